@@ -1,0 +1,118 @@
+// Package attribution divides the time that threads wait among the GPU work
+// that held them up, and the time that devices idle among the host code that
+// left them without work. Events go in and rows of blame come out. Time that
+// nothing explains is reported as such, so the shares of a wait or a gap always
+// add up to its length. The package does no I/O.
+package attribution
+
+// Reason is why a call made its thread wait.
+type Reason uint8
+
+// The reasons, as the profile's reason label spells them.
+const (
+	NoReason Reason = iota
+	Explicit
+	Poll
+	BlockingCopy
+	PageableCopy
+	Free
+	QueueFull
+	ModuleLoad
+	DriverLock
+	OtherReason
+	reasonCount
+)
+
+var reasonNames = [reasonCount]string{
+	"", "explicit", "poll", "blocking_copy", "pageable_copy",
+	"free", "queue_full", "module_load", "driver_lock", "other",
+}
+
+func (r Reason) String() string { return reasonNames[r] }
+
+// LeafKind says what the innermost frame of a row stands for.
+type LeafKind uint8
+
+// The kinds of leaf.
+const (
+	NoLeaf          LeafKind = iota // the row ends in its host stack
+	GPUWork                         // Work, and Kernel for a kernel
+	After                           // the last work that a wait covers, when no work is timed
+	GraphWork                       // an untimed graph launch, as the last work that a wait covers
+	HostFunction                    // a host function that a stream ran
+	StreamOperation                 // a stream's wait for a value, a semaphore or the like
+	LaunchLatency                   // submitted work had not yet started
+	Driver                          // the call outlasted the work that it waited for
+	Unknown                         // the GPU records are missing
+	Unsampled                       // host time in which no sample fell
+)
+
+// Leaf is the innermost frame of a row.
+type Leaf struct {
+	Kernel KernelID
+	Kind   LeafKind
+	Work   WorkKind
+}
+
+// StreamLabel is a small number for a stream, reused once the stream is gone.
+// 0 means none; the stream shown as s0, the legacy stream, is 1.
+type StreamLabel uint8
+
+// OtherStreams is the label shared by the streams that find no number free.
+const OtherStreams StreamLabel = 129
+
+// Key is the stack and the labels of a row. From the root, the stack is Stack,
+// then Captured or a "meanwhile" frame and Meanwhile, then Leaf.
+type Key struct {
+	Stack     StackID // 0 for work whose launch was not seen
+	Captured  StackID // the call that captured this graph node
+	Meanwhile StackID // what the thread that held this one up was doing
+	Group     GroupID
+	Device    DeviceID
+	Leaf      Leaf
+	Stream    StreamLabel
+	Reason    Reason
+	State     State
+}
+
+// Values are the sample values of a row, in nanoseconds, counts and bytes.
+type Values struct {
+	Wait, WaitCause, GPUIdle, GPUTime, HostTime int64
+	Syncs, Gaps, Launches, Copied               int64
+}
+
+// Row is one line of blame.
+type Row struct {
+	Key
+	Values
+}
+
+// DeviceTotals is how one device spent the time from its first work to its last.
+// Busy + Idle + Unknown = LastEnd - FirstStart.
+type DeviceTotals struct {
+	Device              DeviceID
+	FirstStart, LastEnd int64
+	Busy, Idle, Unknown int64
+}
+
+// Blame is the result of a run.
+type Blame struct {
+	Rows    []Row          // in a fixed order; no two share a key
+	Devices []DeviceTotals // those that ran timed work, by ID
+	Timed   bool           // some process had GPU times
+
+	Kernels         int64 // kernels that have a GPU record
+	UnmatchedWork   int64 // GPU records whose launch was not seen
+	UntimedLaunches int64 // calls whose GPU record never came, or had no times
+}
+
+// Policy is a way to divide a wait among GPU work.
+type Policy uint8
+
+// The policies.
+const (
+	// CriticalPath blames the chain of work that the wait depended on.
+	CriticalPath Policy = iota
+	// Overlap splits each moment equally among all that was running.
+	Overlap
+)

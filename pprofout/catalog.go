@@ -1,0 +1,93 @@
+package pprofout
+
+// Catalog gives the names behind attribution's identifiers. In every table the
+// entry with identifier n is at index n-1.
+type Catalog struct {
+	Modules   []Module
+	Locations []Location
+	Stacks    []Stack  // by attribution.StackID
+	Kernels   []Kernel // by attribution.KernelID
+	Groups    []Group  // by attribution.GroupID
+	Devices   []Device // by attribution.DeviceID
+}
+
+// Append adds the entries of more, which continue those of c.
+func (c *Catalog) Append(more *Catalog) {
+	c.Modules = append(c.Modules, more.Modules...)
+	c.Locations = append(c.Locations, more.Locations...)
+	c.Stacks = append(c.Stacks, more.Stacks...)
+	c.Kernels = append(c.Kernels, more.Kernels...)
+	c.Groups = append(c.Groups, more.Groups...)
+	c.Devices = append(c.Devices, more.Devices...)
+}
+
+// Identifiers of the tables that attribution does not see.
+type (
+	// ModuleID names an entry of Catalog.Modules; 0 means none.
+	ModuleID uint32
+	// LocationID names an entry of Catalog.Locations.
+	LocationID uint32
+)
+
+// Module is an executable or a shared library.
+type Module struct {
+	Path, BuildID string
+}
+
+// Location is one place in a program. One with no module is not machine code:
+// the CUDA call, say.
+type Location struct {
+	Module  ModuleID
+	Address uint64 // as the module's own symbols count
+	Lines   []Line // inlined functions first; never empty
+}
+
+// Line is a function, and the source line in it where that is known.
+type Line struct {
+	Function   string // as shown
+	SystemName string // the symbol, if there is one
+	File       string
+	Line       int64
+}
+
+// Stack is a host stack, innermost first.
+type Stack struct {
+	Locations []LocationID
+	Truncated bool // the walk did not reach the thread's entry
+}
+
+// Kernel is a function that runs on a device.
+type Kernel struct {
+	Name       string // as shown
+	SystemName string // as the driver gives it
+}
+
+// Group holds the labels that some threads share. An empty one is left out.
+type Group struct {
+	Process, Thread, Rank string
+}
+
+// Device is a GPU.
+type Device struct {
+	Label string // cuda:0
+	Name  string
+	UUID  string
+}
+
+// Run is what is known of a run beside its events.
+type Run struct {
+	Program     string // its name, without folder or arguments
+	StartUnixNs int64
+	Start, End  int64 // on the events' clock
+	Simulated   bool  // the driver was gpublame's simulation
+	UsedCUDA    bool
+	CostNs      int64    // an estimate of the time that recording added to the program's threads
+	Losses      []Loss   // only those that happened
+	Notices     []string // what else a reader should know, a sentence each
+}
+
+// Loss counts one kind of thing that is missing from a profile.
+type Loss struct {
+	Count int64
+	What  string // completes "12 ...": "records lost because the rings were full"
+}
