@@ -1,0 +1,98 @@
+package headers
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"modernc.org/cc/v4"
+
+	"gpublame/wrappers"
+)
+
+// maxFields keeps a large array of structs from swamping a table.
+const maxFields = 4096
+
+// layOut flattens a struct or union into its scalars.
+func layOut(t cc.Type) (wrappers.Struct, error) {
+	name := spell(t)
+	if t.IsIncomplete() {
+		return wrappers.Struct{}, fmt.Errorf("%s is incomplete", name)
+	}
+	var fields fieldList
+	if err := fields.add("", 0, t); err != nil {
+		return wrappers.Struct{}, fmt.Errorf("%s: %w", name, err)
+	}
+	slices.SortStableFunc(fields, func(a, b wrappers.Field) int { return cmp.Compare(a.Offset, b.Offset) })
+	return wrappers.Struct{Name: name, Size: int(t.Size()), Align: t.Align(), Fields: fields}, nil
+}
+
+type fieldList []wrappers.Field
+
+type aggregate interface {
+	NumFields() int
+	FieldByIndex(int) *cc.Field
+}
+
+func (l *fieldList) add(name string, offset int, t cc.Type) error {
+	count, isArray := 1, false
+	for t.Undecay().Kind() == cc.Array {
+		array := t.Undecay().(*cc.ArrayType)
+		count, isArray, t = count*max(int(array.Len()), 0), true, array.Elem()
+	}
+	if count == 0 {
+		return nil
+	}
+	members, nested := t.(aggregate)
+	if !nested {
+		described, err := describe(t)
+		*l = append(*l, wrappers.Field{Name: name, Offset: offset, Count: count, Type: described})
+		return err
+	}
+	if !isArray {
+		return l.addMembers(name, offset, members)
+	}
+	for i := range count {
+		if max(i, len(*l)) >= maxFields {
+			return fmt.Errorf("it has more than %d fields", maxFields)
+		}
+		if err := l.addMembers(fmt.Sprintf("%s[%d]", name, i), offset+i*int(t.Size()), members); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *fieldList) addMembers(outer string, offset int, members aggregate) error {
+	for i := range members.NumFields() {
+		member := members.FieldByIndex(i)
+		name, start := dotted(outer, member.Name()), offset+int(member.Offset())
+		if member.IsBitfield() {
+			l.addBits(name, start, member)
+		} else if err := l.add(name, start, member.Type()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addBits describes a bit-field as the bytes that it touches.
+func (l *fieldList) addBits(name string, offset int, member *cc.Field) {
+	width := int(member.ValueBits())
+	if width == 0 {
+		return
+	}
+	first, last := member.OffsetBits()/8, (member.OffsetBits()+width-1)/8
+	*l = append(*l, wrappers.Field{
+		Name: name, Offset: offset + first, Count: last - first + 1,
+		Type: wrappers.Type{Spelling: fmt.Sprintf("%s:%d", spell(member.Type()), width), Class: wrappers.Uint8},
+	})
+}
+
+// dotted joins two names, either of which is empty for an anonymous member.
+func dotted(outer, inner string) string {
+	if outer == "" || inner == "" {
+		return outer + inner
+	}
+	return outer + "." + inner
+}

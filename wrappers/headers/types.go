@@ -1,0 +1,149 @@
+package headers
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+
+	"modernc.org/cc/v4"
+
+	"gpublame/wrappers"
+)
+
+// describer collects the structs that the functions it describes use.
+type describer struct {
+	structs map[string]wrappers.Struct
+}
+
+func (d describer) function(symbol string, declared *cc.FunctionType) (wrappers.Function, error) {
+	if declared.IsVariadic() {
+		return wrappers.Function{}, errors.New("it is variadic")
+	}
+	// The structs of an omitted function stay out of the library.
+	used := describer{structs: map[string]wrappers.Struct{}}
+	result, err := used.passed(declared.Result())
+	if err != nil {
+		return wrappers.Function{}, fmt.Errorf("its result: %w", err)
+	}
+	function := wrappers.Function{Name: symbol, Result: result}
+	for i, parameter := range declared.Parameters() {
+		if parameter.Type().Kind() == cc.Void {
+			continue
+		}
+		name := cmp.Or(parameter.Name(), fmt.Sprintf("arg%d", i+1))
+		described, err := used.passed(parameter.Type())
+		if err != nil {
+			return wrappers.Function{}, fmt.Errorf("parameter %s: %w", name, err)
+		}
+		function.Params = append(function.Params, wrappers.Param{Name: name, Type: described})
+	}
+	maps.Copy(d.structs, used.structs)
+	return function, nil
+}
+
+// passed describes a parameter or a result, and notes the struct that it holds or points to.
+func (d describer) passed(t cc.Type) (wrappers.Type, error) {
+	described, err := describe(t)
+	if err != nil {
+		return described, err
+	}
+	if described.Class == wrappers.Aggregate {
+		return described, d.note(t)
+	}
+	if pointer, ok := t.Decay().(*cc.PointerType); ok && isAggregate(pointer.Elem()) {
+		// A pointer is forwarded exactly even if its target has no layout, as a handle's has not.
+		_ = d.note(pointer.Elem())
+	}
+	return described, nil
+}
+
+func (d describer) note(t cc.Type) error {
+	s, err := layOut(t)
+	if err == nil {
+		d.structs[s.Name] = s
+	}
+	return err
+}
+
+func describe(t cc.Type) (wrappers.Type, error) {
+	described := wrappers.Type{Spelling: spell(t), Class: classify(t)}
+	if described.Class == "" {
+		return described, fmt.Errorf("the type %s is not supported", described.Spelling)
+	}
+	return described, nil
+}
+
+func isAggregate(t cc.Type) bool { return t.Kind() == cc.Struct || t.Kind() == cc.Union }
+
+// classify returns "" for a type that is passed in a way that no class covers.
+func classify(t cc.Type) wrappers.Class {
+	if t.VectorSize() > 0 {
+		return ""
+	}
+	if enum, ok := t.(*cc.EnumType); ok {
+		t = enum.UnderlyingType()
+	}
+	switch t.Kind() {
+	case cc.Void:
+		return wrappers.Void
+	case cc.Ptr, cc.Array, cc.Function:
+		return wrappers.Pointer
+	case cc.Struct, cc.Union:
+		return wrappers.Aggregate
+	case cc.Float:
+		return wrappers.Float32
+	case cc.Double:
+		return wrappers.Float64
+	case cc.Char, cc.SChar: // plain char too, so that x86-64 and arm64 give one table
+		return wrappers.Int8
+	case cc.UChar, cc.Bool:
+		return wrappers.Uint8
+	case cc.Short:
+		return wrappers.Int16
+	case cc.UShort:
+		return wrappers.Uint16
+	case cc.Int:
+		return wrappers.Int32
+	case cc.UInt:
+		return wrappers.Uint32
+	case cc.Long, cc.LongLong:
+		return wrappers.Int64
+	case cc.ULong, cc.ULongLong:
+		return wrappers.Uint64
+	}
+	return ""
+}
+
+// spell names a type by the typedef that its declaration used, if any.
+func spell(t cc.Type) string {
+	t = t.Undecay()
+	if typedef := t.Typedef(); typedef != nil {
+		return typedef.Name()
+	}
+	switch t := t.(type) {
+	case *cc.PointerType:
+		return spell(t.Elem()) + "*"
+	case *cc.ArrayType:
+		return spell(t.Elem()) + "*"
+	case *cc.FunctionType:
+		return spell(t.Result()) + "()"
+	case *cc.StructType:
+		return tagged("struct", t.Tag())
+	case *cc.UnionType:
+		return tagged("union", t.Tag())
+	case *cc.EnumType:
+		return tagged("enum", t.Tag())
+	}
+	if t.Kind() == cc.UInt {
+		return "unsigned int"
+	}
+	return t.Kind().String()
+}
+
+func tagged(keyword string, tag cc.Token) string {
+	if tag.SrcStr() == "" {
+		return keyword
+	}
+	return keyword + " " + tag.SrcStr()
+}
