@@ -117,7 +117,10 @@ func classify(t cc.Type) wrappers.Class {
 
 // spell names a type by the typedef that its declaration used, if any.
 func spell(t cc.Type) string {
-	t = t.Undecay()
+	// Undecay recovers an array parameter's typedef, but loses that of a true pointer.
+	if written := t.Undecay(); written.Kind() == cc.Array {
+		t = written
+	}
 	if typedef := t.Typedef(); typedef != nil {
 		return typedef.Name()
 	}
