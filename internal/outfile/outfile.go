@@ -1,0 +1,110 @@
+// Package outfile writes an output file so that a reader sees the old file or
+// the whole new one, and a killed writer leaves nothing behind. It finds out at
+// the start, not after a long run, that a path cannot be written.
+package outfile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+const oldSuffix = ".old"
+
+// File is an output that is not yet in place.
+type File struct {
+	path   string // as the user gave it
+	target string // what Commit replaces; "" when file is the destination itself
+	file   *os.File
+	err    error
+}
+
+// Create starts an output to path. It follows symbolic links. A device, a pipe
+// or an open descriptor (/dev/stdout) is written directly; as in a shell,
+// opening a named pipe waits for its reader.
+func Create(path string) (*File, error) {
+	f := &File{path: path}
+	if err := f.open(); err != nil {
+		return nil, f.describe(err)
+	}
+	return f, nil
+}
+
+func (f *File) open() error {
+	if f.path == "" {
+		return errors.New("the name is empty")
+	}
+	info, err := os.Stat(f.path)
+	exists := err == nil
+	if !exists && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if exists && info.IsDir() {
+		return errors.New("it is a folder")
+	}
+	target, isDescriptor := resolve(f.path)
+	if isDescriptor || exists && !info.Mode().IsRegular() {
+		f.file, err = os.OpenFile(f.path, os.O_WRONLY|os.O_APPEND|unix.O_NOCTTY, 0)
+		return err
+	}
+	if _, err := os.Stat(folderOf(target)); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("the folder %s does not exist", folderOf(target))
+	}
+	if exists {
+		if err := checkReplaceable(target); err != nil {
+			return err
+		}
+	}
+	f.target = target
+	f.file, err = createNameless(folderOf(target))
+	return err
+}
+
+// Write adds to the output. After an error, Commit fails too.
+func (f *File) Write(p []byte) (int, error) {
+	if f.err != nil {
+		return 0, f.err
+	}
+	n, err := f.file.Write(p)
+	f.err = f.describe(err)
+	return n, f.err
+}
+
+// Commit puts the output in place, and keeps the file that it replaces under
+// the same name with ".old" added.
+func (f *File) Commit() error {
+	defer f.Discard()
+	switch {
+	case f.err != nil:
+		return f.err
+	case f.target == "":
+		return f.describe(f.file.Close())
+	}
+	return f.describe(replace(f.target, f.file))
+}
+
+// Discard gives up the output. After Commit it does nothing, so it can be deferred.
+func (f *File) Discard() {
+	_ = f.file.Close() // what it held is in place already, or unwanted
+	f.err = f.describe(fs.ErrClosed)
+}
+
+// describe names the user's path in place of the temporary ones.
+func (f *File) describe(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot write %s: %w", f.path, cause(err))
+}
+
+// cause strips the operation and the paths that package os puts on an error.
+func cause(err error) error {
+	switch err.(type) { //nolint:errorlint // only the outermost layer is to go
+	case *fs.PathError, *os.LinkError:
+		return errors.Unwrap(err)
+	}
+	return err
+}

@@ -1,0 +1,145 @@
+package outfile
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// checkReplaceable finds the reasons for which replacing an existing file
+// would fail, or would override its permissions.
+func checkReplaceable(target string) error {
+	if err := unix.Access(target, unix.R_OK|unix.W_OK); err != nil {
+		return err
+	}
+	if err := checkRenameOver(target); err != nil {
+		return err
+	}
+	old := target + oldSuffix
+	if err := checkRenameOver(old); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cannot keep the present file as %s: %w", old, cause(err))
+	}
+	return nil
+}
+
+func checkRenameOver(name string) error {
+	var file, folder unix.Stat_t
+	if err := unix.Lstat(name, &file); err != nil {
+		return err
+	}
+	if err := unix.Stat(folderOf(name), &folder); err != nil {
+		return err
+	}
+	user := uint32(os.Geteuid())
+	switch {
+	case file.Mode&unix.S_IFMT == unix.S_IFDIR:
+		return errors.New("it is a folder")
+	case folder.Mode&unix.S_ISVTX != 0 && user != 0 && user != file.Uid && user != folder.Uid:
+		return fmt.Errorf("it belongs to another user: %w", fs.ErrPermission)
+	case isMountPoint(name):
+		return errors.New("it is a mount point, which cannot be replaced; mount its folder instead")
+	}
+	return nil
+}
+
+func isMountPoint(name string) bool {
+	var status unix.Statx_t
+	err := unix.Statx(unix.AT_FDCWD, name, unix.AT_SYMLINK_NOFOLLOW, 0, &status)
+	return err == nil && status.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+}
+
+// createNameless makes a file in folder that vanishes when it is closed.
+func createNameless(folder string) (*os.File, error) {
+	file, err := os.OpenFile(folder, os.O_RDWR|unix.O_TMPFILE, 0o666)
+	if err != nil {
+		// NFS, for one, has no O_TMPFILE. Any other cause shows again here.
+		return createUnlinked(folder)
+	}
+	return file, nil
+}
+
+func createUnlinked(folder string) (*os.File, error) {
+	name := temporaryName(folder)
+	file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(name); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+func temporaryName(folder string) string { return folder + ".gpublame-" + rand.Text() }
+
+// replace gives a nameless file the name target. Once its data is on disk, no
+// failure deletes it: it may have taken days to record.
+func replace(target string, file *os.File) error {
+	if err := file.Sync(); err != nil {
+		return err
+	}
+	name, err := duplicate(file, folderOf(target))
+	if err != nil {
+		return err
+	}
+	if err = keepOld(target); err == nil {
+		err = os.Rename(name, target)
+	}
+	if err != nil {
+		return fmt.Errorf("%w; the output is in %s", cause(err), name)
+	}
+	return nil
+}
+
+// keepOld gives target, if it exists, a second name.
+func keepOld(target string) error {
+	// O_NONBLOCK, in case a named pipe has appeared there since Create.
+	file, err := os.OpenFile(target, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	var name string
+	if err == nil {
+		defer file.Close() //nolint:errcheck // only read
+		name, err = duplicate(file, folderOf(target))
+	}
+	if err == nil {
+		// A rename between two names of one file leaves both.
+		defer os.Remove(name) //nolint:errcheck // usually gone
+		err = os.Rename(name, target+oldSuffix)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot keep the present file as %s: %w", target+oldSuffix, cause(err))
+	}
+	return nil
+}
+
+// duplicate puts the content of file under a temporary name in folder: by a
+// hard link where that is possible, else by a copy.
+func duplicate(file *os.File, folder string) (string, error) {
+	name := temporaryName(folder)
+	descriptor := fmt.Sprintf("/proc/self/fd/%d", file.Fd())
+	if unix.Linkat(unix.AT_FDCWD, descriptor, unix.AT_FDCWD, name, unix.AT_SYMLINK_FOLLOW) == nil {
+		return name, nil
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return "", err
+	}
+	copied, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
+	if err != nil {
+		return "", err
+	}
+	_, err = io.Copy(copied, io.NewSectionReader(file, 0, info.Size()))
+	if err = cmp.Or(err, copied.Sync(), copied.Close()); err != nil {
+		_ = os.Remove(name) // the first error says more
+		return "", err
+	}
+	return name, nil
+}

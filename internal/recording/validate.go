@@ -1,0 +1,155 @@
+package recording
+
+import (
+	"fmt"
+
+	"gpublame/attribution"
+	"gpublame/pprofout"
+)
+
+// validator checks each chunk against what the recording has defined so far.
+type validator struct {
+	modules, locations, stacks, kernels, groups, devices, threads uint32
+
+	err error // of the entry being checked
+}
+
+func (v *validator) check(chunk *Chunk) error {
+	catalog, batch := &chunk.Catalog, &chunk.Events
+	v.modules += uint32(len(catalog.Modules))
+	v.locations += uint32(len(catalog.Locations))
+	v.stacks += uint32(len(catalog.Stacks))
+	v.kernels += uint32(len(catalog.Kernels))
+	v.groups += uint32(len(catalog.Groups))
+	v.devices += uint32(len(catalog.Devices))
+
+	if chunk.Run != nil {
+		checkEach(v, "run", []pprofout.Run{*chunk.Run}, v.run)
+	}
+	checkEach(v, "location", catalog.Locations, v.location)
+	checkEach(v, "stack", catalog.Stacks, v.stack)
+	checkEach(v, "thread", batch.Threads, v.thread)
+	checkEach(v, "call", batch.Calls, v.call)
+	checkEach(v, "note", batch.Notes, v.note)
+	checkEach(v, "GPU record", batch.Work, v.work)
+	checkEach(v, "sample", batch.Samples, v.sample)
+	checkEach(v, "coverage change", batch.Coverage, v.coverage)
+	checkEach(v, "thread exit", batch.Exits, v.exit)
+	if v.err == nil && batch.Watermark < -maxTime {
+		v.err = fmt.Errorf("watermark %d is out of range", batch.Watermark)
+	}
+	return v.err
+}
+
+func checkEach[Entry any](v *validator, kind string, entries []Entry, check func(*Entry)) {
+	for i := 0; i < len(entries) && v.err == nil; i++ {
+		if check(&entries[i]); v.err != nil {
+			v.err = fmt.Errorf("%s %d: %w", kind, i+1, v.err)
+		}
+	}
+}
+
+func (v *validator) within(field string, value, least, most int64) {
+	if value < least || value > most {
+		v.reject(field, value, least, most)
+	}
+}
+
+func (v *validator) reject(field string, value, least, most int64) {
+	if v.err == nil {
+		v.err = fmt.Errorf("%s is %d, not between %d and %d", field, value, least, most)
+	}
+}
+
+func (v *validator) time(t int64) { v.within("the time", t, 0, maxTime) }
+
+func (v *validator) interval(start, end int64) {
+	v.within("the start", start, 0, maxTime)
+	v.within("the end", end, start, maxTime)
+}
+
+func (v *validator) threadID(id attribution.ThreadID) {
+	v.within("the thread", int64(id), 1, int64(v.threads))
+}
+
+func (v *validator) processID(id attribution.ProcessID) {
+	v.within("the process", int64(id), 1, maxProcesses)
+}
+
+func (v *validator) run(run *pprofout.Run) {
+	v.time(run.Start)
+	if run.End != 0 { // not known yet, in the first chunk
+		v.interval(run.Start, run.End)
+	}
+	v.within("the cost", run.CostNs, 0, maxTime)
+	for _, loss := range run.Losses {
+		v.within("the count of a loss", loss.Count, 0, maxTime)
+	}
+}
+
+func (v *validator) location(location *pprofout.Location) {
+	v.within("the module", int64(location.Module), 0, int64(v.modules))
+	v.within("the number of lines", int64(len(location.Lines)), 1, maxInlineDepth)
+}
+
+func (v *validator) stack(stack *pprofout.Stack) {
+	for _, id := range stack.Locations {
+		v.within("a location", int64(id), 1, int64(v.locations))
+	}
+}
+
+func (v *validator) thread(thread *attribution.Thread) {
+	v.threads++
+	if uint32(thread.ID) != v.threads {
+		v.err = fmt.Errorf("the id is %d, where %d is next", thread.ID, v.threads)
+	}
+	v.within("the id", int64(thread.ID), 1, maxThreads)
+	v.processID(thread.Process)
+	v.within("the group", int64(thread.Group), 0, int64(v.groups))
+}
+
+func (v *validator) call(call *attribution.Call) {
+	if !call.Op.Valid() {
+		v.err = fmt.Errorf("the operation %d is not known", call.Op)
+	}
+	v.interval(call.Start, call.End)
+	v.threadID(call.Thread)
+	v.within("the stack", int64(call.Stack), 0, int64(v.stacks))
+	v.within("the kernel", int64(call.Kernel), 0, int64(v.kernels))
+	v.within("the device", int64(call.Device), 0, int64(v.devices))
+	v.within("the status", int64(call.Status), 0, int64(attribution.Unfinished))
+	v.within("the kind of memory", int64(max(call.From, call.To)), 0, int64(attribution.PageableMemory))
+}
+
+func (v *validator) note(note *attribution.Note) {
+	v.time(note.Time)
+	v.threadID(note.Thread)
+	v.within("the kind", int64(note.Kind), 0, int64(attribution.NoteModuleLoad))
+}
+
+func (v *validator) work(work *attribution.Work) {
+	v.interval(work.Start, work.End)
+	v.processID(work.Process)
+	v.within("the kernel", int64(work.Kernel), 0, int64(v.kernels))
+	v.within("the device", int64(work.Device), 0, int64(v.devices))
+	v.within("the kind", int64(work.Kind), 0, int64(attribution.CopyOther))
+}
+
+func (v *validator) sample(sample *attribution.Sample) {
+	v.time(sample.Time)
+	v.within("the weight", sample.Weight, 0, maxTime)
+	v.threadID(sample.Thread)
+	v.within("the stack", int64(sample.Stack), 0, int64(v.stacks))
+	v.within("the state", int64(sample.State), 0, int64(attribution.Blocked))
+}
+
+func (v *validator) coverage(change *attribution.CoverageChange) {
+	v.time(change.Time)
+	v.processID(change.Process)
+	v.within("the coverage", int64(change.Coverage), 0, int64(attribution.PartialTiming))
+}
+
+func (v *validator) exit(exit *attribution.ThreadExit) {
+	v.time(exit.Time)
+	v.threadID(exit.Thread)
+}

@@ -1,0 +1,116 @@
+package pprofout
+
+import (
+	"regexp"
+	"strconv"
+
+	"gpublame/attribution"
+)
+
+// The keys of the labels.
+const (
+	LabelReason  = "reason"
+	LabelState   = "state"
+	LabelGPU     = "gpu"
+	LabelStream  = "stream"
+	LabelRank    = "rank"
+	LabelThread  = "thread"
+	LabelProcess = "process"
+)
+
+// labelValues holds the value of each label, in the order of labelKeys.
+type labelValues [7]string
+
+func labelKeys() labelValues {
+	return labelValues{LabelReason, LabelState, LabelGPU, LabelStream, LabelRank, LabelThread, LabelProcess}
+}
+
+type labelSet struct {
+	id     uint64
+	labels map[string][]string
+}
+
+// labelTable gives rows that show the same labels the same set.
+type labelTable struct {
+	groups  []Group  // by GroupID, 0 included
+	devices []string // by DeviceID, 0 included
+	sets    map[labelValues]labelSet
+}
+
+func newLabelTable(catalog *Catalog) *labelTable {
+	t := &labelTable{groups: []Group{{}}, devices: []string{""}, sets: map[labelValues]labelSet{}}
+	for _, g := range catalog.Groups {
+		t.groups = append(t.groups, Group{
+			Process: filterable(LabelProcess, g.Process),
+			Thread:  filterable(LabelThread, g.Thread),
+			Rank:    filterable(LabelRank, g.Rank),
+		})
+	}
+	for _, d := range catalog.Devices {
+		t.devices = append(t.devices, filterable(LabelGPU, d.Label))
+	}
+	return t
+}
+
+func (t *labelTable) of(key attribution.Key) labelSet {
+	group := &t.groups[key.Group]
+	values := labelValues{
+		key.Reason.String(), stateName(key.State), t.devices[key.Device], streamName(key.Stream),
+		group.Rank, group.Thread, group.Process,
+	}
+	set, ok := t.sets[values]
+	if !ok {
+		set = labelSet{id: uint64(len(t.sets)), labels: map[string][]string{}}
+		for i, label := range labelKeys() {
+			if values[i] != "" {
+				set.labels[label] = []string{values[i]}
+			}
+		}
+		t.sets[values] = set
+	}
+	return set
+}
+
+func stateName(state attribution.State) string {
+	switch state {
+	case attribution.Running:
+		return "running"
+	case attribution.Runnable:
+		return "runnable"
+	case attribution.Blocked:
+		return "blocked"
+	}
+	return ""
+}
+
+func streamName(stream attribution.StreamLabel) string {
+	switch stream {
+	case 0:
+		return ""
+	case attribution.OtherStreams:
+		return "other"
+	}
+	return "s" + strconv.Itoa(int(stream)-1)
+}
+
+const quantity = `[+-]?\d+[[:alpha:]]*`
+
+var (
+	// pprof's tag filters take "3", "7z", ":3", "3:" and "1:2" for numeric ranges.
+	numericRange = regexp.MustCompile(`^(:?` + quantity + `|` + quantity + `:(` + quantity + `)?)$`)
+	// They panic on a run of digits that overflows an int64, wherever it stands.
+	longNumber = regexp.MustCompile(`(\d{17})(\d\d)`)
+)
+
+// filterable returns a value that pprof's tag filters read as text. One that
+// looks like a number gets the first letter of its key in front.
+func filterable(key, value string) string {
+	value = Printable(value)
+	for longNumber.MatchString(value) {
+		value = longNumber.ReplaceAllString(value, "${1}_$2")
+	}
+	if numericRange.MatchString(value) {
+		return key[:1] + value
+	}
+	return value
+}

@@ -1,0 +1,18 @@
+package pprofout
+
+import (
+	"strings"
+	"unicode"
+)
+
+// Printable makes a name from the program safe to show. Control characters,
+// which could drive a terminal, and bytes that are not UTF-8, which strict
+// protobuf readers refuse, become U+FFFD.
+func Printable(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsGraphic(r) {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, name)
+}

@@ -1,0 +1,45 @@
+package pprofout
+
+import (
+	"slices"
+
+	"gpublame/attribution"
+)
+
+// The names of the sample types.
+const (
+	TypeLaunches  = "launches"
+	TypeSyncs     = "syncs"
+	TypeGaps      = "gaps"
+	TypeCopied    = "copied"
+	TypeHostTime  = "host_time"
+	TypeGPUTime   = "gpu_time"
+	TypeGPUIdle   = "gpu_idle"
+	TypeWaitCause = "wait_cause"
+	TypeWait      = "wait"
+)
+
+const nanoseconds = "nanoseconds"
+
+type sampleType struct {
+	name, unit    string
+	needsGPUTimes bool
+	value         func(*attribution.Values) int64
+}
+
+// sampleTypes puts wait last, for viewers that ignore the default type. What
+// was not measured is left out, so that nobody reads it as zero.
+func sampleTypes(gpuTimesMissing bool) []sampleType {
+	type values = *attribution.Values
+	return slices.DeleteFunc([]sampleType{
+		{TypeLaunches, "count", false, func(v values) int64 { return v.Launches }},
+		{TypeSyncs, "count", false, func(v values) int64 { return v.Syncs }},
+		{TypeGaps, "count", true, func(v values) int64 { return v.Gaps }},
+		{TypeCopied, "bytes", true, func(v values) int64 { return v.Copied }},
+		{TypeHostTime, nanoseconds, false, func(v values) int64 { return v.HostTime }},
+		{TypeGPUTime, nanoseconds, true, func(v values) int64 { return v.GPUTime }},
+		{TypeGPUIdle, nanoseconds, true, func(v values) int64 { return v.GPUIdle }},
+		{TypeWaitCause, nanoseconds, false, func(v values) int64 { return v.WaitCause }},
+		{TypeWait, nanoseconds, false, func(v values) int64 { return v.Wait }},
+	}, func(t sampleType) bool { return t.needsGPUTimes && gpuTimesMissing })
+}

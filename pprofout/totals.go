@@ -1,0 +1,81 @@
+package pprofout
+
+import (
+	"slices"
+	"time"
+
+	"gpublame/attribution"
+)
+
+// Totals is what a profile's comments say of the run as a whole.
+type Totals struct {
+	Program   string
+	Wall      time.Duration
+	UsedCUDA  bool
+	Timed     bool // there are GPU times
+	Simulated bool
+	Devices   []DeviceTime
+
+	Kernels       int64 // kernels that have a GPU record
+	UnmatchedWork int64 // GPU records whose launch was not seen
+
+	Cost    time.Duration // an estimate of what recording added to the program's threads
+	Losses  []Loss        // all that happened, UnmatchedWork included
+	Notices []string
+}
+
+// DeviceTime is how a device spent the run. Busy, Idle and Unknown divide the
+// time from its first work to its last; Before and After are the rest.
+type DeviceTime struct {
+	Device
+	Timed               bool // it ran timed work; otherwise the times are not known
+	Busy, Idle, Unknown time.Duration
+	Before, After       time.Duration
+}
+
+func newTotals(blame *attribution.Blame, catalog *Catalog, run Run, truncatedStacks int64) Totals {
+	t := Totals{
+		Program:       run.Program,
+		Wall:          between(run.Start, run.End),
+		UsedCUDA:      run.UsedCUDA,
+		Timed:         run.UsedCUDA && blame.Timed,
+		Simulated:     run.Simulated,
+		Devices:       deviceTimes(blame, catalog, run),
+		Kernels:       blame.Kernels,
+		UnmatchedWork: blame.UnmatchedWork,
+		Cost:          time.Duration(run.CostNs),
+		Notices:       run.Notices,
+	}
+	t.Losses = slices.DeleteFunc(slices.Concat(run.Losses, []Loss{
+		{blame.UnmatchedWork, "GPU records matched no launch, and are under " + frameUnknownLaunch},
+		{blame.UntimedLaunches, "launches have no GPU times, so their work is " + FrameUnknown},
+		{truncatedStacks, "stacks lack their outer frames, and are under " + frameTruncated},
+	}), func(loss Loss) bool { return loss.Count == 0 })
+	return t
+}
+
+func deviceTimes(blame *attribution.Blame, catalog *Catalog, run Run) []DeviceTime {
+	var devices []DeviceTime
+	for _, device := range catalog.Devices {
+		device.Label = filterable(LabelGPU, device.Label)
+		devices = append(devices, DeviceTime{Device: device})
+	}
+	for _, d := range blame.Devices {
+		times := DeviceTime{
+			Device: Device{Label: "unknown"},
+			Timed:  true,
+			Busy:   time.Duration(d.Busy), Idle: time.Duration(d.Idle), Unknown: time.Duration(d.Unknown),
+			Before: between(run.Start, d.FirstStart), After: between(d.LastEnd, run.End),
+		}
+		if d.Device == 0 {
+			devices = append(devices, times)
+			continue
+		}
+		times.Device = devices[d.Device-1].Device
+		devices[d.Device-1] = times
+	}
+	return devices
+}
+
+// between is never negative: a child's work may outlast the program.
+func between(start, end int64) time.Duration { return time.Duration(max(end-start, 0)) }
