@@ -1,0 +1,92 @@
+package skiplist
+
+import (
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"gpublame/wrappers"
+)
+
+// maxFileBytes is about forty times the printed list.
+const maxFileBytes = 1 << 20
+
+// Override applies a skip list that a user wrote. Each warning and error starts
+// with name and, if it has one, the line's number. After an error the list is unchanged.
+func (l *List) Override(name string, r io.Reader) (warnings []string, err error) {
+	decoded := transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	text, err := io.ReadAll(io.LimitReader(decoded, maxFileBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if len(text) > maxFileBytes {
+		return nil, fmt.Errorf("%s: a skip list holds at most %d MiB", name, maxFileBytes>>20)
+	}
+	rules, err := parseRules(name, string(text))
+	if err != nil {
+		return nil, err
+	}
+	return l.warnings(name, rules, l.apply(rules)), nil
+}
+
+// outcome is what a file's rules did.
+type outcome struct {
+	matched []bool            // by rule
+	decider map[*function]int // the last rule to set each function
+}
+
+func (l *List) apply(rules []rule) outcome {
+	result := outcome{matched: make([]bool, len(rules)), decider: map[*function]int{}}
+	for i, r := range rules {
+		for _, f := range l.matches(r.pattern) {
+			result.matched[i] = true
+			switch {
+			case !r.wrap:
+				f.current = r.treatment
+			case f.current == Skipped:
+				f.current = max(f.builtin, Flagged)
+			default:
+				continue
+			}
+			result.decider[f] = i
+		}
+	}
+	return result
+}
+
+// matches returns the functions that a name or glob covers, some perhaps twice.
+func (l *List) matches(pattern string) []*function {
+	wildcard := strings.IndexAny(pattern, "*?[")
+	if wildcard < 0 {
+		if f := l.find(pattern); f != nil {
+			return []*function{f}
+		}
+		return nil
+	}
+	prefix := pattern[:wildcard]
+	first, _ := slices.BinarySearchFunc(l.symbols, prefix, func(s symbol, prefix string) int {
+		return strings.Compare(s.name, prefix)
+	})
+	// Suffixes count only if the glob spells one, or cuMemsetD*2 would cover cuMemsetD8_v2.
+	spellsSuffix := strings.Contains(pattern, "_v") || strings.Contains(pattern, "_pt")
+	var found []*function
+	for _, s := range l.symbols[first:] {
+		if !strings.HasPrefix(s.name, prefix) {
+			break
+		}
+		name := s.name
+		if !spellsSuffix {
+			name = wrappers.BaseName(name)
+		}
+		// checkPattern has ruled out the only error.
+		if matched, _ := path.Match(pattern, name); matched {
+			found = append(found, s.function)
+		}
+	}
+	return found
+}

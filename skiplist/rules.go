@@ -1,0 +1,96 @@
+package skiplist
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+	"unicode"
+)
+
+const (
+	globCharacters  = "*?[]^-"
+	maxPatternBytes = 200
+	// acknowledgement follows a treatment to say that the loss of a role is meant.
+	acknowledgement = "anyway"
+)
+
+// rule is one line of a skip list.
+type rule struct {
+	line         int
+	pattern      string
+	treatment    Treatment
+	wrap         bool // !pattern, for which treatment is not set
+	acknowledged bool
+}
+
+// parseRules reads the lines of a file. An error starts with file and line.
+func parseRules(file, text string) ([]rule, error) {
+	var rules []rule
+	number := 0
+	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)) {
+		number++
+		line = trimBlanks(withoutComment(line))
+		if line == "" {
+			continue
+		}
+		r, err := parseRule(line)
+		if err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", file, number, err)
+		}
+		r.line = number
+		rules = append(rules, r)
+	}
+	return rules, nil
+}
+
+func parseRule(line string) (rule, error) {
+	left, right, assigns := strings.Cut(line, "=")
+	left, wrap := strings.CutPrefix(left, "!")
+	r := rule{pattern: trimBlanks(left), wrap: wrap, treatment: Skipped}
+	if err := checkPattern(r.pattern); err != nil || !assigns {
+		return r, err
+	}
+	words := strings.FieldsFunc(right, isBlank)
+	r.acknowledged = len(words) == 2 && strings.EqualFold(words[1], acknowledgement)
+	if wrap {
+		return r, fmt.Errorf("use either !%[1]s or %[1]s = ROLE, not both", r.pattern)
+	}
+	if len(words) != 1 && !r.acknowledged {
+		return r, fmt.Errorf("expected one role after =, found %.60q", trimBlanks(right))
+	}
+	var err error
+	r.treatment, err = parseTreatment(words[0])
+	return r, err
+}
+
+func checkPattern(pattern string) error {
+	switch {
+	case pattern == "":
+		return errors.New("the function's name is missing")
+	case strings.ContainsFunc(pattern, isForeign):
+		return fmt.Errorf("%.60q is not one function name or glob; a line is NAME, !NAME or NAME = ROLE", pattern)
+	case len(pattern) > maxPatternBytes:
+		return fmt.Errorf("the name is longer than %d characters", maxPatternBytes)
+	}
+	if _, err := path.Match(pattern, ""); err != nil {
+		return fmt.Errorf("%q is not a valid glob: check its [ and ]", pattern)
+	}
+	return nil
+}
+
+func isForeign(r rune) bool {
+	inName := r <= unicode.MaxASCII && (r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r))
+	return !inName && !strings.ContainsRune(globCharacters, r)
+}
+
+func withoutComment(line string) string {
+	line, _, _ = strings.Cut(line, "#")
+	return line
+}
+
+// isBlank includes invisible format characters, such as the zero-width spaces
+// that come with text pasted from a web page.
+func isBlank(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) }
+
+func trimBlanks(text string) string { return strings.TrimFunc(text, isBlank) }

@@ -1,0 +1,74 @@
+package skiplist
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Treatment is what the preloaded library does with calls of a function.
+type Treatment uint8
+
+// Every treatment after Flagged is a role: its wrapper also records the
+// operands that attribution needs.
+const (
+	Skipped Treatment = iota // not wrapped
+	Flagged                  // marks the thread as inside CUDA; recorded if slow
+	Init
+	Launch
+	GraphLaunch
+	HostFunction
+	StreamOp // ordered in a stream, but never timed by CUPTI
+	Copy
+	Memset
+	Sync
+	Poll
+	Event // records an event
+	EventWait
+	EventCreate
+	EventDestroy
+	Stream // creates a stream
+	StreamDestroy
+	CaptureBegin
+	CaptureEnd
+	GraphCopy // instantiates, clones or updates a graph
+	GraphDestroy
+	Context // makes or selects a context
+	ContextDestroy
+	Alloc
+	Free    // waits for the device
+	Release // a free that does not wait
+	Module
+	treatmentCount
+)
+
+func spellings() []string {
+	return []string{
+		Skipped: "skipped", Flagged: "flagged", Init: "init",
+		Launch: "launch", GraphLaunch: "graph_launch", HostFunction: "host_function", StreamOp: "stream_op",
+		Copy: "copy", Memset: "memset", Sync: "sync", Poll: "poll",
+		Event: "event", EventWait: "event_wait", EventCreate: "event_create", EventDestroy: "event_destroy",
+		Stream: "stream", StreamDestroy: "stream_destroy", CaptureBegin: "capture_begin", CaptureEnd: "capture_end",
+		GraphCopy: "graph_copy", GraphDestroy: "graph_destroy", Context: "context", ContextDestroy: "context_destroy",
+		Alloc: "alloc", Free: "free", Release: "release", Module: "module",
+	}
+}
+
+// String returns the spelling used in skip lists.
+func (t Treatment) String() string {
+	if t >= treatmentCount {
+		return fmt.Sprintf("Treatment(%d)", uint8(t))
+	}
+	return spellings()[t]
+}
+
+// IsRole reports whether t is neither Skipped nor Flagged.
+func (t Treatment) IsRole() bool { return t > Flagged }
+
+func parseTreatment(word string) (Treatment, error) {
+	i := slices.Index(spellings(), strings.ToLower(word))
+	if i < 0 {
+		return 0, fmt.Errorf("unknown role %.60q; use one of %s", word, strings.Join(spellings(), ", "))
+	}
+	return Treatment(i), nil
+}
