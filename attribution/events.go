@@ -196,9 +196,11 @@ const (
 	NoTiming      Coverage = iota // no GPU record will come; the initial state
 	FullTiming                    // a call with no record made no work
 	PartialTiming                 // records may be missing
+	Ended                         // the process is gone, and its work with it
 )
 
-// CoverageChange applies to the calls that a process starts from Time on.
+// CoverageChange applies to a process's calls that end at Time or later.
+// A process's changes come in the order of their times.
 type CoverageChange struct {
 	Time     int64
 	Process  ProcessID

@@ -55,6 +55,7 @@ func (v *validator) within(field string, value, least, most int64) {
 	}
 }
 
+// reject is apart so that within is inlined.
 func (v *validator) reject(field string, value, least, most int64) {
 	if v.err == nil {
 		v.err = fmt.Errorf("%s is %d, not between %d and %d", field, value, least, most)
@@ -146,7 +147,7 @@ func (v *validator) sample(sample *attribution.Sample) {
 func (v *validator) coverage(change *attribution.CoverageChange) {
 	v.time(change.Time)
 	v.processID(change.Process)
-	v.within("the coverage", int64(change.Coverage), 0, int64(attribution.PartialTiming))
+	v.within("the coverage", int64(change.Coverage), 0, int64(attribution.Ended))
 }
 
 func (v *validator) exit(exit *attribution.ThreadExit) {

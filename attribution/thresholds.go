@@ -1,0 +1,37 @@
+package attribution
+
+// The rules' thresholds, in nanoseconds unless named otherwise. docs/blame.md
+// explains each.
+const (
+	microsecond = 1000
+	millisecond = 1000 * microsecond
+	second      = 1000 * millisecond
+
+	// Work that starts this long after it could have is late.
+	lateStart = 25 * microsecond
+	// Work ended "just before" a moment if it did so this close to it.
+	justBefore = 50 * microsecond
+	// A kernel can start while the last blocks of the one in its way drain.
+	drainOverlap = 10 * microsecond
+	// A graph node can be stamped as starting before its predecessor ends.
+	nodeOverlap = 2 * microsecond
+	// How far the GPU's times may run ahead of the host's.
+	clockSlack = 50 * microsecond
+
+	// A call that is no sync point must take this long to count as blocked.
+	slowCall = 50 * microsecond
+	// A sync this soon after a copy belongs to it.
+	atOnce = 50 * microsecond
+	// The driver stages a pageable upload of up to this many bytes without blocking.
+	stagedUploadBytes = 2 << 20
+
+	pollAnswers = 3
+	pollGap     = 2 * millisecond
+	// A longer poll is blamed in pieces, so that it holds nothing up.
+	pollPiece = second
+
+	// Gaps shorter than this are pooled.
+	samplingPeriod = 4 * millisecond
+	// A thread counts as running at a moment if it was sampled this close to it.
+	sampleReach = 5 * millisecond
+)

@@ -1,0 +1,150 @@
+/* What happens around every wrapped call. */
+#include "library.h"
+
+enum {
+  SLOW_NS = 10000,
+  /* A spinning poll is recorded this often, after the answers that make it one. */
+  POLL_INTERVAL_NS = 200000,
+  POLL_ANSWERS = 3,
+};
+
+static bool is_runtime(unsigned function) { return function >= GB_DRIVER_END; }
+
+/* Under a runtime wrapper the stack starts at that wrapper's caller, which
+ * leaves the runtime's own frames out, and serves all its driver calls. */
+static uint32_t stack_of(struct gb_thread *thread, struct gb_call *call) {
+  struct gb_call *outermost = thread->runtime_call ? thread->runtime_call : call;
+  if (outermost->stack == GB_STACK_NONE) outermost->stack = gb_call_stack(thread, &outermost->caller);
+  return outermost->stack;
+}
+
+static struct gb_callee callee_of(const struct gb_thread *thread, const struct gb_call *call) {
+  return (struct gb_callee){call->function, thread->runtime_call ? thread->runtime_call->function : 0};
+}
+
+static bool makes_work(int duty) { return duty == GB_DUTY_COPY || duty == GB_DUTY_SUBMIT || duty == GB_DUTY_KERNEL; }
+
+static void begin(struct gb_thread *thread, struct gb_call *call) {
+  bool stack_first = call->duty == GB_DUTY_WAIT || call->duty == GB_DUTY_COPY;
+  struct gb_thread_slot *slot = thread->slot;
+  /* For a program whose cuInit was not seen. */
+  if (!gb.driver_started && makes_work(call->duty)) gb_start_driver();
+  slot->stack = stack_first ? stack_of(thread, call) : GB_STACK_NONE;
+  slot->callee = callee_of(thread, call);
+  slot->stream = call->operands.stream;
+  slot->handle = call->operands.handle;
+  call->start = gb_now();
+  if (!thread->runtime_call || thread->runtime_call == call) gb_store(&slot->call_start, call->start);
+}
+
+void *gb_enter(struct gb_call *call, unsigned function, enum gb_route route, uint64_t stream, uint64_t handle, void *frame) {
+  GB_KEEP_ERRNO;
+  struct gb_thread *thread = &gb_self;
+  void *target = gb_load(&gb.targets[route][function]);
+  if (!target && route == GB_BY_SYMBOL) target = gb_symbol_target(function);
+  call->duty = 0;
+  if (gb.duties[function] == GB_DUTY_SKIP && route == GB_BY_SYMBOL) gb_store(&gb_shortcuts[function], target);
+  int level = thread->level, inner = is_runtime(function) ? GB_IN_RUNTIME : GB_IN_DRIVER;
+  if (!target || level >= inner || gb.duties[function] == GB_DUTY_SKIP) return target;
+
+  gb_set_level(thread, GB_IN_DRIVER);
+  if (!thread->ready && !gb_prepare_thread(thread)) {
+    gb_set_level(thread, level);
+    return target;
+  }
+  const uint64_t *saved = frame;
+  call->caller = (struct gb_registers){.pc = saved[1], .sp = (uint64_t)(saved + 2), .fp = saved[0]};
+  call->operands = (struct gb_operands){.stream = stream, .handle = handle};
+  call->stack = GB_STACK_NONE;
+  call->function = function;
+  call->duty = is_runtime(function) ? GB_DUTY_FLAG : gb.duties[function];
+  call->recorded = false;
+  if (is_runtime(function)) thread->runtime_call = call;
+  begin(thread, call);
+  gb_set_level(thread, inner);
+  return target;
+}
+
+static void record(struct gb_thread *thread, struct gb_call *call, int64_t end, bool with_stack) {
+  uint32_t stack = with_stack ? stack_of(thread, call) : GB_STACK_NONE;
+  if (!is_runtime(call->function)) gb_note_context(thread);
+  if (call->duty != GB_DUTY_POLL) thread->poll.key = 0;
+  if (thread->runtime_call) thread->runtime_call->recorded = true;
+  struct gb_call_record *record = gb_reserve(thread, GB_RECORD_CALL, sizeof *record);
+  if (!record) return;
+  *record = (struct gb_call_record){record->header, stack, callee_of(thread, call), 0, call->start, end, call->operands};
+  gb_commit(thread, &record->header);
+}
+
+static bool is_redundant_poll(struct gb_thread *thread, const struct gb_call *call, int64_t end) {
+  const struct gb_registers *caller = &(thread->runtime_call ? thread->runtime_call : call)->caller;
+  uint64_t key = ((call->operands.stream ^ call->operands.handle) * GB_HASH_FACTOR ^ caller->pc) * GB_HASH_FACTOR ^ caller->sp;
+  if (call->operands.result != GB_ERROR_NOT_READY) key = 0;
+  if (key && key == thread->poll.key) {
+    if (thread->poll.answers >= POLL_ANSWERS && end - thread->poll.recorded_at < POLL_INTERVAL_NS) return true;
+  } else {
+    thread->poll.key = key;
+    thread->poll.answers = 0;
+  }
+  thread->poll.answers++;
+  thread->poll.recorded_at = end;
+  return false;
+}
+
+static void do_duty(struct gb_thread *thread, struct gb_call *call, int64_t end) {
+  bool slow = end - call->start >= SLOW_NS, succeeded = call->operands.result == 0;
+  switch (call->duty) {
+  case GB_DUTY_INIT:
+  case GB_DUTY_MODULE:
+  case GB_DUTY_FLAG:
+    if (slow && !call->recorded) record(thread, call, end, true);
+    break;
+  case GB_DUTY_NOTE:
+  case GB_DUTY_CAPTURE:
+  case GB_DUTY_RESET:
+    record(thread, call, end, slow);
+    break;
+  case GB_DUTY_POLL:
+    if (!is_redundant_poll(thread, call, end)) record(thread, call, end, true);
+    break;
+  case GB_DUTY_KERNEL:
+    /* CUPTI names the kernels that run, but not those that are captured. */
+    if (succeeded && (gb.has_captured || !gb_is_timing())) gb_name_launched_kernel(thread, call->operands.handle);
+    /* fall through */
+  default:
+    record(thread, call, end, true);
+  }
+  if (call->duty == GB_DUTY_INIT && succeeded) gb_start_driver();
+  if (call->duty == GB_DUTY_CAPTURE) gb.has_captured = true;
+  if (call->duty == GB_DUTY_MODULE || call->duty == GB_DUTY_RESET) gb_add(&gb.handle_epoch, 1);
+}
+
+/* The sample is placed inside the call, so that a wait's ticks stay the wait's. */
+static void record_deferred_sample(struct gb_thread *thread, struct gb_call *call, int64_t end) {
+  int64_t weight = __atomic_exchange_n(&thread->deferred_weight, 0, __ATOMIC_RELAXED), time = thread->deferred_time;
+  time = time < call->start ? call->start : time >= end ? end - 1 : time;
+  gb_record_sample(thread, stack_of(thread, call), callee_of(thread, call), time, weight);
+}
+
+void gb_leave(struct gb_call *call, int result) {
+  if (!call->duty) return;
+  int64_t end = gb_now();
+  GB_KEEP_ERRNO;
+  struct gb_thread *thread = &gb_self;
+  gb_set_level(thread, GB_IN_DRIVER);
+  call->operands.result = result;
+  /* Not ready only in the child of a fork that happened inside the call. */
+  if (thread->ready) {
+    if (thread->deferred_weight) record_deferred_sample(thread, call, end);
+    do_duty(thread, call, end);
+  }
+  if (thread->runtime_call == call) thread->runtime_call = NULL;
+  if (thread->runtime_call) {
+    thread->slot->callee = callee_of(thread, thread->runtime_call);
+  } else if (thread->ready) {
+    /* Release pairs with the collector's load: a call that it does not see in
+     * progress is already in the ring. */
+    gb_store(&thread->slot->call_start, 0);
+  }
+  gb_set_level(thread, thread->runtime_call ? GB_IN_RUNTIME : GB_IN_PROGRAM);
+}

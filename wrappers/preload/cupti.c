@@ -1,0 +1,219 @@
+/* Timing the GPU with CUPTI's activity records: starting, flushing, and stepping
+ * aside for a program that wants CUPTI itself. */
+#include "library.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include "cupti.h"
+
+/* CUPTI withholds a buffer until all its work has ended, so buffers are small. */
+enum { BUFFER_SIZE = 128 << 10, BUFFERS = 4096, FLUSH_PERIOD_NS = 100000000 };
+
+typedef void request_callback(uint8_t **buffer, size_t *size, size_t *max_records);
+typedef void complete_callback(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t valid);
+typedef int register_callbacks(request_callback *, complete_callback *);
+
+static struct {
+  pthread_mutex_t lock; /* held while starting, flushing or stopping */
+  bool running, yielded;
+  uint8_t *buffers;
+  int64_t lent_at[BUFFERS]; /* 0 for a buffer that CUPTI does not hold */
+
+  register_callbacks *register_callbacks;
+  int (*register_clock)(uint64_t (*)(void));
+  int (*set_thread_id_type)(int);
+  int (*enable)(int), (*disable)(int);
+  int (*enable_function)(uint32_t, uint8_t); /* from CUDA 12.6 */
+  int (*flush)(uint32_t);
+  int (*next_record)(uint8_t *, size_t, void **);
+  int (*count_dropped)(void *, uint32_t, size_t *);
+} cupti = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static const int work_kinds[] = {GB_ACTIVITY_CONCURRENT_KERNEL, GB_ACTIVITY_MEMCPY, GB_ACTIVITY_PEER_MEMCPY, GB_ACTIVITY_MEMSET,
+                                 GB_ACTIVITY_OVERHEAD};
+
+bool gb_is_timing(void) { return gb_load(&cupti.running); }
+
+/* The callback cannot be unset, so another client gets CUPTI's usual clock. */
+static uint64_t read_clock(void) { return gb_clock(gb_load(&cupti.yielded) ? CLOCK_REALTIME : CLOCK_MONOTONIC); }
+
+static void lend_buffer(uint8_t **buffer, size_t *size, size_t *max_records) {
+  *buffer = NULL;
+  *size = *max_records = 0;
+  int64_t now = gb_now();
+  for (size_t i = 0; i < BUFFERS; i++) {
+    if (gb_load(&cupti.lent_at[i]) || !gb_swap_if(&cupti.lent_at[i], 0, now)) continue;
+    *buffer = cupti.buffers + i * BUFFER_SIZE;
+    *size = BUFFER_SIZE;
+    return;
+  }
+}
+
+static void read_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t valid) {
+  (void)size;
+  size_t index = ((uintptr_t)buffer - (uintptr_t)cupti.buffers) / BUFFER_SIZE, dropped = 0;
+  if (gb_load(&gb.link) != GB_LINKED || index >= BUFFERS) return;
+  GB_KEEP_ERRNO;
+  struct gb_thread *thread = &gb_self;
+  int level = thread->level;
+  gb_set_level(thread, GB_IN_DRIVER);
+  bool can_write = gb_map_workspace(thread) && gb_open_ring(thread);
+  for (void *activity = NULL; valid && cupti.next_record(buffer, valid, &activity) == 0;) {
+    if (can_write) gb_translate_activity(thread, activity);
+    else gb_add(&gb.shared->status.lost_gpu_records, 1);
+  }
+  if (cupti.count_dropped(context, stream, &dropped) == 0 && dropped) gb_add(&gb.shared->status.lost_gpu_records, dropped);
+  /* Release pairs with the load in flush, whose watermark must follow the records. */
+  gb_store(&cupti.lent_at[index], 0);
+  gb_set_level(thread, level);
+}
+
+/* CUPTI places a call's records in a buffer before the call returns. So what is
+ * still to come belongs to calls that ended after the oldest buffer was lent. */
+static void flush(uint32_t flags) {
+  int64_t watermark = gb_now();
+  if (cupti.flush(flags) != 0) return;
+  for (size_t i = 0; i < BUFFERS; i++) {
+    int64_t lent_at = gb_load(&cupti.lent_at[i]);
+    if (lent_at && lent_at < watermark) watermark = lent_at;
+  }
+  gb_store(&gb.shared->status.gpu_watermark, watermark);
+}
+
+static void *flush_regularly(void *unused) {
+  prctl(PR_SET_NAME, "gpublame");
+  for (bool running = true; running;) {
+    nanosleep(&(struct timespec){0, FLUSH_PERIOD_NS}, NULL);
+    pthread_mutex_lock(&cupti.lock);
+    if ((running = cupti.running)) flush(0);
+    pthread_mutex_unlock(&cupti.lock);
+  }
+  return unused;
+}
+
+static int start_flushing(void) {
+  sigset_t all, before;
+  pthread_t id;
+  /* The thread inherits the mask, and so takes none of the program's signals. */
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  int error = pthread_create(&id, NULL, flush_regularly, NULL);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  return error ? error : pthread_detach(id);
+}
+
+static bool switch_functions(bool on) {
+  bool any = false;
+  for (unsigned function = 1; cupti.enable_function && function < GB_DRIVER_END; function++) {
+    int duty = gb.duties[function];
+    /* An older CUPTI refuses the functions that it does not know. */
+    if ((duty == GB_DUTY_KERNEL || duty == GB_DUTY_SUBMIT || duty == GB_DUTY_COPY) && gb_functions[function].cupti_id)
+      any |= cupti.enable_function(gb_functions[function].cupti_id, on) == 0;
+  }
+  return any;
+}
+
+static int enable_records(void) {
+  int error = 0;
+  for (size_t i = 0; !error && i < sizeof work_kinds / sizeof *work_kinds; i++) error = cupti.enable(work_kinds[i]);
+  /* Records of calls carry the correlation ids; the whole kind costs more. */
+  if (!error && !switch_functions(true)) error = cupti.enable(GB_ACTIVITY_DRIVER);
+  return error;
+}
+
+static void disable_records(void) {
+  for (size_t i = 0; i < sizeof work_kinds / sizeof *work_kinds; i++) cupti.disable(work_kinds[i]);
+  if (!switch_functions(false)) cupti.disable(GB_ACTIVITY_DRIVER);
+}
+
+/* Takes back every buffer. Work that has not ended comes with no times. */
+static void stop(bool for_another_client) {
+  GB_KEEP_ERRNO;
+  struct gb_thread *thread = &gb_self;
+  int level = thread->level;
+  gb_set_level(thread, GB_IN_DRIVER);
+  pthread_mutex_lock(&cupti.lock);
+  if (cupti.running) {
+    gb_store(&cupti.running, false);
+    if (for_another_client) disable_records();
+    flush(0);
+    flush(GB_FLUSH_FORCED);
+    if (for_another_client) {
+      cupti.set_thread_id_type(GB_THREAD_ID_DEFAULT);
+      gb_store(&gb.shared->status.timing, GB_TIMING_YIELDED);
+    }
+  }
+  if (for_another_client) gb_store(&cupti.yielded, true);
+  pthread_mutex_unlock(&cupti.lock);
+  gb_set_level(thread, level);
+}
+
+static void stop_at_exit(void) { stop(false); }
+
+void gb_yield_timing(void) { stop(true); }
+
+static bool bind_functions(const struct dl_phdr_info *library) {
+#define BIND(field, name) (cupti.field = gb_object_symbol(library, name, NULL))
+  BIND(enable_function, "cuptiActivityEnableDriverApi");
+  return BIND(register_callbacks, "cuptiActivityRegisterCallbacks") && BIND(register_clock, "cuptiActivityRegisterTimestampCallback") &&
+         BIND(set_thread_id_type, "cuptiSetThreadIdType") && BIND(enable, "cuptiActivityEnable") && BIND(disable, "cuptiActivityDisable") &&
+         BIND(flush, "cuptiActivityFlushAll") && BIND(next_record, "cuptiActivityGetNextRecord") &&
+         BIND(count_dropped, "cuptiActivityGetNumDroppedRecords");
+#undef BIND
+}
+
+static enum gb_timing start(const struct dl_phdr_info *library) {
+  if (cupti.yielded) return GB_TIMING_YIELDED;
+  if (!bind_functions(library)) return GB_TIMING_NOT_FOUND;
+  cupti.buffers = mmap(NULL, (size_t)BUFFERS * BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  int error = cupti.buffers == MAP_FAILED ? ENOMEM : cupti.register_clock(read_clock);
+  if (!error) error = cupti.set_thread_id_type(GB_THREAD_ID_SYSTEM);
+  if (!error) error = cupti.register_callbacks(lend_buffer, read_buffer);
+  if (!error && ((error = enable_records()) || (error = start_flushing()))) disable_records();
+  gb.shared->status.timing_error = error;
+  if (error) return GB_TIMING_REFUSED;
+  atexit(stop_at_exit);
+  gb_store(&cupti.running, true);
+  return GB_TIMING_ON;
+}
+
+void gb_start_timing(void) {
+  struct gb_status *status = &gb.shared->status;
+  int64_t began = gb_now();
+  struct dl_phdr_info library;
+  enum gb_timing outcome = GB_TIMING_DISABLED;
+  if (!gb.cupti_path || strcmp(gb.cupti_path, "none") != 0) {
+    outcome = GB_TIMING_NOT_FOUND;
+    if (gb_find_cupti(&library)) {
+      pthread_mutex_lock(&cupti.lock);
+      outcome = start(&library);
+      pthread_mutex_unlock(&cupti.lock);
+    }
+  }
+  status->timing_start = gb_now();
+  status->timing_cost = status->timing_start - began;
+  gb_store(&status->timing, outcome);
+}
+
+void gb_timing_after_fork(void) {
+  cupti.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+  cupti.running = false;
+}
+
+/* CUPTI has one client, and would hand our buffers to the next. */
+static int register_for_program(const char *version, request_callback *request, complete_callback *complete) {
+  gb_yield_timing();
+  register_callbacks *next = gb_next_symbol("cuptiActivityRegisterCallbacks", version);
+  return next ? next(request, complete) : GB_ERROR_NOT_FOUND;
+}
+
+#define EXPORT_REGISTER_CALLBACKS(major) \
+  GB_EXPORT int gb_register_callbacks_##major(request_callback *request, complete_callback *complete) { \
+    return register_for_program("libcupti.so." #major, request, complete); \
+  } \
+  __asm__(".symver gb_register_callbacks_" #major ", cuptiActivityRegisterCallbacks@libcupti.so." #major);
+
+EXPORT_REGISTER_CALLBACKS(12)
+EXPORT_REGISTER_CALLBACKS(13)

@@ -1,0 +1,198 @@
+/* The preloaded library's state, and what its parts offer each other. */
+#ifndef GB_LIBRARY_H
+#define GB_LIBRARY_H
+
+#define _GNU_SOURCE
+#include <errno.h>
+#include <link.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <time.h>
+
+#include "wrapper.h"
+
+#pragma GCC visibility push(hidden)
+
+#define gb_load(address) __atomic_load_n(address, __ATOMIC_ACQUIRE)
+#define gb_store(address, value) __atomic_store_n(address, value, __ATOMIC_RELEASE)
+#define gb_add(address, value) __atomic_fetch_add(address, value, __ATOMIC_RELAXED)
+#define gb_swap_if(address, old, value) __sync_bool_compare_and_swap(address, old, value)
+
+/* Restores errno when the enclosing block ends. */
+#define GB_KEEP_ERRNO __attribute__((cleanup(gb_restore_errno))) const int gb_errno = errno
+static inline void gb_restore_errno(const int *saved) { errno = *saved; }
+
+/* A lock that works before libc is ready, and that a forked child can reset. */
+typedef int gb_lock;
+static inline void gb_acquire(gb_lock *lock) {
+  while (!gb_swap_if(lock, 0, 1)) sched_yield();
+}
+static inline void gb_release(gb_lock *lock) { gb_store(lock, 0); }
+
+static inline int64_t gb_clock(clockid_t clock) {
+  struct timespec time;
+  clock_gettime(clock, &time);
+  return time.tv_sec * 1000000000ll + time.tv_nsec;
+}
+static inline int64_t gb_now(void) { return gb_clock(CLOCK_MONOTONIC); }
+
+static inline uint32_t gb_hash(uint64_t key, int bits) { return key * GB_HASH_FACTOR >> (64 - bits); }
+
+enum gb_link { GB_UNLINKED, GB_LINKING, GB_LINKED, GB_LINK_FAILED };
+
+struct gb_state {
+  /* Fixed by gb_configure. */
+  int configured;
+  bool active; /* started by gpublame */
+  char socket[64], program[64];
+  char duties[GB_FUNCTION_END];
+  const char *cupti_path, *cupti_folders;
+  pthread_key_t thread_key;
+
+  void *targets[2][GB_FUNCTION_END]; /* by enum gb_route */
+  bool has_targets;
+  gb_lock loader_lock; /* held around dl_iterate_phdr, so that no fork inherits the loader's own */
+  uint64_t published_changes;
+
+  int link; /* enum gb_link */
+  struct gb_shared *shared;
+  bool uses_cuda;
+  int driver_started;
+  uint32_t handle_epoch; /* grows when handles may be reused */
+  bool has_captured;
+
+  gb_lock threads_lock;
+  struct gb_thread *threads;
+  bool sampling;
+  struct sigaction program_action; /* what the program thinks the sampling signal does */
+};
+extern struct gb_state gb;
+
+/* Whether a thread may be observed now. Only GB_IN_PROGRAM lets a sample touch
+ * the thread's ring and stacks. */
+enum gb_level { GB_IN_PROGRAM, GB_IN_RUNTIME, GB_IN_DRIVER };
+
+struct gb_thread {
+  volatile int level; /* enum gb_level */
+  bool ready;         /* for CUDA calls */
+  struct gb_call *runtime_call;
+  uint64_t context;
+  uint32_t handle_epoch;
+  bool launches_functions; /* rather than CUkernels */
+
+  struct gb_thread_slot *slot;
+  struct gb_chunk *chunk;
+  bool slot_refused;
+
+  struct gb_workspace *workspace;
+  uint64_t stack_low, stack_high;
+
+  struct {
+    uint64_t key;
+    int64_t recorded_at;
+    uint32_t answers;
+  } poll;
+
+  int tid;
+  int timer;
+  bool listed, armed, masked;
+  int exit_rounds;
+  int64_t cpu_time;
+  /* Ticks that fell inside a CUDA call, for gb_leave to record. */
+  int64_t deferred_time, deferred_weight;
+  struct gb_thread *next, *previous;
+};
+extern __thread struct gb_thread gb_self __attribute__((tls_model("initial-exec")));
+
+static inline void gb_set_level(struct gb_thread *thread, int level) {
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  thread->level = level;
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+enum { GB_NAME_BITS = 12, GB_QUICK_BITS = 11, GB_QUICK_WAYS = 4, GB_CONTENT_BITS = 15, GB_MAX_CHECKS = 3 * GB_MAX_FRAMES };
+
+/* One word of the stack that a walk depended on. */
+struct gb_check {
+  uint64_t address, value;
+};
+
+/* A thread's large tables, mapped on demand so that its stack and its
+ * thread-local data stay small. Only the pages that it uses take memory. */
+struct gb_workspace {
+  uint8_t signal_stack[64 << 10];
+  uint32_t generation, known_count, arena_used, names_epoch;
+  uint64_t frames[GB_MAX_FRAMES];
+  struct gb_check checks[GB_MAX_CHECKS];
+  uint64_t named[1 << GB_NAME_BITS];
+  /* Indexes into arena, by caller and by whole stack; 0 is empty. */
+  uint32_t quick[1 << GB_QUICK_BITS][GB_QUICK_WAYS];
+  uint32_t by_content[1 << GB_CONTENT_BITS];
+  uint64_t arena[1 << 20];
+};
+
+/* process.c */
+void gb_configure(void);
+bool gb_link_to_collector(void); /* safe in a signal handler */
+
+/* thread.c */
+void gb_list_thread(struct gb_thread *thread);
+bool gb_prepare_thread(struct gb_thread *thread);
+bool gb_map_workspace(struct gb_thread *thread); /* safe in a signal handler */
+void gb_thread_exits(void *thread);
+void gb_threads_after_fork(void);
+
+/* ring.c; all safe in a signal handler */
+bool gb_open_ring(struct gb_thread *thread);
+void *gb_reserve(struct gb_thread *thread, enum gb_record_kind kind, size_t size);
+void gb_commit(struct gb_thread *thread, const struct gb_header *record);
+
+/* stacks.c; each returns the stack's number */
+uint32_t gb_call_stack(struct gb_thread *thread, const struct gb_registers *caller);
+uint32_t gb_interrupted_stack(struct gb_thread *thread, const struct gb_registers *registers);
+
+/* loader.c */
+void gb_each_object(int (*visit)(struct dl_phdr_info *, size_t, void *), void *data);
+bool gb_object_holds(const struct dl_phdr_info *object, const void *address);
+bool gb_object_at(const void *address, struct dl_phdr_info *object);
+void *gb_object_symbol(const struct dl_phdr_info *object, const char *name, const char *version);
+void *gb_next_symbol(const char *name, const char *version);
+void *gb_cached_next_symbol(void **cache, const char *name);
+
+/* The definition of a libc function that this library overrides. */
+#define GB_NEXT(name) \
+  ({ static void *next; (__typeof__(&name))gb_cached_next_symbol(&next, #name); })
+
+/* lookup.c */
+void *gb_symbol_target(unsigned function);
+void gb_forget_unloaded_targets(void);
+
+/* modules.c */
+void gb_publish_modules(void);
+
+/* driver.c */
+void gb_start_driver(void);
+void gb_note_context(struct gb_thread *thread);
+void gb_name_launched_kernel(struct gb_thread *thread, uint64_t handle);
+void gb_name_kernel(struct gb_thread *thread, uint64_t key, const char *name);
+
+/* sampler.c */
+void gb_start_sampling(void);
+void gb_arm(struct gb_thread *thread); /* with threads_lock held */
+void gb_disarm(struct gb_thread *thread);
+void gb_record_sample(struct gb_thread *thread, uint32_t stack, struct gb_callee callee, int64_t time, int64_t weight);
+
+/* cupti_find.c, cupti.c */
+bool gb_find_cupti(struct dl_phdr_info *cupti);
+void gb_start_timing(void);
+void gb_yield_timing(void);
+bool gb_is_timing(void);
+void gb_timing_after_fork(void);
+
+/* cupti_records.c */
+void gb_translate_activity(struct gb_thread *thread, const void *activity);
+
+#pragma GCC visibility pop
+
+#endif

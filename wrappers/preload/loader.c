@@ -1,0 +1,149 @@
+/* Finding symbols in the loaded objects. The loader's own dlsym would disturb
+ * dlerror, and cannot see a library that was loaded privately. */
+#include "library.h"
+
+void gb_each_object(int (*visit)(struct dl_phdr_info *, size_t, void *), void *data) {
+  gb_acquire(&gb.loader_lock);
+  dl_iterate_phdr(visit, data);
+  gb_release(&gb.loader_lock);
+}
+
+bool gb_object_holds(const struct dl_phdr_info *object, const void *address) {
+  for (int i = 0; i < object->dlpi_phnum; i++) {
+    const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+    if (segment->p_type == PT_LOAD && (uintptr_t)address - (object->dlpi_addr + segment->p_vaddr) < segment->p_memsz) return true;
+  }
+  return false;
+}
+
+struct holder_search {
+  const void *address;
+  struct dl_phdr_info *object;
+  bool found;
+};
+
+static int visit_holder(struct dl_phdr_info *object, size_t size, void *data) {
+  (void)size;
+  struct holder_search *search = data;
+  if (!gb_object_holds(object, search->address)) return 0;
+  *search->object = *object;
+  return search->found = true;
+}
+
+bool gb_object_at(const void *address, struct dl_phdr_info *object) {
+  struct holder_search search = {address, object, false};
+  gb_each_object(visit_holder, &search);
+  return search.found;
+}
+
+struct dynamic {
+  const ElfW(Sym) *symbols;
+  const char *strings;
+  const uint32_t *gnu_hash, *sysv_hash;
+  const ElfW(Half) *versions;
+  const char *definitions;
+};
+
+static struct dynamic read_dynamic(const struct dl_phdr_info *object) {
+  struct dynamic tables = {0};
+  for (int i = 0; i < object->dlpi_phnum; i++) {
+    if (object->dlpi_phdr[i].p_type != PT_DYNAMIC) continue;
+    for (const ElfW(Dyn) *entry = (void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr); entry->d_tag != DT_NULL; entry++) {
+      /* The loader relocates some of these entries and not others. */
+      const void *table = (void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < object->dlpi_addr ? object->dlpi_addr : 0));
+      switch (entry->d_tag) {
+      case DT_SYMTAB: tables.symbols = table; break;
+      case DT_STRTAB: tables.strings = table; break;
+      case DT_GNU_HASH: tables.gnu_hash = table; break;
+      case DT_HASH: tables.sysv_hash = table; break;
+      case DT_VERSYM: tables.versions = table; break;
+      case DT_VERDEF: tables.definitions = table; break;
+      }
+    }
+  }
+  return tables;
+}
+
+/* With no version asked for, the default one matches. */
+static bool has_version(const struct dynamic *tables, uint32_t index, const char *version) {
+  enum { HIDDEN = 0x8000 };
+  ElfW(Half) number = tables->versions ? tables->versions[index] : VER_NDX_GLOBAL;
+  if (!version) return !(number & HIDDEN);
+  /* As for the loader, an unversioned definition serves any version. */
+  if (number == VER_NDX_GLOBAL) return true;
+  for (const char *at = tables->definitions; at;) {
+    const ElfW(Verdef) *definition = (const void *)at;
+    if (definition->vd_ndx == (number & ~HIDDEN))
+      return strcmp(tables->strings + ((const ElfW(Verdaux) *)(at + definition->vd_aux))->vda_name, version) == 0;
+    at = definition->vd_next ? at + definition->vd_next : NULL;
+  }
+  return false;
+}
+
+static bool defines(const struct dynamic *tables, uint32_t index, const char *name, const char *version) {
+  const ElfW(Sym) *symbol = &tables->symbols[index];
+  return symbol->st_shndx != SHN_UNDEF && strcmp(tables->strings + symbol->st_name, name) == 0 && has_version(tables, index, version);
+}
+
+static uint32_t search_gnu_hash(const struct dynamic *tables, const char *name, const char *version) {
+  uint32_t hash = 5381, bucket_count = tables->gnu_hash[0], first = tables->gnu_hash[1];
+  for (const char *c = name; *c; c++) hash = hash * 33 + (unsigned char)*c;
+  const uint32_t *buckets = tables->gnu_hash + 4 + tables->gnu_hash[2] * (sizeof(ElfW(Addr)) / 4);
+  uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0;
+  if (!index) return 0;
+  for (const uint32_t *link = buckets + bucket_count + (index - first);; link++, index++) {
+    if ((*link | 1) == (hash | 1) && defines(tables, index, name, version)) return index;
+    if (*link & 1) return 0;
+  }
+}
+
+static uint32_t search_sysv_hash(const struct dynamic *tables, const char *name, const char *version) {
+  uint32_t hash = 0, bucket_count = tables->sysv_hash[0];
+  for (const char *c = name; *c; c++) {
+    hash = (hash << 4) + (unsigned char)*c;
+    hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
+  }
+  const uint32_t *buckets = tables->sysv_hash + 2, *chain = buckets + bucket_count;
+  uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0;
+  while (index && !defines(tables, index, name, version)) index = chain[index];
+  return index;
+}
+
+void *gb_object_symbol(const struct dl_phdr_info *object, const char *name, const char *version) {
+  struct dynamic tables = read_dynamic(object);
+  uint32_t index = tables.gnu_hash    ? search_gnu_hash(&tables, name, version)
+                   : tables.sysv_hash ? search_sysv_hash(&tables, name, version)
+                                      : 0;
+  return index ? (void *)(object->dlpi_addr + tables.symbols[index].st_value) : NULL;
+}
+
+struct symbol_search {
+  const char *name, *version;
+  bool past_us;
+  void *address;
+};
+
+static int visit_definer(struct dl_phdr_info *object, size_t size, void *data) {
+  (void)size;
+  struct symbol_search *search = data;
+  if (search->past_us) return (search->address = gb_object_symbol(object, search->name, search->version)) != NULL;
+  search->past_us = gb_object_holds(object, &gb);
+  return 0;
+}
+
+/* The first definition in an object loaded after this library. */
+void *gb_next_symbol(const char *name, const char *version) {
+  struct symbol_search search = {name, version, false, NULL};
+  gb_each_object(visit_definer, &search);
+  return search.address;
+}
+
+void *gb_cached_next_symbol(void **cache, const char *name) {
+  void *address = gb_load(cache);
+  if (address) return address;
+  /* No lock: this can run in a signal handler, or inside another lookup. */
+  struct symbol_search search = {name, NULL, false, NULL};
+  dl_iterate_phdr(visit_definer, &search);
+  gb_store(cache, search.address);
+  return search.address;
+}

@@ -1,0 +1,130 @@
+/* Where wrappers lead, and handing them out to programs that look functions up. */
+#include "library.h"
+
+#include <dlfcn.h>
+
+void *gb_shortcuts[GB_FUNCTION_END];
+
+void *gb_symbol_target(unsigned function) {
+  void **target = &gb.targets[GB_BY_SYMBOL][function], *address = gb_load(target);
+  if (address) return address;
+  gb_configure();
+  address = gb_next_symbol(gb_functions[function].name, gb_functions[function].version);
+  gb_store(&gb.has_targets, true);
+  gb_store(target, address);
+  return address;
+}
+
+static void forget_if_unloaded(void **target) {
+  struct dl_phdr_info object;
+  void *address = gb_load(target);
+  if (address && !gb_object_at(address, &object)) gb_swap_if(target, address, NULL);
+}
+
+/* A program may probe the driver, unload it, and load it again elsewhere. */
+void gb_forget_unloaded_targets(void) {
+  for (unsigned function = 1; function < GB_FUNCTION_END; function++) {
+    forget_if_unloaded(&gb.targets[GB_BY_SYMBOL][function]);
+    forget_if_unloaded(&gb.targets[GB_BY_LOOKUP][function]);
+    forget_if_unloaded(&gb_shortcuts[function]);
+  }
+}
+
+/* The first driver function whose name does not sort before this one. */
+static unsigned first_from(const char *name) {
+  unsigned low = 1, high = GB_DRIVER_END;
+  while (low < high) {
+    unsigned middle = (low + high) / 2;
+    if (strcmp(gb_functions[middle].name, name) < 0) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+static bool is_wanted(unsigned function) {
+  gb_configure();
+  bool finds_others = function == GB_F_cuGetProcAddress || function == GB_F_cuGetProcAddress_v2;
+  return gb.active && (finds_others || gb.duties[function] != GB_DUTY_SKIP);
+}
+
+/* A stand-in has one target. A second address for the same function is another
+ * interposer's, or is reached through one, so its calls are seen anyway. */
+static void *stand_in_for(unsigned function, void *address) {
+  void **target = &gb.targets[GB_BY_LOOKUP][function];
+  if (address == gb_functions[function].stand_in) return address;
+  gb_store(&gb.has_targets, true);
+  gb_swap_if(target, NULL, address);
+  return gb_load(target) == address ? gb_functions[function].stand_in : address;
+}
+
+/* The name does not say which form the driver chose, but the address does: it
+ * is that of one of the exported symbols that start with the name. */
+void gb_looked_up(const char *name, void **address) {
+  GB_KEEP_ERRNO;
+  struct dl_phdr_info driver;
+  if (!name || !address || !*address || !gb_object_at(*address, &driver)) return;
+  size_t length = strlen(name);
+  for (unsigned function = first_from(name); function < GB_DRIVER_END; function++) {
+    if (strncmp(gb_functions[function].name, name, length) != 0) return;
+    if (gb_object_symbol(&driver, gb_functions[function].name, NULL) != *address) continue;
+    if (is_wanted(function)) *address = stand_in_for(function, *address);
+    return;
+  }
+}
+
+/* RTLD_DEFAULT searches the global scope, then that of the caller's own dlopen. */
+static void *search_scope_of(const void *caller, const char *name) {
+  void *address = GB_NEXT(dlsym)(RTLD_DEFAULT, name);
+  struct dl_phdr_info object;
+  if (address || !gb_object_at(caller, &object) || !object.dlpi_name[0]) return address;
+  void *handle = dlopen(object.dlpi_name, RTLD_LAZY | RTLD_NOLOAD);
+  if (!handle) return NULL;
+  address = GB_NEXT(dlsym)(handle, name);
+  GB_NEXT(dlclose)(handle);
+  return address;
+}
+
+/* Returned in two registers. With no answer, the stub jumps to `next`, so that
+ * the loader sees the original caller and sets dlerror as it would have. */
+struct dlsym_outcome {
+  void *answer, *next;
+};
+
+__attribute__((used, visibility("hidden"))) struct dlsym_outcome gb_dlsym(void *handle, const char *name, const void *caller) {
+  struct dlsym_outcome outcome = {NULL, GB_NEXT(dlsym)};
+  if (handle == RTLD_NEXT || !name || name[0] != 'c' || name[1] != 'u') return outcome;
+  GB_KEEP_ERRNO;
+  if (strcmp(name, "cuptiActivityRegisterCallbacks") == 0) gb_yield_timing();
+  unsigned function = first_from(name);
+  if (function == GB_DRIVER_END || strcmp(gb_functions[function].name, name) != 0 || !is_wanted(function)) return outcome;
+  void *address = handle == RTLD_DEFAULT ? search_scope_of(caller, name) : GB_NEXT(dlsym)(handle, name);
+  if (address) outcome.answer = stand_in_for(function, address);
+  return outcome;
+}
+
+#ifdef __x86_64__
+__asm__(".text\n"
+        ".globl dlsym\n"
+        ".type dlsym, @function\n"
+        "dlsym:\n"
+        "  .cfi_startproc\n"
+        "  endbr64\n"
+        "  movq (%rsp), %rdx\n"
+        "  subq $24, %rsp\n"
+        "  .cfi_adjust_cfa_offset 24\n"
+        "  movq %rdi, (%rsp)\n"
+        "  movq %rsi, 8(%rsp)\n"
+        "  call gb_dlsym\n"
+        "  movq (%rsp), %rdi\n"
+        "  movq 8(%rsp), %rsi\n"
+        "  addq $24, %rsp\n"
+        "  .cfi_adjust_cfa_offset -24\n"
+        "  testq %rax, %rax\n"
+        "  jz 1f\n"
+        "  ret\n"
+        "1:jmp *%rdx\n"
+        "  .cfi_endproc\n"
+        ".size dlsym, . - dlsym\n");
+#else
+#error "gpublame runs on x86-64 only"
+#endif

@@ -1,0 +1,263 @@
+/* The memory that a process shares with the collector, and the records in it.
+ * The Go side's types are generated from this file. */
+#ifndef GB_SHARED_H
+#define GB_SHARED_H
+
+#include <stdint.h>
+
+enum {
+  GB_MAX_THREADS = 4096,
+  GB_MAX_MODULES = 16384,
+  GB_MAX_DEVICES = 64,
+  GB_MAX_FRAMES = 512,
+  GB_MAX_RULES = 16384,
+  GB_RULE_SLOT_BITS = 18,
+  GB_RULE_SLOTS = 1 << GB_RULE_SLOT_BITS,
+  GB_CHUNKS = 8192,
+  GB_CHUNK_DATA = 32768 - 8,
+  /* Raw stacks may fill a quarter of the chunks, so they never displace events. */
+  GB_RAW_BUDGET = 64 << 20,
+  GB_MAX_RAW_STACK = 512 << 10,
+  GB_MAX_NAME = 16384,
+  GB_SAMPLE_PERIOD_NS = 3900000,
+};
+
+/* Fibonacci hashing, for every table keyed by an address. */
+#define GB_HASH_FACTOR 0x9e3779b97f4a7c15ull
+
+/* What the library does for a function. The collector passes one letter each. */
+enum gb_duty {
+  GB_DUTY_SKIP = '-',
+  GB_DUTY_FLAG = 'f',    /* record the call if it was slow */
+  GB_DUTY_INIT = 'i',    /* flag, then start timing the GPU */
+  GB_DUTY_MODULE = 'm',  /* flag; kernel handles may be reused afterwards */
+  GB_DUTY_NOTE = 'n',    /* record it, with a stack only if it was slow */
+  GB_DUTY_CAPTURE = 'g', /* note; kernels need their names from now on */
+  GB_DUTY_RESET = 'r',   /* note; context and kernel handles may be reused */
+  GB_DUTY_WAIT = 'w',    /* record it, with a stack taken before it can block */
+  GB_DUTY_COPY = 'c',    /* wait; it also makes GPU work */
+  GB_DUTY_SUBMIT = 's',  /* record it, with a stack taken while the work starts */
+  GB_DUTY_KERNEL = 'k',  /* submit; its handle is a kernel */
+  GB_DUTY_POLL = 'p',    /* record it, thinning out a spinning loop */
+};
+
+enum gb_record_kind {
+  GB_RECORD_CALL = 1,
+  GB_RECORD_STACK,
+  GB_RECORD_RAW,
+  GB_RECORD_SAMPLE,
+  GB_RECORD_CONTEXT,
+  GB_RECORD_NAME,
+  GB_RECORD_NOTE,
+  GB_RECORD_WORK,
+};
+
+/* Starts every record. Sizes are multiples of 8, and include the header. */
+struct gb_header {
+  uint16_t kind;
+  uint16_t size;
+};
+
+/* Stack numbers belong to one thread; defining one again replaces it. */
+enum {
+  GB_STACK_NONE = 0,
+  GB_STACK_TRANSIENT = 1, /* not remembered: stands for the latest one so defined */
+  GB_STACK_FIRST_KNOWN = 2,
+  GB_MAX_KNOWN_STACKS = 16384,
+};
+
+enum gb_memory { GB_MEMORY_DEVICE, GB_MEMORY_PINNED, GB_MEMORY_PAGEABLE };
+
+/* A call's arguments, chosen by their types. */
+struct gb_operands {
+  uint64_t stream;
+  uint64_t handle;
+  uint64_t other; /* a second handle, one that the call made, or a copy's bytes */
+  uint16_t flags;
+  uint8_t from, to; /* enum gb_memory */
+  int32_t result;
+};
+
+/* Functions are numbered from 1, through the tables in order. */
+struct gb_callee {
+  uint16_t function;
+  uint16_t runtime; /* the wrapped runtime function that called it, or 0 */
+};
+
+struct gb_call_record {
+  struct gb_header header;
+  uint32_t stack;
+  struct gb_callee callee;
+  uint32_t reserved;
+  int64_t start, end;
+  struct gb_operands operands;
+};
+
+struct gb_registers {
+  uint64_t pc, sp, fp;
+};
+
+enum gb_stack_end {
+  GB_STACK_COMPLETE,
+  GB_STACK_TRUNCATED,
+  GB_STACK_RAW,       /* goes on from `rest`, whose memory the raw records before it held */
+  GB_STACK_RAW_EXACT, /* the same, and rest.pc is not a return address */
+};
+
+/* Followed by `frames` lookup addresses: a return address less 1, or an exact pc. */
+struct gb_stack_record {
+  struct gb_header header;
+  uint32_t stack;
+  uint32_t generation; /* of the module list */
+  uint16_t frames;
+  uint16_t end; /* enum gb_stack_end */
+  struct gb_registers rest;
+};
+
+/* Followed by stack memory, from `offset` bytes above the stack pointer. */
+struct gb_raw_record {
+  struct gb_header header;
+  uint32_t offset;
+};
+
+struct gb_sample_record {
+  struct gb_header header;
+  uint32_t stack;
+  struct gb_callee callee; /* the call that the thread was in, if any */
+  uint32_t reserved;
+  int64_t time, weight;
+};
+
+/* The thread's later calls are made in this context. */
+struct gb_context_record {
+  struct gb_header header;
+  int32_t device; /* its ordinal, or -1 */
+  uint64_t context;
+};
+
+/* Followed by the name of the kernel that this thread's records call `key`. */
+struct gb_name_record {
+  struct gb_header header;
+  uint32_t length;
+  uint64_t key;
+};
+
+enum gb_note_kind { GB_NOTE_CORRELATION, GB_NOTE_QUEUE_FULL, GB_NOTE_MODULE_LOAD };
+
+struct gb_note_record {
+  struct gb_header header;
+  uint32_t kind;
+  uint32_t tid, correlation;
+  int64_t time;
+};
+
+enum gb_work_kind { GB_WORK_KERNEL, GB_WORK_MEMSET, GB_WORK_COPY };
+
+struct gb_work_record {
+  struct gb_header header;
+  uint8_t kind;
+  uint8_t direction; /* CUpti_ActivityMemcpyKind */
+  uint16_t device;
+  uint32_t correlation;
+  uint32_t node; /* 1 + its index in a graph, or 0 */
+  int64_t start, end;
+  uint64_t detail; /* a kernel's name key, else bytes */
+};
+
+/* A thread's ring is a list of chunks: it takes them from a pool as it writes,
+ * and the collector gives them back as it reads. Links are an index plus 1. */
+struct gb_chunk {
+  uint32_t used;
+  uint32_t next;
+  uint8_t data[GB_CHUNK_DATA];
+};
+
+enum gb_slot_state { GB_SLOT_FREE, GB_SLOT_TAKEN, GB_SLOT_LIVE, GB_SLOT_EXITED };
+
+struct gb_thread_slot {
+  /* The call in progress, if call_start is not 0. */
+  int64_t call_start;
+  struct gb_callee callee;
+  uint32_t stack;
+  uint64_t stream, handle;
+
+  uint32_t state;
+  uint32_t first_chunk;
+  uint32_t tid;
+  uint32_t uses_cuda;
+  uint64_t stack_high;
+  char name[16];
+  uint8_t padding[56];
+};
+
+/* A module is mapped from first_generation up to, but not in, end_generation. */
+struct gb_module {
+  uint64_t start, end, bias;
+  uint32_t first_generation;
+  uint32_t end_generation; /* 0 while it is loaded */
+  uint32_t build_id_size;
+  uint8_t build_id[28];
+  char path[448];
+};
+
+struct gb_device {
+  uint8_t uuid[16];
+  char name[112];
+};
+
+enum gb_base { GB_BASE_OUTERMOST, GB_BASE_UNUSABLE, GB_BASE_SP, GB_BASE_FP, GB_BASE_CFA, GB_BASE_SAME };
+
+/* How to step from one frame to its caller; see package unwind. */
+struct gb_rule {
+  int32_t cfa_offset, ra_offset, fp_offset;
+  uint8_t cfa_base, ra_base, fp_base;
+  uint8_t flags;
+};
+
+enum { GB_RULE_CFA_INDIRECT = 1, GB_RULE_SIGNAL = 2 };
+
+enum gb_timing {
+  GB_TIMING_NOT_STARTED,
+  GB_TIMING_ON,
+  GB_TIMING_DISABLED,  /* by the user */
+  GB_TIMING_NOT_FOUND, /* no CUPTI could be loaded */
+  GB_TIMING_REFUSED,   /* CUPTI gave timing_error */
+  GB_TIMING_YIELDED,   /* the program uses CUPTI itself */
+};
+
+struct gb_status {
+  /* Every call that returned before this has all its GPU records in the rings. */
+  int64_t gpu_watermark;
+  int64_t timing_start;
+  int64_t timing_cost; /* of starting CUPTI */
+  uint32_t timing;     /* enum gb_timing */
+  uint32_t timing_error;
+
+  uint64_t lost_records, lost_stacks, lost_threads, lost_gpu_records;
+  uint64_t masked_threads; /* that call CUDA but block the sampling signal */
+  uint32_t signal_taken;   /* the program handles the sampling signal itself */
+  uint32_t uses_cuda;
+
+  uint32_t thread_count; /* no slot from here on was ever used */
+  uint32_t module_count;
+  uint32_t device_count;
+  uint32_t generation;       /* grows when a library is unloaded */
+  uint32_t rules_generation; /* the collector's; rules hold only while the two agree */
+  uint32_t reserved;
+  int64_t raw_bytes; /* written and not yet read */
+  char program[144];
+};
+
+struct gb_shared {
+  struct gb_status status;
+  uint64_t chunk_taken[GB_CHUNKS / 64];
+  struct gb_device devices[GB_MAX_DEVICES];
+  struct gb_thread_slot threads[GB_MAX_THREADS];
+  struct gb_module modules[GB_MAX_MODULES];
+  struct gb_rule rules[GB_MAX_RULES];
+  /* Open addressing. A slot is address << 16 | index in rules, or 0. */
+  uint64_t rule_slots[GB_RULE_SLOTS];
+  struct gb_chunk chunks[GB_CHUNKS];
+};
+
+#endif

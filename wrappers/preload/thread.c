@@ -1,0 +1,173 @@
+/* A thread's life: listing it for the sampler, its tables, and its end. */
+#include "library.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+__thread struct gb_thread gb_self;
+
+extern void *__libc_stack_end;
+
+static void find_stack(struct gb_thread *thread) {
+  if (thread->tid == getpid()) {
+    /* pthread_getattr_np would parse /proc here. The kernel keeps at least
+     * 128 MB below the main stack free of other mappings. */
+    const uint64_t least = 128ull << 20, most = 4ull << 30;
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_STACK, &limit);
+    thread->stack_high = (uint64_t)__libc_stack_end;
+    thread->stack_low = thread->stack_high - (limit.rlim_cur < least ? least : limit.rlim_cur > most ? most : limit.rlim_cur);
+    return;
+  }
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return;
+  void *low;
+  size_t size;
+  if (pthread_attr_getstack(&attributes, &low, &size) == 0) {
+    thread->stack_low = (uint64_t)low;
+    thread->stack_high = thread->stack_low + size;
+  }
+  pthread_attr_destroy(&attributes);
+}
+
+static bool blocks_sampling_signal(void) {
+  sigset_t blocked;
+  return pthread_sigmask(SIG_BLOCK, NULL, &blocked) != 0 || sigismember(&blocked, SIGURG);
+}
+
+static void join_list(struct gb_thread *thread) {
+  thread->tid = syscall(SYS_gettid);
+  thread->masked = blocks_sampling_signal();
+  if (!thread->stack_high) find_stack(thread);
+  gb_acquire(&gb.threads_lock);
+  thread->previous = NULL;
+  thread->next = gb.threads;
+  if (gb.threads) gb.threads->previous = thread;
+  gb.threads = thread;
+  thread->listed = true;
+  gb_arm(thread);
+  gb_release(&gb.threads_lock);
+}
+
+void gb_list_thread(struct gb_thread *thread) {
+  if (!thread->listed && pthread_setspecific(gb.thread_key, thread) == 0) join_list(thread);
+}
+
+bool gb_map_workspace(struct gb_thread *thread) {
+  if (thread->workspace) return true;
+  void *memory = mmap(NULL, sizeof *thread->workspace, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (memory == MAP_FAILED) return false;
+  /* A huge page would make each thread pay for tables that it hardly uses. */
+  madvise(memory, sizeof *thread->workspace, MADV_NOHUGEPAGE);
+  thread->workspace = memory;
+  return true;
+}
+
+/* A signal's frame takes kilobytes, which a small or switched stack may lack. */
+static void lend_signal_stack(struct gb_thread *thread) {
+  stack_t current;
+  if (!gb_map_workspace(thread) || sigaltstack(NULL, &current) != 0 || !(current.ss_flags & SS_DISABLE)) return;
+  sigaltstack(&(stack_t){.ss_sp = thread->workspace->signal_stack, .ss_size = sizeof thread->workspace->signal_stack}, NULL);
+}
+
+static void unmap_workspace(struct gb_thread *thread) {
+  stack_t current;
+  if (!thread->workspace || sigaltstack(NULL, &current) != 0) return;
+  if (current.ss_sp == thread->workspace->signal_stack && sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) != 0) return;
+  munmap(thread->workspace, sizeof *thread->workspace);
+  thread->workspace = NULL;
+}
+
+/* Runs at a thread's first CUDA call. */
+bool gb_prepare_thread(struct gb_thread *thread) {
+  if (!gb_link_to_collector()) return false;
+  gb_list_thread(thread);
+  if (!gb_map_workspace(thread) || !gb_open_ring(thread)) return false;
+  lend_signal_stack(thread);
+  gb_store(&thread->slot->uses_cuda, 1);
+
+  gb_acquire(&gb.threads_lock);
+  thread->masked = blocks_sampling_signal();
+  if (thread->masked) {
+    gb_disarm(thread);
+    gb_add(&gb.shared->status.masked_threads, 1);
+  }
+  if (!gb.uses_cuda) {
+    gb.uses_cuda = true;
+    gb_store(&gb.shared->status.uses_cuda, 1);
+    gb_start_sampling();
+  }
+  gb_arm(thread);
+  gb_release(&gb.threads_lock);
+  return thread->ready = true;
+}
+
+void gb_thread_exits(void *argument) {
+  struct gb_thread *thread = argument;
+  /* Go last, since other destructors may still call CUDA. */
+  if (++thread->exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS && pthread_setspecific(gb.thread_key, thread) == 0) return;
+  gb_set_level(thread, GB_IN_DRIVER);
+  if (thread->listed) {
+    gb_acquire(&gb.threads_lock);
+    gb_disarm(thread);
+    *(thread->previous ? &thread->previous->next : &gb.threads) = thread->next;
+    if (thread->next) thread->next->previous = thread->previous;
+    gb_release(&gb.threads_lock);
+  }
+  if (thread->slot) gb_store(&thread->slot->state, GB_SLOT_EXITED);
+  unmap_workspace(thread);
+}
+
+void gb_threads_after_fork(void) {
+  struct gb_thread *thread = &gb_self;
+  int level = thread->level;
+  gb_set_level(thread, GB_IN_DRIVER);
+  unmap_workspace(thread);
+  *thread = (struct gb_thread){.level = GB_IN_DRIVER, .stack_low = thread->stack_low, .stack_high = thread->stack_high};
+  gb.threads = NULL;
+  gb_release(&gb.threads_lock);
+  if (gb.active) gb_list_thread(thread);
+  gb_set_level(thread, level);
+}
+
+struct thread_start {
+  void *(*function)(void *);
+  void *argument;
+  bool of_driver;
+};
+
+static __attribute__((noinline)) void adopt_thread(bool of_driver) {
+  GB_KEEP_ERRNO;
+  struct gb_thread *thread = &gb_self;
+  gb_set_level(thread, GB_IN_DRIVER);
+  if (of_driver) {
+    /* It stays at that level, and so is left alone. */
+    thread->tid = syscall(SYS_gettid);
+    pthread_setspecific(gb.thread_key, thread);
+    return;
+  }
+  gb_list_thread(thread);
+  if (thread->armed) lend_signal_stack(thread);
+  gb_set_level(thread, GB_IN_PROGRAM);
+}
+
+static void *run_thread(void *argument) {
+  struct thread_start start = *(struct thread_start *)argument;
+  free(argument);
+  adopt_thread(start.of_driver);
+  return start.function(start.argument);
+}
+
+GB_EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*function)(void *), void *argument) {
+  gb_configure();
+  struct thread_start *start = gb.active ? malloc(sizeof *start) : NULL;
+  if (!start) return GB_NEXT(pthread_create)(id, attributes, function, argument);
+  *start = (struct thread_start){function, argument, gb_self.level != GB_IN_PROGRAM};
+  int error = GB_NEXT(pthread_create)(id, attributes, run_thread, start);
+  if (error) free(start);
+  return error;
+}

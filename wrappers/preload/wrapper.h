@@ -1,0 +1,88 @@
+/* What the generated wrappers and the hand-written library ask of each other. */
+#ifndef GB_WRAPPER_H
+#define GB_WRAPPER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+#include "functions.h"
+#include "shared.h"
+
+#pragma GCC visibility push(hidden)
+
+#define GB_EXPORT __attribute__((visibility("default")))
+
+/* The ABI's "not found", for a function that no loaded library has. */
+enum { GB_ERROR_NOT_FOUND = 500, GB_ERROR_NOT_READY = 600 };
+enum { GB_LEGACY_STREAM = 1, GB_PER_THREAD_STREAM = 2 };
+
+struct gb_function {
+  const char *name;
+  const char *version;
+  void *stand_in; /* what lookups hand out; driver functions only */
+  uint32_t cupti_id;
+};
+
+/* By number. The driver's come first, sorted by name. */
+extern const struct gb_function gb_functions[GB_FUNCTION_END];
+
+/* A function is reached by two routes, whose targets differ when another
+ * interposer is loaded: sharing one would call that interposer in a loop. */
+enum gb_route { GB_BY_SYMBOL, GB_BY_LOOKUP };
+
+/* The targets of skipped functions, once known: their wrappers just jump. */
+extern void *gb_shortcuts[GB_FUNCTION_END];
+
+struct gb_call {
+  struct gb_operands operands;
+  struct gb_registers caller;
+  int64_t start;
+  uint32_t stack;
+  uint16_t function;
+  uint8_t duty; /* 0 when the call is not observed */
+  bool recorded;
+};
+
+/* Returns the function to call, or NULL if there is none. Otherwise gb_leave
+ * must follow. `frame` is the wrapper's own frame record. */
+void *gb_enter(struct gb_call *call, unsigned function, enum gb_route route, uint64_t stream, uint64_t handle, void *frame);
+void gb_leave(struct gb_call *call, int result);
+
+#define GB_ENTER(call, function, route, stream, handle) \
+  gb_enter(call, function, route, stream, handle, __builtin_frame_address(0))
+
+/* Notes one transfer of a copy. An end is 0 unless it may be host memory. */
+void gb_copied(struct gb_call *call, uint64_t from, uint64_t to, uint64_t bytes);
+
+/* Replaces what cuGetProcAddress found with its stand-in. */
+void gb_looked_up(const char *name, void **address);
+
+static inline uint64_t gb_field32(const void *object, size_t offset) {
+  uint32_t value;
+  memcpy(&value, (const char *)object + offset, sizeof value);
+  return value;
+}
+
+static inline uint64_t gb_field64(const void *object, size_t offset) {
+  uint64_t value;
+  memcpy(&value, (const char *)object + offset, sizeof value);
+  return value;
+}
+
+static inline uint64_t gb_stream(uint64_t stream, uint64_t by_default) {
+  return stream ? stream : by_default;
+}
+
+/* One end of a 2D or 3D copy, by its CUmemorytype. */
+static inline uint64_t gb_copy_end(uint64_t type, uint64_t host, uint64_t unified) {
+  return type == 1 ? host : type == 4 ? unified : 0;
+}
+
+/* A batch is judged by its first transfers: asking about each would cost more
+ * than the call. */
+static inline uint64_t gb_batch_sample(uint64_t count) { return count < 16 ? count : 16; }
+
+#pragma GCC visibility pop
+
+#endif
