@@ -1,0 +1,111 @@
+package unwind
+
+import "encoding/binary"
+
+// MaxFrames is the most addresses that one walk appends.
+const MaxFrames = 512
+
+const wordSize = 8
+
+// Registers are those that rules use.
+type Registers struct{ PC, SP, FP uint64 }
+
+// Snapshot is a thread's state at one moment.
+type Snapshot struct {
+	Registers
+	Exact bool   // PC is an interrupted instruction, not a return address
+	Stack []byte // memory from SP upward
+
+	// Module finds the module whose code is at an address of the process, and gives
+	// a nil table if there is none. It is optional, and only for WalkWithoutFP.
+	Module func(address uint64) (table *Table, bias uint64)
+}
+
+// Walk appends the address of each frame to into, the snapshot's own first. These
+// are lookup addresses in the process, as are those given to rule: an exact pc,
+// or a return address minus 1. A walk is complete if it reached the thread's entry
+// or a zero return address. Walk allocates only if into lacks room.
+func Walk(s Snapshot, rule func(address uint64) Rule, into []uint64) (addresses []uint64, complete bool) {
+	w := newWalker(s, rule)
+	return w.walk(frame{Registers: s.Registers, exact: s.Exact, knowsFP: true}, into)
+}
+
+type frame struct {
+	Registers
+	exact, knowsFP bool
+}
+
+func (f frame) address() uint64 {
+	if f.exact {
+		return f.PC
+	}
+	return f.PC - 1
+}
+
+func (f frame) locate(base Base, offset int32, cfa uint64) uint64 {
+	switch base {
+	case SP:
+		return f.SP + uint64(offset)
+	case FP:
+		return f.FP + uint64(offset)
+	default:
+		return cfa + uint64(offset)
+	}
+}
+
+type walker struct {
+	stack  []byte
+	bottom uint64 // the address of stack[0]
+	rule   func(uint64) Rule
+	module func(uint64) (*Table, uint64)
+}
+
+func newWalker(s Snapshot, rule func(uint64) Rule) walker {
+	return walker{stack: s.Stack, bottom: s.SP, rule: rule, module: s.Module}
+}
+
+func (w *walker) walk(f frame, addresses []uint64) ([]uint64, bool) {
+	for range MaxFrames {
+		if f.PC == 0 {
+			return addresses, true
+		}
+		addresses = append(addresses, f.address())
+		rule := w.rule(f.address())
+		if rule.CFABase == Outermost {
+			return addresses, true
+		}
+		if !f.knowsFP && rule.readsFP() && !w.findFP(&f, rule) || !w.step(&f, rule) {
+			break
+		}
+	}
+	return addresses, false
+}
+
+// step turns f into its caller's frame. If it fails, f is of no more use.
+func (w *walker) step(f *frame, rule Rule) bool {
+	cfa, ok := f.locate(rule.CFABase, rule.CFAOffset, 0), rule.CFABase == SP || rule.CFABase == FP
+	if ok && rule.CFAIndirect {
+		cfa, ok = w.load(cfa)
+	}
+	if !ok || cfa <= f.SP {
+		return false
+	}
+	if f.PC, ok = w.load(f.locate(rule.RABase, rule.RAOffset, cfa)); !ok {
+		return false
+	}
+	// Compilers do not record that an epilogue has popped fp: its slot is just below sp then.
+	if slot := f.locate(rule.FPBase, rule.FPOffset, cfa); rule.FPBase != Same && (!f.exact || slot >= f.SP) {
+		f.FP, ok = w.load(slot)
+		f.knowsFP = true
+	}
+	f.SP, f.exact = cfa, rule.Signal
+	return ok
+}
+
+func (w *walker) load(address uint64) (uint64, bool) {
+	offset := address - w.bottom
+	if offset >= uint64(len(w.stack)) || uint64(len(w.stack))-offset < wordSize {
+		return 0, false
+	}
+	return binary.LittleEndian.Uint64(w.stack[offset:]), true
+}
