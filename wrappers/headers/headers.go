@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -52,16 +53,19 @@ const extraName = "<extra>"
 // Parse reads a unit. If it is not valid C, the error gives file, line and cause.
 func Parse(unit Unit) (Library, error) {
 	own := map[string]bool{extraName: true}
-	var includes strings.Builder
+	var sources []cc.Source
 	for _, header := range unit.Headers {
 		path, err := locate(header)
 		if err != nil {
 			return Library{}, err
 		}
 		own[path] = true
-		fmt.Fprintf(&includes, "#include \"%s\"\n", path)
+		sources = append(sources, cc.Source{Name: path})
 	}
-	ast, err := translate(unit, includes.String())
+	if unit.Extra != "" {
+		sources = append(sources, cc.Source{Name: extraName, Value: unit.Extra + "\n"})
+	}
+	ast, err := translate(unit, sources)
 	if err != nil {
 		return Library{}, err
 	}
@@ -93,7 +97,13 @@ func locate(header string) (string, error) {
 	return filepath.Abs(header)
 }
 
-func translate(unit Unit, includes string) (*cc.AST, error) {
+func translate(unit Unit, sources []cc.Source) (_ *cc.AST, err error) {
+	// The parser panics on some invalid declarations, and then gives no position.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%s: the C parser gave up (%v); find the line with cc -fsyntax-only", strings.Join(unit.Headers, ", "), cause)
+		}
+	}()
 	// Naming the dialect keeps the compiler's default from selecting other declarations.
 	config, err := cc.NewConfig(runtime.GOOS, runtime.GOARCH, "-std=gnu17")
 	if err != nil {
@@ -108,8 +118,8 @@ func translate(unit Unit, includes string) (*cc.AST, error) {
 		}
 		folders = append(folders, absolute)
 	}
-	// "@" is the folder of the including file; "/" lets an absolute path resolve.
-	config.IncludePaths = slices.Concat([]string{"@"}, folders, config.IncludePaths, []string{"/"})
+	// "@" is the folder of the including file.
+	config.IncludePaths = slices.Concat([]string{"@"}, folders, config.IncludePaths)
 	config.SysIncludePaths = slices.Concat(folders, config.SysIncludePaths)
 
 	var defines strings.Builder
@@ -120,19 +130,23 @@ func translate(unit Unit, includes string) (*cc.AST, error) {
 		}
 		fmt.Fprintf(&defines, "#define %s %s\n", name, value)
 	}
-	ast, err := cc.Translate(config, []cc.Source{
+	ast, err := cc.Translate(config, append([]cc.Source{
 		{Name: "<predefined>", Value: config.Predefined},
 		{Name: "<builtin>", Value: cc.Builtin},
 		{Name: "<defines>", Value: defines.String()},
-		{Name: "<headers>", Value: includes},
-		{Name: extraName, Value: unit.Extra + "\n"},
-	})
+	}, sources...))
 	if err != nil {
-		// Later errors mostly follow from the first.
-		first, _, _ := strings.Cut(err.Error(), "\n")
-		return nil, errors.New(first)
+		return nil, firstError(err, unit)
 	}
 	return ast, nil
+}
+
+// firstError keeps the first message that has a position; the rest mostly follow from it.
+func firstError(all error, unit Unit) error {
+	if located := regexp.MustCompile(`(?m)^.+:\d+:\d+: .*`).FindString(all.Error()); located != "" {
+		return errors.New(located)
+	}
+	return fmt.Errorf("%s: %w", strings.Join(unit.Headers, ", "), all)
 }
 
 func byName[T any](items map[string]T) []T {
