@@ -45,18 +45,31 @@ func (l *List) apply(rules []rule) outcome {
 	for i, r := range rules {
 		for _, f := range l.matches(r.pattern) {
 			result.matched[i] = true
-			switch {
-			case !r.wrap:
-				f.current = r.treatment
-			case f.current == Skipped:
-				f.current = max(f.builtin, Flagged)
-			default:
-				continue
+			treatment := r.treatment
+			if r.wrap {
+				if f.current != Skipped {
+					continue
+				}
+				treatment = max(f.builtin, Flagged)
 			}
-			result.decider[f] = i
+			if f.isRuntime && treatment != Skipped {
+				result.restoreTwins(f, i)
+			}
+			f.current, result.decider[f] = treatment, i
 		}
 	}
 	return result
+}
+
+// restoreTwins wraps the driver functions that one glob skipped along with a
+// runtime function. Otherwise "*" and then "!cudaMemcpy" would record nothing.
+func (o outcome) restoreTwins(runtime *function, rule int) {
+	glob, decided := o.decider[runtime]
+	for _, driver := range runtime.twins {
+		if by, set := o.decider[driver]; decided && set && by == glob && driver.skippedByUser() {
+			driver.current, o.decider[driver] = driver.builtin, rule
+		}
+	}
 }
 
 // matches returns the functions that a name or glob covers, some perhaps twice.

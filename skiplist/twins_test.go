@@ -1,0 +1,85 @@
+package skiplist
+
+import (
+	"strings"
+	"testing"
+
+	"gpublame/wrappers"
+)
+
+func TestRuntimeNamesReachTheDriverCallsUnderThem(t *testing.T) {
+	type treatments struct{ Intercepted, FromRuntime, Direct, Unnamed Treatment }
+	for _, test := range []struct {
+		text, driver, runtime string
+		want                  treatments
+	}{
+		{"", "cuMemcpyDtoH_v2", "cudaMemcpy", treatments{Copy, Copy, Copy, Copy}},
+		{"", "cuLibraryLoadData", "cudaGetDevice", treatments{Module, Module, Module, Module}},
+		{"!*", "cuNotInTheTables", "cudaMemcpy", treatments{}},
+
+		{"cudaMemcpy", "cuMemcpyDtoH_v2_ptds", "cudaMemcpy_ptds", treatments{Copy, Skipped, Copy, Skipped}},
+		{"cudaMemcpy", "cuMemcpyDtoH_v2", "cudaMemcpyFromSymbol", treatments{Copy, Copy, Copy, Skipped}},
+		{"cudaMemcpyFromSymbol", "cuMemcpyDtoH_v2", "cudaMemcpyFromSymbol", treatments{Copy, Skipped, Copy, Copy}},
+		{"cudaDeviceSynchronize", "cuCtxSynchronize_v2", "cudaDeviceSynchronize", treatments{Sync, Skipped, Sync, Skipped}},
+		{"cudaLaunchKernel", "cuLaunchKernel", "__cudaLaunchKernel", treatments{Launch, Skipped, Launch, Skipped}},
+		{"cudaLaunchKernel", "cuLibraryLoadData", "cudaLaunchKernel", treatments{Module, Skipped, Module, Module}},
+
+		{"cudaFree = flagged", "cuMemFree_v2", "cudaFree", treatments{Free, Flagged, Free, Flagged}},
+		{"cudaFree = flagged", "cuInit", "cudaFree", treatments{Init, Init, Init, Init}},
+		{"cudaMemcpy = flagged", "cuMemcpy3D_v2", "cudaMemcpy", treatments{Copy, Flagged, Copy, Copy}},
+		{"cudaFreeAsync = free", "cuMemFreeAsync", "cudaFreeAsync", treatments{Release, Free, Release, Free}},
+
+		{"!cudaGetDevice", "cuCtxGetDevice", "cudaGetDevice", treatments{Flagged, Flagged, Skipped, Flagged}},
+		{"!cudaExecutionCtxGetDevice", "cuCtxGetDevice", "cudaGetDevice", treatments{Flagged, Skipped, Skipped, Flagged}},
+		{"cudaDeviceSetLimit = sync", "cuCtxSetLimit", "cudaDeviceSetLimit", treatments{Sync, Sync, Flagged, Sync}},
+		{"cudaDeviceSetLimit = sync", "cuCtxGetCurrent", "cudaDeviceSetLimit", treatments{}},
+
+		{"cuMemFree", "cuMemFree_v2", "cudaFree", treatments{}},
+		{"cuMemFree\ncudaFree = sync", "cuMemFree_v2", "cudaFree", treatments{}},
+		{"cuCtxSetLimit = sync", "cuCtxSetLimit", "cudaDeviceSetLimit", treatments{Sync, Sync, Sync, Sync}},
+
+		{"*\n!cudaMemcpy", "cuMemcpyDtoH_v2", "cudaMemcpy", treatments{Copy, Copy, Copy, Copy}},
+		{"*\n!cudaMemcpy", "cuMemcpyDtoH_v2", "cudaMemcpyFromSymbol", treatments{Copy, Skipped, Copy, Copy}},
+		{"*\ncuMemcpyDtoH\n!cudaMemcpy", "cuMemcpyDtoH_v2", "cudaMemcpy", treatments{}},
+	} {
+		list, _ := overridden(t, test.text)
+		got := treatments{
+			list.Intercepted(test.driver), list.Effective(test.driver, test.runtime),
+			list.Effective(test.driver, ""), list.EffectiveUnnamed(test.driver),
+		}
+		if got != test.want {
+			t.Errorf("after %q, %s under %s is %+v, want %+v", test.text, test.driver, test.runtime, got, test.want)
+		}
+	}
+}
+
+func TestIsRuntimeFunction(t *testing.T) {
+	list := Builtin()
+	for name, want := range map[string]bool{
+		"cudaMemcpy": true, "cudaMemcpyAsync_ptsz": true, "__cudaLaunchKernel": true,
+		"cuMemcpy": false, "cudaMyHelper": false, "": false,
+	} {
+		if got := list.IsRuntimeFunction(name); got != want {
+			t.Errorf("IsRuntimeFunction(%q) = %v, want %v", name, got, want)
+		}
+	}
+}
+
+func TestTwinsMustNameRealFunctionsAndCoverTheRuntime(t *testing.T) {
+	for text, want := range map[string]string{
+		"cuMemFree cuMemFree": "cuMemFree is not a runtime function",
+		"cudaFree cuFree":     "cuFree is not a driver function",
+		"":                    "has no namesake",
+	} {
+		if err := flagAll(wrappers.Tables()).linkTwins(text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("linkTwins(%q) = %v, want %q", text, err, want)
+		}
+	}
+}
+
+func BenchmarkEffective(b *testing.B) {
+	list, _ := overridden(b, "cudaMemcpy")
+	for b.Loop() {
+		list.Effective("cuMemcpyDtoH_v2", "cudaMemcpy")
+	}
+}
