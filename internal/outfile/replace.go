@@ -15,7 +15,7 @@ import (
 // checkReplaceable finds the reasons for which replacing an existing file
 // would fail, or would override its permissions.
 func checkReplaceable(target string) error {
-	if err := unix.Access(target, unix.R_OK|unix.W_OK); err != nil {
+	if err := unix.Faccessat(unix.AT_FDCWD, target, unix.R_OK|unix.W_OK, unix.AT_EACCESS); err != nil {
 		return err
 	}
 	if err := checkRenameOver(target); err != nil {

@@ -19,20 +19,20 @@ func overview(totals *pprofout.Totals, found findings, width int) []string {
 	if totals.Cost > 0 {
 		title += "; recording cost about " + duration(totals.Cost)
 	}
-	lines := wrap(title+".", width, "  ", 2)
+	lines := sentence(title+".", width)
 	if !totals.UsedCUDA {
 		return append(lines, "No CUDA call was seen.")
 	}
 	lines = append(lines, deviceLines(totals, width)...)
-	return append(lines, wrap(fmt.Sprintf("Host threads waited %s in all, at %s.",
-		duration(found.waited), count(found.syncs, "sync")), width, "  ", 2)...)
+	return append(lines, sentence(fmt.Sprintf("Host threads waited %s in all, at %s.",
+		duration(found.waited), count(found.syncs, "sync")), width)...)
 }
 
 func deviceLines(totals *pprofout.Totals, width int) []string {
 	devices := slices.DeleteFunc(slices.Clone(totals.Devices), func(d pprofout.DeviceTime) bool { return !d.Timed })
 	switch {
 	case !totals.Timed:
-		return wrap("GPU times are missing, so busy and idle time are not known.", width, "  ", 2)
+		return sentence("GPU times are missing, so busy and idle time are not known.", width)
 	case len(devices) == 0:
 		return []string{"No GPU work was seen."}
 	case len(devices) > mostDevices:
@@ -46,8 +46,8 @@ func deviceLines(totals *pprofout.Totals, width int) []string {
 			times += ", unknown " + duration(d.Unknown)
 		}
 		name := clip(d.Label+" "+d.Name, max(width-columns(times), len("cuda:0 ...")))
-		lines = append(lines, name+times,
-			fmt.Sprintf("  plus %s before the first GPU work and %s after the last", duration(d.Before), duration(d.After)))
+		outside := fmt.Sprintf("  plus %s before the first GPU work and %s after the last", duration(d.Before), duration(d.After))
+		lines = slices.Concat(lines, sentence(name+times, width), sentence(outside, width))
 	}
 	return lines
 }
@@ -65,3 +65,5 @@ func sumOf(devices []pprofout.DeviceTime) pprofout.DeviceTime {
 	}
 	return sum
 }
+
+func sentence(text string, width int) []string { return wrap(text, width, "  ", 2) }
