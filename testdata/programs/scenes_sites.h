@@ -65,7 +65,7 @@ SITE void poll_stream(CUstream stream) { TIMED; while (cuStreamQuery(stream) == 
 SITE void glance(CUstream stream) { TIMED; cuStreamQuery(stream); }
 SITE void release_scratch(CUdeviceptr scratch) { TIMED; CHECK(cuMemFree_v2(scratch)); }
 SITE void set_limit(size_t stack_bytes) { TIMED; CHECK(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, stack_bytes)); }
-SITE void load_plugin(void) { TIMED; load_module(SIM_PTX_HEADER SIM_PTX_KERNEL("plugin")); }
+SITE void load_plugin(void) { TIMED; load_module(ptx); }
 SITE void pin_buffer(size_t bytes) { TIMED; pinned_memory(bytes); }
 
 SITE void fetch(int *to, CUdeviceptr from) { TIMED; CHECK(cuMemcpyDtoH_v2(to, from, sizeof *to)); }

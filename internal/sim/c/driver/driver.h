@@ -21,6 +21,7 @@ enum { MULTIPROCESSORS = 132, THREADS_PER_MULTIPROCESSOR = 2048, MAX_BLOCK_THREA
 struct work {
   unsigned references, unmet; /* unmet counts what it follows that has no end yet */
   int64_t start, end;         /* until end is known, start is a lower bound */
+  uint64_t sequence;
   struct work **followers;
   size_t follower_count;
   struct work *next_in_stream, *next_ready;
@@ -109,6 +110,7 @@ extern struct driver {
   } timing;
   int device_count;
   struct device devices[MAX_DEVICES];
+  uint64_t last_sequence;
   uint32_t last_context_id, last_stream_id, last_graph_id;
   struct handle *spare_handles[HANDLE_KINDS];
   void *allocations, *kernel_names; /* tsearch trees */

@@ -7,7 +7,7 @@ enum { SPIN = 250 * MICROSECOND };
 struct work *work_new(const struct operation *operation, int device, int64_t now) {
   int64_t latency = operation->kind == MARK ? 0 : driver.timing.launch;
   return NEW(struct work, .references = 1, .start = now + latency, .end = NOT_KNOWN, .device = device,
-             .operation = *operation);
+             .sequence = ++driver.last_sequence, .operation = *operation);
 }
 
 struct work *work_new_mark(int64_t now) { return work_new(&(struct operation){.kind = MARK}, 0, now); }
@@ -59,21 +59,31 @@ void work_commit(struct work *work, const struct placement *placement) {
   if (observer && placement) work->ticket = observer->submitted(&work->operation, placement, work->start, work->end);
 }
 
-/* Ends a host function and schedules what that unblocks, taking over the caller's reference. */
+/* Tells followers of work's end, and adds those that it unblocks to a list kept in order of submission. */
+static void unblock_followers(struct work *work, struct work **unblocked) {
+  for (size_t i = 0; i < work->follower_count; i++) {
+    struct work *follower = work->followers[i];
+    start_after(follower, work->end);
+    if (--follower->unmet) {
+      work_release(follower);
+      continue;
+    }
+    while (*unblocked && (*unblocked)->sequence < follower->sequence) unblocked = &(*unblocked)->next_ready;
+    follower->next_ready = *unblocked;
+    *unblocked = follower;
+  }
+  free(work->followers);
+}
+
+/* Ends a host function, taking over the caller's reference. What it held up is
+ * scheduled in order of submission, as it would have been without the delay. */
 void work_finish(struct work *work, int64_t end) {
   work->end = end;
-  work->next_ready = NULL;
-  for (struct work *last = work, *next; work; work = next) {
-    for (size_t i = 0; i < work->follower_count; i++) {
-      struct work *follower = work->followers[i];
-      start_after(follower, work->end);
-      if (--follower->unmet == 0) schedule(follower);
-      if (follower->end == NOT_KNOWN) work_release(follower);
-      else last = last->next_ready = follower;
-    }
-    next = work->next_ready;
-    free(work->followers);
+  for (struct work *unblocked = NULL;; schedule(work)) {
+    if (work->end != NOT_KNOWN) unblock_followers(work, &unblocked);
     work_release(work);
+    if (!(work = unblocked)) break;
+    unblocked = work->next_ready;
   }
   pthread_cond_broadcast(&driver.progress);
 }

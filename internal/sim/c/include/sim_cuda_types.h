@@ -1,5 +1,7 @@
 /* The types and constants of the CUDA driver's ABI that the simulation uses. */
 #pragma once
+/* SIM_REAL_TYPES says that NVIDIA's headers have been included instead. */
+#ifndef SIM_REAL_TYPES
 
 #include <stddef.h>
 #include <stdint.h>
@@ -160,3 +162,5 @@ typedef struct {
   CUmemLocation location;
   int flags;
 } CUmemAccessDesc;
+
+#endif

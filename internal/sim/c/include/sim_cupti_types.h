@@ -1,6 +1,7 @@
 /* The types and constants of CUPTI's ABI that the simulation uses. Fields that
  * it never fills are folded into padding. */
 #pragma once
+#ifndef SIM_REAL_TYPES
 
 #include <sim_cuda_types.h>
 
@@ -56,7 +57,7 @@ enum {
 };
 
 typedef struct {
-  CUpti_ActivityKind kind;
+  _Alignas(8) CUpti_ActivityKind kind;
 } CUpti_Activity;
 
 typedef struct {
@@ -124,3 +125,5 @@ typedef struct {
   uint64_t start, end;
   uint32_t correlationId, unused[3];
 } CUpti_ActivityOverhead3;
+
+#endif

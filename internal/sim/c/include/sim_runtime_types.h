@@ -1,5 +1,6 @@
 /* The types and constants of the CUDA 13 runtime's ABI that the simulation uses. */
 #pragma once
+#ifndef SIM_REAL_TYPES
 
 #include <sim_cuda_types.h>
 
@@ -34,3 +35,5 @@ typedef struct {
   void *attrs;
   unsigned numAttrs;
 } cudaLaunchConfig_t;
+
+#endif
