@@ -13,8 +13,8 @@ struct stage {
   bool fixed, both;
 };
 
-/* Scenes use the members of the stage and of its first device by these names. */
-#define SCENE(name)                                                                                          \
+/* A scene is given the stage, its first device, and that device's two non-blocking streams. */
+#define SCENE(name) \
   static void scene_##name(UNUSED struct stage *stage, UNUSED struct gpu *gpu, UNUSED CUstream a, UNUSED CUstream b)
 #define UNUSED __attribute__((unused))
 

@@ -34,8 +34,9 @@ enum { RUNTIME_VERSION = 13000 };
 
 /* The real static runtime hides its private functions behind names of this form. */
 #define PRIVATE_NAME(name) __asm__("libcudart_static_" #name)
+#define FRAMELESS static inline __attribute__((always_inline))
 
-static bool resolve(struct driver *driver, __typeof__(cuGetProcAddress_v2) *look_up, uint64_t flags) {
+FRAMELESS bool resolve(struct driver *driver, __typeof__(cuGetProcAddress_v2) *look_up, uint64_t flags) {
 #define LOOK_UP(base, suffix) \
   if (look_up(#base, (void **)&driver->base, RUNTIME_VERSION, flags, NULL) || !driver->base) return false;
   DRIVER_FUNCTIONS(LOOK_UP)
@@ -52,13 +53,13 @@ static void load_driver(void) {
     runtime.load_error = runtime.legacy.cuInit(0);
 }
 
-static inline __attribute__((always_inline)) cudaError_t use_primary_context(int device) {
+FRAMELESS cudaError_t use_primary_context(int device) {
   CUcontext context;
   return runtime.legacy.cuDevicePrimaryCtxRetain(&context, device) ?: runtime.legacy.cuCtxSetCurrent(context);
 }
 
 /* Loads the driver, and gives a thread that has no context that of device 0. */
-static inline __attribute__((always_inline)) cudaError_t prepare(void) {
+FRAMELESS cudaError_t prepare(void) {
   pthread_once(&runtime.once, load_driver);
   CUcontext context;
   return runtime.load_error ?: runtime.legacy.cuCtxGetCurrent(&context) ?: context ? cudaSuccess : use_primary_context(0);
