@@ -57,7 +57,8 @@ func (e *Engine) hiddenTarget(w *wait) (target *work, blocked bool) {
 		}
 	}
 	// With CUDA_LAUNCH_BLOCKING, a launch waits for its own kernel.
-	if own := w.own; own != nil && own.timed && own.end <= w.end+drainOverlap && (earlier.last != nil || own.end-own.start >= half) {
+	if own := w.own; own != nil && own.timed && own.end <= w.end+drainOverlap &&
+		(earlier.last != nil || own.leaf.Work == KernelWork && own.end-own.start >= half) {
 		return own, true
 	}
 	return earlier.last, earlier.last != nil

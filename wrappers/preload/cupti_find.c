@@ -3,9 +3,10 @@
 #include "library.h"
 
 #include <dlfcn.h>
+#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <sys/auxv.h>
 
 enum { OLDEST_MAJOR = 12 };
 
@@ -20,25 +21,33 @@ static bool load(const char *path, struct dl_phdr_info *cupti) {
   return found;
 }
 
+/* `below` may hold wildcards. */
 static bool load_from(const char *folder, int length, const char *below, int major, struct dl_phdr_info *cupti) {
-  char *path;
-  if (asprintf(&path, "%.*s%s/libcupti.so.%d", length, folder, below, major) < 0) return false;
-  bool found = access(path, R_OK) == 0 && load(path, cupti);
-  free(path);
+  char *pattern;
+  if (asprintf(&pattern, "%.*s%s/libcupti.so.%d", length, folder, below, major) < 0) return false;
+  glob_t matches = {0};
+  bool found = glob(pattern, GLOB_NOCHECK, NULL, &matches) == 0 && load(matches.gl_pathv[0], cupti);
+  globfree(&matches);
+  free(pattern);
   return found;
 }
 
-/* Where toolkits and Python's wheels keep it, seen from the runtime library. */
-static bool load_beside_runtime(int major, struct dl_phdr_info *cupti) {
+static bool load_beside(const char *file, const char *below, int major, struct dl_phdr_info *cupti) {
+  const char *slash = file ? strrchr(file, '/') : NULL;
+  return slash && load_from(file, slash - file, below, major, cupti);
+}
+
+/* Where toolkits and Python's wheels keep it, seen from the runtime library and
+ * from the interpreter. */
+static bool load_programs_own(int major, struct dl_phdr_info *cupti) {
   static const char *const places[] = {"", "/../../cuda_cupti/lib", "/../extras/CUPTI/lib64", "/../../../extras/CUPTI/lib64"};
   char version[32];
   snprintf(version, sizeof version, "libcudart.so.%d", major);
   struct dl_phdr_info runtime;
-  if (!holder_of(gb_next_symbol("cudaRuntimeGetVersion", version), &runtime)) return false;
-  const char *slash = strrchr(runtime.dlpi_name, '/');
-  for (size_t i = 0; slash && i < sizeof places / sizeof *places; i++)
-    if (load_from(runtime.dlpi_name, slash - runtime.dlpi_name, places[i], major, cupti)) return true;
-  return false;
+  if (holder_of(gb_next_symbol("cudaRuntimeGetVersion", version), &runtime))
+    for (size_t i = 0; i < sizeof places / sizeof *places; i++)
+      if (load_beside(runtime.dlpi_name, places[i], major, cupti)) return true;
+  return load_beside((const char *)getauxval(AT_EXECFN), "/../lib/python3*/*-packages/nvidia/*/lib", major, cupti);
 }
 
 static bool load_installed(int major, struct dl_phdr_info *cupti) {
@@ -60,7 +69,7 @@ bool gb_find_cupti(struct dl_phdr_info *cupti) {
   int version = 0, (*get_version)(int *) = gb_symbol_target(GB_F_cuDriverGetVersion);
   if (!get_version || get_version(&version) != 0) return false;
   for (int major = version / 1000; major >= OLDEST_MAJOR; major--)
-    if (load_beside_runtime(major, cupti)) return true;
+    if (load_programs_own(major, cupti)) return true;
   for (int major = version / 1000; major >= OLDEST_MAJOR; major--)
     if (load_installed(major, cupti)) return true;
   return false;

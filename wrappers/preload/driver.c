@@ -12,7 +12,7 @@ static void publish_devices(void) {
   if (count > GB_MAX_DEVICES) count = GB_MAX_DEVICES;
   for (int ordinal = 0; ordinal < count; ordinal++) {
     struct gb_device *device = &gb.shared->devices[ordinal];
-    ASK(cuDeviceGetName, (char *, int, int), device->name, sizeof device->name - 1, ordinal);
+    ASK(cuDeviceGetName, (void *, int, int), device->name, sizeof device->name - 1, ordinal);
     ASK(cuDeviceGetUuid_v2, (void *, int), device->uuid, ordinal);
   }
   gb_store(&gb.shared->status.device_count, count);

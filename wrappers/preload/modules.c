@@ -4,7 +4,7 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <sys/auxv.h>
 
 struct counts {
   uint64_t loads, unloads;
@@ -36,8 +36,9 @@ static void read_build_id(const struct dl_phdr_info *object, const ElfW(Phdr) *s
 static void read_path(const struct dl_phdr_info *object, struct gb_module *module) {
   static char resolved[PATH_MAX]; /* under loader_lock; too large for a small stack */
   const char *path = object->dlpi_name;
-  if (path[0] != '/') path = realpath(path[0] ? path : "/proc/self/exe", resolved);
-  if (path && strlen(path) < sizeof module->path) strcpy(module->path, path);
+  if (module->start == getauxval(AT_SYSINFO_EHDR)) path = "[vdso]";
+  else if (path[0] != '/') path = realpath(path[0] ? path : "/proc/self/exe", resolved);
+  if (path && strlen(path) < sizeof module->path) strcpy((char *)module->path, path);
 }
 
 static void read_layout(const struct dl_phdr_info *object, struct gb_module *module) {

@@ -110,7 +110,8 @@ struct gb_stack_record {
   uint32_t stack;
   uint32_t generation; /* of the module list */
   uint16_t frames;
-  uint16_t end; /* enum gb_stack_end */
+  uint8_t end;     /* enum gb_stack_end */
+  uint8_t sampled; /* taken by a signal, not at a call */
   struct gb_registers rest;
 };
 
@@ -186,7 +187,7 @@ struct gb_thread_slot {
   uint32_t tid;
   uint32_t uses_cuda;
   uint64_t stack_high;
-  char name[16];
+  uint8_t name[16];
   uint8_t padding[56];
 };
 
@@ -197,12 +198,12 @@ struct gb_module {
   uint32_t end_generation; /* 0 while it is loaded */
   uint32_t build_id_size;
   uint8_t build_id[28];
-  char path[448];
+  uint8_t path[448];
 };
 
 struct gb_device {
   uint8_t uuid[16];
-  char name[112];
+  uint8_t name[112];
 };
 
 enum gb_base { GB_BASE_OUTERMOST, GB_BASE_UNUSABLE, GB_BASE_SP, GB_BASE_FP, GB_BASE_CFA, GB_BASE_SAME };
@@ -245,7 +246,7 @@ struct gb_status {
   uint32_t rules_generation; /* the collector's; rules hold only while the two agree */
   uint32_t reserved;
   int64_t raw_bytes; /* written and not yet read */
-  char program[144];
+  uint8_t program[144];
 };
 
 struct gb_shared {

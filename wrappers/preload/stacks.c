@@ -6,6 +6,7 @@
 struct walk {
   struct gb_registers at;
   bool exact; /* at.pc is not a return address */
+  bool sampled;
   uint64_t low, high;
   uint32_t frames, checks;
   /* A frame pointer matters only once a rule uses it; most are plain data. */
@@ -99,8 +100,8 @@ static enum gb_stack_end walk_frames(struct walk *walk, struct gb_workspace *spa
   return GB_STACK_TRUNCATED;
 }
 
-static struct walk walk_from(struct gb_thread *thread, const struct gb_registers *registers, bool exact, uint32_t generation) {
-  struct walk walk = {.at = *registers, .exact = exact, .low = thread->stack_low, .high = thread->stack_high};
+static struct walk walk_from(struct gb_thread *thread, const struct gb_registers *registers, bool sampled, uint32_t generation) {
+  struct walk walk = {.at = *registers, .exact = sampled, .sampled = sampled, .low = thread->stack_low, .high = thread->stack_high};
   walk.end = walk_frames(&walk, thread->workspace, gb_load(&gb.shared->status.rules_generation) == generation);
   return walk;
 }
@@ -143,7 +144,7 @@ static uint32_t write_stack(struct gb_thread *thread, struct walk *walk, uint32_
   size_t size = walk->frames * sizeof(uint64_t);
   struct gb_stack_record *record = gb_reserve(thread, GB_RECORD_STACK, sizeof *record + size);
   if (!record) return GB_STACK_NONE;
-  *record = (struct gb_stack_record){record->header, number, generation, walk->frames, walk->end, walk->at};
+  *record = (struct gb_stack_record){record->header, number, generation, walk->frames, walk->end, walk->sampled, walk->at};
   memcpy(record + 1, thread->workspace->frames, size);
   gb_commit(thread, &record->header);
   return number;

@@ -1,0 +1,44 @@
+// Command gpublame profiles CUDA programs: it blames the host's waits on the GPU
+// work that caused them, and the GPU's idle time on the host code that caused it.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"gpublame/internal/target"
+)
+
+// ownStatus is the annotation of a command that passes on a program's exit
+// status, and so needs a status for its own failures that programs rarely use.
+const ownStatus = "passes on the exit status"
+
+func main() {
+	var outcome target.Outcome
+	root := &cobra.Command{
+		Use:           "gpublame",
+		Short:         "Find out why a CUDA program waits for the GPU, and why the GPU waits for it",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(recordCommand(&outcome), reportCommand(), skiplistCommand(), demoCommand(&outcome))
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see '%s --help'", err, command.CommandPath())
+	})
+
+	command, err := root.ExecuteC()
+	if err == nil {
+		outcome.Exit()
+	}
+	fmt.Fprintln(os.Stderr, "gpublame:", err)
+	if start, ok := errors.AsType[*target.StartError](err); ok {
+		os.Exit(start.Status)
+	}
+	if _, ok := command.Annotations[ownStatus]; ok {
+		os.Exit(target.StatusFailed)
+	}
+	os.Exit(1)
+}

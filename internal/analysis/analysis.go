@@ -1,0 +1,71 @@
+// Package analysis takes the chunks of a run, live or from a recording, to its
+// profile. Both ways share this code, so a replay gives the same profile.
+package analysis
+
+import (
+	"errors"
+	"io"
+
+	"github.com/google/pprof/profile"
+
+	"gpublame/attribution"
+	"gpublame/internal/recording"
+	"gpublame/pprofout"
+)
+
+// Analysis is a profile in the making.
+type Analysis struct {
+	engine  *attribution.Engine
+	catalog pprofout.Catalog
+	run     pprofout.Run
+	latest  int64
+}
+
+// New starts an analysis that divides waits by the given policy.
+func New(policy attribution.Policy) *Analysis {
+	return &Analysis{engine: attribution.New(policy)}
+}
+
+// Add takes the next chunk, and keeps no reference to its events.
+func (a *Analysis) Add(chunk *recording.Chunk) {
+	a.catalog.Append(&chunk.Catalog)
+	a.engine.Add(&chunk.Events)
+	if chunk.Run != nil {
+		a.run = *chunk.Run
+	}
+	for i := range chunk.Events.Calls {
+		a.latest = max(a.latest, chunk.Events.Calls[i].End)
+	}
+}
+
+// Profile ends the analysis.
+func (a *Analysis) Profile() *profile.Profile {
+	return pprofout.Build(a.engine.Finish(), &a.catalog, a.run)
+}
+
+// Replay returns the profile of a recording. One that is truncated gives the
+// profile up to the break, which says so.
+func Replay(in io.Reader, policy attribution.Policy) (*profile.Profile, error) {
+	reader, err := recording.NewReader(in)
+	if err != nil {
+		return nil, err
+	}
+	a := New(policy)
+	for {
+		chunk, err := reader.Next()
+		switch {
+		case err == nil:
+			a.Add(chunk)
+			continue
+		case errors.Is(err, recording.ErrTruncated):
+			a.run.End, a.run.UsedCUDA = max(a.run.End, a.run.Start, a.latest), a.run.UsedCUDA || a.latest != 0
+			a.run.Notices = append(a.run.Notices, "The recording is truncated: this profile covers the run up to the break.")
+		case !errors.Is(err, io.EOF):
+			return nil, err
+		}
+		if policy == attribution.Overlap {
+			a.run.Notices = append(a.run.Notices, "Waits are split among all work that was running (--blame overlap), whether they depended on it or not.")
+		}
+		return a.Profile(), nil
+	}
+}

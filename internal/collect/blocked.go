@@ -1,0 +1,179 @@
+package collect
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"gpublame/attribution"
+	"gpublame/internal/shared"
+)
+
+// watch samples a thread from outside, through /proc, when it is not running. A
+// signal would interrupt its system call.
+type watch struct {
+	syscall, schedstat int // descriptors, or -1
+
+	lookedAt int64
+	queued   int64 // total time spent waiting for a processor
+	unplaced int64 // of that, what no sample has carried yet
+
+	// The last blocked sample, which holds until the thread runs again.
+	slices int64
+	line   []byte
+	sample attribution.Sample
+}
+
+const noticeNoAccess = "Blocked threads were not sampled, because this machine does not let gpublame read the program's memory (ptrace access); " +
+	"GPU idle time spent sleeping or waiting is shown as [unsampled], or under the code that ran beside it."
+
+func (t *thread) newWatch() *watch {
+	open := func(name string) int {
+		fd, err := unix.Open(fmt.Sprintf("/proc/%d/task/%d/%s", t.pid, t.tid, name), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return -1
+		}
+		return fd
+	}
+	return &watch{syscall: open("syscall"), schedstat: open("schedstat")}
+}
+
+func (w *watch) close() {
+	if w != nil {
+		_ = unix.Close(w.syscall)
+		_ = unix.Close(w.schedstat)
+	}
+}
+
+func (p *process) sampleBlocked() {
+	for _, t := range p.slots {
+		if t != nil && atomic.LoadUint32(&t.slot.Uses_cuda) != 0 {
+			t.look()
+		}
+	}
+}
+
+func (t *thread) look() {
+	if t.watch == nil {
+		t.watch = t.newWatch()
+	}
+	w, now := t.watch, Now()
+	queued, slices := w.readSchedule()
+	elapsed, newlyQueued, isFirst := now-w.lookedAt, queued-w.queued, w.lookedAt == 0
+	w.lookedAt, w.queued = now, max(w.queued, queued)
+	callee, inCall := t.callInProgress()
+	if isFirst || inCall && t.functions.duties[callee.Function] == shared.DutyWait {
+		return
+	}
+	w.unplaced += max(newlyQueued, 0)
+
+	var buffer [256]byte
+	line, err := w.readSyscall(buffer[:])
+	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.EACCES) {
+		t.findings.notice(noticeNoAccess)
+	}
+	if line == nil {
+		return
+	}
+	if slices == 0 || slices != w.slices || !bytes.Equal(line, w.line) {
+		if !t.sampleSyscall(line, callee) {
+			return
+		}
+		w.slices, w.line = slices, append(w.line[:0], line...)
+	}
+	w.sample.Time, w.sample.Weight = now, elapsed
+	t.batch().Samples = append(t.batch().Samples, w.sample)
+}
+
+func (t *thread) callInProgress() (shared.Callee, bool) {
+	if atomic.LoadInt64(&t.slot.Call_start) != 0 {
+		if callee := t.slot.Callee; t.functions.knows(callee) {
+			return callee, true
+		}
+	}
+	return shared.Callee{}, false
+}
+
+// readSchedule returns the time that the thread has queued for a processor, and
+// how often it got one.
+func (w *watch) readSchedule() (queued, slices int64) {
+	var buffer [80]byte
+	size, _ := unix.Pread(w.schedstat, buffer[:], 0)
+	if fields := bytes.Fields(buffer[:max(size, 0)]); len(fields) == 3 {
+		queued, _ = strconv.ParseInt(string(fields[1]), 10, 64)
+		slices, _ = strconv.ParseInt(string(fields[2]), 10, 64)
+	}
+	return queued, slices
+}
+
+// readSyscall returns "NUMBER [ARGUMENTS] SP PC", or nil unless the thread is blocked.
+func (w *watch) readSyscall(buffer []byte) ([]byte, error) {
+	size, err := unix.Pread(w.syscall, buffer, 0)
+	if err != nil || size == 0 || bytes.HasPrefix(buffer, []byte("running")) {
+		return nil, err
+	}
+	return buffer[:size], nil
+}
+
+func (t *thread) sampleSyscall(line []byte, callee shared.Callee) bool {
+	var values []uint64
+	for field := range bytes.FieldsSeq(line) {
+		value, _ := strconv.ParseUint(string(field), 0, 64)
+		values = append(values, value)
+	}
+	if len(values) < 3 {
+		return false
+	}
+	sp, pc := values[len(values)-2], values[len(values)-1]
+	stack := t.unwinder.Blocked(pc, sp, t.readStack(sp))
+	// A walk that went astray may have read a stack that had moved on.
+	if again, _ := t.watch.readSyscall(make([]byte, len(line)+1)); stack.Truncated && !bytes.Equal(again, line) || pc == 0 {
+		return false
+	}
+	t.watch.sample = attribution.Sample{
+		Thread: t.id, State: attribution.Blocked,
+		Stack:  t.siteID(site{stack: stack, callee: callee, throughWrapper: callee.Function != 0}),
+		OnPeer: len(values) > 3 && t.waitsForPeer(values[0], values[1:]),
+	}
+	return true
+}
+
+func (t *thread) readStack(sp uint64) []byte {
+	size := uint64(shared.MaxRawStack)
+	if high := t.slot.Stack_high; sp < high {
+		size = min(size, high-sp)
+	}
+	if t.scratch == nil {
+		t.scratch = make([]byte, shared.MaxRawStack)
+	}
+	local := unix.Iovec{Base: &t.scratch[0]}
+	local.SetLen(int(size))
+	read, err := unix.ProcessVMReadv(t.pid, []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(sp), Len: int(size)}}, 0)
+	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) {
+		t.findings.notice(noticeNoAccess)
+	}
+	return t.scratch[:max(read, 0)]
+}
+
+// waitsForPeer tells waiting for another thread or process from a sleep or a file.
+func (t *thread) waitsForPeer(number uint64, arguments []uint64) bool {
+	switch number {
+	case unix.SYS_FUTEX, unix.SYS_FUTEX_WAITV, unix.SYS_WAIT4, unix.SYS_WAITID,
+		unix.SYS_EPOLL_WAIT, unix.SYS_EPOLL_PWAIT, unix.SYS_EPOLL_PWAIT2,
+		unix.SYS_RECVFROM, unix.SYS_RECVMSG, unix.SYS_SENDTO, unix.SYS_SENDMSG, unix.SYS_ACCEPT, unix.SYS_ACCEPT4:
+		return true
+	case unix.SYS_POLL, unix.SYS_PPOLL:
+		return arguments[1] != 0
+	case unix.SYS_SELECT, unix.SYS_PSELECT6:
+		return arguments[0] != 0
+	case unix.SYS_READ, unix.SYS_READV, unix.SYS_WRITE, unix.SYS_WRITEV:
+		info, err := os.Stat(fmt.Sprintf("/proc/%d/fd/%d", t.pid, arguments[0]))
+		return err == nil && info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0
+	}
+	return false
+}

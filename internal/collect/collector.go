@@ -1,0 +1,222 @@
+// Package collect gathers the events of running processes. It drains their
+// rings, samples their blocked threads, names their stacks, and emits chunks of
+// a recording. It never makes a process wait.
+package collect
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"gpublame/attribution"
+	"gpublame/internal/recording"
+	"gpublame/internal/shared"
+	"gpublame/internal/stacks"
+	"gpublame/pprofout"
+	"gpublame/skiplist"
+	"gpublame/wrappers"
+)
+
+// Config says what the processes were started with.
+type Config struct {
+	Tables  []wrappers.Table
+	List    *skiplist.List
+	Library string // the path of the preloaded library
+}
+
+// Collector serves one run.
+type Collector struct {
+	functions *functions
+	library   string
+	listener  *listener
+	files     *stacks.Files
+	stacks    *stacks.Store
+	ids       identifiers
+	findings  findings
+
+	processes []*process
+	parcel    *parcel
+	clock     watermarkClock
+	scratch   []byte
+
+	began, passBegan int64
+}
+
+// parcel is a chunk whose stacks and kernels are still to be named.
+type parcel struct {
+	chunk   recording.Chunk
+	sites   []site
+	kernels []string
+}
+
+func (p *parcel) events() int {
+	batch := &p.chunk.Events
+	return len(batch.Calls) + len(batch.Notes) + len(batch.Work) + len(batch.Samples)
+}
+
+func (p *parcel) reset() {
+	batch := &p.chunk.Events
+	*p = parcel{chunk: recording.Chunk{Events: attribution.Batch{
+		Calls: batch.Calls[:0], Notes: batch.Notes[:0], Work: batch.Work[:0], Samples: batch.Samples[:0],
+	}}}
+}
+
+// Listen returns a collector that processes can connect to.
+func Listen(config Config) (*Collector, error) {
+	listener, err := listen()
+	if err != nil {
+		return nil, err
+	}
+	return &Collector{
+		functions: newFunctions(config.Tables, config.List),
+		library:   config.Library,
+		listener:  listener,
+		files:     stacks.NewFiles(),
+		stacks:    stacks.NewStore(),
+		ids:       newIdentifiers(),
+		parcel:    new(parcel),
+		began:     Now(),
+	}, nil
+}
+
+// Close releases the socket and the files that were opened.
+func (c *Collector) Close() {
+	c.listener.close()
+	c.files.Close()
+}
+
+// Env returns the settings that lead the preloaded library to this collector.
+func (c *Collector) Env() []string {
+	return []string{
+		"GPUBLAME_SOCKET=" + c.listener.name,
+		"GPUBLAME_DUTIES=" + string(c.functions.duties[1:]),
+		"GPUBLAME_CUPTI_FOLDERS=" + cuptiFolders(),
+	}
+}
+
+// Now returns the time on the events' clock.
+func Now() int64 {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
+	return now.Nano()
+}
+
+// Run collects until stop is closed, then fills in what it knows of the run.
+// It passes each chunk to emit, which must not keep it.
+func (c *Collector) Run(stop <-chan struct{}, emit func(*recording.Chunk), run *pprofout.Run) {
+	// Reading a large binary's symbols can take seconds, in which the rings must
+	// still be drained.
+	const backlog = 1024
+	full, empty := make(chan *parcel, backlog), make(chan *parcel, 8)
+	var group errgroup.Group
+	group.Go(func() error {
+		names := newNamer(c.functions, c.library)
+		for p := range full {
+			names.complete(p)
+			emit(&p.chunk)
+			p.reset()
+			select {
+			case empty <- p:
+			default:
+			}
+		}
+		return nil
+	})
+	c.drainUntil(stop, func() {
+		full <- c.parcel
+		select {
+		case c.parcel = <-empty:
+		default:
+			c.parcel = new(parcel)
+		}
+	})
+	close(full)
+	_ = group.Wait()
+	c.findings.describe(run)
+}
+
+const (
+	busyPeriod   = shared.SamplePeriodNs * time.Nanosecond
+	idlePeriod   = 20 * time.Millisecond
+	idleAfter    = 500 * time.Millisecond
+	parcelPeriod = 50 * time.Millisecond
+	parcelEvents = 16384
+)
+
+func (c *Collector) drainUntil(stop <-chan struct{}, send func()) {
+	var lastRecord, lastSent, nextLook int64
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		select {
+		case <-stop:
+			c.finish()
+			send()
+			return
+		case <-timer.C:
+		}
+		now := Now()
+		if c.pass(now) {
+			lastRecord = now
+		}
+		if now >= nextLook {
+			// With many threads, look less often rather than use more of a core.
+			began := Now()
+			for _, p := range c.processes {
+				p.sampleBlocked()
+			}
+			nextLook = began + 10*(Now()-began)
+		}
+		if c.parcel.events() >= parcelEvents || len(c.processes) > 0 && time.Duration(now-lastSent) >= parcelPeriod {
+			send()
+			lastSent = now
+		}
+		period := busyPeriod
+		if lastRecord != 0 && time.Duration(now-lastRecord) > idleAfter {
+			period = idlePeriod
+		}
+		// A regular period could fall into step with the program's own.
+		timer.Reset(period*3/4 + rand.N(period/2))
+	}
+}
+
+// pass drains every process once, and reports whether any had written.
+func (c *Collector) pass(now int64) (busy bool) {
+	c.passBegan = now
+	for _, peer := range c.listener.accept(&c.findings) {
+		c.processes = append(c.processes, c.newProcess(peer))
+		busy = true
+	}
+	before := c.parcel.events()
+	watermark := now - watermarkMargin
+	c.processes = slices.DeleteFunc(c.processes, func(p *process) bool {
+		if p.memory.Abandoned() {
+			p.finish(Now())
+			return true
+		}
+		watermark = min(watermark, p.drain())
+		return false
+	})
+	added := c.parcel.events() - before
+
+	watermark, forced := c.clock.advance(now, watermark, added)
+	if forced {
+		for _, p := range c.processes {
+			p.overtake(watermark)
+		}
+	}
+	c.clock.issue(watermark)
+	c.parcel.chunk.Events.Watermark = c.clock.issued
+	return busy || added > 0
+}
+
+func (c *Collector) finish() {
+	c.pass(Now())
+	for _, p := range c.processes {
+		p.finish(Now())
+	}
+	c.processes = nil
+}

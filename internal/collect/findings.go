@@ -1,0 +1,76 @@
+package collect
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"gpublame/internal/shared"
+	"gpublame/pprofout"
+)
+
+// findings is what the collector learns of the run as a whole.
+type findings struct {
+	usedCUDA bool
+	notices  []string
+
+	lostRecords, lostStacks, lostThreads, lostGPURecords, maskedThreads, damaged int64
+
+	calls, work, samples, startCost int64
+}
+
+// What recording adds to a program's threads, in nanoseconds; see docs/overhead.md.
+const callCost, workCost, sampleCost = 150, 900, 10_000
+
+func (f *findings) notice(text string) {
+	if !slices.Contains(f.notices, text) {
+		f.notices = append(f.notices, text)
+	}
+}
+
+// add takes in the status of a process that has ended.
+func (f *findings) add(status *shared.Status) {
+	count := func(value uint64) int64 { return int64(min(value, math.MaxInt32)) }
+	f.usedCUDA = f.usedCUDA || status.Uses_cuda != 0
+	f.lostRecords += count(status.Lost_records)
+	f.lostStacks += count(status.Lost_stacks)
+	f.lostThreads += count(status.Lost_threads)
+	f.lostGPURecords += count(status.Lost_gpu_records)
+	f.maskedThreads += count(status.Masked_threads)
+	f.startCost += count(uint64(status.Timing_cost))
+
+	const consequence = "waits are measured, but GPU times are not known"
+	switch status.Timing {
+	case shared.TimingDisabled:
+		f.notice("GPUBLAME_CUPTI is \"none\": " + consequence + ".")
+	case shared.TimingNotFound:
+		f.notice("CUPTI was not found: " + consequence + ". It comes with the CUDA Toolkit, and with `pip install nvidia-cuda-cupti` " +
+			"(nvidia-cuda-cupti-cu12 for CUDA 12). If it is somewhere unusual, set GPUBLAME_CUPTI to the path of libcupti.so.")
+	case shared.TimingRefused:
+		f.notice(fmt.Sprintf("CUPTI would not start (error %d): %s. Stop any other profiler, and check that CUPTI is no newer than the driver; "+
+			"GPUBLAME_CUPTI names another copy.", status.Timing_error, consequence))
+	case shared.TimingYielded:
+		f.notice("The program started a profiler of its own, and CUPTI serves only one: from then on " + consequence + ".")
+	}
+	if status.Signal_taken != 0 {
+		f.notice("The program handles SIGURG itself, so its running threads were not sampled from then on.")
+	}
+}
+
+func (f *findings) describe(run *pprofout.Run) {
+	run.UsedCUDA = f.usedCUDA
+	run.Notices = append(run.Notices, f.notices...)
+	run.CostNs = f.startCost + f.calls*callCost + f.work*workCost + f.samples*sampleCost
+	for _, loss := range []pprofout.Loss{
+		{Count: f.lostRecords, What: "records lost because the rings were full"},
+		{Count: f.lostGPURecords, What: "GPU records dropped by CUPTI"},
+		{Count: f.lostStacks, What: "stacks cut short because too many new ones came at once"},
+		{Count: f.lostThreads, What: fmt.Sprintf("threads not recorded because %d others were", shared.MaxThreads)},
+		{Count: f.maskedThreads, What: "threads not sampled while running because they block SIGURG"},
+		{Count: f.damaged, What: "damaged records passed over; the program may have overwritten them"},
+	} {
+		if loss.Count > 0 {
+			run.Losses = append(run.Losses, loss)
+		}
+	}
+}

@@ -1,0 +1,174 @@
+package collect
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gpublame/attribution"
+	"gpublame/internal/stacks"
+	"gpublame/internal/symbols"
+	"gpublame/pprofout"
+	"gpublame/skiplist"
+	"gpublame/wrappers"
+)
+
+// namer gives stacks and kernels their names, and calls their meaning. It looks
+// each address up once.
+type namer struct {
+	functions *functions
+	library   string // its file's name
+
+	tables  map[*stacks.File]*symbols.Table
+	modules map[*stacks.File]pprofout.ModuleID
+	places  map[stacks.Frame]*place
+	// Keyed by *place, or by the name of a CUDA function.
+	locations map[any]pprofout.LocationID
+	meanings  []meaning // by StackID-1
+
+	catalog *pprofout.Catalog
+}
+
+type place struct {
+	frame   stacks.Frame
+	lines   []pprofout.Line
+	runtime string // the runtime function that it lies in, if any
+	unnamed bool
+}
+
+// meaning is what the calls from one site do.
+type meaning struct {
+	op      attribution.Op
+	skipped bool
+}
+
+func newNamer(functions *functions, library string) *namer {
+	return &namer{
+		functions: functions, library: filepath.Base(library),
+		tables: map[*stacks.File]*symbols.Table{}, modules: map[*stacks.File]pprofout.ModuleID{},
+		places: map[stacks.Frame]*place{}, locations: map[any]pprofout.LocationID{},
+	}
+}
+
+// complete makes a parcel's chunk fit to be recorded.
+func (n *namer) complete(p *parcel) {
+	n.catalog = &p.chunk.Catalog
+	for _, name := range p.kernels {
+		n.catalog.Kernels = append(n.catalog.Kernels, pprofout.Kernel{Name: symbols.KernelName(name), SystemName: name})
+	}
+	for _, s := range p.sites {
+		n.nameSite(s)
+	}
+	calls := p.chunk.Events.Calls
+	kept := 0
+	for i := range calls {
+		if m := n.meanings[calls[i].Stack-1]; !m.skipped {
+			calls[kept] = calls[i]
+			calls[kept].Op = m.op
+			kept++
+		}
+	}
+	p.chunk.Events.Calls = calls[:kept]
+}
+
+func (n *namer) nameSite(s site) {
+	places, truncated := n.programFrames(s)
+	driver, runtime := n.functions.all[s.callee.Function], n.functions.all[s.callee.Runtime].Name
+	if runtime == "" || s.throughWrapper {
+		if name, rest := outsideRuntime(places); name != "" {
+			runtime, places = name, rest
+		}
+	}
+
+	var m meaning
+	if n.functions.isDriver(s.callee.Function) {
+		treatment := n.functions.list.Effective(driver.Name, runtime)
+		if runtime == "" && (len(places) == 0 || places[0].unnamed) {
+			treatment = n.functions.list.EffectiveUnnamed(driver.Name)
+		}
+		m = meaning{op: opOf(driver, treatment), skipped: treatment == skiplist.Skipped}
+	}
+	n.meanings = append(n.meanings, m)
+
+	stack := pprofout.Stack{Truncated: truncated}
+	if call := cmp.Or(runtime, driver.Name); call != "" {
+		call = strings.TrimLeft(wrappers.BaseName(call), "_")
+		stack.Locations = append(stack.Locations, number(n.locations, any(call), &n.catalog.Locations, pprofout.Location{Lines: []pprofout.Line{{Function: call}}}))
+	}
+	for _, at := range places {
+		stack.Locations = append(stack.Locations, n.location(at))
+	}
+	n.catalog.Stacks = append(n.catalog.Stacks, stack)
+}
+
+// programFrames returns a site's frames, less those of the library and of what
+// it had called.
+func (n *namer) programFrames(s site) (places []*place, truncated bool) {
+	if s.stack == nil {
+		return nil, false
+	}
+	frames := s.stack.Frames
+	if s.throughWrapper {
+		frames = frames[slices.IndexFunc(frames, n.isOurs)+1:]
+	}
+	for _, frame := range frames {
+		if !n.isOurs(frame) {
+			places = append(places, n.place(frame))
+		}
+	}
+	return places, s.stack.Truncated
+}
+
+func (n *namer) isOurs(frame stacks.Frame) bool {
+	return frame.File != nil && filepath.Base(frame.File.Path) == n.library
+}
+
+// outsideRuntime finds the runtime function that the innermost frames belong to,
+// where no wrapper has named it, and returns the frames of its callers.
+func outsideRuntime(places []*place) (name string, callers []*place) {
+	i := slices.IndexFunc(places, func(at *place) bool { return at.runtime != "" })
+	if i < 0 {
+		return "", places
+	}
+	for i+1 < len(places) && places[i+1].runtime != "" {
+		i++
+	}
+	return places[i].runtime, places[i+1:]
+}
+
+func (n *namer) place(frame stacks.Frame) *place {
+	if at := n.places[frame]; at != nil {
+		return at
+	}
+	at := &place{frame: frame}
+	n.places[frame] = at
+	if file := frame.File; file != nil && file.ELF != nil {
+		if n.tables[file] == nil {
+			n.tables[file] = symbols.New(file.ELF)
+		}
+		for _, found := range n.tables[file].Lookup(frame.Address) {
+			at.lines = append(at.lines, pprofout.Line{Function: found.Function, SystemName: found.SystemName, File: found.File, Line: int64(found.Line)})
+		}
+	}
+	if len(at.lines) > 0 {
+		if symbol := at.lines[len(at.lines)-1].SystemName; n.functions.list.IsRuntimeFunction(symbol) {
+			at.runtime = symbol
+		}
+		return at
+	}
+	name := "[generated code]"
+	if frame.File != nil {
+		name = "[" + strings.Trim(filepath.Base(frame.File.Path), "[]") + "]"
+	}
+	at.unnamed, at.lines = true, []pprofout.Line{{Function: name}}
+	return at
+}
+
+func (n *namer) location(at *place) pprofout.LocationID {
+	location := pprofout.Location{Address: at.frame.Address, Lines: at.lines}
+	if file := at.frame.File; file != nil {
+		location.Module = number(n.modules, file, &n.catalog.Modules, pprofout.Module{Path: file.Path, BuildID: file.BuildID})
+	}
+	return number(n.locations, any(at), &n.catalog.Locations, location)
+}

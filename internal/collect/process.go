@@ -1,0 +1,161 @@
+package collect
+
+import (
+	"maps"
+	"math"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"gpublame/attribution"
+	"gpublame/internal/shared"
+	"gpublame/internal/stacks"
+)
+
+// process is one program image that shares its memory.
+type process struct {
+	*Collector
+	id       attribution.ProcessID
+	pid      int
+	memory   *shared.Memory
+	unwinder *stacks.Unwinder
+	devices  []attribution.DeviceID // by ordinal
+
+	slots []*thread
+	// CUPTI's notes can outlive their thread.
+	byTID map[uint32]*thread
+
+	coverage     attribution.Coverage
+	coveredFrom  int64
+	gpuWatermark int64
+}
+
+func (c *Collector) newProcess(peer peer) *process {
+	c.ids.processes++
+	return &process{
+		Collector: c, id: c.ids.processes, pid: peer.pid, memory: peer.memory,
+		unwinder: stacks.NewUnwinder(peer.pid, peer.memory.Layout, c.files, c.stacks),
+		byTID:    map[uint32]*thread{},
+	}
+}
+
+func (p *process) batch() *attribution.Batch { return &p.parcel.chunk.Events }
+
+// drain reads all rings, and returns the time before which nothing more can come.
+// What it goes by is loaded first, so that the rings hold all that it promises.
+func (p *process) drain() int64 {
+	status := &p.memory.Status
+	timing := atomic.LoadUint32(&status.Timing)
+	p.gpuWatermark = max(atomic.LoadInt64(&status.Gpu_watermark), atomic.LoadInt64(&status.Timing_start))
+	watermark := int64(math.MaxInt64)
+	if timing == shared.TimingOn {
+		watermark = p.gpuWatermark
+	}
+
+	p.findThreads()
+	for index := 0; index < len(p.slots); index++ {
+		t := p.slots[index]
+		if t == nil {
+			continue
+		}
+		exited := atomic.LoadUint32(&t.slot.State) == shared.SlotExited
+		if start := atomic.LoadInt64(&t.slot.Call_start); start != 0 && !exited {
+			watermark = min(watermark, start)
+		}
+		t.ring.Drain(t.read)
+		if exited {
+			t.end(Now())
+			t.ring.Release()
+			p.slots[index] = nil
+		}
+	}
+	if len(p.byTID) > 2*len(p.slots) {
+		maps.DeleteFunc(p.byTID, func(_ uint32, t *thread) bool { return t.endedAt != 0 && t.endedAt < p.clock.issued })
+	}
+	p.updateCoverage(timing)
+	return watermark
+}
+
+func (p *process) findThreads() {
+	count := min(int(atomic.LoadUint32(&p.memory.Status.Thread_count)), shared.MaxThreads)
+	for len(p.slots) < count {
+		p.slots = append(p.slots, nil)
+	}
+	for index, t := range p.slots {
+		if t != nil {
+			continue
+		}
+		if state := atomic.LoadUint32(&p.memory.Threads[index].State); state == shared.SlotLive || state == shared.SlotExited {
+			t = p.newThread(index)
+			p.slots[index], p.byTID[t.tid] = t, t
+		}
+	}
+}
+
+func (p *process) threadOf(tid uint32) *thread {
+	if t := p.byTID[tid]; t == nil || t.endedAt != 0 {
+		p.findThreads()
+	}
+	return p.byTID[tid]
+}
+
+func (p *process) name() string { return unix.ByteSliceToString(p.memory.Status.Program[:]) }
+
+func (p *process) device(ordinal int) attribution.DeviceID {
+	if ordinal < 0 || ordinal >= len(p.memory.Devices) {
+		return 0
+	}
+	for len(p.devices) <= ordinal {
+		p.devices = append(p.devices, 0)
+	}
+	if p.devices[ordinal] == 0 && ordinal < int(atomic.LoadUint32(&p.memory.Status.Device_count)) {
+		p.devices[ordinal] = p.deviceID(p.memory.Devices[ordinal], ordinal)
+	}
+	return p.devices[ordinal]
+}
+
+func (p *process) updateCoverage(timing uint32) {
+	status := &p.memory.Status
+	if p.coveredFrom == 0 && (timing == shared.TimingOn || timing == shared.TimingYielded && atomic.LoadInt64(&status.Gpu_watermark) != 0) {
+		p.cover(attribution.FullTiming, atomic.LoadInt64(&status.Timing_start))
+	}
+	if atomic.LoadUint64(&status.Lost_records)+atomic.LoadUint64(&status.Lost_gpu_records) > 0 {
+		p.doubtRecordsFrom(p.clock.issued)
+	}
+	if timing == shared.TimingYielded && p.coverage != attribution.NoTiming {
+		p.cover(attribution.NoTiming, p.gpuWatermark)
+	}
+}
+
+func (p *process) cover(coverage attribution.Coverage, from int64) {
+	p.coverage, p.coveredFrom = coverage, max(p.coveredFrom, min(from, Now()), 1)
+	p.batch().Coverage = append(p.batch().Coverage, attribution.CoverageChange{Time: p.coveredFrom, Process: p.id, Coverage: coverage})
+}
+
+func (p *process) doubtRecordsFrom(time int64) {
+	if p.coverage == attribution.FullTiming {
+		p.cover(attribution.PartialTiming, time)
+	}
+}
+
+// overtake is told that the watermark has moved on without waiting.
+func (p *process) overtake(watermark int64) {
+	if p.gpuWatermark < watermark {
+		p.doubtRecordsFrom(p.gpuWatermark)
+	}
+}
+
+// finish reads what is left of a process that has ended, or that outlives the run.
+func (p *process) finish(now int64) {
+	p.drain()
+	p.doubtRecordsFrom(p.gpuWatermark)
+	for _, t := range p.slots {
+		if t != nil {
+			t.addUnfinishedCall(now)
+			t.end(now)
+		}
+	}
+	p.findings.add(&p.memory.Status)
+	p.cover(attribution.Ended, now)
+	p.memory.Close()
+}

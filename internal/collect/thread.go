@@ -1,0 +1,225 @@
+package collect
+
+import (
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"gpublame/attribution"
+	"gpublame/internal/shared"
+	"gpublame/internal/stacks"
+)
+
+// thread turns the records of one ring into events.
+type thread struct {
+	*process
+	id   attribution.ThreadID
+	tid  uint32
+	slot *shared.ThreadSlot
+	ring *shared.Ring
+
+	known   []knownStack // by the library's number
+	raw     []byte
+	kernels map[uint64]attribution.KernelID
+	context uint64
+	device  attribution.DeviceID
+
+	lastCall   shared.CallRecord
+	lastKernel struct {
+		key uint64
+		id  attribution.KernelID
+	}
+	endedAt int64
+	watch   *watch
+}
+
+// knownStack remembers its last site too, which saves a lookup on most calls.
+type knownStack struct {
+	stack  *stacks.Stack
+	callee shared.Callee
+	site   attribution.StackID
+}
+
+func (p *process) newThread(index int) *thread {
+	slot := &p.memory.Threads[index]
+	p.ids.threads++
+	t := &thread{
+		process: p, id: p.ids.threads, tid: slot.Tid, slot: slot, ring: p.memory.Ring(index),
+		known: make([]knownStack, 1), kernels: map[uint64]attribution.KernelID{},
+	}
+	name := unix.ByteSliceToString(slot.Name[:])
+	if int(t.tid) == p.pid {
+		name = "main"
+	}
+	p.batch().Threads = append(p.batch().Threads, attribution.Thread{ID: t.id, Process: p.id, Group: p.groupID(p.name(), name, "")})
+	return t
+}
+
+func (t *thread) end(now int64) {
+	if t.ring.Damaged {
+		t.findings.damaged++
+	}
+	t.watch.close()
+	t.endedAt, t.watch, t.known, t.raw, t.kernels = now, nil, nil, nil, nil
+	t.batch().Exits = append(t.batch().Exits, attribution.ThreadExit{Time: now, Thread: t.id})
+}
+
+func (t *thread) read(kind uint16, record []byte) {
+	sound := false
+	switch kind {
+	case shared.RecordCall:
+		call, _, ok := shared.Decode[shared.CallRecord](record)
+		sound = ok && t.addCall(&call, statusOf(call.Operands.Result))
+	case shared.RecordNote:
+		note, _, ok := shared.Decode[shared.NoteRecord](record)
+		sound = ok && t.addNote(&note)
+	case shared.RecordWork:
+		work, _, ok := shared.Decode[shared.WorkRecord](record)
+		sound = ok && t.addWork(&work)
+	case shared.RecordSample:
+		sample, _, ok := shared.Decode[shared.SampleRecord](record)
+		sound = ok && t.addSample(&sample)
+	case shared.RecordStack:
+		stack, walked, ok := shared.Decode[shared.StackRecord](record)
+		sound = ok && t.defineStack(stack, walked)
+	case shared.RecordRaw:
+		raw, memory, ok := shared.Decode[shared.RawRecord](record)
+		sound = ok && t.addRaw(raw.Offset, memory)
+	case shared.RecordName:
+		name, text, ok := shared.Decode[shared.NameRecord](record)
+		if sound = ok && int(name.Length) <= len(text); sound {
+			t.kernels[name.Key], t.lastKernel.key = t.kernelID(text[:name.Length]), 0
+		}
+	case shared.RecordContext:
+		context, _, ok := shared.Decode[shared.ContextRecord](record)
+		if sound = ok; sound {
+			t.context, t.device = context.Context, t.process.device(int(context.Device))
+		}
+	}
+	if !sound {
+		t.findings.damaged++
+	}
+}
+
+// plausible rules out times that a scribbled record could hold.
+func (t *thread) plausible(time int64) bool {
+	const skew = 3600e9
+	return time > t.began-1e9 && time > 0 && time < t.passBegan+skew
+}
+
+func (t *thread) addRaw(offset uint32, memory []byte) bool {
+	atomic.AddInt64(&t.memory.Status.Raw_bytes, -int64(len(memory)))
+	if offset == 0 {
+		t.raw = t.raw[:0]
+	}
+	if int(offset) != len(t.raw) || len(t.raw)+len(memory) > shared.MaxRawStack {
+		return false
+	}
+	t.raw = append(t.raw, memory...)
+	return true
+}
+
+func (t *thread) defineStack(record shared.StackRecord, walked []byte) bool {
+	if record.Stack == 0 || record.Stack >= shared.MaxKnownStacks {
+		return false
+	}
+	for len(t.known) <= int(record.Stack) {
+		t.known = append(t.known, knownStack{})
+	}
+	t.known[record.Stack] = knownStack{stack: t.unwinder.Finish(record, walked, t.raw)}
+	t.raw = t.raw[:0]
+	return true
+}
+
+func (t *thread) site(number uint32, callee shared.Callee) attribution.StackID {
+	if int(number) >= len(t.known) {
+		number = 0
+	}
+	known := &t.known[number]
+	if known.site == 0 || known.callee != callee {
+		known.callee, known.site = callee, t.siteID(site{stack: known.stack, callee: callee})
+	}
+	return known.site
+}
+
+func (t *thread) kernel(key uint64) attribution.KernelID {
+	if t.lastKernel.key != key || key == 0 {
+		t.lastKernel.key, t.lastKernel.id = key, t.kernels[key]
+	}
+	return t.lastKernel.id
+}
+
+func statusOf(result int32) attribution.Status {
+	const notReady = 600
+	switch result {
+	case 0:
+		return attribution.Succeeded
+	case notReady:
+		return attribution.NotReady
+	}
+	return attribution.Failed
+}
+
+func memoryKind(kind uint8) attribution.Memory {
+	switch kind {
+	case shared.MemoryPinned:
+		return attribution.PinnedMemory
+	case shared.MemoryPageable:
+		return attribution.PageableMemory
+	}
+	return attribution.DeviceMemory
+}
+
+// addCall leaves Op to the namer, which knows the runtime function behind a call.
+func (t *thread) addCall(record *shared.CallRecord, status attribution.Status) bool {
+	if !t.functions.knows(record.Callee) || record.Callee.Function == 0 || !t.plausible(record.Start) || !t.plausible(record.End) ||
+		record.End < record.Start || record.Start < t.lastCall.End {
+		return false
+	}
+	t.lastCall = *record
+	operands := &record.Operands
+	call := attribution.Call{
+		Start: record.Start, End: record.End, Status: status,
+		Thread: t.id, Stack: t.site(record.Stack, record.Callee), Context: t.context, Device: t.device,
+		Stream: operands.Stream, Handle: operands.Handle, Other: operands.Other, Flags: uint32(operands.Flags),
+	}
+	switch t.functions.duties[record.Callee.Function] {
+	case shared.DutyKernel:
+		call.Handle, call.Kernel = 0, t.kernel(operands.Handle)
+	case shared.DutyCopy:
+		call.Other, call.Bytes, call.From, call.To = 0, operands.Other, memoryKind(operands.From), memoryKind(operands.To)
+	}
+	t.batch().Calls = append(t.batch().Calls, call)
+	t.findings.calls++
+	return true
+}
+
+// addUnfinishedCall adds the call that the thread was in when its process ended.
+func (t *thread) addUnfinishedCall(now int64) {
+	slot := *t.slot
+	// The record may have been written just before the end.
+	if slot.Call_start == 0 || t.lastCall.Start >= slot.Call_start && (t.lastCall.Callee == slot.Callee || !t.functions.isDriver(slot.Callee.Function)) {
+		return
+	}
+	t.addCall(&shared.CallRecord{
+		Start: max(slot.Call_start, t.lastCall.End), End: now, Stack: slot.Stack, Callee: slot.Callee,
+		Operands: shared.Operands{Stream: slot.Stream, Handle: slot.Handle},
+	}, attribution.Unfinished)
+}
+
+func (t *thread) addSample(record *shared.SampleRecord) bool {
+	if !t.functions.knows(record.Callee) || !t.plausible(record.Time) || record.Weight < 0 || record.Weight > record.Time {
+		return false
+	}
+	sample := attribution.Sample{
+		Time: record.Time, Weight: record.Weight, Thread: t.id, Stack: t.site(record.Stack, record.Callee), State: attribution.Running,
+	}
+	t.batch().Samples = append(t.batch().Samples, sample)
+	t.findings.samples++
+	// A thread that waited for a processor goes on where it then runs.
+	if t.watch != nil && t.watch.unplaced > 0 {
+		sample.State, sample.Weight, t.watch.unplaced = attribution.Runnable, t.watch.unplaced, 0
+		t.batch().Samples = append(t.batch().Samples, sample)
+	}
+	return true
+}

@@ -1,0 +1,238 @@
+// Code generated from shared.h by generate.sh. DO NOT EDIT.
+
+package shared
+
+const (
+	MaxThreads     = 0x1000
+	MaxFrames      = 0x200
+	MaxRawStack    = 0x80000
+	MaxKnownStacks = 0x4000
+	SamplePeriodNs = 0x3b8260
+	ruleSlotBits   = 0x12
+	hashFactor     = 0x9e3779b97f4a7c15
+)
+
+const (
+	DutySkip    = 0x2d
+	DutyFlag    = 0x66
+	DutyInit    = 0x69
+	DutyModule  = 0x6d
+	DutyNote    = 0x6e
+	DutyCapture = 0x67
+	DutyReset   = 0x72
+	DutyWait    = 0x77
+	DutyCopy    = 0x63
+	DutySubmit  = 0x73
+	DutyKernel  = 0x6b
+	DutyPoll    = 0x70
+)
+
+const (
+	RecordCall    = 0x1
+	RecordStack   = 0x2
+	RecordRaw     = 0x3
+	RecordSample  = 0x4
+	RecordContext = 0x5
+	RecordName    = 0x6
+	RecordNote    = 0x7
+	RecordWork    = 0x8
+)
+
+const (
+	StackComplete = 0x0
+	StackRaw      = 0x2
+	StackRawExact = 0x3
+)
+
+const (
+	MemoryPinned   = 0x1
+	MemoryPageable = 0x2
+)
+
+const (
+	NoteCorrelation = 0x0
+	NoteQueueFull   = 0x1
+	NoteModuleLoad  = 0x2
+)
+
+const (
+	WorkKernel = 0x0
+	WorkMemset = 0x1
+)
+
+const (
+	SlotFree   = 0x0
+	SlotLive   = 0x2
+	SlotExited = 0x3
+)
+
+const (
+	ruleCFAIndirect = 0x1
+	ruleSignal      = 0x2
+)
+
+const (
+	TimingNotStarted = 0x0
+	TimingOn         = 0x1
+	TimingDisabled   = 0x2
+	TimingNotFound   = 0x3
+	TimingRefused    = 0x4
+	TimingYielded    = 0x5
+)
+
+type (
+	Header struct {
+		Kind uint16
+		Size uint16
+	}
+	Operands struct {
+		Stream uint64
+		Handle uint64
+		Other  uint64
+		Flags  uint16
+		From   uint8
+		To     uint8
+		Result int32
+	}
+	Callee struct {
+		Function uint16
+		Runtime  uint16
+	}
+	Registers struct {
+		Pc uint64
+		Sp uint64
+		Fp uint64
+	}
+	CallRecord struct {
+		Header   Header
+		Stack    uint32
+		Callee   Callee
+		Reserved uint32
+		Start    int64
+		End      int64
+		Operands Operands
+	}
+	StackRecord struct {
+		Header     Header
+		Stack      uint32
+		Generation uint32
+		Frames     uint16
+		End        uint8
+		Sampled    uint8
+		Rest       Registers
+	}
+	RawRecord struct {
+		Header Header
+		Offset uint32
+	}
+	SampleRecord struct {
+		Header   Header
+		Stack    uint32
+		Callee   Callee
+		Reserved uint32
+		Time     int64
+		Weight   int64
+	}
+	ContextRecord struct {
+		Header  Header
+		Device  int32
+		Context uint64
+	}
+	NameRecord struct {
+		Header Header
+		Length uint32
+		Key    uint64
+	}
+	NoteRecord struct {
+		Header      Header
+		Kind        uint32
+		Tid         uint32
+		Correlation uint32
+		Time        int64
+	}
+	WorkRecord struct {
+		Header      Header
+		Kind        uint8
+		Direction   uint8
+		Device      uint16
+		Correlation uint32
+		Node        uint32
+		Start       int64
+		End         int64
+		Detail      uint64
+	}
+	Chunk struct {
+		Used uint32
+		Next uint32
+		Data [32760]uint8
+	}
+	ThreadSlot struct {
+		Call_start  int64
+		Callee      Callee
+		Stack       uint32
+		Stream      uint64
+		Handle      uint64
+		State       uint32
+		First_chunk uint32
+		Tid         uint32
+		Uses_cuda   uint32
+		Stack_high  uint64
+		Name        [16]uint8
+		Padding     [56]uint8
+	}
+	Module struct {
+		Start            uint64
+		End              uint64
+		Bias             uint64
+		First_generation uint32
+		End_generation   uint32
+		Build_id_size    uint32
+		Build_id         [28]uint8
+		Path             [448]uint8
+	}
+	Device struct {
+		Uuid [16]uint8
+		Name [112]uint8
+	}
+	Rule struct {
+		Cfa_offset int32
+		Ra_offset  int32
+		Fp_offset  int32
+		Cfa_base   uint8
+		Ra_base    uint8
+		Fp_base    uint8
+		Flags      uint8
+	}
+	Status struct {
+		Gpu_watermark    int64
+		Timing_start     int64
+		Timing_cost      int64
+		Timing           uint32
+		Timing_error     uint32
+		Lost_records     uint64
+		Lost_stacks      uint64
+		Lost_threads     uint64
+		Lost_gpu_records uint64
+		Masked_threads   uint64
+		Signal_taken     uint32
+		Uses_cuda        uint32
+		Thread_count     uint32
+		Module_count     uint32
+		Device_count     uint32
+		Generation       uint32
+		Rules_generation uint32
+		Reserved         uint32
+		Raw_bytes        int64
+		Program          [144]uint8
+	}
+	Layout struct {
+		Status      Status
+		Chunk_taken [128]uint64
+		Devices     [64]Device
+		Threads     [4096]ThreadSlot
+		Modules     [16384]Module
+		Rules       [16384]Rule
+		Rule_slots  [262144]uint64
+		Chunks      [8192]Chunk
+	}
+)

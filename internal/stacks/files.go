@@ -1,0 +1,119 @@
+// Package stacks turns the addresses and raw stacks of recorded processes into
+// frames that name a file and an address in it, and teaches each process the
+// unwind rules that it lacked.
+package stacks
+
+import (
+	"os"
+
+	"gpublame/internal/elffile"
+	"gpublame/internal/unwind"
+)
+
+// Frame is a place in a file. File is nil for an address in no known file.
+type Frame struct {
+	File    *File
+	Address uint64
+}
+
+// File is an executable or a library, shared by the processes that load it.
+type File struct {
+	Path, BuildID string
+	// ELF is nil if the file that was loaded can no longer be read.
+	ELF *elffile.File
+
+	id    uint32
+	table *unwind.Table
+	rules map[uint64]unwind.Rule
+}
+
+// maxCachedRules bounds a file's cache, which samples would grow for ever.
+const maxCachedRules = 1 << 16
+
+func (f *File) rule(address uint64) unwind.Rule {
+	if f == nil || f.ELF == nil {
+		return unwind.Rule{CFABase: unwind.Unusable}
+	}
+	rule, known := f.rules[address]
+	if !known {
+		if len(f.rules) == maxCachedRules {
+			clear(f.rules)
+		}
+		rule = f.table.Rule(address)
+		f.rules[address] = rule
+	}
+	return rule
+}
+
+type fileKey struct{ path, buildID string }
+
+// Files opens each file once.
+type Files struct {
+	byKey map[fileKey]*File
+}
+
+// NewFiles returns an empty set.
+func NewFiles() *Files { return &Files{byKey: map[fileKey]*File{}} }
+
+// Close releases every file.
+func (s *Files) Close() {
+	for _, file := range s.byKey {
+		if file.ELF != nil {
+			_ = file.ELF.Close()
+		}
+	}
+}
+
+const vdsoPath = "[vdso]"
+
+// open returns the file with this build id, or if that is not known the one now
+// at the path.
+func (s *Files) open(path, buildID string) *File {
+	if file := s.byKey[fileKey{path, buildID}]; file != nil && (buildID != "" || path == vdsoPath) {
+		return file
+	}
+	opened, err := openELF(path)
+	if err == nil && buildID == "" {
+		buildID = opened.BuildID()
+	}
+	key := fileKey{path, buildID}
+	if info, err := os.Stat(path); buildID == "" && err == nil {
+		key.buildID = info.ModTime().String()
+	}
+	file := s.byKey[key]
+	// A file that was rebuilt since it was loaded would give wrong names.
+	if err == nil && (file != nil || opened.BuildID() != buildID) {
+		_ = opened.Close()
+		opened = nil
+	}
+	if file == nil {
+		file = &File{Path: path, BuildID: buildID, ELF: opened, id: uint32(len(s.byKey) + 1)}
+		if opened != nil {
+			file.table, file.rules = unwind.NewTable(opened), map[uint64]unwind.Rule{}
+		}
+		s.byKey[key] = file
+	}
+	return file
+}
+
+func openELF(path string) (*elffile.File, error) {
+	if path != vdsoPath {
+		return elffile.Open(path)
+	}
+	// Every process on a machine has the same vDSO, so ours will do.
+	for _, mapping := range readMaps(os.Getpid()) {
+		if mapping.path == vdsoPath {
+			memory, err := os.Open("/proc/self/mem")
+			if err != nil {
+				return nil, err
+			}
+			defer func() { _ = memory.Close() }()
+			image := make([]byte, mapping.end-mapping.start)
+			if _, err := memory.ReadAt(image, int64(mapping.start)); err != nil {
+				return nil, err
+			}
+			return elffile.FromBytes(image)
+		}
+	}
+	return nil, os.ErrNotExist
+}

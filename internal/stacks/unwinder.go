@@ -1,0 +1,185 @@
+package stacks
+
+import (
+	"encoding/binary"
+
+	"gpublame/internal/shared"
+	"gpublame/internal/unwind"
+)
+
+// Stack is a native stack, innermost first. Equal stacks from one Store are the
+// same pointer.
+type Stack struct {
+	Frames    []Frame
+	Truncated bool
+}
+
+// Store holds each distinct stack once.
+type Store struct {
+	byKey map[string]*Stack
+	key   []byte
+}
+
+// NewStore returns an empty store.
+func NewStore() *Store { return &Store{byKey: map[string]*Stack{}} }
+
+func (s *Store) intern(frames []Frame, truncated bool) *Stack {
+	key := s.key[:0]
+	for _, frame := range frames {
+		var id uint32
+		if frame.File != nil {
+			id = frame.File.id
+		}
+		key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(id)), frame.Address)
+	}
+	if truncated {
+		key = append(key, 0)
+	}
+	s.key = key
+	stack := s.byKey[string(key)]
+	if stack == nil {
+		stack = &Stack{append([]Frame(nil), frames...), truncated}
+		s.byKey[string(key)] = stack
+	}
+	return stack
+}
+
+// Unwinder finishes the stacks of one process.
+type Unwinder struct {
+	space space
+	store *Store
+	rules *shared.RuleTable
+
+	generation uint32
+	steps      map[uint64]step // in that generation
+
+	addresses []uint64
+	frames    []Frame
+}
+
+// step is what is known of one address.
+type step struct {
+	frame     Frame
+	rule      unwind.Rule
+	hasRule   bool
+	published bool
+}
+
+const maxCachedSteps = 1 << 17
+
+// NewUnwinder returns the unwinder of the process that shares layout.
+func NewUnwinder(pid int, layout *shared.Layout, files *Files, store *Store) *Unwinder {
+	return &Unwinder{
+		space: space{pid: pid, layout: layout, files: files},
+		store: store, rules: layout.RuleTable(), steps: map[uint64]step{},
+	}
+}
+
+// refresh lets rules expire when a library has been unloaded.
+func (u *Unwinder) refresh() {
+	if generation := u.space.generation(); generation != u.generation {
+		u.generation = generation
+		u.rules.Reset(generation)
+		clear(u.steps)
+	} else if len(u.steps) >= maxCachedSteps {
+		clear(u.steps)
+	}
+}
+
+func (u *Unwinder) step(address uint64, generation uint32) step {
+	if generation != u.generation {
+		return step{frame: u.space.frame(address, generation)}
+	}
+	known, ok := u.steps[address]
+	if !ok {
+		if known.frame = u.space.frame(address, generation); known.frame.File != nil {
+			u.steps[address] = known
+		}
+	}
+	return known
+}
+
+// rule returns the rule at an address, and publishes it while the table's load
+// is under the limit.
+func (u *Unwinder) rule(address uint64, generation uint32, loadLimit float64) unwind.Rule {
+	known := u.step(address, generation)
+	before := known
+	if !known.hasRule {
+		known.rule, known.hasRule = known.frame.File.rule(known.frame.Address), true
+	}
+	if generation != u.generation {
+		return known.rule
+	}
+	// An address in no file may be in one that is not known yet. A call's stack
+	// comes after the module list, so there it is generated code.
+	if !known.published && u.rules.Load() < loadLimit && (known.frame.File != nil || loadLimit == callLoad) {
+		u.rules.Publish(address, known.rule)
+		known.published = true
+	}
+	if known != before && known.frame.File != nil {
+		u.steps[address] = known
+	}
+	return known.rule
+}
+
+// Samples land anywhere, so their rules must leave room for those of calls.
+const sampleLoad, callLoad = 0.4, 0.8
+
+// Finish completes a stack that the process walked as far as it could. Walked
+// holds its addresses, and raw the stack memory that it handed over.
+func (u *Unwinder) Finish(record shared.StackRecord, walked, raw []byte) *Stack {
+	u.refresh()
+	addresses := u.addresses[:0]
+	for range min(int(record.Frames), len(walked)/8, shared.MaxFrames) {
+		addresses, walked = append(addresses, binary.NativeEndian.Uint64(walked)), walked[8:]
+	}
+	complete := record.End == shared.StackComplete
+	if record.End == shared.StackRaw || record.End == shared.StackRawExact {
+		loadLimit := callLoad
+		if record.Sampled != 0 {
+			loadLimit = sampleLoad
+		}
+		snapshot := unwind.Snapshot{
+			Registers: unwind.Registers{PC: record.Rest.Pc, SP: record.Rest.Sp, FP: record.Rest.Fp},
+			Exact:     record.End == shared.StackRawExact,
+			Stack:     raw,
+		}
+		addresses, complete = unwind.Walk(snapshot, func(address uint64) unwind.Rule {
+			return u.rule(address, record.Generation, loadLimit)
+		}, addresses)
+	}
+	return u.intern(addresses, record.Generation, complete)
+}
+
+// Blocked walks the stack of a thread that is in a system call, where only its
+// program counter and stack pointer are known.
+func (u *Unwinder) Blocked(pc, sp uint64, memory []byte) *Stack {
+	u.refresh()
+	snapshot := unwind.Snapshot{
+		Registers: unwind.Registers{PC: pc, SP: sp},
+		Exact:     true,
+		Stack:     memory,
+		Module: func(address uint64) (*unwind.Table, uint64) {
+			frame := u.step(address, u.generation).frame
+			if frame.File == nil {
+				return nil, 0
+			}
+			return frame.File.table, address - frame.Address
+		},
+	}
+	addresses, complete := unwind.WalkWithoutFP(snapshot, func(address uint64) unwind.Rule {
+		return u.rule(address, u.generation, 0)
+	}, u.addresses[:0])
+	return u.intern(addresses, u.generation, complete)
+}
+
+func (u *Unwinder) intern(addresses []uint64, generation uint32, complete bool) *Stack {
+	if len(addresses) > shared.MaxFrames {
+		addresses, complete = addresses[:shared.MaxFrames], false
+	}
+	u.addresses, u.frames = addresses, u.frames[:0]
+	for _, address := range addresses {
+		u.frames = append(u.frames, u.step(address, generation).frame)
+	}
+	return u.store.intern(u.frames, !complete)
+}

@@ -1,0 +1,145 @@
+// Package target runs the recorded program as a shell would: it gets the same
+// descriptors and signals, and its end becomes gpublame's own.
+package target
+
+import (
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Exit statuses for gpublame's own failures, as env uses them.
+const (
+	StatusFailed    = 125
+	StatusCannotRun = 126
+	StatusNotFound  = 127
+)
+
+// StartError says why a program could not be started.
+type StartError struct {
+	Status int
+	Cause  error
+}
+
+func (e *StartError) Error() string { return e.Cause.Error() }
+func (e *StartError) Unwrap() error { return e.Cause }
+
+// Program is a command line whose executable has been found.
+type Program struct {
+	Path      string
+	Arguments []string // from its name on
+}
+
+// Find looks the program up as a shell would.
+func Find(arguments []string) (Program, error) {
+	name := arguments[0]
+	path, err := exec.LookPath(name)
+	switch {
+	case err == nil || errors.Is(err, exec.ErrDot):
+		return Program{path, arguments}, nil
+	case errors.Is(err, exec.ErrNotFound):
+		hint := ""
+		if info, err := os.Stat(name); err == nil && !info.IsDir() {
+			hint = fmt.Sprintf("; for the file in this folder, write ./%s", name)
+		}
+		return Program{}, &StartError{StatusNotFound, fmt.Errorf("cannot run %q: no such command in PATH%s", name, hint)}
+	}
+	return Program{}, startError(name, err)
+}
+
+func startError(name string, err error) error {
+	status := StatusCannotRun
+	if errors.Is(err, fs.ErrNotExist) {
+		status = StatusNotFound
+	}
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		err = errno
+	}
+	return &StartError{status, fmt.Errorf("cannot run %q: %w", name, err)}
+}
+
+// Obstacle says why no library can be preloaded into the program, if that is so.
+func (p Program) Obstacle() string {
+	var status unix.Stat_t
+	if unix.Stat(p.Path, &status) == nil && (status.Mode&unix.S_ISUID != 0 && int(status.Uid) != os.Getuid() ||
+		status.Mode&unix.S_ISGID != 0 && int(status.Gid) != os.Getgid()) {
+		return "is set-user-ID or set-group-ID"
+	}
+	file, err := elf.Open(p.Path)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = file.Close() }()
+	if !slices.ContainsFunc(file.Progs, func(segment *elf.Prog) bool { return segment.Type == elf.PT_INTERP }) {
+		return "is linked statically"
+	}
+	return ""
+}
+
+// Process is a running program.
+type Process struct {
+	pid     int
+	signals *relay
+}
+
+// Start runs the program with a library preloaded ahead of any others, and with
+// settings added to its environment.
+func (p Program) Start(library string, settings []string) (*Process, error) {
+	preload := strings.TrimSuffix("LD_PRELOAD="+library+":"+os.Getenv("LD_PRELOAD"), ":")
+	// An AddressSanitizer program refuses to start unless its runtime is first.
+	sanitizer := strings.TrimSuffix("ASAN_OPTIONS=verify_asan_link_order=0:"+os.Getenv("ASAN_OPTIONS"), ":")
+	environment := (&exec.Cmd{Env: slices.Concat(os.Environ(), settings, []string{preload, sanitizer})}).Environ()
+
+	// Orphans stay our descendants, so that they can still be sampled and named.
+	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+	signals := catchSignals()
+	attributes := &syscall.ProcAttr{Env: environment, Files: []uintptr{0, 1, 2}}
+	pid, err := syscall.ForkExec(p.Path, p.Arguments, attributes)
+	if errors.Is(err, syscall.ENOEXEC) && isText(p.Path) {
+		pid, err = syscall.ForkExec("/bin/sh", append([]string{"sh", p.Path}, p.Arguments[1:]...), attributes)
+	}
+	if err != nil {
+		signals.release()
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, &StartError{StatusNotFound, fmt.Errorf("cannot run %q: its interpreter was not found", p.Arguments[0])}
+		}
+		return nil, startError(p.Arguments[0], err)
+	}
+	signals.relayTo(pid)
+	return &Process{pid: pid, signals: signals}, nil
+}
+
+// isText tells a script with no #! line, which a shell would run, from a binary.
+func isText(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	start := make([]byte, 128)
+	size, _ := file.Read(start)
+	return !slices.Contains(start[:size], 0)
+}
+
+// Wait returns when the program has ended.
+func (p *Process) Wait() (Outcome, error) {
+	defer p.signals.stopRelaying()
+	for {
+		var status unix.WaitStatus
+		pid, err := unix.Wait4(-1, &status, 0, nil)
+		if err != nil && !errors.Is(err, unix.EINTR) {
+			return Outcome{}, fmt.Errorf("cannot wait for the program: %w", err)
+		}
+		if pid == p.pid {
+			return Outcome{status}, nil
+		}
+	}
+}
