@@ -88,18 +88,27 @@ type Row struct {
 }
 
 // DeviceTotals is how one device spent the time from its first work to its last.
-// Busy + Idle + Unknown = LastEnd - FirstStart.
+// Busy + Idle + Unknown = LastEnd - FirstStart, less what lay outside the window.
 type DeviceTotals struct {
 	Device              DeviceID
 	FirstStart, LastEnd int64
 	Busy, Idle, Unknown int64
 }
 
+// WindowTotals describes the spans in which the window was open, and then closed.
+type WindowTotals struct {
+	Limited              bool // there was an edge
+	Spans                int64
+	FirstOpen, LastClose int64
+	Open                 int64
+}
+
 // Blame is the result of a run.
 type Blame struct {
 	Rows    []Row          // in a fixed order; no two share a key
 	Devices []DeviceTotals // those that ran timed work, by ID
-	Timed   bool           // some process had GPU times
+	Window  WindowTotals
+	Timed   bool // some process had GPU times
 
 	Kernels         int64 // kernels that have a GPU record
 	UnmatchedWork   int64 // GPU records whose launch was not seen

@@ -9,6 +9,9 @@ type hostCopy struct {
 // apply brings the model up to date with one call, and notes any wait in it.
 func (e *Engine) apply(t *thread, call *Call, found facts) {
 	t.firstCall, t.process.firstCall = min(t.firstCall, call.Start), min(t.process.firstCall, call.Start)
+	if p := t.process; p.resumed != 0 || len(p.resumes) > 0 {
+		e.assumeUnseenWork(p, call)
+	}
 	if call.Op == OpStreamPoll || call.Op == OpEventPoll {
 		e.applyPoll(t, call)
 		return

@@ -38,10 +38,11 @@ type device struct {
 	doubts  []*doubt         // those that have begun, and may not be over
 
 	started bool
-	totals  DeviceTotals // LastEnd is where the open gap starts
-	// What threads did in the open gap, up to talliedUntil.
-	tallies      map[*thread]*tally
-	talliedUntil int64
+	totals  DeviceTotals
+	reached int64 // where the open gap starts
+	// What threads did in the open gap, between these times.
+	tallies                   map[*thread]*tally
+	talliedFrom, talliedUntil int64
 }
 
 func (d *device) add(w *work) {

@@ -14,6 +14,7 @@ const forever = math.MaxInt64 / 2
 type Engine struct {
 	policy Policy
 	ledger ledger
+	window window
 	counts Blame
 
 	roster    []Thread  // by ThreadID-1
@@ -39,7 +40,7 @@ type Engine struct {
 
 // New returns an engine that divides waits by the given policy.
 func New(policy Policy) *Engine {
-	return &Engine{policy: policy, ledger: newLedger(), processes: map[ProcessID]*process{}}
+	return &Engine{policy: policy, ledger: newLedger(), window: newWindow(), processes: map[ProcessID]*process{}}
 }
 
 // Add takes the next batch, and keeps no reference to it. Every thread must have
@@ -52,8 +53,11 @@ func (e *Engine) Add(batch *Batch) {
 		e.roster[introduced.ID-1] = introduced
 	}
 	for _, change := range batch.Coverage {
-		p := e.process(change.Process)
-		p.changes = append(p.changes, change)
+		if p := e.process(change.Process); change.Coverage == Resumed {
+			p.resumes = append(p.resumes, change.Time)
+		} else {
+			p.changes = append(p.changes, change)
+		}
 	}
 	for i := range batch.Calls {
 		call := &batch.Calls[i]
@@ -69,6 +73,7 @@ func (e *Engine) Add(batch *Batch) {
 		e.receive(&batch.Work[i])
 	}
 	e.samples = append(e.samples, batch.Samples...)
+	e.window.edges = append(e.window.edges, batch.Window...)
 	for _, exit := range batch.Exits {
 		e.thread(exit.Thread).exit = exit.Time
 	}
@@ -91,7 +96,7 @@ func (e *Engine) Finish() *Blame {
 		e.settlePools(t)
 	}
 	blame := e.counts
-	blame.Rows = e.ledger.rows()
+	blame.Rows, blame.Window = e.ledger.rows(), e.window.totals
 	for _, d := range e.devices {
 		if d.started {
 			blame.Devices = append(blame.Devices, d.totals)
@@ -102,6 +107,7 @@ func (e *Engine) Finish() *Blame {
 
 // advance runs each stage as far as the one before it allows.
 func (e *Engine) advance() {
+	e.window.apply(e.watermark)
 	e.applyCalls()
 	e.adoptOrphans()
 	for _, d := range e.devices {
@@ -114,6 +120,7 @@ func (e *Engine) advance() {
 		d.forgetBefore(e.sampledUntil - sampleReach)
 	}
 	e.forgetHostBefore(needed)
+	e.window.forgetBefore(needed)
 
 	e.fresh, e.held = 0, len(e.samples)
 	for _, t := range e.threads {

@@ -173,6 +173,8 @@ type Sample struct {
 	Stack        StackID
 	State        State
 	OnPeer       bool // blocked on another thread or process, not on a sleep or a file
+	OnGIL        bool // blocked on its interpreter's lock; implies OnPeer
+	HoldsGIL     bool
 }
 
 // Thread introduces a thread, no later than the batch with its first event.
@@ -197,6 +199,7 @@ const (
 	FullTiming                    // a call with no record made no work
 	PartialTiming                 // records may be missing
 	Ended                         // the process is gone, and its work with it
+	Resumed                       // work may be pending whose launch was not recorded; timing is as before
 )
 
 // CoverageChange applies to a process's calls that end at Time or later.
@@ -205,6 +208,13 @@ type CoverageChange struct {
 	Time     int64
 	Process  ProcessID
 	Coverage Coverage
+}
+
+// WindowEdge changes a level that starts at 1. Only what happens while the level
+// is positive counts.
+type WindowEdge struct {
+	Time int64
+	Step int64
 }
 
 // Batch is the next part of an event stream. A thread's calls come in the
@@ -217,9 +227,10 @@ type Batch struct {
 	Samples  []Sample
 	Coverage []CoverageChange
 	Exits    []ThreadExit
+	Window   []WindowEdge
 
 	// Watermark promises that every call which started before it, every sample
-	// taken before it, and the notes and work of every call which ended before
+	// and window edge before it, and the notes and work of every call which ended before
 	// it are in this batch or an earlier one. What breaks the promise still
 	// counts, but may be blamed as unknown.
 	Watermark int64

@@ -50,7 +50,7 @@ func (e *Engine) explainGaps(d *device, until int64) int64 {
 		e.reach(d, next.work)
 	}
 	d.upcoming = dropFirst(d.upcoming, n)
-	d.doubts = slices.DeleteFunc(d.doubts, func(about *doubt) bool { return about.end <= d.totals.LastEnd })
+	d.doubts = slices.DeleteFunc(d.doubts, func(about *doubt) bool { return about.end <= d.reached })
 
 	// Summing up the open gap as it grows keeps memory flat while a device idles.
 	for _, next := range d.upcoming {
@@ -62,7 +62,12 @@ func (e *Engine) explainGaps(d *device, until int64) int64 {
 		}
 		return until
 	}
-	start := d.idleFrom(forever)
+	opened, isOpen := e.window.openSince(until)
+	if !isOpen {
+		return until
+	}
+	start := max(d.idleFrom(forever), opened)
+	d.startTallies(start)
 	if from := max(start, d.talliedUntil); from < until {
 		for _, t := range e.threads {
 			sum := d.tallies[t]
@@ -83,36 +88,51 @@ func (e *Engine) explainGaps(d *device, until int64) int64 {
 
 // idleFrom returns when the device is known to have run out of work, or limit.
 func (d *device) idleFrom(limit int64) int64 {
-	from := d.totals.LastEnd
+	from := d.reached
 	for _, about := range d.doubts {
 		from = max(from, about.end)
 	}
 	return min(from, limit)
 }
 
+// startTallies drops what was summed up for another gap.
+func (d *device) startTallies(start int64) {
+	if d.talliedFrom != start {
+		d.tallies, d.talliedFrom, d.talliedUntil = nil, start, start
+	}
+}
+
 // reach accounts for the device's time up to the end of its next work.
 func (e *Engine) reach(d *device, w *work) {
 	totals := &d.totals
-	if !d.started && w.timed {
-		d.started, totals.FirstStart, totals.LastEnd = true, w.start, w.start
+	if !w.outside && !d.started && w.timed {
+		d.started, totals.FirstStart, d.reached = true, w.start, max(d.reached, w.start)
 	}
-	if d.started && w.start > totals.LastEnd {
-		from := d.idleFrom(w.start)
-		totals.Unknown += from - totals.LastEnd
+	counts := d.started && !w.outside
+	if counts && w.start > d.reached {
+		opened, _ := e.window.openSince(w.handedOver)
+		start := max(d.reached, opened)
+		from := max(d.idleFrom(w.start), start)
+		totals.Unknown += from - start
 		totals.Idle += w.start - from
-		totals.LastEnd = w.start
 		if from < w.start {
+			d.startTallies(from)
 			e.blameGap(d, from, w)
 		}
-		d.tallies = nil
 	}
+	d.reached = max(d.reached, w.start)
 	if !w.timed {
 		d.doubts = slices.DeleteFunc(d.doubts, func(about *doubt) bool { return about.end <= w.start })
 		d.doubts = append(d.doubts, d.doubtOf[w])
 		delete(d.doubtOf, w)
-	} else if w.end > totals.LastEnd {
-		totals.Busy += w.end - totals.LastEnd
-		totals.LastEnd = w.end
+	} else if w.end > d.reached {
+		if counts {
+			totals.Busy += w.end - d.reached
+		}
+		d.reached = w.end
+	}
+	if counts {
+		totals.LastEnd = max(totals.LastEnd, w.start, min(w.end, d.reached))
 	}
 }
 

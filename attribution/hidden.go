@@ -48,17 +48,22 @@ func (e *Engine) hiddenTarget(w *wait) (target *work, blocked bool) {
 		return w.wide.open, true
 	}
 	// A call blocked if it outlasted all earlier work of its stream or context,
-	// and spent most of its time before that ended.
-	half := (w.end - w.start) / 2
+	// and spent most of its time before that ended. A plain submission has little
+	// to do after that, and is often slow by chance, so it must return promptly.
+	length := w.end - w.start
+	from := w.start + length/2
+	if w.op.submits() && w.site.Reason == OtherReason {
+		from = max(w.start+2*slowCall, w.end-max(lateStart, length/10))
+	}
+	endedIn := func(x *work) bool { return x != nil && x.timed && x.end >= from && x.end <= w.end+drainOverlap }
 	var earlier frontier
 	for _, last := range []*work{w.narrow.last, w.wide.last} {
-		if last != nil && last.timed && last.end >= w.start+half && last.end <= w.end+drainOverlap {
+		if endedIn(last) {
 			earlier.add(last)
 		}
 	}
 	// With CUDA_LAUNCH_BLOCKING, a launch waits for its own kernel.
-	if own := w.own; own != nil && own.timed && own.end <= w.end+drainOverlap &&
-		(earlier.last != nil || own.leaf.Work == KernelWork && own.end-own.start >= half) {
+	if own := w.own; endedIn(own) && (earlier.last != nil && w.narrow.last == earlier.last || own.leaf.Work == KernelWork && own.end-own.start >= length/2) {
 		return own, true
 	}
 	return earlier.last, earlier.last != nil

@@ -53,9 +53,6 @@ func (e *Engine) receive(record *Work) {
 		// Its call started before this, so it is an orphan if still unclaimed then.
 		w.start = e.latestCall + second
 	}
-	if record.Kind == KernelWork {
-		e.counts.Kernels++
-	}
 	e.counts.Timed = true
 	p.arrived = append(p.arrived, w)
 	p.unclaimed.add(w)
@@ -133,7 +130,7 @@ func (e *Engine) adoptOrphans() {
 		p.arrived = slices.DeleteFunc(p.arrived, func(w *work) bool {
 			if !w.claimed && w.start < e.horizon {
 				for orphan := p.unclaimed.take(w.correlation, nil); orphan != nil; orphan = orphan.unlist() {
-					e.counts.UnmatchedWork++
+					orphan.outside = !e.window.holds(orphan.start)
 					orphan.submitted, orphan.handedOver = orphan.start, orphan.start
 					e.book(orphan, Key{})
 				}

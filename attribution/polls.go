@@ -19,7 +19,7 @@ func (e *Engine) applyPoll(t *thread, call *Call) {
 		s := t.stream(call)
 		handle, answer.stream, answer.context, answer.narrow, answer.wide = call.Stream, s, s.context, s.own(), s.ahead()
 	} else {
-		answer.context, answer.narrow = t.process.context(0, call), t.process.eventFrontier(handle)
+		answer.context, answer.narrow = t.process.context(0, call), t.process.eventFrontier(call)
 		answer.narrow.refresh()
 	}
 	answer.site = Key{Stack: call.Stack, Group: t.Group, Device: answer.context.device, Reason: Poll}

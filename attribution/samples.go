@@ -13,7 +13,8 @@ func (e *Engine) countSamples(until int64) {
 	n := samplesBefore(e.samples, e.sampledUntil)
 	for _, sample := range e.samples[:n] {
 		t := e.thread(sample.Thread)
-		if i := t.firstWaitAfter(sample.Time); i < len(t.waited) && t.waited[i].start <= sample.Time || sample.Weight <= 0 {
+		if i := t.firstWaitAfter(sample.Time); i < len(t.waited) && t.waited[i].start <= sample.Time ||
+			sample.Weight <= 0 || !e.window.holds(sample.Time) {
 			continue
 		}
 		e.ledger.row(Key{Stack: sample.Stack, Group: t.Group, State: sample.State}).HostTime += sample.Weight
@@ -50,7 +51,8 @@ func (t *thread) firstWaitAfter(time int64) int {
 // were running at the time, one sample each.
 func (e *Engine) likelyCauses(blocked Sample) []Sample {
 	const (
-		siblingUsingCUDA = iota
+		holderOfGIL = iota
+		siblingUsingCUDA
 		siblingOrWorker
 		stranger
 	)
@@ -62,7 +64,9 @@ func (e *Engine) likelyCauses(blocked Sample) []Sample {
 			continue
 		}
 		rank := stranger
-		if other := e.thread(sample.Thread); other.Process == home && other.firstCall <= blocked.Time {
+		if other := e.thread(sample.Thread); other.Process == home && blocked.OnGIL && sample.HoldsGIL {
+			rank = holderOfGIL
+		} else if other.Process == home && other.firstCall <= blocked.Time {
 			rank = siblingUsingCUDA
 		} else if other.Process == home || other.process.firstCall > blocked.Time {
 			rank = siblingOrWorker

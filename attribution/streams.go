@@ -10,6 +10,8 @@ import (
 
 type process struct {
 	id        ProcessID
+	resumes   []int64 // still to come
+	resumed   int64   // the latest that has
 	changes   []CoverageChange
 	firstCall int64
 
@@ -36,6 +38,7 @@ type context struct {
 	blocking frontier // the work of streams that synchronise with the legacy one
 	floor    frontier // what all later work must wait for
 	doubtful []*stream
+	resumed  int64
 }
 
 type stream struct {

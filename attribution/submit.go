@@ -9,9 +9,10 @@ func (e *Engine) submit(t *thread, call *Call, s *stream, records *work) *work {
 		captured = t.process.graphs[call.Handle]
 	}
 	origin := Key{Stack: call.Stack, Group: t.Group, Stream: s.label}
+	outside := !e.window.holds(call.Start)
 	timed, anyUntimed := e.nodes[:0], false
 	for w := records; w != nil; w = w.unlist() {
-		w.thread, w.stream = t, s
+		w.thread, w.stream, w.outside = t, s, outside
 		if w.timed {
 			timed = append(timed, keyed{w.end, w})
 		} else {
@@ -39,8 +40,11 @@ func (e *Engine) submit(t *thread, call *Call, s *stream, records *work) *work {
 		if leaf, expected := untimedLeaf(call, t.process.coverageAt(call.End), anyUntimed); expected {
 			origin.Captured, origin.Device, origin.Leaf = 0, s.context.device, leaf
 			last = e.submitUntimed(t, call, s, e.ledger.row(origin))
-			if records == nil && call.Op.makesWork() {
+			if last.outside = outside; !outside && records == nil && call.Op.makesWork() {
 				last.origin.Launches++
+			}
+			if !outside && leaf.Kind == Unknown {
+				e.counts.UntimedLaunches++
 			}
 		}
 	}
@@ -51,16 +55,45 @@ func (e *Engine) submit(t *thread, call *Call, s *stream, records *work) *work {
 func (e *Engine) book(w *work, origin Key) {
 	origin.Device, origin.Leaf = w.device, w.leaf
 	w.origin = e.ledger.row(origin)
-	w.origin.Launches++
-	if w.leaf.Work >= CopyHtoD {
-		w.origin.Copied += int64(w.bytes)
-	}
 	if w.timed {
 		e.sequence++
 		w.sequence = e.sequence
-		w.origin.GPUTime += w.end - w.start
 		e.device(w.device).add(w)
 	}
+	if w.outside {
+		return
+	}
+	w.origin.Launches++
+	if w.timed {
+		w.origin.GPUTime += w.end - w.start
+	}
+	if w.leaf.Work >= CopyHtoD {
+		w.origin.Copied += int64(w.bytes)
+	}
+	if w.leaf.Work == KernelWork {
+		e.counts.Kernels++
+	}
+	if w.thread == nil {
+		e.counts.UnmatchedWork++
+	}
+}
+
+// assumeUnseenWork makes a context's next work wait for whatever was launched
+// while its process was not being recorded.
+func (e *Engine) assumeUnseenWork(p *process, call *Call) {
+	for len(p.resumes) > 0 && p.resumes[0] <= call.End {
+		p.resumed, p.resumes = p.resumes[0], p.resumes[1:]
+	}
+	c := p.context(0, call)
+	if c.resumed == p.resumed {
+		return
+	}
+	c.resumed = p.resumed
+	e.sequence++
+	unseen := &work{start: p.resumed, end: p.resumed, leaf: Leaf{Kind: Unknown}, device: c.device, process: p, sequence: e.sequence, outside: true}
+	unseen.origin = e.ledger.row(Key{Device: c.device, Leaf: unseen.leaf})
+	c.floor.add(unseen)
+	c.all.add(unseen)
 }
 
 // link gives each piece of a call's work its predecessor. The pieces come in the
@@ -149,9 +182,6 @@ func (e *Engine) submitUntimed(t *thread, call *Call, s *stream, origin *row) *w
 		w.pred = ahead.last
 	}
 	s.extend(frontier{open: w})
-	if w.leaf.Kind == Unknown {
-		e.counts.UntimedLaunches++
-	}
 	if call.Op.makesWork() && s.doubt == nil {
 		s.doubt = &doubt{end: forever}
 		s.context.doubtful = append(s.context.doubtful, s)

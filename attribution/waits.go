@@ -47,7 +47,7 @@ func (e *Engine) beginWait(t *thread, call *Call, s *stream, reason Reason, foun
 	}
 	switch {
 	case call.Op == OpEventSync:
-		w.narrow = p.eventFrontier(call.Handle)
+		w.narrow = p.eventFrontier(call)
 	case call.Op == OpContextSync:
 		w.narrow = w.context.all
 	case !w.certain || call.Op == OpFree:
@@ -60,7 +60,7 @@ func (e *Engine) beginWait(t *thread, call *Call, s *stream, reason Reason, foun
 		reason = hiddenReason(call, found)
 	}
 	w.site = Key{Stack: call.Stack, Group: t.Group, Device: w.context.device, Reason: reason}
-	if w.certain {
+	if w.certain && e.window.holds(w.start) {
 		e.ledger.row(w.site).Syncs++
 	}
 	if w.end-w.start >= slowCall {
@@ -70,11 +70,12 @@ func (e *Engine) beginWait(t *thread, call *Call, s *stream, reason Reason, foun
 	return w
 }
 
-func (p *process) eventFrontier(handle uint64) frontier {
-	if recorded := p.events[handle]; recorded != nil {
+func (p *process) eventFrontier(call *Call) frontier {
+	if recorded := p.events[call.Handle]; recorded != nil {
 		return recorded.frontier
 	}
-	return frontier{}
+	// It may have been recorded behind work that was not.
+	return frontier{open: p.context(0, call).floor.open}
 }
 
 // chooseTarget finds the last work to finish among what a sync point or a poll
@@ -146,15 +147,14 @@ func (e *Engine) resolve(w *wait) {
 	}
 	// Only polls of several handles overlap, and a thread's time counts once.
 	t := w.thread
-	span := waitSpan{max(w.start, t.waitedUntil), w.end, e.ledger.row(w.site)}
-	if span.start >= span.end {
-		return
-	}
-	t.waitedUntil, t.waited = span.end, append(t.waited, span)
-	if e.policy == Overlap && (target == nil || target.timed) {
-		e.blameOverlap(span, t.process)
-	} else {
-		e.blamePath(span, target)
+	for start, end := range e.window.within(max(w.start, t.waitedUntil), w.end) {
+		span := waitSpan{start, end, e.ledger.row(w.site)}
+		t.waitedUntil, t.waited = end, append(t.waited, span)
+		if e.policy == Overlap && (target == nil || target.timed) {
+			e.blameOverlap(span, t.process)
+		} else {
+			e.blamePath(span, target)
+		}
 	}
 }
 

@@ -22,6 +22,7 @@ type work struct {
 	leaf              Leaf
 	timed             bool
 	settled           bool // untimed, but seen to have ended
+	outside           bool // launched while the window was closed
 	claimed           bool
 	forgotten         bool // too old for its pred to be kept
 }

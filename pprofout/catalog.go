@@ -53,7 +53,8 @@ type Line struct {
 // Stack is a host stack, innermost first.
 type Stack struct {
 	Locations []LocationID
-	Truncated bool // the walk did not reach the thread's entry
+	Truncated bool     // the walk did not reach the thread's entry
+	Ranges    []string // the NVTX ranges around it, outermost first
 }
 
 // Kernel is a function that runs on a device.

@@ -92,7 +92,7 @@ func (t *thread) look() {
 
 func (t *thread) callInProgress() (shared.Callee, bool) {
 	if atomic.LoadInt64(&t.slot.Call_start) != 0 {
-		if callee := t.slot.Callee; t.functions.knows(callee) {
+		if callee := t.slot.Site.Callee; t.functions.knows(callee) {
 			return callee, true
 		}
 	}
@@ -131,13 +131,19 @@ func (t *thread) sampleSyscall(line []byte, callee shared.Callee) bool {
 	}
 	sp, pc := values[len(values)-2], values[len(values)-1]
 	stack := t.unwinder.Blocked(pc, sp, t.readStack(sp))
-	// A walk that went astray may have read a stack that had moved on.
-	if again, _ := t.watch.readSyscall(make([]byte, len(line)+1)); stack.Truncated && !bytes.Equal(again, line) || pc == 0 {
+	var futex uint64
+	if values[0] == unix.SYS_FUTEX {
+		futex = values[1]
+	}
+	pythonStack, onGIL := t.python.Blocked(futex)
+	// What was read may be of a thread that had moved on.
+	if again, _ := t.watch.readSyscall(make([]byte, len(line)+1)); (stack.Truncated || pythonStack != nil) && !bytes.Equal(again, line) || pc == 0 {
 		return false
 	}
 	t.watch.sample = attribution.Sample{
 		Thread: t.id, State: attribution.Blocked,
-		Stack:  t.siteID(site{stack: stack, callee: callee, throughWrapper: callee.Function != 0}),
+		Stack:  t.siteID(site{stack: stack, python: pythonStack, callee: callee, throughWrapper: callee.Function != 0}),
+		OnGIL:  onGIL,
 		OnPeer: len(values) > 3 && t.waitsForPeer(values[0], values[1:]),
 	}
 	return true

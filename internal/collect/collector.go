@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gpublame/attribution"
+	"gpublame/internal/python"
 	"gpublame/internal/recording"
 	"gpublame/internal/shared"
 	"gpublame/internal/stacks"
@@ -29,13 +30,14 @@ type Config struct {
 
 // Collector serves one run.
 type Collector struct {
-	functions *functions
-	library   string
-	listener  *listener
-	files     *stacks.Files
-	stacks    *stacks.Store
-	ids       identifiers
-	findings  findings
+	functions    *functions
+	library      string
+	listener     *listener
+	files        *stacks.Files
+	stacks       *stacks.Store
+	pythonStacks *python.Store
+	ids          identifiers
+	findings     findings
 
 	processes []*process
 	parcel    *parcel
@@ -71,14 +73,15 @@ func Listen(config Config) (*Collector, error) {
 		return nil, err
 	}
 	return &Collector{
-		functions: newFunctions(config.Tables, config.List),
-		library:   config.Library,
-		listener:  listener,
-		files:     stacks.NewFiles(),
-		stacks:    stacks.NewStore(),
-		ids:       newIdentifiers(),
-		parcel:    new(parcel),
-		began:     Now(),
+		functions:    newFunctions(config.Tables, config.List),
+		library:      config.Library,
+		listener:     listener,
+		files:        stacks.NewFiles(),
+		stacks:       stacks.NewStore(),
+		pythonStacks: python.NewStore(),
+		ids:          newIdentifiers(),
+		parcel:       new(parcel),
+		began:        Now(),
 	}, nil
 }
 

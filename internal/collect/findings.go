@@ -23,7 +23,7 @@ type findings struct {
 const callCost, workCost, sampleCost = 150, 900, 10_000
 
 func (f *findings) notice(text string) {
-	if !slices.Contains(f.notices, text) {
+	if text != "" && !slices.Contains(f.notices, text) {
 		f.notices = append(f.notices, text)
 	}
 }

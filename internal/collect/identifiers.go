@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gpublame/attribution"
+	"gpublame/internal/python"
 	"gpublame/internal/shared"
 	"gpublame/internal/stacks"
 	"gpublame/pprofout"
@@ -15,6 +16,7 @@ import (
 // site is a native stack, and the wrapped call that it was making.
 type site struct {
 	stack  *stacks.Stack // nil if none was taken
+	python *python.Stack
 	callee shared.Callee
 	// The stack was taken from outside, so it goes on into the call.
 	throughWrapper bool

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"gpublame/attribution"
+	"gpublame/internal/python"
 	"gpublame/internal/stacks"
 	"gpublame/internal/symbols"
 	"gpublame/pprofout"
@@ -23,7 +24,7 @@ type namer struct {
 	tables  map[*stacks.File]*symbols.Table
 	modules map[*stacks.File]pprofout.ModuleID
 	places  map[stacks.Frame]*place
-	// Keyed by *place, or by the name of a CUDA function.
+	// Keyed by *place, or by the line of what is not machine code.
 	locations map[any]pprofout.LocationID
 	meanings  []meaning // by StackID-1
 
@@ -94,12 +95,37 @@ func (n *namer) nameSite(s site) {
 	stack := pprofout.Stack{Truncated: truncated}
 	if call := cmp.Or(runtime, driver.Name); call != "" {
 		call = strings.TrimLeft(wrappers.BaseName(call), "_")
-		stack.Locations = append(stack.Locations, number(n.locations, any(call), &n.catalog.Locations, pprofout.Location{Lines: []pprofout.Line{{Function: call}}}))
+		stack.Locations = append(stack.Locations, n.sourceLocation(pprofout.Line{Function: call}))
 	}
-	for _, at := range places {
-		stack.Locations = append(stack.Locations, n.location(at))
-	}
+	stack.Locations = n.appendLocations(stack.Locations, places, s.python)
 	n.catalog.Stacks = append(n.catalog.Stacks, stack)
+}
+
+func (n *namer) appendLocations(locations []pprofout.LocationID, places []*place, pythonStack *python.Stack) []pprofout.LocationID {
+	if pythonStack == nil {
+		for _, at := range places {
+			locations = append(locations, n.location(at))
+		}
+		return locations
+	}
+	native := make([]python.Native, len(places))
+	for i, at := range places {
+		native[i] = python.Native{Frame: at.frame, Symbol: at.lines[len(at.lines)-1].SystemName}
+	}
+	for _, item := range pythonStack.Splice(native) {
+		if item.Native >= 0 {
+			locations = append(locations, n.location(places[item.Native]))
+			continue
+		}
+		line := pprofout.Line{Function: item.Python.Function, File: item.Python.File, Line: int64(item.Python.Line)}
+		locations = append(locations, n.sourceLocation(line))
+	}
+	return locations
+}
+
+// sourceLocation returns a location that is not machine code.
+func (n *namer) sourceLocation(line pprofout.Line) pprofout.LocationID {
+	return number(n.locations, any(line), &n.catalog.Locations, pprofout.Location{Lines: []pprofout.Line{line}})
 }
 
 // programFrames returns a site's frames, less those of the library and of what

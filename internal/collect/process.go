@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gpublame/attribution"
+	"gpublame/internal/python"
 	"gpublame/internal/shared"
 	"gpublame/internal/stacks"
 )
@@ -19,6 +20,7 @@ type process struct {
 	pid      int
 	memory   *shared.Memory
 	unwinder *stacks.Unwinder
+	python   *python.Process
 	devices  []attribution.DeviceID // by ordinal
 
 	slots []*thread
@@ -35,6 +37,7 @@ func (c *Collector) newProcess(peer peer) *process {
 	return &process{
 		Collector: c, id: c.ids.processes, pid: peer.pid, memory: peer.memory,
 		unwinder: stacks.NewUnwinder(peer.pid, peer.memory.Layout, c.files, c.stacks),
+		python:   python.NewProcess(peer.pid, peer.memory.Layout, c.pythonStacks),
 		byTID:    map[uint32]*thread{},
 	}
 }
@@ -156,6 +159,7 @@ func (p *process) finish(now int64) {
 		}
 	}
 	p.findings.add(&p.memory.Status)
+	p.findings.notice(p.python.Notice())
 	p.cover(attribution.Ended, now)
 	p.memory.Close()
 }

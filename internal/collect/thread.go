@@ -6,17 +6,18 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gpublame/attribution"
+	"gpublame/internal/python"
 	"gpublame/internal/shared"
-	"gpublame/internal/stacks"
 )
 
 // thread turns the records of one ring into events.
 type thread struct {
 	*process
-	id   attribution.ThreadID
-	tid  uint32
-	slot *shared.ThreadSlot
-	ring *shared.Ring
+	id     attribution.ThreadID
+	tid    uint32
+	slot   *shared.ThreadSlot
+	ring   *shared.Ring
+	python *python.Thread
 
 	known   []knownStack // by the library's number
 	raw     []byte
@@ -35,16 +36,15 @@ type thread struct {
 
 // knownStack remembers its last site too, which saves a lookup on most calls.
 type knownStack struct {
-	stack  *stacks.Stack
-	callee shared.Callee
-	site   attribution.StackID
+	site site
+	id   attribution.StackID
 }
 
 func (p *process) newThread(index int) *thread {
 	slot := &p.memory.Threads[index]
 	p.ids.threads++
 	t := &thread{
-		process: p, id: p.ids.threads, tid: slot.Tid, slot: slot, ring: p.memory.Ring(index),
+		process: p, id: p.ids.threads, tid: slot.Tid, slot: slot, ring: p.memory.Ring(index), python: p.python.Thread(slot),
 		known: make([]knownStack, 1), kernels: map[uint64]attribution.KernelID{},
 	}
 	name := unix.ByteSliceToString(slot.Name[:])
@@ -60,7 +60,7 @@ func (t *thread) end(now int64) {
 		t.findings.damaged++
 	}
 	t.watch.close()
-	t.endedAt, t.watch, t.known, t.raw, t.kernels = now, nil, nil, nil, nil
+	t.endedAt, t.watch, t.known, t.raw, t.kernels, t.python = now, nil, nil, nil, nil, nil
 	t.batch().Exits = append(t.batch().Exits, attribution.ThreadExit{Time: now, Thread: t.id})
 }
 
@@ -90,6 +90,8 @@ func (t *thread) read(kind uint16, record []byte) {
 		if sound = ok && int(name.Length) <= len(text); sound {
 			t.kernels[name.Key], t.lastKernel.key = t.kernelID(text[:name.Length]), 0
 		}
+	case shared.RecordPython:
+		sound = t.python.Read(record)
 	case shared.RecordContext:
 		context, _, ok := shared.Decode[shared.ContextRecord](record)
 		if sound = ok; sound {
@@ -126,20 +128,24 @@ func (t *thread) defineStack(record shared.StackRecord, walked []byte) bool {
 	for len(t.known) <= int(record.Stack) {
 		t.known = append(t.known, knownStack{})
 	}
-	t.known[record.Stack] = knownStack{stack: t.unwinder.Finish(record, walked, t.raw)}
+	t.known[record.Stack] = knownStack{site: site{stack: t.unwinder.Finish(record, walked, t.raw)}}
 	t.raw = t.raw[:0]
 	return true
 }
 
-func (t *thread) site(number uint32, callee shared.Callee) attribution.StackID {
-	if int(number) >= len(t.known) {
-		number = 0
+func (t *thread) site(at shared.Site) (id attribution.StackID, holdsGIL bool) {
+	known := &t.known[0]
+	if int(at.Stack) < len(t.known) {
+		known = &t.known[at.Stack]
 	}
-	known := &t.known[number]
-	if known.site == 0 || known.callee != callee {
-		known.callee, known.site = callee, t.siteID(site{stack: known.stack, callee: callee})
+	here := site{stack: known.site.stack, callee: at.Callee}
+	if at.Python != 0 {
+		here.python, holdsGIL = t.python.Stack(at.Python)
 	}
-	return known.site
+	if known.id == 0 || known.site != here {
+		known.site, known.id = here, t.siteID(here)
+	}
+	return known.id, holdsGIL
 }
 
 func (t *thread) kernel(key uint64) attribution.KernelID {
@@ -172,18 +178,19 @@ func memoryKind(kind uint8) attribution.Memory {
 
 // addCall leaves Op to the namer, which knows the runtime function behind a call.
 func (t *thread) addCall(record *shared.CallRecord, status attribution.Status) bool {
-	if !t.functions.knows(record.Callee) || record.Callee.Function == 0 || !t.plausible(record.Start) || !t.plausible(record.End) ||
+	if !t.functions.knows(record.Site.Callee) || record.Site.Callee.Function == 0 || !t.plausible(record.Start) || !t.plausible(record.End) ||
 		record.End < record.Start || record.Start < t.lastCall.End {
 		return false
 	}
 	t.lastCall = *record
 	operands := &record.Operands
+	stack, _ := t.site(record.Site)
 	call := attribution.Call{
 		Start: record.Start, End: record.End, Status: status,
-		Thread: t.id, Stack: t.site(record.Stack, record.Callee), Context: t.context, Device: t.device,
+		Thread: t.id, Stack: stack, Context: t.context, Device: t.device,
 		Stream: operands.Stream, Handle: operands.Handle, Other: operands.Other, Flags: uint32(operands.Flags),
 	}
-	switch t.functions.duties[record.Callee.Function] {
+	switch t.functions.duties[record.Site.Callee.Function] {
 	case shared.DutyKernel:
 		call.Handle, call.Kernel = 0, t.kernel(operands.Handle)
 	case shared.DutyCopy:
@@ -198,21 +205,22 @@ func (t *thread) addCall(record *shared.CallRecord, status attribution.Status) b
 func (t *thread) addUnfinishedCall(now int64) {
 	slot := *t.slot
 	// The record may have been written just before the end.
-	if slot.Call_start == 0 || t.lastCall.Start >= slot.Call_start && (t.lastCall.Callee == slot.Callee || !t.functions.isDriver(slot.Callee.Function)) {
+	if slot.Call_start == 0 || t.lastCall.Start >= slot.Call_start && (t.lastCall.Site.Callee == slot.Site.Callee || !t.functions.isDriver(slot.Site.Callee.Function)) {
 		return
 	}
 	t.addCall(&shared.CallRecord{
-		Start: max(slot.Call_start, t.lastCall.End), End: now, Stack: slot.Stack, Callee: slot.Callee,
+		Start: max(slot.Call_start, t.lastCall.End), End: now, Site: slot.Site,
 		Operands: shared.Operands{Stream: slot.Stream, Handle: slot.Handle},
 	}, attribution.Unfinished)
 }
 
 func (t *thread) addSample(record *shared.SampleRecord) bool {
-	if !t.functions.knows(record.Callee) || !t.plausible(record.Time) || record.Weight < 0 || record.Weight > record.Time {
+	if !t.functions.knows(record.Site.Callee) || !t.plausible(record.Time) || record.Weight < 0 || record.Weight > record.Time {
 		return false
 	}
+	stack, holdsGIL := t.site(record.Site)
 	sample := attribution.Sample{
-		Time: record.Time, Weight: record.Weight, Thread: t.id, Stack: t.site(record.Stack, record.Callee), State: attribution.Running,
+		Time: record.Time, Weight: record.Weight, Thread: t.id, Stack: stack, State: attribution.Running, HoldsGIL: holdsGIL,
 	}
 	t.batch().Samples = append(t.batch().Samples, sample)
 	t.findings.samples++

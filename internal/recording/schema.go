@@ -33,6 +33,7 @@ func chunkTable() table[chunkRow] {
 		events("coverage changes", coverageTable(), func(r row) *[]attribution.CoverageChange { return &r.Events.Coverage }),
 		events("thread exits", exitTable(), func(r row) *[]attribution.ThreadExit { return &r.Events.Exits }),
 		number(func(r row) *int64 { return &r.Events.Watermark }),
+		events("window edges", edgeTable(), func(r row) *[]attribution.WindowEdge { return &r.Events.Window }),
 	}
 }
 
@@ -42,7 +43,6 @@ func runTable() table[pprofout.Run] {
 		number(func(r *pprofout.Loss) *int64 { return &r.Count }),
 		text(func(r *pprofout.Loss) *string { return &r.What }),
 	}
-	notices := table[string]{text(func(r *string) *string { return r })}
 	return table[pprofout.Run]{
 		text(func(r row) *string { return &r.Program }),
 		number(func(r row) *int64 { return &r.StartUnixNs }),
@@ -51,7 +51,7 @@ func runTable() table[pprofout.Run] {
 		boolean(func(r row) *bool { return &r.UsedCUDA }),
 		number(func(r row) *int64 { return &r.CostNs }),
 		list("losses", maxRemarks, entrySize, losses, func(r row) *[]pprofout.Loss { return &r.Losses }),
-		list("notices", maxRemarks, entrySize, notices, func(r row) *[]string { return &r.Notices }),
+		list("notices", maxRemarks, entrySize, names(), func(r row) *[]string { return &r.Notices }),
 	}
 }
 
@@ -84,6 +84,7 @@ func stackTable() table[pprofout.Stack] {
 	return table[pprofout.Stack]{
 		list("frames in a stack", maxStackDepth, frameSize, frames, func(r row) *[]pprofout.LocationID { return &r.Locations }),
 		boolean(func(r row) *bool { return &r.Truncated }),
+		list("ranges around a stack", maxStackDepth, entrySize, names(), func(r row) *[]string { return &r.Ranges }),
 	}
 }
 
@@ -176,6 +177,8 @@ func sampleTable() table[attribution.Sample] {
 		number(func(r row) *attribution.StackID { return &r.Stack }),
 		number(func(r row) *attribution.State { return &r.State }),
 		boolean(func(r row) *bool { return &r.OnPeer }),
+		boolean(func(r row) *bool { return &r.OnGIL }),
+		boolean(func(r row) *bool { return &r.HoldsGIL }),
 	}
 }
 
@@ -194,4 +197,16 @@ func exitTable() table[attribution.ThreadExit] {
 		number(func(r row) *int64 { return &r.Time }),
 		number(func(r row) *attribution.ThreadID { return &r.Thread }),
 	}
+}
+
+func edgeTable() table[attribution.WindowEdge] {
+	type row = *attribution.WindowEdge
+	return table[attribution.WindowEdge]{
+		number(func(r row) *int64 { return &r.Time }),
+		number(func(r row) *int64 { return &r.Step }),
+	}
+}
+
+func names() table[string] {
+	return table[string]{text(func(r *string) *string { return r })}
 }

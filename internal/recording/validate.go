@@ -34,6 +34,7 @@ func (v *validator) check(chunk *Chunk) error {
 	checkEach(v, "GPU record", batch.Work, v.work)
 	checkEach(v, "sample", batch.Samples, v.sample)
 	checkEach(v, "coverage change", batch.Coverage, v.coverage)
+	checkEach(v, "window edge", batch.Window, func(edge *attribution.WindowEdge) { v.time(edge.Time) })
 	checkEach(v, "thread exit", batch.Exits, v.exit)
 	if v.err == nil && batch.Watermark < -maxTime {
 		v.err = fmt.Errorf("watermark %d is out of range", batch.Watermark)
@@ -147,7 +148,7 @@ func (v *validator) sample(sample *attribution.Sample) {
 func (v *validator) coverage(change *attribution.CoverageChange) {
 	v.time(change.Time)
 	v.processID(change.Process)
-	v.within("the coverage", int64(change.Coverage), 0, int64(attribution.Ended))
+	v.within("the coverage", int64(change.Coverage), 0, int64(attribution.Resumed))
 }
 
 func (v *validator) exit(exit *attribution.ThreadExit) {

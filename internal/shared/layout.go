@@ -35,6 +35,8 @@ const (
 	RecordContext = 0x5
 	RecordName    = 0x6
 	RecordNote    = 0x7
+	RecordPython  = 0x9
+	RecordMark    = 0xa
 	RecordWork    = 0x8
 )
 
@@ -53,6 +55,14 @@ const (
 	NoteCorrelation = 0x0
 	NoteQueueFull   = 0x1
 	NoteModuleLoad  = 0x2
+)
+
+const (
+	MarkPush     = 0x0
+	MarkPop      = 0x1
+	MarkStart    = 0x2
+	MarkEnd      = 0x3
+	MarkBackward = 0x4
 )
 
 const (
@@ -98,6 +108,20 @@ type (
 		Function uint16
 		Runtime  uint16
 	}
+	Site struct {
+		Stack  uint32
+		Python uint32
+		Callee Callee
+	}
+	MarkRecord struct {
+		Header Header
+		Site   Site
+		Time   int64
+		Id     uint64
+		Kind   uint16
+		Length uint16
+		Step   int32
+	}
 	Registers struct {
 		Pc uint64
 		Sp uint64
@@ -105,9 +129,7 @@ type (
 	}
 	CallRecord struct {
 		Header   Header
-		Stack    uint32
-		Callee   Callee
-		Reserved uint32
+		Site     Site
 		Start    int64
 		End      int64
 		Operands Operands
@@ -126,12 +148,10 @@ type (
 		Offset uint32
 	}
 	SampleRecord struct {
-		Header   Header
-		Stack    uint32
-		Callee   Callee
-		Reserved uint32
-		Time     int64
-		Weight   int64
+		Header Header
+		Site   Site
+		Time   int64
+		Weight int64
 	}
 	ContextRecord struct {
 		Header  Header
@@ -168,8 +188,8 @@ type (
 	}
 	ThreadSlot struct {
 		Call_start  int64
-		Callee      Callee
-		Stack       uint32
+		Site        Site
+		Reserved    uint32
 		Stream      uint64
 		Handle      uint64
 		State       uint32
@@ -178,7 +198,7 @@ type (
 		Uses_cuda   uint32
 		Stack_high  uint64
 		Name        [16]uint8
-		Padding     [56]uint8
+		Python      [6]uint64
 	}
 	Module struct {
 		Start            uint64
@@ -227,6 +247,7 @@ type (
 	}
 	Layout struct {
 		Status      Status
+		Python      [128]uint64
 		Chunk_taken [128]uint64
 		Devices     [64]Device
 		Threads     [4096]ThreadSlot

@@ -38,6 +38,8 @@ const (
 	RecordContext = C.GB_RECORD_CONTEXT
 	RecordName    = C.GB_RECORD_NAME
 	RecordNote    = C.GB_RECORD_NOTE
+	RecordPython  = C.GB_RECORD_PYTHON
+	RecordMark    = C.GB_RECORD_MARK
 	RecordWork    = C.GB_RECORD_WORK
 )
 
@@ -56,6 +58,14 @@ const (
 	NoteCorrelation = C.GB_NOTE_CORRELATION
 	NoteQueueFull   = C.GB_NOTE_QUEUE_FULL
 	NoteModuleLoad  = C.GB_NOTE_MODULE_LOAD
+)
+
+const (
+	MarkPush     = C.GB_MARK_PUSH
+	MarkPop      = C.GB_MARK_POP
+	MarkStart    = C.GB_MARK_START
+	MarkEnd      = C.GB_MARK_END
+	MarkBackward = C.GB_MARK_BACKWARD
 )
 
 const (
@@ -87,6 +97,8 @@ type (
 	Header        C.struct_gb_header
 	Operands      C.struct_gb_operands
 	Callee        C.struct_gb_callee
+	Site          C.struct_gb_site
+	MarkRecord    C.struct_gb_mark_record
 	Registers     C.struct_gb_registers
 	CallRecord    C.struct_gb_call_record
 	StackRecord   C.struct_gb_stack_record

@@ -12,14 +12,17 @@ static bool is_runtime(unsigned function) { return function >= GB_DRIVER_END; }
 
 /* Under a runtime wrapper the stack starts at that wrapper's caller, which
  * leaves the runtime's own frames out, and serves all its driver calls. */
-static uint32_t stack_of(struct gb_thread *thread, struct gb_call *call) {
+static struct gb_site site_of(struct gb_thread *thread, struct gb_call *call, bool with_stack) {
   struct gb_call *outermost = thread->runtime_call ? thread->runtime_call : call;
-  if (outermost->stack == GB_STACK_NONE) outermost->stack = gb_call_stack(thread, &outermost->caller);
-  return outermost->stack;
-}
-
-static struct gb_callee callee_of(const struct gb_thread *thread, const struct gb_call *call) {
-  return (struct gb_callee){call->function, thread->runtime_call ? thread->runtime_call->function : 0};
+  struct gb_site site = {.callee = {call->function, thread->runtime_call ? outermost->function : 0}};
+  if (!with_stack) return site;
+  if (outermost->stack == GB_STACK_NONE) {
+    outermost->stack = gb_call_stack(thread, &outermost->caller);
+    outermost->python = gb_python_stack(thread, false);
+  }
+  site.stack = outermost->stack;
+  site.python = outermost->python;
+  return site;
 }
 
 static bool makes_work(int duty) { return duty == GB_DUTY_COPY || duty == GB_DUTY_SUBMIT || duty == GB_DUTY_KERNEL; }
@@ -29,8 +32,7 @@ static void begin(struct gb_thread *thread, struct gb_call *call) {
   struct gb_thread_slot *slot = thread->slot;
   /* For a program whose cuInit was not seen. */
   if (!gb.driver_started && makes_work(call->duty)) gb_start_driver();
-  slot->stack = stack_first ? stack_of(thread, call) : GB_STACK_NONE;
-  slot->callee = callee_of(thread, call);
+  slot->site = site_of(thread, call, stack_first);
   slot->stream = call->operands.stream;
   slot->handle = call->operands.handle;
   call->start = gb_now();
@@ -66,13 +68,13 @@ void *gb_enter(struct gb_call *call, unsigned function, enum gb_route route, uin
 }
 
 static void record(struct gb_thread *thread, struct gb_call *call, int64_t end, bool with_stack) {
-  uint32_t stack = with_stack ? stack_of(thread, call) : GB_STACK_NONE;
+  struct gb_site site = site_of(thread, call, with_stack);
   if (!is_runtime(call->function)) gb_note_context(thread);
   if (call->duty != GB_DUTY_POLL) thread->poll.key = 0;
   if (thread->runtime_call) thread->runtime_call->recorded = true;
   struct gb_call_record *record = gb_reserve(thread, GB_RECORD_CALL, sizeof *record);
   if (!record) return;
-  *record = (struct gb_call_record){record->header, stack, callee_of(thread, call), 0, call->start, end, call->operands};
+  *record = (struct gb_call_record){record->header, site, call->start, end, call->operands};
   gb_commit(thread, &record->header);
 }
 
@@ -123,7 +125,7 @@ static void do_duty(struct gb_thread *thread, struct gb_call *call, int64_t end)
 static void record_deferred_sample(struct gb_thread *thread, struct gb_call *call, int64_t end) {
   int64_t weight = __atomic_exchange_n(&thread->deferred_weight, 0, __ATOMIC_RELAXED), time = thread->deferred_time;
   time = time < call->start ? call->start : time >= end ? end - 1 : time;
-  gb_record_sample(thread, stack_of(thread, call), callee_of(thread, call), time, weight);
+  gb_record_sample(thread, site_of(thread, call, true), time, weight);
 }
 
 void gb_leave(struct gb_call *call, int result) {
@@ -140,7 +142,7 @@ void gb_leave(struct gb_call *call, int result) {
   }
   if (thread->runtime_call == call) thread->runtime_call = NULL;
   if (thread->runtime_call) {
-    thread->slot->callee = callee_of(thread, thread->runtime_call);
+    thread->slot->site.callee.function = thread->runtime_call->function;
   } else if (thread->ready) {
     /* Release pairs with the collector's load: a call that it does not see in
      * progress is already in the ring. */

@@ -14,6 +14,8 @@
 
 #pragma GCC visibility push(hidden)
 
+#include "python.h"
+
 #define gb_load(address) __atomic_load_n(address, __ATOMIC_ACQUIRE)
 #define gb_store(address, value) __atomic_store_n(address, value, __ATOMIC_RELEASE)
 #define gb_add(address, value) __atomic_fetch_add(address, value, __ATOMIC_RELAXED)
@@ -130,6 +132,7 @@ struct gb_workspace {
   uint32_t quick[1 << GB_QUICK_BITS][GB_QUICK_WAYS];
   uint32_t by_content[1 << GB_CONTENT_BITS];
   uint64_t arena[1 << 20];
+  struct gb_python_space python;
 };
 
 /* process.c */
@@ -181,7 +184,7 @@ void gb_name_kernel(struct gb_thread *thread, uint64_t key, const char *name);
 void gb_start_sampling(void);
 void gb_arm(struct gb_thread *thread); /* with threads_lock held */
 void gb_disarm(struct gb_thread *thread);
-void gb_record_sample(struct gb_thread *thread, uint32_t stack, struct gb_callee callee, int64_t time, int64_t weight);
+void gb_record_sample(struct gb_thread *thread, struct gb_site site, int64_t time, int64_t weight);
 
 /* cupti_find.c, cupti.c */
 bool gb_find_cupti(struct dl_phdr_info *cupti);

@@ -7,10 +7,10 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-void gb_record_sample(struct gb_thread *thread, uint32_t stack, struct gb_callee callee, int64_t time, int64_t weight) {
+void gb_record_sample(struct gb_thread *thread, struct gb_site site, int64_t time, int64_t weight) {
   struct gb_sample_record *record = gb_reserve(thread, GB_RECORD_SAMPLE, sizeof *record);
   if (!record) return;
-  *record = (struct gb_sample_record){record->header, stack, callee, 0, time, weight};
+  *record = (struct gb_sample_record){record->header, site, time, weight};
   gb_commit(thread, &record->header);
 }
 
@@ -31,7 +31,9 @@ static void on_tick(int signal, siginfo_t *info, void *context) {
   if (!gb_link_to_collector() || !gb_map_workspace(thread) || !gb_open_ring(thread)) return;
   const greg_t *saved = ((ucontext_t *)context)->uc_mcontext.gregs;
   struct gb_registers registers = {.pc = saved[REG_RIP], .sp = saved[REG_RSP], .fp = saved[REG_RBP]};
-  gb_record_sample(thread, gb_interrupted_stack(thread, &registers), (struct gb_callee){0}, now, weight);
+  struct gb_site site = {.stack = gb_interrupted_stack(thread, &registers)};
+  site.python = gb_python_stack(thread, true);
+  gb_record_sample(thread, site, now, weight);
 }
 
 void gb_arm(struct gb_thread *thread) {

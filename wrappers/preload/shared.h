@@ -50,6 +50,8 @@ enum gb_record_kind {
   GB_RECORD_NAME,
   GB_RECORD_NOTE,
   GB_RECORD_WORK,
+  GB_RECORD_PYTHON, /* see python.h */
+  GB_RECORD_MARK,
 };
 
 /* Starts every record. Sizes are multiples of 8, and include the header. */
@@ -84,11 +86,16 @@ struct gb_callee {
   uint16_t runtime; /* the wrapped runtime function that called it, or 0 */
 };
 
+/* Where a thread is. */
+struct gb_site {
+  uint32_t stack;
+  uint32_t python;         /* a token from gb_python_stack */
+  struct gb_callee callee; /* the call that it is in, if any */
+};
+
 struct gb_call_record {
   struct gb_header header;
-  uint32_t stack;
-  struct gb_callee callee;
-  uint32_t reserved;
+  struct gb_site site;
   int64_t start, end;
   struct gb_operands operands;
 };
@@ -123,10 +130,27 @@ struct gb_raw_record {
 
 struct gb_sample_record {
   struct gb_header header;
-  uint32_t stack;
-  struct gb_callee callee; /* the call that the thread was in, if any */
-  uint32_t reserved;
+  struct gb_site site;
   int64_t time, weight;
+};
+
+enum gb_mark_kind {
+  GB_MARK_PUSH,     /* an NVTX range of this thread begins; id is its domain */
+  GB_MARK_POP,      /* the innermost one of that domain ends */
+  GB_MARK_START,    /* an NVTX range of the whole process begins, under this id */
+  GB_MARK_END,
+  GB_MARK_BACKWARD, /* PyTorch's autograd threads start working for this site */
+};
+
+/* Followed by `length` bytes of name. */
+struct gb_mark_record {
+  struct gb_header header;
+  struct gb_site site;
+  int64_t time;
+  uint64_t id;
+  uint16_t kind;
+  uint16_t length;
+  int32_t window_step; /* +1 or -1 if this is the range that the user chose */
 };
 
 /* The thread's later calls are made in this context. */
@@ -178,8 +202,8 @@ enum gb_slot_state { GB_SLOT_FREE, GB_SLOT_TAKEN, GB_SLOT_LIVE, GB_SLOT_EXITED }
 struct gb_thread_slot {
   /* The call in progress, if call_start is not 0. */
   int64_t call_start;
-  struct gb_callee callee;
-  uint32_t stack;
+  struct gb_site site;
+  uint32_t reserved;
   uint64_t stream, handle;
 
   uint32_t state;
@@ -188,7 +212,7 @@ struct gb_thread_slot {
   uint32_t uses_cuda;
   uint64_t stack_high;
   uint8_t name[16];
-  uint8_t padding[56];
+  uint64_t python[6]; /* see python.h */
 };
 
 /* A module is mapped from first_generation up to, but not in, end_generation. */
@@ -251,6 +275,7 @@ struct gb_status {
 
 struct gb_shared {
   struct gb_status status;
+  uint64_t python[128]; /* see python.h */
   uint64_t chunk_taken[GB_CHUNKS / 64];
   struct gb_device devices[GB_MAX_DEVICES];
   struct gb_thread_slot threads[GB_MAX_THREADS];

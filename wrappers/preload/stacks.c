@@ -195,6 +195,7 @@ static __attribute__((noinline)) uint32_t learn_stack(struct gb_thread *thread, 
   struct walk walk = walk_from(thread, caller, false, space->generation);
   if (is_raw(&walk)) {
     gb_publish_modules();
+    gb_find_python();
     return write_stack(thread, &walk, GB_STACK_TRANSIENT, space->generation);
   }
   size_t words = sizeof(struct known_stack) / 8 + walk.checks;

@@ -88,6 +88,7 @@ bool gb_prepare_thread(struct gb_thread *thread) {
   gb_list_thread(thread);
   if (!gb_map_workspace(thread) || !gb_open_ring(thread)) return false;
   lend_signal_stack(thread);
+  gb_find_python();
   gb_store(&thread->slot->uses_cuda, 1);
 
   gb_acquire(&gb.threads_lock);

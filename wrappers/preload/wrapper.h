@@ -38,7 +38,7 @@ struct gb_call {
   struct gb_operands operands;
   struct gb_registers caller;
   int64_t start;
-  uint32_t stack;
+  uint32_t stack, python;
   uint16_t function;
   uint8_t duty; /* 0 when the call is not observed */
   bool recorded;

@@ -1,0 +1,93 @@
+package attribution
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"sort"
+)
+
+// window is the part of a run that counts. Events outside it still update the
+// model of streams, so that waits inside are blamed on the right work.
+type window struct {
+	edges  []WindowEdge // not yet applied
+	level  int64
+	spans  []span // recent; the last ends at forever while the window is open
+	totals WindowTotals
+}
+
+type span struct{ start, end int64 }
+
+func newWindow() window { return window{level: 1, spans: []span{{0, forever}}} }
+
+// apply takes in the edges before a time.
+func (w *window) apply(until int64) {
+	slices.SortStableFunc(w.edges, func(a, b WindowEdge) int { return cmp.Compare(a.Time, b.Time) })
+	n := sort.Search(len(w.edges), func(i int) bool { return w.edges[i].Time >= until })
+	for i, edge := range w.edges[:n] {
+		w.level += edge.Step
+		if i+1 == n || w.edges[i+1].Time > edge.Time {
+			w.set(w.level > 0, edge.Time)
+		}
+	}
+	w.edges = dropFirst(w.edges, n)
+}
+
+func (w *window) set(open bool, time int64) {
+	w.totals.Limited = true
+	last := &w.spans[len(w.spans)-1]
+	switch isOpen := last.end == forever; {
+	case open && !isOpen:
+		w.spans = append(w.spans, span{max(time, last.end), forever})
+	case !open && isOpen:
+		last.end = max(time, last.start)
+		w.count(*last)
+	}
+}
+
+func (w *window) count(s span) {
+	if s.start == s.end {
+		return
+	}
+	if w.totals.Spans == 0 {
+		w.totals.FirstOpen = s.start
+	}
+	w.totals.Spans++
+	w.totals.LastClose, w.totals.Open = s.end, w.totals.Open+s.end-s.start
+}
+
+// from returns the spans that end after a time.
+func (w *window) from(time int64) []span {
+	if last := len(w.spans) - 1; w.spans[last].start <= time && time < w.spans[last].end {
+		return w.spans[last:]
+	}
+	return w.spans[sort.Search(len(w.spans), func(i int) bool { return w.spans[i].end > time }):]
+}
+
+// openSince says whether the window is open at a time, and when it opened.
+func (w *window) openSince(time int64) (int64, bool) {
+	if later := w.from(time); len(later) > 0 && later[0].start <= time {
+		return later[0].start, true
+	}
+	return 0, false
+}
+
+func (w *window) holds(time int64) bool {
+	_, open := w.openSince(time)
+	return open
+}
+
+// within yields the parts of an interval that lie in the window.
+func (w *window) within(start, end int64) iter.Seq2[int64, int64] {
+	return func(yield func(int64, int64) bool) {
+		for _, open := range w.from(start) {
+			if open.start >= end || start >= end || !yield(max(start, open.start), min(end, open.end)) {
+				return
+			}
+		}
+	}
+}
+
+func (w *window) forgetBefore(time int64) {
+	w.spans = dropFirst(w.spans, min(len(w.spans)-len(w.from(time)), len(w.spans)-1))
+}
