@@ -161,6 +161,10 @@ func (c *Cursor) Int(size int) int64 {
 
 // ULEB reads an unsigned LEB128 number.
 func (c *Cursor) ULEB() uint64 {
+	if c.next < c.stop && c.buffer[c.next] < 0x80 {
+		c.next++
+		return uint64(c.buffer[c.next-1])
+	}
 	value, _ := c.leb()
 	return value
 }

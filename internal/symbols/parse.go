@@ -40,6 +40,10 @@ func (p *parser) name(depth int) name {
 		if p.take("<") {
 			s.arguments = p.arguments(depth + 1)
 		}
+		// gcc's DWARF writes <lambda(int)> for what the demangler calls {lambda(int)#1}.
+		if s.text == "" && len(s.arguments) == 1 && s.arguments[0][0].text == "lambda" {
+			s = segment{text: "{lambda}"}
+		}
 		s.tail = p.text(depth, false)
 		for p.take("<") { // no name has two lists, but an expression may
 			p.arguments(depth + 1)

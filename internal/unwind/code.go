@@ -40,27 +40,38 @@ func (w *walker) tableAt(address uint64) (*Table, uint64) {
 	return nil, 0
 }
 
-// mayHaveCalled is false only when the code shows that caller did not lead to callee.
-func (w *walker) mayHaveCalled(caller frame, callee shape) bool {
+// evidence is what the code says to the idea that one frame called another.
+type evidence int
+
+const (
+	impossible evidence = iota
+	possible
+	certain
+)
+
+func (w *walker) evidenceOfCall(caller frame, callee shape) evidence {
 	if w.module == nil {
-		return true
+		return possible
 	}
 	table, bias := w.tableAt(caller.address())
 	if table == nil {
-		return false
+		return impossible
 	}
 	call := table.callBefore(caller.PC - bias)
-	switch {
-	case call.direct && call.target+bias == callee.start:
-		return true
-	case call.direct:
+	if call.direct {
+		if call.target+bias == callee.start {
+			return certain
+		}
 		// An entry of the PLT is one of the functions that jump away.
-		target := table.shape(call.target)
-		return target == shape{} || target.mayJumpAway
-	default:
-		// A signal handler returns to code that never called it.
-		return call.indirect || caller.exact || w.rule(caller.address()).Signal
+		if target := table.shape(call.target); target != (shape{}) && !target.mayJumpAway {
+			return impossible
+		}
 	}
+	// A signal handler returns to code that never called it.
+	if call.direct || call.indirect || w.rule(caller.address()).Signal {
+		return possible
+	}
+	return impossible
 }
 
 func (t *Table) shape(address uint64) shape {

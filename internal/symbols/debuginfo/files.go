@@ -18,7 +18,7 @@ type source struct {
 	path   string // once resolved
 }
 
-func (t fileTable) bytes() int {
+func (t fileTable) sourceBytes() int {
 	return (cap(t.folders) + cap(t.files)) * int(unsafe.Sizeof(source{}))
 }
 

@@ -94,19 +94,13 @@ func (u *unit) functionsAt(address uint64) []entry {
 		return nil
 	}
 	c := u.cursor(offset)
-	for nest := []entry{u.readEntry(c)}; !c.Failed(); {
-		if last := nest[len(nest)-1]; last.layout == nil {
-			break // the file has changed
-		} else if !last.children || len(nest) == deepestNesting {
-			return nest
+	var nest []entry
+	for e := u.readEntry(c); ok && e.layout != nil && !c.Failed(); e, ok = u.findInlined(c, address) {
+		if nest = append(nest, e); !e.children || len(nest) == deepestNesting {
+			break
 		}
-		inlined, ok := u.findInlined(c, address)
-		if !ok {
-			return nest
-		}
-		nest = append(nest, inlined)
 	}
-	return nil
+	return nest
 }
 
 // findInlined searches the children at c, and the blocks among them.
@@ -122,7 +116,7 @@ func (u *unit) findInlined(c *elffile.Cursor, address uint64) (entry, bool) {
 			}
 		case e.tag == dwarf.TagInlinedSubroutine || e.children:
 			if u.readValues(c, &e); e.tag == dwarf.TagInlinedSubroutine && u.covers(&e, address) {
-				return e, !c.Failed()
+				return e, true
 			}
 			u.skipChildren(c, &e)
 		default:

@@ -57,7 +57,7 @@ func (u *unit) lineTable() *lineTable {
 		c := u.lines.At(u.root.values[lineProgram].number)
 		t.readHeader(c)
 		t.placeMarks(c, u.Info)
-		u.cache.charge(u, t.marks.Bytes()+t.fileTable.bytes())
+		u.cache.charge(u, t.marks.Bytes()+t.sourceBytes())
 	}
 	return t
 }
