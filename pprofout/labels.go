@@ -3,6 +3,7 @@ package pprofout
 import (
 	"regexp"
 	"strconv"
+	"strings"
 
 	"gpublame/attribution"
 )
@@ -16,6 +17,8 @@ const (
 	LabelRank    = "rank"
 	LabelThread  = "thread"
 	LabelProcess = "process"
+	// LabelRange has a value for each range around a sample, outermost first.
+	LabelRange = "range"
 )
 
 // labelValues holds the value of each label, in the order of labelKeys.
@@ -34,11 +37,17 @@ type labelSet struct {
 type labelTable struct {
 	groups  []Group  // by GroupID, 0 included
 	devices []string // by DeviceID, 0 included
-	sets    map[labelValues]labelSet
+	ranges  []string // by StackID, 0 included; joined by rangeSeparator
+	sets    map[labelSetKey]labelSet
+}
+
+type labelSetKey struct {
+	values labelValues
+	ranges string
 }
 
 func newLabelTable(catalog *Catalog) *labelTable {
-	t := &labelTable{groups: []Group{{}}, devices: []string{""}, sets: map[labelValues]labelSet{}}
+	t := &labelTable{groups: []Group{{}}, devices: []string{""}, ranges: shownRanges(catalog.Stacks), sets: map[labelSetKey]labelSet{}}
 	for _, g := range catalog.Groups {
 		t.groups = append(t.groups, Group{
 			Process: filterable(LabelProcess, g.Process),
@@ -58,7 +67,8 @@ func (t *labelTable) of(key attribution.Key) labelSet {
 		key.Reason.String(), stateName(key.State), t.devices[key.Device], streamName(key.Stream),
 		group.Rank, group.Thread, group.Process,
 	}
-	set, ok := t.sets[values]
+	ranges := t.ranges[key.Stack]
+	set, ok := t.sets[labelSetKey{values, ranges}]
 	if !ok {
 		set = labelSet{id: uint64(len(t.sets)), labels: map[string][]string{}}
 		for i, label := range labelKeys() {
@@ -66,7 +76,10 @@ func (t *labelTable) of(key attribution.Key) labelSet {
 				set.labels[label] = []string{values[i]}
 			}
 		}
-		t.sets[values] = set
+		if ranges != "" {
+			set.labels[LabelRange] = strings.Split(ranges, rangeSeparator)
+		}
+		t.sets[labelSetKey{values, ranges}] = set
 	}
 	return set
 }

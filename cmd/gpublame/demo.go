@@ -30,9 +30,9 @@ func demoCommand(outcome *target.Outcome) *cobra.Command {
 				where = "a simulated GPU, since this machine has no usable one"
 			}
 			fmt.Fprintf(os.Stderr, "Recording the demo on %s.\n", where)
-			options.Command, options.Env, options.Simulated = []string{program.Path}, program.Env, program.Simulated
+			options.Command, options.Env, options.Simulated = program.Command, program.Env, program.Simulated
 			options.List = skiplist.Builtin()
-			return recordAndSummarize(options, outcome)
+			return recordAndSummarize(options, nil, outcome)
 		},
 	}
 	addOutputFlags(command, &options)

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -19,6 +21,7 @@ const defaultProfile = "gpublame.pb.gz"
 func recordCommand(outcome *target.Outcome) *cobra.Command {
 	var options record.Options
 	var skipList string
+	var mine []string
 	command := &cobra.Command{
 		Use:   "record [flags] [--] PROGRAM [ARGUMENT...]",
 		Short: "Profile a program and its children",
@@ -26,7 +29,10 @@ func recordCommand(outcome *target.Outcome) *cobra.Command {
 
 The program keeps its input, output, signals and exit status. gpublame's own
 failures exit with 125, with 126 if the program cannot be run, and with 127 if it
-is not found. Flags end at the program's name.`,
+is not found. Flags end at the program's name.
+
+With --delay, --duration, --range or --paused, a SIGUSR2 to gpublame stops or
+starts recording, and is not passed on.`,
 		Example:     "  gpublame record ./app --size 100\n  go tool pprof -top " + defaultProfile,
 		Annotations: map[string]string{ownStatus: ""},
 		RunE: func(_ *cobra.Command, arguments []string) (err error) {
@@ -37,13 +43,44 @@ is not found. Flags end at the program's name.`,
 				return err
 			}
 			options.Command = arguments
-			return recordAndSummarize(options, outcome)
+			return recordAndSummarize(options, mine, outcome)
 		},
 	}
 	command.Flags().SetInterspersed(false)
 	addOutputFlags(command, &options)
 	addSkipListFlag(command, &skipList)
+	addMineFlag(command, &mine)
+	window, flags := &options.Window, command.Flags()
+	flags.Var((*span)(&window.Delay), "delay", "start recording after this `TIME`, such as 30s or 2m")
+	flags.Var((*span)(&window.Duration), "duration", "stop recording after this `TIME`; the program runs on")
+	flags.StringVar(&window.Range, "range", "", "record only inside the NVTX range of this `NAME` or glob; cudaProfilerStart means from that call to cudaProfilerStop")
+	flags.BoolVar(&window.Paused, "paused", false, "start recording at a SIGUSR2")
+	command.MarkFlagsMutuallyExclusive("delay", "paused")
 	return command
+}
+
+// span is a length of time. A plain number is seconds, as for sleep.
+type span time.Duration
+
+func (s *span) Type() string { return "duration" }
+
+func (s *span) String() string {
+	if *s == 0 {
+		return ""
+	}
+	return time.Duration(*s).String()
+}
+
+func (s *span) Set(text string) error {
+	if strings.Trim(text, "0123456789.") == "" {
+		text += "s"
+	}
+	length, err := time.ParseDuration(text)
+	if err != nil || length < 0 {
+		return errors.New("write a length of time, such as 30s, 1.5m or 200ms")
+	}
+	*s = span(length)
+	return nil
 }
 
 func addOutputFlags(command *cobra.Command, options *record.Options) {
@@ -51,7 +88,7 @@ func addOutputFlags(command *cobra.Command, options *record.Options) {
 	command.Flags().StringVar(&options.Keep, "keep", "", "also save the recording to `FILE`, for 'gpublame report'")
 }
 
-func recordAndSummarize(options record.Options, outcome *target.Outcome) error {
+func recordAndSummarize(options record.Options, mine []string, outcome *target.Outcome) error {
 	result, err := record.Run(options)
 	if result == nil {
 		return err
@@ -60,7 +97,7 @@ func recordAndSummarize(options record.Options, outcome *target.Outcome) error {
 	// A closed stderr loses the summary, and must not change the exit status.
 	signal.Ignore(syscall.SIGPIPE)
 	fmt.Fprintln(os.Stderr)
-	_ = report.Summary(os.Stderr, result.Profile, terminalWidth(os.Stderr))
+	_ = report.Summary(os.Stderr, result.Profile, report.Options{Width: terminalWidth(os.Stderr), Mine: mine})
 	if err == nil {
 		fmt.Fprintf(os.Stderr, "\nWrote %s. Next: go tool pprof -top %[1]s\n", options.Output)
 	}

@@ -19,6 +19,7 @@ import (
 
 func reportCommand() *cobra.Command {
 	var format, blame, output string
+	var mine []string
 	command := &cobra.Command{
 		Use:     "report [flags] [FILE]",
 		Short:   "Summarize a profile or a recording, or replay a recording to a profile",
@@ -34,7 +35,7 @@ func reportCommand() *cobra.Command {
 			if !ok {
 				return fmt.Errorf("--blame is %q; it must be path or overlap", blame)
 			}
-			write, err := writerFor(format, output)
+			write, err := writerFor(format, output, mine)
 			if err != nil {
 				return err
 			}
@@ -53,13 +54,20 @@ func reportCommand() *cobra.Command {
 	command.Flags().StringVar(&format, "format", "text", "`FORMAT` of the output: text or pprof")
 	command.Flags().StringVar(&blame, "blame", "path", "`POLICY` for a recording's waits: path (what they depended on) or overlap (all that was running)")
 	command.Flags().StringVarP(&output, "output", "o", "", "write to `FILE`, not to stdout")
+	addMineFlag(command, &mine)
 	return command
 }
 
-func writerFor(format, output string) (func(io.Writer, *profile.Profile) error, error) {
+func addMineFlag(command *cobra.Command, mine *[]string) {
+	command.Flags().StringArrayVar(mine, "mine", nil, "show each site at its innermost frame in a file or folder that matches `GLOB` (may be repeated)")
+}
+
+func writerFor(format, output string, mine []string) (func(io.Writer, *profile.Profile) error, error) {
 	switch format {
 	case "text":
-		return func(out io.Writer, p *profile.Profile) error { return report.Summary(out, p, terminalWidth(out)) }, nil
+		return func(out io.Writer, p *profile.Profile) error {
+			return report.Summary(out, p, report.Options{Width: terminalWidth(out), Mine: mine})
+		}, nil
 	case "pprof":
 		if output == "" && term.IsTerminal(int(os.Stdout.Fd())) {
 			return nil, errors.New("a profile is binary; name a file with -o, or redirect stdout")

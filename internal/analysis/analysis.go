@@ -4,7 +4,9 @@ package analysis
 
 import (
 	"errors"
+	"fmt"
 	"io"
+	"time"
 
 	"github.com/google/pprof/profile"
 
@@ -40,7 +42,17 @@ func (a *Analysis) Add(chunk *recording.Chunk) {
 
 // Profile ends the analysis.
 func (a *Analysis) Profile() *profile.Profile {
-	return pprofout.Build(a.engine.Finish(), &a.catalog, a.run)
+	blame, run := a.engine.Finish(), a.run
+	if window := blame.Window; window.Spans > 0 {
+		seconds := func(ns int64) float64 { return time.Duration(ns).Seconds() }
+		notice := fmt.Sprintf("Only a window was recorded: from %.3f s to %.3f s of a run of %.3f s",
+			seconds(window.FirstOpen-run.Start), seconds(min(window.LastClose, run.End)-run.Start), seconds(run.End-run.Start))
+		if window.Spans > 1 {
+			notice += fmt.Sprintf(", in %d spans of %.3f s in all", window.Spans, seconds(window.Open))
+		}
+		run.Start, run.End, run.Notices = window.FirstOpen, min(window.LastClose, run.End), append(run.Notices, notice+".")
+	}
+	return pprofout.Build(blame, &a.catalog, run)
 }
 
 // Replay returns the profile of a recording. One that is truncated gives the

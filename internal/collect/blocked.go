@@ -67,7 +67,7 @@ func (t *thread) look() {
 	elapsed, newlyQueued, isFirst := now-w.lookedAt, queued-w.queued, w.lookedAt == 0
 	w.lookedAt, w.queued = now, max(w.queued, queued)
 	callee, inCall := t.callInProgress()
-	if isFirst || inCall && t.functions.duties[callee.Function] == shared.DutyWait {
+	if isFirst || now-elapsed < t.window.openedAt-int64(idlePeriod) || inCall && t.functions.duties[callee.Function] == shared.DutyWait {
 		return
 	}
 	w.unplaced += max(newlyQueued, 0)
@@ -142,7 +142,7 @@ func (t *thread) sampleSyscall(line []byte, callee shared.Callee) bool {
 	}
 	t.watch.sample = attribution.Sample{
 		Thread: t.id, State: attribution.Blocked,
-		Stack:  t.siteID(site{stack: stack, python: pythonStack, callee: callee, throughWrapper: callee.Function != 0}),
+		Stack:  t.siteID(site{stack: stack, python: pythonStack, ranges: innermost(t.pushed), callee: callee, throughWrapper: callee.Function != 0}),
 		OnGIL:  onGIL,
 		OnPeer: len(values) > 3 && t.waitsForPeer(values[0], values[1:]),
 	}

@@ -5,7 +5,10 @@ package collect
 
 import (
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -26,6 +29,7 @@ type Config struct {
 	Tables  []wrappers.Table
 	List    *skiplist.List
 	Library string // the path of the preloaded library
+	Window  Window
 }
 
 // Collector serves one run.
@@ -37,6 +41,8 @@ type Collector struct {
 	stacks       *stacks.Store
 	pythonStacks *python.Store
 	ids          identifiers
+	ranges       *rangeTable
+	window       *windowState
 	findings     findings
 
 	processes []*process
@@ -52,6 +58,7 @@ type parcel struct {
 	chunk   recording.Chunk
 	sites   []site
 	kernels []string
+	moments []moment
 }
 
 func (p *parcel) events() int {
@@ -79,6 +86,8 @@ func Listen(config Config) (*Collector, error) {
 		files:        stacks.NewFiles(),
 		stacks:       stacks.NewStore(),
 		pythonStacks: python.NewStore(),
+		ranges:       newRangeTable(),
+		window:       newWindowState(config.Window),
 		ids:          newIdentifiers(),
 		parcel:       new(parcel),
 		began:        Now(),
@@ -93,11 +102,19 @@ func (c *Collector) Close() {
 
 // Env returns the settings that lead the preloaded library to this collector.
 func (c *Collector) Env() []string {
-	return []string{
+	settings := []string{
+		"GPUBLAME_PID=" + strconv.Itoa(os.Getpid()),
+		"GPUBLAME_RANGE=" + c.window.Range,
+		"GPUBLAME_CONTROL=" + strconv.Itoa(int(c.window.control(c.began))),
 		"GPUBLAME_SOCKET=" + c.listener.name,
 		"GPUBLAME_DUTIES=" + string(c.functions.duties[1:]),
 		"GPUBLAME_CUPTI_FOLDERS=" + cuptiFolders(),
 	}
+	if tool := os.Getenv("NVTX_INJECTION64_PATH"); tool != "" && filepath.Base(tool) != filepath.Base(c.library) {
+		c.findings.notice("NVTX_INJECTION64_PATH names another tool, so NVTX ranges were not seen.")
+		return settings
+	}
+	return append(settings, "NVTX_INJECTION64_PATH="+c.library)
 }
 
 // Now returns the time on the events' clock.
@@ -128,6 +145,7 @@ func (c *Collector) Run(stop <-chan struct{}, emit func(*recording.Chunk), run *
 		}
 		return nil
 	})
+	c.window.begin(run.Start, c.parcel)
 	c.drainUntil(stop, func() {
 		full <- c.parcel
 		select {
@@ -138,6 +156,7 @@ func (c *Collector) Run(stop <-chan struct{}, emit func(*recording.Chunk), run *
 	})
 	close(full)
 	_ = group.Wait()
+	c.findings.notice(c.window.notice())
 	c.findings.describe(run)
 }
 
@@ -159,13 +178,15 @@ func (c *Collector) drainUntil(stop <-chan struct{}, send func()) {
 			c.finish()
 			send()
 			return
+		case <-c.window.Toggle:
+			c.window.toggle(Now(), c.parcel)
 		case <-timer.C:
 		}
 		now := Now()
 		if c.pass(now) {
 			lastRecord = now
 		}
-		if now >= nextLook {
+		if now >= nextLook && c.window.isOpen() {
 			// With many threads, look less often rather than use more of a core.
 			began := Now()
 			for _, p := range c.processes {
@@ -204,6 +225,11 @@ func (c *Collector) pass(now int64) (busy bool) {
 		return false
 	})
 	added := c.parcel.events() - before
+	c.window.keepTime(now, c.parcel)
+	for _, p := range c.processes {
+		p.command(c.window.control(now))
+	}
+	c.listener.announceCUDA(slices.ContainsFunc(c.processes, (*process).usesCUDA))
 
 	watermark, forced := c.clock.advance(now, watermark, added)
 	if forced {
@@ -222,4 +248,5 @@ func (c *Collector) finish() {
 		p.finish(Now())
 	}
 	c.processes = nil
+	c.window.end(Now(), c.parcel)
 }

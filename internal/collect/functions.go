@@ -58,9 +58,12 @@ func dutyOf(function wrappers.Function, treatment skiplist.Treatment) byte {
 		return shared.DutyWait
 	case skiplist.Poll:
 		return shared.DutyPoll
-	case skiplist.Event, skiplist.EventWait, skiplist.EventDestroy, skiplist.Stream, skiplist.StreamDestroy,
-		skiplist.CaptureEnd, skiplist.GraphCopy, skiplist.GraphDestroy:
+	case skiplist.Event, skiplist.EventWait:
+		return shared.DutyEvent
+	case skiplist.EventDestroy, skiplist.Stream, skiplist.StreamDestroy, skiplist.GraphCopy, skiplist.GraphDestroy:
 		return shared.DutyNote
+	case skiplist.CaptureEnd:
+		return shared.DutyCaptured
 	case skiplist.CaptureBegin:
 		return shared.DutyCapture
 	case skiplist.ContextDestroy:

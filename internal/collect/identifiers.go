@@ -13,10 +13,12 @@ import (
 	"gpublame/pprofout"
 )
 
-// site is a native stack, and the wrapped call that it was making.
+// site is all that one thread can tell of where it was. Events carry the
+// numbers of sites until the namer replaces them with those of stacks.
 type site struct {
 	stack  *stacks.Stack // nil if none was taken
 	python *python.Stack
+	ranges *rangePath
 	callee shared.Callee
 	// The stack was taken from outside, so it goes on into the call.
 	throughWrapper bool

@@ -17,6 +17,7 @@ import (
 type listener struct {
 	name    string
 	socket  int
+	beacon  int          // bound while a process uses CUDA, or -1
 	pending []connection // accepted, with their memory still to come
 }
 
@@ -28,7 +29,7 @@ type peer struct {
 }
 
 func listen() (*listener, error) {
-	l := &listener{name: "gpublame-" + rand.Text()}
+	l := &listener{name: "gpublame-" + rand.Text(), beacon: -1}
 	var err error
 	if l.socket, err = unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0); err != nil {
 		return nil, fmt.Errorf("cannot create the collector's socket: %w", err)
@@ -47,7 +48,22 @@ func (l *listener) close() {
 	for _, c := range l.pending {
 		_ = unix.Close(c.socket)
 	}
+	l.announceCUDA(false)
 	_ = unix.Close(l.socket)
+}
+
+// announceCUDA tells processes that do not use CUDA whether they may be workers
+// of one that does, and so are worth sampling.
+func (l *listener) announceCUDA(inUse bool) {
+	switch {
+	case inUse && l.beacon < 0:
+		if l.beacon, _ = unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0); l.beacon >= 0 {
+			_ = unix.Bind(l.beacon, &unix.SockaddrUnix{Name: "@" + l.name + ".cuda"})
+		}
+	case !inUse && l.beacon >= 0:
+		_ = unix.Close(l.beacon)
+		l.beacon = -1
+	}
 }
 
 // accept returns the processes that have arrived since the last call.

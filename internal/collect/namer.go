@@ -26,10 +26,15 @@ type namer struct {
 	places  map[stacks.Frame]*place
 	// Keyed by *place, or by the line of what is not machine code.
 	locations map[any]pprofout.LocationID
-	meanings  []meaning // by StackID-1
+	meanings  []meaning // by site
+
+	surroundings surroundings
+	stacks       map[string]attribution.StackID
 
 	catalog *pprofout.Catalog
 }
+
+const generatedCode = "[generated code]"
 
 type place struct {
 	frame   stacks.Frame
@@ -38,16 +43,23 @@ type place struct {
 	unnamed bool
 }
 
-// meaning is what the calls from one site do.
+// meaning is how one site is shown, and what its calls do.
 type meaning struct {
 	op      attribution.Op
 	skipped bool
+	stack   pprofout.Stack
+	// On an autograd thread: how many of the stack's frames go under backward().
+	inBackward int
+	// The stack's identifier in the surroundings that it was last seen in.
+	around surrounding
+	id     attribution.StackID
 }
 
 func newNamer(functions *functions, library string) *namer {
 	return &namer{
 		functions: functions, library: filepath.Base(library),
 		tables: map[*stacks.File]*symbols.Table{}, modules: map[*stacks.File]pprofout.ModuleID{},
+		stacks: map[string]attribution.StackID{}, surroundings: newSurroundings(),
 		places: map[stacks.Frame]*place{}, locations: map[any]pprofout.LocationID{},
 	}
 }
@@ -61,16 +73,25 @@ func (n *namer) complete(p *parcel) {
 	for _, s := range p.sites {
 		n.nameSite(s)
 	}
-	calls := p.chunk.Events.Calls
+	batch := &p.chunk.Events
+	// A backward pass that an autograd thread starts is part of the one that it is in.
+	n.surroundings.update(batch, slices.DeleteFunc(p.moments, func(m moment) bool {
+		return m.backward != 0 && n.meanings[m.backward-1].inBackward != 0
+	}))
 	kept := 0
-	for i := range calls {
-		if m := n.meanings[calls[i].Stack-1]; !m.skipped {
-			calls[kept] = calls[i]
-			calls[kept].Op = m.op
+	for _, call := range batch.Calls {
+		if m := &n.meanings[call.Stack-1]; !m.skipped {
+			call.Op, call.Stack = m.op, n.stackID(call.Stack, call.Thread, call.Start)
+			batch.Calls[kept] = call
 			kept++
 		}
 	}
-	p.chunk.Events.Calls = calls[:kept]
+	batch.Calls = batch.Calls[:kept]
+	for i := range batch.Samples {
+		sample := &batch.Samples[i]
+		sample.Stack = n.stackID(sample.Stack, sample.Thread, sample.Time)
+	}
+	n.surroundings.forgetEnded(batch)
 }
 
 func (n *namer) nameSite(s site) {
@@ -90,15 +111,15 @@ func (n *namer) nameSite(s site) {
 		}
 		m = meaning{op: opOf(driver, treatment), skipped: treatment == skiplist.Skipped}
 	}
-	n.meanings = append(n.meanings, m)
 
-	stack := pprofout.Stack{Truncated: truncated}
+	stack := pprofout.Stack{Truncated: truncated, Ranges: s.ranges.names()}
 	if call := cmp.Or(runtime, driver.Name); call != "" {
 		call = strings.TrimLeft(wrappers.BaseName(call), "_")
 		stack.Locations = append(stack.Locations, n.sourceLocation(pprofout.Line{Function: call}))
 	}
 	stack.Locations = n.appendLocations(stack.Locations, places, s.python)
-	n.catalog.Stacks = append(n.catalog.Stacks, stack)
+	m.stack, m.inBackward = stack, n.framesOfBackward(stack, places, driver.Name != "")
+	n.meanings = append(n.meanings, m)
 }
 
 func (n *namer) appendLocations(locations []pprofout.LocationID, places []*place, pythonStack *python.Stack) []pprofout.LocationID {
@@ -183,7 +204,7 @@ func (n *namer) place(frame stacks.Frame) *place {
 		}
 		return at
 	}
-	name := "[generated code]"
+	name := generatedCode
 	if frame.File != nil {
 		name = "[" + strings.Trim(filepath.Base(frame.File.Path), "[]") + "]"
 	}
@@ -193,8 +214,10 @@ func (n *namer) place(frame stacks.Frame) *place {
 
 func (n *namer) location(at *place) pprofout.LocationID {
 	location := pprofout.Location{Address: at.frame.Address, Lines: at.lines}
+	module := pprofout.Module{Path: generatedCode}
 	if file := at.frame.File; file != nil {
-		location.Module = number(n.modules, file, &n.catalog.Modules, pprofout.Module{Path: file.Path, BuildID: file.BuildID})
+		module = pprofout.Module{Path: file.Path, BuildID: file.BuildID}
 	}
+	location.Module = number(n.modules, at.frame.File, &n.catalog.Modules, module)
 	return number(n.locations, any(at), &n.catalog.Locations, location)
 }

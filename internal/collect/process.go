@@ -1,8 +1,10 @@
 package collect
 
 import (
+	"fmt"
 	"maps"
 	"math"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -17,6 +19,7 @@ import (
 type process struct {
 	*Collector
 	id       attribution.ProcessID
+	label    string
 	pid      int
 	memory   *shared.Memory
 	unwinder *stacks.Unwinder
@@ -30,11 +33,22 @@ type process struct {
 	coverage     attribution.Coverage
 	coveredFrom  int64
 	gpuWatermark int64
+	resumedAt    int64
+	control      uint32 // as it was before the last drain
+
+	started []openRange // those of the whole process
 }
 
 func (c *Collector) newProcess(peer peer) *process {
 	c.ids.processes++
+	name := unix.ByteSliceToString(peer.memory.Status.Program[:])
+	// Namesakes that run at the same time are numbered.
+	label := name
+	for n := 2; slices.ContainsFunc(c.processes, func(p *process) bool { return p.label == label && !p.memory.Abandoned() }); n++ {
+		label = fmt.Sprintf("%s#%d", name, n)
+	}
 	return &process{
+		label:     label,
 		Collector: c, id: c.ids.processes, pid: peer.pid, memory: peer.memory,
 		unwinder: stacks.NewUnwinder(peer.pid, peer.memory.Layout, c.files, c.stacks),
 		python:   python.NewProcess(peer.pid, peer.memory.Layout, c.pythonStacks),
@@ -48,6 +62,7 @@ func (p *process) batch() *attribution.Batch { return &p.parcel.chunk.Events }
 // What it goes by is loaded first, so that the rings hold all that it promises.
 func (p *process) drain() int64 {
 	status := &p.memory.Status
+	p.control = atomic.LoadUint32(&status.Control)
 	timing := atomic.LoadUint32(&status.Timing)
 	p.gpuWatermark = max(atomic.LoadInt64(&status.Gpu_watermark), atomic.LoadInt64(&status.Timing_start))
 	watermark := int64(math.MaxInt64)
@@ -70,6 +85,12 @@ func (p *process) drain() int64 {
 			t.end(Now())
 			t.ring.Release()
 			p.slots[index] = nil
+		}
+	}
+	// What one thread marks for the others must not reach the namer after their calls.
+	for _, t := range p.slots {
+		if t != nil && t.marksProcess {
+			t.ring.Drain(t.read)
 		}
 	}
 	if len(p.byTID) > 2*len(p.slots) {
@@ -102,7 +123,15 @@ func (p *process) threadOf(tid uint32) *thread {
 	return p.byTID[tid]
 }
 
-func (p *process) name() string { return unix.ByteSliceToString(p.memory.Status.Program[:]) }
+func (p *process) usesCUDA() bool { return atomic.LoadUint32(&p.memory.Status.Uses_cuda) != 0 }
+
+// command tells the process whether to record, unless it has entered the chosen
+// range since its rings were drained.
+func (p *process) command(control uint32) {
+	if p.control&shared.ControlMask != control {
+		atomic.CompareAndSwapUint32(&p.memory.Status.Control, p.control, p.control&^shared.ControlMask|control)
+	}
+}
 
 func (p *process) device(ordinal int) attribution.DeviceID {
 	if ordinal < 0 || ordinal >= len(p.memory.Devices) {
@@ -121,6 +150,10 @@ func (p *process) updateCoverage(timing uint32) {
 	status := &p.memory.Status
 	if p.coveredFrom == 0 && (timing == shared.TimingOn || timing == shared.TimingYielded && atomic.LoadInt64(&status.Gpu_watermark) != 0) {
 		p.cover(attribution.FullTiming, atomic.LoadInt64(&status.Timing_start))
+	}
+	if resumed := atomic.LoadInt64(&status.Resumed_at); resumed > p.resumedAt && p.plausible(resumed) {
+		p.resumedAt = resumed
+		p.batch().Coverage = append(p.batch().Coverage, attribution.CoverageChange{Time: resumed, Process: p.id, Coverage: attribution.Resumed})
 	}
 	if atomic.LoadUint64(&status.Lost_records)+atomic.LoadUint64(&status.Lost_gpu_records) > 0 {
 		p.doubtRecordsFrom(p.clock.issued)
@@ -158,6 +191,7 @@ func (p *process) finish(now int64) {
 			t.end(now)
 		}
 	}
+	p.window.leave(p.started, now, p.parcel)
 	p.findings.add(&p.memory.Status)
 	p.findings.notice(p.python.Notice())
 	p.cover(attribution.Ended, now)

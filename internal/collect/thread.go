@@ -1,6 +1,7 @@
 package collect
 
 import (
+	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
@@ -30,8 +31,10 @@ type thread struct {
 		key uint64
 		id  attribution.KernelID
 	}
-	endedAt int64
-	watch   *watch
+	pushed       []openRange
+	marksProcess bool
+	endedAt      int64
+	watch        *watch
 }
 
 // knownStack remembers its last site too, which saves a lookup on most calls.
@@ -47,11 +50,14 @@ func (p *process) newThread(index int) *thread {
 		process: p, id: p.ids.threads, tid: slot.Tid, slot: slot, ring: p.memory.Ring(index), python: p.python.Thread(slot),
 		known: make([]knownStack, 1), kernels: map[uint64]attribution.KernelID{},
 	}
-	name := unix.ByteSliceToString(slot.Name[:])
-	if int(t.tid) == p.pid {
+	name, rank := unix.ByteSliceToString(slot.Name[:]), unix.ByteSliceToString(p.memory.Status.Rank[:])
+	if int(t.tid) == p.pid && strings.HasPrefix(p.label, name) {
 		name = "main"
 	}
-	p.batch().Threads = append(p.batch().Threads, attribution.Thread{ID: t.id, Process: p.id, Group: p.groupID(p.name(), name, "")})
+	if rank != "" {
+		rank = "r" + rank
+	}
+	p.batch().Threads = append(p.batch().Threads, attribution.Thread{ID: t.id, Process: p.id, Group: p.groupID(p.label, name, rank)})
 	return t
 }
 
@@ -59,6 +65,7 @@ func (t *thread) end(now int64) {
 	if t.ring.Damaged {
 		t.findings.damaged++
 	}
+	t.window.leave(t.pushed, now, t.parcel)
 	t.watch.close()
 	t.endedAt, t.watch, t.known, t.raw, t.kernels, t.python = now, nil, nil, nil, nil, nil
 	t.batch().Exits = append(t.batch().Exits, attribution.ThreadExit{Time: now, Thread: t.id})
@@ -90,6 +97,9 @@ func (t *thread) read(kind uint16, record []byte) {
 		if sound = ok && int(name.Length) <= len(text); sound {
 			t.kernels[name.Key], t.lastKernel.key = t.kernelID(text[:name.Length]), 0
 		}
+	case shared.RecordMark:
+		mark, name, ok := shared.Decode[shared.MarkRecord](record)
+		sound = ok && int(mark.Length) <= len(name) && t.addMark(&mark, name[:mark.Length])
 	case shared.RecordPython:
 		sound = t.python.Read(record)
 	case shared.RecordContext:
@@ -104,9 +114,9 @@ func (t *thread) read(kind uint16, record []byte) {
 }
 
 // plausible rules out times that a scribbled record could hold.
-func (t *thread) plausible(time int64) bool {
+func (c *Collector) plausible(time int64) bool {
 	const skew = 3600e9
-	return time > t.began-1e9 && time > 0 && time < t.passBegan+skew
+	return time > c.began-1e9 && time > 0 && time < c.passBegan+skew
 }
 
 func (t *thread) addRaw(offset uint32, memory []byte) bool {
@@ -138,7 +148,7 @@ func (t *thread) site(at shared.Site) (id attribution.StackID, holdsGIL bool) {
 	if int(at.Stack) < len(t.known) {
 		known = &t.known[at.Stack]
 	}
-	here := site{stack: known.site.stack, callee: at.Callee}
+	here := site{stack: known.site.stack, callee: at.Callee, ranges: innermost(t.pushed)}
 	if at.Python != 0 {
 		here.python, holdsGIL = t.python.Stack(at.Python)
 	}

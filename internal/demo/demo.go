@@ -6,41 +6,59 @@ import (
 	"context"
 	_ "embed"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"time"
 
+	"gpublame/internal/cbuild"
 	"gpublame/internal/sim"
 )
 
-//go:embed c/pipeline.c
-var source string
+var (
+	//go:embed c/pipeline.c
+	source []byte
+	//go:embed python/evaluate.py
+	script []byte
+)
 
 // A driver that is not kept loaded can take many seconds to start.
 const probeTimeout = time.Minute
 
 // Program is the built example.
 type Program struct {
-	Path      string
+	Command   []string
 	Env       []string // to add to its environment
 	Simulated bool
 }
 
 // Build compiles the example. It will run on a real GPU if the machine's driver
-// starts and has a device, and otherwise on the simulation.
+// starts and has a device, and otherwise on the simulation. It has a Python part
+// if the machine has a Python that gpublame can read.
 func Build() (Program, error) {
 	simulation, err := sim.Build()
 	if err != nil {
 		return Program{}, err
 	}
+	files := map[string][]byte{"pipeline.c": source}
 	flags := append([]string{"-O2", "-g"}, simulation.LinkDriver()...)
-	path, err := simulation.Compile("pipeline", map[string][]byte{"pipeline.c": []byte(source)}, flags...)
+	path, err := simulation.Compile("pipeline", files, flags...)
 	if err != nil {
 		return Program{}, err
 	}
-	if findsRealGPU(path) {
-		return Program{Path: path}, nil
+	program := Program{Command: []string{path}}
+	if !findsRealGPU(path) {
+		program.Env, program.Simulated = simulation.Env(), true
 	}
-	return Program{Path: path, Env: simulation.Env(), Simulated: true}, nil
+	if exec.Command("python3", "-c", "import ctypes, sys; sys.exit(sys.version_info < (3, 9))").Run() != nil {
+		return program, nil
+	}
+	library, err := simulation.Compile("libpipeline.so", files, append(flags, "-shared", "-fPIC")...)
+	if err != nil {
+		return Program{}, err
+	}
+	folder, err := cbuild.Build(cbuild.Recipe{Name: "demo-script", Files: map[string][]byte{"evaluate.py": script}})
+	program.Command = []string{"python3", filepath.Join(folder, "evaluate.py"), library}
+	return program, err
 }
 
 // findsRealGPU checks the name too, as our own environment may lead to the simulation.

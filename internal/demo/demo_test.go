@@ -23,10 +23,10 @@ func build(t *testing.T) Program {
 
 func TestExampleRunsItsHostAndGPUWorkInTurn(t *testing.T) {
 	program := build(t)
-	command := exec.Command(program.Path)
+	command := exec.Command(program.Command[0], program.Command[1:]...)
 	command.Env = append(os.Environ(), program.Env...)
 	output, err := command.CombinedOutput()
-	match := regexp.MustCompile(`^trained for 40 steps in (\d+) ms\n$`).FindSubmatch(output)
+	match := regexp.MustCompile(`^trained for 40 steps in (\d+) ms\n(evaluated 30 batches\n)?$`).FindSubmatch(output)
 	if err != nil || match == nil {
 		t.Fatalf("the example printed %q and ended with %v", output, err)
 	}

@@ -5,8 +5,11 @@ package record
 import (
 	"errors"
 	"fmt"
+	"os"
+	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/google/pprof/profile"
@@ -29,6 +32,7 @@ type Options struct {
 	Output    string
 	Keep      string // where to save the recording too, if anywhere
 	List      *skiplist.List
+	Window    collect.Window
 	Simulated bool
 }
 
@@ -58,7 +62,13 @@ func Run(options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	collector, err := collect.Listen(collect.Config{Tables: tables, List: options.List, Library: library})
+	var kept []os.Signal
+	if options.Window.IsLimited() {
+		toggle := make(chan os.Signal, 4)
+		kept, options.Window.Toggle = []os.Signal{syscall.SIGUSR2}, toggle
+		signal.Notify(toggle, kept...)
+	}
+	collector, err := collect.Listen(collect.Config{Tables: tables, List: options.List, Library: library, Window: options.Window})
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +78,7 @@ func Run(options Options) (*Result, error) {
 		Program: filepath.Base(options.Command[0]), Simulated: options.Simulated,
 		StartUnixNs: time.Now().UnixNano(), Start: collect.Now(),
 	}
-	process, err := program.Start(library, append(collector.Env(), options.Env...))
+	process, err := program.Start(library, append(collector.Env(), options.Env...), kept)
 	if err != nil {
 		return nil, err
 	}
@@ -104,8 +114,8 @@ func Run(options Options) (*Result, error) {
 
 func closingNotices(program target.Program, outcome target.Outcome, run pprofout.Run) []string {
 	var notices []string
-	if signal := outcome.Signal(); signal != "" {
-		notices = append(notices, fmt.Sprintf("%s was killed by %s.", run.Program, signal))
+	if name := outcome.Signal(); name != "" {
+		notices = append(notices, fmt.Sprintf("%s was killed by %s.", run.Program, name))
 	}
 	if obstacle := program.Obstacle(); obstacle != "" && !run.UsedCUDA {
 		notices = append(notices, fmt.Sprintf("%s %s, so gpublame's library could not be loaded into it, and its CUDA calls cannot be seen.", run.Program, obstacle))

@@ -37,14 +37,14 @@ type finding struct {
 // leaf is a leaf frame, and the GPU work that it names, if any.
 type leaf struct{ frame, work string }
 
-func findAll(p *profile.Profile) findings {
+func findAll(p *profile.Profile, mine []string) findings {
 	wait, syncs := valueOf(p, pprofout.TypeWait), valueOf(p, pprofout.TypeSyncs)
 	idle, gaps := valueOf(p, pprofout.TypeGPUIdle), valueOf(p, pprofout.TypeGaps)
 	var (
 		found               findings
 		waits, idleFindings findingSet
 	)
-	sites := newSiteFinder()
+	sites := newSiteFinder(mine)
 	for _, sample := range p.Sample {
 		isWait, isIdle := wait(sample) != 0 || syncs(sample) != 0, idle(sample) != 0 || gaps(sample) != 0
 		if !isWait && !isIdle {

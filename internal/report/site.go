@@ -1,8 +1,10 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"path"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -47,8 +49,12 @@ var (
 		`c|m|dl|rt|pthread|gomp|gcc_s|stdc\+\+|c\+\+|c\+\+abi)[._-]|ld-|linux-vdso|\[vdso\])`)
 	libraryFile = regexp.MustCompile(`^/usr/(include|lib/gcc)/|/include/(c\+\+|crt|cccl|cuda|cub|thrust)/|` +
 		`/(cuda[-\d.]*|targets/[^/]+-linux)/(bin/\.\./)?include/|(^|/)cuda_runtime(_api)?\.h$|\.cudafe1\.`)
-	libraryNamespace = regexp.MustCompile(`^(std|__gnu_cxx|thrust|cub|cuda::std)::`)
-	runtimeFunction  = regexp.MustCompile(`^((__)?cuda[A-Z]|cu[A-Z]|(__|lib)?cudart|_start$)`)
+	libraryNamespace = regexp.MustCompile(`^(std|__gnu_cxx|thrust|cub|cuda::std|at|c10|torch|xla|pybind11)::`)
+	// Array frameworks, the code that they generate, and Python's standard library.
+	frameworkPath = regexp.MustCompile(`-packages/(torch|functorch|jax|jaxlib|jax_[^/]+|cupy|cupyx|cupy_backends|triton|numpy|nvidia|cuda)/|` +
+		`/torchinductor_[^/]+/|/\.triton/cache/|^<(frozen |eval_with_key>)|/lib(torch|c10|python3)[^/]*$|/bin/python[\d.]*t?$`)
+	pythonLibrary   = regexp.MustCompile(`/lib(64)?/python3\.\d+t?/`)
+	runtimeFunction = regexp.MustCompile(`^((__)?cuda[A-Z]|cu[A-Z]|(__|lib)?cudart|_start$)`)
 	// nvcc turns kernel<<<…>>> into a call of a host function of the kernel's
 	// name, which calls one of these.
 	launchStub = regexp.MustCompile(`(^|::)(__wrapper)?__device_stub_`)
@@ -56,6 +62,7 @@ var (
 
 // siteFinder remembers which functions are the user's.
 type siteFinder struct {
+	mine  *regexp.Regexp // nil unless the user has narrowed their code down
 	kinds map[functionIn]frameKind
 }
 
@@ -67,19 +74,22 @@ type functionIn struct {
 type frameKind uint8
 
 const (
-	userFrame frameKind = iota
+	userFrame  frameKind = iota
+	otherFrame           // the user's by default, but not by their patterns
 	libraryFrame
 	stubFrame
 )
 
-func newSiteFinder() *siteFinder { return &siteFinder{kinds: map[functionIn]frameKind{}} }
+func newSiteFinder(mine []string) *siteFinder {
+	return &siteFinder{mine: minePattern(mine), kinds: map[functionIn]frameKind{}}
+}
 
 // of returns the innermost frame of the user's that has a source file. Failing
 // that it returns the user's innermost, and failing that the innermost of all.
 func (f *siteFinder) of(stack []*profile.Location) site {
 	var (
-		innermost, withoutSource site
-		stub                     string // the name of the frame before, if that is a launch stub
+		innermost, withoutSource, other site
+		stub                            string // the name of the frame before, if that is a launch stub
 	)
 	for _, location := range stack {
 		for _, line := range location.Line {
@@ -96,24 +106,30 @@ func (f *siteFinder) of(stack []*profile.Location) site {
 				stub = here.function
 				continue
 			case kind == libraryFrame || isKernelOf(stub, here.function):
-			case here.file != "":
+			case kind == userFrame && (here.file != "" || f.mine != nil):
 				return here
+			case here.file != "":
+				other = cmp.Or(other, here)
 			case withoutSource.function == "":
 				withoutSource = here
 			}
 			stub = ""
 		}
 	}
-	if withoutSource.function != "" {
-		return withoutSource
-	}
-	return innermost
+	return cmp.Or(other, withoutSource, innermost)
 }
 
 func (f *siteFinder) kind(in functionIn) frameKind {
 	kind, ok := f.kinds[in]
 	if !ok {
 		kind = classify(in.function, in.mapping)
+		if f.mine != nil && kind != stubFrame {
+			if f.mine.MatchString(in.function.Filename) || in.function.Filename == "" && in.mapping != nil && f.mine.MatchString(in.mapping.File) {
+				kind = userFrame
+			} else if kind == userFrame {
+				kind = otherFrame
+			}
+		}
 		f.kinds[in] = kind
 	}
 	return kind
@@ -126,10 +142,33 @@ func classify(function *profile.Function, mapping *profile.Mapping) frameKind {
 	case mapping != nil && libraryModule.MatchString(path.Base(mapping.File)),
 		libraryNamespace.MatchString(function.Name),
 		libraryFile.MatchString(function.Filename),
+		isFramework(function.Filename), mapping != nil && isFramework(mapping.File),
 		function.Filename == "" && (mapping == nil || runtimeFunction.MatchString(function.Name)):
 		return libraryFrame
 	}
 	return userFrame
+}
+
+func isFramework(file string) bool {
+	return frameworkPath.MatchString(file) || pythonLibrary.MatchString(file) && !strings.Contains(file, "-packages/")
+}
+
+// minePattern matches the paths that end in one of the globs, or lie in a folder
+// that does. A star matches slashes too.
+func minePattern(globs []string) *regexp.Regexp {
+	if len(globs) == 0 {
+		return nil
+	}
+	wildcards := strings.NewReplacer(`\*`, `.*`, `\?`, `.`)
+	var patterns []string
+	for _, glob := range globs {
+		glob = strings.ToValidUTF8(path.Clean(glob), "?")
+		if strings.HasPrefix(glob+"/", "./") || strings.HasPrefix(glob+"/", "../") {
+			glob, _ = filepath.Abs(glob)
+		}
+		patterns = append(patterns, wildcards.Replace(regexp.QuoteMeta(glob)))
+	}
+	return regexp.MustCompile(`(^|/)(` + strings.Join(patterns, "|") + `)(/|$)`)
 }
 
 // isKernelOf reports whether a launch stub is that of the kernel with this

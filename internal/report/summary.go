@@ -20,17 +20,23 @@ const (
 	mostNoteRows = 5 // for one loss or notice
 )
 
-// Summary writes the text that ends a recording: at most 24 lines of at most
-// width columns. A width below 1 means 80.
-func Summary(w io.Writer, p *profile.Profile, width int) error {
+// Options say how to show a profile.
+type Options struct {
+	Width int      // in columns; below 1 it is 80
+	Mine  []string // globs that narrow down which files are the user's
+}
+
+// Summary writes the text that ends a recording, in at most 24 lines.
+func Summary(w io.Writer, p *profile.Profile, options Options) error {
 	totals, err := pprofout.ReadTotals(p)
 	if err != nil {
 		return err
 	}
+	width := options.Width
 	if width < 1 {
 		width = defaultWidth
 	}
-	found := findAll(p)
+	found := findAll(p, options.Mine)
 	lines := overview(&totals, found, width)
 	lists := []*list{
 		{title: "Top waits", entries: entries(found.waits, waitEntry, width)},

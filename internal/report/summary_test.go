@@ -87,7 +87,7 @@ func (r *run) profile() *profile.Profile { return pprofout.Build(&r.blame, &r.ca
 func (r *run) summary(t *testing.T, width int) string {
 	t.Helper()
 	var text strings.Builder
-	if err := Summary(&text, r.profile(), width); err != nil {
+	if err := Summary(&text, r.profile(), Options{Width: width}); err != nil {
 		t.Fatal(err)
 	}
 	return text.String()
@@ -188,7 +188,7 @@ func TestSummaryFitsEveryWidth(t *testing.T) {
 }
 
 func TestForeignProfileIsRefused(t *testing.T) {
-	err := Summary(io.Discard, &profile.Profile{}, 80)
+	err := Summary(io.Discard, &profile.Profile{}, Options{Width: 80})
 	if err == nil || !strings.Contains(err.Error(), "not a gpublame profile") {
 		t.Errorf("error = %v, want one that says it is not a gpublame profile", err)
 	}
@@ -222,7 +222,7 @@ func TestSiteIsTheUsersInnermostFrame(t *testing.T) {
 	} {
 		r := newRun(1)
 		r.row(key{Stack: r.stack(append(test.frames, "cudaLaunchKernel")...)}, values{Wait: 1})
-		if got := findAll(r.profile()).waits[0].site.String(); got != test.want {
+		if got := findAll(r.profile(), nil).waits[0].site.String(); got != test.want {
 			t.Errorf("site of %q = %q, want %q", test.frames, got, test.want)
 		}
 	}
@@ -240,7 +240,7 @@ func FuzzSummary(f *testing.F) {
 	f.Fuzz(func(t *testing.T, file []byte) {
 		p, err := profile.ParseUncompressed(file)
 		var text strings.Builder
-		if err == nil && p.CheckValid() == nil && Summary(&text, p, 60) == nil {
+		if err == nil && p.CheckValid() == nil && Summary(&text, p, Options{Width: 60}) == nil {
 			checkFitsScreen(t, text.String(), 60)
 		}
 	})
@@ -256,7 +256,7 @@ func BenchmarkSummary(b *testing.B) {
 	}
 	p := r.profile()
 	for b.Loop() {
-		if err := Summary(io.Discard, p, 80); err != nil {
+		if err := Summary(io.Discard, p, Options{Width: 80}); err != nil {
 			b.Fatal(err)
 		}
 	}

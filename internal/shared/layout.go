@@ -13,18 +13,20 @@ const (
 )
 
 const (
-	DutySkip    = 0x2d
-	DutyFlag    = 0x66
-	DutyInit    = 0x69
-	DutyModule  = 0x6d
-	DutyNote    = 0x6e
-	DutyCapture = 0x67
-	DutyReset   = 0x72
-	DutyWait    = 0x77
-	DutyCopy    = 0x63
-	DutySubmit  = 0x73
-	DutyKernel  = 0x6b
-	DutyPoll    = 0x70
+	DutySkip     = 0x2d
+	DutyFlag     = 0x66
+	DutyInit     = 0x69
+	DutyModule   = 0x6d
+	DutyNote     = 0x6e
+	DutyCapture  = 0x67
+	DutyCaptured = 0x68
+	DutyEvent    = 0x65
+	DutyReset    = 0x72
+	DutyWait     = 0x77
+	DutyCopy     = 0x63
+	DutySubmit   = 0x73
+	DutyKernel   = 0x6b
+	DutyPoll     = 0x70
 )
 
 const (
@@ -55,6 +57,13 @@ const (
 	NoteCorrelation = 0x0
 	NoteQueueFull   = 0x1
 	NoteModuleLoad  = 0x2
+)
+
+const (
+	ControlRecord     = 0x0
+	ControlPause      = 0x1
+	ControlAwaitRange = 0x2
+	ControlMask       = 0x3
 )
 
 const (
@@ -120,7 +129,7 @@ type (
 		Id     uint64
 		Kind   uint16
 		Length uint16
-		Step   int32
+		Chosen uint32
 	}
 	Registers struct {
 		Pc uint64
@@ -226,6 +235,7 @@ type (
 	Status struct {
 		Gpu_watermark    int64
 		Timing_start     int64
+		Resumed_at       int64
 		Timing_cost      int64
 		Timing           uint32
 		Timing_error     uint32
@@ -241,9 +251,10 @@ type (
 		Device_count     uint32
 		Generation       uint32
 		Rules_generation uint32
-		Reserved         uint32
+		Control          uint32
 		Raw_bytes        int64
-		Program          [144]uint8
+		Program          [128]uint8
+		Rank             [8]uint8
 	}
 	Layout struct {
 		Status      Status

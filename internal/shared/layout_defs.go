@@ -16,18 +16,20 @@ const (
 )
 
 const (
-	DutySkip    = C.GB_DUTY_SKIP
-	DutyFlag    = C.GB_DUTY_FLAG
-	DutyInit    = C.GB_DUTY_INIT
-	DutyModule  = C.GB_DUTY_MODULE
-	DutyNote    = C.GB_DUTY_NOTE
-	DutyCapture = C.GB_DUTY_CAPTURE
-	DutyReset   = C.GB_DUTY_RESET
-	DutyWait    = C.GB_DUTY_WAIT
-	DutyCopy    = C.GB_DUTY_COPY
-	DutySubmit  = C.GB_DUTY_SUBMIT
-	DutyKernel  = C.GB_DUTY_KERNEL
-	DutyPoll    = C.GB_DUTY_POLL
+	DutySkip     = C.GB_DUTY_SKIP
+	DutyFlag     = C.GB_DUTY_FLAG
+	DutyInit     = C.GB_DUTY_INIT
+	DutyModule   = C.GB_DUTY_MODULE
+	DutyNote     = C.GB_DUTY_NOTE
+	DutyCapture  = C.GB_DUTY_CAPTURE
+	DutyCaptured = C.GB_DUTY_CAPTURED
+	DutyEvent    = C.GB_DUTY_EVENT
+	DutyReset    = C.GB_DUTY_RESET
+	DutyWait     = C.GB_DUTY_WAIT
+	DutyCopy     = C.GB_DUTY_COPY
+	DutySubmit   = C.GB_DUTY_SUBMIT
+	DutyKernel   = C.GB_DUTY_KERNEL
+	DutyPoll     = C.GB_DUTY_POLL
 )
 
 const (
@@ -58,6 +60,13 @@ const (
 	NoteCorrelation = C.GB_NOTE_CORRELATION
 	NoteQueueFull   = C.GB_NOTE_QUEUE_FULL
 	NoteModuleLoad  = C.GB_NOTE_MODULE_LOAD
+)
+
+const (
+	ControlRecord     = C.GB_CONTROL_RECORD
+	ControlPause      = C.GB_CONTROL_PAUSE
+	ControlAwaitRange = C.GB_CONTROL_AWAIT_RANGE
+	ControlMask       = C.GB_CONTROL_MASK
 )
 
 const (

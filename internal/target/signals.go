@@ -3,6 +3,7 @@ package target
 import (
 	"os"
 	"os/signal"
+	"slices"
 	"sync/atomic"
 	"syscall"
 
@@ -16,11 +17,11 @@ type relay struct {
 	ended  atomic.Bool
 }
 
-func catchSignals() *relay {
+func catchSignals(kept []os.Signal) *relay {
 	r := &relay{caught: make(chan os.Signal, 16)}
 	for _, number := range []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM} {
 		// Left alone, an ignored signal stays ignored in the program too.
-		if !signal.Ignored(number) {
+		if !signal.Ignored(number) && !slices.Contains(kept, number) {
 			signal.Notify(r.caught, number)
 		}
 	}

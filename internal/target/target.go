@@ -91,8 +91,8 @@ type Process struct {
 }
 
 // Start runs the program with a library preloaded ahead of any others, and with
-// settings added to its environment.
-func (p Program) Start(library string, settings []string) (*Process, error) {
+// settings added to its environment. Signals other than those kept are passed on.
+func (p Program) Start(library string, settings []string, kept []os.Signal) (*Process, error) {
 	preload := strings.TrimSuffix("LD_PRELOAD="+library+":"+os.Getenv("LD_PRELOAD"), ":")
 	// An AddressSanitizer program refuses to start unless its runtime is first.
 	sanitizer := strings.TrimSuffix("ASAN_OPTIONS=verify_asan_link_order=0:"+os.Getenv("ASAN_OPTIONS"), ":")
@@ -100,7 +100,7 @@ func (p Program) Start(library string, settings []string) (*Process, error) {
 
 	// Orphans stay our descendants, so that they can still be sampled and named.
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-	signals := catchSignals()
+	signals := catchSignals(kept)
 	attributes := &syscall.ProcAttr{Env: environment, Files: []uintptr{0, 1, 2}}
 	pid, err := syscall.ForkExec(p.Path, p.Arguments, attributes)
 	if errors.Is(err, syscall.ENOEXEC) && isText(p.Path) {

@@ -27,6 +27,13 @@ static struct gb_site site_of(struct gb_thread *thread, struct gb_call *call, bo
 
 static bool makes_work(int duty) { return duty == GB_DUTY_COPY || duty == GB_DUTY_SUBMIT || duty == GB_DUTY_KERNEL; }
 
+/* While paused, the library only keeps track of streams and graphs. */
+static int duty_of(unsigned function) {
+  int duty = gb.duties[function];
+  bool busywork = makes_work(duty) || duty == GB_DUTY_WAIT || duty == GB_DUTY_POLL || duty == GB_DUTY_EVENT;
+  return is_runtime(function) || (busywork && !gb.recording && gb.captures <= 0) ? GB_DUTY_FLAG : duty;
+}
+
 static void begin(struct gb_thread *thread, struct gb_call *call) {
   bool stack_first = call->duty == GB_DUTY_WAIT || call->duty == GB_DUTY_COPY;
   struct gb_thread_slot *slot = thread->slot;
@@ -54,12 +61,12 @@ void *gb_enter(struct gb_call *call, unsigned function, enum gb_route route, uin
     gb_set_level(thread, level);
     return target;
   }
-  const uint64_t *saved = frame;
-  call->caller = (struct gb_registers){.pc = saved[1], .sp = (uint64_t)(saved + 2), .fp = saved[0]};
+  if (gb_is_wanted() != gb.recording) gb_follow_control();
+  call->caller = gb_caller_of(frame);
   call->operands = (struct gb_operands){.stream = stream, .handle = handle};
   call->stack = GB_STACK_NONE;
   call->function = function;
-  call->duty = is_runtime(function) ? GB_DUTY_FLAG : gb.duties[function];
+  call->duty = duty_of(function);
   call->recorded = false;
   if (is_runtime(function)) thread->runtime_call = call;
   begin(thread, call);
@@ -94,7 +101,7 @@ static bool is_redundant_poll(struct gb_thread *thread, const struct gb_call *ca
 }
 
 static void do_duty(struct gb_thread *thread, struct gb_call *call, int64_t end) {
-  bool slow = end - call->start >= SLOW_NS, succeeded = call->operands.result == 0;
+  bool slow = end - call->start >= SLOW_NS && gb.recording, succeeded = call->operands.result == 0;
   switch (call->duty) {
   case GB_DUTY_INIT:
   case GB_DUTY_MODULE:
@@ -102,7 +109,9 @@ static void do_duty(struct gb_thread *thread, struct gb_call *call, int64_t end)
     if (slow && !call->recorded) record(thread, call, end, true);
     break;
   case GB_DUTY_NOTE:
+  case GB_DUTY_EVENT:
   case GB_DUTY_CAPTURE:
+  case GB_DUTY_CAPTURED:
   case GB_DUTY_RESET:
     record(thread, call, end, slow);
     break;
@@ -111,14 +120,28 @@ static void do_duty(struct gb_thread *thread, struct gb_call *call, int64_t end)
     break;
   case GB_DUTY_KERNEL:
     /* CUPTI names the kernels that run, but not those that are captured. */
-    if (succeeded && (gb.has_captured || !gb_is_timing())) gb_name_launched_kernel(thread, call->operands.handle);
+    if (succeeded && (gb.captures > 0 || !gb_is_timing())) gb_name_launched_kernel(thread, call->operands.handle);
     /* fall through */
   default:
     record(thread, call, end, true);
   }
-  if (call->duty == GB_DUTY_INIT && succeeded) gb_start_driver();
-  if (call->duty == GB_DUTY_CAPTURE) gb.has_captured = true;
+}
+
+/* A capture that has gone wrong is ended too. */
+static bool ended_capture(int result) {
+  enum { INVALIDATED = 901, UNJOINED = 904 };
+  return result == 0 || result == INVALIDATED || result == UNJOINED;
+}
+
+static void note_effects(struct gb_thread *thread, const struct gb_call *call) {
+  int result = call->operands.result;
+  if (call->duty == GB_DUTY_CAPTURED && ended_capture(result) && gb.captures > 0) gb_add(&gb.captures, -1);
+  if (result != 0) return;
+  if (call->duty == GB_DUTY_INIT) gb_start_driver();
+  if (call->duty == GB_DUTY_CAPTURE) gb_add(&gb.captures, 1);
   if (call->duty == GB_DUTY_MODULE || call->duty == GB_DUTY_RESET) gb_add(&gb.handle_epoch, 1);
+  if (call->function == GB_F_cuProfilerStart || call->function == GB_F_cuProfilerStop)
+    gb_profiler_switched(thread, call->function == GB_F_cuProfilerStart);
 }
 
 /* The sample is placed inside the call, so that a wait's ticks stay the wait's. */
@@ -139,6 +162,7 @@ void gb_leave(struct gb_call *call, int result) {
   if (thread->ready) {
     if (thread->deferred_weight) record_deferred_sample(thread, call, end);
     do_duty(thread, call, end);
+    note_effects(thread, call);
   }
   if (thread->runtime_call == call) thread->runtime_call = NULL;
   if (thread->runtime_call) {

@@ -2,9 +2,12 @@
  * aside for a program that wants CUPTI itself. */
 #include "library.h"
 
+#include <semaphore.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "cupti.h"
 
@@ -17,7 +20,9 @@ typedef int register_callbacks(request_callback *, complete_callback *);
 
 static struct {
   pthread_mutex_t lock; /* held while starting, flushing or stopping */
-  bool running, yielded;
+  bool tried, running, paused, yielded;
+  pid_t owner;
+  sem_t last_flush_asked;
   uint8_t *buffers;
   int64_t lent_at[BUFFERS]; /* 0 for a buffer that CUPTI does not hold */
 
@@ -82,28 +87,6 @@ static void flush(uint32_t flags) {
   gb_store(&gb.shared->status.gpu_watermark, watermark);
 }
 
-static void *flush_regularly(void *unused) {
-  prctl(PR_SET_NAME, "gpublame");
-  for (bool running = true; running;) {
-    nanosleep(&(struct timespec){0, FLUSH_PERIOD_NS}, NULL);
-    pthread_mutex_lock(&cupti.lock);
-    if ((running = cupti.running)) flush(0);
-    pthread_mutex_unlock(&cupti.lock);
-  }
-  return unused;
-}
-
-static int start_flushing(void) {
-  sigset_t all, before;
-  pthread_t id;
-  /* The thread inherits the mask, and so takes none of the program's signals. */
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  int error = pthread_create(&id, NULL, flush_regularly, NULL);
-  pthread_sigmask(SIG_SETMASK, &before, NULL);
-  return error ? error : pthread_detach(id);
-}
-
 static bool switch_functions(bool on) {
   bool any = false;
   for (unsigned function = 1; cupti.enable_function && function < GB_DRIVER_END; function++) {
@@ -154,6 +137,50 @@ static void stop_at_exit(void) { stop(false); }
 
 void gb_yield_timing(void) { stop(true); }
 
+static bool is_asked_for_last_flush(void) {
+  struct timespec deadline;
+  int64_t time = gb_clock(CLOCK_REALTIME) + FLUSH_PERIOD_NS;
+  deadline.tv_sec = time / 1000000000;
+  deadline.tv_nsec = time % 1000000000;
+  return sem_timedwait(&cupti.last_flush_asked, &deadline) == 0;
+}
+
+static void *flush_regularly(void *unused) {
+  prctl(PR_SET_NAME, "gpublame");
+  for (bool running = true; running;) {
+    if (is_asked_for_last_flush()) stop(false);
+    pthread_mutex_lock(&cupti.lock);
+    if ((running = cupti.running)) flush(0);
+    pthread_mutex_unlock(&cupti.lock);
+  }
+  gb_store(&cupti.owner, 0);
+  return unused;
+}
+
+/* Python's forked children end here, past every exit handler. So may a signal
+ * handler, with locks held: hence another thread flushes, and gets little time. */
+GB_EXPORT void _exit(int status) {
+  if (gb_is_timing() && gb_load(&cupti.owner) == getpid()) {
+    sem_post(&cupti.last_flush_asked);
+    for (int64_t deadline = gb_now() + 2 * FLUSH_PERIOD_NS; gb_load(&cupti.owner) && gb_now() < deadline;)
+      nanosleep(&(struct timespec){0, 100000}, NULL);
+  }
+  for (;;) syscall(SYS_exit_group, status);
+}
+
+static int start_flushing(void) {
+  sigset_t all, before;
+  pthread_t id;
+  sem_init(&cupti.last_flush_asked, 0, 0);
+  cupti.owner = getpid();
+  /* The thread inherits the mask, and so takes none of the program's signals. */
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  int error = pthread_create(&id, NULL, flush_regularly, NULL);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  return error ? error : pthread_detach(id);
+}
+
 static bool bind_functions(const struct dl_phdr_info *library) {
 #define BIND(field, name) (cupti.field = gb_object_symbol(library, name, NULL))
   BIND(enable_function, "cuptiActivityEnableDriverApi");
@@ -179,7 +206,7 @@ static enum gb_timing start(const struct dl_phdr_info *library) {
   return GB_TIMING_ON;
 }
 
-void gb_start_timing(void) {
+static void start_timing(void) {
   struct gb_status *status = &gb.shared->status;
   int64_t began = gb_now();
   struct dl_phdr_info library;
@@ -195,6 +222,20 @@ void gb_start_timing(void) {
   status->timing_start = gb_now();
   status->timing_cost = status->timing_start - began;
   gb_store(&status->timing, outcome);
+}
+
+void gb_switch_timing(bool on) {
+  if (on && !__atomic_exchange_n(&cupti.tried, true, __ATOMIC_ACQ_REL)) {
+    start_timing();
+    return;
+  }
+  pthread_mutex_lock(&cupti.lock);
+  if (cupti.running && cupti.paused == on) {
+    if (on) enable_records();
+    else disable_records();
+    cupti.paused = !on;
+  }
+  pthread_mutex_unlock(&cupti.lock);
 }
 
 void gb_timing_after_fork(void) {

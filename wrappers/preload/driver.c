@@ -24,7 +24,7 @@ void gb_start_driver(void) {
   int count;
   if (gb_load(&gb.driver_started) || ASK(cuDeviceGetCount, (int *), &count) != 0 || !gb_swap_if(&gb.driver_started, 0, 1)) return;
   publish_devices();
-  gb_start_timing();
+  if (gb_load(&gb.recording)) gb_switch_timing(true);
 }
 
 void gb_note_context(struct gb_thread *thread) {

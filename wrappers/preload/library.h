@@ -41,6 +41,11 @@ static inline int64_t gb_now(void) { return gb_clock(CLOCK_MONOTONIC); }
 
 static inline uint32_t gb_hash(uint64_t key, int bits) { return key * GB_HASH_FACTOR >> (64 - bits); }
 
+/* The caller of the function whose frame record this is. */
+static inline struct gb_registers gb_caller_of(const uint64_t *frame) {
+  return (struct gb_registers){.pc = frame[1], .sp = (uint64_t)(frame + 2), .fp = frame[0]};
+}
+
 enum gb_link { GB_UNLINKED, GB_LINKING, GB_LINKED, GB_LINK_FAILED };
 
 struct gb_state {
@@ -49,7 +54,7 @@ struct gb_state {
   bool active; /* started by gpublame */
   char socket[64], program[64];
   char duties[GB_FUNCTION_END];
-  const char *cupti_path, *cupti_folders;
+  const char *cupti_path, *cupti_folders, *range;
   pthread_key_t thread_key;
 
   void *targets[2][GB_FUNCTION_END]; /* by enum gb_route */
@@ -60,9 +65,16 @@ struct gb_state {
   int link; /* enum gb_link */
   struct gb_shared *shared;
   bool uses_cuda;
+  bool is_worker;        /* known to serve a process that uses CUDA */
+  bool may_have_workers; /* so its forks are sampled, should it come to use CUDA */
   int driver_started;
   uint32_t handle_epoch; /* grows when handles may be reused */
-  bool has_captured;
+  int captures;          /* those that are open */
+
+  uint32_t first_control; /* enum gb_control */
+  bool recording;
+  gb_lock switching;
+  uint64_t ranges_started;
 
   gb_lock threads_lock;
   struct gb_thread *threads;
@@ -100,6 +112,7 @@ struct gb_thread {
   int timer;
   bool listed, armed, masked;
   int exit_rounds;
+  uint32_t unlinked_ticks;
   int64_t cpu_time;
   /* Ticks that fell inside a CUDA call, for gb_leave to record. */
   int64_t deferred_time, deferred_weight;
@@ -137,7 +150,16 @@ struct gb_workspace {
 
 /* process.c */
 void gb_configure(void);
-bool gb_link_to_collector(void); /* safe in a signal handler */
+
+/* link.c */
+bool gb_link_to_collector(void);
+bool gb_run_uses_cuda(void);
+
+/* window.c */
+bool gb_is_wanted(void);
+void gb_follow_control(void);
+void gb_record_mark(struct gb_thread *thread, enum gb_mark_kind kind, uint64_t id, const char *name, struct gb_site site);
+void gb_profiler_switched(struct gb_thread *thread, bool on);
 
 /* thread.c */
 void gb_list_thread(struct gb_thread *thread);
@@ -188,7 +210,7 @@ void gb_record_sample(struct gb_thread *thread, struct gb_site site, int64_t tim
 
 /* cupti_find.c, cupti.c */
 bool gb_find_cupti(struct dl_phdr_info *cupti);
-void gb_start_timing(void);
+void gb_switch_timing(bool on);
 void gb_yield_timing(void);
 bool gb_is_timing(void);
 void gb_timing_after_fork(void);

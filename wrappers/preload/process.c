@@ -1,18 +1,14 @@
-/* A process's life: its settings, its link to the collector, and fork. */
+/* A process's life: its settings, its start, and fork. */
 #include "library.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 struct gb_state gb;
 
 static void before_fork(void) {
+  if (gb.may_have_workers || gb.sampling) gb_find_python();
   gb_acquire(&gb.loader_lock);
 }
 
@@ -24,13 +20,18 @@ static void after_fork_in_parent(void) {
 static void after_fork_in_child(void) {
   GB_KEEP_ERRNO;
   gb_release(&gb.loader_lock);
+  if (gb.shared) gb.first_control = gb.recording ? GB_CONTROL_RECORD : GB_CONTROL_PAUSE;
+  gb.recording = gb.first_control == GB_CONTROL_RECORD;
+  gb.switching = gb.captures = 0;
   gb.link = GB_UNLINKED;
   gb.shared = NULL;
+  gb.is_worker |= gb.uses_cuda;
   gb.uses_cuda = false;
   gb.driver_started = 0;
   gb.published_changes = 0;
   gb_timing_after_fork();
   gb_threads_after_fork();
+  if (gb.may_have_workers) gb_start_sampling();
 }
 
 static void read_environment(void) {
@@ -41,6 +42,11 @@ static void read_environment(void) {
   strcpy(gb.socket, socket);
   memcpy(gb.duties + 1, duties, GB_FUNCTION_END - 1);
   gb.cupti_path = getenv("GPUBLAME_CUPTI");
+  gb.range = getenv("GPUBLAME_RANGE");
+  if (gb.range && !gb.range[0]) gb.range = NULL;
+  const char *control = getenv("GPUBLAME_CONTROL");
+  gb.first_control = control ? atoi(control) & GB_CONTROL_MASK : GB_CONTROL_RECORD;
+  gb.recording = gb.first_control == GB_CONTROL_RECORD;
   gb.cupti_folders = getenv("GPUBLAME_CUPTI_FOLDERS");
   /* The file's name, not argv[0], which a program may fill with anything. */
   const char *path = (const char *)getauxval(AT_EXECFN), *slash = path ? strrchr(path, '/') : NULL;
@@ -62,83 +68,25 @@ void gb_configure(void) {
   pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
+static int visit_likely_user(struct dl_phdr_info *object, size_t size, void *found) {
+  (void)size;
+  if (gb_object_holds(object, &gb)) return 0;
+  return *(bool *)found = gb_object_symbol(object, "Py_IsInitialized", NULL) || gb_object_symbol(object, "cuInit", NULL) ||
+                          gb_object_symbol(object, "cudaRuntimeGetVersion", NULL);
+}
+
+/* Workers may be started before their parent first uses CUDA. So those of Python
+ * and of CUDA programs get timers anyway, and ask from time to time. */
 __attribute__((constructor)) static void start(void) {
   GB_KEEP_ERRNO;
   gb_configure();
-  if (gb.active) gb_list_thread(&gb_self);
-}
-
-/* Never blocks: the collector may be stopped, or gone. */
-static int connect_to_collector(void) {
-  struct sockaddr_un address = {.sun_family = AF_UNIX};
-  size_t length = strlen(gb.socket);
-  memcpy(address.sun_path + 1, gb.socket, length);
-  int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  if (connection < 0) return -1;
-  /* Once the collector is gone, anybody can take its name. */
-  struct ucred peer;
-  socklen_t size = sizeof peer;
-  if (connect(connection, (struct sockaddr *)&address, offsetof(struct sockaddr_un, sun_path) + 1 + length) == 0 &&
-      getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid())
-    return connection;
-  close(connection);
-  return -1;
-}
-
-static int create_memory(void) {
-  /* Growing a file past this limit would raise SIGXFSZ. */
-  struct rlimit limit;
-  if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < sizeof(struct gb_shared)) return -1;
-  int memory = memfd_create("gpublame", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-  if (memory < 0) return -1;
-  if (ftruncate(memory, sizeof(struct gb_shared)) == 0 &&
-      fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-    return memory;
-  close(memory);
-  return -1;
-}
-
-static bool send_descriptor(int connection, int descriptor) {
-  char byte = 0;
-  union {
-    struct cmsghdr header;
-    char space[CMSG_SPACE(sizeof descriptor)];
-  } control = {.header = {.cmsg_len = CMSG_LEN(sizeof descriptor), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
-  memcpy(CMSG_DATA(&control.header), &descriptor, sizeof descriptor);
-  struct iovec data = {&byte, 1};
-  struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
-  return sendmsg(connection, &message, MSG_NOSIGNAL) == 1;
-}
-
-static struct gb_shared *share_memory(int connection) {
-  int memory = create_memory();
-  if (memory < 0) return NULL;
-  struct gb_shared *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, memory, 0);
-  if (shared == MAP_FAILED) {
-    shared = NULL;
-  } else {
-    /* The collector takes the end of this mapping for the end of the process. */
-    madvise(shared, sizeof *shared, MADV_DONTFORK);
-    madvise(shared, sizeof *shared, MADV_DONTDUMP);
-    memcpy(shared->status.program, gb.program, sizeof gb.program);
-    if (!send_descriptor(connection, memory)) {
-      munmap(shared, sizeof *shared);
-      shared = NULL;
-    }
-  }
-  close(memory);
-  return shared;
-}
-
-bool gb_link_to_collector(void) {
-  if (gb_load(&gb.link) == GB_UNLINKED && gb_swap_if(&gb.link, GB_UNLINKED, GB_LINKING)) {
-    int connection = connect_to_collector();
-    if (connection >= 0) {
-      gb.shared = share_memory(connection);
-      close(connection);
-    }
-    gb_store(&gb.link, gb.shared ? GB_LINKED : GB_LINK_FAILED);
-  }
-  while (gb_load(&gb.link) == GB_LINKING) sched_yield();
-  return gb.shared != NULL;
+  if (!gb.active) return;
+  gb_list_thread(&gb_self);
+  gb_each_object(visit_likely_user, &gb.may_have_workers);
+  const char *collector = getenv("GPUBLAME_PID");
+  if (collector && atoi(collector) == getppid()) return;
+  gb.is_worker = gb_run_uses_cuda();
+  if (!gb.is_worker && !gb.may_have_workers) return;
+  gb_find_python();
+  gb_start_sampling();
 }

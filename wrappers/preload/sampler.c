@@ -14,6 +14,12 @@ void gb_record_sample(struct gb_thread *thread, struct gb_site site, int64_t tim
   gb_commit(thread, &record->header);
 }
 
+static bool is_needed(struct gb_thread *thread) {
+  enum { TICKS_BETWEEN_ASKING = 8 };
+  if (!gb.uses_cuda && !gb.is_worker && thread->unlinked_ticks++ % TICKS_BETWEEN_ASKING == 0) gb.is_worker = gb_run_uses_cuda();
+  return gb.uses_cuda || gb.is_worker;
+}
+
 static void on_tick(int signal, siginfo_t *info, void *context) {
   (void)signal;
   struct gb_thread *thread = &gb_self;
@@ -22,13 +28,14 @@ static void on_tick(int signal, siginfo_t *info, void *context) {
   /* Timers fire on the kernel's tick, so the period says little of the weight. */
   int64_t now = gb_now(), cpu_time = gb_clock(CLOCK_THREAD_CPUTIME_ID), weight = cpu_time - thread->cpu_time;
   thread->cpu_time = cpu_time;
+  if (gb_load(&gb.link) == GB_LINKED && !gb_is_wanted()) return;
   if (thread->level != GB_IN_PROGRAM) {
     thread->deferred_time = now;
     thread->deferred_weight += weight;
     return;
   }
-  /* A forked worker meets the collector here, once it has proved to do work. */
-  if (!gb_link_to_collector() || !gb_map_workspace(thread) || !gb_open_ring(thread)) return;
+  /* A worker meets the collector here, once it has proved to do work. */
+  if (!is_needed(thread) || !gb_link_to_collector() || !gb_map_workspace(thread) || !gb_open_ring(thread)) return;
   const greg_t *saved = ((ucontext_t *)context)->uc_mcontext.gregs;
   struct gb_registers registers = {.pc = saved[REG_RIP], .sp = saved[REG_RSP], .fp = saved[REG_RBP]};
   struct gb_site site = {.stack = gb_interrupted_stack(thread, &registers)};
@@ -59,8 +66,7 @@ static void report_signal_taken(void) {
   if (gb_load(&gb.link) == GB_LINKED) gb_store(&gb.shared->status.signal_taken, 1);
 }
 
-/* With threads_lock held. */
-void gb_start_sampling(void) {
+static void start_sampling(void) {
   if (gb.sampling || GB_NEXT(sigaction)(SIGURG, NULL, &gb.program_action) != 0) return;
   if (is_handler(gb.program_action.sa_handler)) {
     report_signal_taken();
@@ -72,6 +78,12 @@ void gb_start_sampling(void) {
   if (GB_NEXT(sigaction)(SIGURG, &action, NULL) != 0) return;
   gb_store(&gb.sampling, true);
   for (struct gb_thread *thread = gb.threads; thread; thread = thread->next) gb_arm(thread);
+}
+
+void gb_start_sampling(void) {
+  gb_acquire(&gb.threads_lock);
+  start_sampling();
+  gb_release(&gb.threads_lock);
 }
 
 static void stop_sampling(void) {

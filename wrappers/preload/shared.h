@@ -19,6 +19,7 @@ enum {
   GB_RAW_BUDGET = 64 << 20,
   GB_MAX_RAW_STACK = 512 << 10,
   GB_MAX_NAME = 16384,
+  GB_MAX_RANGE_NAME = 200,
   GB_SAMPLE_PERIOD_NS = 3900000,
 };
 
@@ -32,7 +33,9 @@ enum gb_duty {
   GB_DUTY_INIT = 'i',    /* flag, then start timing the GPU */
   GB_DUTY_MODULE = 'm',  /* flag; kernel handles may be reused afterwards */
   GB_DUTY_NOTE = 'n',    /* record it, with a stack only if it was slow */
-  GB_DUTY_CAPTURE = 'g', /* note; kernels need their names from now on */
+  GB_DUTY_EVENT = 'e',   /* note, unless recording is paused */
+  GB_DUTY_CAPTURE = 'g', /* note; a capture begins */
+  GB_DUTY_CAPTURED = 'h', /* note; a capture ends */
   GB_DUTY_RESET = 'r',   /* note; context and kernel handles may be reused */
   GB_DUTY_WAIT = 'w',    /* record it, with a stack taken before it can block */
   GB_DUTY_COPY = 'c',    /* wait; it also makes GPU work */
@@ -150,7 +153,7 @@ struct gb_mark_record {
   uint64_t id;
   uint16_t kind;
   uint16_t length;
-  int32_t window_step; /* +1 or -1 if this is the range that the user chose */
+  uint32_t chosen; /* it is the range that the user asked to record */
 };
 
 /* The thread's later calls are made in this context. */
@@ -250,10 +253,19 @@ enum gb_timing {
   GB_TIMING_YIELDED,   /* the program uses CUPTI itself */
 };
 
+/* The low bits of status.control. */
+enum gb_control {
+  GB_CONTROL_RECORD,
+  GB_CONTROL_PAUSE,
+  GB_CONTROL_AWAIT_RANGE, /* paused until the process enters the chosen range */
+  GB_CONTROL_MASK = 3,
+};
+
 struct gb_status {
   /* Every call that returned before this has all its GPU records in the rings. */
   int64_t gpu_watermark;
   int64_t timing_start;
+  int64_t resumed_at; /* after a pause in which work may have been launched */
   int64_t timing_cost; /* of starting CUPTI */
   uint32_t timing;     /* enum gb_timing */
   uint32_t timing_error;
@@ -268,9 +280,10 @@ struct gb_status {
   uint32_t device_count;
   uint32_t generation;       /* grows when a library is unloaded */
   uint32_t rules_generation; /* the collector's; rules hold only while the two agree */
-  uint32_t reserved;
+  uint32_t control;
   int64_t raw_bytes; /* written and not yet read */
-  uint8_t program[144];
+  uint8_t program[128];
+  uint8_t rank[8]; /* digits */
 };
 
 struct gb_shared {

@@ -97,13 +97,11 @@ bool gb_prepare_thread(struct gb_thread *thread) {
     gb_disarm(thread);
     gb_add(&gb.shared->status.masked_threads, 1);
   }
-  if (!gb.uses_cuda) {
-    gb.uses_cuda = true;
-    gb_store(&gb.shared->status.uses_cuda, 1);
-    gb_start_sampling();
-  }
   gb_arm(thread);
   gb_release(&gb.threads_lock);
+  gb.uses_cuda = true;
+  gb_store(&gb.shared->status.uses_cuda, 1);
+  gb_start_sampling();
   return thread->ready = true;
 }
 

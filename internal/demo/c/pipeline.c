@@ -90,15 +90,24 @@ static void print_device_name(void) {
   puts(name);
 }
 
-int main(int argc, char **argv) {
-  if (argc > 1 && strcmp(argv[1], "--probe") == 0) {
-    print_device_name();
-    return 0;
-  }
-  struct model model = build_model();
+/* evaluate.py loads this file as a library, and calls the next three functions. */
+static struct model model;
+
+void classify(void) { forward(&model); }
+
+float fetch_score(void) { return read_loss(&model); }
+
+void train(void) {
+  model = build_model();
   double start = now_ms();
   for (int step = 0; step < STEPS; step++) train_step(&model, step);
   CHECK(cuCtxSynchronize());
   printf("trained for %d steps in %.0f ms\n", STEPS, now_ms() - start);
+  fflush(stdout);
+}
+
+int main(int argc, char **argv) {
+  if (argc > 1 && strcmp(argv[1], "--probe") == 0) print_device_name();
+  else train();
   return 0;
 }

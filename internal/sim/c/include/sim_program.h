@@ -50,7 +50,9 @@ static inline double now_ms(void) {
 }
 
 /* Keeps the processor busy in the function that uses it. */
-#define COMPUTE(ms) for (double deadline = now_ms() + (ms); now_ms() < deadline;)
+#define COMPUTE(ms)                                           \
+  for (double deadline = now_ms() + (ms); now_ms() < deadline;) \
+    for (volatile int spin = 0; spin < 500; spin++)
 
 /* Starts the driver, and makes the primary context of a device current. */
 static inline CUcontext use_device(int ordinal) {

@@ -1,0 +1,132 @@
+package collect
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+	"sort"
+	"strings"
+
+	"gpublame/attribution"
+	"gpublame/pprofout"
+)
+
+// surrounding is what other threads add to a thread's stack.
+type surrounding struct {
+	ranges   *rangePath          // those of the whole process
+	backward attribution.StackID // the site of the latest backward()
+}
+
+// moment is a change to a process's surrounding: to its backward site, if that is set.
+type moment struct {
+	surrounding
+	process attribution.ProcessID
+	time    int64
+}
+
+// surroundings remembers each process's recent moments, whole and in order.
+type surroundings struct {
+	processOf []attribution.ProcessID // by ThreadID-1
+	histories map[attribution.ProcessID][]moment
+}
+
+func newSurroundings() surroundings {
+	return surroundings{histories: map[attribution.ProcessID][]moment{}}
+}
+
+func (s *surroundings) update(batch *attribution.Batch, moments []moment) {
+	for _, thread := range batch.Threads {
+		s.processOf = append(s.processOf, thread.Process)
+	}
+	// A call is looked up when it ends, by its start.
+	const remembered = 4096
+	for process, history := range s.histories {
+		if len(history) > 2*remembered {
+			s.histories[process] = slices.Delete(history, 0, len(history)-remembered)
+		}
+	}
+	slices.SortStableFunc(moments, func(a, b moment) int { return cmp.Compare(a.time, b.time) })
+	for _, next := range moments {
+		history := s.histories[next.process]
+		var last moment
+		if len(history) > 0 {
+			last = history[len(history)-1]
+		}
+		if next.backward != 0 {
+			next.ranges = last.ranges
+		} else {
+			next.backward = last.backward
+		}
+		next.time = max(next.time, last.time)
+		s.histories[next.process] = append(history, next)
+	}
+}
+
+// forgetEnded is called once a batch's events have been looked up.
+func (s *surroundings) forgetEnded(batch *attribution.Batch) {
+	for _, change := range batch.Coverage {
+		if change.Coverage == attribution.Ended {
+			delete(s.histories, change.Process)
+		}
+	}
+}
+
+func (s *surroundings) at(thread attribution.ThreadID, time int64) surrounding {
+	if len(s.histories) == 0 {
+		return surrounding{}
+	}
+	history := s.histories[s.processOf[thread-1]]
+	if n := sort.Search(len(history), func(i int) bool { return history[i].time > time }); n > 0 {
+		return history[n-1].surrounding
+	}
+	return surrounding{}
+}
+
+// stackID returns the whole stack of a thread that was at a site.
+func (n *namer) stackID(site attribution.StackID, thread attribution.ThreadID, time int64) attribution.StackID {
+	m, around := &n.meanings[site-1], n.surroundings.at(thread, time)
+	if m.inBackward == 0 {
+		around.backward = 0
+	}
+	if m.id != 0 && m.around == around {
+		return m.id
+	}
+	stack := m.stack
+	if around.backward != 0 {
+		caller := n.meanings[around.backward-1].stack
+		stack = pprofout.Stack{
+			Locations: slices.Concat(stack.Locations[:m.inBackward], caller.Locations),
+			Ranges:    slices.Concat(caller.Ranges, stack.Ranges),
+			Truncated: caller.Truncated,
+		}
+	}
+	stack.Ranges = slices.Concat(around.ranges.names(), stack.Ranges)
+	m.around, m.id = around, number(n.stacks, stackKey(stack), &n.catalog.Stacks, stack)
+	return m.id
+}
+
+func stackKey(stack pprofout.Stack) string {
+	var key []byte
+	for _, location := range stack.Locations {
+		key = binary.AppendUvarint(key, uint64(location))
+	}
+	key = append(key, 0)
+	if stack.Truncated {
+		key = append(key, 0)
+	}
+	return string(key) + strings.Join(stack.Ranges, "\x00")
+}
+
+// framesOfBackward counts the inner frames of a stack on one of PyTorch's
+// autograd threads. It is 0 on other threads, and on one that has no task.
+func (n *namer) framesOfBackward(stack pprofout.Stack, places []*place, inCall bool) int {
+	hasTask := inCall
+	for _, at := range places {
+		symbol, inAutograd := strings.CutPrefix(at.lines[len(at.lines)-1].SystemName, "_ZN5torch8autograd")
+		hasTask = hasTask || inAutograd && strings.Contains(symbol, "Engine17evaluate_function")
+		if inAutograd && hasTask && strings.Contains(symbol, "Engine11thread_init") {
+			return max(slices.Index(stack.Locations, n.location(at)), 0)
+		}
+	}
+	return 0
+}

@@ -1,0 +1,28 @@
+/* PyTorch runs a backward pass on threads of its own. Noting who asked for it
+ * lets their stacks hang under that call. */
+#include "library.h"
+
+/* torch::autograd::Engine::execute: a result's address, `this`, and six arguments. */
+#define EXECUTE "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_"
+typedef void *execute(void *, void *, void *, void *, bool, bool, bool, void *);
+
+static __attribute__((noinline)) void note_backward(const uint64_t *frame) {
+  struct gb_thread *thread = &gb_self;
+  if (thread->level != GB_IN_PROGRAM || !thread->ready) return;
+  GB_KEEP_ERRNO;
+  gb_set_level(thread, GB_IN_DRIVER);
+  struct gb_registers caller = gb_caller_of(frame);
+  struct gb_site site = {.stack = gb_call_stack(thread, &caller)};
+  site.python = gb_python_stack(thread, false);
+  gb_record_mark(thread, GB_MARK_BACKWARD, 0, NULL, site);
+  gb_set_level(thread, GB_IN_PROGRAM);
+}
+
+GB_EXPORT void *gb_execute(void *result, void *engine, void *roots, void *inputs, bool keep_graph, bool create_graph,
+                           bool accumulate_grad, void *outputs) {
+  static execute *next;
+  if (!gb_load(&next)) gb_store(&next, (execute *)gb_next_symbol(EXECUTE, NULL));
+  note_backward(__builtin_frame_address(0));
+  return next(result, engine, roots, inputs, keep_graph, create_graph, accumulate_grad, outputs);
+}
+__asm__(".symver gb_execute, " EXECUTE "@GPUBLAME");

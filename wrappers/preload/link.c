@@ -1,0 +1,106 @@
+/* Bringing the collector this process's shared memory. All of it is safe in a
+ * signal handler, and none of it blocks: the collector may be stopped, or gone. */
+#include "library.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+static int connect_to(const char *suffix, int type) {
+  struct sockaddr_un address = {.sun_family = AF_UNIX};
+  char *end = stpcpy(stpcpy(address.sun_path + 1, gb.socket), suffix);
+  int connection = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (connection < 0 || connect(connection, (struct sockaddr *)&address, end - (char *)&address) == 0) return connection;
+  close(connection);
+  return -1;
+}
+
+/* The collector holds this name while some process of the run uses CUDA. */
+bool gb_run_uses_cuda(void) {
+  int connection = connect_to(".cuda", SOCK_DGRAM);
+  if (connection >= 0) close(connection);
+  return connection >= 0;
+}
+
+/* Once the collector is gone, anybody can take its name. */
+static bool is_ours(int connection) {
+  struct ucred peer;
+  socklen_t size = sizeof peer;
+  return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
+}
+
+static void read_rank(struct gb_status *status) {
+  static const char *const names[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID", "LOCAL_RANK"};
+  for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+    const char *value = getenv(names[i]);
+    size_t digits = value ? strspn(value, "0123456789") : 0;
+    if (digits && digits < sizeof status->rank && !value[digits]) {
+      memcpy(status->rank, value, digits);
+      return;
+    }
+  }
+}
+
+static int create_memory(void) {
+  /* Growing a file past this limit would raise SIGXFSZ. */
+  struct rlimit limit;
+  if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < sizeof(struct gb_shared)) return -1;
+  int memory = memfd_create("gpublame", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+  if (memory < 0) return -1;
+  if (ftruncate(memory, sizeof(struct gb_shared)) == 0 &&
+      fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
+    return memory;
+  close(memory);
+  return -1;
+}
+
+static bool send_descriptor(int connection, int descriptor) {
+  char byte = 0;
+  union {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(sizeof descriptor)];
+  } control = {.header = {.cmsg_len = CMSG_LEN(sizeof descriptor), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+  memcpy(CMSG_DATA(&control.header), &descriptor, sizeof descriptor);
+  struct iovec data = {&byte, 1};
+  struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+  return sendmsg(connection, &message, MSG_NOSIGNAL) == 1;
+}
+
+static struct gb_shared *share_memory(int connection) {
+  int memory = create_memory();
+  if (memory < 0) return NULL;
+  struct gb_shared *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, memory, 0);
+  if (shared == MAP_FAILED) {
+    shared = NULL;
+  } else {
+    /* The collector takes the end of this mapping for the end of the process. */
+    madvise(shared, sizeof *shared, MADV_DONTFORK);
+    madvise(shared, sizeof *shared, MADV_DONTDUMP);
+    memcpy(shared->status.program, gb.program, sizeof gb.program);
+    read_rank(&shared->status);
+    shared->status.control = gb.first_control;
+    if (!send_descriptor(connection, memory)) {
+      munmap(shared, sizeof *shared);
+      shared = NULL;
+    }
+  }
+  close(memory);
+  return shared;
+}
+
+bool gb_link_to_collector(void) {
+  if (gb_load(&gb.link) == GB_UNLINKED && gb_swap_if(&gb.link, GB_UNLINKED, GB_LINKING)) {
+    int connection = connect_to("", SOCK_SEQPACKET);
+    if (connection >= 0) {
+      if (is_ours(connection)) gb.shared = share_memory(connection);
+      close(connection);
+    }
+    gb_store(&gb.link, gb.shared ? GB_LINKED : GB_LINK_FAILED);
+  }
+  while (gb_load(&gb.link) == GB_LINKING) sched_yield();
+  return gb.shared != NULL;
+}
