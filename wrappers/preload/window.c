@@ -22,25 +22,26 @@ void gb_follow_control(void) {
 }
 
 /* Starts recording at once: the range may be over before the collector hears of it. */
-static bool enter_range(const char *name) {
-  if (!gb.range || (strcmp(gb.range, name) != 0 && fnmatch(gb.range, name, 0) != 0)) return false;
+static void enter_range(void) {
   uint32_t *control = &gb.shared->status.control;
   for (uint32_t old; ((old = gb_load(control)) & GB_CONTROL_MASK) != GB_CONTROL_PAUSE;) {
     /* The count above the mask makes a collector that is about to pause fail. */
     if (gb_swap_if(control, old, ((old | GB_CONTROL_MASK) + 1) | GB_CONTROL_RECORD)) break;
   }
   gb_follow_control();
-  return true;
 }
 
 void gb_record_mark(struct gb_thread *thread, enum gb_mark_kind kind, uint64_t id, const char *name, struct gb_site site) {
-  bool chosen = name && enter_range(name);
+  bool chosen = name && gb.range && (strcmp(gb.range, name) == 0 || fnmatch(gb.range, name, 0) == 0);
+  if (chosen) enter_range();
   size_t length = name ? strnlen(name, GB_MAX_RANGE_NAME) : 0;
   struct gb_mark_record *record = gb_reserve(thread, GB_RECORD_MARK, sizeof *record + length);
   if (!record) return;
   *record = (struct gb_mark_record){record->header, site, gb_now(), id, kind, length, chosen};
   if (name) memcpy(record + 1, name, length);
   gb_commit(thread, &record->header);
+  /* While CUPTI started, the collector saw no range yet, and may have paused again. */
+  if (chosen) enter_range();
 }
 
 /* The time from cuProfilerStart to cuProfilerStop is a range, if it is asked for. */

@@ -1,6 +1,8 @@
 /* Compiles only if our declarations agree with NVIDIA's headers. */
 #define __CUDA_API_VERSION_INTERNAL
 #include <cuda.h>
+#include <cudaProfiler.h>
+#include <cudaProfilerTypedefs.h>
 #include <cudaTypedefs.h>
 #include <cuda_runtime_api.h>
 #include <cupti_activity.h>

@@ -63,6 +63,8 @@ static CUresult get_attribute(int *value, CUdevice_attribute attribute, CUdevice
 
 ENTRY(cuInit, NOTHING, (unsigned flags), initialise(flags))
 ENTRY(cuDriverGetVersion, NOTHING, (int *version), GIVE(version, DRIVER_VERSION))
+ENTRY(cuProfilerStart, CONTEXT, (void), CUDA_SUCCESS)
+ENTRY(cuProfilerStop, CONTEXT, (void), CUDA_SUCCESS)
 ENTRY(cuSimulatedAdd, NOTHING, (int a, int b, int *sum), GIVE(sum, a + b))
 ENTRY(cuDeviceGetCount, INIT, (int *count), GIVE(count, driver.device_count))
 ENTRY(cuDeviceGet, INIT, (CUdevice *device, int ordinal), check_device(ordinal) ?: GIVE(device, ordinal))

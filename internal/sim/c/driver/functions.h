@@ -3,6 +3,8 @@
  * TWINS also gives the suffix and id of the form for the per-thread default stream. */
 FUNCTION(cuInit, , 2000, 1)
 FUNCTION(cuDriverGetVersion, , 2020, 2)
+FUNCTION(cuProfilerStart, , 4000, 308)
+FUNCTION(cuProfilerStop, , 4000, 309)
 FUNCTION(cuGetProcAddress, , 11030, 626)
 FUNCTION(cuGetProcAddress, _v2, 12000, 677)
 FUNCTION(cuSimulatedAdd, , 13000, 0)

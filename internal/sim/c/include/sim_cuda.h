@@ -12,6 +12,8 @@
 
 CUresult cuInit(unsigned flags);
 CUresult cuDriverGetVersion(int *version);
+CUresult cuProfilerStart(void);
+CUresult cuProfilerStop(void);
 CUresult cuGetProcAddress(const char *name, void **address, int version, uint64_t flags);
 CUresult cuGetProcAddress_v2(const char *name, void **address, int version, uint64_t flags,
                              CUdriverProcAddressQueryResult *outcome);
