@@ -61,24 +61,47 @@ type StreamLabel uint8
 // OtherStreams is the label shared by the streams that find no number free.
 const OtherStreams StreamLabel = 129
 
+// Phase says whether something belongs to the part of a run that repeats.
+type Phase uint8
+
+// The phases.
+const (
+	Repeating Phase = iota
+	OneOff          // loading, compiling, warming up, shutting down
+	Pause           // a server with no request
+)
+
+// Via says what alone made a wait depend on some work.
+type Via uint8
+
+// The kinds of dependence.
+const (
+	Directly         Via = iota // the stream or event that the call named, and what that waits for
+	ViaDefaultStream            // only the legacy stream's implicit order
+	ViaWholeDevice              // a device-wide call, and work on a stream that the thread was not using
+)
+
 // Key is the stack and the labels of a row. From the root, the stack is Stack,
 // then Captured or a "meanwhile" frame and Meanwhile, then Leaf.
 type Key struct {
 	Stack     StackID // 0 for work whose launch was not seen
 	Captured  StackID // the call that captured this graph node
 	Meanwhile StackID // what the thread that held this one up was doing
+	Waiter    StackID // of a WaitCause row: the stack that waited
 	Group     GroupID
 	Device    DeviceID
 	Leaf      Leaf
 	Stream    StreamLabel
 	Reason    Reason
 	State     State
+	Phase     Phase
+	Via       Via
 }
 
 // Values are the sample values of a row, in nanoseconds, counts and bytes.
 type Values struct {
-	Wait, WaitCause, GPUIdle, GPUTime, HostTime int64
-	Syncs, Gaps, Launches, Copied               int64
+	Wait, WaitCause, GPUIdle, GPUTime, HostTime, Gain int64
+	Syncs, Gaps, Launches, Copied                     int64
 }
 
 // Row is one line of blame.
@@ -93,6 +116,8 @@ type DeviceTotals struct {
 	Device              DeviceID
 	FirstStart, LastEnd int64
 	Busy, Idle, Unknown int64
+	// The shares of Busy and Idle that fall in the Repeating phase.
+	RepeatingBusy, RepeatingIdle int64
 }
 
 // WindowTotals describes the spans in which the window was open, and then closed.
@@ -108,7 +133,10 @@ type Blame struct {
 	Rows    []Row          // in a fixed order; no two share a key
 	Devices []DeviceTotals // those that ran timed work, by ID
 	Window  WindowTotals
-	Timed   bool // some process had GPU times
+	// Sync points that mask each other, in the order that they are reached. The
+	// gain of each such group is on its last member. No stack is in two.
+	Together [][]StackID
+	Timed    bool // some process had GPU times
 
 	Kernels         int64 // kernels that have a GPU record
 	UnmatchedWork   int64 // GPU records whose launch was not seen
