@@ -124,7 +124,11 @@ func (c *Command) Run() Result {
 // Succeed is Run for a command that must exit with status 0.
 func (c *Command) Succeed() Result {
 	c.t.Helper()
-	result := c.Run()
+	return c.succeeded(c.Run())
+}
+
+func (c *Command) succeeded(result Result) Result {
+	c.t.Helper()
 	if result.Status != 0 {
 		c.t.Fatalf("%s: %v", c.Cmd, result)
 	}

@@ -8,7 +8,6 @@
 package harness
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -90,19 +89,4 @@ func Path(t testing.TB, fromRoot ...string) string {
 	}
 	t.Fatal("run the tests inside the repository")
 	return ""
-}
-
-// Retry fails the test only if every attempt does. It is for checks of times,
-// which a busy machine can spoil.
-func Retry(t testing.TB, attempts int, attempt func() error) {
-	t.Helper()
-	var failures []error
-	for i := range attempts {
-		err := attempt()
-		if err == nil {
-			return
-		}
-		failures = append(failures, fmt.Errorf("attempt %d: %w", i+1, err))
-	}
-	t.Errorf("all attempts failed:\n%v", errors.Join(failures...))
 }

@@ -66,12 +66,16 @@ func matcher(word string) func(*profile.Sample) bool {
 	return func(s *profile.Sample) bool { return slices.ContainsFunc(Frames(s), pattern.MatchString) }
 }
 
+// Value returns what one of Samples holds.
+func (p *Profile) Value(sample *profile.Sample, sampleType string) int64 {
+	return sample.Value[p.index(sampleType)]
+}
+
 // Sum adds up the values of Samples.
 func (p *Profile) Sum(sampleType, words string) int64 {
 	var sum int64
-	index := p.index(sampleType)
 	for _, sample := range p.Samples(sampleType, words) {
-		sum += sample.Value[index]
+		sum += p.Value(sample, sampleType)
 	}
 	return sum
 }

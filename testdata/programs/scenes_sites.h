@@ -136,7 +136,9 @@ SITE void *hold_driver(void *argument) {
   return NULL;
 }
 
+/* It takes only spare processor time, so that on two cores it starves nobody. */
 SITE void *decoy(void *done) {
+  pthread_setschedparam(pthread_self(), SCHED_IDLE, &(struct sched_param){0});
   while (!*(atomic_bool *)done) {}
   return NULL;
 }

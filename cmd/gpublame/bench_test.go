@@ -1,0 +1,69 @@
+package main
+
+import (
+	"math"
+	"strconv"
+	"syscall"
+	"testing"
+
+	"gpublame/internal/harness"
+)
+
+// BenchmarkCall gives the time that the library adds to a call on the instant
+// simulation, by the program's own clock. The targets are 3 ns for a skipped
+// call, 40 ns for a flagged one, and 700 ns for a launch.
+func BenchmarkCall(b *testing.B) {
+	for _, call := range []struct{ name, repeat, setting string }{
+		{"skipped", "repeat_skipped", "GPUBLAME_CUPTI=none"},
+		{"flagged", "repeat_flagged", "GPUBLAME_CUPTI=none"},
+		{"launch", "repeat_launch", "GPUBLAME_CUPTI=none"},
+		{"launch with CUPTI", "repeat_launch", "GPUBLAME_CUPTI="},
+	} {
+		b.Run(call.name, func(b *testing.B) {
+			const calls = 1_000_000
+			program, count := cases(b, "calls"), strconv.Itoa(calls)
+			bareMs, recordedMs := math.Inf(1), math.Inf(1)
+			for b.Loop() {
+				bareMs = min(bareMs, harness.Bare(b, program, call.repeat, count).With("GPUBLAME_SIM_INSTANT=1").Timed().Printed(b, "calls"))
+				run := harness.Record(b, program, call.repeat, count).With("GPUBLAME_SIM_INSTANT=1", call.setting).Timed()
+				if losses := run.Profile.Totals.Losses; len(losses) > 0 {
+					b.Fatalf("losses = %v", losses)
+				}
+				recordedMs = min(recordedMs, run.Printed(b, "calls"))
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(bareMs*1e6/calls, "bare-ns/call")
+			b.ReportMetric((recordedMs-bareMs)*1e6/calls, "added-ns/call")
+		})
+	}
+}
+
+// BenchmarkCollector gives the launches, with their GPU records, that gpublame
+// takes from ring to profile in a second of processor time. The target is a million.
+func BenchmarkCollector(b *testing.B) {
+	const launches = 1_000_000
+	program := cases(b, "calls")
+	var ownMs float64
+	for b.Loop() {
+		command := harness.Record(b, program, "repeat_launch", strconv.Itoa(launches)).With("GPUBLAME_SIM_INSTANT=1")
+		run := command.Timed()
+		if got := run.Profile.Totals.Kernels; got != launches+1 {
+			b.Fatalf("got %d kernels, want %d; losses = %v", got, launches+1, run.Profile.Totals.Losses)
+		}
+		// A process's usage includes that of the children it waited for.
+		ownMs += (command.ProcessState.UserTime()+command.ProcessState.SystemTime()).Seconds()*1e3 - run.Printed(b, "process_cpu")
+		b.ReportMetric(float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024, "peak-MB")
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(b.N)*launches/ownMs*1e3, "launches/cpu-s")
+}
+
+func BenchmarkStartUp(b *testing.B) {
+	program := cases(b, "stacks", "-ldl")
+	for b.Loop() {
+		b.StopTimer()
+		command := harness.Record(b, program, "short_lived")
+		b.StartTimer()
+		command.Succeed()
+	}
+}
