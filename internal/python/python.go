@@ -1,66 +1,60 @@
 // Package python reads the Python frames of recorded threads, and splices them
-// into native stacks.
+// into native stacks. A running thread describes its own frames, in records; a
+// blocked one is read from outside. Neither source is trusted. Only Splice may
+// be called concurrently with the rest.
 package python
 
 import (
+	"fmt"
+	"sync/atomic"
+	"unsafe"
+
 	"gpublame/internal/shared"
-	"gpublame/internal/stacks"
 )
 
-// Frame is a line of Python.
-type Frame struct {
-	Function, File string
-	Line           int
-}
+//go:generate sh ../shared/generate.sh
 
-// Stack is a thread's Python frames. Equal stacks from one Store are the same
-// pointer, and a stack never changes.
-type Stack struct{ frames []Frame }
-
-// Store holds each distinct stack once.
-type Store struct{}
-
-// NewStore returns an empty store.
-func NewStore() *Store { return &Store{} }
+// The functions of frames that stand for no code. They have no file.
+const (
+	FrameGC  = "[python gc]"
+	FrameCut = "[python frames cut]"
+)
 
 // Process is the interpreter of one process, if it has one.
-type Process struct{}
+type Process struct {
+	pid   int
+	facts *processFacts // in the shared memory
+	store *Store
+
+	remoteCodes map[codeKey]*remoteCode
+}
 
 // NewProcess returns the reader for the process that shares layout.
-func NewProcess(pid int, layout *shared.Layout, store *Store) *Process { return &Process{} }
+func NewProcess(pid int, layout *shared.Layout, store *Store) *Process {
+	return &Process{pid: pid, facts: (*processFacts)(unsafe.Pointer(&layout.Python)), store: store}
+}
+
+func (p *Process) hasInterpreter() bool { return atomic.LoadUint64(&p.facts.Code_type) != 0 }
 
 // Notice says why the process's Python frames are missing, or is empty.
-func (p *Process) Notice() string { return "" }
-
-// Thread reads the frames of one thread.
-type Thread struct{}
-
-// Thread returns the reader for the thread in a slot.
-func (p *Process) Thread(slot *shared.ThreadSlot) *Thread { return &Thread{} }
-
-// Read takes a Python record from the thread's ring, and reports whether it was sound.
-func (t *Thread) Read(record []byte) bool { return true }
-
-// Stack returns what a token stands for, or nil.
-func (t *Thread) Stack(token uint32) (stack *Stack, holdsGIL bool) { return nil, false }
-
-// Blocked reads the frames of a thread that is in a system call, from outside.
-// Futex is the address that it waits on, or 0.
-func (t *Thread) Blocked(futex uint64) (stack *Stack, onGIL bool) { return nil, false }
-
-// Native is a frame of machine code.
-type Native struct {
-	stacks.Frame
-	Symbol string // empty if it has none
+func (p *Process) Notice() string {
+	if !p.hasInterpreter() || p.facts.Supported != 0 {
+		return ""
+	}
+	return fmt.Sprintf("Python frames are missing, because %s; stacks show the interpreter's native frames instead. "+
+		"gpublame reads released versions of CPython from 3.%d to 3.%d.", whyUnsupported(p.facts.Version), firstMinor, lastMinor)
 }
 
-// Item is a frame of a spliced stack: a native one, by index, or if that is
-// negative a Python one.
-type Item struct {
-	Native int
-	Python Frame
+func whyUnsupported(version uint32) string {
+	const releaseCandidate = 0xc
+	major, minor, level := version>>24, version>>16&0xff, version>>4&0xf
+	switch {
+	case version == 0:
+		return fmt.Sprintf("the program's Python is older than 3.%d", firstMinor)
+	case major != 3 || minor > lastMinor:
+		return fmt.Sprintf("Python %d.%d is newer than this gpublame", major, minor)
+	case level < releaseCandidate:
+		return fmt.Sprintf("the program's Python is an alpha or beta of 3.%d", minor)
+	}
+	return fmt.Sprintf("the program's Python 3.%d lays its objects out in an unknown way", minor)
 }
-
-// Splice puts the Python frames in the place of the interpreter's own. Frames
-// come innermost first.
-func (s *Stack) Splice(native []Native) []Item { _ = s.frames; return nil }
