@@ -17,15 +17,35 @@ import (
 	"github.com/ianlancetaylor/demangle"
 
 	"gpublame/internal/harness"
+	"gpublame/pprofout"
 )
 
 // These tests need a GPU, nvcc, and a python3 with the frameworks; see docs/testing.md.
 
-func needGPU(t *testing.T) {
+func needGPU(t testing.TB) {
 	t.Helper()
 	if !harness.OnGPU() {
 		t.Skip("needs a GPU; set GPUBLAME_TEST_GPU=1")
 	}
+}
+
+// nvcc builds a source file of the repository, and returns the program's path.
+func nvcc(t testing.TB, source string, flags ...string) string {
+	t.Helper()
+	program := filepath.Join(t.TempDir(), strings.TrimSuffix(filepath.Base(source), ".cu"))
+	compile := exec.Command("nvcc", append(flags, "-arch=native", source, "-o", program)...)
+	compile.Dir = harness.Path(t)
+	// The recordings of these programs are committed, so they name no local folder.
+	compile.Args = append(compile.Args, "-Xcompiler", "-fdebug-prefix-map="+compile.Dir+"=.")
+	if output, err := compile.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", compile, err, output)
+	}
+	return program
+}
+
+// lostRecords allows for samples in code that has no unwind tables.
+func lostRecords(p *harness.Profile) bool {
+	return slices.ContainsFunc(p.Totals.Losses, func(loss pprofout.Loss) bool { return !strings.Contains(loss.What, "[truncated]") })
 }
 
 // keepFlags saves a recording in GPUBLAME_TEST_KEEP, which is how testdata/recordings is made.
@@ -55,13 +75,7 @@ func TestRuntimeScenesOnHardware(t *testing.T) {
 	needGPU(t)
 	for build, flags := range map[string][]string{"-O2": {"-O2"}, "-O0": {"-O0"}, "-shared": {"-O2", "-cudart", "shared"}} {
 		t.Run(build, func(t *testing.T) {
-			program := filepath.Join(t.TempDir(), "scenes")
-			compile := exec.Command("nvcc", append(flags, "-g", "-arch=native", "scenes.cu", "-o", program)...)
-			compile.Dir = harness.Path(t, "testdata/gpu")
-			if output, err := compile.CombinedOutput(); err != nil {
-				t.Fatalf("%s: %v\n%s", compile, err, output)
-			}
-			checkScenes(t, build, `^[^-]+$`, program)
+			checkScenes(t, build, `^[^-]+$`, nvcc(t, "testdata/gpu/scenes.cu", append(flags, "-g")...))
 		})
 	}
 }
@@ -104,7 +118,7 @@ func TestFrameworksOnHardware(t *testing.T) {
 			launches, truncated := p.Sum("launches", ""), p.Sum("launches", "truncated")
 			t.Logf("%d launches, %d with truncated stacks; %d kernels, %d records unmatched\n%s",
 				launches, truncated, p.Totals.Kernels, p.Totals.UnmatchedWork, run.Stderr)
-			if truncated*1000 > launches || p.Totals.Kernels == 0 || p.Sum("launches", "unknown") != 0 {
+			if truncated*1000 > launches || p.Totals.Kernels == 0 || p.Sum("launches", "unknown") != 0 || lostRecords(p) {
 				t.Errorf("launches are incomplete:\n%s%s", p.Dump("launches", "truncated"), p.Dump("launches", "unknown"))
 			}
 			for _, want := range expected {

@@ -27,6 +27,7 @@ type watch struct {
 	slices int64
 	line   []byte
 	sample attribution.Sample
+	site   site
 }
 
 const noticeNoAccess = "Blocked threads were not sampled, because this machine does not let gpublame read the program's memory (ptrace access); " +
@@ -87,7 +88,7 @@ func (t *thread) look() {
 		w.slices, w.line = slices, append(w.line[:0], line...)
 	}
 	w.sample.Time, w.sample.Weight = now, elapsed
-	t.batch().Samples = append(t.batch().Samples, w.sample)
+	t.emitSample(w.sample, w.site)
 }
 
 func (t *thread) callInProgress() (shared.Callee, bool) {
@@ -140,30 +141,22 @@ func (t *thread) sampleSyscall(line []byte, callee shared.Callee) bool {
 	if again, _ := t.watch.readSyscall(make([]byte, len(line)+1)); (stack.Truncated || pythonStack != nil) && !bytes.Equal(again, line) || pc == 0 {
 		return false
 	}
-	t.watch.sample = attribution.Sample{
-		Thread: t.id, State: attribution.Blocked,
-		Stack:  t.siteID(site{stack: stack, python: pythonStack, ranges: innermost(t.pushed), callee: callee, throughWrapper: callee.Function != 0}),
-		OnGIL:  onGIL,
-		OnPeer: len(values) > 3 && t.waitsForPeer(values[0], values[1:]),
-	}
+	t.watch.site = site{stack: stack, python: pythonStack, ranges: innermost(t.pushed), callee: callee, throughWrapper: callee.Function != 0}
+	t.watch.sample = attribution.Sample{State: attribution.Blocked, OnGIL: onGIL, OnPeer: len(values) > 3 && t.waitsForPeer(values[0], values[1:])}
 	return true
 }
 
 func (t *thread) readStack(sp uint64) []byte {
-	size := uint64(shared.MaxRawStack)
-	if high := t.slot.Stack_high; sp < high {
-		size = min(size, high-sp)
-	}
-	if t.scratch == nil {
-		t.scratch = make([]byte, shared.MaxRawStack)
-	}
-	local := unix.Iovec{Base: &t.scratch[0]}
-	local.SetLen(int(size))
-	read, err := unix.ProcessVMReadv(t.pid, []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(sp), Len: int(size)}}, 0)
+	// On a switched stack this is as much as can be read.
+	memory := t.stacks.Buffer(max(t.slot.Stack_high-sp, 1))
+	local := unix.Iovec{Base: &memory[0]}
+	local.SetLen(len(memory))
+	// The main thread, which the process's id names, may have exited.
+	read, err := unix.ProcessVMReadv(int(t.tid), []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(sp), Len: len(memory)}}, 0)
 	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) {
 		t.findings.notice(noticeNoAccess)
 	}
-	return t.scratch[:max(read, 0)]
+	return memory[:max(read, 0)]
 }
 
 // waitsForPeer tells waiting for another thread or process from a sleep or a file.
@@ -178,7 +171,7 @@ func (t *thread) waitsForPeer(number uint64, arguments []uint64) bool {
 	case unix.SYS_SELECT, unix.SYS_PSELECT6:
 		return arguments[0] != 0
 	case unix.SYS_READ, unix.SYS_READV, unix.SYS_WRITE, unix.SYS_WRITEV:
-		info, err := os.Stat(fmt.Sprintf("/proc/%d/fd/%d", t.pid, arguments[0]))
+		info, err := os.Stat(fmt.Sprintf("/proc/%d/task/%d/fd/%d", t.pid, t.tid, arguments[0]))
 		return err == nil && info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0
 	}
 	return false

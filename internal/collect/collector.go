@@ -48,7 +48,6 @@ type Collector struct {
 	processes []*process
 	parcel    *parcel
 	clock     watermarkClock
-	scratch   []byte
 
 	began, passBegan int64
 }
@@ -56,7 +55,8 @@ type Collector struct {
 // parcel is a chunk whose stacks and kernels are still to be named.
 type parcel struct {
 	chunk   recording.Chunk
-	sites   []site
+	sites   []site // of calls: those that are new
+	sampled []site // one for each sample
 	kernels []string
 	moments []moment
 }

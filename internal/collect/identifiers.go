@@ -13,7 +13,7 @@ import (
 	"gpublame/pprofout"
 )
 
-// site is all that one thread can tell of where it was. Events carry the
+// site is all that one thread can tell of where it was. Calls carry the
 // numbers of sites until the namer replaces them with those of stacks.
 type site struct {
 	stack  *stacks.Stack // nil if none was taken

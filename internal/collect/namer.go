@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"gpublame/attribution"
-	"gpublame/internal/python"
 	"gpublame/internal/stacks"
 	"gpublame/internal/symbols"
 	"gpublame/pprofout"
@@ -21,26 +20,19 @@ type namer struct {
 	functions *functions
 	library   string // its file's name
 
-	tables  map[*stacks.File]*symbols.Table
-	modules map[*stacks.File]pprofout.ModuleID
-	places  map[stacks.Frame]*place
+	tables    map[*stacks.File]*symbols.Table
+	modules   map[*stacks.File]pprofout.ModuleID
+	places    map[stacks.Frame]*place
+	namesakes map[string]*place
 	// Keyed by *place, or by the line of what is not machine code.
 	locations map[any]pprofout.LocationID
-	meanings  []meaning // by site
+	meanings  []*meaning        // by the site of a call
+	recent    map[site]*meaning // of samples
 
 	surroundings surroundings
 	stacks       map[string]attribution.StackID
 
 	catalog *pprofout.Catalog
-}
-
-const generatedCode = "[generated code]"
-
-type place struct {
-	frame   stacks.Frame
-	lines   []pprofout.Line
-	runtime string // the runtime function that it lies in, if any
-	unnamed bool
 }
 
 // meaning is how one site is shown, and what its calls do.
@@ -60,6 +52,7 @@ func newNamer(functions *functions, library string) *namer {
 		functions: functions, library: filepath.Base(library),
 		tables: map[*stacks.File]*symbols.Table{}, modules: map[*stacks.File]pprofout.ModuleID{},
 		stacks: map[string]attribution.StackID{}, surroundings: newSurroundings(),
+		namesakes: map[string]*place{}, recent: map[site]*meaning{},
 		places: map[stacks.Frame]*place{}, locations: map[any]pprofout.LocationID{},
 	}
 }
@@ -71,7 +64,7 @@ func (n *namer) complete(p *parcel) {
 		n.catalog.Kernels = append(n.catalog.Kernels, pprofout.Kernel{Name: symbols.KernelName(name), SystemName: name})
 	}
 	for _, s := range p.sites {
-		n.nameSite(s)
+		n.meanings = append(n.meanings, n.nameSite(s))
 	}
 	batch := &p.chunk.Events
 	// A backward pass that an autograd thread starts is part of the one that it is in.
@@ -80,8 +73,8 @@ func (n *namer) complete(p *parcel) {
 	}))
 	kept := 0
 	for _, call := range batch.Calls {
-		if m := &n.meanings[call.Stack-1]; !m.skipped {
-			call.Op, call.Stack = m.op, n.stackID(call.Stack, call.Thread, call.Start)
+		if m := n.meanings[call.Stack-1]; !m.skipped {
+			call.Op, call.Stack = m.op, n.stackID(m, call.Thread, call.Start)
 			batch.Calls[kept] = call
 			kept++
 		}
@@ -89,12 +82,24 @@ func (n *namer) complete(p *parcel) {
 	batch.Calls = batch.Calls[:kept]
 	for i := range batch.Samples {
 		sample := &batch.Samples[i]
-		sample.Stack = n.stackID(sample.Stack, sample.Thread, sample.Time)
+		sample.Stack = n.stackID(n.nameSample(p.sampled[i]), sample.Thread, sample.Time)
 	}
 	n.surroundings.forgetEnded(batch)
 }
 
-func (n *namer) nameSite(s site) {
+// nameSample remembers enough for a thread that stays blocked in one place.
+func (n *namer) nameSample(s site) *meaning {
+	const remembered = 4096
+	if n.recent[s] == nil {
+		if len(n.recent) == remembered {
+			clear(n.recent)
+		}
+		n.recent[s] = n.nameSite(s)
+	}
+	return n.recent[s]
+}
+
+func (n *namer) nameSite(s site) *meaning {
 	places, truncated := n.programFrames(s)
 	driver, runtime := n.functions.all[s.callee.Function], n.functions.all[s.callee.Runtime].Name
 	if runtime == "" || s.throughWrapper {
@@ -117,36 +122,9 @@ func (n *namer) nameSite(s site) {
 		call = strings.TrimLeft(wrappers.BaseName(call), "_")
 		stack.Locations = append(stack.Locations, n.sourceLocation(pprofout.Line{Function: call}))
 	}
-	stack.Locations = n.appendLocations(stack.Locations, places, s.python)
-	m.stack, m.inBackward = stack, n.framesOfBackward(stack, places, driver.Name != "")
-	n.meanings = append(n.meanings, m)
-}
-
-func (n *namer) appendLocations(locations []pprofout.LocationID, places []*place, pythonStack *python.Stack) []pprofout.LocationID {
-	if pythonStack == nil {
-		for _, at := range places {
-			locations = append(locations, n.location(at))
-		}
-		return locations
-	}
-	native := make([]python.Native, len(places))
-	for i, at := range places {
-		native[i] = python.Native{Frame: at.frame, Symbol: at.lines[len(at.lines)-1].SystemName}
-	}
-	for _, item := range pythonStack.Splice(native) {
-		if item.Native >= 0 {
-			locations = append(locations, n.location(places[item.Native]))
-			continue
-		}
-		line := pprofout.Line{Function: item.Python.Function, File: item.Python.File, Line: int64(item.Python.Line)}
-		locations = append(locations, n.sourceLocation(line))
-	}
-	return locations
-}
-
-// sourceLocation returns a location that is not machine code.
-func (n *namer) sourceLocation(line pprofout.Line) pprofout.LocationID {
-	return number(n.locations, any(line), &n.catalog.Locations, pprofout.Location{Lines: []pprofout.Line{line}})
+	stack.Locations = n.appendLocations(stack.Locations, places, s)
+	m.stack, m.inBackward = stack, n.framesOfBackward(stack, places, s)
+	return &m
 }
 
 // programFrames returns a site's frames, less those of the library and of what
@@ -182,42 +160,4 @@ func outsideRuntime(places []*place) (name string, callers []*place) {
 		i++
 	}
 	return places[i].runtime, places[i+1:]
-}
-
-func (n *namer) place(frame stacks.Frame) *place {
-	if at := n.places[frame]; at != nil {
-		return at
-	}
-	at := &place{frame: frame}
-	n.places[frame] = at
-	if file := frame.File; file != nil && file.ELF != nil {
-		if n.tables[file] == nil {
-			n.tables[file] = symbols.New(file.ELF)
-		}
-		for _, found := range n.tables[file].Lookup(frame.Address) {
-			at.lines = append(at.lines, pprofout.Line{Function: found.Function, SystemName: found.SystemName, File: found.File, Line: int64(found.Line)})
-		}
-	}
-	if len(at.lines) > 0 {
-		if symbol := at.lines[len(at.lines)-1].SystemName; n.functions.list.IsRuntimeFunction(symbol) {
-			at.runtime = symbol
-		}
-		return at
-	}
-	name := generatedCode
-	if frame.File != nil {
-		name = "[" + strings.Trim(filepath.Base(frame.File.Path), "[]") + "]"
-	}
-	at.unnamed, at.lines = true, []pprofout.Line{{Function: name}}
-	return at
-}
-
-func (n *namer) location(at *place) pprofout.LocationID {
-	location := pprofout.Location{Address: at.frame.Address, Lines: at.lines}
-	module := pprofout.Module{Path: generatedCode}
-	if file := at.frame.File; file != nil {
-		module = pprofout.Module{Path: file.Path, BuildID: file.BuildID}
-	}
-	location.Module = number(n.modules, at.frame.File, &n.catalog.Modules, module)
-	return number(n.locations, any(at), &n.catalog.Locations, location)
 }

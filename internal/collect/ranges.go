@@ -118,7 +118,7 @@ func (t *thread) addMark(mark *shared.MarkRecord, name []byte) bool {
 		t.started = t.endRange(t.started, mark)
 		change.ranges = innermost(t.started)
 	case shared.MarkBackward:
-		change.backward, _ = t.site(shared.Site{Stack: mark.Site.Stack, Python: mark.Site.Python})
+		change.backward = t.callSite(shared.Site{Stack: mark.Site.Stack, Python: mark.Site.Python})
 	default:
 		return false
 	}

@@ -83,8 +83,8 @@ func (s *surroundings) at(thread attribution.ThreadID, time int64) surrounding {
 }
 
 // stackID returns the whole stack of a thread that was at a site.
-func (n *namer) stackID(site attribution.StackID, thread attribution.ThreadID, time int64) attribution.StackID {
-	m, around := &n.meanings[site-1], n.surroundings.at(thread, time)
+func (n *namer) stackID(m *meaning, thread attribution.ThreadID, time int64) attribution.StackID {
+	around := n.surroundings.at(thread, time)
 	if m.inBackward == 0 {
 		around.backward = 0
 	}
@@ -119,13 +119,13 @@ func stackKey(stack pprofout.Stack) string {
 
 // framesOfBackward counts the inner frames of a stack on one of PyTorch's
 // autograd threads. It is 0 on other threads, and on one that has no task.
-func (n *namer) framesOfBackward(stack pprofout.Stack, places []*place, inCall bool) int {
-	hasTask := inCall
+func (n *namer) framesOfBackward(stack pprofout.Stack, places []*place, s site) int {
+	hasTask := s.callee.Function != 0
 	for _, at := range places {
-		symbol, inAutograd := strings.CutPrefix(at.lines[len(at.lines)-1].SystemName, "_ZN5torch8autograd")
+		symbol, inAutograd := strings.CutPrefix(at.symbol(), "_ZN5torch8autograd")
 		hasTask = hasTask || inAutograd && strings.Contains(symbol, "Engine17evaluate_function")
 		if inAutograd && hasTask && strings.Contains(symbol, "Engine11thread_init") {
-			return max(slices.Index(stack.Locations, n.location(at)), 0)
+			return max(slices.Index(stack.Locations, n.location(at, s)), 0)
 		}
 	}
 	return 0

@@ -9,6 +9,7 @@ import (
 	"gpublame/attribution"
 	"gpublame/internal/python"
 	"gpublame/internal/shared"
+	"gpublame/internal/stacks"
 )
 
 // thread turns the records of one ring into events.
@@ -21,7 +22,7 @@ type thread struct {
 	python *python.Thread
 
 	known   []knownStack // by the library's number
-	raw     []byte
+	mirror  *stacks.Mirror
 	kernels map[uint64]attribution.KernelID
 	context uint64
 	device  attribution.DeviceID
@@ -48,7 +49,7 @@ func (p *process) newThread(index int) *thread {
 	p.ids.threads++
 	t := &thread{
 		process: p, id: p.ids.threads, tid: slot.Tid, slot: slot, ring: p.memory.Ring(index), python: p.python.Thread(slot),
-		known: make([]knownStack, 1), kernels: map[uint64]attribution.KernelID{},
+		mirror: new(stacks.Mirror), known: make([]knownStack, 1), kernels: map[uint64]attribution.KernelID{},
 	}
 	name, rank := unix.ByteSliceToString(slot.Name[:]), unix.ByteSliceToString(p.memory.Status.Rank[:])
 	if int(t.tid) == p.pid && strings.HasPrefix(p.label, name) {
@@ -67,7 +68,7 @@ func (t *thread) end(now int64) {
 	}
 	t.window.leave(t.pushed, now, t.parcel)
 	t.watch.close()
-	t.endedAt, t.watch, t.known, t.raw, t.kernels, t.python = now, nil, nil, nil, nil, nil
+	t.endedAt, t.watch, t.known, t.mirror, t.kernels, t.python = now, nil, nil, nil, nil, nil
 	t.batch().Exits = append(t.batch().Exits, attribution.ThreadExit{Time: now, Thread: t.id})
 }
 
@@ -121,14 +122,7 @@ func (c *Collector) plausible(time int64) bool {
 
 func (t *thread) addRaw(offset uint32, memory []byte) bool {
 	atomic.AddInt64(&t.memory.Status.Raw_bytes, -int64(len(memory)))
-	if offset == 0 {
-		t.raw = t.raw[:0]
-	}
-	if int(offset) != len(t.raw) || len(t.raw)+len(memory) > shared.MaxRawStack {
-		return false
-	}
-	t.raw = append(t.raw, memory...)
-	return true
+	return t.mirror.Update(offset, memory)
 }
 
 func (t *thread) defineStack(record shared.StackRecord, walked []byte) bool {
@@ -138,24 +132,36 @@ func (t *thread) defineStack(record shared.StackRecord, walked []byte) bool {
 	for len(t.known) <= int(record.Stack) {
 		t.known = append(t.known, knownStack{})
 	}
-	t.known[record.Stack] = knownStack{site: site{stack: t.unwinder.Finish(record, walked, t.raw)}}
-	t.raw = t.raw[:0]
+	t.known[record.Stack] = knownStack{site: site{stack: t.unwinder.Finish(record, walked, t.mirror)}}
 	return true
 }
 
-func (t *thread) site(at shared.Site) (id attribution.StackID, holdsGIL bool) {
-	known := &t.known[0]
-	if int(at.Stack) < len(t.known) {
-		known = &t.known[at.Stack]
+func (t *thread) knownStack(number uint32) *knownStack {
+	if int(number) >= len(t.known) {
+		number = 0
 	}
-	here := site{stack: known.site.stack, callee: at.Callee, ranges: innermost(t.pushed)}
+	return &t.known[number]
+}
+
+func (t *thread) site(at shared.Site) (here site, holdsGIL bool) {
+	here = site{stack: t.knownStack(at.Stack).site.stack, callee: at.Callee, ranges: innermost(t.pushed)}
 	if at.Python != 0 {
 		here.python, holdsGIL = t.python.Stack(at.Python)
 	}
-	if known.id == 0 || known.site != here {
+	return here, holdsGIL
+}
+
+func (t *thread) callSite(at shared.Site) attribution.StackID {
+	known := t.knownStack(at.Stack)
+	if here, _ := t.site(at); known.id == 0 || known.site != here {
 		known.site, known.id = here, t.siteID(here)
 	}
-	return known.id, holdsGIL
+	return known.id
+}
+
+func (t *thread) emitSample(sample attribution.Sample, at site) {
+	sample.Thread = t.id
+	t.batch().Samples, t.parcel.sampled = append(t.batch().Samples, sample), append(t.parcel.sampled, at)
 }
 
 func (t *thread) kernel(key uint64) attribution.KernelID {
@@ -194,10 +200,9 @@ func (t *thread) addCall(record *shared.CallRecord, status attribution.Status) b
 	}
 	t.lastCall = *record
 	operands := &record.Operands
-	stack, _ := t.site(record.Site)
 	call := attribution.Call{
 		Start: record.Start, End: record.End, Status: status,
-		Thread: t.id, Stack: stack, Context: t.context, Device: t.device,
+		Thread: t.id, Stack: t.callSite(record.Site), Context: t.context, Device: t.device,
 		Stream: operands.Stream, Handle: operands.Handle, Other: operands.Other, Flags: uint32(operands.Flags),
 	}
 	switch t.functions.duties[record.Site.Callee.Function] {
@@ -228,16 +233,13 @@ func (t *thread) addSample(record *shared.SampleRecord) bool {
 	if !t.functions.knows(record.Site.Callee) || !t.plausible(record.Time) || record.Weight < 0 || record.Weight > record.Time {
 		return false
 	}
-	stack, holdsGIL := t.site(record.Site)
-	sample := attribution.Sample{
-		Time: record.Time, Weight: record.Weight, Thread: t.id, Stack: stack, State: attribution.Running, HoldsGIL: holdsGIL,
-	}
-	t.batch().Samples = append(t.batch().Samples, sample)
+	at, holdsGIL := t.site(record.Site)
+	t.emitSample(attribution.Sample{Time: record.Time, Weight: record.Weight, State: attribution.Running, HoldsGIL: holdsGIL}, at)
 	t.findings.samples++
 	// A thread that waited for a processor goes on where it then runs.
 	if t.watch != nil && t.watch.unplaced > 0 {
-		sample.State, sample.Weight, t.watch.unplaced = attribution.Runnable, t.watch.unplaced, 0
-		t.batch().Samples = append(t.batch().Samples, sample)
+		t.emitSample(attribution.Sample{Time: record.Time, Weight: t.watch.unplaced, State: attribution.Runnable}, at)
+		t.watch.unplaced = 0
 	}
 	return true
 }

@@ -5,7 +5,8 @@ package shared
 const (
 	MaxThreads     = 0x1000
 	MaxFrames      = 0x200
-	MaxRawStack    = 0x80000
+	MaxRawStack    = 0x7f000
+	MirrorSize     = 0x80000
 	MaxKnownStacks = 0x4000
 	SamplePeriodNs = 0x3b8260
 	ruleSlotBits   = 0x12
@@ -151,6 +152,7 @@ type (
 		End        uint8
 		Sampled    uint8
 		Rest       Registers
+		Bytes      uint64
 	}
 	RawRecord struct {
 		Header Header

@@ -2,26 +2,38 @@ package stacks
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"gpublame/internal/shared"
 	"gpublame/internal/unwind"
 )
 
-// Stack is a native stack, innermost first. Equal stacks from one Store are the
-// same pointer.
+// Stack is a native stack, innermost first. The equal stacks of calls are the same
+// pointer. Those of samples seldom repeat, so no Store keeps them.
 type Stack struct {
 	Frames    []Frame
 	Truncated bool
+	Sampled   bool
 }
 
 // Store holds each distinct stack once.
 type Store struct {
-	byKey map[string]*Stack
-	key   []byte
+	byKey  map[string]*Stack
+	key    []byte
+	buffer []byte
 }
 
 // NewStore returns an empty store.
 func NewStore() *Store { return &Store{byKey: map[string]*Stack{}} }
+
+// Buffer returns room for a copy of a stack, up to the most that is ever walked.
+// It is valid until the next call.
+func (s *Store) Buffer(size uint64) []byte {
+	if s.buffer == nil {
+		s.buffer = make([]byte, shared.MaxRawStack)
+	}
+	return s.buffer[:min(size, shared.MaxRawStack)]
+}
 
 func (s *Store) intern(frames []Frame, truncated bool) *Stack {
 	key := s.key[:0]
@@ -38,7 +50,7 @@ func (s *Store) intern(frames []Frame, truncated bool) *Stack {
 	s.key = key
 	stack := s.byKey[string(key)]
 	if stack == nil {
-		stack = &Stack{append([]Frame(nil), frames...), truncated}
+		stack = &Stack{Frames: slices.Clone(frames), Truncated: truncated}
 		s.byKey[string(key)] = stack
 	}
 	return stack
@@ -126,8 +138,8 @@ func (u *Unwinder) rule(address uint64, generation uint32, loadLimit float64) un
 const sampleLoad, callLoad = 0.4, 0.8
 
 // Finish completes a stack that the process walked as far as it could. Walked
-// holds its addresses, and raw the stack memory that it handed over.
-func (u *Unwinder) Finish(record shared.StackRecord, walked, raw []byte) *Stack {
+// holds its addresses, and mirror the stack memory that it handed over.
+func (u *Unwinder) Finish(record shared.StackRecord, walked []byte, mirror *Mirror) *Stack {
 	u.refresh()
 	addresses := u.addresses[:0]
 	for range min(int(record.Frames), len(walked)/8, shared.MaxFrames) {
@@ -139,6 +151,8 @@ func (u *Unwinder) Finish(record shared.StackRecord, walked, raw []byte) *Stack 
 		if record.Sampled != 0 {
 			loadLimit = sampleLoad
 		}
+		raw := u.store.Buffer(record.Bytes)
+		mirror.read(record.Rest.Sp, raw)
 		snapshot := unwind.Snapshot{
 			Registers: unwind.Registers{PC: record.Rest.Pc, SP: record.Rest.Sp, FP: record.Rest.Fp},
 			Exact:     record.End == shared.StackRawExact,
@@ -148,7 +162,7 @@ func (u *Unwinder) Finish(record shared.StackRecord, walked, raw []byte) *Stack 
 			return u.rule(address, record.Generation, loadLimit)
 		}, addresses)
 	}
-	return u.intern(addresses, record.Generation, complete)
+	return u.stack(addresses, record.Generation, complete, record.Sampled != 0)
 }
 
 // Blocked walks the stack of a thread that is in a system call, where only its
@@ -170,16 +184,19 @@ func (u *Unwinder) Blocked(pc, sp uint64, memory []byte) *Stack {
 	addresses, complete := unwind.WalkWithoutFP(snapshot, func(address uint64) unwind.Rule {
 		return u.rule(address, u.generation, 0)
 	}, u.addresses[:0])
-	return u.intern(addresses, u.generation, complete)
+	return u.stack(addresses, u.generation, complete, true)
 }
 
-func (u *Unwinder) intern(addresses []uint64, generation uint32, complete bool) *Stack {
+func (u *Unwinder) stack(addresses []uint64, generation uint32, complete, sampled bool) *Stack {
 	if len(addresses) > shared.MaxFrames {
 		addresses, complete = addresses[:shared.MaxFrames], false
 	}
 	u.addresses, u.frames = addresses, u.frames[:0]
 	for _, address := range addresses {
 		u.frames = append(u.frames, u.step(address, generation).frame)
+	}
+	if sampled {
+		return &Stack{Frames: slices.Clone(u.frames), Truncated: !complete, Sampled: true}
 	}
 	return u.store.intern(u.frames, !complete)
 }

@@ -50,6 +50,16 @@ func (amd64) bareRule(t *Table, address uint64) Rule {
 	if inLoaderEntry(t, address) {
 		return Rule{CFABase: Outermost}
 	}
+	// glibc ends the description of clone just before its system call, since the
+	// child comes back on another stack. A thread seen there is the parent.
+	const syscall, afterSyscall = "\x0f\x05", 10
+	for start := address; start+afterSyscall > address && start > 0; start-- {
+		if code := t.file.Loaded(start).Peek(2); string(code) == syscall {
+			if function, ok := t.function(start - 1); ok && !function.contains(start) {
+				return function.rule(t.machine, start-1)
+			}
+		}
+	}
 	// lld describes no PLT. Where a stub jumps through the GOT, nothing has been
 	// pushed, except in the header that lazy binding goes through.
 	const headerSize = 16

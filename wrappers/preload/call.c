@@ -79,6 +79,10 @@ static void record(struct gb_thread *thread, struct gb_call *call, int64_t end, 
   if (!is_runtime(call->function)) gb_note_context(thread);
   if (call->duty != GB_DUTY_POLL) thread->poll.key = 0;
   if (thread->runtime_call) thread->runtime_call->recorded = true;
+  if (thread->masked && !thread->counted_masked) {
+    thread->counted_masked = true;
+    gb_add(&gb.shared->status.masked_threads, 1);
+  }
   struct gb_call_record *record = gb_reserve(thread, GB_RECORD_CALL, sizeof *record);
   if (!record) return;
   *record = (struct gb_call_record){record->header, site, call->start, end, call->operands};

@@ -157,6 +157,10 @@ static void *flush_regularly(void *unused) {
   return unused;
 }
 
+static void *next_exit;
+
+__attribute__((constructor)) static void find_next_exit(void) { gb_cached_next_symbol(&next_exit, "_exit"); }
+
 /* Python's forked children end here, past every exit handler. So may a signal
  * handler, with locks held: hence another thread flushes, and gets little time. */
 GB_EXPORT void _exit(int status) {
@@ -165,6 +169,7 @@ GB_EXPORT void _exit(int status) {
     for (int64_t deadline = gb_now() + 2 * FLUSH_PERIOD_NS; gb_load(&cupti.owner) && gb_now() < deadline;)
       nanosleep(&(struct timespec){0, 100000}, NULL);
   }
+  if (next_exit) ((void (*)(int))next_exit)(status);
   for (;;) syscall(SYS_exit_group, status);
 }
 

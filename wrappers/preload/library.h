@@ -110,7 +110,9 @@ struct gb_thread {
 
   int tid;
   int timer;
-  bool listed, armed, masked;
+  bool listed, armed;
+  bool masked, missed_ticks, counted_masked; /* of blocking the sampling signal */
+  int32_t until_tick;
   int exit_rounds;
   uint32_t unlinked_ticks;
   int64_t cpu_time;
@@ -136,7 +138,7 @@ struct gb_check {
 /* A thread's large tables, mapped on demand so that its stack and its
  * thread-local data stay small. Only the pages that it uses take memory. */
 struct gb_workspace {
-  uint8_t signal_stack[64 << 10];
+  uint8_t signal_stack[512 << 10]; /* the program's SA_ONSTACK handlers land here too */
   uint32_t generation, known_count, arena_used, names_epoch;
   uint64_t frames[GB_MAX_FRAMES];
   struct gb_check checks[GB_MAX_CHECKS];
@@ -145,6 +147,7 @@ struct gb_workspace {
   uint32_t quick[1 << GB_QUICK_BITS][GB_QUICK_WAYS];
   uint32_t by_content[1 << GB_CONTENT_BITS];
   uint64_t arena[1 << 20];
+  uint64_t mirror[GB_MIRROR_SIZE / 8];
   struct gb_python_space python;
 };
 
@@ -177,6 +180,9 @@ void gb_commit(struct gb_thread *thread, const struct gb_header *record);
 uint32_t gb_call_stack(struct gb_thread *thread, const struct gb_registers *caller);
 uint32_t gb_interrupted_stack(struct gb_thread *thread, const struct gb_registers *registers);
 
+/* mirror.c */
+bool gb_share_stack(struct gb_thread *thread, uint64_t from, uint64_t to);
+
 /* loader.c */
 void gb_each_object(int (*visit)(struct dl_phdr_info *, size_t, void *), void *data);
 bool gb_object_holds(const struct dl_phdr_info *object, const void *address);
@@ -202,8 +208,12 @@ void gb_note_context(struct gb_thread *thread);
 void gb_name_launched_kernel(struct gb_thread *thread, uint64_t handle);
 void gb_name_kernel(struct gb_thread *thread, uint64_t key, const char *name);
 
-/* sampler.c */
+/* signals.c */
 void gb_start_sampling(void);
+
+/* sampler.c */
+void gb_on_tick(int signal, siginfo_t *info, void *context);
+void gb_set_masked(struct gb_thread *thread, bool masked);
 void gb_arm(struct gb_thread *thread); /* with threads_lock held */
 void gb_disarm(struct gb_thread *thread);
 void gb_record_sample(struct gb_thread *thread, struct gb_site site, int64_t time, int64_t weight);

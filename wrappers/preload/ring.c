@@ -26,7 +26,11 @@ bool gb_open_ring(struct gb_thread *thread) {
   for (uint32_t index = 0; index < GB_MAX_THREADS; index++) {
     struct gb_thread_slot *slot = &gb.shared->threads[index];
     if (gb_load(&slot->state) != GB_SLOT_FREE || !gb_swap_if(&slot->state, GB_SLOT_FREE, GB_SLOT_TAKEN)) continue;
-    *slot = (struct gb_thread_slot){.state = GB_SLOT_TAKEN, .tid = syscall(SYS_gettid), .stack_high = thread->stack_high};
+    /* Field by field: clearing it all would show the slot as free for a moment. */
+    slot->call_start = slot->first_chunk = slot->uses_cuda = 0;
+    memset(slot->python, 0, sizeof slot->python);
+    slot->tid = syscall(SYS_gettid);
+    slot->stack_high = thread->stack_high;
     prctl(PR_GET_NAME, slot->name);
     for (uint32_t count; (count = gb_load(&status->thread_count)) <= index;) gb_swap_if(&status->thread_count, count, index + 1);
     gb_store(&slot->state, GB_SLOT_LIVE);

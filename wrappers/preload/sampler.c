@@ -1,6 +1,6 @@
 /* Sampling running threads. A timer on a thread's CPU time fires only while it
  * runs, so no sleep is interrupted; SIGURG is ignored by default, so a stray one
- * harms nobody. The program's own use of that signal always wins. */
+ * harms nobody. */
 #include "library.h"
 
 #include <sys/syscall.h>
@@ -20,7 +20,7 @@ static bool is_needed(struct gb_thread *thread) {
   return gb.uses_cuda || gb.is_worker;
 }
 
-static void on_tick(int signal, siginfo_t *info, void *context) {
+void gb_on_tick(int signal, siginfo_t *info, void *context) {
   (void)signal;
   struct gb_thread *thread = &gb_self;
   if (!info || info->si_code != SI_TIMER || !thread->armed) return;
@@ -28,6 +28,8 @@ static void on_tick(int signal, siginfo_t *info, void *context) {
   /* Timers fire on the kernel's tick, so the period says little of the weight. */
   int64_t now = gb_now(), cpu_time = gb_clock(CLOCK_THREAD_CPUTIME_ID), weight = cpu_time - thread->cpu_time;
   thread->cpu_time = cpu_time;
+  if (thread->missed_ticks && weight > 3 * GB_SAMPLE_PERIOD_NS) weight = GB_SAMPLE_PERIOD_NS;
+  thread->missed_ticks = false;
   if (gb_load(&gb.link) == GB_LINKED && !gb_is_wanted()) return;
   if (thread->level != GB_IN_PROGRAM) {
     thread->deferred_time = now;
@@ -43,83 +45,36 @@ static void on_tick(int signal, siginfo_t *info, void *context) {
   gb_record_sample(thread, site, now, weight);
 }
 
+/* Goes on where it stopped, or a thread that often blocks signals would never tick. */
+static bool run_timer(struct gb_thread *thread, bool run) {
+  struct itimerspec setting = {{0, 0}, {0, 0}}, old;
+  if (run) setting = (struct itimerspec){{0, GB_SAMPLE_PERIOD_NS}, {0, thread->until_tick ? thread->until_tick : GB_SAMPLE_PERIOD_NS}};
+  if (syscall(SYS_timer_settime, thread->timer, 0, &setting, &old) != 0) return false;
+  thread->until_tick = old.it_value.tv_nsec;
+  return true;
+}
+
 void gb_arm(struct gb_thread *thread) {
-  if (!gb.sampling || thread->armed || thread->masked || !thread->listed) return;
+  if (!gb.sampling || thread->armed || !thread->listed) return;
   /* The kernel's name for the CPU clock of a thread. */
   clockid_t clock = (clockid_t)(~(unsigned)thread->tid << 3 | 6);
   struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGURG, ._sigev_un._tid = thread->tid};
   if (syscall(SYS_timer_create, clock, &event, &thread->timer) != 0) return;
   thread->cpu_time = gb_clock(clock);
   gb_store(&thread->armed, true);
-  struct timespec period = {0, GB_SAMPLE_PERIOD_NS};
-  syscall(SYS_timer_settime, thread->timer, 0, &(struct itimerspec){period, period}, NULL);
+  if (!thread->masked) run_timer(thread, true);
+}
+
+/* A tick left pending while it is blocked would interrupt the thread's next ppoll. */
+void gb_set_masked(struct gb_thread *thread, bool masked) {
+  /* It fails in a child of vfork, which shares this memory but not the timer. */
+  GB_KEEP_ERRNO;
+  if (masked == thread->masked || (thread->armed && !run_timer(thread, !masked))) return;
+  thread->masked = masked;
+  thread->missed_ticks = true;
 }
 
 void gb_disarm(struct gb_thread *thread) {
   if (thread->armed) syscall(SYS_timer_delete, thread->timer);
   thread->armed = false;
-}
-
-static bool is_handler(void (*action)(int)) { return action != SIG_DFL && action != SIG_IGN; }
-
-static void report_signal_taken(void) {
-  if (gb_load(&gb.link) == GB_LINKED) gb_store(&gb.shared->status.signal_taken, 1);
-}
-
-static void start_sampling(void) {
-  if (gb.sampling || GB_NEXT(sigaction)(SIGURG, NULL, &gb.program_action) != 0) return;
-  if (is_handler(gb.program_action.sa_handler)) {
-    report_signal_taken();
-    return;
-  }
-  struct sigaction action = {.sa_sigaction = on_tick, .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
-  /* The program's handlers must not run on our stack, nor inside our ring. */
-  sigfillset(&action.sa_mask);
-  if (GB_NEXT(sigaction)(SIGURG, &action, NULL) != 0) return;
-  gb_store(&gb.sampling, true);
-  for (struct gb_thread *thread = gb.threads; thread; thread = thread->next) gb_arm(thread);
-}
-
-void gb_start_sampling(void) {
-  gb_acquire(&gb.threads_lock);
-  start_sampling();
-  gb_release(&gb.threads_lock);
-}
-
-static void stop_sampling(void) {
-  GB_KEEP_ERRNO;
-  gb_acquire(&gb.threads_lock);
-  gb_store(&gb.sampling, false);
-  for (struct gb_thread *thread = gb.threads; thread; thread = thread->next) gb_disarm(thread);
-  gb_release(&gb.threads_lock);
-  /* Ignoring a signal discards those that are pending. */
-  GB_NEXT(sigaction)(SIGURG, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
-  report_signal_taken();
-}
-
-GB_EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old) {
-  if (number != SIGURG || !gb_load(&gb.sampling)) return GB_NEXT(sigaction)(number, action, old);
-  struct sigaction previous = gb.program_action;
-  int result = 0;
-  if (action && is_handler(action->sa_handler)) {
-    stop_sampling();
-    result = GB_NEXT(sigaction)(number, action, NULL);
-  } else if (action) {
-    gb.program_action = *action;
-  }
-  if (old) *old = previous;
-  return result;
-}
-
-GB_EXPORT sighandler_t signal(int number, sighandler_t handler) {
-  if (number != SIGURG || !gb_load(&gb.sampling)) return GB_NEXT(signal)(number, handler);
-  struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART}, old;
-  return sigaction(number, &action, &old) == 0 ? old.sa_handler : SIG_ERR;
-}
-
-/* These two may be called from a signal handler, where a first lookup is unsafe. */
-__attribute__((constructor)) static void resolve_early(void) {
-  GB_KEEP_ERRNO;
-  sigaction(SIGURG, NULL, NULL);
-  signal(0, SIG_DFL);
 }

@@ -17,7 +17,8 @@ enum {
   GB_CHUNK_DATA = 32768 - 8,
   /* Raw stacks may fill a quarter of the chunks, so they never displace events. */
   GB_RAW_BUDGET = 64 << 20,
-  GB_MAX_RAW_STACK = 512 << 10,
+  GB_MIRROR_SIZE = 512 << 10,
+  GB_MAX_RAW_STACK = GB_MIRROR_SIZE - 4096,
   GB_MAX_NAME = 16384,
   GB_MAX_RANGE_NAME = 200,
   GB_SAMPLE_PERIOD_NS = 3900000,
@@ -110,7 +111,7 @@ struct gb_registers {
 enum gb_stack_end {
   GB_STACK_COMPLETE,
   GB_STACK_TRUNCATED,
-  GB_STACK_RAW,       /* goes on from `rest`, whose memory the raw records before it held */
+  GB_STACK_RAW,       /* goes on from `rest`, whose memory is in the mirror */
   GB_STACK_RAW_EXACT, /* the same, and rest.pc is not a return address */
 };
 
@@ -123,9 +124,10 @@ struct gb_stack_record {
   uint8_t end;     /* enum gb_stack_end */
   uint8_t sampled; /* taken by a signal, not at a call */
   struct gb_registers rest;
+  uint64_t bytes; /* of the mirror, from rest.sp up */
 };
 
-/* Followed by stack memory, from `offset` bytes above the stack pointer. */
+/* Followed by stack memory, for this offset in the thread's mirror. */
 struct gb_raw_record {
   struct gb_header header;
   uint32_t offset;

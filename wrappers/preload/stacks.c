@@ -108,35 +108,10 @@ static struct walk walk_from(struct gb_thread *thread, const struct gb_registers
 
 static bool is_raw(const struct walk *walk) { return walk->end >= GB_STACK_RAW; }
 
-__attribute__((no_sanitize_address)) static void copy_stack(void *to, uint64_t from, size_t size) {
-#ifdef __x86_64__
-  /* Not memcpy, which a sanitizer in the program would hold against it. */
-  __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
-#else
-  for (size_t i = 0; i < size / 8; i++) ((uint64_t *)to)[i] = stack_word(from + 8 * i);
-#endif
-}
-
-static bool write_raw(struct gb_thread *thread, const struct walk *walk) {
-  enum { PIECE = GB_CHUNK_DATA / 32 * 8 - sizeof(struct gb_raw_record) };
-  struct gb_status *status = &gb.shared->status;
-  uint64_t size = walk->high > walk->at.sp ? (walk->high - walk->at.sp) & ~7ull : 0;
-  if (size > GB_MAX_RAW_STACK) size = GB_MAX_RAW_STACK;
-  if (gb_load(&status->raw_bytes) + (int64_t)size > GB_RAW_BUDGET) return false;
-  for (uint64_t offset = 0; offset < size; offset += PIECE) {
-    size_t length = size - offset < PIECE ? size - offset : PIECE;
-    struct gb_raw_record *record = gb_reserve(thread, GB_RECORD_RAW, sizeof *record + length);
-    if (!record) return false;
-    record->offset = offset;
-    copy_stack(record + 1, walk->at.sp + offset, length);
-    gb_add(&status->raw_bytes, length);
-    gb_commit(thread, &record->header);
-  }
-  return true;
-}
-
 static uint32_t write_stack(struct gb_thread *thread, struct walk *walk, uint32_t number, uint32_t generation) {
-  if (is_raw(walk) && !write_raw(thread, walk)) {
+  uint64_t raw_size = is_raw(walk) && walk->high > walk->at.sp ? walk->high - walk->at.sp : 0;
+  if (raw_size > GB_MAX_RAW_STACK) raw_size = GB_MAX_RAW_STACK;
+  if (raw_size && !gb_share_stack(thread, walk->at.sp, walk->at.sp + raw_size)) {
     gb_add(&gb.shared->status.lost_stacks, 1);
     thread->workspace->frames[walk->frames++] = walk->at.pc - !walk->exact;
     walk->end = GB_STACK_TRUNCATED;
@@ -144,7 +119,7 @@ static uint32_t write_stack(struct gb_thread *thread, struct walk *walk, uint32_
   size_t size = walk->frames * sizeof(uint64_t);
   struct gb_stack_record *record = gb_reserve(thread, GB_RECORD_STACK, sizeof *record + size);
   if (!record) return GB_STACK_NONE;
-  *record = (struct gb_stack_record){record->header, number, generation, walk->frames, walk->end, walk->sampled, walk->at};
+  *record = (struct gb_stack_record){record->header, number, generation, walk->frames, walk->end, walk->sampled, walk->at, raw_size};
   memcpy(record + 1, thread->workspace->frames, size);
   gb_commit(thread, &record->header);
   return number;

@@ -91,14 +91,6 @@ bool gb_prepare_thread(struct gb_thread *thread) {
   gb_find_python();
   gb_store(&thread->slot->uses_cuda, 1);
 
-  gb_acquire(&gb.threads_lock);
-  thread->masked = blocks_sampling_signal();
-  if (thread->masked) {
-    gb_disarm(thread);
-    gb_add(&gb.shared->status.masked_threads, 1);
-  }
-  gb_arm(thread);
-  gb_release(&gb.threads_lock);
   gb.uses_cuda = true;
   gb_store(&gb.shared->status.uses_cuda, 1);
   gb_start_sampling();
