@@ -24,7 +24,7 @@ func Build(blame *attribution.Blame, catalog *Catalog, run Run) *profile.Profile
 	}
 
 	stacks := newStackTable(p, catalog, blame.Rows)
-	labels := newLabelTable(catalog)
+	labels := newLabelTable(catalog, blame)
 	samples := make(map[string]*profile.Sample, len(blame.Rows))
 	var (
 		locations []*profile.Location

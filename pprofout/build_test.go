@@ -126,7 +126,7 @@ func foldedSamples(p *profile.Profile) (stacks []string) {
 }
 
 func TestSampleTypes(t *testing.T) {
-	const all = "launches=1 syncs=2 gaps=3 copied=4 host_time=5 gpu_time=6 gpu_idle=7 wait_cause=8 wait=9"
+	const all = "launches=1 syncs=2 gaps=3 copied=4 host_time=5 gpu_time=6 gpu_idle=7 gain=10 wait_cause=8 wait=9"
 	for _, test := range []struct {
 		usedCUDA, timed bool
 		want            string
@@ -137,7 +137,7 @@ func TestSampleTypes(t *testing.T) {
 	} {
 		s := newScene()
 		s.run.UsedCUDA, s.blame.Timed = test.usedCUDA, test.timed
-		s.add(key{}, values{Launches: 1, Syncs: 2, Gaps: 3, Copied: 4, HostTime: 5, GPUTime: 6, GPUIdle: 7, WaitCause: 8, Wait: 9})
+		s.add(key{}, values{Launches: 1, Syncs: 2, Gaps: 3, Copied: 4, HostTime: 5, GPUTime: 6, GPUIdle: 7, WaitCause: 8, Wait: 9, Gain: 10})
 		p := s.build(t)
 		var got []string
 		for i, sampleType := range p.SampleType {
@@ -190,6 +190,7 @@ func TestStacksAreJoinedAndSplitBack(t *testing.T) {
 		{key{}, "[unknown launch]", "|||"},
 		{key{Stack: s.stack("...step cudaFree")}, "[truncated];step;cudaFree", "step|cudaFree||"},
 		{key{Stack: s.stack("")}, "[truncated]", "|||"},
+		{key{Stack: s.stackOf(Location{Lines: []Line{{Function: "[python gc]"}}})}, "[python gc]", "[python gc]|||"},
 		{
 			key{Stack: s.stack("main await"), Meanwhile: s.stack("...decode")},
 			"main;await;[meanwhile];[truncated];decode", "main;await|||decode",
@@ -215,6 +216,7 @@ func TestStacksAreJoinedAndSplitBack(t *testing.T) {
 		wantEqual(t, "stack", folded(sample.Location), test.want)
 		parts := Split(sample)
 		wantEqual(t, "parts", folded(parts.Host)+"|"+parts.Call+"|"+folded(parts.Captured)+"|"+folded(parts.Meanwhile), test.parts)
+		wantEqual(t, "truncated", parts.Truncated, strings.HasPrefix(test.want, "[truncated]"))
 	}
 }
 
@@ -223,13 +225,13 @@ func TestLabels(t *testing.T) {
 	s.catalog.Groups = []Group{{Process: "app", Thread: "load\x1ber\xff", Rank: "3"}}
 	s.catalog.Devices = []Device{{Label: "cuda:0"}}
 	s.add(key{Group: 1, Device: 1, Stream: 1, Reason: attribution.QueueFull, State: attribution.Runnable}, values{Wait: 1})
-	s.add(key{Stream: attribution.OtherStreams}, values{Wait: 1})
+	s.add(key{Stream: attribution.OtherStreams, Phase: attribution.OneOff, Via: attribution.ViaWholeDevice}, values{Wait: 1})
 	p := s.build(t)
 	wantEqual(t, "labels", p.Sample[0].Label, map[string][]string{
 		"process": {"app"}, "thread": {"load\ufffder\ufffd"}, "rank": {"r3"}, "gpu": {"cuda:0"},
 		"stream": {"s0"}, "reason": {"queue_full"}, "state": {"runnable"},
 	})
-	wantEqual(t, "labels", p.Sample[1].Label, map[string][]string{"stream": {"other"}})
+	wantEqual(t, "labels", p.Sample[1].Label, map[string][]string{"stream": {"other"}, "phase": {"one_off"}, "via": {"whole_device"}})
 }
 
 // threadNames maps names from a program to their labels.

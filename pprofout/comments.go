@@ -18,15 +18,16 @@ const FormatVersion = 1
 // Each comment is "key: value". pprof prints those that do not start with '#'
 // above its reports.
 const (
-	keyFormat  = "#gpublame profile format"
-	keyProgram = "program"
-	keyWall    = "wall time"
-	keyMode    = "mode"
-	keyDevice  = "device"
-	keyKernels = "kernels"
-	keyCost    = "estimated cost of recording"
-	keyLoss    = "loss"
-	keyNotice  = "notice"
+	keyFormat    = "#gpublame profile format"
+	keyProgram   = "program"
+	keyWall      = "wall time"
+	keyMode      = "mode"
+	keyDevice    = "device"
+	keyRepeating = "repeating part" // of the device in the comment before
+	keyKernels   = "kernels"
+	keyCost      = "estimated cost of recording"
+	keyLoss      = "loss"
+	keyNotice    = "notice"
 
 	modeTimed     = "GPU times recorded"
 	modeUntimed   = "GPU times missing"
@@ -36,6 +37,7 @@ const (
 	// These serve both to print and to scan.
 	deviceFormat      = "%q %q, uuid %q"
 	timedDeviceFormat = "%q %q, busy %v, idle %v, unknown %v, before first work %v, after last work %v, uuid %q"
+	repeatingFormat   = "busy %v, idle %v, on %q"
 	kernelsFormat     = "%d, GPU records with no launch %d"
 )
 
@@ -53,6 +55,9 @@ func (t *Totals) comments() []string {
 			add(keyDevice, timedDeviceFormat, d.Label, d.Name, d.Busy, d.Idle, d.Unknown, d.Before, d.After, d.UUID)
 		} else {
 			add(keyDevice, deviceFormat, d.Label, d.Name, d.UUID)
+		}
+		if d.RepeatingBusy != 0 || d.RepeatingIdle != 0 {
+			add(keyRepeating, repeatingFormat, d.RepeatingBusy, d.RepeatingIdle, d.Label)
 		}
 	}
 	if t.Timed {
@@ -145,6 +150,12 @@ func (t *Totals) read(key, value string) (err error) {
 		var d DeviceTime
 		d, err = readDevice(value)
 		t.Devices = append(t.Devices, d)
+	case keyRepeating:
+		if len(t.Devices) == 0 {
+			return errors.New("it follows no device")
+		}
+		d := &t.Devices[len(t.Devices)-1]
+		_, err = fmt.Sscanf(value, repeatingFormat, durationAt{&d.RepeatingBusy}, durationAt{&d.RepeatingIdle}, new(string))
 	case keyKernels:
 		_, err = fmt.Sscanf(value, kernelsFormat, &t.Kernels, &t.UnmatchedWork)
 	case keyCost:

@@ -17,7 +17,7 @@ func lossyScene() *scene {
 	s := newScene()
 	s.catalog.Devices = []Device{{"cuda:0", "Big GPU", "GPU-a"}, {"cuda:1", "Big GPU", "GPU-b"}}
 	s.blame.Devices = []attribution.DeviceTotals{
-		{Device: 2, FirstStart: 1000 + 300e6, LastEnd: 1000 + 1800e6, Busy: 1_200_000_001, Idle: 299_997_999, Unknown: 2000},
+		{Device: 2, FirstStart: 1000 + 300e6, LastEnd: 1000 + 1800e6, Busy: 1_200_000_001, Idle: 299_997_999, Unknown: 2000, RepeatingBusy: 1e9, RepeatingIdle: 5e6},
 	}
 	s.blame.Kernels, s.blame.UnmatchedWork, s.blame.UntimedLaunches = 120, 3, 4
 	s.run.Simulated, s.run.CostNs = true, 1500e3
@@ -37,6 +37,7 @@ wall time: 2s
 mode: GPU times recorded, simulated driver
 device: "cuda:0" "Big GPU", uuid "GPU-a"
 device: "cuda:1" "Big GPU", busy 1.200000001s, idle 299.997999ms, unknown 2µs, before first work 300ms, after last work 200ms, uuid "GPU-b"
+repeating part: busy 1s, idle 5ms, on "cuda:1"
 kernels: 120, GPU records with no launch 3
 estimated cost of recording: 1.5ms
 loss: 12 records lost
@@ -61,7 +62,7 @@ func TestTotalsAreReadBackExactly(t *testing.T) {
 			want.Timed, want.Kernels, want.UnmatchedWork = true, 5, 6
 			d := &want.Devices[0]
 			d.Timed = true
-			for _, field := range []*time.Duration{&d.Busy, &d.Idle, &d.Unknown, &d.Before, &d.After} {
+			for _, field := range []*time.Duration{&d.Busy, &d.Idle, &d.Unknown, &d.Before, &d.After, &d.RepeatingBusy, &d.RepeatingIdle} {
 				*field = span.Draw(r, "time")
 			}
 		}
@@ -91,6 +92,7 @@ func TestReadTotalsNamesWhatIsWrong(t *testing.T) {
 		"unknown mode":                set(3, "mode: fast"),
 		`comment "device: cuda:0"`:    set(4, "device: cuda:0"),
 		`comment "loss: many things"`: set(8, "loss: many things"),
+		"it follows no device":        set(4, `repeating part: busy 1s, idle 1s, on "cuda:0"`),
 		"a merge of several runs": func(p *profile.Profile) *profile.Profile {
 			merged, err := profile.Merge(slices.Repeat([]*profile.Profile{p}, 2))
 			must(t, err)

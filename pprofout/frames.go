@@ -80,6 +80,7 @@ type Parts struct {
 	Meanwhile []*profile.Location // the thread that held this one up
 	Leaf      string              // the name of the leaf frame, if any
 	Work      string              // the GPU work that Leaf names: "heavy", "copy DtoH"
+	Truncated bool                // Host lacks its outer frames
 }
 
 // Split takes apart the stack of a sample that Build made.
@@ -102,9 +103,11 @@ func Split(sample *profile.Sample) Parts {
 		}
 	}
 	parts.Host = withoutRootFrame(rest[start:])
+	parts.Truncated = len(rest) > start && bareName(rest[len(rest)-1]) == frameTruncated
 	if len(parts.Host) > 0 {
-		if parts.Call = bareName(parts.Host[0]); parts.Call != "" {
-			parts.Host = parts.Host[1:]
+		// A frame in brackets, such as [python gc], is no call.
+		if name := bareName(parts.Host[0]); name != "" && name[0] != '[' {
+			parts.Call, parts.Host = name, parts.Host[1:]
 		}
 	}
 	return parts

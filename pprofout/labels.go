@@ -17,15 +17,34 @@ const (
 	LabelRank    = "rank"
 	LabelThread  = "thread"
 	LabelProcess = "process"
+	LabelPhase   = "phase"
+	LabelVia     = "via"
+	// LabelSite ties the wait_cause samples of a large wait to its other samples.
+	// Sites that mask each other are numbered in the order that they are reached.
+	LabelSite = "site"
+	// LabelTogether names a group of sync points that mask each other.
+	LabelTogether = "together"
 	// LabelRange has a value for each range around a sample, outermost first.
 	LabelRange = "range"
 )
 
+// The values of LabelPhase and LabelVia. The repeating phase and a direct
+// dependence have no label.
+const (
+	PhaseOneOff      = "one_off"
+	PhasePause       = "pause"
+	ViaDefaultStream = "default_stream"
+	ViaWholeDevice   = "whole_device"
+)
+
 // labelValues holds the value of each label, in the order of labelKeys.
-type labelValues [7]string
+type labelValues [11]string
 
 func labelKeys() labelValues {
-	return labelValues{LabelReason, LabelState, LabelGPU, LabelStream, LabelRank, LabelThread, LabelProcess}
+	return labelValues{
+		LabelReason, LabelState, LabelGPU, LabelStream, LabelRank, LabelThread, LabelProcess,
+		LabelPhase, LabelVia, LabelSite, LabelTogether,
+	}
 }
 
 type labelSet struct {
@@ -38,6 +57,7 @@ type labelTable struct {
 	groups  []Group  // by GroupID, 0 included
 	devices []string // by DeviceID, 0 included
 	ranges  []string // by StackID, 0 included; joined by rangeSeparator
+	waiters map[attribution.StackID]waiterLabels
 	sets    map[labelSetKey]labelSet
 }
 
@@ -46,8 +66,11 @@ type labelSetKey struct {
 	ranges string
 }
 
-func newLabelTable(catalog *Catalog) *labelTable {
-	t := &labelTable{groups: []Group{{}}, devices: []string{""}, ranges: shownRanges(catalog.Stacks), sets: map[labelSetKey]labelSet{}}
+func newLabelTable(catalog *Catalog, blame *attribution.Blame) *labelTable {
+	t := &labelTable{
+		groups: []Group{{}}, devices: []string{""}, ranges: shownRanges(catalog.Stacks),
+		waiters: labelWaiters(blame), sets: map[labelSetKey]labelSet{},
+	}
 	for _, g := range catalog.Groups {
 		t.groups = append(t.groups, Group{
 			Process: filterable(LabelProcess, g.Process),
@@ -63,9 +86,11 @@ func newLabelTable(catalog *Catalog) *labelTable {
 
 func (t *labelTable) of(key attribution.Key) labelSet {
 	group := &t.groups[key.Group]
+	waiter := t.waiters[waiterOf(key)]
 	values := labelValues{
 		key.Reason.String(), stateName(key.State), t.devices[key.Device], streamName(key.Stream),
 		group.Rank, group.Thread, group.Process,
+		phaseName(key.Phase), viaName(key.Via), waiter.site, waiter.together,
 	}
 	ranges := t.ranges[key.Stack]
 	set, ok := t.sets[labelSetKey{values, ranges}]
@@ -92,6 +117,26 @@ func stateName(state attribution.State) string {
 		return "runnable"
 	case attribution.Blocked:
 		return "blocked"
+	}
+	return ""
+}
+
+func phaseName(phase attribution.Phase) string {
+	switch phase {
+	case attribution.OneOff:
+		return PhaseOneOff
+	case attribution.Pause:
+		return PhasePause
+	}
+	return ""
+}
+
+func viaName(via attribution.Via) string {
+	switch via {
+	case attribution.ViaDefaultStream:
+		return ViaDefaultStream
+	case attribution.ViaWholeDevice:
+		return ViaWholeDevice
 	}
 	return ""
 }

@@ -15,6 +15,7 @@ const (
 	TypeHostTime  = "host_time"
 	TypeGPUTime   = "gpu_time"
 	TypeGPUIdle   = "gpu_idle"
+	TypeGain      = "gain"
 	TypeWaitCause = "wait_cause"
 	TypeWait      = "wait"
 )
@@ -39,6 +40,7 @@ func sampleTypes(gpuTimesMissing bool) []sampleType {
 		{TypeHostTime, nanoseconds, false, func(v values) int64 { return v.HostTime }},
 		{TypeGPUTime, nanoseconds, true, func(v values) int64 { return v.GPUTime }},
 		{TypeGPUIdle, nanoseconds, true, func(v values) int64 { return v.GPUIdle }},
+		{TypeGain, nanoseconds, true, func(v values) int64 { return v.Gain }},
 		{TypeWaitCause, nanoseconds, false, func(v values) int64 { return v.WaitCause }},
 		{TypeWait, nanoseconds, false, func(v values) int64 { return v.Wait }},
 	}, func(t sampleType) bool { return t.needsGPUTimes && gpuTimesMissing })

@@ -31,6 +31,8 @@ type DeviceTime struct {
 	Timed               bool // it ran timed work; otherwise the times are not known
 	Busy, Idle, Unknown time.Duration
 	Before, After       time.Duration
+	// The shares of Busy and Idle in the part of the run that repeats.
+	RepeatingBusy, RepeatingIdle time.Duration
 }
 
 func newTotals(blame *attribution.Blame, catalog *Catalog, run Run, truncatedStacks int64) Totals {
@@ -66,6 +68,7 @@ func deviceTimes(blame *attribution.Blame, catalog *Catalog, run Run) []DeviceTi
 			Timed:  true,
 			Busy:   time.Duration(d.Busy), Idle: time.Duration(d.Idle), Unknown: time.Duration(d.Unknown),
 			Before: between(run.Start, d.FirstStart), After: between(d.LastEnd, run.End),
+			RepeatingBusy: time.Duration(d.RepeatingBusy), RepeatingIdle: time.Duration(d.RepeatingIdle),
 		}
 		if d.Device == 0 {
 			devices = append(devices, times)

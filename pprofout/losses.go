@@ -1,0 +1,25 @@
+package pprofout
+
+import "strings"
+
+// Damage is what a loss takes from a profile, from the least to the worst.
+type Damage uint8
+
+// The kinds of damage.
+const (
+	DetailLost   Damage = iota // every total is right, but stacks or samples are poorer
+	GPUTimesLost               // calls are all there, but busy and idle time may be wrong
+	CallsLost                  // any figure may be too low
+)
+
+// Damage goes by the loss's words, which is all that a profile keeps. Words that
+// it does not know count as the worst.
+func (l Loss) Damage() Damage {
+	switch {
+	case strings.HasPrefix(l.What, "stacks "), strings.HasPrefix(l.What, "threads not sampled "):
+		return DetailLost
+	case strings.HasPrefix(l.What, "GPU records "), strings.HasPrefix(l.What, "launches have no GPU times"):
+		return GPUTimesLost
+	}
+	return CallsLost
+}

@@ -1,0 +1,51 @@
+package pprofout
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"gpublame/attribution"
+)
+
+func TestLabelsTieWaitsToTheirCausesAndGroups(t *testing.T) {
+	s := newScene()
+	second, first := s.stack("second cudaMemcpy"), s.stack("first cudaFree")
+	alone, launch := s.stack("alone cudaFree"), s.stack("launch cudaLaunchKernel")
+	s.blame.Together = [][]attribution.StackID{{first, second}}
+	s.add(key{Stack: second, Reason: attribution.BlockingCopy}, values{Wait: 900, Gain: 50})
+	s.add(key{Stack: first, Reason: attribution.Free}, values{Syncs: 1})
+	s.add(key{Stack: alone, Reason: attribution.Free}, values{Wait: 5})
+	s.add(key{Stack: launch, Waiter: second, Reason: attribution.BlockingCopy}, values{WaitCause: 900})
+	s.add(key{Stack: launch, Waiter: alone, Reason: attribution.Free}, values{WaitCause: 5})
+	s.add(key{Stack: second}, values{HostTime: 1})
+	var got []string
+	for _, sample := range s.build(t).Sample {
+		got = append(got, fmt.Sprint(folded(Split(sample).Host), sample.Label[LabelSite], sample.Label[LabelTogether]))
+	}
+	wantEqual(t, "labels", strings.Join(got, ", "), "second[w3] [g1], first[w2] [g1], alone[w1] [], launch[w3] [g1], launch[w1] [], second[] []")
+}
+
+func TestOnlyTheLargestSitesAreLabelled(t *testing.T) {
+	s := newScene()
+	const sites = 200
+	for i := range int64(sites) {
+		stack := s.stack(fmt.Sprintf("f%d cudaFree", i))
+		s.blame.Together = append(s.blame.Together, []attribution.StackID{stack})
+		s.add(key{Stack: stack, Reason: attribution.Free}, values{Wait: i + 1, Gain: i})
+	}
+	for i, sample := range s.build(t).Sample {
+		got := []bool{sample.Label[LabelSite] != nil, sample.Label[LabelTogether] != nil}
+		wantEqual(t, fmt.Sprint("labels of site ", i), got, []bool{i >= sites-mostSites, i >= sites-mostGroups})
+	}
+}
+
+func TestAnUnknownLossCountsAsTheWorst(t *testing.T) {
+	var got []Damage
+	totals, err := ReadTotals(lossyScene().build(t))
+	must(t, err)
+	for _, loss := range totals.Losses {
+		got = append(got, loss.Damage())
+	}
+	wantEqual(t, "damage", got, []Damage{CallsLost, GPUTimesLost, GPUTimesLost, DetailLost})
+}
