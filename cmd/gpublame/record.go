@@ -13,6 +13,8 @@ import (
 
 	"gpublame/internal/record"
 	"gpublame/internal/report"
+	"gpublame/internal/report/text"
+	"gpublame/internal/screen"
 	"gpublame/internal/target"
 )
 
@@ -25,7 +27,7 @@ func recordCommand(outcome *target.Outcome) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "record [flags] [--] PROGRAM [ARGUMENT...]",
 		Short: "Profile a program and its children",
-		Long: `Run a program, write its profile, and print a summary to stderr.
+		Long: `Run a program, write its profile, and print a report to stderr.
 
 The program keeps its input, output, signals and exit status. gpublame's own
 failures exit with 125, with 126 if the program cannot be run, and with 127 if it
@@ -71,11 +73,11 @@ func (s *span) String() string {
 	return time.Duration(*s).String()
 }
 
-func (s *span) Set(text string) error {
-	if strings.Trim(text, "0123456789.") == "" {
-		text += "s"
+func (s *span) Set(value string) error {
+	if strings.Trim(value, "0123456789.") == "" {
+		value += "s"
 	}
-	length, err := time.ParseDuration(text)
+	length, err := time.ParseDuration(value)
 	if err != nil || length < 0 {
 		return errors.New("write a length of time, such as 30s, 1.5m or 200ms")
 	}
@@ -94,12 +96,17 @@ func recordAndSummarize(options record.Options, mine []string, outcome *target.O
 		return err
 	}
 	*outcome = result.Outcome
-	// A closed stderr loses the summary, and must not change the exit status.
+	// A closed stderr loses the report, and must not change the exit status.
 	signal.Ignore(syscall.SIGPIPE)
 	fmt.Fprintln(os.Stderr)
-	_ = report.Summary(os.Stderr, result.Profile, report.Options{Width: terminalWidth(os.Stderr), Mine: mine})
+	reading := report.Options{Mine: mine}
 	if err == nil {
-		fmt.Fprintf(os.Stderr, "\nWrote %s. Next: go tool pprof -top %[1]s\n", options.Output)
+		fmt.Fprintf(os.Stderr, "Wrote %s.\n", options.Output)
+		reading.Path = options.Output
 	}
-	return err
+	r, reportErr := report.Analyze(result.Profile, reading)
+	if reportErr == nil {
+		_ = text.Write(os.Stderr, r, screen.Of(os.Stderr))
+	}
+	return errors.Join(err, reportErr)
 }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 
-	"github.com/google/pprof/profile"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -14,47 +13,38 @@ import (
 	"gpublame/internal/analysis"
 	"gpublame/internal/outfile"
 	"gpublame/internal/report"
+	"gpublame/internal/report/text"
+	"gpublame/internal/screen"
 	"gpublame/pprofout"
 )
 
+type reportFlags struct {
+	format, blame, output string
+	mine                  []string
+	all                   bool
+}
+
 func reportCommand() *cobra.Command {
-	var format, blame, output string
-	var mine []string
+	var flags reportFlags
 	command := &cobra.Command{
-		Use:     "report [flags] [FILE]",
-		Short:   "Summarize a profile or a recording, or replay a recording to a profile",
-		Long:    "Read a profile (" + defaultProfile + " by default) or a recording, and print its summary or its profile.",
-		Example: "  gpublame report\n  gpublame report --format pprof -o again.pb.gz run.rec",
-		Args:    cobra.MaximumNArgs(1),
+		Use:   "report [flags] [FILE]",
+		Short: "Say what bounds a run, and what is worth fixing",
+		Long:  "Read a profile (" + defaultProfile + " by default) or a recording, and print its verdict and ranked findings.",
+		Example: `  gpublame report
+  gpublame report --format pprof -o again.pb.gz run.rec`,
 		RunE: func(_ *cobra.Command, arguments []string) error {
-			input := defaultProfile
-			if len(arguments) == 1 {
-				input = arguments[0]
-			}
-			policy, ok := map[string]attribution.Policy{"path": attribution.CriticalPath, "overlap": attribution.Overlap}[blame]
-			if !ok {
-				return fmt.Errorf("--blame is %q; it must be path or overlap", blame)
-			}
-			write, err := writerFor(format, output, mine)
+			input, err := oneInput(arguments)
 			if err != nil {
 				return err
 			}
-			if output != "" && outfile.SamePath(input, output) {
-				return fmt.Errorf("cannot write to %s: it is the input", output)
-			}
-			return writeTo(output, func(out io.Writer) error {
-				p, err := analysis.Load(input, policy)
-				if err != nil {
-					return err
-				}
-				return write(out, p)
-			})
+			return flags.run(input)
 		},
 	}
-	command.Flags().StringVar(&format, "format", "text", "`FORMAT` of the output: text or pprof")
-	command.Flags().StringVar(&blame, "blame", "path", "`POLICY` for a recording's waits: path (what they depended on) or overlap (all that was running)")
-	command.Flags().StringVarP(&output, "output", "o", "", "write to `FILE`, not to stdout")
-	addMineFlag(command, &mine)
+	command.Flags().StringVar(&flags.format, "format", "text", "`FORMAT` of the output: text, json or pprof")
+	command.Flags().StringVar(&flags.blame, "blame", "path", "`POLICY` for a recording's waits: path (what they depended on) or overlap (all that was running)")
+	command.Flags().StringVarP(&flags.output, "output", "o", "", "write to `FILE`, not to stdout")
+	command.Flags().BoolVar(&flags.all, "all", false, "show everything, not only what fits on one screen")
+	addMineFlag(command, &flags.mine)
 	return command
 }
 
@@ -62,27 +52,79 @@ func addMineFlag(command *cobra.Command, mine *[]string) {
 	command.Flags().StringArrayVar(mine, "mine", nil, "show each site at its innermost frame in a file or folder that matches `GLOB` (may be repeated)")
 }
 
-func writerFor(format, output string, mine []string) (func(io.Writer, *profile.Profile) error, error) {
-	switch format {
+func oneInput(arguments []string) (string, error) {
+	switch len(arguments) {
+	case 0:
+		return defaultProfile, nil
+	case 1:
+		return arguments[0], nil
+	}
+	return "", fmt.Errorf("%d files were named, and runs cannot be merged: name one, compare two with --base OLD NEW, or add them up with 'go tool pprof'", len(arguments))
+}
+
+func (f *reportFlags) run(input string) error {
+	policy, ok := map[string]attribution.Policy{"path": attribution.CriticalPath, "overlap": attribution.Overlap}[f.blame]
+	if !ok {
+		return fmt.Errorf("--blame is %q; it must be path or overlap", f.blame)
+	}
+	write, err := f.writer()
+	if err != nil {
+		return err
+	}
+	if f.output != "" && outfile.SamePath(input, f.output) {
+		return fmt.Errorf("cannot write to %s: it is the input", f.output)
+	}
+	return writeTo(f.output, func(out io.Writer) error {
+		run, err := analyze(input, policy, f.mine)
+		if err != nil {
+			return err
+		}
+		return write(out, run)
+	})
+}
+
+// analyzed is a file and its report.
+type analyzed struct {
+	file   *analysis.File
+	report *report.Report
+}
+
+func analyze(path string, policy attribution.Policy, mine []string) (analyzed, error) {
+	file, err := analysis.Load(path, policy)
+	if err != nil {
+		return analyzed{}, err
+	}
+	r, err := report.Analyze(file.Profile, report.Options{Mine: mine, Path: path, IsRecording: file.IsRecording})
+	return analyzed{file, r}, err
+}
+
+func (f *reportFlags) writer() (func(io.Writer, analyzed) error, error) {
+	switch f.format {
 	case "text":
-		return func(out io.Writer, p *profile.Profile) error {
-			return report.Summary(out, p, report.Options{Width: terminalWidth(out), Mine: mine})
-		}, nil
+		return func(out io.Writer, run analyzed) error { return text.Write(out, run.report, f.screen(out)) }, nil
+	case "json":
+		return func(out io.Writer, run analyzed) error { return report.WriteJSON(out, run.report) }, nil
 	case "pprof":
-		if output == "" && term.IsTerminal(int(os.Stdout.Fd())) {
+		if f.output == "" && term.IsTerminal(int(os.Stdout.Fd())) {
 			return nil, errors.New("a profile is binary; name a file with -o, or redirect stdout")
 		}
-		return func(out io.Writer, p *profile.Profile) error {
-			// The summary is where a reader would have seen these.
-			if totals, err := pprofout.ReadTotals(p); err == nil {
-				for _, notice := range totals.Notices {
-					fmt.Fprintln(os.Stderr, "gpublame:", notice)
-				}
+		return func(out io.Writer, run analyzed) error {
+			// The report is where a reader would have seen these.
+			for _, notice := range run.report.Trust.Notices {
+				fmt.Fprintln(os.Stderr, "gpublame:", pprofout.Printable(notice))
 			}
-			return p.Write(out)
+			return run.file.Write(out)
 		}, nil
 	}
-	return nil, fmt.Errorf("--format is %q; it must be text or pprof", format)
+	return nil, fmt.Errorf("--format is %q; it must be text, json or pprof", f.format)
+}
+
+func (f *reportFlags) screen(out io.Writer) screen.Screen {
+	on := screen.Of(out)
+	if f.all {
+		on.Height = 0
+	}
+	return on
 }
 
 // writeTo writes a file atomically, or with no path to stdout.
@@ -99,13 +141,4 @@ func writeTo(path string, write func(io.Writer) error) error {
 		return err
 	}
 	return file.Commit()
-}
-
-func terminalWidth(out io.Writer) int {
-	if file, ok := out.(*os.File); ok {
-		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
-			return width
-		}
-	}
-	return 120
 }

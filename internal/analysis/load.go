@@ -10,32 +10,46 @@ import (
 	"github.com/google/pprof/profile"
 
 	"gpublame/attribution"
+	"gpublame/internal/progress"
 	"gpublame/internal/recording"
 	"gpublame/pprofout"
 )
 
-// Load returns the profile that a file holds, or the profile of the recording
-// that it holds.
-func Load(path string, policy attribution.Policy) (*profile.Profile, error) {
+// File is the profile that a file holds, or that of the recording that it holds.
+type File struct {
+	*profile.Profile
+	IsRecording bool
+}
+
+// Load reads a profile or replays a recording. If that takes long, a terminal on
+// stderr shows how far it has come.
+func Load(path string, policy attribution.Policy) (*File, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	p, err := read(bufio.NewReader(file), policy)
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	bar := progress.Start(os.Stderr, "reading "+path, info.Size())
+	defer bar.Finish()
+	loaded, err := read(bufio.NewReader(io.TeeReader(file, bar)), policy)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return p, nil
+	return loaded, nil
 }
 
-func read(in *bufio.Reader, policy attribution.Policy) (*profile.Profile, error) {
+func read(in *bufio.Reader, policy attribution.Policy) (*File, error) {
 	prefix, err := in.Peek(recording.PrefixSize)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	if recording.IsRecording(prefix) {
-		return Replay(in, policy)
+		p, err := Replay(in, policy)
+		return &File{p, true}, err
 	}
 	p, err := profile.Parse(in)
 	if err != nil {
@@ -45,5 +59,5 @@ func read(in *bufio.Reader, policy attribution.Policy) (*profile.Profile, error)
 		return nil, errors.New("a profile's waits are blamed already; to blame them anew, save a recording with 'gpublame record --keep FILE'")
 	}
 	_, err = pprofout.ReadTotals(p)
-	return p, err
+	return &File{Profile: p}, err
 }

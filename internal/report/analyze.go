@@ -1,0 +1,108 @@
+package report
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/google/pprof/profile"
+
+	"gpublame/internal/sites"
+	"gpublame/pprofout"
+)
+
+// The thresholds, as percentages of the time that the verdict is about.
+// docs/report.md explains each.
+const (
+	worthFixing      = 1  // a finding saves at least this
+	longWait         = 5  // a harmless wait is worth a mention
+	idleBound        = 15 // with less idle time, the GPU is the limit
+	collectivesBound = 25
+)
+
+// Options say how to read a profile.
+type Options struct {
+	Mine []string // globs that narrow down which files are the user's
+	// The file that was read, for the commands to try next. With none there are none.
+	Path        string
+	IsRecording bool
+}
+
+// analysis holds the sums that a report is made from.
+type analysis struct {
+	profile *profile.Profile
+	totals  pprofout.Totals
+	finder  *sites.Finder
+	advice  adviceTable
+	sources *sources
+	gpus    gpus
+	hasGain bool
+	span    time.Duration // what the thresholds are parts of
+
+	launches launchSums
+	waits    waitSums
+	idle     idleSums
+}
+
+// Analyze reports on a valid profile that gpublame made. It reads no other file
+// than the source files of the lines that it shows.
+func Analyze(p *profile.Profile, options Options) (*Report, error) {
+	totals, err := pprofout.ReadTotals(p)
+	if err != nil {
+		return nil, err
+	}
+	a := &analysis{
+		profile: p, totals: totals, finder: sites.NewFinder(options.Mine), advice: builtinAdvice(),
+		sources: newSources(time.Unix(0, p.TimeNanos)), gpus: gpusInUse(totals.Devices),
+	}
+	a.hasGain = a.gpus.count > 0 && slices.ContainsFunc(p.SampleType, func(t *profile.ValueType) bool { return t.Type == pprofout.TypeGain })
+	a.span = cmp.Or(a.gpus.busy+a.gpus.idle, totals.Wall)
+	// Idle time is grouped by which functions launch, so those come first.
+	a.eachSample(a.addLaunch)
+	a.eachSample(func(s *sample) {
+		a.addWait(s)
+		a.addIdle(s)
+	})
+	a.foldShortGaps()
+
+	r := &Report{
+		Version: Version, Program: totals.Program, Wall: totals.Wall,
+		UsedCUDA: totals.UsedCUDA, Timed: totals.Timed, Simulated: totals.Simulated,
+		Waited: a.waits.waited, Syncs: a.waits.syncs, Launches: a.launches.all,
+		Devices: a.gpus.devices, TopLaunches: a.topLaunches(), OneOffCosts: namedShares(&a.idle.oneOff, mostShares),
+		WaitSites: a.waitSites(), IdleCauses: a.idleCauses(), GPUWork: namedShares(&a.launches.work, len(a.launches.work.keys)),
+	}
+	r.Verdict, r.Time = a.verdict()
+	r.Findings, r.NotWorthFixing = a.waitFindings()
+	r.Findings = rank(append(r.Findings, a.idleFindings(r.Findings)...))
+	r.Trust, r.Next = a.trust(r.Time), nextSteps(r, options)
+	return r, nil
+}
+
+// reaches reports whether a time is at least some percentage of the span.
+func (a *analysis) reaches(spent time.Duration, percent time.Duration) bool {
+	return spent > 0 && spent >= fraction(a.span, percent, 100)
+}
+
+// rank orders findings by what they save. Host code saves its idle time only if
+// it vanishes, so a wait that would hide nearly all of that time comes first.
+func rank(findings []Finding) []Finding {
+	worth := func(f Finding) time.Duration { return f.Saves - f.Shared/4 }
+	slices.SortStableFunc(findings, func(a, b Finding) int {
+		if a.Passive != b.Passive {
+			return map[bool]int{true: 1, false: -1}[a.Passive]
+		}
+		return cmp.Or(cmp.Compare(worth(b), worth(a)), cmp.Compare(b.Time, a.Time))
+	})
+	return findings
+}
+
+// WriteJSON writes a report, or a comparison of two, in its documented form.
+func WriteJSON(w io.Writer, report any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(report)
+}

@@ -1,0 +1,87 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/google/pprof/profile"
+
+	"gpublame/internal/sites"
+	"gpublame/pprofout"
+)
+
+// sample is a sample of the profile, taken apart.
+type sample struct {
+	pprofout.Parts
+	labels map[string][]string
+	stack  sites.Stack // of Host; valid until the next sample is read
+	site   sites.Site
+	counts bool // it is in the part of the run that the verdict is about
+
+	wait, cause, gain, idle, gpuTime time.Duration
+	syncs, gaps, launches, copied    int64
+}
+
+func (s *sample) label(key string) string {
+	if values := s.labels[key]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}
+
+// work names the leaf: the GPU work, or else the frame in its brackets.
+func (s *sample) work() string { return cmp.Or(s.Work, s.Leaf) }
+
+// thread stands for the threads that share their labels.
+type thread struct{ rank, process, name string }
+
+func (s *sample) thread() thread {
+	return thread{s.label(pprofout.LabelRank), s.label(pprofout.LabelProcess), s.label(pprofout.LabelThread)}
+}
+
+// eachSample visits the samples that say something of the GPU.
+func (a *analysis) eachSample(visit func(*sample)) {
+	column := func(sampleType string) int {
+		return slices.IndexFunc(a.profile.SampleType, func(t *profile.ValueType) bool { return t.Type == sampleType })
+	}
+	var s sample
+	columns := []struct {
+		index int
+		to    *int64
+	}{
+		{column(pprofout.TypeWait), (*int64)(&s.wait)}, {column(pprofout.TypeWaitCause), (*int64)(&s.cause)},
+		{column(pprofout.TypeGain), (*int64)(&s.gain)}, {column(pprofout.TypeGPUIdle), (*int64)(&s.idle)},
+		{column(pprofout.TypeGPUTime), (*int64)(&s.gpuTime)}, {column(pprofout.TypeSyncs), &s.syncs},
+		{column(pprofout.TypeGaps), &s.gaps}, {column(pprofout.TypeLaunches), &s.launches}, {column(pprofout.TypeCopied), &s.copied},
+	}
+	for _, from := range a.profile.Sample {
+		matters := false
+		for _, c := range columns {
+			if c.index >= 0 {
+				*c.to = max(from.Value[c.index], 0)
+				matters = matters || *c.to != 0
+			}
+		}
+		if !matters {
+			continue
+		}
+		s.Parts, s.labels = pprofout.Split(from), from.Label
+		s.stack = a.finder.Append(s.stack[:0], s.Host)
+		s.site = s.stack.Site()
+		s.counts = !a.gpus.repeats || s.label(pprofout.LabelPhase) == ""
+		visit(&s)
+	}
+}
+
+func (a *analysis) siteOf(locations []*profile.Location) sites.Site {
+	return a.finder.Append(nil, locations).Site()
+}
+
+// launchSite is where work was launched or, for a graph node, captured.
+func (a *analysis) launchSite(s *sample) sites.Site {
+	if captured := a.finder.Append(nil, s.Captured); slices.ContainsFunc(captured, sites.Frame.IsUsers) {
+		return captured.Site()
+	}
+	return s.site
+}

@@ -1,0 +1,109 @@
+package text
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"gpublame/internal/report"
+	"gpublame/internal/screen"
+)
+
+// overview gives the verdict, and how the run spent its time.
+func (p *page) overview(r *report.Report) []string {
+	run := fmt.Sprintf("%s ran for %s", screen.Clip(r.Program, max(p.Width/3, leastName)), screen.Duration(r.Wall))
+	if r.Simulated {
+		run += " on the simulated driver"
+	}
+	if !r.UsedCUDA {
+		return append(p.sentence(run+".", 2), p.Line("No CUDA call was seen.")...)
+	}
+	run += fmt.Sprintf("; host threads waited %s at %s.", screen.Duration(r.Waited), screen.Count(r.Syncs, "sync"))
+	headline := r.Verdict.Bound.Headline()
+	style := screen.Red
+	if r.Verdict.Bound == report.BoundByGPU {
+		style = screen.Green
+	}
+	return slices.Concat(p.Paint(p.sentence(headline+"  "+figures(r), 2), headline, style), p.sentence(run, 2), p.leftOut(r))
+}
+
+func figures(r *report.Report) string {
+	v, t := r.Verdict, r.Time
+	switch {
+	case !r.Timed:
+		return "GPU times are missing, so idle time and gain are not known."
+	case v.Bound == report.BoundUnknown:
+		return "No GPU work was seen."
+	}
+	subject := "GPU"
+	if v.GPUs > 1 {
+		subject = fmt.Sprintf("Mean of %d GPUs:", v.GPUs)
+	}
+	text := subject + " busy " + screen.Duration(v.Busy)
+	if t.Collectives > v.Span()/100 {
+		text += fmt.Sprintf(" (%s in collectives alone)", screen.Duration(t.Collectives))
+	}
+	text += fmt.Sprintf(", idle %s (%s)", screen.Duration(v.Idle), screen.Percent(v.Idle, v.Span()))
+	if v.Bound == report.BoundByGPU || v.Bound == report.BoundByCollectives {
+		return text + "."
+	}
+	parts := []report.Share{{Name: "syncs", Time: t.IdleSyncs}, {Name: "launches", Time: t.IdleLaunches}, {Name: "host", Time: t.IdleHost}}
+	slices.SortStableFunc(parts, func(a, b report.Share) int { return int(b.Time - a.Time) })
+	return text + ": " + shares(parts, v.Idle, mostColumns) + "."
+}
+
+func (p *page) leftOut(r *report.Report) []string {
+	if r.Verdict.Bound == report.BoundUnknown {
+		return nil
+	}
+	t := r.Time
+	text := fmt.Sprintf("Left out: %s before the first GPU work, %s after the last", screen.Duration(t.Before), screen.Duration(t.After))
+	add := func(spent time.Duration, what string) {
+		if spent > r.Wall/200 {
+			text += ", " + screen.Duration(spent) + " " + what
+		}
+	}
+	add(t.Pauses, "of pauses")
+	add(t.Unknown, "with no GPU records")
+	var costs []string
+	for _, cost := range r.OneOffCosts[:min(len(r.OneOffCosts), 2)] {
+		if cost.Time >= t.OneOff/10 {
+			costs = append(costs, screen.Clip(cost.Name, 2*leastName)+" "+screen.Duration(cost.Time))
+		}
+	}
+	add(t.OneOff, "of one-off costs"+inBrackets(costs))
+	return p.sentence(text+".", 3)
+}
+
+func inBrackets(remarks []string) string {
+	if len(remarks) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(remarks, ", ") + ")"
+}
+
+// launches lists the first n lines by the GPU time that they launch.
+func (p *page) launches(r *report.Report, n int) []string {
+	if len(r.TopLaunches) == 0 {
+		return nil
+	}
+	var total time.Duration
+	for _, work := range r.GPUWork {
+		total += work.Time
+	}
+	const title = "Top launch lines, by GPU time:"
+	lines := p.Paint(p.Line(title), title, screen.Bold)
+	for _, launch := range r.TopLaunches[:min(n, len(r.TopLaunches))] {
+		text := fmt.Sprintf("%4s  %s", screen.Percent(launch.Time, total), screen.Clip(launch.Site.String(), p.Width/2))
+		if launch.Operator != "" && launch.Operator != launch.Function {
+			text += " (" + launch.Operator + ")"
+		}
+		text += "  " + screen.Count(launch.Count, "launch") + ": "
+		lines = append(lines, p.Line(text+shares(launch.Work, launch.Time, p.Width-screen.Columns(text)))...)
+	}
+	if r.Verdict.Bound == report.BoundByCollectives {
+		lines = append(lines, p.sentence("Collectives also wait for the slowest rank: compare the ranks, and overlap them with compute.", 2)...)
+	}
+	return lines
+}

@@ -1,0 +1,106 @@
+// Package text shows a report on one screen of a terminal.
+package text
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"gpublame/internal/report"
+	"gpublame/internal/screen"
+)
+
+// section is a part of the page, in the form that there is room for.
+type section struct{ lines []string }
+
+// page gives its rows to sections, in the order that they ask.
+type page struct {
+	screen.Screen
+	room int
+}
+
+// show puts a section into a form if that fits, and reports whether it did.
+func (p *page) show(s *section, lines []string) bool {
+	fits := len(lines)-len(s.lines) <= p.room
+	if fits {
+		p.room, s.lines = p.room+len(s.lines)-len(lines), lines
+	}
+	return fits
+}
+
+// Write shows what matters most in a report, and counts what there is no room for.
+func Write(w io.Writer, r *report.Report, on screen.Screen) error {
+	p := &page{on, on.Height}
+	if on.Height == 0 {
+		p.room = math.MaxInt32
+	}
+	var head, gap, launches, more, harmless, notes, trust, next section
+	findings := make([]section, len(r.Findings))
+	shown := 0
+	// A finding that has begun can grow, but none may jump the queue.
+	showFindings := func(n int, detail detail) {
+		for i := range min(n, len(findings)) {
+			if lines := p.finding(r, i, detail); i <= shown && len(lines) > len(findings[i].lines) && p.show(&findings[i], lines) {
+				shown = max(shown, i+1)
+			}
+		}
+	}
+	gpuIsLimit := r.Verdict.Bound == report.BoundByGPU || r.Verdict.Bound == report.BoundByCollectives
+	showLaunches := func(n int) {
+		if gpuIsLimit {
+			p.show(&launches, p.launches(r, n))
+		}
+	}
+
+	p.show(&head, p.overview(r))
+	p.show(&trust, p.trust(r))
+	p.show(&notes, p.notes(r, 0))
+	if len(findings) > 0 {
+		p.show(&more, []string{""})
+	}
+	showFindings(1, brief)
+	p.show(&next, p.next(r))
+	showLaunches(1)
+	showFindings(1, full)
+	for n := range min(len(r.Trust.Losses)+len(r.Trust.Notices), mostRows) {
+		p.show(&notes, p.notes(r, n+1))
+	}
+	p.show(&harmless, p.harmless(r, 1))
+	showLaunches(3)
+	if r.UsedCUDA {
+		p.show(&gap, []string{""})
+	}
+	showFindings(3, brief)
+	showFindings(2, full)
+	showFindings(5, brief)
+	p.show(&harmless, p.harmless(r, 2))
+	showLaunches(5)
+	showFindings(5, full)
+	if on.Height == 0 {
+		showFindings(len(findings), everything)
+		showLaunches(len(r.TopLaunches))
+		p.show(&harmless, p.harmless(r, len(r.NotWorthFixing)))
+		p.show(&notes, p.notes(r, math.MaxInt))
+	}
+	if hidden := len(findings) - shown; hidden > 0 && len(more.lines) > 0 {
+		more.lines = p.Line(fmt.Sprintf("And %s: see gpublame report --all", screen.Count(int64(hidden), "smaller finding")))
+	}
+
+	lines := slices.Concat(head.lines, gap.lines, launches.lines)
+	for _, finding := range findings {
+		lines = append(lines, finding.lines...)
+	}
+	return screen.Write(w, slices.Concat(lines, more.lines, harmless.lines, notes.lines, trust.lines, next.lines))
+}
+
+// mostRows is more than any screen has.
+const mostRows = 100
+
+// sentence wraps text to a few rows.
+func (p *page) sentence(text string, rows int) []string {
+	if p.Height == 0 {
+		rows = mostRows
+	}
+	return screen.Wrap(text, p.Width, "  ", rows)
+}

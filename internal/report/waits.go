@@ -1,0 +1,182 @@
+package report
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+	"time"
+
+	"gpublame/attribution"
+	"gpublame/internal/sites"
+	"gpublame/pprofout"
+)
+
+// waitSums is where threads waited.
+type waitSums struct {
+	waited time.Duration
+	syncs  int64
+	calls  table[callKey, callSums]
+
+	// In the part that the verdict is about:
+	gain       time.Duration
+	ranks      table[string, struct{}]
+	lines      table[lineKey, waitLine]
+	groups     table[string, waitGroup]         // by the together label
+	launchedAt table[string, tally[sites.Site]] // by the site label
+}
+
+// runTime turns a sum over the ranks, which run side by side, into run time.
+func (w *waitSums) runTime(sum time.Duration) time.Duration {
+	return sum / time.Duration(max(len(w.ranks.keys), 1))
+}
+
+type amounts struct {
+	waited, gain time.Duration
+	syncs        int64
+}
+
+func (a *amounts) add(more amounts) {
+	a.waited, a.gain, a.syncs = a.waited+more.waited, a.gain+more.gain, a.syncs+more.syncs
+}
+
+// weight ranks the ways in which one line waits.
+func (a amounts) weight() time.Duration { return a.waited + a.gain + time.Duration(a.syncs) }
+
+type callKey struct {
+	site sites.Site
+	call string
+}
+
+type callSums struct {
+	amounts
+	work, operators, reasons tally[string]
+}
+
+// lineKey joins the sync points of a source line. Where there are no lines, only
+// a copy and its sync are joined.
+type lineKey struct {
+	site sites.Site
+	kind string
+}
+
+type waitLine struct {
+	lineKey
+	amounts
+	ways       table[way, waitWay]
+	work, via  tally[string]
+	holders    tally[sites.Site]
+	siteLabels table[string, struct{}]
+	reached    int  // the least number among those labels
+	feedsGPU   bool // one of its threads launches work
+}
+
+// way is how a line comes to wait.
+type way struct{ call, reason, operator string }
+
+type waitWay struct {
+	way
+	amounts
+	operators []string
+	clues     clues
+}
+
+// waitGroup is sync points that mask each other.
+type waitGroup struct {
+	gain  time.Duration
+	lines table[*waitLine, struct{}]
+}
+
+func (a *analysis) addWait(s *sample) {
+	w := &a.waits
+	siteLabel := s.label(pprofout.LabelSite)
+	if s.cause > 0 && s.counts && siteLabel != "" && isLaunched(s.Leaf) {
+		w.launchedAt.at(siteLabel).add(a.launchSite(s), s.cause)
+	}
+	here := amounts{s.wait, s.gain, s.syncs}
+	if here == (amounts{}) {
+		return
+	}
+	operators := s.stack.Operators()
+	how := way{s.Call, s.label(pprofout.LabelReason), outermost(operators)}
+	w.waited, w.syncs = w.waited+s.wait, w.syncs+s.syncs
+	call := w.calls.at(callKey{s.site, s.Call})
+	call.add(here)
+	call.operators.add(how.operator, here.weight())
+	call.reasons.add(how.reason, here.weight())
+	if s.wait > 0 {
+		call.work.add(s.work(), s.wait)
+	}
+	if !s.counts {
+		return
+	}
+
+	key := lineKey{s.site, how.kind(s.site)}
+	line := w.lines.at(key)
+	line.lineKey = key
+	line.add(here)
+	line.feedsGPU = line.feedsGPU || a.launches.threads[s.thread()]
+	if sums := line.ways.at(how); sums.clues == nil {
+		*sums = waitWay{how, here, operators, cluesOf(s)}
+	} else {
+		sums.add(here)
+	}
+	if s.wait > 0 {
+		line.work.add(s.work(), s.wait)
+		line.via.add(s.label(pprofout.LabelVia), s.wait)
+	}
+	if len(s.Meanwhile) > 0 && s.wait > 0 {
+		line.holders.add(a.siteOf(s.Meanwhile), s.wait)
+	}
+	if number, err := strconv.Atoi(strings.TrimPrefix(siteLabel, "w")); err == nil {
+		line.siteLabels.at(siteLabel)
+		line.reached = min(cmp.Or(line.reached, number), number)
+	}
+	w.gain += s.gain
+	w.ranks.at(s.label(pprofout.LabelRank))
+	if together := s.label(pprofout.LabelTogether); together != "" {
+		group := w.groups.at(together)
+		group.gain += s.gain
+		group.lines.at(line)
+	}
+}
+
+func (w way) is(reasons ...attribution.Reason) bool {
+	for _, reason := range reasons {
+		if w.reason == reason.String() {
+			return true
+		}
+	}
+	return false
+}
+
+func (w way) isCopy() bool { return w.is(attribution.BlockingCopy, attribution.PageableCopy) }
+
+// isSyncAfterCopy is true of the second half of a copy and its sync.
+func (w way) isSyncAfterCopy() bool {
+	return w.is(attribution.BlockingCopy) && strings.HasSuffix(w.call, "StreamSynchronize")
+}
+
+func (w way) kind(site sites.Site) string {
+	switch {
+	case !w.isCopy() && !w.is(attribution.Explicit, attribution.Free):
+		return w.reason
+	case site.Line != 0:
+		return ""
+	case w.isCopy():
+		return "copy " + w.operator
+	}
+	return w.call
+}
+
+func (a *analysis) waitSites() []WaitSite {
+	all := []WaitSite{}
+	for i, call := range a.waits.calls.values {
+		key := a.waits.calls.keys[i]
+		all = append(all, WaitSite{
+			Site: key.site, Call: key.call, Operator: call.operators.largest(), Reason: call.reasons.largest(),
+			Syncs: call.syncs, Waited: call.waited, Gain: call.gain, WaitsFor: namedShares(&call.work, len(call.work.keys)),
+		})
+	}
+	sortBy(all, func(site WaitSite) time.Duration { return site.Waited })
+	return all
+}
