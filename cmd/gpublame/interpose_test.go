@@ -43,7 +43,7 @@ func TestEveryRouteToTheDriverIsSeenOnce(t *testing.T) {
 
 func TestTheVersionChoosesTheSignature(t *testing.T) {
 	t.Parallel()
-	wantSum(t, harness.Record(t, lookupsProgram(t), "by_version").Succeed().Profile, "syncs", "by_version cuCtxSynchronize", 2)
+	wantSum(t, harness.Record(t, lookupsProgram(t), "by_version").Succeed().Profile, "syncs", "by_version cuCtxSynchronize", 3)
 }
 
 func TestLookupsAnswerAsTheyDoAlone(t *testing.T) {

@@ -74,7 +74,7 @@ func TestAForkedChildDoesNotRepeatItsParentsRecords(t *testing.T) {
 		wantComplete(t, run.Profile)
 		wantSum(t, run.Profile, "gpu_time", "", 10e6)
 		wantSum(t, run.Profile, "syncs", "", 2)
-		return check(run, about("host_time", "main work_without_cuda state=running", 100, 15),
+		return check(run, about("host_time", "main work_without_cuda state=running", run.Printed(t, "work_cpu"), 15),
 			about("gpu_idle", "await_child meanwhile work_without_cuda", 100, 25))
 	})
 }
@@ -120,6 +120,18 @@ func TestThousandsOfThreads(t *testing.T) {
 			}
 			if samples := len(p.Samples("gpu_time", "")); samples > 200 {
 				t.Errorf("gpu_time has %d samples, want few labels", samples)
+			}
+		})
+	}
+}
+
+func TestScribbledSharedMemoryStillGivesAProfile(t *testing.T) {
+	t.Parallel()
+	for seed := range 8 {
+		parallel(t, strconv.Itoa(seed), func(t *testing.T) {
+			run := recordLife(t, "scribble", strconv.Itoa(seed)).Succeed()
+			if wall, waited := run.Profile.Totals.Wall, run.Profile.Sum("wait", ""); waited > int64(wall) {
+				t.Errorf("one thread waited %d ns in a run of %v", waited, wall)
 			}
 		})
 	}

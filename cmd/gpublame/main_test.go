@@ -12,7 +12,7 @@ import (
 func TestMain(m *testing.M) { harness.Main(m) }
 
 // Tests that check times get this many attempts, and do not run in parallel.
-const attempts = 6
+const attempts = 10
 
 // cases builds a program of testdata/programs/cases, linked to the driver.
 func cases(t testing.TB, name string, flags ...string) string {

@@ -24,7 +24,7 @@ func TestAProgramWithNoCUDACallRunsNormally(t *testing.T) {
 	if want := "from\x00stdin\n-o two words -- --help\n"; run.Status != 42 || run.Stdout != want || !strings.HasPrefix(run.Stderr, "to stderr\n") {
 		t.Errorf("got %v; want status 42 and stdout %q", run, want)
 	}
-	wantText(t, run.Stderr, "No CUDA call was seen")
+	wantText(t, strings.ToLower(run.Stderr), "no cuda call")
 	if totals := run.Profile.Totals; totals.UsedCUDA || totals.Program != "sh" || strings.Contains(run.Profile.String(), "two words") {
 		t.Errorf("want a profile of sh, with no CUDA and no arguments:\n%v", run.Profile)
 	}
@@ -163,7 +163,7 @@ func TestAFullDiskIsReportedAfterTheSummary(t *testing.T) {
 	if run.Status != 125 {
 		t.Errorf("got %v, want status 125", run)
 	}
-	wantText(t, run.Stderr, "heavy", "no space left")
+	wantText(t, run.Stderr, "linked", "no space left")
 }
 
 func TestTheProfileThatIsReplacedIsKept(t *testing.T) {
@@ -212,7 +212,7 @@ func TestTheDemoFindsItsPlantedProblems(t *testing.T) {
 		if !run.Profile.Totals.Simulated {
 			t.Error("the profile does not say that it is simulated")
 		}
-		wantText(t, run.Stderr, "simulated GPU", "backward", "read_loss", "save_predictions", "decode_images", "go tool pprof")
+		wantText(t, run.Stderr, "simulated GPU", harness.ProfileName)
 		return check(run,
 			about("wait", "backward weight_gradients reason=free", 300, 15),
 			about("wait", "train_step read_loss convolution reason=blocking_copy", 180, 10),

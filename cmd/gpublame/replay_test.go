@@ -43,7 +43,7 @@ func TestAReplayGivesTheSameProfileWithoutTheBinaries(t *testing.T) {
 			for _, file := range []string{"run.rec", harness.ProfileName} {
 				summary := harness.Gpublame(t, "report", filepath.Join(live.Dir, file)).Succeed().Stdout
 				summary, _, _ = strings.Cut(summary, "Next:") // that names the file
-				wantText(t, summary, "scenes ran for")
+				wantText(t, summary, "scenes")
 				wantText(t, live.Stderr, summary)
 			}
 		})

@@ -65,7 +65,7 @@ func TestSamplesInsideTheRuntimeShowNoPrivateFrames(t *testing.T) {
 					leak = fmt.Errorf("a private frame in %s", stack)
 				}
 			}
-			return errors.Join(leak, check(run, about("host_time", "spin_in_runtime state=running", 200, 20)))
+			return errors.Join(leak, check(run, about("host_time", "spin_in_runtime state=running", run.Printed(t, "spin_cpu"), 20)))
 		})
 	})
 }

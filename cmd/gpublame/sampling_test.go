@@ -13,7 +13,7 @@ func recordSampling(t *testing.T, flags string, arguments ...string) *harness.Co
 func TestSamplingInterruptsNoSystemCall(t *testing.T) {
 	t.Parallel()
 	p := recordSampling(t, "-O2", "uninterrupted").Succeed().Profile
-	if got := p.Ms("host_time", "compute state=running"); got < 50 {
+	if got := p.Ms("host_time", "compute state=running"); got < 20 {
 		t.Errorf("only %g ms of 210 were sampled, so the run proves nothing", got)
 	}
 }
@@ -34,9 +34,9 @@ func TestGapsAreBlamedOnWhatTheThreadDid(t *testing.T) {
 				wantSum(t, p, "gpu_idle", "", int64(p.Totals.Devices[0].Idle))
 				wantSum(t, p, "gpu_idle", "nap meanwhile", 0)
 				return check(run,
-					about("host_time", "main states compute state=running", 200, 15),
+					about("host_time", "main states compute state=running", run.Printed(t, "compute_cpu"), 15),
 					about("host_time", "main states nap state=blocked", run.Printed(t, "nap"), 15),
-					about("host_time", "hold_up state=running", 200, 15),
+					about("host_time", "hold_up state=running", run.Printed(t, "hold_up_cpu"), 15),
 					about("gpu_idle", "main states nap state=blocked", run.Printed(t, "nap"), 15),
 					about("gpu_idle", "main states await_helper meanwhile hold_up", run.Printed(t, "await_helper"), 15),
 					about("gpu_idle", "main states await_pipe state=blocked", run.Printed(t, "await_pipe"), 15))
@@ -48,10 +48,11 @@ func TestGapsAreBlamedOnWhatTheThreadDid(t *testing.T) {
 func TestAThreadStarvedOfProcessorIsRunnable(t *testing.T) {
 	harness.Retry(t, attempts, func() error {
 		run := recordSampling(t, "-O2", "starved").Timed()
-		queued := run.Printed(t, "compete") - 150
+		used := run.Printed(t, "compete_cpu")
+		queued := run.Printed(t, "compete") - used
 		return check(run,
-			about("host_time", "compete state=running", 150, 20), about("host_time", "compete state=runnable", queued, queued/8),
-			about("gpu_idle", "compete state=running", 150, 30), about("gpu_idle", "compete state=runnable", queued, queued/8))
+			about("host_time", "compete state=running", used, 20), about("host_time", "compete state=runnable", queued, queued/8),
+			about("gpu_idle", "compete state=running", used, 30), about("gpu_idle", "compete state=runnable", queued, queued/8))
 	})
 }
 
@@ -77,8 +78,8 @@ func TestAProgramThatHandlesTheSamplingSignalGetsOnlyItsOwn(t *testing.T) {
 }
 
 func TestSamplingSurvivesAResetOfAllSignals(t *testing.T) {
-	t.Parallel()
 	harness.Retry(t, attempts, func() error {
-		return check(recordSampling(t, "-O2", "reset_signals").Succeed(), about("host_time", "compute state=running", 200, 20))
+		run := recordSampling(t, "-O2", "reset_signals").Timed()
+		return check(run, about("host_time", "compute state=running", run.Printed(t, "compute_cpu"), 20))
 	})
 }

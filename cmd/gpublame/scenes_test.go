@@ -39,7 +39,14 @@ func playScene(t *testing.T, program, scene string, answers []harness.Answer) {
 			}
 			run := command.Timed()
 			wantComplete(t, run.Profile)
-			return check(run, answers...)
+			// Time that a busy machine took from the program is runnable, not running.
+			adjusted := slices.Clone(answers)
+			for i := range adjusted {
+				if strings.Contains(adjusted[i].Words, "state=running") {
+					adjusted[i].Want -= run.Printed(t, "queued")
+				}
+			}
+			return check(run, adjusted...)
 		})
 	})
 }

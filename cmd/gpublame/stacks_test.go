@@ -121,6 +121,12 @@ func TestALibraryIsFoundAfterTheProgramChangesFolder(t *testing.T) {
 	wantStack(t, p, "launches", "", "main > library_left_behind > play > cuLaunchKernel > [gpu] light")
 }
 
+func TestALibraryThatWasDeletedDoesNotHideItsCallers(t *testing.T) {
+	t.Parallel()
+	plugin := harness.WriteFile(t, t.TempDir(), "plugin.so", harness.ReadFile(t, library(t, "plugin")))
+	wantSum(t, recordStacks(t, "", "deleted_library", plugin), "launches", "main deleted_library light", stackRounds)
+}
+
 func TestAProgramThatEndsAtOnceHasWholeStacks(t *testing.T) {
 	t.Parallel()
 	p := recordStacks(t, "", "short_lived")

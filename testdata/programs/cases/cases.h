@@ -29,12 +29,13 @@ struct test_case {
     }                                                                                  \
   } while (0)
 
-/* Prints how long a statement took, as NAME=MS. */
-#define PRINT_MS(name, statement)                  \
-  do {                                             \
-    double began = now_ms();                       \
-    statement;                                     \
-    printf("%s=%.3f\n", name, now_ms() - began); \
+/* Prints how long a statement took, as NAME=MS, and its processor time, as NAME_cpu=MS. */
+#define PRINT_MS(name, statement)                                                    \
+  do {                                                                               \
+    double used = cpu_ms(), began = now_ms();                                        \
+    statement;                                                                       \
+    double took = now_ms() - began;                                                  \
+    printf("%s=%.3f %s_cpu=%.3f\n", name, took, name, cpu_ms() - used);              \
   } while (0)
 
 #define PTX SIM_PTX_HEADER SIM_PTX_KERNEL("heavy") SIM_PTX_KERNEL("light")
@@ -68,9 +69,6 @@ static inline double cpu_ms(void) {
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
   return used.tv_sec * 1e3 + used.tv_nsec / 1e6;
 }
-
-/* Uses this much processor time, however busy the machine is. */
-#define USE_CPU(ms) for (double enough = cpu_ms() + (ms); cpu_ms() < enough;) COMPUTE(0.05)
 
 static inline pthread_t start_thread(void *(*run)(void *), void *argument) {
   pthread_t thread;

@@ -1,5 +1,6 @@
 /* Processes and threads that begin and end in every way. */
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include "cases.h"
@@ -60,7 +61,7 @@ CASE(fork_before_cuda) {
   await_child(children[1]);
 }
 
-CASE(work_without_cuda) { USE_CPU(100); }
+CASE(work_without_cuda) { PRINT_MS("work", COMPUTE(100)); }
 
 CASE(fork_after_cuda) {
   start_gpu();
@@ -84,7 +85,7 @@ CASE(spawn_children) {
 CASE(exec_after_cuda) {
   start_gpu();
   in_parent();
-  USE_CPU(20);
+  COMPUTE(20);
   execv("/proc/self/exe", child_command);
   EXPECT(false);
 }
@@ -146,6 +147,34 @@ CASE(threads) {
     for (int i = 0; i < size; i++) CHECK(pthread_join(threads[i], NULL));
   }
   printf("mappings=%d timer_lines=%d\n", count_lines("/proc/self/maps"), count_lines("/proc/self/timers"));
+}
+
+/* A wild pointer's work: overwrites words of the memory that is shared with gpublame, by the seed in arguments[0]. */
+CASE(scribble) {
+  start_gpu();
+  for (int i = 0; i < 50; i++) RUN(light, 0.1);
+  FILE *maps = fopen("/proc/self/maps", "r");
+  uintptr_t start = 0, end = 0;
+  for (char line[512]; !end && fgets(line, sizeof line, maps);)
+    if (strstr(line, "memfd:gpublame")) EXPECT(sscanf(line, "%lx-%lx", &start, &end) == 2);
+  EXPECT(end);
+  size_t pages = (end - start) / 4096;
+  unsigned char *in_use = malloc(pages);
+  srandom(atoi(arguments[0]));
+  /* So that the collector has yet to read what is damaged. */
+  kill(getppid(), SIGSTOP);
+  for (int i = 0; i < 200; i++) RUN(light, 0.001);
+  CHECK(mincore((void *)start, end - start, in_use));
+  /* A handler of its own stops the sampler, which would write there. */
+  signal(SIGURG, _exit);
+  for (size_t page = 0; page < pages; page++) {
+    uint32_t *words = (uint32_t *)(start + 4096 * page);
+    for (int i = 0; in_use[page] & 1 && i < 1024; i++)
+      if (random() % (words[i] ? 30 : 600) == 0) words[i] = (uint32_t)(2 * random() + 1) >> random() % 32;
+  }
+  kill(getppid(), SIGCONT);
+  sleep_ms(30);
+  _exit(0);
 }
 
 SITE void *outlive_main(void *unused) {

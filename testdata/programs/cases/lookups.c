@@ -60,16 +60,17 @@ CASE(by_plugin) {
   run();
 }
 
-/* One name has two signatures. The newer takes a context, and refuses a bad one. */
+/* One name has two signatures. The newer takes a context; the older uses the current one. */
 CASE(by_version) {
   use_proc_address();
   start_found_gpu();
   CUresult (*older)(CUcontext) = find("cuCtxSynchronize");
   version = 13000;
   CUresult (*newer)(CUcontext) = find("cuCtxSynchronize");
-  CHECK(older((CUcontext)gpu.heavy));
+  CHECK(older(NULL));
+  CHECK(FIND(cuCtxSetCurrent)(NULL));
   CHECK(newer(gpu.context));
-  EXPECT(newer((CUcontext)gpu.heavy) != CUDA_SUCCESS);
+  EXPECT(older(gpu.context) == CUDA_ERROR_INVALID_CONTEXT);
 }
 
 static void describe(const char *name, void *address) {
@@ -133,14 +134,14 @@ CASE(probe_proc_address) {
   printf("sum %d\n", sum);
 }
 
-/* An error that the program has yet to fetch must outlast its first CUDA calls. */
+/* An error that the program has yet to fetch must outlast its CUDA calls. The
+ * exception is cuInit, in which the driver itself loads libraries. */
 CASE(probe_pending_error) {
   handle = open_library("libcuda.so.1", RTLD_LOCAL);
-  __auto_type initialize = FIND(cuInit);
+  CHECK(FIND(cuInit)(0));
   __auto_type synchronize = FIND(cuCtxSynchronize);
   dlsym(handle, "absent");
   errno = EXDEV;
-  CHECK(initialize(0));
   printf("without a context: %d\n", synchronize());
   DESCRIBE(NULL);
 }

@@ -64,6 +64,5 @@ CASE(without_driver) { printf("%d\n", cudaSetDevice(0)); }
 /* Nearly all of its time passes inside the runtime, in a call that is skipped. */
 CASE(spin_in_runtime) {
   start_runtime();
-  for (double enough = cpu_ms() + 200; cpu_ms() < enough;)
-    for (int i = 0, ordinal; i < 1000; i++) CHECK(cudaGetDevice(&ordinal));
+  PRINT_MS("spin", COMPUTE(200) for (int i = 0, ordinal; i < 1000; i++) CHECK(cudaGetDevice(&ordinal)));
 }

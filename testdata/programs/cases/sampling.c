@@ -8,7 +8,7 @@
 
 #define STAY __asm__ volatile("" ::: "memory")
 
-SITE void compute(double ms) { USE_CPU(ms); }
+SITE void compute(double ms) { COMPUTE(ms); }
 
 CASE(uninterrupted) {
   start_gpu();
@@ -35,7 +35,7 @@ CASE(signals_blocked_later) {
 }
 
 SITE void nap(void) { sleep_ms(200); STAY; }
-SITE void *hold_up(void *unused) { compute(200); STAY; return unused; }
+SITE void *hold_up(void *unused) { PRINT_MS("hold_up", compute(200)); return unused; }
 SITE void await_helper(void) { CHECK(pthread_join(start_thread(hold_up, NULL), NULL)); }
 
 SITE void await_pipe(void) {
@@ -46,7 +46,7 @@ SITE void await_pipe(void) {
 CASE(states) {
   start_gpu();
   RUN(light, 1);
-  compute(200);
+  PRINT_MS("compute", compute(200));
   RUN(light, 1);
   PRINT_MS("nap", nap());
   RUN(light, 1);
@@ -56,12 +56,16 @@ CASE(states) {
   RUN(light, 1);
 }
 
+/* Irregular, or the three could fall into step with the kernel's tick, and one never be sampled. */
 static void *rival(void *done) {
-  while (!*(atomic_bool *)done) {}
+  while (!*(atomic_bool *)done) {
+    COMPUTE(random() % 5000 / 1e3);
+    sleep_ms(random() % 200 / 1e3);
+  }
   return NULL;
 }
 
-SITE void compete(void) { compute(150); STAY; }
+SITE void compete(void) { compute(600); STAY; }
 
 /* Three threads share one processor. */
 CASE(starved) {
@@ -122,5 +126,5 @@ CASE(own_handler) {
 CASE(reset_signals) {
   start_gpu();
   for (int number = 1; number < NSIG; number++) signal(number, SIG_DFL);
-  compute(200);
+  PRINT_MS("compute", compute(200));
 }

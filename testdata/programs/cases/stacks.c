@@ -131,6 +131,15 @@ CASE(library_left_behind) {
   EACH_ROUND launch(gpu.light);
 }
 
+/* As a just-in-time compiler may, it deletes the library that it has loaded. */
+CASE(deleted_library) {
+  void (*launch)(CUfunction);
+  start_gpu();
+  load(arguments[0], &launch);
+  CHECK(unlink(arguments[0]));
+  EACH_ROUND launch(gpu.light);
+}
+
 CASE(short_lived) {
   start_gpu();
   leaf();

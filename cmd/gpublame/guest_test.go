@@ -1,0 +1,99 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"gpublame/internal/harness"
+)
+
+func guestProgram(t *testing.T) string {
+	return cases(t, "guest", append([]string{"-Wl,--as-needed"}, harness.Simulation(t).LinkCUPTI()...)...)
+}
+
+func TestAProgramsHabitsCostItNothing(t *testing.T) {
+	t.Parallel()
+	for _, habit := range []string{
+		"close_descriptors", "small_stack", "thread_destructor", "fork_beside_threads", "before_constructors", "wipe_environment",
+	} {
+		parallel(t, habit, func(t *testing.T) {
+			p := harness.Record(t, guestProgram(t), habit).Succeed().Profile
+			wantSum(t, p, "gpu_time", "cuLaunchKernel light", 2e6)
+			wantSum(t, p, "launches", "truncated", 0)
+		})
+	}
+}
+
+func TestAProgramWithAProfilerOfItsOwnGetsCUPTI(t *testing.T) {
+	t.Parallel()
+	p := harness.Record(t, guestProgram(t), "own_profiler").Succeed().Profile
+	wantNotice(t, p, "CUPTI")
+	wantSum(t, p, "gpu_time", "", 2e6)
+	wantSum(t, p, "syncs", "own_profiler", 4)
+	wantSum(t, p, "launches", "own_profiler", 4)
+}
+
+func TestFullRingsCostRecordsWhichAreCounted(t *testing.T) {
+	if harness.Race() {
+		t.Skip("reading full rings takes a minute under the race detector")
+	}
+	const syncs = 4_500_000
+	p := harness.Record(t, guestProgram(t), "stopped_collector", fmt.Sprint(syncs)).With("GPUBLAME_SIM_INSTANT=1").Succeed().Profile
+	var lost int64
+	for _, loss := range p.Totals.Losses {
+		if strings.Contains(loss.What, "rings were full") {
+			lost = loss.Count
+		}
+	}
+	// A call can lose more than one record: its stack has its own.
+	if kept := p.Sum("syncs", ""); lost == 0 || kept+lost < syncs || kept == 0 {
+		t.Errorf("%d syncs were kept and %d records lost; want some of each, and at least %d in all", kept, lost, syncs)
+	}
+}
+
+func TestOddPathsWork(t *testing.T) {
+	t.Parallel()
+	folder := filepath.Join(t.TempDir(), "a b:c é")
+	if err := os.Mkdir(folder, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	harness.WriteFile(t, folder, "my app", harness.ReadFile(t, cases(t, "calls")))
+	wantFiveRounds(t, harness.Record(t, "./my app", "linked").In(folder).With("TMPDIR="+folder).Succeed().Profile, "main > linked")
+}
+
+func TestAnOrdinaryUserGetsEverySample(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("every test runs as an ordinary user")
+	}
+	// The user can read nothing of root's, so all that the run needs is copied.
+	const nobody = 65534
+	folder, err := os.MkdirTemp("/tmp", "gpublame-test-")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(folder) })
+	simulation := harness.Simulation(t)
+	paths := []string{folder}
+	for _, path := range slices.Concat([]string{harness.Binary(t), cases(t, "sampling")}, simulation.LinkDriver(), simulation.LinkCUPTI()) {
+		paths = append(paths, harness.WriteFile(t, folder, filepath.Base(path), harness.ReadFile(t, path)))
+	}
+	for _, path := range paths {
+		if err := os.Chown(path, nobody, nobody); err != nil {
+			t.Fatal(err)
+		}
+	}
+	harness.Retry(t, attempts, func() error {
+		command := harness.Bare(t, paths[1], "record", "./sampling", "states").In(folder)
+		command.With("LD_LIBRARY_PATH="+folder, "HOME="+folder, "XDG_CACHE_HOME=", "TMPDIR="+folder)
+		command.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
+		run := command.Timed()
+		wantComplete(t, run.Profile)
+		return check(run, about("gpu_idle", "main nap state=blocked", run.Printed(t, "nap"), 15),
+			about("host_time", "main compute state=running", run.Printed(t, "compute_cpu"), 15))
+	})
+}
