@@ -23,3 +23,6 @@ func (l Loss) Damage() Damage {
 	}
 	return CallsLost
 }
+
+// NoticeTruncated is the notice of a profile that lacks the end of its run.
+const NoticeTruncated = "The recording is truncated: this profile covers the run up to the break."

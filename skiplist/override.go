@@ -7,9 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"gpublame/internal/listfile"
 	"gpublame/wrappers"
 )
 
@@ -19,15 +17,11 @@ const maxFileBytes = 1 << 20
 // Override applies a skip list that a user wrote. Each warning and error starts
 // with name and, if it has one, the line's number. After an error the list is unchanged.
 func (l *List) Override(name string, r io.Reader) (warnings []string, err error) {
-	decoded := transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
-	text, err := io.ReadAll(io.LimitReader(decoded, maxFileBytes+1))
+	text, err := listfile.Read(r, "a skip list", maxFileBytes)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	if len(text) > maxFileBytes {
-		return nil, fmt.Errorf("%s: a skip list holds at most %d MiB", name, maxFileBytes>>20)
-	}
-	rules, err := parseRules(name, string(text))
+	rules, err := parseRules(name, text)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,8 @@ import (
 	"path"
 	"strings"
 	"unicode"
+
+	"gpublame/internal/listfile"
 )
 
 const (
@@ -27,13 +29,7 @@ type rule struct {
 // parseRules reads the lines of a file. An error starts with file and line.
 func parseRules(file, text string) ([]rule, error) {
 	var rules []rule
-	number := 0
-	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)) {
-		number++
-		line = trimBlanks(withoutComment(line))
-		if line == "" {
-			continue
-		}
+	for number, line := range listfile.Entries(text) {
 		r, err := parseRule(line)
 		if err != nil {
 			return nil, fmt.Errorf("%s:%d: %w", file, number, err)
@@ -47,17 +43,17 @@ func parseRules(file, text string) ([]rule, error) {
 func parseRule(line string) (rule, error) {
 	left, right, assigns := strings.Cut(line, "=")
 	left, wrap := strings.CutPrefix(left, "!")
-	r := rule{pattern: trimBlanks(left), wrap: wrap, treatment: Skipped}
+	r := rule{pattern: listfile.Trim(left), wrap: wrap, treatment: Skipped}
 	if err := checkPattern(r.pattern); err != nil || !assigns {
 		return r, err
 	}
-	words := strings.FieldsFunc(right, isBlank)
+	words := listfile.Words(right)
 	r.acknowledged = len(words) == 2 && strings.EqualFold(words[1], acknowledgement)
 	if wrap {
 		return r, fmt.Errorf("use either !%[1]s or %[1]s = ROLE, not both", r.pattern)
 	}
 	if len(words) != 1 && !r.acknowledged {
-		return r, fmt.Errorf("expected one role after =, found %.60q", trimBlanks(right))
+		return r, fmt.Errorf("expected one role after =, found %.60q", listfile.Trim(right))
 	}
 	var err error
 	r.treatment, err = parseTreatment(words[0])
@@ -83,14 +79,3 @@ func isForeign(r rune) bool {
 	inName := r <= unicode.MaxASCII && (r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r))
 	return !inName && !strings.ContainsRune(globCharacters, r)
 }
-
-func withoutComment(line string) string {
-	line, _, _ = strings.Cut(line, "#")
-	return line
-}
-
-// isBlank includes invisible format characters, such as the zero-width spaces
-// that come with text pasted from a web page.
-func isBlank(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) }
-
-func trimBlanks(text string) string { return strings.TrimFunc(text, isBlank) }

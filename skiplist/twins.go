@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"gpublame/internal/listfile"
 )
 
 //go:embed twins.txt
@@ -14,11 +16,8 @@ var twinsText string
 // A statically linked runtime cannot be wrapped, so those are all that is seen of it.
 func (l *List) linkTwins(text string) error {
 	var listed []*function
-	for line := range strings.Lines(text) {
-		names := strings.Fields(withoutComment(line))
-		if len(names) == 0 {
-			continue
-		}
+	for _, line := range listfile.Entries(text) {
+		names := listfile.Words(line)
 		runtime := l.functions[names[0]]
 		if runtime == nil || !runtime.isRuntime {
 			return fmt.Errorf("twins: %s is not a runtime function", names[0])

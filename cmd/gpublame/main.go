@@ -24,7 +24,7 @@ func main() {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(recordCommand(&outcome), reportCommand(), skiplistCommand(), demoCommand(&outcome))
+	root.AddCommand(recordCommand(&outcome), reportCommand(), checkCommand(), skiplistCommand(), demoCommand(&outcome))
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, command.CommandPath())
 	})
@@ -39,6 +39,9 @@ func main() {
 	}
 	if _, ok := command.Annotations[ownStatus]; ok {
 		os.Exit(target.StatusFailed)
+	}
+	if command.Name() == "check" && !errors.Is(err, errCheckFailed) {
+		os.Exit(statusUnchecked)
 	}
 	os.Exit(1)
 }

@@ -11,6 +11,7 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/internal/analysis"
+	"gpublame/internal/compare"
 	"gpublame/internal/outfile"
 	"gpublame/internal/report"
 	"gpublame/internal/report/text"
@@ -19,9 +20,9 @@ import (
 )
 
 type reportFlags struct {
-	format, blame, output string
-	mine                  []string
-	all                   bool
+	format, blame, output, base string
+	mine                        []string
+	all                         bool
 }
 
 func reportCommand() *cobra.Command {
@@ -31,6 +32,7 @@ func reportCommand() *cobra.Command {
 		Short: "Say what bounds a run, and what is worth fixing",
 		Long:  "Read a profile (" + defaultProfile + " by default) or a recording, and print its verdict and ranked findings.",
 		Example: `  gpublame report
+  gpublame report --base gpublame.pb.gz.old gpublame.pb.gz
   gpublame report --format pprof -o again.pb.gz run.rec`,
 		RunE: func(_ *cobra.Command, arguments []string) error {
 			input, err := oneInput(arguments)
@@ -43,6 +45,7 @@ func reportCommand() *cobra.Command {
 	command.Flags().StringVar(&flags.format, "format", "text", "`FORMAT` of the output: text, json or pprof")
 	command.Flags().StringVar(&flags.blame, "blame", "path", "`POLICY` for a recording's waits: path (what they depended on) or overlap (all that was running)")
 	command.Flags().StringVarP(&flags.output, "output", "o", "", "write to `FILE`, not to stdout")
+	command.Flags().StringVar(&flags.base, "base", "", "say what got better or worse since the run in the file `OLD`")
 	command.Flags().BoolVar(&flags.all, "all", false, "show everything, not only what fits on one screen")
 	addMineFlag(command, &flags.mine)
 	return command
@@ -67,12 +70,12 @@ func (f *reportFlags) run(input string) error {
 	if !ok {
 		return fmt.Errorf("--blame is %q; it must be path or overlap", f.blame)
 	}
-	write, err := f.writer()
+	write, err := f.writer(policy)
 	if err != nil {
 		return err
 	}
-	if f.output != "" && outfile.SamePath(input, f.output) {
-		return fmt.Errorf("cannot write to %s: it is the input", f.output)
+	if err := spareInputs(f.output, input, f.base); err != nil {
+		return err
 	}
 	return writeTo(f.output, func(out io.Writer) error {
 		run, err := analyze(input, policy, f.mine)
@@ -98,7 +101,10 @@ func analyze(path string, policy attribution.Policy, mine []string) (analyzed, e
 	return analyzed{file, r}, err
 }
 
-func (f *reportFlags) writer() (func(io.Writer, analyzed) error, error) {
+func (f *reportFlags) writer(policy attribution.Policy) (func(io.Writer, analyzed) error, error) {
+	if f.base != "" {
+		return f.comparisonWriter(policy)
+	}
 	switch f.format {
 	case "text":
 		return func(out io.Writer, run analyzed) error { return text.Write(out, run.report, f.screen(out)) }, nil
@@ -119,12 +125,42 @@ func (f *reportFlags) writer() (func(io.Writer, analyzed) error, error) {
 	return nil, fmt.Errorf("--format is %q; it must be text, json or pprof", f.format)
 }
 
+func (f *reportFlags) comparisonWriter(policy attribution.Policy) (func(io.Writer, analyzed) error, error) {
+	if f.format != "text" && f.format != "json" {
+		return nil, fmt.Errorf("--format is %q; with --base it must be text or json", f.format)
+	}
+	return func(out io.Writer, run analyzed) error {
+		base, err := analyze(f.base, policy, f.mine)
+		if err != nil {
+			return err
+		}
+		comparison, err := compare.Runs(base.report, run.report)
+		if err != nil {
+			return err
+		}
+		if f.format == "json" {
+			return report.WriteJSON(out, comparison)
+		}
+		return comparison.WriteText(out, f.screen(out))
+	}, nil
+}
+
 func (f *reportFlags) screen(out io.Writer) screen.Screen {
 	on := screen.Of(out)
 	if f.all {
 		on.Height = 0
 	}
 	return on
+}
+
+// spareInputs refuses an output that would replace an input. Any of them may be "".
+func spareInputs(output string, inputs ...string) error {
+	for _, input := range inputs {
+		if output != "" && input != "" && outfile.SamePath(input, output) {
+			return fmt.Errorf("cannot write to %s: it is the input", output)
+		}
+	}
+	return nil
 }
 
 // writeTo writes a file atomically, or with no path to stdout.

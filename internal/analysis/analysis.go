@@ -71,7 +71,7 @@ func Replay(in io.Reader, policy attribution.Policy) (*profile.Profile, error) {
 			continue
 		case errors.Is(err, recording.ErrTruncated):
 			a.run.End, a.run.UsedCUDA = max(a.run.End, a.run.Start, a.latest), a.run.UsedCUDA || a.latest != 0
-			a.run.Notices = append(a.run.Notices, "The recording is truncated: this profile covers the run up to the break.")
+			a.run.Notices = append(a.run.Notices, pprofout.NoticeTruncated)
 		case !errors.Is(err, io.EOF):
 			return nil, err
 		}

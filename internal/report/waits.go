@@ -167,16 +167,3 @@ func (w way) kind(site sites.Site) string {
 	}
 	return w.call
 }
-
-func (a *analysis) waitSites() []WaitSite {
-	all := []WaitSite{}
-	for i, call := range a.waits.calls.values {
-		key := a.waits.calls.keys[i]
-		all = append(all, WaitSite{
-			Site: key.site, Call: key.call, Operator: call.operators.largest(), Reason: call.reasons.largest(),
-			Syncs: call.syncs, Waited: call.waited, Gain: call.gain, WaitsFor: namedShares(&call.work, len(call.work.keys)),
-		})
-	}
-	sortBy(all, func(site WaitSite) time.Duration { return site.Waited })
-	return all
-}

@@ -1,0 +1,150 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"gpublame/attribution"
+	"gpublame/internal/gate"
+	"gpublame/internal/report"
+	"gpublame/internal/screen"
+	"gpublame/pprofout"
+)
+
+// statusUnchecked is the exit status of any error of check's but errCheckFailed.
+const statusUnchecked = 2
+
+var errCheckFailed = errors.New("the check failed")
+
+type checkFlags struct {
+	allow, base, write string
+	mine               []string
+	rules              gate.Rules
+}
+
+func checkCommand() *cobra.Command {
+	var f checkFlags
+	command := &cobra.Command{
+		Use:   "check [flags] [FILE]",
+		Short: "Fail a CI job on a new or grown wait",
+		Long: `Check a profile (` + defaultProfile + ` by default) or a recording.
+
+The exit status is 0 if every check passed, 1 if one failed, and 2 if one could
+not be made: for an error, or because the run lacks the data.`,
+		Example: `  gpublame check --write-allow syncs.txt
+  gpublame check --allow syncs.txt --max-idle 20%
+  gpublame check --base main.pb.gz --max-gain 5% branch.pb.gz`,
+		RunE: func(_ *cobra.Command, arguments []string) error {
+			input, err := oneInput(arguments)
+			if err != nil {
+				return err
+			}
+			if f.write != "" {
+				return f.writeAllowList(input)
+			}
+			return f.run(input)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&f.allow, "allow", "", "fail on a sync point that the allow-list in `FILE` lacks, or that is reached more often")
+	flags.StringVar(&f.base, "base", "", "fail on a sync point that the run in `FILE` lacks, or that is reached more often")
+	flags.Var(&f.rules.Growth, "max-growth", "let a sync point be reached more often by this `PERCENT`, such as 10%")
+	flags.Var(&f.rules.MaxIdle, "max-idle", "fail if the GPU idles for more than this `LIMIT`, such as 20% or 2s")
+	flags.Var(&f.rules.MaxGain, "max-gain", "fail if removing the waits would gain more than this `LIMIT`, such as 5% or 500ms")
+	flags.StringVar(&f.write, "write-allow", "", "check nothing, but write the run's sync points to `FILE` as an allow-list")
+	addMineFlag(command, &f.mine)
+	for _, rule := range []string{"allow", "base", "max-growth", "max-idle", "max-gain"} {
+		command.MarkFlagsMutuallyExclusive("write-allow", rule)
+	}
+	// An unset variable in a CI script must not switch a check off.
+	command.PreRunE = func(*cobra.Command, []string) error {
+		for _, name := range []string{"allow", "base", "write-allow"} {
+			if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
+				return fmt.Errorf("--%s is empty; it must name a file", name)
+			}
+		}
+		return nil
+	}
+	return command
+}
+
+func (f *checkFlags) report(path string) (*report.Report, error) {
+	run, err := analyze(path, attribution.CriticalPath, f.mine)
+	return run.report, err
+}
+
+func (f *checkFlags) writeAllowList(input string) error {
+	if err := spareInputs(f.write, input); err != nil {
+		return err
+	}
+	var written int
+	err := writeTo(f.write, func(out io.Writer) error {
+		r, err := f.report(input)
+		if err == nil {
+			written, err = gate.WriteAllowList(out, r)
+		}
+		return err
+	})
+	if err == nil {
+		fmt.Fprintf(os.Stderr, "Wrote %s to %s.\n", screen.Count(int64(written), "sync point"), f.write)
+	}
+	return err
+}
+
+func (f *checkFlags) loadRules() (err error) {
+	checksSyncs := f.allow != "" || f.base != ""
+	switch growth := &f.rules.Growth; {
+	case growth.IsSet() && (!growth.IsPercent() || !checksSyncs):
+		return errors.New("--max-growth takes a percentage, such as 10%, and needs --allow or --base")
+	case !checksSyncs && !f.rules.MaxIdle.IsSet() && !f.rules.MaxGain.IsSet():
+		return errors.New("there is nothing to check: give --allow, --base, --max-idle or --max-gain, or start an allow-list with --write-allow FILE")
+	}
+	if f.allow != "" {
+		file, err := os.Open(f.allow)
+		if err != nil {
+			return fmt.Errorf("cannot read the allow-list: %w", err)
+		}
+		defer func() { _ = file.Close() }()
+		if f.rules.Allow, err = gate.ReadAllowList(f.allow, file); err != nil {
+			return err
+		}
+	}
+	if f.base != "" {
+		f.rules.Baseline, err = f.report(f.base)
+	}
+	return err
+}
+
+func (f *checkFlags) run(input string) error {
+	if err := f.loadRules(); err != nil {
+		return err
+	}
+	r, err := f.report(input)
+	if err != nil {
+		return err
+	}
+	result := gate.Run(r, f.rules)
+	var lines []string
+	add := func(lead string, sentences []string) {
+		for _, sentence := range sentences {
+			lines = append(lines, lead+pprofout.Printable(sentence))
+		}
+	}
+	add("FAIL  ", result.Failed)
+	add("CANNOT CHECK  ", result.Unchecked)
+	add("ok    ", result.Passed)
+	add("note  ", result.Notes)
+	switch err := screen.Write(os.Stdout, lines); {
+	case err != nil:
+		return err
+	case len(result.Unchecked) > 0:
+		return fmt.Errorf("cannot check %s", pprofout.Printable(result.Unchecked[0]))
+	case len(result.Failed) > 0:
+		return errCheckFailed
+	}
+	return nil
+}
