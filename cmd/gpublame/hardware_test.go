@@ -29,6 +29,14 @@ func needGPU(t testing.TB) {
 	}
 }
 
+func recordOnGPU(t testing.TB, arguments ...string) *harness.Command {
+	return harness.Record(t, arguments...).WithoutSimulation()
+}
+
+func runOnGPU(t testing.TB, command []string) *harness.Command {
+	return harness.Bare(t, command[0], command[1:]...).WithoutSimulation()
+}
+
 // nvcc builds a source file of the repository, and returns the program's path.
 func nvcc(t testing.TB, source string, flags ...string) string {
 	t.Helper()
@@ -63,7 +71,7 @@ func checkScenes(t *testing.T, build, pattern string, program ...string) {
 			continue
 		}
 		t.Run(scene, func(t *testing.T) {
-			run := harness.Record(t, slices.Concat(keepFlags(scene+build), program, []string{scene})...).Succeed()
+			run := recordOnGPU(t, slices.Concat(keepFlags(scene+build), program, []string{scene})...).Succeed()
 			if err := run.Profile.Check(answers[scene]...); err != nil {
 				t.Error(err, run)
 			}
@@ -91,8 +99,8 @@ func workload(t *testing.T, arguments ...string) []string {
 
 // bareAndRecorded runs a command both ways at once, and checks its first line.
 func bareAndRecorded(t *testing.T, name string, command []string) (bare, recorded harness.Result) {
-	alone := harness.Bare(t, command[0], command[1:]...).Start()
-	recorded = harness.Record(t, append(keepFlags(name), command...)...).Succeed()
+	alone := runOnGPU(t, command).Start()
+	recorded = recordOnGPU(t, append(keepFlags(name), command...)...).Succeed()
 	bare = alone.Wait()
 	want, _, _ := strings.Cut(bare.Stdout, "\n")
 	if got, _, _ := strings.Cut(recorded.Stdout, "\n"); bare.Status != 0 || got != want {
@@ -154,9 +162,9 @@ func comparableName(name string) string {
 func TestKernelsAgreeWithTorchProfilerOnHardware(t *testing.T) {
 	needGPU(t)
 	command := workload(t, "steady", "torch_profiler")
-	want, total, wantTime := peerKernels(t, harness.Bare(t, command[0], command[1:]...).Succeed())
+	want, total, wantTime := peerKernels(t, runOnGPU(t, command).Succeed())
 
-	p := harness.Record(t, append([]string{"--range", "measured"}, workload(t, "steady")...)...).Succeed().Profile
+	p := recordOnGPU(t, slices.Concat(keepFlags("steady"), []string{"--range", "measured"}, workload(t, "steady"))...).Succeed().Profile
 	launches := slices.IndexFunc(p.SampleType, func(v *profile.ValueType) bool { return v.Type == "launches" })
 	got := map[string]int64{}
 	for _, sample := range p.Samples("launches", "") {
@@ -168,6 +176,9 @@ func TestKernelsAgreeWithTorchProfilerOnHardware(t *testing.T) {
 	summary := fmt.Sprintf("%d launches of %d kernels in %.0f us; torch.profiler saw %d of %d in %.0f us",
 		p.Totals.Kernels, len(got), gotTime, total, len(want), wantTime)
 	t.Log(summary)
+	if lostRecords(p) {
+		t.Errorf("lost %v", p.Totals.Losses)
+	}
 	if !maps.Equal(got, want) || math.Abs(gotTime-wantTime) > 0.03*wantTime {
 		maps.DeleteFunc(got, func(name string, count int64) bool {
 			same := want[name] == count

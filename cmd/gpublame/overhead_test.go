@@ -39,8 +39,8 @@ func BenchmarkOverheadOnHardware(b *testing.B) {
 			var bare, added []float64
 			var kernels int64
 			for b.Loop() {
-				alone := secondsOf(b, harness.Bare(b, command[0], command[1:]...).Succeed())
-				run := harness.Record(b, command...).Succeed()
+				alone := secondsOf(b, runOnGPU(b, command).Succeed())
+				run := recordOnGPU(b, command...).Succeed()
 				bare, added = append(bare, alone), append(added, 100*(secondsOf(b, run)/alone-1))
 				p := run.Profile
 				if kernels = p.Totals.Kernels; kernels == 0 || p.Sum("launches", "unknown")+p.Sum("launches", "truncated") != 0 || lostRecords(p) {

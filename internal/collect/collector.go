@@ -49,7 +49,7 @@ type Collector struct {
 	parcel    *parcel
 	clock     watermarkClock
 
-	began, passBegan int64
+	began, lastRead int64 // the clock
 }
 
 // parcel is a chunk whose stacks and kernels are still to be named.
@@ -209,7 +209,6 @@ func (c *Collector) drainUntil(stop <-chan struct{}, send func()) {
 
 // pass drains every process once, and reports whether any had written.
 func (c *Collector) pass(now int64) (busy bool) {
-	c.passBegan = now
 	for _, peer := range c.listener.accept(&c.findings) {
 		c.processes = append(c.processes, c.newProcess(peer))
 		busy = true
@@ -249,4 +248,12 @@ func (c *Collector) finish() {
 	}
 	c.processes = nil
 	c.window.end(Now(), c.parcel)
+}
+
+// plausible rules out times that a scribbled record could hold.
+func (c *Collector) plausible(time int64) bool {
+	if time > c.lastRead {
+		c.lastRead = Now()
+	}
+	return time >= c.began && time <= c.lastRead
 }

@@ -80,7 +80,7 @@ func (p *process) drain() int64 {
 		if start := atomic.LoadInt64(&t.slot.Call_start); start != 0 && !exited {
 			watermark = min(watermark, start)
 		}
-		t.ring.Drain(t.read)
+		t.drainRing()
 		if exited {
 			t.end(Now())
 			t.ring.Release()
@@ -90,7 +90,7 @@ func (p *process) drain() int64 {
 	// What one thread marks for the others must not reach the namer after their calls.
 	for _, t := range p.slots {
 		if t != nil && t.marksProcess {
-			t.ring.Drain(t.read)
+			t.drainRing()
 		}
 	}
 	if len(p.byTID) > 2*len(p.slots) {

@@ -32,6 +32,8 @@ type thread struct {
 		key uint64
 		id  attribution.KernelID
 	}
+	submissions  []int64 // their starts
+	draining     bool
 	pushed       []openRange
 	marksProcess bool
 	endedAt      int64
@@ -70,6 +72,12 @@ func (t *thread) end(now int64) {
 	t.watch.close()
 	t.endedAt, t.watch, t.known, t.mirror, t.kernels, t.python = now, nil, nil, nil, nil, nil
 	t.batch().Exits = append(t.batch().Exits, attribution.ThreadExit{Time: now, Thread: t.id})
+}
+
+func (t *thread) drainRing() {
+	t.draining = true
+	t.ring.Drain(t.read)
+	t.draining = false
 }
 
 func (t *thread) read(kind uint16, record []byte) {
@@ -112,12 +120,6 @@ func (t *thread) read(kind uint16, record []byte) {
 	if !sound {
 		t.findings.damaged++
 	}
-}
-
-// plausible rules out times that a scribbled record could hold.
-func (c *Collector) plausible(time int64) bool {
-	const skew = 3600e9
-	return time > c.began-1e9 && time > 0 && time < c.passBegan+skew
 }
 
 func (t *thread) addRaw(offset uint32, memory []byte) bool {
@@ -205,7 +207,11 @@ func (t *thread) addCall(record *shared.CallRecord, status attribution.Status) b
 		Thread: t.id, Stack: t.callSite(record.Site), Context: t.context, Device: t.device,
 		Stream: operands.Stream, Handle: operands.Handle, Other: operands.Other, Flags: uint32(operands.Flags),
 	}
-	switch t.functions.duties[record.Site.Callee.Function] {
+	duty := t.functions.duties[record.Site.Callee.Function]
+	if duty == shared.DutyKernel || duty == shared.DutySubmit || duty == shared.DutyCopy {
+		t.noteSubmission(record.Start)
+	}
+	switch duty {
 	case shared.DutyKernel:
 		call.Handle, call.Kernel = 0, t.kernel(operands.Handle)
 	case shared.DutyCopy:
@@ -230,7 +236,7 @@ func (t *thread) addUnfinishedCall(now int64) {
 }
 
 func (t *thread) addSample(record *shared.SampleRecord) bool {
-	if !t.functions.knows(record.Site.Callee) || !t.plausible(record.Time) || record.Weight < 0 || record.Weight > record.Time {
+	if !t.functions.knows(record.Site.Callee) || !t.plausible(record.Time) || record.Weight < 0 || record.Weight > record.Time-t.began {
 		return false
 	}
 	at, holdsGIL := t.site(record.Site)

@@ -55,9 +55,10 @@ const (
 )
 
 const (
-	NoteCorrelation = 0x0
-	NoteQueueFull   = 0x1
-	NoteModuleLoad  = 0x2
+	NoteCorrelation        = 0x0
+	NoteRuntimeCorrelation = 0x3
+	NoteQueueFull          = 0x1
+	NoteModuleLoad         = 0x2
 )
 
 const (
@@ -179,7 +180,8 @@ type (
 		Kind        uint32
 		Tid         uint32
 		Correlation uint32
-		Time        int64
+		Start       int64
+		End         int64
 	}
 	WorkRecord struct {
 		Header      Header
@@ -248,6 +250,8 @@ type (
 		Masked_threads   uint64
 		Signal_taken     uint32
 		Uses_cuda        uint32
+		Runtime_notes    uint32
+		Reserved         uint32
 		Thread_count     uint32
 		Module_count     uint32
 		Device_count     uint32

@@ -58,9 +58,10 @@ const (
 )
 
 const (
-	NoteCorrelation = C.GB_NOTE_CORRELATION
-	NoteQueueFull   = C.GB_NOTE_QUEUE_FULL
-	NoteModuleLoad  = C.GB_NOTE_MODULE_LOAD
+	NoteCorrelation        = C.GB_NOTE_CORRELATION
+	NoteRuntimeCorrelation = C.GB_NOTE_RUNTIME_CORRELATION
+	NoteQueueFull          = C.GB_NOTE_QUEUE_FULL
+	NoteModuleLoad         = C.GB_NOTE_MODULE_LOAD
 )
 
 const (

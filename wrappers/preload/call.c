@@ -25,12 +25,10 @@ static struct gb_site site_of(struct gb_thread *thread, struct gb_call *call, bo
   return site;
 }
 
-static bool makes_work(int duty) { return duty == GB_DUTY_COPY || duty == GB_DUTY_SUBMIT || duty == GB_DUTY_KERNEL; }
-
 /* While paused, the library only keeps track of streams and graphs. */
 static int duty_of(unsigned function) {
   int duty = gb.duties[function];
-  bool busywork = makes_work(duty) || duty == GB_DUTY_WAIT || duty == GB_DUTY_POLL || duty == GB_DUTY_EVENT;
+  bool busywork = gb_makes_work(duty) || duty == GB_DUTY_WAIT || duty == GB_DUTY_POLL || duty == GB_DUTY_EVENT;
   return is_runtime(function) || (busywork && !gb.recording && gb.captures <= 0) ? GB_DUTY_FLAG : duty;
 }
 
@@ -38,7 +36,7 @@ static void begin(struct gb_thread *thread, struct gb_call *call) {
   bool stack_first = call->duty == GB_DUTY_WAIT || call->duty == GB_DUTY_COPY;
   struct gb_thread_slot *slot = thread->slot;
   /* For a program whose cuInit was not seen. */
-  if (!gb.driver_started && makes_work(call->duty)) gb_start_driver();
+  if (!gb.driver_started && gb_makes_work(call->duty)) gb_start_driver(false);
   slot->site = site_of(thread, call, stack_first);
   slot->stream = call->operands.stream;
   slot->handle = call->operands.handle;
@@ -141,7 +139,7 @@ static void note_effects(struct gb_thread *thread, const struct gb_call *call) {
   int result = call->operands.result;
   if (call->duty == GB_DUTY_CAPTURED && ended_capture(result) && gb.captures > 0) gb_add(&gb.captures, -1);
   if (result != 0) return;
-  if (call->duty == GB_DUTY_INIT) gb_start_driver();
+  if (call->duty == GB_DUTY_INIT) gb_start_driver(true);
   if (call->duty == GB_DUTY_CAPTURE) gb_add(&gb.captures, 1);
   if (call->duty == GB_DUTY_MODULE || call->duty == GB_DUTY_RESET) gb_add(&gb.handle_epoch, 1);
   if (call->function == GB_F_cuProfilerStart || call->function == GB_F_cuProfilerStop)

@@ -12,7 +12,7 @@
 #include "cupti.h"
 
 /* CUPTI withholds a buffer until all its work has ended, so buffers are small. */
-enum { BUFFER_SIZE = 128 << 10, BUFFERS = 4096, FLUSH_PERIOD_NS = 100000000 };
+enum { BUFFER_SIZE = 128 << 10, BUFFERS = 4096, FLUSH_PERIOD_NS = 100000000, MAX_FUNCTION_ID = 2048 };
 
 typedef void request_callback(uint8_t **buffer, size_t *size, size_t *max_records);
 typedef void complete_callback(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t valid);
@@ -21,6 +21,8 @@ typedef int register_callbacks(request_callback *, complete_callback *);
 static struct {
   pthread_mutex_t lock; /* held while starting, flushing or stopping */
   bool tried, running, paused, yielded;
+  bool all_calls;
+  bool correlated[MAX_FUNCTION_ID]; /* the driver functions that make work, by CUPTI's ids */
   pid_t owner;
   sem_t last_flush_asked;
   uint8_t *buffers;
@@ -87,28 +89,42 @@ static void flush(uint32_t flags) {
   gb_store(&gb.shared->status.gpu_watermark, watermark);
 }
 
+bool gb_is_correlated(uint32_t id) { return id < MAX_FUNCTION_ID && cupti.correlated[id]; }
+
+static void choose_functions(void) {
+  for (unsigned function = 1; function < GB_DRIVER_END; function++)
+    if (gb_makes_work(gb.duties[function]) && gb_functions[function].cupti_id < MAX_FUNCTION_ID)
+      cupti.correlated[gb_functions[function].cupti_id] = true;
+}
+
 static bool switch_functions(bool on) {
   bool any = false;
-  for (unsigned function = 1; cupti.enable_function && function < GB_DRIVER_END; function++) {
-    int duty = gb.duties[function];
-    /* An older CUPTI refuses the functions that it does not know. */
-    if ((duty == GB_DUTY_KERNEL || duty == GB_DUTY_SUBMIT || duty == GB_DUTY_COPY) && gb_functions[function].cupti_id)
-      any |= cupti.enable_function(gb_functions[function].cupti_id, on) == 0;
-  }
+  /* An older CUPTI refuses the functions that it does not know. */
+  for (uint32_t id = 1; cupti.enable_function && id < MAX_FUNCTION_ID; id++) any |= cupti.correlated[id] && cupti.enable_function(id, on) == 0;
   return any;
 }
 
+/* Records of calls carry the correlation ids. Asking for a few functions costs
+ * least, but gives nothing if CUPTI started after a context was made. Then it
+ * also reports a runtime call in place of the driver call inside it. */
 static int enable_records(void) {
   int error = 0;
   for (size_t i = 0; !error && i < sizeof work_kinds / sizeof *work_kinds; i++) error = cupti.enable(work_kinds[i]);
-  /* Records of calls carry the correlation ids; the whole kind costs more. */
-  if (!error && !switch_functions(true)) error = cupti.enable(GB_ACTIVITY_DRIVER);
-  return error;
+  if (error || (!cupti.all_calls && switch_functions(true))) return error;
+  cupti.all_calls = true;
+  gb_store(&gb.shared->status.runtime_notes, 1);
+  cupti.enable(GB_ACTIVITY_RUNTIME);
+  return cupti.enable(GB_ACTIVITY_DRIVER);
 }
 
 static void disable_records(void) {
   for (size_t i = 0; i < sizeof work_kinds / sizeof *work_kinds; i++) cupti.disable(work_kinds[i]);
-  if (!switch_functions(false)) cupti.disable(GB_ACTIVITY_DRIVER);
+  if (cupti.all_calls) {
+    cupti.disable(GB_ACTIVITY_DRIVER);
+    cupti.disable(GB_ACTIVITY_RUNTIME);
+  } else {
+    switch_functions(false);
+  }
 }
 
 /* Takes back every buffer. Work that has not ended comes with no times. */
@@ -199,6 +215,7 @@ static bool bind_functions(const struct dl_phdr_info *library) {
 static enum gb_timing start(const struct dl_phdr_info *library) {
   if (cupti.yielded) return GB_TIMING_YIELDED;
   if (!bind_functions(library)) return GB_TIMING_NOT_FOUND;
+  choose_functions();
   cupti.buffers = mmap(NULL, (size_t)BUFFERS * BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   int error = cupti.buffers == MAP_FAILED ? ENOMEM : cupti.register_clock(read_clock);
   if (!error) error = cupti.set_thread_id_type(GB_THREAD_ID_SYSTEM);
@@ -229,8 +246,9 @@ static void start_timing(void) {
   gb_store(&status->timing, outcome);
 }
 
-void gb_switch_timing(bool on) {
+void gb_switch_timing(bool on, bool before_contexts) {
   if (on && !__atomic_exchange_n(&cupti.tried, true, __ATOMIC_ACQ_REL)) {
+    cupti.all_calls = !before_contexts;
     start_timing();
     return;
   }

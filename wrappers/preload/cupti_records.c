@@ -3,11 +3,17 @@
 
 #include "cupti.h"
 
-static void write_note(struct gb_thread *thread, enum gb_note_kind kind, uint32_t tid, uint32_t correlation, int64_t time) {
+static void write_note(struct gb_thread *thread, enum gb_note_kind kind, uint32_t tid, uint32_t correlation, int64_t start,
+                       int64_t end) {
   struct gb_note_record *record = gb_reserve(thread, GB_RECORD_NOTE, sizeof *record);
   if (!record) return;
-  *record = (struct gb_note_record){record->header, kind, tid, correlation, time};
+  *record = (struct gb_note_record){record->header, kind, tid, correlation, start, end};
   gb_commit(thread, &record->header);
+}
+
+static void write_correlation(struct gb_thread *thread, enum gb_note_kind kind, const void *activity) {
+  write_note(thread, kind, gb_field32(activity, GB_API_THREAD), gb_field32(activity, GB_API_CORRELATION), gb_field64(activity, GB_API_START),
+             gb_field64(activity, GB_API_END));
 }
 
 struct work_layout {
@@ -38,7 +44,7 @@ static void write_overhead(struct gb_thread *thread, const void *activity) {
   bool loading = kind == GB_OVERHEAD_MODULE_LOADING || kind == GB_OVERHEAD_FUNCTION_LOADING;
   if (gb_field32(activity, GB_OVERHEAD_OBJECT) == GB_OBJECT_THREAD && (loading || kind == GB_OVERHEAD_QUEUE_FULL))
     write_note(thread, loading ? GB_NOTE_MODULE_LOAD : GB_NOTE_QUEUE_FULL, gb_field32(activity, GB_OVERHEAD_THREAD), 0,
-               gb_field64(activity, GB_OVERHEAD_START));
+               gb_field64(activity, GB_OVERHEAD_START), 0);
 }
 
 void gb_translate_activity(struct gb_thread *thread, const void *activity) {
@@ -60,8 +66,10 @@ void gb_translate_activity(struct gb_thread *thread, const void *activity) {
     write_work(thread, activity, (struct work_layout){GB_WORK_MEMSET, GB_COPY_DEVICE, GB_COPY_CORRELATION, GB_COPY_NODE, GB_COPY_BYTES});
     break;
   case GB_ACTIVITY_DRIVER:
-    write_note(thread, GB_NOTE_CORRELATION, gb_field32(activity, GB_API_THREAD), gb_field32(activity, GB_API_CORRELATION),
-               gb_field64(activity, GB_API_START));
+    if (gb_is_correlated(gb_field32(activity, GB_API_FUNCTION))) write_correlation(thread, GB_NOTE_CORRELATION, activity);
+    break;
+  case GB_ACTIVITY_RUNTIME:
+    write_correlation(thread, GB_NOTE_RUNTIME_CORRELATION, activity);
     break;
   case GB_ACTIVITY_OVERHEAD:
     write_overhead(thread, activity);

@@ -20,11 +20,11 @@ static void publish_devices(void) {
 
 /* Runs once the program has initialised the driver. Other threads do not wait
  * for it: one of them may hold the loader's lock, which loading CUPTI needs. */
-void gb_start_driver(void) {
+void gb_start_driver(bool before_contexts) {
   int count;
   if (gb_load(&gb.driver_started) || ASK(cuDeviceGetCount, (int *), &count) != 0 || !gb_swap_if(&gb.driver_started, 0, 1)) return;
   publish_devices();
-  if (gb_load(&gb.recording)) gb_switch_timing(true);
+  if (gb_load(&gb.recording)) gb_switch_timing(true, before_contexts);
 }
 
 void gb_note_context(struct gb_thread *thread) {

@@ -46,6 +46,8 @@ static inline struct gb_registers gb_caller_of(const uint64_t *frame) {
   return (struct gb_registers){.pc = frame[1], .sp = (uint64_t)(frame + 2), .fp = frame[0]};
 }
 
+static inline bool gb_makes_work(int duty) { return duty == GB_DUTY_COPY || duty == GB_DUTY_SUBMIT || duty == GB_DUTY_KERNEL; }
+
 enum gb_link { GB_UNLINKED, GB_LINKING, GB_LINKED, GB_LINK_FAILED };
 
 struct gb_state {
@@ -203,7 +205,7 @@ void gb_forget_unloaded_targets(void);
 void gb_publish_modules(void);
 
 /* driver.c */
-void gb_start_driver(void);
+void gb_start_driver(bool before_contexts);
 void gb_note_context(struct gb_thread *thread);
 void gb_name_launched_kernel(struct gb_thread *thread, uint64_t handle);
 void gb_name_kernel(struct gb_thread *thread, uint64_t key, const char *name);
@@ -220,7 +222,8 @@ void gb_record_sample(struct gb_thread *thread, struct gb_site site, int64_t tim
 
 /* cupti_find.c, cupti.c */
 bool gb_find_cupti(struct dl_phdr_info *cupti);
-void gb_switch_timing(bool on);
+void gb_switch_timing(bool on, bool before_contexts);
+bool gb_is_correlated(uint32_t cupti_id);
 void gb_yield_timing(void);
 bool gb_is_timing(void);
 void gb_timing_after_fork(void);

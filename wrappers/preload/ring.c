@@ -56,7 +56,9 @@ static bool grow(struct gb_thread *thread) {
 void *gb_reserve(struct gb_thread *thread, enum gb_record_kind kind, size_t size) {
   size = (size + 7) & ~(size_t)7;
   if ((!thread->chunk || thread->chunk->used + size > GB_CHUNK_DATA) && !grow(thread)) {
-    gb_add(&gb.shared->status.lost_records, 1);
+    /* What only describes an event is tried again with the next one. */
+    if (kind == GB_RECORD_CALL || kind == GB_RECORD_SAMPLE || kind == GB_RECORD_MARK || kind == GB_RECORD_NOTE || kind == GB_RECORD_WORK)
+      gb_add(&gb.shared->status.lost_records, 1);
     return NULL;
   }
   struct gb_header *header = (struct gb_header *)(thread->chunk->data + thread->chunk->used);

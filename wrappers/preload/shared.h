@@ -172,13 +172,18 @@ struct gb_name_record {
   uint64_t key;
 };
 
-enum gb_note_kind { GB_NOTE_CORRELATION, GB_NOTE_QUEUE_FULL, GB_NOTE_MODULE_LOAD };
+enum gb_note_kind {
+  GB_NOTE_CORRELATION,
+  GB_NOTE_QUEUE_FULL,
+  GB_NOTE_MODULE_LOAD,
+  GB_NOTE_RUNTIME_CORRELATION, /* of a runtime call, which encloses the driver's */
+};
 
 struct gb_note_record {
   struct gb_header header;
   uint32_t kind;
   uint32_t tid, correlation;
-  int64_t time;
+  int64_t start, end;
 };
 
 enum gb_work_kind { GB_WORK_KERNEL, GB_WORK_MEMSET, GB_WORK_COPY };
@@ -276,6 +281,8 @@ struct gb_status {
   uint64_t masked_threads; /* that call CUDA but block the sampling signal */
   uint32_t signal_taken;   /* the program handles the sampling signal itself */
   uint32_t uses_cuda;
+  uint32_t runtime_notes; /* are being written */
+  uint32_t reserved;
 
   uint32_t thread_count; /* no slot from here on was ever used */
   uint32_t module_count;

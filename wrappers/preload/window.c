@@ -13,7 +13,7 @@ void gb_follow_control(void) {
   if (wanted != gb.recording) {
     if (!wanted) gb_store(&gb.recording, false);
     if (gb_load(&gb.driver_started)) {
-      gb_switch_timing(wanted);
+      gb_switch_timing(wanted, false);
       if (wanted) gb_store(&gb.shared->status.resumed_at, gb_now());
     }
     gb_store(&gb.recording, wanted);
