@@ -84,11 +84,11 @@ func TestEveryWrapperPassesArgumentsResultAndErrnoUnchanged(t *testing.T) {
 
 	calls := float64(2 * (len(wrappers.Numbered(tables)) + len(tables[0].Functions)))
 	// The library asks this just before a call that makes work, and would be taken for the call itself.
-	const except = "\ncuDeviceGetCount = flagged"
+	const except = "\ncuDeviceGetCount = flagged\ncudaGetDeviceCount = flagged"
 	for list, share := range map[string]struct{ least, most float64 }{
 		"": {0.8, 1}, "!*": {1, 1}, "* = copy" + except: {1, 1}, "* = launch" + except: {1, 1}, "* = poll": {1, 1}, "*": {0, 0.5},
 	} {
-		t.Run("skip list "+list, func(t *testing.T) {
+		t.Run("skip list "+strings.TrimSuffix(list, except), func(t *testing.T) {
 			file := harness.WriteFile(t, t.TempDir(), "list.txt", []byte(list))
 			wrapped := harness.Record(t, append([]string{"--skip-list", file, program}, callers...)...).With(path).Succeed().Printed(t, "wrapped")
 			if wrapped < share.least*calls || wrapped > share.most*calls {
