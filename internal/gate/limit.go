@@ -60,7 +60,7 @@ func (r *Result) checkLimit(run *report.Report, what string, spent time.Duration
 		f := run.Findings[i]
 		var places []string
 		for _, place := range f.Places[:min(len(f.Places), 3)] {
-			places = append(places, report.Describe(place.Site, place.Outer, place.Operator, place.Call))
+			places = append(places, place.String())
 		}
 		text += fmt.Sprintf("; the largest part, %s, is at %s: %s", screen.Duration(f.Saves), strings.Join(places, ", "), f.Title)
 	}

@@ -76,7 +76,7 @@ func Analyze(p *profile.Profile, options Options) (*Report, error) {
 	}
 	r.Verdict, r.Time = a.verdict()
 	r.Findings, r.NotWorthFixing = a.waitFindings()
-	r.Findings = rank(append(r.Findings, a.idleFindings(r.Findings)...))
+	r.Findings = rank(append(r.Findings, a.idleFindings(r.Findings)...), r.Time)
 	r.Trust, r.Next = a.trust(r.Time), nextSteps(r, options)
 	return r, nil
 }
@@ -86,10 +86,15 @@ func (a *analysis) reaches(spent time.Duration, percent time.Duration) bool {
 	return spent > 0 && spent >= fraction(a.span, percent, 100)
 }
 
-// rank orders findings by what they save. Host code saves its idle time only if
-// it vanishes, so a wait that would hide nearly all of that time comes first.
-func rank(findings []Finding) []Finding {
-	worth := func(f Finding) time.Duration { return f.Saves - f.Shared/4 }
+// rank orders findings by what they save. As in the verdict, idle time that
+// removing waits would close counts once, for the waits.
+func rank(findings []Finding, t Breakdown) []Finding {
+	worth := func(f Finding) time.Duration {
+		if f.Kind == Wait {
+			return f.Saves
+		}
+		return f.Saves - min(fraction(f.Saves, t.IdleSyncs, t.idle()), f.Shared)
+	}
 	slices.SortStableFunc(findings, func(a, b Finding) int {
 		if a.Passive != b.Passive {
 			return map[bool]int{true: 1, false: -1}[a.Passive]

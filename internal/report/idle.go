@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -128,11 +129,11 @@ func calleeOf(s *sample, at int) string {
 	if s.Leaf == pprofout.FrameLaunchLatency {
 		return "launch latency"
 	}
-	if operator := outermost(s.stack.Operators()); operator != "" {
-		return operator
-	}
 	if s.Leaf == pprofout.FrameUnsampled {
 		return ""
+	}
+	if operator := outermost(s.stack.Operators()); operator != "" {
+		return operator
 	}
 	callees := s.stack[:max(at, 0)]
 	for _, frame := range slices.Backward(callees) {
@@ -140,8 +141,8 @@ func calleeOf(s *sample, at int) string {
 			return frame.Site.Function
 		}
 	}
-	if s.Call == "" && len(callees) > 0 && !callees[len(callees)-1].HasName() {
-		return strings.Trim(callees[len(callees)-1].Site.Function, "[]")
+	if last := len(callees) - 1; s.Call == "" && last >= 0 && callees[last].Module != "" {
+		return path.Base(callees[last].Module)
 	}
 	return s.Call
 }

@@ -84,11 +84,12 @@ type Breakdown struct {
 	IdleLaunches time.Duration `json:"idle_launches_ns"`
 	IdleHost     time.Duration `json:"idle_host_ns"`
 	// Left out of the verdict:
-	Before  time.Duration `json:"before_first_work_ns"`
-	OneOff  time.Duration `json:"one_off_ns"`
-	Pauses  time.Duration `json:"pauses_ns"`
-	Unknown time.Duration `json:"unknown_ns"` // GPU records are missing
-	After   time.Duration `json:"after_last_work_ns"`
+	Before        time.Duration `json:"before_first_work_ns"`
+	OneOff        time.Duration `json:"one_off_ns"`
+	Pauses        time.Duration `json:"pauses_ns"`
+	Unknown       time.Duration `json:"unknown_ns"`        // GPU records are missing
+	OutsideWindow time.Duration `json:"outside_window_ns"` // between the spans that were recorded
+	After         time.Duration `json:"after_last_work_ns"`
 }
 
 // Device is how one GPU spent the time from its first work to its last.

@@ -67,6 +67,7 @@ func (a *analysis) verdict() (Verdict, Breakdown) {
 	}
 	t := Breakdown{Before: g.before, After: g.after, Unknown: g.unknown, Pauses: min(g.mean(a.idle.paused), g.rest)}
 	t.OneOff = g.rest - t.Pauses
+	t.OutsideWindow = max(a.totals.Wall-g.before-g.busy-g.idle-g.rest-g.unknown-g.after, 0)
 	// A collective that runs beside other kernels holds nothing up.
 	t.Collectives = min(g.mean(a.launches.collectives), max(g.busy-g.mean(a.launches.compute), 0))
 	t.Compute = g.busy - t.Collectives
@@ -78,8 +79,10 @@ func (a *analysis) verdict() (Verdict, Breakdown) {
 	return Verdict{Bound: t.bound(), Repeats: g.repeats, GPUs: int(g.count), Busy: g.busy, Idle: g.idle, Gain: gain}, t
 }
 
+func (t Breakdown) idle() time.Duration { return t.IdleSyncs + t.IdleLaunches + t.IdleHost }
+
 func (t Breakdown) bound() Bound {
-	idle := t.IdleSyncs + t.IdleLaunches + t.IdleHost
+	idle := t.idle()
 	span := t.Compute + t.Collectives + idle
 	switch {
 	case t.Collectives > idle && t.Collectives >= fraction(span, collectivesBound, 100):

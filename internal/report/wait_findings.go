@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"gpublame/attribution"
@@ -122,22 +123,27 @@ func (a *analysis) waitFinding(lines []*waitLine, sum amounts) Finding {
 			launchedAt.merge(a.waits.launchedAt.at(label))
 		}
 	}
-	f.Cause, f.Title = reasons.largest(), waitTitle(len(lines), f.Passive)
+	f.Cause = reasons.largest()
+	f.Title = waitTitle(&f)
 	f.WaitsFor, f.LaunchedAt, f.Meanwhile = namedShares(&work, mostShares), siteShares(&launchedAt), siteShares(&holders)
 	f.Via = mostly(&via, sum.waited)
 	return f
 }
 
-func waitTitle(lines int, passive bool) string {
-	switch {
+func waitTitle(f *Finding) string {
+	switch lines := len(f.Places); {
 	case lines == 2:
 		return "only if both go"
 	case lines > 2:
 		return fmt.Sprintf("only if all %d go", lines)
-	case passive:
+	case f.Passive:
 		return "a thread that launches nothing waits"
+	case f.Cause == attribution.Explicit.String():
+		return "explicit sync"
+	case f.Cause == attribution.OtherReason.String():
+		return "hidden wait"
 	}
-	return "the host waits"
+	return strings.ReplaceAll(f.Cause, "_", " ")
 }
 
 // mostly returns the key that has over half of a time, if one has.

@@ -56,3 +56,6 @@ func Describe(site sites.Site, called ...string) string {
 	}
 	return site.String()
 }
+
+// String is the site and what the user called there.
+func (p Place) String() string { return Describe(p.Site, p.Outer, p.Operator, p.Call) }

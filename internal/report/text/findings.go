@@ -13,9 +13,8 @@ import (
 )
 
 const (
-	indent      = "   "
-	leastName   = 16 // columns below which a name is not worth showing
-	mostColumns = 1000
+	indent    = "   "
+	leastName = 16 // columns below which a name is not worth showing
 )
 
 // detail is how much is shown of a finding.
@@ -23,6 +22,7 @@ type detail int
 
 const (
 	brief detail = iota
+	withFix
 	full
 	everything
 )
@@ -30,7 +30,12 @@ const (
 func (p *page) finding(r *report.Report, index int, detail detail) []string {
 	f := &r.Findings[index]
 	lines := p.headline(r, index)
-	mostPlaces := map[bool][3]int{true: {2, 3, len(f.Places)}, false: {1, 1, len(f.Places)}}[f.Kind == report.Wait][detail]
+	mostPlaces := 1
+	if detail == everything {
+		mostPlaces = len(f.Places)
+	} else if f.Kind == report.Wait {
+		mostPlaces = 3
+	}
 	places := largestPlaces(f.Places, mostPlaces)
 	for _, place := range places {
 		lines = append(lines, p.place(f, place, detail)...)
@@ -41,13 +46,11 @@ func (p *page) finding(r *report.Report, index int, detail detail) []string {
 	if detail == brief {
 		return lines
 	}
-	lines = append(lines, p.chain(f)...)
-	fixes := f.Fixes
-	if detail != everything {
-		fixes = fixes[:min(len(fixes), mostPlaces)]
+	if detail >= full {
+		lines = append(lines, p.chain(f)...)
 	}
-	for _, fix := range fixes {
-		lines = append(lines, p.Paint(screen.Wrap(indent+"Fix: "+fix, p.Width, indent+"     ", 2+int(detail)), "Fix:", screen.Green)...)
+	for _, fix := range f.Fixes[:min(len(f.Fixes), mostPlaces)] {
+		lines = append(lines, p.Paint(screen.Wrap(indent+"Fix: "+fix, p.Width, indent+"     ", 1+int(detail)), "Fix:", screen.Green)...)
 	}
 	return lines
 }
@@ -80,7 +83,12 @@ func (p *page) headline(r *report.Report, index int) []string {
 		figures = append(figures, overlap)
 	}
 	lead = fmt.Sprintf("%-2d %s", index+1, lead)
-	return p.Paint(screen.Wrap(lead+"  "+f.Title+inBrackets(figures), p.Width, indent+"  ", 2), lead, screen.Bold)
+	text, tail := lead+"  "+f.Title, inBrackets(figures)
+	lines := p.Line(text + tail)
+	if screen.Columns(text+tail) > p.Width && tail != "" {
+		lines = append(p.Line(text), p.Line(indent+" "+tail)...)
+	}
+	return p.Paint(lines, lead, screen.Bold)
 }
 
 // overlapOf names the wait findings that promise the same time as an idle one.
@@ -100,25 +108,29 @@ func overlapOf(r *report.Report, f *report.Finding) string {
 	return "overlaps " + strings.Join(numbers, ", ")
 }
 
-// place shows a line, its text, and why it waits. The reason gets a row of its own where it must.
+// place shows a line, its text, and why it waits. Where one row is too short, a full
+// finding takes two, and a brief one leaves the text out.
 func (p *page) place(f *report.Finding, place report.Place, detail detail) []string {
-	where := screen.Clip(place.Site.String(), max(p.Width*2/3, leastName))
-	text, why := indent+where, ""
+	where, why := screen.Clip(place.Site.String(), max(p.Width*2/3, leastName)), ""
+	row := func(parts ...string) string {
+		return indent + strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "  ")
+	}
+	fits := func(text string) bool { return screen.Columns(text) <= p.Width }
 	if f.Kind == report.Wait {
 		why = whyOf(place)
 	} else if place.Time < f.Time*9/10 {
-		text += " (" + screen.Percent(place.Time, f.Time) + ")"
+		where += " (" + screen.Percent(place.Time, f.Time) + ")"
 	}
-	var lines []string
-	switch room := p.Width - screen.Columns(text+"    "+why); {
-	case place.Source == "" && (room >= 0 || detail == brief):
-		lines = p.Line(strings.TrimRight(text+"  "+why, " "))
-	case why == "" || detail == brief && room < leastName:
-		lines = p.Line(text + "  " + cmp.Or(why, place.Source))
-	case room >= screen.Columns(place.Source) || detail == brief:
-		lines = p.Line(text + "  " + screen.Clip(place.Source, room) + "  " + why)
+	lines := p.Line(row(where, place.Source, why))
+	switch {
+	case why == "" || fits(row(where, place.Source, why)):
+	case detail >= full:
+		lines = append(p.Line(row(where, place.Source)), p.Line(indent+"  "+why)...)
+	case fits(row(where, why)):
+		lines = p.Line(row(where, why))
 	default:
-		lines = append(p.Line(strings.TrimRight(text+"  "+place.Source, " ")), p.Line(indent+"  "+why)...)
+		where = place.Position()
+		lines = p.Line(row(where, why))
 	}
 	return p.Paint(lines, where, screen.Cyan)
 }
@@ -194,8 +206,7 @@ func (p *page) harmless(r *report.Report, n int) []string {
 		if f.Saves > 0 {
 			gain = screen.Duration(f.Saves)
 		}
-		text := fmt.Sprintf("%s %s (%s) waits %s", lead, screen.Clip(place.Site.String(), max(p.Width/2, leastName)),
-			cmp.Or(place.Outer, place.Operator, place.Call), screen.Duration(f.Time))
+		text := fmt.Sprintf("%s %s waits %s", lead, screen.Clip(place.String(), max(p.Width*2/3, leastName)), screen.Duration(f.Time))
 		if len(f.WaitsFor) > 0 && f.WaitsFor[0].Time > f.Time/2 {
 			text += " for " + screen.Clip(f.WaitsFor[0].Name, 2*leastName)
 		}

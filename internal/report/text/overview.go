@@ -1,6 +1,7 @@
 package text
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,10 +26,10 @@ func (p *page) overview(r *report.Report) []string {
 	if r.Verdict.Bound == report.BoundByGPU {
 		style = screen.Green
 	}
-	return slices.Concat(p.Paint(p.sentence(headline+"  "+figures(r), 2), headline, style), p.sentence(run, 2), p.leftOut(r))
+	return slices.Concat(p.Paint(p.sentence(headline+"  "+figures(r, p.Width-len(headline+"  ")), 2), headline, style), p.sentence(run, 2), p.leftOut(r))
 }
 
-func figures(r *report.Report) string {
+func figures(r *report.Report, room int) string {
 	v, t := r.Verdict, r.Time
 	switch {
 	case !r.Timed:
@@ -49,8 +50,8 @@ func figures(r *report.Report) string {
 		return text + "."
 	}
 	parts := []report.Share{{Name: "syncs", Time: t.IdleSyncs}, {Name: "launches", Time: t.IdleLaunches}, {Name: "host", Time: t.IdleHost}}
-	slices.SortStableFunc(parts, func(a, b report.Share) int { return int(b.Time - a.Time) })
-	return text + ": " + shares(parts, v.Idle, mostColumns) + "."
+	slices.SortStableFunc(parts, func(a, b report.Share) int { return cmp.Compare(b.Time, a.Time) })
+	return text + ": " + shares(parts, v.Idle, room-len(text+": .")) + "."
 }
 
 func (p *page) leftOut(r *report.Report) []string {
@@ -65,6 +66,7 @@ func (p *page) leftOut(r *report.Report) []string {
 		}
 	}
 	add(t.Pauses, "of pauses")
+	add(t.OutsideWindow, "outside the window")
 	add(t.Unknown, "with no GPU records")
 	var costs []string
 	for _, cost := range r.OneOffCosts[:min(len(r.OneOffCosts), 2)] {
@@ -95,11 +97,15 @@ func (p *page) launches(r *report.Report, n int) []string {
 	const title = "Top launch lines, by GPU time:"
 	lines := p.Paint(p.Line(title), title, screen.Bold)
 	for _, launch := range r.TopLaunches[:min(n, len(r.TopLaunches))] {
-		text := fmt.Sprintf("%4s  %s", screen.Percent(launch.Time, total), screen.Clip(launch.Site.String(), p.Width/2))
-		if launch.Operator != "" && launch.Operator != launch.Function {
-			text += " (" + launch.Operator + ")"
+		if launch.Time < total/100 && len(lines) > 1 {
+			break
 		}
-		text += "  " + screen.Count(launch.Count, "launch") + ": "
+		name, count := report.Describe(launch.Site, launch.Operator), screen.Count(launch.Count, "launch")
+		room := max(p.Width-len("100%    : "+count)-2*leastName, leastName)
+		if screen.Columns(name) > room {
+			name = launch.Site.String()
+		}
+		text := fmt.Sprintf("%4s  %s  %s: ", screen.Percent(launch.Time, total), screen.Clip(name, room), count)
 		lines = append(lines, p.Line(text+shares(launch.Work, launch.Time, p.Width-screen.Columns(text)))...)
 	}
 	if r.Verdict.Bound == report.BoundByCollectives {

@@ -37,12 +37,23 @@ func Write(w io.Writer, r *report.Report, on screen.Screen) error {
 	}
 	var head, gap, launches, more, harmless, notes, trust, next section
 	findings := make([]section, len(r.Findings))
-	shown := 0
-	// A finding that has begun can grow, but none may jump the queue.
+	var shown [everything + 1]int // how many have at least each detail
+	// No finding is shown in more detail than one that ranks above it.
 	showFindings := func(n int, detail detail) {
 		for i := range min(n, len(findings)) {
-			if lines := p.finding(r, i, detail); i <= shown && len(lines) > len(findings[i].lines) && p.show(&findings[i], lines) {
-				shown = max(shown, i+1)
+			if i < shown[detail] {
+				continue
+			}
+			lines := p.finding(r, i, detail)
+			// The last one takes the row that would have told of it.
+			if i == len(findings)-1 && len(lines)-len(findings[i].lines) <= p.room+len(more.lines) {
+				p.show(&more, nil)
+			}
+			if !p.show(&findings[i], lines) {
+				return
+			}
+			for less := range detail + 1 {
+				shown[less] = max(shown[less], i+1)
 			}
 		}
 	}
@@ -62,28 +73,31 @@ func Write(w io.Writer, r *report.Report, on screen.Screen) error {
 	showFindings(1, brief)
 	p.show(&next, p.next(r))
 	showLaunches(1)
+	showFindings(1, withFix)
 	showFindings(1, full)
 	for n := range min(len(r.Trust.Losses)+len(r.Trust.Notices), mostRows) {
 		p.show(&notes, p.notes(r, n+1))
 	}
 	p.show(&harmless, p.harmless(r, 1))
 	showLaunches(3)
-	if r.UsedCUDA {
-		p.show(&gap, []string{""})
-	}
-	showFindings(3, brief)
+	showFindings(2, brief)
+	showFindings(2, withFix)
 	showFindings(2, full)
 	showFindings(5, brief)
 	p.show(&harmless, p.harmless(r, 2))
 	showLaunches(5)
+	showFindings(5, withFix)
 	showFindings(5, full)
+	if r.UsedCUDA {
+		p.show(&gap, []string{""})
+	}
 	if on.Height == 0 {
 		showFindings(len(findings), everything)
 		showLaunches(len(r.TopLaunches))
 		p.show(&harmless, p.harmless(r, len(r.NotWorthFixing)))
 		p.show(&notes, p.notes(r, math.MaxInt))
 	}
-	if hidden := len(findings) - shown; hidden > 0 && len(more.lines) > 0 {
+	if hidden := len(findings) - shown[brief]; hidden > 0 && len(more.lines) > 0 {
 		more.lines = p.Line(fmt.Sprintf("And %s: see gpublame report --all", screen.Count(int64(hidden), "smaller finding")))
 	}
 

@@ -39,6 +39,9 @@ func (p *page) trust(r *report.Report) []string {
 	}
 	t := r.Trust
 	parts := []string{"Nothing lost"}
+	if !r.Timed {
+		parts[0] = "No record lost"
+	}
 	for _, loss := range t.Losses {
 		if pprofout.Loss(loss).Damage() > pprofout.DetailLost {
 			parts[0] = "Records are missing, so figures may be off"
@@ -51,13 +54,13 @@ func (p *page) trust(r *report.Report) []string {
 		whole := math.Floor(1000*float64(t.Stacks-t.TruncatedStacks)/float64(t.Stacks)) / 10
 		parts = append(parts, fmt.Sprintf("%.1f%% of launch and sync stacks whole", whole))
 	} else if t.Stacks > 0 {
-		parts = append(parts, "all launch stacks whole")
+		parts = append(parts, "launch stacks whole")
 	}
 	cost := "recording cost about " + screen.Duration(t.Cost)
 	if t.CouldBe != "" {
 		cost += ", and without it the verdict could be " + t.CouldBe.Headline()
 	} else if r.Verdict.Bound != report.BoundUnknown {
-		cost += ", which cannot flip the verdict"
+		cost += ", too little to flip the verdict"
 	}
 	return p.sentence(strings.Join(append(parts, cost), "; ")+".", 3)
 }

@@ -1,0 +1,132 @@
+// Package madeup builds profiles with known answers, for tests of what reads them.
+package madeup
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/pprof/profile"
+
+	"gpublame/attribution"
+	"gpublame/pprofout"
+)
+
+// Ms is a millisecond.
+const Ms = 1_000_000
+
+// Run is a run whose first GPU work starts at 400 ms, and whose last ends 100 ms
+// before it does. Its devices' totals follow from its rows.
+type Run struct {
+	pprofout.Run
+	Catalog pprofout.Catalog
+	Blame   attribution.Blame
+	// The labels of the rows that are added next.
+	Phase  attribution.Phase
+	Group  attribution.GroupID
+	Device attribution.DeviceID
+
+	kernels map[string]attribution.KernelID
+}
+
+// New returns a run that used CUDA. With no devices it has no GPU times.
+func New(devices int) *Run {
+	r := &Run{Run: pprofout.Run{Program: "train", UsedCUDA: true}, Device: attribution.DeviceID(min(devices, 1)), kernels: map[string]attribution.KernelID{}}
+	r.Blame.Timed = devices > 0
+	for i := range devices {
+		r.Catalog.Devices = append(r.Catalog.Devices, pprofout.Device{Label: fmt.Sprint("cuda:", i), Name: "Big GPU"})
+	}
+	r.Thread(pprofout.Group{Process: "train", Thread: "main"})
+	return r
+}
+
+// Thread makes the rows that follow belong to a new thread.
+func (r *Run) Thread(group pprofout.Group) {
+	r.Catalog.Groups = append(r.Catalog.Groups, group)
+	r.Group = attribution.GroupID(len(r.Catalog.Groups))
+}
+
+// Stack takes frames from the root, each "function|module|file|line" or a prefix of that.
+func (r *Run) Stack(frames ...string) attribution.StackID {
+	var ids []pprofout.LocationID
+	for _, frame := range slices.Backward(frames) {
+		field := strings.Split(frame+"|||", "|")
+		line, _ := strconv.ParseInt(field[3], 10, 64)
+		location := pprofout.Location{Lines: []pprofout.Line{{Function: field[0], File: field[2], Line: line}}}
+		if field[1] != "" {
+			r.Catalog.Modules = append(r.Catalog.Modules, pprofout.Module{Path: "/opt/" + field[1]})
+			location.Module = pprofout.ModuleID(len(r.Catalog.Modules))
+		}
+		r.Catalog.Locations = append(r.Catalog.Locations, location)
+		ids = append(ids, pprofout.LocationID(len(r.Catalog.Locations)))
+	}
+	r.Catalog.Stacks = append(r.Catalog.Stacks, pprofout.Stack{Locations: ids})
+	return attribution.StackID(len(r.Catalog.Stacks))
+}
+
+// Row adds a row with the current labels.
+func (r *Run) Row(key attribution.Key, values attribution.Values) {
+	key.Phase, key.Group, key.Device = r.Phase, r.Group, r.Device
+	r.Blame.Rows = append(r.Blame.Rows, attribution.Row{Key: key, Values: values})
+}
+
+// Launch adds count launches of a kernel, "copy HtoD" or "copy DtoH" that run for ms
+// in all, and returns their key. A copy is of 64 bytes.
+func (r *Run) Launch(stack attribution.StackID, work string, count, ms int64) attribution.Key {
+	key := attribution.Key{Stack: stack, Leaf: attribution.Leaf{Kind: attribution.After}}
+	if r.Blame.Timed {
+		key.Leaf.Kind = attribution.GPUWork
+	}
+	values := attribution.Values{Launches: count, GPUTime: ms * Ms}
+	if kind, isCopy := map[string]attribution.WorkKind{"copy HtoD": attribution.CopyHtoD, "copy DtoH": attribution.CopyDtoH}[work]; isCopy {
+		key.Leaf.Work, values.Copied = kind, 64*count
+	} else if key.Leaf.Kernel = r.kernels[work]; key.Leaf.Kernel == 0 {
+		r.Catalog.Kernels = append(r.Catalog.Kernels, pprofout.Kernel{Name: work})
+		key.Leaf.Kernel = attribution.KernelID(len(r.Catalog.Kernels))
+		r.kernels[work] = key.Leaf.Kernel
+	}
+	r.Row(key, values)
+	return key
+}
+
+// Sync adds a sync point that is reached count times, and returns its key.
+func (r *Run) Sync(stack attribution.StackID, reason attribution.Reason, count, gainMs int64) attribution.Key {
+	key := attribution.Key{Stack: stack, Reason: reason}
+	r.Row(key, attribution.Values{Syncs: count, Gain: gainMs * Ms})
+	return key
+}
+
+// Wait adds time that a site waits for launched work.
+func (r *Run) Wait(site, launch attribution.Key, ms int64) {
+	site.Leaf, launch.Waiter, launch.Reason, launch.Via = launch.Leaf, site.Stack, site.Reason, site.Via
+	r.Row(site, attribution.Values{Wait: ms * Ms})
+	r.Row(launch, attribution.Values{WaitCause: ms * Ms})
+}
+
+// Idle adds gaps in which a thread was running.
+func (r *Run) Idle(stack attribution.StackID, gaps, ms int64) {
+	r.Row(attribution.Key{Stack: stack, State: attribution.Running}, attribution.Values{GPUIdle: ms * Ms, Gaps: gaps})
+}
+
+// Profile builds the profile. A run with no GPU times lasts two seconds.
+func (r *Run) Profile() *profile.Profile {
+	blame, run := r.Blame, r.Run
+	run.End = 2000 * Ms
+	var last int64
+	for i := range r.Catalog.Devices {
+		d := attribution.DeviceTotals{Device: attribution.DeviceID(i + 1), FirstStart: 400 * Ms}
+		for _, row := range blame.Rows {
+			if row.Device == d.Device {
+				d.Busy, d.Idle = d.Busy+row.GPUTime, d.Idle+row.GPUIdle
+				if row.Phase == attribution.Repeating {
+					d.RepeatingBusy, d.RepeatingIdle = d.RepeatingBusy+row.GPUTime, d.RepeatingIdle+row.GPUIdle
+				}
+			}
+		}
+		d.LastEnd = d.FirstStart + d.Busy + d.Idle
+		blame.Devices, last = append(blame.Devices, d), max(last, d.LastEnd)
+		run.End = last + 100*Ms
+	}
+	return pprofout.Build(&blame, &r.Catalog, run)
+}

@@ -1,0 +1,58 @@
+package madeup
+
+import (
+	"slices"
+
+	"gpublame/attribution"
+)
+
+// Torch is where the made-up programs have PyTorch.
+const Torch = "/venv/lib/python3.12/site-packages/torch/"
+
+// Operators returns the frames of PyTorch's dispatcher for some operators, the outermost first.
+func Operators(names ...string) (frames []string) {
+	for _, name := range names {
+		frames = append(frames, "at::_ops::"+name+"::call|libtorch_cpu.so")
+	}
+	return frames
+}
+
+// Training is a training loop with a slow DataLoader, two syncs that mask each
+// other, a harmless .item(), and a compilation at the start.
+func Training(devices int) *Run {
+	r := New(devices)
+	r.CostNs = 600 * Ms
+	stack := func(outer []string, call string, operators ...string) attribution.StackID {
+		return r.Stack(slices.Concat(outer, Operators(operators...), []string{call})...)
+	}
+	forward := func(line string, inner ...string) []string {
+		return append([]string{"train||/src/train.py|90", "Module._call_impl||" + Torch + "nn/modules/module.py|1", "Model.forward||/src/model.py|" + line}, inner...)
+	}
+	attention := r.Launch(stack(forward("44"), "cudaLaunchKernel", "scaled_dot_product_attention"), "flash_fwd", 412, 14_000)
+	gemm := r.Launch(stack(forward("44"), "cudaLaunchKernel", "linear", "addmm"), "gemm", 824, 11_000)
+
+	tensor := forward("57", "torch::autograd::THPVariable_tensor|libtorch_python.so")
+	r.Launch(stack(tensor, "cudaMemcpyAsync", "to_device", "copy_"), "copy HtoD", 412, 100)
+	upload := r.Sync(stack(tensor, "cudaStreamSynchronize", "to_device", "copy_"), attribution.BlockingCopy, 412, 0)
+	mask := r.Sync(stack(forward("63"), "cudaStreamSynchronize", "index_Tensor", "nonzero"), attribution.BlockingCopy, 412, 4500)
+	r.Blame.Together = [][]attribution.StackID{{upload.Stack, mask.Stack}}
+	r.Wait(upload, attention, 8500)
+	r.Wait(upload, gemm, 2900)
+	r.Wait(mask, gemm, 500)
+	item := stack([]string{"train||/src/train.py|97"}, "cudaStreamSynchronize", "item", "_local_scalar_dense")
+	r.Wait(r.Sync(item, attribution.BlockingCopy, 412, 100), gemm, 7400)
+
+	next := r.Stack("train||/src/train.py|88", "_BaseDataLoaderIter.__next__||"+Torch+"utils/data/dataloader.py|1", "sem_wait|libc.so.6")
+	for _, worker := range []struct {
+		frame    string
+		gaps, ms int64
+	}{{"decode_jpeg||/src/data.py|41", 400, 10_500}, {"crop||/src/data.py|60", 12, 2000}} {
+		r.Row(attribution.Key{Stack: next, State: attribution.Blocked, Meanwhile: r.Stack(worker.frame)}, attribution.Values{GPUIdle: worker.ms * Ms, Gaps: worker.gaps})
+	}
+	r.Idle(stack(forward("70"), "cudaLaunchKernel", "add_Tensor"), 100_000, 5200)
+
+	r.Phase = attribution.OneOff
+	r.Idle(r.Stack(forward("44", "_compile||"+Torch+"_dynamo/convert_frame.py|1")...), 1, 38_000)
+	r.Phase = attribution.Repeating
+	return r
+}
