@@ -154,9 +154,10 @@ func peerKernels(t *testing.T, run harness.Result) (launches map[string]int64, t
 	return launches, total, microseconds
 }
 
-// comparableName leaves out what two demanglers may print differently.
+// comparableName leaves out what two demanglers may print differently. PyTorch
+// does not demangle the longest names.
 func comparableName(name string) string {
-	return strings.Join(regexp.MustCompile(`[A-Za-z_]\w*|\d+`).FindAllString(name, -1), " ")
+	return strings.Join(regexp.MustCompile(`[A-Za-z_]\w*|\d+`).FindAllString(demangle.Filter(name), -1), " ")
 }
 
 func TestKernelsAgreeWithTorchProfilerOnHardware(t *testing.T) {
@@ -169,7 +170,7 @@ func TestKernelsAgreeWithTorchProfilerOnHardware(t *testing.T) {
 	got := map[string]int64{}
 	for _, sample := range p.Samples("launches", "") {
 		if kernel := sample.Location[0].Line[0].Function; !strings.HasPrefix(kernel.Name, "[gpu] copy") && kernel.Name != "[gpu] memset" {
-			got[comparableName(demangle.Filter(kernel.SystemName))] += sample.Value[launches]
+			got[comparableName(kernel.SystemName)] += sample.Value[launches]
 		}
 	}
 	gotTime := float64(p.Sum("gpu_time", "")-p.Sum("gpu_time", "gpu memset")-p.Sum("gpu_time", "cudaMemcpyAsync")) / 1e3

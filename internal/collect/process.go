@@ -68,6 +68,10 @@ func (p *process) drain() int64 {
 	watermark := int64(math.MaxInt64)
 	if timing == shared.TimingOn {
 		watermark = p.gpuWatermark
+		// A runtime call's note is written a moment after its driver call has ended.
+		if atomic.LoadUint32(&status.Runtime_notes) != 0 {
+			watermark -= watermarkMargin
+		}
 	}
 
 	p.findThreads()

@@ -45,7 +45,10 @@ func (f *File) rule(address uint64) unwind.Rule {
 	return rule
 }
 
-type fileKey struct{ path, buildID string }
+type fileKey struct {
+	buildID, path string
+	modified      int64
+}
 
 // Files opens each file once.
 type Files struct {
@@ -69,30 +72,37 @@ const vdsoPath = "[vdso]"
 // open returns the file with this build id, or if that is not known the one now
 // at the path.
 func (s *Files) open(path, buildID string) *File {
-	if file := s.byKey[fileKey{path, buildID}]; file != nil && (buildID != "" || path == vdsoPath) {
+	if file := s.byKey[fileKey{buildID: buildID}]; file != nil && file.ELF != nil {
 		return file
 	}
 	opened, err := openELF(path)
 	if err == nil && buildID == "" {
 		buildID = opened.BuildID()
 	}
-	key := fileKey{path, buildID}
-	if info, err := os.Stat(path); buildID == "" && err == nil {
-		key.buildID = info.ModTime().String()
-	}
-	file := s.byKey[key]
 	// A file that was rebuilt since it was loaded would give wrong names.
-	if err == nil && (file != nil || opened.BuildID() != buildID) {
+	if err == nil && opened.BuildID() != buildID {
 		_ = opened.Close()
 		opened = nil
 	}
-	if file == nil {
-		file = &File{Path: path, BuildID: buildID, ELF: opened, id: uint32(len(s.byKey) + 1)}
-		if opened != nil {
-			file.table, file.rules = unwind.NewTable(opened), map[uint64]unwind.Rule{}
+	// Links give one file many paths.
+	key := fileKey{buildID: buildID}
+	if buildID == "" || opened == nil {
+		key.path = path
+		if info, err := os.Stat(path); err == nil {
+			key.modified = info.ModTime().UnixNano()
 		}
-		s.byKey[key] = file
 	}
+	if file := s.byKey[key]; file != nil {
+		if opened != nil {
+			_ = opened.Close()
+		}
+		return file
+	}
+	file := &File{Path: path, BuildID: buildID, ELF: opened, id: uint32(len(s.byKey) + 1)}
+	if opened != nil {
+		file.table, file.rules = unwind.NewTable(opened), map[uint64]unwind.Rule{}
+	}
+	s.byKey[key] = file
 	return file
 }
 

@@ -12,28 +12,30 @@
 #include "cupti.h"
 
 /* CUPTI withholds a buffer until all its work has ended, so buffers are small. */
-enum { BUFFER_SIZE = 128 << 10, BUFFERS = 4096, FLUSH_PERIOD_NS = 100000000, MAX_FUNCTION_ID = 2048 };
+enum { BUFFER_SIZE = 128 << 10, BUFFERS = 4096, FLUSH_PERIOD_NS = 100000000, LONGEST_HANDOVER_NS = 2000000000, MAX_FUNCTION_ID = 2048 };
 
 typedef void request_callback(uint8_t **buffer, size_t *size, size_t *max_records);
 typedef void complete_callback(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t valid);
-typedef int register_callbacks(request_callback *, complete_callback *);
 
 static struct {
   pthread_mutex_t lock; /* held while starting, flushing or stopping */
   bool tried, running, paused, yielded;
+  bool attached; /* to the driver still, though stopped */
   bool all_calls;
+  struct dl_phdr_info library;
   bool correlated[MAX_FUNCTION_ID]; /* the driver functions that make work, by CUPTI's ids */
   pid_t owner;
   sem_t last_flush_asked;
   uint8_t *buffers;
   int64_t lent_at[BUFFERS]; /* 0 for a buffer that CUPTI does not hold */
 
-  register_callbacks *register_callbacks;
+  int (*register_callbacks)(request_callback *, complete_callback *);
   int (*register_clock)(uint64_t (*)(void));
   int (*set_thread_id_type)(int);
   int (*enable)(int), (*disable)(int);
   int (*enable_function)(uint32_t, uint8_t); /* from CUDA 12.6 */
   int (*flush)(uint32_t);
+  int (*finalize)(void);
   int (*next_record)(uint8_t *, size_t, void **);
   int (*count_dropped)(void *, uint32_t, size_t *);
 } cupti = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -43,8 +45,10 @@ static const int work_kinds[] = {GB_ACTIVITY_CONCURRENT_KERNEL, GB_ACTIVITY_MEMC
 
 bool gb_is_timing(void) { return gb_load(&cupti.running); }
 
-/* The callback cannot be unset, so another client gets CUPTI's usual clock. */
-static uint64_t read_clock(void) { return gb_clock(gb_load(&cupti.yielded) ? CLOCK_REALTIME : CLOCK_MONOTONIC); }
+static uint64_t read_clock(void) { return gb_now(); }
+
+/* A clock cannot be unset, so another client gets this copy of CUPTI's own. */
+static uint64_t read_usual_clock(void) { return gb_clock(CLOCK_REALTIME); }
 
 static void lend_buffer(uint8_t **buffer, size_t *size, size_t *max_records) {
   *buffer = NULL;
@@ -78,15 +82,17 @@ static void read_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t 
 }
 
 /* CUPTI places a call's records in a buffer before the call returns. So what is
- * still to come belongs to calls that ended after the oldest buffer was lent. */
-static void flush(uint32_t flags) {
-  int64_t watermark = gb_now();
-  if (cupti.flush(flags) != 0) return;
+ * still to come belongs to calls that ended after the oldest buffer was lent.
+ * Returns whether nothing from before the flush is. */
+static bool flush(uint32_t flags) {
+  int64_t began = gb_now(), watermark = began;
+  if (cupti.flush(flags) != 0) return false;
   for (size_t i = 0; i < BUFFERS; i++) {
     int64_t lent_at = gb_load(&cupti.lent_at[i]);
     if (lent_at && lent_at < watermark) watermark = lent_at;
   }
   gb_store(&gb.shared->status.gpu_watermark, watermark);
+  return watermark == began;
 }
 
 bool gb_is_correlated(uint32_t id) { return id < MAX_FUNCTION_ID && cupti.correlated[id]; }
@@ -127,31 +133,53 @@ static void disable_records(void) {
   }
 }
 
+/* Gives the work in flight some time to end. That is no CUDA synchronisation. */
+static void await_records(void) {
+  for (int64_t deadline = gb_now() + LONGEST_HANDOVER_NS; !flush(0) && gb_now() < deadline;) nanosleep(&(struct timespec){0, 1000000}, NULL);
+}
+
+enum departure { AT_EXIT, FOR_SAME_COPY, FOR_OTHER_COPY };
+
 /* Takes back every buffer. Work that has not ended comes with no times. */
-static void stop(bool for_another_client) {
+static void stop(enum departure departure) {
   GB_KEEP_ERRNO;
   struct gb_thread *thread = &gb_self;
   int level = thread->level;
   gb_set_level(thread, GB_IN_DRIVER);
   pthread_mutex_lock(&cupti.lock);
-  if (cupti.running) {
-    gb_store(&cupti.running, false);
-    if (for_another_client) disable_records();
+  if (cupti.running && departure == AT_EXIT) {
     flush(0);
     flush(GB_FLUSH_FORCED);
-    if (for_another_client) {
-      cupti.set_thread_id_type(GB_THREAD_ID_DEFAULT);
-      gb_store(&gb.shared->status.timing, GB_TIMING_YIELDED);
-    }
+  } else if (cupti.running) {
+    disable_records();
+    await_records();
+    flush(GB_FLUSH_FORCED);
+    cupti.set_thread_id_type(GB_THREAD_ID_DEFAULT);
+    cupti.register_clock(read_usual_clock);
+    cupti.attached = true;
+    gb_store(&gb.shared->status.timing, GB_TIMING_YIELDED);
   }
-  if (for_another_client) gb_store(&cupti.yielded, true);
+  gb_store(&cupti.running, false);
+  /* The driver serves one copy of CUPTI, so the program's would fail to start. That
+   * is worse than the risk in finalising. */
+  if (departure == FOR_OTHER_COPY && cupti.attached && cupti.finalize) {
+    cupti.attached = false;
+    cupti.finalize();
+  }
+  cupti.yielded |= departure != AT_EXIT;
   pthread_mutex_unlock(&cupti.lock);
   gb_set_level(thread, level);
 }
 
-static void stop_at_exit(void) { stop(false); }
+static void stop_at_exit(void) { stop(AT_EXIT); }
 
-void gb_yield_timing(void) { stop(true); }
+/* The program is about to use a function of some copy of CUPTI. */
+void gb_yield_timing(const char *name, const void *address) {
+  if (!address || strcmp(name, "cuptiGetVersion") == 0 || strcmp(name, "cuptiGetResultString") == 0) return;
+  bool other_copy = gb_load(&cupti.tried) && cupti.library.dlpi_phdr && !gb_object_holds(&cupti.library, address);
+  /* A copy has one client for its buffers, and would hand ours to the next. */
+  if (other_copy || strcmp(name, "cuptiActivityRegisterCallbacks") == 0) stop(other_copy ? FOR_OTHER_COPY : FOR_SAME_COPY);
+}
 
 static bool is_asked_for_last_flush(void) {
   struct timespec deadline;
@@ -164,7 +192,7 @@ static bool is_asked_for_last_flush(void) {
 static void *flush_regularly(void *unused) {
   prctl(PR_SET_NAME, "gpublame");
   for (bool running = true; running;) {
-    if (is_asked_for_last_flush()) stop(false);
+    if (is_asked_for_last_flush()) stop(AT_EXIT);
     pthread_mutex_lock(&cupti.lock);
     if ((running = cupti.running)) flush(0);
     pthread_mutex_unlock(&cupti.lock);
@@ -205,6 +233,7 @@ static int start_flushing(void) {
 static bool bind_functions(const struct dl_phdr_info *library) {
 #define BIND(field, name) (cupti.field = gb_object_symbol(library, name, NULL))
   BIND(enable_function, "cuptiActivityEnableDriverApi");
+  BIND(finalize, "cuptiFinalize");
   return BIND(register_callbacks, "cuptiActivityRegisterCallbacks") && BIND(register_clock, "cuptiActivityRegisterTimestampCallback") &&
          BIND(set_thread_id_type, "cuptiSetThreadIdType") && BIND(enable, "cuptiActivityEnable") && BIND(disable, "cuptiActivityDisable") &&
          BIND(flush, "cuptiActivityFlushAll") && BIND(next_record, "cuptiActivityGetNextRecord") &&
@@ -215,6 +244,7 @@ static bool bind_functions(const struct dl_phdr_info *library) {
 static enum gb_timing start(const struct dl_phdr_info *library) {
   if (cupti.yielded) return GB_TIMING_YIELDED;
   if (!bind_functions(library)) return GB_TIMING_NOT_FOUND;
+  cupti.library = *library;
   choose_functions();
   cupti.buffers = mmap(NULL, (size_t)BUFFERS * BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   int error = cupti.buffers == MAP_FAILED ? ENOMEM : cupti.register_clock(read_clock);
@@ -263,21 +293,5 @@ void gb_switch_timing(bool on, bool before_contexts) {
 
 void gb_timing_after_fork(void) {
   cupti.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-  cupti.running = false;
+  cupti.running = cupti.attached = false;
 }
-
-/* CUPTI has one client, and would hand our buffers to the next. */
-static int register_for_program(const char *version, request_callback *request, complete_callback *complete) {
-  gb_yield_timing();
-  register_callbacks *next = gb_next_symbol("cuptiActivityRegisterCallbacks", version);
-  return next ? next(request, complete) : GB_ERROR_NOT_FOUND;
-}
-
-#define EXPORT_REGISTER_CALLBACKS(major) \
-  GB_EXPORT int gb_register_callbacks_##major(request_callback *request, complete_callback *complete) { \
-    return register_for_program("libcupti.so." #major, request, complete); \
-  } \
-  __asm__(".symver gb_register_callbacks_" #major ", cuptiActivityRegisterCallbacks@libcupti.so." #major);
-
-EXPORT_REGISTER_CALLBACKS(12)
-EXPORT_REGISTER_CALLBACKS(13)

@@ -224,7 +224,7 @@ void gb_record_sample(struct gb_thread *thread, struct gb_site site, int64_t tim
 bool gb_find_cupti(struct dl_phdr_info *cupti);
 void gb_switch_timing(bool on, bool before_contexts);
 bool gb_is_correlated(uint32_t cupti_id);
-void gb_yield_timing(void);
+void gb_yield_timing(const char *name, const void *address);
 bool gb_is_timing(void);
 void gb_timing_after_fork(void);
 

@@ -73,10 +73,10 @@ void gb_looked_up(const char *name, void **address) {
 }
 
 /* RTLD_DEFAULT searches the global scope, then that of the caller's own dlopen. */
-static void *search_scope_of(const void *caller, const char *name) {
-  void *address = GB_NEXT(dlsym)(RTLD_DEFAULT, name);
+static void *search(void *scope, const char *name, const void *caller) {
+  void *address = GB_NEXT(dlsym)(scope, name);
   struct dl_phdr_info object;
-  if (address || !gb_object_at(caller, &object) || !object.dlpi_name[0]) return address;
+  if (address || scope != RTLD_DEFAULT || !gb_object_at(caller, &object) || !object.dlpi_name[0]) return address;
   void *handle = dlopen(object.dlpi_name, RTLD_LAZY | RTLD_NOLOAD);
   if (!handle) return NULL;
   address = GB_NEXT(dlsym)(handle, name);
@@ -94,10 +94,11 @@ __attribute__((used, visibility("hidden"))) struct dlsym_outcome gb_dlsym(void *
   struct dlsym_outcome outcome = {NULL, GB_NEXT(dlsym)};
   if (handle == RTLD_NEXT || !name || name[0] != 'c' || name[1] != 'u') return outcome;
   GB_KEEP_ERRNO;
-  if (strcmp(name, "cuptiActivityRegisterCallbacks") == 0) gb_yield_timing();
+  /* CUPTI looks its own functions up too, as it starts. */
+  if (strncmp(name, "cupti", 5) == 0 && gb_self.level == GB_IN_PROGRAM) gb_yield_timing(name, search(handle, name, caller));
   unsigned function = first_from(name);
   if (function == GB_DRIVER_END || strcmp(gb_functions[function].name, name) != 0 || !is_wanted(function)) return outcome;
-  void *address = handle == RTLD_DEFAULT ? search_scope_of(caller, name) : GB_NEXT(dlsym)(handle, name);
+  void *address = search(handle, name, caller);
   if (address) outcome.answer = stand_in_for(function, address);
   return outcome;
 }
