@@ -29,17 +29,11 @@ func cluesOf(s *sample) clues {
 	}
 	site := s.stack.Index()
 	for i, frame := range s.stack {
-		if frame.IsUsers() {
-			continue
+		if i <= site && !frame.IsUsers() {
+			found["in="+frame.Name[strings.LastIndexAny(frame.Name, ".:")+1:]] = true
 		}
-		name, origin := frame.Site.Function, frame.File+frame.Module
-		if i <= site {
-			found["in="+name[strings.LastIndexAny(name, ".:")+1:]] = true
-		}
-		for _, library := range []string{"torch", "jax", "cupy", "thrust"} {
-			if strings.Contains(origin, "/"+library+"/") || strings.Contains(origin, "/lib"+library) || strings.HasPrefix(name, library+"::") {
-				found["library="+library] = true
-			}
+		if frame.Framework != "" {
+			found["library="+frame.Framework] = true
 		}
 	}
 	return found

@@ -112,7 +112,7 @@ func (a *analysis) shownFrame(stack sites.Stack, pattern string, explained int) 
 		if a.launches.isCaller(stack[i]) {
 			return found
 		}
-		if !isAnonymous(stack[i].Site.Function) || isAnonymous(stack[found].Site.Function) {
+		if !isAnonymous(stack[i].Name) || isAnonymous(stack[found].Name) {
 			found = i
 		}
 	}
@@ -137,12 +137,12 @@ func calleeOf(s *sample, at int) string {
 	}
 	callees := s.stack[:max(at, 0)]
 	for _, frame := range slices.Backward(callees) {
-		if frame.HasName() && !isAnonymous(frame.Site.Function) && s.Call == "" {
-			return frame.Site.Function
+		if frame.HasName() && !isAnonymous(frame.Name) && s.Call == "" {
+			return frame.Name
 		}
 	}
-	if last := len(callees) - 1; s.Call == "" && last >= 0 && callees[last].Module != "" {
-		return path.Base(callees[last].Module)
+	if last := len(callees) - 1; s.Call == "" && last >= 0 && callees[last].Library != "" {
+		return path.Base(callees[last].Library)
 	}
 	return s.Call
 }

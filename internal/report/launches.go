@@ -82,7 +82,7 @@ func (l *launchSums) addCaller(s *sample, calls int64) {
 	}
 	for _, frame := range s.stack {
 		if frame.IsUsers() {
-			l.callers[frame.Site] = true
+			l.callers[frame.Where().AnyLine()] = true
 		}
 	}
 	// A thread that only reads results back feeds the GPU nothing.
@@ -127,4 +127,4 @@ func isLaunched(leaf string) bool {
 	return leaf != pprofout.FrameDriver && leaf != pprofout.FrameUnknown
 }
 
-func (l *launchSums) isCaller(frame sites.Frame) bool { return l.callers[frame.Site] }
+func (l *launchSums) isCaller(frame sites.Frame) bool { return l.callers[frame.Where().AnyLine()] }

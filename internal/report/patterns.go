@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -94,10 +95,10 @@ func (s *idleSums) traitsOf(f *sites.Function) traits {
 	found, known := s.traits[f]
 	if !known {
 		if !f.IsUsers() {
-			found.scope = firstMark(scopeMarks, f.File+f.Module+" "+f.Site.Function)
+			found.scope = firstMark(scopeMarks, cmp.Or(f.File, f.Library)+" "+f.Name)
 		}
 		if isCLibrary.MatchString(path.Base(f.Library)) {
-			found.system = firstMark(systemMarks, f.Site.Function)
+			found.system = firstMark(systemMarks, f.Name)
 		}
 		if s.traits == nil {
 			s.traits = map[*sites.Function]traits{}
@@ -113,7 +114,7 @@ var isCLibrary = regexp.MustCompile(`^lib(c|pthread)[.-]`)
 // frames the pattern explains.
 func (a *analysis) patternOf(idle *sample) (pattern string, explained int) {
 	stack := idle.stack
-	if slices.ContainsFunc(stack, func(f sites.Frame) bool { return f.Site.Function == python.FrameGC }) {
+	if slices.ContainsFunc(stack, func(f sites.Frame) bool { return f.Name == python.FrameGC }) {
 		return patternGC, 0
 	}
 	system := ""

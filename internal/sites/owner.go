@@ -41,7 +41,7 @@ var (
 const packagesFolder = "-packages/" // site-packages, or Debian's dist-packages
 
 func ownerOf(f *Function) owner {
-	name := f.Site.Function
+	name := f.Name
 	switch {
 	case strings.Contains(name, "__device_stub_") && stubFunction.MatchString(name):
 		return launchStub
@@ -56,6 +56,15 @@ func ownerOf(f *Function) owner {
 
 func isFramework(file string) bool {
 	return frameworkPath.MatchString(file) || !strings.Contains(file, packagesFolder) && standardLibrary.MatchString(file)
+}
+
+func frameworkOf(function, origin string) string {
+	for _, name := range []string{"torch", "jax", "cupy", "thrust"} {
+		if strings.Contains(origin, "/"+name+"/") || strings.Contains(origin, "/lib"+name) || strings.HasPrefix(function, name+"::") {
+			return name
+		}
+	}
+	return ""
 }
 
 // isKernelOf reports whether a launch stub is that of the kernel with this

@@ -1,6 +1,7 @@
 package sites
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -10,10 +11,11 @@ import (
 
 // Function is what is known of a function. A Finder makes one value for each.
 type Function struct {
-	Site            // with no line
-	Library  string // the path of its module, if it is machine code
-	Operator string // the framework's operator that it implements: "aten::nonzero"
-	owner    owner
+	Name, File string
+	Framework  string // torch, jax, cupy or thrust, if it is part of one
+	Library    string // the path of its module, if it is machine code
+	Operator   string // the framework's operator that it implements: "aten::nonzero"
+	owner      owner
 }
 
 // IsUsers reports whether the function is outside frameworks and standard libraries.
@@ -25,14 +27,15 @@ func (f *Function) IsPython() bool { return f.Library == "" && f.File != "" }
 // Frame is a line of a function.
 type Frame struct {
 	*Function
-	At int64
+	Line int64
 }
 
 // Where returns the frame's site.
 func (f Frame) Where() Site {
-	site := f.Site
-	site.Line = f.At
-	return site
+	if f.File == "" {
+		return Site{Function: f.Name, Module: f.Library}
+	}
+	return Site{Function: f.Name, File: f.File, Line: f.Line}
 }
 
 // Stack is a thread's frames, innermost first.
@@ -66,10 +69,10 @@ func (f *Finder) Append(stack Stack, locations []*profile.Location) Stack {
 	for _, location := range locations {
 		for _, frame := range f.framesOf(location) {
 			if frame.owner == launchStub {
-				stub = frame.Site.Function
+				stub = frame.Name
 				continue
 			}
-			if frame.owner != library && isKernelOf(stub, frame.Site.Function) {
+			if frame.owner != library && isKernelOf(stub, frame.Name) {
 				stub = ""
 				continue
 			}
@@ -94,16 +97,16 @@ func (f *Finder) function(in functionIn) *Function {
 	if known := f.functions[in]; known != nil {
 		return known
 	}
-	function := &Function{Site: Site{File: in.function.Filename}}
+	function := &Function{File: in.function.Filename}
 	if in.mapping != nil {
 		function.Library = in.mapping.File
 	}
-	origin := function.File
-	if origin == "" {
-		origin, function.Module = function.Library, function.Library
+	origin := cmp.Or(function.File, function.Library)
+	function.Name = withoutOrigin(in.function.Name, origin)
+	function.Operator, function.owner = operatorOf(function.Name), ownerOf(function)
+	if function.owner == library {
+		function.Framework = frameworkOf(function.Name, origin)
 	}
-	function.Site.Function = withoutOrigin(in.function.Name, origin)
-	function.Operator, function.owner = operatorOf(function.Site.Function), ownerOf(function)
 	if function.owner == user && f.mine.match(origin) {
 		function.owner, f.foundMine = chosen, true
 	}
@@ -144,7 +147,7 @@ func (s Stack) Index() int {
 }
 
 // HasName is false for code without symbols, which a profile names "[libfoo.so]".
-func (f *Function) HasName() bool { return !strings.HasPrefix(f.Site.Function, "[") }
+func (f *Function) HasName() bool { return !strings.HasPrefix(f.Name, "[") }
 
 // Site returns the site of the frame that Index picks.
 func (s Stack) Site() Site {
