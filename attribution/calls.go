@@ -1,51 +1,7 @@
 package attribution
 
-// hostCopy is a thread's latest call, if that was a copy to or from the host.
-type hostCopy struct {
-	stream *stream
-	end    int64
-}
-
-// apply brings the model up to date with one call, and notes any wait in it.
-func (e *Engine) apply(t *thread, call *Call, found facts) {
-	t.firstCall, t.process.firstCall = min(t.firstCall, call.Start), min(t.process.firstCall, call.Start)
-	if p := t.process; p.resumed != 0 || len(p.resumes) > 0 {
-		e.assumeUnseenWork(p, call)
-	}
-	if call.Op == OpStreamPoll || call.Op == OpEventPoll {
-		e.applyPoll(t, call)
-		return
-	}
-	var s *stream
-	if call.Op.usesStream() {
-		s = t.stream(call)
-	}
-	reason := t.syncReason(call, s)
-	if len(t.polls) > 0 && (reason != NoReason || call.Op.submits()) {
-		e.closePolls(t, func(*poll) bool { return true })
-	}
-
-	var w *wait
-	if reason != NoReason || found.queueFull || call.End-call.Start >= slowCall {
-		w = e.beginWait(t, call, s, reason, found)
-	}
-	// A capture that went wrong ends all the same.
-	if call.Status == Succeeded || found.work != nil || call.Op == OpCaptureEnd {
-		own := e.change(t, call, s, found.work)
-		if w != nil {
-			w.own = own
-		}
-	}
-	if w != nil && reason != NoReason {
-		w.chooseTarget(call.Status == Succeeded)
-	}
-
-	if call.Op != OpOther {
-		t.lastCopy = hostCopy{}
-	}
-	if (call.Op == OpCopy || call.Op == OpCopyAsync) && touchesHost(call) {
-		t.lastCopy = hostCopy{s, call.End}
-	}
+func (o Op) makesWork() bool {
+	return o == OpKernel || o == OpGraphLaunch || o == OpCopy || o == OpCopyAsync || o == OpMemset
 }
 
 func (o Op) submits() bool {
@@ -53,108 +9,96 @@ func (o Op) submits() bool {
 }
 
 func (o Op) usesStream() bool {
-	return o.submits() || o == OpStreamSync || o == OpCaptureBegin || o == OpCaptureEnd
+	return o.submits() || o == OpStreamSync || o == OpStreamPoll || o == OpCaptureBegin || o == OpCaptureEnd
 }
 
-func touchesHost(call *Call) bool { return call.From != DeviceMemory || call.To != DeviceMemory }
-
-// syncReason says why the call is a sync point, if it is one.
-func (t *thread) syncReason(call *Call, s *stream) Reason {
-	switch call.Op {
-	case OpStreamSync:
-		if t.lastCopy.stream == s && call.Start-t.lastCopy.end <= atOnce {
-			return BlockingCopy
-		}
-		return Explicit
-	case OpEventSync, OpContextSync:
-		return Explicit
-	case OpCopy:
-		// The kinds of memory are known only after success.
-		if touchesHost(call) || call.Status != Succeeded {
-			return BlockingCopy
-		}
-	case OpCopyAsync:
-		if s.capture == nil && (call.To == PageableMemory || call.From == PageableMemory && call.Bytes > stagedUploadBytes) {
-			return PageableCopy
-		}
-	case OpFree:
-		if call.Handle != 0 {
-			return Free
-		}
-	}
-	return NoReason
-}
-
-// change applies a call that took effect. It returns the last work that it made.
-func (e *Engine) change(t *thread, call *Call, s *stream, records *work) *work {
+// apply brings the model up to date with one call, and notes any wait in it.
+func (e *Engine) apply(t *thread, call *Call, found facts) {
 	p := t.process
-	switch call.Op {
+	t.firstCall, p.firstCall = min(t.firstCall, call.Start), min(p.firstCall, call.Start)
+	p.passResumes(call.End)
+	if current := p.context(0, call); current.resumed != p.resumed {
+		e.assumeUnseenWork(p, current, call)
+	}
+	var s *stream
+	if call.Op.usesStream() {
+		s = e.stream(t, call)
+	}
+	reason := t.syncReason(call, s)
+	if call.Op == OpStreamPoll || call.Op == OpEventPoll {
+		e.applyPoll(t, call, s)
+	} else if reason != NoReason || call.Op.submits() {
+		t.interruptions++
+	}
+
+	switch {
+	case reason != NoReason:
+		e.applySyncPoint(t, call, s, reason, e.change(t, call, s, found.records))
+	case found.queueFull || call.End-call.Start >= slowCall:
+		e.applySlowCall(t, call, s, found)
+	default:
+		e.change(t, call, s, found.records)
+	}
+	t.noteCopy(call, s)
+}
+
+// change applies what a call did to streams, events and graphs. It returns the
+// last work that the call made.
+func (e *Engine) change(t *thread, call *Call, s *stream, records []Work) *work {
+	// A capture that went wrong ends all the same.
+	if call.Status != Succeeded && len(records) == 0 && call.Op != OpCaptureEnd {
+		return nil
+	}
+	switch p := t.process; call.Op {
 	case OpKernel, OpGraphLaunch, OpCopy, OpCopyAsync, OpMemset, OpHostFunction, OpStreamOperation:
-		if records != nil || !s.capturing(call) {
+		if len(records) > 0 || !s.capturing(call) {
 			return e.submit(t, call, s, records)
 		}
 	case OpAlloc, OpRelease:
 		// In a capture these become nodes, which shift the others' indexes.
 		if call.Stream > LegacyStream {
-			t.stream(call).capturing(call)
+			e.stream(t, call).capturing(call)
 		}
-	case OpEventRecord:
-		if s.capture != nil {
-			p.record(call.Handle, event{capture: s.capture})
-			break
-		}
-		ahead := s.ahead()
-		s.extend(ahead)
-		p.record(call.Handle, event{frontier: ahead})
-	case OpContextEventRecord:
-		p.record(call.Handle, event{frontier: p.context(call.Other, call).all})
-	case OpEventWait:
-		switch awaited := p.events[call.Handle]; {
-		case awaited == nil:
-		case awaited.capture != nil && awaited.capture.streams != nil:
-			awaited.capture.join(s)
-		case s.capture == nil:
-			s.extend(s.ahead())
-			s.extend(awaited.frontier)
-		}
-	case OpContextEventWait:
-		if awaited := p.events[call.Handle]; awaited != nil {
-			p.context(call.Other, call).floor.merge(awaited.frontier)
-		}
-	case OpEventDestroy:
-		delete(p.events, call.Handle)
+	case OpEventRecord, OpEventWait, OpContextEventRecord, OpContextEventWait, OpEventDestroy:
+		p.changeEvents(call, s)
 	case OpStreamCreate:
-		p.createStream(call.Other, call, call.Flags)
+		e.createStream(p, call.Other, call, call.Flags)
 	case OpStreamDestroy:
-		p.destroyStream(call.Stream)
+		e.destroyStream(p, call.Stream, call)
 	case OpContextDestroy:
-		p.destroyContext(p.context(call.Handle, call), call.End)
+		e.destroyContext(p, call)
 	default:
 		p.changeGraphs(call, s)
 	}
 	return nil
 }
 
-func (p *process) record(handle uint64, recorded event) {
-	if known := p.events[handle]; known != nil {
-		*known = recorded
-	} else {
-		p.events[handle] = new(recorded)
-	}
-}
-
-func (p *process) changeGraphs(call *Call, s *stream) {
+func (p *process) changeEvents(call *Call, s *stream) {
 	switch call.Op {
-	case OpCaptureBegin:
-		new(capture).join(s)
-	case OpCaptureEnd:
-		if captured := s.capture; captured != nil {
-			captured.end()
-			p.graphs[call.Other] = captured
+	case OpEventRecord:
+		if s.capture == nil {
+			s.catchUp(call.Start)
 		}
-	case OpGraphCopy:
-		p.graphs[call.Other] = p.graphs[call.Handle]
-	case OpGraphDestroy:
-		delete(p.graphs, call.Handle)
+		p.recordEvent(call, s.context, &s.frontier, s.capture)
+	case OpEventWait:
+		switch recorded := p.events[call.Handle]; {
+		case recorded == nil:
+		case recorded.capture.isOpen():
+			recorded.capture.join(s)
+		case s.capture == nil:
+			s.catchUp(call.Start)
+			s.await(&recorded.frontier, call.Start)
+		}
+	case OpContextEventRecord:
+		c := p.context(call.Other, call)
+		p.recordEvent(call, c, &c.all, nil)
+	case OpContextEventWait:
+		if recorded := p.events[call.Handle]; recorded != nil {
+			c := p.context(call.Other, call)
+			c.floor.merge(&recorded.frontier, call.Start)
+			c.version++
+		}
+	case OpEventDestroy:
+		delete(p.events, call.Handle)
 	}
 }

@@ -2,11 +2,15 @@ package attribution
 
 import (
 	"cmp"
-	"math"
 	"slices"
 )
 
-const forever = math.MaxInt64 / 2
+const (
+	// Recorded times are at most 1<<62, so these lie after all of them, and leave
+	// room to add a threshold.
+	endOfRun = 5 << 60
+	forever  = 6 << 60
+)
 
 // Engine computes blame from a stream of events. It holds events back until the
 // watermark passes them, so by the time it looks at a call it knows when all
@@ -17,71 +21,79 @@ type Engine struct {
 	window window
 	counts Blame
 
-	roster    []Thread  // by ThreadID-1
-	byID      []*thread // the same; nil when nothing is held for it
-	threads   []*thread
-	processes map[ProcessID]*process
-	devices   []*device // by ID
+	threads    map[ThreadID]*thread
+	processes  map[ProcessID]*process
+	devices    map[DeviceID]*device
+	lastThread *thread
+	lastDevice *device
 
-	watermark int64
-	// Calls that started before horizon have been applied, and samples before
-	// sampledUntil have been counted.
-	horizon, sampledUntil int64
-	latestCall            int64
-	held, fresh           int // events not yet applied; those added since the last advance
-	sequence              uint64
+	// Each stage trails the one before it.
+	watermark    int64
+	horizon      int64 // calls that started before it have been applied
+	sampledUntil int64 // waits and samples before it have been blamed
+	forgotten    int64 // nothing before it is needed any more
 
-	waits   []*wait
-	samples []Sample // not yet counted
-	running []Sample // recent ones outside waits, in time order
-	due     []dueCall
-	nodes   []keyed
+	latest      int64 // the end of the latest call that has come
+	held, fresh int   // what the last advance kept, and the events added since
+
+	samples timeline[Sample]       // not yet counted
+	running []entry[runningSample] // recent, in order
+
+	// Scratch space.
+	due     timeline[dueCall]
+	records []Work
+	pieces  timeline[*Work]
+	nodes   []entry[*work]
+	causes  []entry[runningSample]
+	tally   tally
 }
 
 // New returns an engine that divides waits by the given policy.
 func New(policy Policy) *Engine {
-	return &Engine{policy: policy, ledger: newLedger(), window: newWindow(), processes: map[ProcessID]*process{}}
+	return &Engine{
+		policy: policy, window: newWindow(),
+		threads: map[ThreadID]*thread{}, processes: map[ProcessID]*process{}, devices: map[DeviceID]*device{},
+	}
 }
 
-// Add takes the next batch, and keeps no reference to it. Every thread must have
-// been introduced.
+// Add takes the next batch, and keeps no reference to it.
 func (e *Engine) Add(batch *Batch) {
 	for _, introduced := range batch.Threads {
-		for int(introduced.ID) > len(e.roster) {
-			e.roster, e.byID = append(e.roster, Thread{}), append(e.byID, nil)
-		}
-		e.roster[introduced.ID-1] = introduced
+		e.introduce(introduced)
 	}
 	for _, change := range batch.Coverage {
-		if p := e.process(change.Process); change.Coverage == Resumed {
-			p.resumes = append(p.resumes, change.Time)
-		} else {
-			p.changes = append(p.changes, change)
-		}
+		e.process(change.Process).addCoverage(change)
+		e.counts.Timed = e.counts.Timed || change.Coverage == FullTiming || change.Coverage == PartialTiming
 	}
 	for i := range batch.Calls {
 		call := &batch.Calls[i]
 		t := e.thread(call.Thread)
-		t.calls = append(t.calls, *call)
-		e.latestCall = max(e.latestCall, call.End)
+		t.calls, t.lastEvent = append(t.calls, *call), max(t.lastEvent, call.End)
+		e.latest = max(e.latest, call.End)
 	}
 	for _, note := range batch.Notes {
-		t := e.thread(note.Thread)
-		t.notes = append(t.notes, note)
+		if t := e.knownThread(note.Thread); t != nil {
+			t.notes = append(t.notes, note)
+		}
 	}
-	for i := range batch.Work {
-		e.receive(&batch.Work[i])
+	for _, sample := range batch.Samples {
+		t := e.thread(sample.Thread)
+		t.lastEvent = max(t.lastEvent, sample.Time)
+		e.samples.add(sample.Time, sample)
 	}
-	e.samples = append(e.samples, batch.Samples...)
-	e.window.edges = append(e.window.edges, batch.Window...)
 	for _, exit := range batch.Exits {
-		e.thread(exit.Thread).exit = exit.Time
+		if t := e.knownThread(exit.Thread); t != nil {
+			t.exit = exit.Time
+		}
 	}
+	e.window.edges = append(e.window.edges, batch.Window...)
+	e.watermark = min(max(e.watermark, batch.Watermark), endOfRun)
+	e.receive(batch.Work)
 
-	e.fresh += len(batch.Calls) + len(batch.Notes) + len(batch.Work) + len(batch.Samples)
-	e.watermark = max(e.watermark, batch.Watermark)
 	// An advance costs as much as is held, so waiting for enough new events keeps
 	// the whole linear even when the watermark lags far behind.
+	e.fresh += len(batch.Threads) + len(batch.Calls) + len(batch.Notes) + len(batch.Work) +
+		len(batch.Samples) + len(batch.Coverage) + len(batch.Exits) + len(batch.Window)
 	if e.watermark > e.horizon && e.fresh > e.held/4 {
 		e.advance()
 	}
@@ -90,7 +102,7 @@ func (e *Engine) Add(batch *Batch) {
 // Finish applies whatever is still held, and returns the result. The engine
 // must not be used afterwards.
 func (e *Engine) Finish() *Blame {
-	e.watermark = math.MaxInt64 - forever/2
+	e.watermark = endOfRun
 	e.advance()
 	for _, t := range e.threads {
 		e.settlePools(t)
@@ -102,68 +114,64 @@ func (e *Engine) Finish() *Blame {
 			blame.Devices = append(blame.Devices, d.totals)
 		}
 	}
+	slices.SortFunc(blame.Devices, func(a, b DeviceTotals) int { return cmp.Compare(a.Device, b.Device) })
 	return &blame
 }
 
-// advance runs each stage as far as the one before it allows.
+// advance runs each stage as far as the one before it allows. No stage looks at
+// what a later batch could change, so batch boundaries leave no trace.
 func (e *Engine) advance() {
 	e.window.apply(e.watermark)
 	e.applyCalls()
-	e.adoptOrphans()
+
+	// All work that started before this has been launched, or never will be.
+	placed := e.horizon - clockSlack
+	for _, p := range e.processes {
+		e.adoptOrphans(p, placed)
+		e.applyEnd(p)
+	}
 	for _, d := range e.devices {
 		d.sort()
 	}
-	e.countSamples(e.resolveWaits())
-	needed := e.sampledUntil - sampleReach
-	for _, d := range e.devices {
-		needed = min(needed, e.explainGaps(d, e.sampledUntil-sampleReach))
-		d.forgetBefore(e.sampledUntil - sampleReach)
-	}
-	e.forgetHostBefore(needed)
-	e.window.forgetBefore(needed)
 
-	e.fresh, e.held = 0, len(e.samples)
+	e.sampledUntil = max(e.sampledUntil, e.resolveWaits(placed))
+	e.countSamples()
+
+	explained := e.sampledUntil - sampleReach
+	e.forgotten = explained
+	for _, d := range e.devices {
+		e.forgotten = min(e.forgotten, e.explainGaps(d, explained))
+		d.forgetBefore(explained)
+	}
+	e.forget()
+}
+
+// forget drops what no later stage can need, and counts what is left.
+func (e *Engine) forget() {
+	e.window.forgetBefore(e.forgotten)
+	e.running = dropFirst(e.running, before(e.running, e.forgotten-sampleReach))
+	e.fresh, e.held = 0, len(e.samples.entries)+len(e.running)+len(e.window.edges)+len(e.window.spans)
 	for _, t := range e.threads {
-		e.held += len(t.calls) + len(t.notes)
+		e.held += e.forgetThread(t)
 	}
 	for _, p := range e.processes {
-		e.held += len(p.arrived)
+		e.held += e.forgetProcess(p)
 	}
-}
-
-func (e *Engine) process(id ProcessID) *process {
-	p := e.processes[id]
-	if p == nil {
-		p = newProcess(id)
-		e.processes[id] = p
-	}
-	return p
-}
-
-func (e *Engine) thread(id ThreadID) *thread {
-	t := e.byID[id-1]
-	if t == nil {
-		t = &thread{Thread: e.roster[id-1], exit: math.MaxInt64, firstCall: math.MaxInt64}
-		t.process = e.process(t.Process)
-		e.byID[id-1] = t
-		e.threads = append(e.threads, t)
-	}
-	return t
-}
-
-func (e *Engine) device(id DeviceID) *device {
 	for _, d := range e.devices {
-		if d.totals.Device == id {
-			return d
-		}
+		e.held += 1 + len(d.byEnd.entries) + len(d.upcoming.entries) + len(d.doubts)
 	}
-	d := &device{totals: DeviceTotals{Device: id}}
-	e.devices = append(e.devices, d)
-	slices.SortFunc(e.devices, func(a, b *device) int { return cmp.Compare(a.totals.Device, b.totals.Device) })
-	return d
 }
 
 // dropFirst removes n items and keeps the slice's memory.
 func dropFirst[T any](items []T, n int) []T {
 	return slices.Delete(items, 0, n)
+}
+
+// makeRoom prunes a slice that is full, in a way that costs a constant per append.
+func makeRoom[T any](items []T, isStale func(T) bool) []T {
+	if len(items) < cap(items) {
+		return items
+	}
+	items = slices.DeleteFunc(items, isStale)
+	return slices.Grow(items, len(items))
 }

@@ -18,65 +18,114 @@ func hiddenReason(call *Call, found facts) Reason {
 	return OtherReason
 }
 
-// findHolder looks for another thread's call that was in the driver first, and
-// left it about when this slow one did.
-func (p *process) findHolder(w *wait) {
-	p.holders = slices.DeleteFunc(p.holders, func(holder *wait) bool { return holder.end <= w.start })
-	if !w.certain && !w.queueFull {
-		length := w.end - w.start
-		for _, holder := range p.holders {
-			if holder.thread != w.thread && holder.end >= w.start+length/2 && holder.end <= w.end+max(clockSlack, length/4) {
-				w.holder = holder
-				return
-			}
+// applySlowCall applies a call that was slow or found the queue full, and queues
+// it if it may have been a wait.
+func (e *Engine) applySlowCall(t *thread, call *Call, s *stream, found facts) {
+	p, w := t.process, new(t.newWait(call, s, hiddenReason(call, found)))
+	var inStream outlook
+	if s != nil {
+		inStream, w.ordinal = s.awaited().outlook(call), s.ordinal
+	}
+	inContext := awaited{&t.contextOf(call, s).all}.outlook(call)
+	own := e.change(t, call, s, found.records)
+	t.waits = append(t.waits, w)
+
+	if found.queueFull {
+		w.blocked, w.target, w.inquiry = true, inStream.untimed, whatMadeRoom
+	} else if w.holder = p.findHolder(w); w.holder != nil {
+		w.blocked, w.inquiry = true, whatHeldHolder
+		w.site.Reason, w.site.Meanwhile = DriverLock, w.holder.site.Stack
+		return
+	} else if call.Op != OpAlloc && call.Op != OpStreamCreate && call.Op != OpStreamDestroy {
+		if w.target = w.blockedOn(inStream.timed, inContext.timed, own.link()); call.Status == Unfinished && inContext.untimed.work != nil {
+			w.target = inContext.untimed
+		}
+		w.blocked = w.target.work != nil
+		if !w.blocked && w.isPlainSubmission() && !p.notesFullQueue {
+			w.inquiry = wasQueueFull
 		}
 	}
-	// A sync lets go of the driver while it waits.
-	if w.op != OpStreamSync && w.op != OpEventSync && w.op != OpContextSync {
-		p.holders = append(p.holders, w)
-	}
+	p.offerHolder(w)
 }
 
-func (e *Engine) hiddenTarget(w *wait) (target *work, blocked bool) {
-	if w.queueFull {
-		return e.madeRoom(w), true
-	}
-	if w.op == OpAlloc || w.op == OpStreamCreate || w.op == OpStreamDestroy {
-		return nil, false
-	}
-	if w.status == Unfinished && w.wide.open != nil {
-		return w.wide.open, true
-	}
-	// A call blocked if it outlasted all earlier work of its stream or context,
-	// and spent most of its time before that ended. A plain submission has little
-	// to do after that, and is often slow by chance, so it must return promptly.
+func (w *wait) isPlainSubmission() bool { return w.op.submits() && w.site.Reason == OtherReason }
+
+// evidenceFrom returns the time from which the end of some work shows that the
+// call blocked on it. A plain submission has little to do after that, and is
+// often slow by chance, so it must have been slower and must return promptly.
+func (w *wait) evidenceFrom() int64 {
 	length := w.end - w.start
-	from := w.start + length/2
-	if w.op.submits() && w.site.Reason == OtherReason {
-		from = max(w.start+2*slowCall, w.end-max(lateStart, length/10))
+	if w.isPlainSubmission() {
+		return max(w.start+2*slowCall, w.end-promptly(length))
 	}
-	endedIn := func(x *work) bool { return x != nil && x.timed && x.end >= from && x.end <= w.end+drainOverlap }
-	var earlier frontier
-	for _, last := range []*work{w.narrow.last, w.wide.last} {
-		if endedIn(last) {
-			earlier.add(last)
-		}
+	return w.start + length/2
+}
+
+// blockedOn returns the work that a slow call outlasted, given the last earlier
+// work of its stream and of its context, and its own.
+func (w *wait) blockedOn(inStream, inContext, own link) link {
+	from := w.evidenceFrom()
+	endedIn := func(l link) bool { return l.isTimed() && l.end >= from && l.end <= w.end+drainOverlap }
+	var earlier link
+	if endedIn(inStream) {
+		earlier = inStream
+	}
+	if endedIn(inContext) && inContext.endsAfter(earlier) {
+		earlier = inContext
+	}
+	if !endedIn(own) {
+		return earlier
 	}
 	// With CUDA_LAUNCH_BLOCKING, a launch waits for its own kernel.
-	if own := w.own; endedIn(own) && (earlier.last != nil && w.narrow.last == earlier.last || own.leaf.Work == KernelWork && own.end-own.start >= length/2) {
-		return own, true
+	waitedForKernel := own.work.origin.Leaf.Work == KernelWork && own.end-own.work.start >= (w.end-w.start)/2
+	if waitedForKernel || earlier.work != nil && earlier == inStream {
+		return own
 	}
-	return earlier.last, earlier.last != nil
+	return earlier
+}
+
+// offerHolder notes a call that may have kept other threads out of the driver.
+func (p *process) offerHolder(w *wait) {
+	// A sync lets go of the driver while it waits.
+	if w.end-w.start < slowCall || w.op == OpStreamSync || w.op == OpEventSync || w.op == OpContextSync {
+		return
+	}
+	p.holders = append(makeRoom(p.holders, func(holder *wait) bool { return holder.end <= w.start }), w)
+}
+
+// findHolder looks for another thread's call that was in the driver first, and
+// left it about when this slow one did.
+func (p *process) findHolder(w *wait) *wait {
+	p.holders = slices.DeleteFunc(p.holders, func(holder *wait) bool { return holder.end <= w.start })
+	p.holders = slices.Delete(p.holders, min(len(p.holders), maxCandidates), len(p.holders))
+	length := w.end - w.start
+	for _, holder := range p.holders {
+		if holder.thread != w.thread && holder.end >= w.start+length/2 && holder.end <= w.end+max(clockSlack, length/4) {
+			return holder
+		}
+	}
+	return nil
+}
+
+func (e *Engine) lastEndedInStream(w *wait, from int64) *work {
+	return e.lastEnded(w.site.Device, from, w.end, func(other *work) bool { return !other.orphan && other.stream == w.stream })
 }
 
 // madeRoom returns the work whose end let a launch into a full queue.
-func (e *Engine) madeRoom(w *wait) *work {
-	d := e.device(w.context.device)
-	if last := d.lastEnded(w.start, w.end, func(other *work) bool { return other.stream == w.stream }); last != nil {
-		return last
+func (e *Engine) madeRoom(w *wait) link {
+	if last := e.lastEndedInStream(w, w.start); last != nil {
+		return last.link()
 	}
-	if w.narrow.open != nil {
-		return w.narrow.open
+	if w.target.work != nil {
+		return w.target
 	}
-	return d.lastEnded(w.start, w.end, func(other *work) bool { return other.process == w.thread.process })
+	return e.lastEnded(w.site.Device, w.start, w.end, func(other *work) bool { return other.process == w.thread.Process }).link()
+}
+
+// inferFullQueue recognises a full queue without CUPTI's note: the launch returned
+// as soon as work far ahead of it in its stream had ended.
+func (e *Engine) inferFullQueue(w *wait) {
+	if last := e.lastEndedInStream(w, w.evidenceFrom()); last != nil && last.ordinal+deepQueue <= w.ordinal {
+		w.blocked, w.target, w.site.Reason = true, last.link(), QueueFull
+	}
 }

@@ -2,73 +2,129 @@ package attribution
 
 import (
 	"cmp"
+	"math"
 	"math/bits"
 	"slices"
 )
 
-// row is a Row that is still being added to.
+// row is a Row that is still being added to. Its Gaps are in parts of wholeGap.
 type row struct {
-	Row
 	// For a row of GPU work: where the wait site that it last held up is charged.
 	site, waited, caused *row
 	latency              *row
+	Row
 }
 
-// ledger holds one row per key.
+func (r *row) addIdle(gaps idle) {
+	r.GPUIdle += gaps.time
+	r.Gaps += gaps.count
+}
+
+// ledger holds one row per key, in an open-addressed table: Go's maps take
+// longer to hash a Key than all else that a launch needs.
 type ledger struct {
-	byKey map[Key]*row
-	// Hashing a Key costs more than all else that a launch needs.
-	recent []*row
+	slots []slot // a power of two, at most half of them used
+	used  int
 }
 
-const recentBits = 12
+// slot keeps the hash so that a search need not visit other rows.
+type slot struct {
+	hash uint64
+	row  *row
+}
 
-func newLedger() ledger {
-	return ledger{byKey: map[Key]*row{}, recent: make([]*row, 1<<recentBits)}
+func (k *Key) hash() uint64 {
+	mix := func(a, b uint64) uint64 {
+		high, low := bits.Mul64(a^0x9e3779b97f4a7c15, b^0xd1b54a32d192ed03)
+		return high ^ low
+	}
+	labels := uint64(k.Leaf.Kind) | uint64(k.Leaf.Work)<<8 | uint64(k.Stream)<<16 | uint64(k.Reason)<<24 |
+		uint64(k.State)<<32 | uint64(k.Phase)<<40 | uint64(k.Via)<<48
+	stacks := mix(uint64(k.Stack)|uint64(k.Captured)<<32, uint64(k.Meanwhile)|uint64(k.Leaf.Kernel)<<32)
+	return mix(stacks^labels, uint64(k.Group)|uint64(k.Waiter)<<32^uint64(k.Device)<<24)
+}
+
+func (l *ledger) find(hash uint64, key *Key) *slot {
+	mask := uint64(len(l.slots) - 1)
+	for i := hash; ; i++ {
+		if s := &l.slots[i&mask]; s.row == nil || s.hash == hash && s.row.Key == *key {
+			return s
+		}
+	}
 }
 
 func (l *ledger) row(key Key) *row {
-	mix := uint64(key.Stack) ^ uint64(key.Leaf.Kernel)<<20 ^ uint64(key.Captured)<<32 ^
-		uint64(key.Leaf.Kind)<<44 ^ uint64(key.Stream)<<48 ^ uint64(key.Reason)<<56
-	slot := &l.recent[mix*0x9e3779b97f4a7c15>>(64-recentBits)]
-	if *slot != nil && (*slot).Key == key {
-		return *slot
+	if 2*l.used >= len(l.slots) {
+		old := l.slots
+		l.slots = make([]slot, max(64, 2*len(old)))
+		for _, s := range old {
+			if s.row != nil {
+				*l.find(s.hash, &s.row.Key) = s
+			}
+		}
 	}
-	found := l.byKey[key]
-	if found == nil {
-		found = &row{Row: Row{Key: key}}
-		l.byKey[key] = found
+	hash := key.hash()
+	s := l.find(hash, &key)
+	if s.row == nil {
+		*s = slot{hash, &row{Row: Row{Key: key}}}
+		l.used++
 	}
-	*slot = found
-	return found
+	return s.row
 }
 
 func (l *ledger) rows() []Row {
-	rows := make([]Row, 0, len(l.byKey))
-	for _, r := range l.byKey {
-		if r.Values != (Values{}) {
-			rows = append(rows, r.Row)
+	rows := make([]Row, 0, l.used)
+	for _, s := range l.slots {
+		if s.row != nil {
+			rows = append(rows, s.row.Row)
 		}
 	}
-	slices.SortFunc(rows, func(a, b Row) int { return compareKeys(a.Key, b.Key) })
-	return rows
+	slices.SortFunc(rows, func(a, b Row) int { return compareKeys(&a.Key, &b.Key) })
+	roundGaps(rows)
+	return slices.DeleteFunc(rows, func(r Row) bool { return r.Values == Values{} })
 }
 
-func compareKeys(a, b Key) int {
+// roundGaps turns parts of gaps into whole ones. What is left over on a device
+// goes to the rows with the largest remainders.
+func roundGaps(rows []Row) {
+	var fractional []*Row
+	left := map[DeviceID]int64{}
+	for i := range rows {
+		if r := &rows[i]; r.Gaps != 0 {
+			fractional = append(fractional, r)
+			left[r.Device] += r.Gaps % wholeGap
+		}
+	}
+	slices.SortStableFunc(fractional, func(a, b *Row) int { return cmp.Compare(b.Gaps%wholeGap, a.Gaps%wholeGap) })
+	for _, r := range fractional {
+		if r.Gaps /= wholeGap; left[r.Device] > 0 {
+			r.Gaps++
+			left[r.Device] -= wholeGap
+		}
+	}
+}
+
+func compareKeys(a, b *Key) int {
 	if a.Stack != b.Stack {
 		return cmp.Compare(a.Stack, b.Stack)
 	}
 	return cmp.Or(
-		cmp.Compare(a.Captured, b.Captured), cmp.Compare(a.Meanwhile, b.Meanwhile),
+		cmp.Compare(a.Captured, b.Captured), cmp.Compare(a.Meanwhile, b.Meanwhile), cmp.Compare(a.Waiter, b.Waiter),
 		cmp.Compare(a.Group, b.Group), cmp.Compare(a.Device, b.Device),
 		cmp.Compare(a.Leaf.Kind, b.Leaf.Kind), cmp.Compare(a.Leaf.Work, b.Leaf.Work), cmp.Compare(a.Leaf.Kernel, b.Leaf.Kernel),
 		cmp.Compare(a.Stream, b.Stream), cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.State, b.State),
+		cmp.Compare(a.Phase, b.Phase), cmp.Compare(a.Via, b.Via),
 	)
 }
 
 // withLeaf returns the key with another innermost frame.
 func (k Key) withLeaf(kind LeafKind) Key {
 	k.Leaf = Leaf{Kind: kind}
+	return k
+}
+
+func (k Key) onDevice(device DeviceID) Key {
+	k.Device = device
 	return k
 }
 
@@ -80,10 +136,15 @@ type divider struct {
 }
 
 func (d *divider) share(weight int64) int64 {
-	d.weighed += weight
-	high, low := bits.Mul64(uint64(d.total), uint64(d.weighed))
-	due, _ := bits.Div64(high, low, uint64(d.sum))
-	share := int64(due) - d.paid
-	d.paid = int64(due)
+	due := d.total
+	if d.weighed = addCapped(d.weighed, weight); d.weighed < d.sum {
+		high, low := bits.Mul64(uint64(d.total), uint64(d.weighed))
+		quotient, _ := bits.Div64(high, low, uint64(d.sum))
+		due = int64(quotient)
+	}
+	share := due - d.paid
+	d.paid = due
 	return share
 }
+
+func addCapped(a, b int64) int64 { return a + min(b, math.MaxInt64-a) }

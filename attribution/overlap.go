@@ -1,47 +1,77 @@
 package attribution
 
-import (
-	"cmp"
-	"slices"
-)
+import "math/bits"
+
+// overlapIndex finds a process's work that ran in an interval. Work is kept by
+// its end, in classes of like length, so that a search need not look further
+// ahead than the class is long.
+type overlapIndex []timeline[*work]
+
+const classBits = 3
+
+func (x *overlapIndex) add(w *work) {
+	class := bits.Len64(uint64(w.end-w.start)) / classBits
+	for len(*x) <= class {
+		*x = append(*x, timeline[*work]{})
+	}
+	(*x)[class].add(w.end, w)
+}
+
+func (x overlapIndex) during(start, end int64) []*work {
+	var found []*work
+	for class := range x {
+		byEnd := &x[class]
+		byEnd.sort(compareWork)
+		longest := int64(1) << min(classBits*(class+1)-1, 62)
+		for _, candidate := range byEnd.entries[before(byEnd.entries, start+1):] {
+			if candidate.time-end > longest {
+				break
+			}
+			if w := candidate.item; w.start < end && w.start < w.end {
+				found = append(found, w)
+			}
+		}
+	}
+	return found
+}
+
+// forgetBefore returns how much is left.
+func (x overlapIndex) forgetBefore(time int64) (held int) {
+	for class := range x {
+		byEnd := &x[class]
+		byEnd.sort(compareWork)
+		byEnd.drop(len(byEnd.before(time)))
+		held += len(byEnd.entries)
+	}
+	return held
+}
 
 // blameOverlap splits each moment of a wait equally among the process's work
 // that was running then, whether the wait depended on it or not.
 func (e *Engine) blameOverlap(span waitSpan, p *process) {
 	type edge struct {
-		time  int64
 		index int
-		opens bool
+		step  int64
 	}
-	var running []*work
-	var edges []edge
-	for _, d := range e.devices {
-		for _, candidate := range d.byEnd[d.endedBy(span.start):d.endedBy(span.end+d.longest)] {
-			if w := candidate.work; w.process == p && w.start < span.end && w.start < w.end {
-				edges = append(edges, edge{max(w.start, span.start), len(running), true}, edge{min(w.end, span.end), len(running), false})
-				running = append(running, w)
-			}
-		}
+	running := p.overlaps.during(span.start, span.end)
+	var edges timeline[edge]
+	for i, w := range running {
+		edges.add(max(w.start, span.start), edge{i, 1})
+		edges.add(min(w.end, span.end), edge{i, -1})
 	}
-	slices.SortStableFunc(edges, func(a, b edge) int { return cmp.Compare(a.time, b.time) })
+	edges.sort(func(edge, edge) int { return 0 })
 
 	// Each piece of work earns what this grows by while it runs.
 	var earned float64
 	var covered, count, previous int64
 	shares := make([]float64, len(running))
-	for _, next := range edges {
+	for _, next := range edges.entries {
 		if count > 0 {
 			earned += float64(next.time-previous) / float64(count)
 			covered += next.time - previous
 		}
-		previous = next.time
-		if next.opens {
-			shares[next.index] -= earned
-			count++
-		} else {
-			shares[next.index] += earned
-			count--
-		}
+		shares[next.item.index] -= float64(next.item.step) * earned
+		previous, count = next.time, count+next.item.step
 	}
 
 	var due float64

@@ -1,7 +1,7 @@
 package attribution
 
 // blamePath charges a wait to the chain of work that ends in target.
-func (e *Engine) blamePath(span waitSpan, target *work) {
+func (e *Engine) blamePath(span waitSpan, target link) {
 	cursor := span.end
 	// back moves the cursor to a time, and returns how much of the wait it passed.
 	back := func(time int64) int64 {
@@ -9,63 +9,71 @@ func (e *Engine) blamePath(span waitSpan, target *work) {
 		cursor -= passed
 		return passed
 	}
-	if target == nil {
-		e.chargeSite(span.site, Driver, back(span.start))
-		return
-	}
-	if !target.isOpen() {
-		e.chargeSite(span.site, Driver, back(target.end))
-	}
-	for w := target; cursor > span.start; {
-		if pred := e.predecessor(w); pred != nil {
+	e.chargeSite(span.site, Driver, back(target.end))
+	for w := target.work; cursor > span.start; {
+		if pred := e.predecessor(w); pred.work != nil {
 			e.chargeWork(span.site, w.origin, back(pred.end))
-			w = pred
+			w = pred.work
 			continue
 		}
-		if w.timed {
-			e.chargeWork(span.site, w.origin, back(w.start))
+		if !w.timed {
+			e.chargeWork(span.site, w.origin, back(span.start))
+			return
 		}
-		switch rest := back(span.start); {
-		case rest == 0:
-		case !w.timed:
-			e.chargeWork(span.site, w.origin, rest)
-		case w.forgotten || w.thread == nil:
+		e.chargeWork(span.site, w.origin, back(w.start))
+		if rest := back(span.start); w.forgotten || w.orphan {
 			e.chargeSite(span.site, Unknown, rest)
-		default:
-			e.chargeWork(span.site, e.latencyOf(w), rest)
+		} else {
+			e.chargeWork(span.site, e.latencyOf(w.origin), rest)
 		}
 	}
 }
 
 // predecessor returns the work whose end let w start, if any did.
-func (e *Engine) predecessor(w *work) *work {
-	pred, ready := w.pred, w.handedOver
-	if pred != nil && pred.start > w.start {
-		pred = nil // the times contradict the order, and could lead in a circle
+func (e *Engine) predecessor(w *work) link {
+	if !w.timed {
+		return w.pred
 	}
-	if pred != nil {
-		ready = max(ready, pred.end)
+	pred := w.pred
+	if pred.work != nil && pred.work.start > w.start {
+		pred = link{} // the times contradict the order, and could lead in a circle
 	}
-	// Of work whose launch was not seen, nothing says that it was on time.
-	if w.timed && (w.start-ready > lateStart || w.thread == nil) {
-		from := w.start - justBefore
-		if w.thread != nil {
-			from = max(from, ready)
-		}
-		inTheWay := e.device(w.device).lastEnded(from, w.start+drainOverlap, func(other *work) bool { return other.start < w.start })
-		if inTheWay != nil {
-			return inTheWay
-		}
+	if !w.rivalKnown {
+		w.rival, w.rivalKnown = e.rivalOf(w, pred.end), true
+	}
+	if w.rival != nil {
+		return w.rival.link()
 	}
 	return pred
 }
 
-// latencyOf returns the row for the time that w took to start.
-func (e *Engine) latencyOf(w *work) *row {
-	if w.origin.latency == nil {
-		w.origin.latency = e.ledger.row(w.origin.withLeaf(LaunchLatency))
+// rivalOf returns the work that ended just before w started, if w was late. Its
+// dependences had ended by ready.
+func (e *Engine) rivalOf(w *work, ready int64) *work {
+	from, matches := w.start-justBefore, w.startedAfter
+	// Of work whose launch was not seen, nothing says that it was on time.
+	if !w.orphan {
+		handedOver := w.handedOver()
+		if kind := w.origin.Leaf.Work; w.start < w.returned && (kind == CopyHtoD || kind == CopyDtoH) {
+			// The call may have been staging the copy, so only a user of the same
+			// copy engine is suspect.
+			handedOver = w.launched
+			matches = func(other *work) bool { return w.startedAfter(other) && other.origin.Leaf.Work == kind }
+		}
+		if ready = max(ready, handedOver); w.start-ready <= lateStart {
+			return nil
+		}
+		from = max(from, ready)
 	}
-	return w.origin.latency
+	return e.lastEnded(w.origin.Device, from, w.start+drainOverlap, matches)
+}
+
+// latencyOf returns the row for the time that a launch's work took to start.
+func (e *Engine) latencyOf(origin *row) *row {
+	if origin.latency == nil {
+		origin.latency = e.ledger.row(origin.withLeaf(LaunchLatency))
+	}
+	return origin.latency
 }
 
 // chargeWork books time under the waiting stack, and again under the launch.

@@ -1,60 +1,75 @@
 package attribution
 
-import "slices"
+// pollKey is what the answers of one poll have in common.
+type pollKey struct {
+	handle uint64
+	stack  StackID
+	op     Op
+}
 
 // poll is a run of not-ready answers for one handle, from one site.
 type poll struct {
-	wait
-	handle  uint64
-	answers int
+	key           pollKey
+	piece         *wait // the one that further answers extend
+	answers       int
+	interruptions uint64 // its thread's, when it began
+	answered      bool   // with anything but not-ready
 }
 
-func (e *Engine) applyPoll(t *thread, call *Call) {
-	if len(t.polls) > 0 {
-		e.closePolls(t, func(p *poll) bool { return call.Start-p.end > pollGap })
-	}
-	answer := wait{start: call.Start, end: call.End, thread: t, op: call.Op, status: call.Status, certain: true}
-	handle := call.Handle
-	if call.Op == OpStreamPoll {
-		s := t.stream(call)
-		handle, answer.stream, answer.context, answer.narrow, answer.wide = call.Stream, s, s.context, s.own(), s.ahead()
-	} else {
-		answer.context, answer.narrow = t.process.context(0, call), t.process.eventFrontier(call)
-		answer.narrow.refresh()
-	}
-	answer.site = Key{Stack: call.Stack, Group: t.Group, Device: answer.context.device, Reason: Poll}
+// mayContinue says whether a call that starts at this time or later can be
+// another answer of the poll.
+func (p *poll) mayContinue(time int64) bool {
+	return p != nil && !p.answered && p.interruptions == p.piece.thread.interruptions && time-p.piece.end <= pollGap
+}
 
-	i := slices.IndexFunc(t.polls, func(p *poll) bool { return p.handle == handle && p.op == call.Op && p.site.Stack == call.Stack })
-	if i >= 0 {
-		answer.start = t.polls[i].start
+func (e *Engine) applyPoll(t *thread, call *Call, s *stream) {
+	key := pollKey{call.Handle, call.Stack, call.Op}
+	if s != nil {
+		key.handle = call.Stream
 	}
-	answer.chooseTarget(call.Status == Succeeded)
-	if i < 0 {
-		if call.Status == NotReady {
-			t.polls = append(t.polls, &poll{answer, handle, 1})
+	answer := t.newWait(call, s, Poll)
+	run := t.polls[key]
+	if !run.mayContinue(call.Start) {
+		// Even a glance can show that untimed work is over.
+		if e.chooseTarget(&answer, call); call.Status == NotReady {
+			run = &poll{key: key, answers: 1, interruptions: t.interruptions}
+			run.begin(answer)
 		}
 		return
 	}
-	run := t.polls[i]
-	run.wait = answer
-	if call.Status != NotReady {
-		e.closePolls(t, func(p *poll) bool { return p == run })
+
+	w := run.piece
+	earlier := w.target
+	w.end, w.stream = call.End, s
+	// By the last answer, the untimed work that the others saw may be over.
+	if e.chooseTarget(w, call); earlier.isUntimed() && earlier.end > w.target.end {
+		w.target = earlier
+	}
+	if run.answered = call.Status != NotReady; run.answered {
 		return
 	}
-	if run.answers++; run.answers >= pollAnswers && run.end-run.start >= pollPiece {
-		e.waits = append(e.waits, new(run.wait))
-		run.start = run.end
+	run.answers++
+	if w.blocked = run.answers >= pollAnswers; w.blocked && w.end-w.start >= pollPiece {
+		next := *w
+		next.start, w.poll = w.end, nil
+		run.begin(next)
 	}
 }
 
-func (e *Engine) closePolls(t *thread, isOver func(*poll) bool) {
-	t.polls = slices.DeleteFunc(t.polls, func(p *poll) bool {
-		if !isOver(p) {
-			return false
-		}
-		if p.answers >= pollAnswers {
-			e.waits = append(e.waits, &p.wait)
-		}
-		return true
-	})
+// begin queues the poll's next piece.
+func (p *poll) begin(piece wait) {
+	t := piece.thread
+	if t.polls == nil {
+		t.polls = map[pollKey]*poll{}
+	}
+	piece.poll = p
+	p.piece, t.polls[p.key] = &piece, p
+	t.waits = append(t.waits, p.piece)
+}
+
+// endPoll forgets the poll whose last piece this is.
+func (t *thread) endPoll(piece *wait) {
+	if t.polls[piece.poll.key] == piece.poll {
+		delete(t.polls, piece.poll.key)
+	}
 }

@@ -1,106 +1,99 @@
 package attribution
 
-import (
-	"cmp"
-	"slices"
-	"sort"
-)
+import "cmp"
 
-// countSamples books as host time the samples before a time that fell in no wait.
-func (e *Engine) countSamples(until int64) {
-	e.sampledUntil = max(e.sampledUntil, until)
-	sortUnlessSorted(e.samples, compareSamples)
-	n := samplesBefore(e.samples, e.sampledUntil)
-	for _, sample := range e.samples[:n] {
-		t := e.thread(sample.Thread)
-		if i := t.firstWaitAfter(sample.Time); i < len(t.waited) && t.waited[i].start <= sample.Time ||
-			sample.Weight <= 0 || !e.window.holds(sample.Time) {
+// runningSample is a sample of a thread that may have held another up.
+type runningSample struct {
+	thread   *thread
+	stack    StackID
+	working  bool // running, outside any wait
+	holdsGIL bool
+}
+
+// countSamples books as host time the samples that fell in no wait.
+func (e *Engine) countSamples() {
+	e.samples.sort(func(a, b Sample) int { return cmp.Compare(a.Stack, b.Stack) })
+	due := e.samples.before(e.sampledUntil)
+	for _, next := range due {
+		sample := &next.item
+		if sample.Weight <= 0 || !e.window.holds(sample.Time) {
 			continue
 		}
-		e.ledger.row(Key{Stack: sample.Stack, Group: t.Group, State: sample.State}).HostTime += sample.Weight
-		t.samples = insertSample(t.samples, sample)
-		if sample.State == Running {
-			e.running = insertSample(e.running, sample)
+		t := e.thread(sample.Thread)
+		waiting := t.isWaitingAt(sample.Time)
+		if !waiting {
+			e.ledger.row(Key{Stack: sample.Stack, Group: t.Group, State: sample.State}).HostTime += sample.Weight
+			t.samples = appendInOrder(t.samples, next)
+		}
+		if working := !waiting && sample.State == Running; working || sample.HoldsGIL {
+			e.running = appendInOrder(e.running, entry[runningSample]{sample.Time, runningSample{t, sample.Stack, working, sample.HoldsGIL}})
 		}
 	}
-	e.samples = dropFirst(e.samples, n)
+	e.samples.drop(len(due))
 }
 
-func compareSamples(a, b Sample) int {
-	return cmp.Or(cmp.Compare(a.Time, b.Time), cmp.Compare(a.Thread, b.Thread), cmp.Compare(a.State, b.State), cmp.Compare(a.Stack, b.Stack))
-}
-
-// insertSample keeps the order even for a sample that came after its watermark.
-func insertSample(samples []Sample, sample Sample) []Sample {
-	if n := len(samples); n == 0 || samples[n-1].Time <= sample.Time {
-		return append(samples, sample)
+// appendInOrder leaves out a sample that came after its watermark.
+func appendInOrder[T any](entries []entry[T], added entry[T]) []entry[T] {
+	if n := len(entries); n > 0 && entries[n-1].time > added.time {
+		return entries
 	}
-	return slices.Insert(samples, samplesBefore(samples, sample.Time), sample)
+	return append(entries, added)
 }
 
-func samplesBefore(samples []Sample, time int64) int {
-	return sort.Search(len(samples), func(i int) bool { return samples[i].Time >= time })
-}
+// suspicion ranks a thread as the one that holds a blocked thread up.
+type suspicion uint8
 
-// firstWaitAfter returns the index of the first wait that ended after a time.
-func (t *thread) firstWaitAfter(time int64) int {
-	return sort.Search(len(t.waited), func(i int) bool { return t.waited[i].end > time })
+const (
+	notSuspect   suspicion = iota
+	otherUser              // in another process that uses CUDA, such as another rank
+	helper                 // in the same process or in a worker, and not using CUDA
+	siblingUser            // in the same process, and using CUDA
+	holderOfLock           // holds the GIL that the blocked thread wants
+)
+
+func (s *runningSample) suspicion(t *thread, blocked *Sample) suspicion {
+	other := s.thread
+	switch sibling := other.process == t.process; {
+	case other == t:
+		return notSuspect
+	case sibling && blocked.OnGIL && s.holdsGIL:
+		return holderOfLock
+	case !s.working:
+		return notSuspect
+	case sibling && other.firstCall <= blocked.Time:
+		return siblingUser
+	case sibling || other.process.firstCall > blocked.Time:
+		return helper
+	}
+	return otherUser
 }
 
 // likelyCauses returns what the threads most likely to hold up a blocked one
-// were running at the time, one sample each.
-func (e *Engine) likelyCauses(blocked Sample) []Sample {
-	const (
-		holderOfGIL = iota
-		siblingUsingCUDA
-		siblingOrWorker
-		stranger
-	)
-	home := e.roster[blocked.Thread-1].Process
-	var causes []Sample
-	best := stranger
-	for _, sample := range e.running[samplesBefore(e.running, blocked.Time-sampleReach):samplesBefore(e.running, blocked.Time+sampleReach)] {
-		if sample.Thread == blocked.Thread {
-			continue
-		}
-		rank := stranger
-		if other := e.thread(sample.Thread); other.Process == home && blocked.OnGIL && sample.HoldsGIL {
-			rank = holderOfGIL
-		} else if other.Process == home && other.firstCall <= blocked.Time {
-			rank = siblingUsingCUDA
-		} else if other.Process == home || other.process.firstCall > blocked.Time {
-			rank = siblingOrWorker
-		}
+// were running at the time, one sample each. The result lasts until the next call.
+func (e *Engine) likelyCauses(t *thread, blocked *Sample) []entry[runningSample] {
+	if !blocked.OnPeer && !blocked.OnGIL {
+		return nil
+	}
+	at := before(e.running, blocked.Time)
+	near := e.running[max(0, at-maxCandidates):min(len(e.running), at+maxCandidates)]
+	near = near[before(near, blocked.Time-sampleReach):before(near, blocked.Time+sampleReach)]
+
+	causes, best := e.causes[:0], otherUser
+	for _, candidate := range near {
+		rank := candidate.item.suspicion(t, blocked)
 		if rank < best {
-			best, causes = rank, causes[:0]
+			continue
 		}
 		if rank > best {
-			continue
+			best, causes = rank, causes[:0]
 		}
-		distance := func(s Sample) int64 { return max(s.Time-blocked.Time, blocked.Time-s.Time) }
-		if i := slices.IndexFunc(causes, func(s Sample) bool { return s.Thread == sample.Thread }); i < 0 {
-			causes = append(causes, sample)
-		} else if distance(sample) < distance(causes[i]) {
-			causes[i] = sample
+		other := candidate.item.thread
+		if i := other.causeIndex; i >= len(causes) || causes[i].item.thread != other {
+			other.causeIndex, causes = len(causes), append(causes, candidate)
+		} else if earlier := causes[i].time; candidate.time > earlier && candidate.time-blocked.Time < blocked.Time-earlier {
+			causes[i] = candidate
 		}
 	}
+	e.causes = causes
 	return causes
-}
-
-// forgetHostBefore drops the samples, waits and threads that no gap can need.
-func (e *Engine) forgetHostBefore(time int64) {
-	e.running = dropFirst(e.running, samplesBefore(e.running, time-sampleReach))
-	e.threads = slices.DeleteFunc(e.threads, func(t *thread) bool {
-		t.samples = dropFirst(t.samples, samplesBefore(t.samples, time))
-		t.waited = dropFirst(t.waited, t.firstWaitAfter(time))
-		if t.exit >= time-sampleReach || len(t.calls) > 0 {
-			return false
-		}
-		e.settlePools(t)
-		for _, d := range e.devices {
-			delete(d.tallies, t)
-		}
-		e.byID[t.ID-1] = nil
-		return true
-	})
 }

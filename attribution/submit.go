@@ -1,140 +1,143 @@
 package attribution
 
-import "sort"
-
 // submit puts a call's work on its stream, and returns the piece that ends last.
-func (e *Engine) submit(t *thread, call *Call, s *stream, records *work) *work {
+func (e *Engine) submit(t *thread, call *Call, s *stream, records []Work) *work {
 	var captured *capture
 	if call.Op == OpGraphLaunch {
 		captured = t.process.graphs[call.Handle]
 	}
-	origin := Key{Stack: call.Stack, Group: t.Group, Stream: s.label}
-	outside := !e.window.holds(call.Start)
-	timed, anyUntimed := e.nodes[:0], false
-	for w := records; w != nil; w = w.unlist() {
-		w.thread, w.stream, w.outside = t, s, outside
-		if w.timed {
-			timed = append(timed, keyed{w.end, w})
+	launch := Key{Stack: call.Stack, Group: t.Group, Stream: s.label}
+	inside := e.window.holds(call.Start)
+	count := func(record *Work) *row {
+		launch.Captured = captured.stackOf(record)
+		return e.count(record, launch, inside)
+	}
+	for i := range records {
+		if record := &records[i]; record.isTimed() {
+			e.pieces.add(record.End, record)
 		} else {
-			anyUntimed = true
-			origin.Captured = captured.stackOf(w)
-			e.book(w, origin)
+			count(record)
 		}
 	}
 
 	var last *work
-	if len(timed) > 0 {
-		sortUnlessSorted(timed, compareSiblings)
-		for _, node := range timed {
-			origin.Captured = captured.stackOf(node.work)
-			e.book(node.work, origin)
+	timed := len(e.pieces.entries)
+	if timed > 0 {
+		e.pieces.sort(compareRecords)
+		// The last piece is apart, since streams and events may keep it for long.
+		others := make([]work, timed-1)
+		for i, piece := range e.pieces.entries {
+			var w *work
+			if i < len(others) {
+				w = &others[i]
+			} else {
+				w = new(work)
+			}
+			w.describe(piece.item, count(piece.item))
+			e.nodes = append(e.nodes, entry[*work]{piece.time, w})
 		}
-		e.link(call, s, timed)
-		last = timed[len(timed)-1].work
-		s.extend(frontier{last: last})
+		last = e.submitTimed(t, call, s, e.nodes)
+		e.pieces.drop(timed)
+		e.nodes = dropFirst(e.nodes, timed)
 	}
-	clear(timed)
-	e.nodes = timed
+	if timed > 0 && timed == len(records) {
+		return last
+	}
 
-	if records == nil || anyUntimed {
-		if leaf, expected := untimedLeaf(call, t.process.coverageAt(call.End), anyUntimed); expected {
-			origin.Captured, origin.Device, origin.Leaf = 0, s.context.device, leaf
-			last = e.submitUntimed(t, call, s, e.ledger.row(origin))
-			if last.outside = outside; !outside && records == nil && call.Op.makesWork() {
-				last.origin.Launches++
-			}
-			if !outside && leaf.Kind == Unknown {
-				e.counts.UntimedLaunches++
-			}
+	leaf, exists := untimedLeaf(call, t.process.coverageAt(call.End), len(records) > 0)
+	if !exists {
+		return nil
+	}
+	launch.Captured, launch.Device, launch.Leaf = 0, s.context.device, leaf
+	origin := e.ledger.row(launch)
+	if inside && len(records) == 0 && call.Op.makesWork() {
+		origin.Launches++
+		if leaf.Kind == Unknown {
+			t.process.lost.recent = append(t.process.lost.recent, call.Start)
 		}
 	}
-	return last
+	if inside && leaf.Kind == Unknown {
+		e.counts.UntimedLaunches++
+	}
+	return e.submitUntimed(t, call, s, origin)
 }
 
-// book counts a GPU record at its launch, and shows it to its device.
-func (e *Engine) book(w *work, origin Key) {
-	origin.Device, origin.Leaf = w.device, w.leaf
-	w.origin = e.ledger.row(origin)
-	if w.timed {
-		e.sequence++
-		w.sequence = e.sequence
-		e.device(w.device).add(w)
+// count returns the row of a GPU record's launch, and books the record there if
+// the launch was inside the window.
+func (e *Engine) count(record *Work, launch Key, inside bool) *row {
+	launch.Device, launch.Leaf = record.Device, Leaf{Kind: GPUWork, Work: record.Kind, Kernel: record.Kernel}
+	origin := e.ledger.row(launch)
+	if !inside {
+		return origin
 	}
-	if w.outside {
-		return
-	}
-	w.origin.Launches++
-	if w.timed {
-		w.origin.GPUTime += w.end - w.start
-	}
-	if w.leaf.Work >= CopyHtoD {
-		w.origin.Copied += int64(w.bytes)
-	}
-	if w.leaf.Work == KernelWork {
+	origin.Launches++
+	origin.GPUTime += record.End - record.Start
+	switch record.Kind {
+	case KernelWork:
 		e.counts.Kernels++
+	case MemsetWork:
+	default:
+		origin.Copied += int64(record.Bytes)
 	}
-	if w.thread == nil {
-		e.counts.UnmatchedWork++
-	}
+	return origin
 }
 
-// assumeUnseenWork makes a context's next work wait for whatever was launched
-// while its process was not being recorded.
-func (e *Engine) assumeUnseenWork(p *process, call *Call) {
-	for len(p.resumes) > 0 && p.resumes[0] <= call.End {
-		p.resumed, p.resumes = p.resumes[0], p.resumes[1:]
-	}
-	c := p.context(0, call)
-	if c.resumed == p.resumed {
-		return
-	}
-	c.resumed = p.resumed
-	e.sequence++
-	unseen := &work{start: p.resumed, end: p.resumed, leaf: Leaf{Kind: Unknown}, device: c.device, process: p, sequence: e.sequence, outside: true}
-	unseen.origin = e.ledger.row(Key{Device: c.device, Leaf: unseen.leaf})
-	c.floor.add(unseen)
-	c.all.add(unseen)
-}
-
-// link gives each piece of a call's work its predecessor. The pieces come in the
-// order of their ends.
-func (e *Engine) link(call *Call, s *stream, pieces []keyed) {
-	first := pieces[0].work.start
+// submitTimed gives each piece of a call's work its predecessor. The pieces come
+// in the order of their ends.
+func (e *Engine) submitTimed(t *thread, call *Call, s *stream, pieces []entry[*work]) *work {
+	first := int64(forever)
 	for _, piece := range pieces {
-		first = min(first, piece.work.start)
+		first = min(first, piece.item.start)
 	}
+	// Work that starts during its call was submitted at some time in it.
 	submitted := call.End
 	if first < call.End {
 		submitted = call.Start
 	}
-	ahead := s.ahead()
-	ahead.settle(first, first-max(ahead.end(), min(call.End, first)) > lateStart)
-	s.endDoubt(first)
-	var entry *work
-	if ahead.last != nil && ahead.last.end > submitted {
-		entry = ahead.last
+	s.catchUp(call.Start)
+	var ahead outlook
+	ahead.include(&s.frontier, call.Start, first)
+	var pred link
+	if ahead.untimed.end-max(ahead.timed.end, submitted) > lateStart {
+		pred = ahead.untimed
+	} else if ahead.timed.end > submitted {
+		pred = ahead.timed
 	}
+	e.witness(&s.frontier, first, call)
+
+	s.ordinal++
 	for i, piece := range pieces {
-		w := piece.work
-		w.submitted, w.handedOver, w.pred = submitted, min(call.End, w.start), entry
-		if earlier := pieceBefore(w, pieces[:i]); earlier != nil {
-			w.pred = earlier
+		w := piece.item
+		w.launched, w.returned, w.thread, w.stream, w.ordinal, w.pred = call.Start, call.End, t, s, s.ordinal, pred
+		if sibling := lastEnded(pieces[:i], 0, w.start+nodeOverlap, w.startedAfter); sibling != nil {
+			w.pred = sibling.link()
 		}
+		e.place(t.process, w)
 	}
+	last := pieces[len(pieces)-1].item
+	s.extend(last.link())
+	return last
 }
 
-// pieceBefore returns the piece that ended last before w started.
-func pieceBefore(w *work, earlier []keyed) *work {
-	i := len(earlier)
-	if i > 0 && earlier[i-1].time > w.start+nodeOverlap {
-		i = sort.Search(i, func(j int) bool { return earlier[j].time > w.start+nodeOverlap })
+func (w *work) startedAfter(other *work) bool { return other.start < w.start }
+
+func (e *Engine) submitUntimed(t *thread, call *Call, s *stream, origin *row) *work {
+	s.catchUp(call.Start)
+	s.ordinal++
+	w := &work{
+		start: call.Start, end: call.Start, launched: call.Start, returned: call.End,
+		origin: origin, thread: t, stream: s, ordinal: s.ordinal, process: t.Process,
 	}
-	for ; i > 0; i-- {
-		if earlier[i-1].work.start < w.start {
-			return earlier[i-1].work
-		}
+	if s.frontier.last.end > call.Start {
+		w.pred = s.frontier.last
 	}
-	return nil
+	s.firstLaunching(call.Start)
+	s.launching, s.lastUntimed = append(s.launching, w), w.ordinal
+	s.extendUntimed(w, call.Start)
+	if call.Op.makesWork() {
+		e.place(t.process, w)
+	}
+	return w
 }
 
 // untimedLeaf names work that has no times, and says whether there is any.
@@ -167,25 +170,4 @@ func copyKind(call *Call) WorkKind {
 		return CopyDtoH
 	}
 	return CopyDtoD
-}
-
-func (e *Engine) submitUntimed(t *thread, call *Call, s *stream, origin *row) *work {
-	ahead := s.ahead()
-	ready := max(ahead.end(), call.Start)
-	e.sequence++
-	w := &work{
-		start: ready, end: ready, submitted: call.Start, handedOver: min(call.End, ready),
-		origin: origin, leaf: origin.Leaf, device: origin.Device,
-		thread: t, stream: s, process: t.process, sequence: e.sequence,
-	}
-	if ahead.last != nil && ahead.last.timed && ahead.last.end > call.Start {
-		w.pred = ahead.last
-	}
-	s.extend(frontier{open: w})
-	if call.Op.makesWork() && s.doubt == nil {
-		s.doubt = &doubt{end: forever}
-		s.context.doubtful = append(s.context.doubtful, s)
-		e.device(w.device).addDoubt(w, s.doubt)
-	}
-	return w
 }

@@ -15,7 +15,7 @@ const (
 	drainOverlap = 10 * microsecond
 	// A graph node can be stamped as starting before its predecessor ends.
 	nodeOverlap = 2 * microsecond
-	// How far the GPU's times may run ahead of the host's.
+	// How far the GPU's times may differ from the host's.
 	clockSlack = 50 * microsecond
 
 	// A call that is no sync point must take this long to count as blocked.
@@ -24,6 +24,8 @@ const (
 	atOnce = 50 * microsecond
 	// The driver stages a pageable upload of up to this many bytes without blocking.
 	stagedUploadBytes = 2 << 20
+	// A launch queue can be full once it holds this many launches.
+	deepQueue = 500
 
 	pollAnswers = 3
 	pollGap     = 2 * millisecond
@@ -35,3 +37,15 @@ const (
 	// A thread counts as running at a moment if it was sampled this close to it.
 	sampleReach = 5 * millisecond
 )
+
+// Limits that keep time and memory bounded whatever the events are.
+const (
+	// A search for a culprit gives up after this many candidates.
+	maxCandidates = 1024
+	// A context remembers the untimed work of this many destroyed streams.
+	maxDeparted = 64
+)
+
+// promptly is how soon after the end of some work a call of this length must
+// return, for that work to explain it.
+func promptly(length int64) int64 { return max(lateStart, length/10) }

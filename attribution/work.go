@@ -1,95 +1,68 @@
 package attribution
 
+import "cmp"
+
 // work is one step that a stream ran, or one that it is known to hold.
 type work struct {
-	// Untimed work starts when it could have, and ends there too until settled.
-	start, end int64
-	// Work that ended after submitted held this up. Until handedOver the host
-	// was still busy submitting it.
-	submitted, handedOver int64
-	bytes                 uint64
+	// Pointers come first, so that the garbage collector can stop early.
+	origin *row // its launch, device and leaf
+	thread *thread
+	stream *stream
+	rival  *work // what else was in its way, once looked for
+	pred   link  // the dependence that ended last, if that held it up
 
-	pred    *work // the dependence that ended last, if that held this up
-	sibling *work
-	origin  *row
-	thread  *thread // nil if the launch was not seen
-	stream  *stream
-	process *process
+	start, end         int64 // for untimed work, both the time of its launch
+	launched, returned int64 // the call that submitted it
 
-	sequence          uint64
+	ordinal           uint64 // of its call, in its stream
+	process           ProcessID
 	correlation, node uint32
-	device            DeviceID
-	leaf              Leaf
 	timed             bool
-	settled           bool // untimed, but seen to have ended
-	outside           bool // launched while the window was closed
-	claimed           bool
-	forgotten         bool // too old for its pred to be kept
+	orphan            bool // its launch was not seen, so it has no thread
+	rivalKnown        bool
+	forgotten         bool // too old to keep what led up to it
 }
 
-// unlist detaches the work from its list, and returns the rest.
-func (w *work) unlist() *work {
-	rest := w.sibling
-	w.sibling = nil
-	return rest
+// link is work and when it ended. For untimed work that is the latest that it
+// can have, as far as the holder of the link knows.
+type link struct {
+	work *work
+	end  int64
 }
 
-// isOpen reports whether all that is known of the work's end is a lower bound.
-func (w *work) isOpen() bool { return !w.timed && !w.settled }
-
-// frontier stands for a set of work by the two members that can matter: the one
-// that ends last, and the latest whose end is not known.
-type frontier struct {
-	last, open *work
+func (w *work) describe(record *Work, origin *row) {
+	w.start, w.end, w.origin, w.timed = record.Start, record.End, origin, true
+	w.process, w.correlation, w.node = record.Process, record.Correlation, record.Node
 }
 
-func (f *frontier) add(w *work) {
-	switch {
-	case w == nil:
-	case w.isOpen():
-		if f.open == nil || w.sequence > f.open.sequence {
-			f.refresh()
-			f.open = w
-		}
-	case f.last == nil || w.end > f.last.end || w.end == f.last.end && w.sequence > f.last.sequence:
-		f.last = w
+func (w *work) link() link {
+	if w == nil {
+		return link{}
 	}
+	return link{w, w.end}
 }
 
-func (f *frontier) merge(other frontier) {
-	f.add(other.last)
-	f.add(other.open)
+func (l link) isTimed() bool   { return l.work != nil && l.work.timed }
+func (l link) isUntimed() bool { return l.work != nil && !l.work.timed }
+
+// endsAfter orders timed work by its end. No work comes before any.
+func (l link) endsAfter(other link) bool {
+	return l.work != nil && (l.end > other.end || l.end == other.end && l.work != other.work && compareWork(l.work, other.work) > 0)
 }
 
-// refresh takes account of the open member having been settled since.
-func (f *frontier) refresh() {
-	if w := f.open; w != nil && w.settled {
-		f.open = nil
-		f.add(w)
+// handedOver is when the host was done submitting the work.
+func (w *work) handedOver() int64 { return min(w.returned, w.start) }
+
+// compareWork and compareRecords give one order, whatever order the records came in.
+func compareWork(a, b *work) int {
+	if a.end != b.end {
+		return cmp.Compare(a.end, b.end)
 	}
+	return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.process, b.process), cmp.Compare(a.correlation, b.correlation),
+		cmp.Compare(a.node, b.node), cmp.Compare(a.origin.Leaf.Kernel, b.origin.Leaf.Kernel), cmp.Compare(a.origin.Leaf.Work, b.origin.Leaf.Work))
 }
 
-// end is the time that the set cannot have finished before.
-func (f *frontier) end() int64 {
-	var end int64
-	if f.last != nil {
-		end = f.last.end
-	}
-	if f.open != nil {
-		end = max(end, f.open.end)
-	}
-	return end
-}
-
-// settle notes that the whole set had ended by some time. If nothing else
-// explains why that was so late, the open member takes the blame.
-func (f *frontier) settle(time int64, unexplained bool) {
-	if f.open == nil {
-		return
-	}
-	if unexplained {
-		f.open.end = max(f.open.end, time)
-	}
-	f.open.settled = true
-	f.refresh()
+func compareRecords(a, b *Work) int {
+	return cmp.Or(cmp.Compare(a.End, b.End), cmp.Compare(a.Start, b.Start), cmp.Compare(a.Correlation, b.Correlation),
+		cmp.Compare(a.Node, b.Node), cmp.Compare(a.Kernel, b.Kernel), cmp.Compare(a.Kind, b.Kind))
 }

@@ -1,0 +1,56 @@
+package attribution_test
+
+import (
+	"fmt"
+	"syscall"
+	"testing"
+	"time"
+
+	. "gpublame/attribution"
+)
+
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// BenchmarkEngine reports millions of events in a second of CPU time, which
+// includes making the events and collecting garbage. The target is 5, whatever
+// the length of the run.
+func BenchmarkEngine(b *testing.B) {
+	for _, test := range []struct {
+		name   string
+		policy Policy
+		timed  bool
+		start  workload
+	}{
+		{"one-stream", CriticalPath, true, neverSyncs},
+		{"ping-pong", CriticalPath, true, pingPong},
+		{"64-streams", CriticalPath, true, manyStreams},
+		{"graph-chain", CriticalPath, true, largeGraph(1)},
+		{"graph-16-branches", CriticalPath, true, largeGraph(16)},
+		{"1000-threads", CriticalPath, true, manyThreads},
+		{"100-threads-one-stream", CriticalPath, true, crowdedStream},
+		{"idle-device", CriticalPath, true, idleDevice},
+		{"untimed-ping-pong", CriticalPath, false, pingPong},
+		{"untimed-64-streams", CriticalPath, false, manyStreams},
+		{"overlap-64-streams", Overlap, true, manyStreams},
+	} {
+		for _, millions := range []int{1, 10} {
+			b.Run(fmt.Sprintf("%s/%dM", test.name, millions), func(b *testing.B) {
+				events, began := 0, cpuTime(b)
+				for b.Loop() {
+					engine := New(test.policy)
+					f := newFeeder(engine.Add, test.timed, 500)
+					f.feed(test.start(f), millions*1_000_000)
+					engine.Finish()
+					events += f.events
+				}
+				b.ReportMetric(float64(events)/1e6/(cpuTime(b)-began).Seconds(), "Mevents/s")
+			})
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package attribution
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// pool gathers a thread's gaps on one device that are too short to be sampled
+// one by one.
+type pool struct {
+	total   idle
+	sampled weights
+	endedBy map[*row]*idle // kept only until a sample comes
+}
+
+func (t *thread) pool(device DeviceID) *pool {
+	p := t.pools[device]
+	if p == nil {
+		if t.pools == nil {
+			t.pools = map[DeviceID]*pool{}
+		}
+		p = &pool{endedBy: map[*row]*idle{}}
+		t.pools[device] = p
+	}
+	return p
+}
+
+func (p *pool) add(origin *row, gap idle, sampled weights) {
+	p.total.add(gap)
+	if sampled != nil {
+		for key, weight := range sampled {
+			p.sampled.add(key, weight)
+		}
+		p.endedBy = nil
+	}
+	if p.endedBy != nil {
+		if p.endedBy[origin] == nil {
+			p.endedBy[origin] = new(idle)
+		}
+		p.endedBy[origin].add(gap)
+	}
+}
+
+func (e *Engine) settlePools(t *thread) {
+	for device, p := range t.pools {
+		for origin, gaps := range p.endedBy {
+			e.chargeUnsampled(origin, *gaps)
+		}
+		e.shareAmong(p.sampled, t, device, p.total)
+	}
+	t.pools = nil
+}
+
+func (e *Engine) chargeUnsampled(origin *row, gaps idle) {
+	e.ledger.row(Key{Stack: origin.Stack, Group: origin.Group, Device: origin.Device, Leaf: Leaf{Kind: Unsampled}}).addIdle(gaps)
+}
+
+// shareAmong divides gaps among a thread's samples by their weights.
+func (e *Engine) shareAmong(sampled weights, t *thread, device DeviceID, gaps idle) {
+	var sum int64
+	for key, weight := range sampled {
+		// In a damaged recording, weights can overflow.
+		sampled[key] = max(1, weight)
+		sum = addCapped(sum, sampled[key])
+	}
+	time, count := divider{total: gaps.time, sum: sum}, divider{total: gaps.count, sum: sum}
+	// The order decides where the rounding goes.
+	for _, key := range slices.SortedFunc(maps.Keys(sampled), compareActivities) {
+		r := e.ledger.row(Key{Stack: key.stack, Meanwhile: key.meanwhile, Group: t.Group, Device: device, State: State(key.state)})
+		r.addIdle(idle{time.share(sampled[key]), count.share(sampled[key])})
+	}
+}
+
+func compareActivities(a, b activity) int {
+	return cmp.Or(cmp.Compare(a.stack, b.stack), cmp.Compare(a.meanwhile, b.meanwhile), cmp.Compare(a.state, b.state))
+}

@@ -1,0 +1,104 @@
+package attribution
+
+import "sort"
+
+// process is what is held for one process.
+type process struct {
+	id             ProcessID
+	threads        int
+	firstCall, end int64
+
+	coverage []CoverageChange // from the one in force at the horizon
+	resumes  []int64          // still to come
+	resumed  int              // how many have come
+
+	unclaimed map[uint32]*claim // by correlation
+	spare     []*claim
+	orphans   timeline[Work] // by start: work that no call claimed, not yet booked
+	lost      lostLaunches
+
+	contexts    map[uint64]*context
+	streams     map[uint64]*stream
+	events      map[uint64]*event
+	graphs      map[uint64]*capture // graphs and executables alike
+	labels      labelSet
+	streamCount int64
+
+	// The latest answers, since one thread tends to repeat itself.
+	lastContext *context
+	lastStream  *stream
+
+	holders        []*wait // slow calls that may hold the driver
+	notesFullQueue bool    // its CUPTI is known to report a full queue
+	overlaps       overlapIndex
+}
+
+func (e *Engine) process(id ProcessID) *process {
+	p := e.processes[id]
+	if p == nil {
+		p = &process{
+			id: id, firstCall: forever, end: forever, unclaimed: map[uint32]*claim{},
+			contexts: map[uint64]*context{}, streams: map[uint64]*stream{},
+			events: map[uint64]*event{}, graphs: map[uint64]*capture{},
+		}
+		e.processes[id] = p
+	}
+	return p
+}
+
+func (p *process) addCoverage(change CoverageChange) {
+	switch change.Coverage {
+	case Resumed:
+		p.resumes = append(p.resumes, change.Time)
+	case Ended:
+		p.end = change.Time
+	default:
+		p.coverage = append(p.coverage, change)
+	}
+}
+
+// changesBy counts the changes of coverage at or before a time.
+func (p *process) changesBy(time int64) int {
+	return sort.Search(len(p.coverage), func(i int) bool { return p.coverage[i].Time > time })
+}
+
+// coverageAt returns the coverage of a call that ended at this time.
+func (p *process) coverageAt(time int64) Coverage {
+	if n := p.changesBy(time); n > 0 {
+		return p.coverage[n-1].Coverage
+	}
+	return NoTiming
+}
+
+// passResumes takes in the times at which recording resumed, up to a time.
+func (p *process) passResumes(time int64) {
+	for len(p.resumes) > 0 && p.resumes[0] <= time {
+		p.resumed, p.resumes = p.resumed+1, p.resumes[1:]
+		// Any of them may have been recorded again unseen.
+		clear(p.events)
+	}
+}
+
+// applyEnd ends a process's untimed work with the process.
+func (e *Engine) applyEnd(p *process) {
+	if p.end < e.horizon {
+		for _, c := range p.contexts {
+			e.witness(&c.all, p.end, nil)
+		}
+	}
+}
+
+// forgetProcess drops a process that has nothing more to tell, and returns how
+// much is held for it.
+func (e *Engine) forgetProcess(p *process) int {
+	p.passResumes(e.horizon)
+	p.coverage = dropFirst(p.coverage, max(0, p.changesBy(e.horizon)-1))
+	held := len(p.unclaimed) + len(p.orphans.entries) + p.threads
+	// Late records bring back a process that is only a name.
+	isOnlyName := p.firstCall == forever && p.resumed+len(p.resumes)+len(p.coverage) == 0 && p.end == forever
+	if held == 0 && (p.end < e.horizon || isOnlyName) {
+		delete(e.processes, p.id)
+		return 0
+	}
+	return 1 + held + len(p.coverage) + len(p.contexts) + p.overlaps.forgetBefore(e.sampledUntil)
+}

@@ -1,0 +1,333 @@
+package attribution_test
+
+import (
+	"slices"
+
+	. "gpublame/attribution"
+)
+
+// This file is what the simulator's threads can do.
+
+// choose gives a thread something to do.
+func (s *simulator) choose(t *simThread) {
+	actions := []struct {
+		needs  features
+		weight int
+		plan   func(*simThread)
+	}{
+		{0, 10, s.launch}, {0, 4, s.synchronise}, {0, 3, s.compute},
+		{withEvents, 6, s.useEvent}, {withCopies, 4, s.copy}, {withGraphs, 3, s.useGraph},
+		{withHostFunctions, 2, s.hostFunction}, {withHiddenWaits, 3, s.hiddenWait}, {withPolls, 3, s.poll},
+		{withDevices, 1, s.switchDevice}, {withReuse, 2, s.destroy}, {withBursts, 1, s.burst},
+	}
+	for len(t.script) == 0 {
+		if action := actions[s.IntN(len(actions))]; (action.needs == 0 || s.has(action.needs)) && s.IntN(10) < action.weight {
+			action.plan(t)
+		}
+	}
+}
+
+// then adds a step to the thread's script. Other threads run between steps.
+func (t *simThread) then(step func()) { t.script = append(t.script, step) }
+
+// onStream plans a step on a random stream, and creates that first if need be.
+func (s *simulator) onStream(t *simThread, step func(handle uint64, q *simStream)) uint64 {
+	handle := uint64(0x50 + s.IntN(3))
+	if s.has(withDefaultStreams) && s.oneIn(2) {
+		handle = LegacyStream + uint64(s.IntN(2))
+	}
+	s.onHandle(t, handle, step)
+	return handle
+}
+
+func (s *simulator) onHandle(t *simThread, handle uint64, step func(handle uint64, q *simStream)) {
+	var try func()
+	try = func() {
+		p, c := t.process, t.context
+		switch {
+		case handle == LegacyStream:
+			step(handle, &c.legacy)
+		case handle == PerThreadStream:
+			if t.perThread[c] == nil {
+				t.perThread[c] = &simStream{context: c, blocking: true}
+			}
+			step(handle, t.perThread[c])
+		case p.streams[handle] != nil:
+			step(handle, p.streams[handle])
+		default:
+			flags := uint32(s.IntN(2))
+			p.streams[handle] = &simStream{context: c, blocking: flags == 0}
+			s.call(t, Call{Op: OpStreamCreate, Other: handle, Flags: flags}, 0)
+			t.script = slices.Insert(t.script, 0, try)
+		}
+	}
+	t.then(try)
+}
+
+func (s *simulator) compute(t *simThread) {
+	t.then(func() { t.now += s.about(30*us, 500*us, 20*ms) })
+}
+
+func (s *simulator) switchDevice(t *simThread) {
+	t.then(func() { t.context = t.process.contexts[s.IntN(len(t.process.contexts))] })
+}
+
+func (s *simulator) launch(t *simThread) {
+	s.onStream(t, func(handle uint64, q *simStream) { s.launchAfter(t, handle, q, 0) })
+}
+
+// launchAfter makes a launch that cannot take effect before a time.
+func (s *simulator) launchAfter(t *simThread, handle uint64, q *simStream, time int64) *Call {
+	kernel := KernelID(1 + s.IntN(4))
+	time = max(time, t.now, t.process.lockedUntil)
+	record := s.execute(q, max(q.ready(), time), Work{Kernel: kernel})
+	call := s.call(t, Call{Op: OpKernel, Stream: handle, Kernel: kernel}, time)
+	s.report(t, call, record)
+	return call
+}
+
+func (s *simulator) synchronise(t *simThread) {
+	if s.oneIn(3) {
+		t.then(func() { s.syncPoint(t, Call{Op: OpContextSync}, t.context.all) })
+	} else {
+		s.onStream(t, s.streamSync(t))
+	}
+}
+
+func (s *simulator) streamSync(t *simThread) func(uint64, *simStream) {
+	return func(handle uint64, q *simStream) {
+		until := q.ready()
+		if q.blocking && s.oneIn(2) {
+			until = max(q.done, q.context.barrier)
+		}
+		s.syncPoint(t, Call{Op: OpStreamSync, Stream: handle}, until)
+	}
+}
+
+func (s *simulator) useEvent(t *simThread) {
+	p, event := t.process, uint64(0xe0+s.IntN(2))
+	switch c := p.contexts[s.IntN(len(p.contexts))]; s.IntN(12) {
+	case 0:
+		t.then(func() {
+			p.events[event] = c.all
+			s.call(t, Call{Op: OpContextEventRecord, Handle: event, Other: c.handle}, 0)
+		})
+	case 1:
+		t.then(func() {
+			c.barrier = max(c.barrier, p.events[event])
+			s.call(t, Call{Op: OpContextEventWait, Handle: event, Other: c.handle}, 0)
+		})
+	case 2, 3:
+		t.then(func() { s.syncPoint(t, Call{Op: OpEventSync, Handle: event}, p.events[event]) })
+	case 4, 5, 6, 7:
+		s.onStream(t, func(handle uint64, q *simStream) {
+			q.busyUntil(p.events[event])
+			s.call(t, Call{Op: OpEventWait, Stream: handle, Handle: event}, 0)
+		})
+	default:
+		s.onStream(t, func(handle uint64, q *simStream) {
+			q.busyUntil(0)
+			p.events[event] = q.done
+			s.call(t, Call{Op: OpEventRecord, Stream: handle, Handle: event}, 0)
+		})
+	}
+}
+
+func (s *simulator) copy(t *simThread) {
+	handle := s.onStream(t, func(handle uint64, q *simStream) {
+		call := Call{Op: []Op{OpCopy, OpCopyAsync, OpMemset}[s.IntN(3)], Stream: handle, Bytes: 64 << (17 * s.IntN(2))}
+		record := Work{Kind: CopyDtoD, Bytes: call.Bytes}
+		switch host := PinnedMemory + Memory(s.IntN(2)); {
+		case call.Op == OpMemset:
+			record.Kind = MemsetWork
+		case s.oneIn(2):
+			call.To, record.Kind = host, CopyDtoH
+		case !s.oneIn(4):
+			call.From, record.Kind = host, CopyHtoD
+		}
+		record = s.execute(q, max(q.ready(), t.now), record)
+		staged := call.From == PageableMemory && call.Bytes == 64
+		if call.Op == OpCopy && call.From+call.To != DeviceMemory || max(call.From, call.To) == PageableMemory && !staged {
+			until := record.End
+			if staged {
+				until = record.Start - 10*us
+			}
+			if s.has(withHiddenWaits) {
+				t.process.lockedUntil = until
+			}
+			s.report(t, s.syncPoint(t, call, until), record)
+			return
+		}
+		s.report(t, s.call(t, call, 0), record)
+	})
+	if s.oneIn(2) {
+		s.onHandle(t, handle, s.streamSync(t))
+	}
+}
+
+func (s *simulator) hostFunction(t *simThread) {
+	s.onStream(t, func(handle uint64, q *simStream) {
+		q.busyUntil(max(q.ready(), t.now) + s.about(10*us, 3*ms))
+		s.call(t, Call{Op: OpHostFunction + Op(s.IntN(2)), Stream: handle}, 0)
+	})
+}
+
+func (s *simulator) useGraph(t *simThread) {
+	p, graph := t.process, uint64(0xa0+s.IntN(2))
+	if p.graphs[graph] == nil || s.oneIn(5) {
+		s.capture(t, graph)
+		return
+	}
+	s.onStream(t, func(handle uint64, q *simStream) {
+		ready := max(q.ready(), t.now)
+		var records []Work
+		for i, kernel := range p.graphs[graph] {
+			if kernel == 0 {
+				continue
+			}
+			after := ready
+			for _, earlier := range records {
+				if s.oneIn(2) {
+					after = max(after, earlier.End-s.about(3*us))
+				}
+			}
+			records = append(records, s.execute(q, after, Work{Kernel: kernel, Node: uint32(i + 1 + s.IntN(8)/7)}))
+		}
+		s.report(t, s.call(t, Call{Op: OpGraphLaunch, Stream: handle, Handle: graph}, 0), records...)
+	})
+}
+
+// capture uses streams and an event that no other thread does.
+func (s *simulator) capture(t *simThread, executable uint64) {
+	own := uint64(t.id) << 16
+	origin, fork, event, graph := own+1, own+2, own+3, own+4
+	if s.oneIn(2) {
+		origin = PerThreadStream
+	}
+	calls := []Call{{Op: OpCaptureBegin, Stream: origin}, {Op: OpEventRecord, Stream: origin, Handle: event}, {Op: OpEventWait, Stream: fork, Handle: event}}
+	var nodes []KernelID
+	for range 1 + s.IntN(6) {
+		call := Call{Op: OpKernel, Stream: []uint64{origin, fork}[s.IntN(2)], Kernel: KernelID(1 + s.IntN(4)), Stack: StackID(500 + s.IntN(9))}
+		if len(nodes) > 0 && s.oneIn(5) {
+			call.Op, call.Kernel = OpAlloc, 0
+		}
+		calls, nodes = append(calls, call), append(nodes, call.Kernel)
+	}
+	calls = append(calls, Call{Op: OpCaptureEnd, Stream: origin, Other: graph},
+		Call{Op: OpGraphCopy, Handle: graph, Other: executable}, Call{Op: OpGraphDestroy, Handle: graph})
+	for _, call := range calls {
+		t.then(func() { s.call(t, call, 0) })
+	}
+	t.then(func() { t.process.graphs[executable] = nodes })
+}
+
+func (s *simulator) hiddenWait(t *simThread) {
+	s.onStream(t, func(handle uint64, q *simStream) {
+		switch s.IntN(6) {
+		case 0:
+			s.syncPoint(t, Call{Op: OpFree, Handle: 0xf0}, t.context.all*int64(min(1, s.IntN(6))))
+		case 1:
+			op := []Op{OpOther, OpModule, OpRelease, OpAlloc}[s.IntN(4)]
+			s.call(t, Call{Op: op}, max(t.context.all, t.now+s.about(300*us)))
+		case 2:
+			s.note(s.launchAfter(t, handle, q, t.context.all), NoteModuleLoad, 0)
+		case 3:
+			kernel := s.execute(q, max(q.ready(), t.now), Work{Kernel: 1})
+			s.report(t, s.call(t, Call{Op: OpKernel, Stream: handle, Kernel: 1}, kernel.End), kernel)
+		case 4:
+			s.call(t, Call{Op: OpKernel, Stream: handle, Status: Failed}, 0)
+		default:
+			s.launchIntoFullQueue(t, handle, q)
+		}
+	})
+}
+
+func (s *simulator) launchIntoFullQueue(t *simThread, handle uint64, q *simStream) {
+	room := t.now
+	if i, _ := slices.BinarySearch(q.ends, t.now+s.about(300*us)); i < len(q.ends) {
+		room = q.ends[i]
+	}
+	if call := s.launchAfter(t, handle, q, room); !t.process.oldCUPTI {
+		s.note(call, NoteQueueFull, 0)
+	}
+}
+
+func (s *simulator) poll(t *simThread) {
+	event := uint64(0xe0 + s.IntN(2))
+	s.onStream(t, func(handle uint64, q *simStream) {
+		s.pollUntilDone(t, handle, q, event, 1+s.IntN(8), s.about(50*us, ms, 3*ms))
+	})
+}
+
+// pollUntilDone asks about a stream, an event, or both in turn.
+func (s *simulator) pollUntilDone(t *simThread, stream uint64, q *simStream, event uint64, patience int, pause int64) {
+	which := s.IntN(3)
+	var ask func()
+	ask = func() {
+		call, done := Call{Op: OpStreamPoll, Stream: stream, Stack: 700}, q.ready()
+		if which == 0 || which == 1 && patience%2 == 0 {
+			call, done = Call{Op: OpEventPoll, Handle: event, Stack: 701}, t.process.events[event]
+		}
+		if done > t.now {
+			call.Status = NotReady
+		}
+		s.call(t, call, t.process.lockedUntil)
+		t.now += pause
+		if patience--; patience > 0 && (call.Status == NotReady || which == 1) {
+			t.then(ask)
+		}
+		if s.oneIn(15) && patience < 8 {
+			s.choose(t)
+		}
+	}
+	ask()
+}
+
+func (s *simulator) destroy(t *simThread) {
+	p := t.process
+	switch s.IntN(6) {
+	case 0:
+		t.then(func() {
+			delete(p.events, 0xe0)
+			s.call(t, Call{Op: OpEventDestroy, Handle: 0xe0}, 0)
+		})
+	case 1:
+		t.then(func() {
+			if s.has(withRaces) && s.has(withGraphs) || slices.ContainsFunc(s.threads, func(other *simThread) bool { return len(other.script) > 1 }) {
+				return // another thread may be capturing
+			}
+			// A reset, which names no context, may be of any device.
+			c := p.contexts[s.IntN(len(p.contexts))]
+			for handle, q := range p.streams {
+				if q.context == c {
+					delete(p.streams, handle)
+				}
+			}
+			s.call(t, Call{Op: OpContextDestroy, Handle: c.handle * uint64(s.IntN(2))}, c.all)
+		})
+	default:
+		t.then(func() {
+			handle := uint64(0x50 + s.IntN(3))
+			delete(p.streams, handle)
+			s.call(t, Call{Op: OpStreamDestroy, Stream: handle}, 0)
+		})
+	}
+}
+
+func (s *simulator) burst(t *simThread) {
+	if !s.oneIn(15) {
+		return
+	}
+	s.onStream(t, func(handle uint64, q *simStream) {
+		if s.oneIn(2) {
+			q.busyUntil(max(q.ready(), t.now) + 1300*ms)
+			s.call(t, Call{Op: OpHostFunction, Stream: handle}, 0)
+			t.then(func() { s.pollUntilDone(t, handle, q, 0xe0, 900, 1700*us) })
+			return
+		}
+		for range 560 {
+			t.then(func() { s.launchAfter(t, handle, q, 0) })
+		}
+		t.then(func() { s.launchIntoFullQueue(t, handle, q) })
+	})
+}

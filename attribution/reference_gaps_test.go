@@ -1,0 +1,192 @@
+package attribution_test
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	. "gpublame/attribution"
+)
+
+// This file is the reference's rule 4.
+
+func (r *reference) isWaiting(sample Sample) bool {
+	return slices.ContainsFunc(r.spans, func(span refSpan) bool {
+		return span.by.Thread == sample.Thread && span.start <= sample.Time && sample.Time < span.end
+	})
+}
+
+func (r *reference) isHostWork(sample Sample) bool {
+	return r.isOpen(sample.Time) && !r.isWaiting(sample)
+}
+
+func (r *reference) keyOf(sample Sample) Key {
+	return Key{Stack: sample.Stack, Group: r.thread(sample.Thread).Group, State: sample.State}
+}
+
+func (r *reference) countSamples() {
+	for _, sample := range r.run.Samples {
+		if r.isHostWork(sample) {
+			r.add(r.keyOf(sample), hostTimeOf, sample.Weight)
+		}
+	}
+}
+
+// meanwhile returns the nearest sample of each of the likeliest threads.
+func (r *reference) meanwhile(blocked Sample) map[ThreadID]Sample {
+	home := r.thread(blocked.Thread).Process
+	isSibling := func(s Sample) bool { return r.thread(s.Thread).Process == home }
+	isWorking := func(s Sample) bool { return s.State == Running && !r.isWaiting(s) }
+	hadCalled := func(matches func(ThreadID) bool) bool {
+		return slices.ContainsFunc(r.run.Calls, func(call Call) bool { return call.Start <= blocked.Time && matches(call.Thread) })
+	}
+	tiers := []func(Sample) bool{
+		func(s Sample) bool { return isSibling(s) && blocked.OnGIL && s.HoldsGIL },
+		func(s Sample) bool {
+			return isWorking(s) && isSibling(s) && hadCalled(func(t ThreadID) bool { return t == s.Thread })
+		},
+		func(s Sample) bool {
+			return isWorking(s) && (isSibling(s) || !hadCalled(func(t ThreadID) bool { return r.thread(t).Process == r.thread(s.Thread).Process }))
+		},
+		isWorking,
+	}
+	distance := func(s Sample) int64 { return max(s.Time-blocked.Time, blocked.Time-s.Time) }
+	nearest := map[ThreadID]Sample{}
+	for i := 0; blocked.OnPeer && len(nearest) == 0 && i < len(tiers); i++ {
+		for _, s := range r.run.Samples {
+			if s.Thread == blocked.Thread || s.Time < blocked.Time-5*ms || s.Time >= blocked.Time+5*ms || !r.isOpen(s.Time) || !tiers[i](s) {
+				continue
+			}
+			if best, found := nearest[s.Thread]; !found || distance(s) < distance(best) {
+				nearest[s.Thread] = s
+			}
+		}
+	}
+	return nearest
+}
+
+// hostGap is the part of a gap in which its thread was not waiting.
+type hostGap struct {
+	time    int64
+	count   float64
+	launch  Key
+	weights map[Key]int64
+}
+
+func (r *reference) blameGaps() {
+	byDevice := map[DeviceID][]*step{}
+	for _, s := range r.steps {
+		if s.timed || s.call == nil || makesWork(s.call.Op) {
+			byDevice[s.key.Device] = append(byDevice[s.key.Device], s)
+		}
+	}
+	for _, device := range slices.Sorted(maps.Keys(byDevice)) {
+		steps := byDevice[device]
+		slices.SortStableFunc(steps, func(a, b *step) int { return cmp.Or(cmp.Compare(a.start, b.start), inOrder(a, b)) })
+		totals, pools := DeviceTotals{Device: device}, map[ThreadID][]hostGap{}
+		for i, s := range steps {
+			launched := s.start
+			if s.call != nil {
+				launched = s.call.Start
+			}
+			if !r.isOpen(launched) || totals.FirstStart == 0 && !s.timed {
+				continue
+			}
+			var busyUntil, doubtUntil int64
+			for _, earlier := range steps[:i] {
+				busyUntil, doubtUntil = max(busyUntil, earlier.end), max(doubtUntil, earlier.overBy)
+			}
+			totals.Busy += max(0, s.end-max(s.start, busyUntil))
+			totals.LastEnd = max(totals.LastEnd, s.end)
+			if totals.FirstStart == 0 {
+				totals.FirstStart = s.start
+				continue
+			}
+			if s.call == nil && !s.timed {
+				doubtUntil = never
+			}
+			open := r.openParts(0, launched+1)
+			start := min(max(busyUntil, open[len(open)-1][0]), s.start)
+			idleFrom := min(max(start, doubtUntil), s.start)
+			totals.Unknown += idleFrom - start
+			totals.Idle += s.start - idleFrom
+			if idleFrom < s.start {
+				r.gapped++
+				r.blameGap(idleFrom, s, pools)
+			}
+		}
+		for _, pool := range pools {
+			r.shareGaps(pool...)
+		}
+		if totals.FirstStart != 0 {
+			r.summary.Devices = append(r.summary.Devices, totals)
+		}
+	}
+}
+
+func (r *reference) blameGap(start int64, s *step, pools map[ThreadID][]hostGap) {
+	length := float64(s.start - start)
+	charge := func(key Key, leaf LeafKind, time int64) {
+		key.Device, key.Leaf = s.key.Device, Leaf{Kind: leaf}
+		r.add(key, gpuIdleOf, time)
+		r.addShare(key, gapsOf, float64(time)/length, 0)
+	}
+	if s.call == nil {
+		charge(s.key, Unknown, s.start-start)
+		return
+	}
+	end := max(start, s.handedOver())
+	if pred := s.pred; pred.step != nil && (pred.key.Leaf.Kind == HostFunction || pred.key.Leaf.Kind == StreamOperation) {
+		charge(pred.key, pred.key.Leaf.Kind, s.start-end)
+	} else {
+		charge(s.key, LaunchLatency, s.start-end)
+	}
+
+	gap := hostGap{time: end - start, launch: s.key, weights: map[Key]int64{}}
+	for _, span := range r.spans {
+		if waited := min(span.end, end) - max(span.start, start); span.by.Thread == s.call.Thread && waited > 0 {
+			charge(span.site, Driver, waited)
+			gap.time -= waited
+		}
+	}
+	for _, sample := range r.run.Samples {
+		if sample.Thread != s.call.Thread || sample.Time < start || sample.Time >= end || !r.isHostWork(sample) {
+			continue
+		}
+		key, weight, causes := r.keyOf(sample), min(sample.Weight, sample.Time-start+4*ms), r.meanwhile(sample)
+		if key.Device = s.key.Device; len(causes) == 0 {
+			gap.weights[key] += weight
+		}
+		for _, cause := range causes {
+			key.Meanwhile = cause.Stack
+			gap.weights[key] += max(1, weight/int64(len(causes)))
+		}
+	}
+	if gap.count = float64(gap.time) / length; gap.time >= 4*ms {
+		r.shareGaps(gap)
+	} else if gap.time > 0 {
+		pools[s.call.Thread] = append(pools[s.call.Thread], gap)
+	}
+}
+
+// shareGaps divides some gaps among all the samples that fell in them.
+func (r *reference) shareGaps(gaps ...hostGap) {
+	var time, count, sum float64
+	weights := map[Key]float64{}
+	for _, gap := range gaps {
+		time, count = time+float64(gap.time), count+gap.count
+		for key, weight := range gap.weights {
+			weights[key], sum = weights[key]+float64(weight), sum+float64(weight)
+		}
+	}
+	for key, weight := range weights {
+		r.addShare(key, gpuIdleOf, time*weight/sum, 1)
+		r.addShare(key, gapsOf, count*weight/sum, 0)
+	}
+	for _, gap := range gaps {
+		if key := (Key{Stack: gap.launch.Stack, Group: gap.launch.Group, Device: gap.launch.Device, Leaf: Leaf{Kind: Unsampled}}); sum == 0 {
+			r.add(key, gpuIdleOf, gap.time)
+			r.addShare(key, gapsOf, gap.count, 0)
+		}
+	}
+}

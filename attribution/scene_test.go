@@ -1,0 +1,262 @@
+package attribution_test
+
+import (
+	"maps"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	. "gpublame/attribution"
+)
+
+// A scene is a run written out by hand. All its times are in microseconds.
+type scene struct {
+	*testing.T
+	run         Batch
+	policy      Policy
+	names       []string // of stacks and kernels, from ID 1
+	correlation uint32
+}
+
+// Stream handles, and so on.
+const (
+	streamA, streamB, streamC uint64 = 0xa0, 0xb0, 0xc0
+	event, graph, executable  uint64 = 0xe0, 0xf0, 0xf1
+)
+
+// actor is a thread of a scene, with one device's context current.
+type actor struct {
+	*scene
+	thread  ThreadID
+	process ProcessID
+	device  DeviceID
+}
+
+// newScene returns the first thread of a process that has GPU times.
+func newScene(t *testing.T) actor {
+	return actor{scene: &scene{T: t}}.newProcess(FullTiming)
+}
+
+func untimedScene(t *testing.T) actor {
+	return actor{scene: &scene{T: t}}.newProcess(NoTiming)
+}
+
+func (a actor) newProcess(coverage Coverage) actor {
+	a.process, a.device = ProcessID(len(a.run.Threads)+1), 1
+	a.cover(0, coverage)
+	return a.newThread()
+}
+
+func (a actor) newThread() actor {
+	a.thread = ThreadID(len(a.run.Threads) + 1)
+	a.run.Threads = append(a.run.Threads, Thread{ID: a.thread, Process: a.process, Group: GroupID(a.thread)})
+	return a
+}
+
+func (a actor) onDevice(device DeviceID) actor {
+	a.device = device
+	return a
+}
+
+func (a actor) cover(time int64, coverage Coverage) {
+	a.run.Coverage = append(a.run.Coverage, CoverageChange{Time: time * us, Process: a.process, Coverage: coverage})
+}
+
+func (s *scene) window(opens, closes int64) {
+	if len(s.run.Window) == 0 {
+		s.run.Window = []WindowEdge{{Time: 0, Step: -1}}
+	}
+	s.run.Window = append(s.run.Window, WindowEdge{Time: opens * us, Step: 1}, WindowEdge{Time: closes * us, Step: -1})
+}
+
+func (s *scene) id(name string) uint32 {
+	if !slices.Contains(s.names, name) {
+		s.names = append(s.names, name)
+	}
+	return uint32(slices.Index(s.names, name) + 1)
+}
+
+// madeCall lets a scene add what CUPTI says of a call.
+type madeCall struct {
+	actor
+	Call
+	correlation uint32
+}
+
+func (a actor) call(site string, start, end int64, call Call) madeCall {
+	call.Start, call.End, call.Stack = start*us, end*us, StackID(a.id(site))
+	call.Thread, call.Device, call.Context = a.thread, a.device, 0x100+uint64(a.device)
+	a.run.Calls = append(a.run.Calls, call)
+	a.correlation++
+	return madeCall{a, call, a.correlation}
+}
+
+// do makes a call that takes no time worth noting.
+func (a actor) do(time int64, call Call) { a.call("other", time, time+1, call) }
+
+func (c madeCall) noted(kind NoteKind) madeCall {
+	c.run.Notes = append(c.run.Notes, Note{Time: c.Start + 1, Thread: c.thread, Correlation: c.correlation, Kind: kind})
+	return c
+}
+
+func (c madeCall) made(start, end int64, record Work) madeCall {
+	record.Start, record.End, record.Process, record.Device, record.Correlation = start*us, end*us, c.process, c.device, c.correlation
+	c.run.Work = append(c.run.Work, record)
+	return c.noted(NoteCorrelation)
+}
+
+func (c madeCall) ran(start, end int64) madeCall { return c.made(start, end, Work{Kernel: c.Kernel}) }
+
+func (c madeCall) copied(kind WorkKind, start, end int64) madeCall {
+	return c.made(start, end, Work{Kind: kind, Bytes: c.Bytes})
+}
+
+func (c madeCall) node(index uint32, kernel string, start, end int64) madeCall {
+	return c.made(start, end, Work{Kernel: KernelID(c.id(kernel)), Node: index + 1})
+}
+
+// launch takes 5 µs, at a site named for the kernel.
+func (a actor) launch(time int64, stream uint64, kernel string) madeCall {
+	return a.slowLaunch(time, time+5, stream, kernel)
+}
+
+func (a actor) slowLaunch(start, end int64, stream uint64, kernel string) madeCall {
+	return a.call("launch_"+kernel, start, end, Call{Op: OpKernel, Stream: stream, Kernel: KernelID(a.id(kernel))})
+}
+
+// orphan is a kernel whose launch was not seen.
+func (a actor) orphan(kernel string, start, end int64) {
+	a.correlation++
+	a.run.Work = append(a.run.Work, Work{
+		Start: start * us, End: end * us, Process: a.process, Device: a.device, Correlation: a.correlation, Kernel: KernelID(a.id(kernel)),
+	})
+}
+
+func (a actor) sync(start, end int64, stream uint64) {
+	a.call("sync", start, end, Call{Op: OpStreamSync, Stream: stream})
+}
+
+func (a actor) syncDevice(start, end int64) {
+	a.call("sync_device", start, end, Call{Op: OpContextSync})
+}
+
+func (a actor) syncEvent(start, end int64) {
+	a.call("sync_event", start, end, Call{Op: OpEventSync, Handle: event})
+}
+
+func (a actor) create(time int64, stream uint64, flags uint32) {
+	a.do(time, Call{Op: OpStreamCreate, Other: stream, Flags: flags})
+}
+
+func (a actor) record(time int64, stream uint64) {
+	a.do(time, Call{Op: OpEventRecord, Stream: stream, Handle: event})
+}
+
+func (a actor) awaitEvent(time int64, stream uint64) {
+	a.do(time, Call{Op: OpEventWait, Stream: stream, Handle: event})
+}
+
+// ask queries a stream at each time, for 1 µs.
+func (a actor) ask(site string, stream uint64, answer Status, times ...int64) {
+	for _, time := range times {
+		a.call(site, time, time+1, Call{Op: OpStreamPoll, Stream: stream, Status: answer})
+	}
+}
+
+// sample takes one at each time, which stands for 4 ms.
+func (a actor) sample(site string, sample Sample, times ...int64) {
+	for _, time := range times {
+		sample.Time, sample.Weight, sample.Thread, sample.Stack = time*us, 4*ms, a.thread, StackID(a.id(site))
+		a.run.Samples = append(a.run.Samples, sample)
+	}
+}
+
+func (a actor) works(site string, times ...int64) { a.sample(site, Sample{State: Running}, times...) }
+
+// blame returns the scene's result, which must not depend on how it is delivered.
+func (s *scene) blame() *Blame {
+	s.Helper()
+	blame := blameOf(s.policy, &s.run)
+	checkBooks(s, blame)
+	cut := blameOf(s.policy, delivery{batches: 100}.cut(&s.run, rand.New(rand.NewPCG(1, 1)))...)
+	if !reflect.DeepEqual(blame, cut) {
+		s.Errorf("in one batch:\n%+v\nin many:\n%+v", blame, cut)
+	}
+	return blame
+}
+
+// describe spells a row's stack from the root, then its reason or state.
+func (s *scene) describe(key Key) string {
+	name := func(id uint32) string { return append([]string{"?"}, s.names...)[id] }
+	work := name(uint32(key.Leaf.Kernel))
+	if key.Leaf.Work != KernelWork {
+		work = []string{"", "memset", "HtoD", "DtoH", "DtoD", "HtoH", "peer", "copy"}[key.Leaf.Work]
+	}
+	words := []string{name(uint32(key.Stack))}
+	if key.Captured != 0 {
+		words = append(words, "[captured]", name(uint32(key.Captured)))
+	}
+	if key.Meanwhile != 0 {
+		words = append(words, "[meanwhile]", name(uint32(key.Meanwhile)))
+	}
+	words = append(words, map[LeafKind]string{
+		GPUWork: work, After: "[after " + work + "]", GraphWork: "[after graph]", HostFunction: "[host function]",
+		StreamOperation: "[stream operation]", LaunchLatency: "[latency]", Driver: "[driver]", Unknown: "[unknown]", Unsampled: "[unsampled]",
+	}[key.Leaf.Kind])
+	if key.Reason > Explicit {
+		words = append(words, key.Reason.String())
+	}
+	words = append(words, map[State]string{Runnable: "runnable", Blocked: "blocked"}[key.State])
+	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
+}
+
+// shares is a value by stack. The reason explicit and the state running go without saying.
+type shares map[string]int64
+
+func (s *scene) wantTime(value func(Values) int64, want shares) {
+	s.Helper()
+	inNanoseconds := shares{}
+	for stack, time := range want {
+		inNanoseconds[stack] = time * us
+	}
+	s.wantCount(value, inNanoseconds)
+}
+
+func (s *scene) wantCount(value func(Values) int64, want shares) {
+	s.Helper()
+	got := shares{}
+	for _, row := range s.blame().Rows {
+		if value(row.Values) != 0 {
+			got[s.describe(row.Key)] += value(row.Values)
+		}
+	}
+	if !maps.Equal(got, want) {
+		s.Errorf("\n got %v\nwant %v", got, want)
+	}
+}
+
+func (s *scene) wantDevices(want ...DeviceTotals) {
+	s.Helper()
+	for i, d := range want {
+		want[i] = DeviceTotals{
+			Device: d.Device, FirstStart: d.FirstStart * us, LastEnd: d.LastEnd * us, Busy: d.Busy * us, Idle: d.Idle * us, Unknown: d.Unknown * us,
+		}
+	}
+	if got := s.blame().Devices; !slices.Equal(got, want) {
+		s.Errorf("\n got %+v\nwant %+v", got, want)
+	}
+}
+
+// rowOf returns the first row with this description that has some of a value.
+func (s *scene) rowOf(value func(Values) int64, description string) Row {
+	s.Helper()
+	for _, row := range s.blame().Rows {
+		if value(row.Values) != 0 && s.describe(row.Key) == description {
+			return row
+		}
+	}
+	s.Fatalf("no row is %q", description)
+	return Row{}
+}

@@ -1,0 +1,145 @@
+package attribution
+
+// This file finds the sync points, and the last work that each waits for.
+
+// hostCopy is a thread's latest call, if that was a copy to or from the host.
+type hostCopy struct {
+	stream *stream
+	end    int64
+}
+
+func touchesHost(call *Call) bool { return call.From != DeviceMemory || call.To != DeviceMemory }
+
+func (t *thread) noteCopy(call *Call, s *stream) {
+	if (call.Op == OpCopy || call.Op == OpCopyAsync) && touchesHost(call) {
+		t.lastCopy = hostCopy{s, call.End}
+	} else if call.Op != OpOther && t.lastCopy.stream != nil {
+		t.lastCopy = hostCopy{}
+	}
+}
+
+// syncReason says why the call is a sync point, if it is one.
+func (t *thread) syncReason(call *Call, s *stream) Reason {
+	switch call.Op {
+	case OpStreamSync:
+		if t.lastCopy.stream == s && call.Start-t.lastCopy.end <= atOnce {
+			return BlockingCopy
+		}
+		return Explicit
+	case OpEventSync, OpContextSync:
+		return Explicit
+	case OpCopy:
+		// The kinds of memory are known only after success.
+		if touchesHost(call) || call.Status != Succeeded {
+			return BlockingCopy
+		}
+	case OpCopyAsync:
+		if s.capture == nil && (call.To == PageableMemory || call.From == PageableMemory && call.Bytes > stagedUploadBytes) {
+			return PageableCopy
+		}
+	case OpFree:
+		if call.Handle != 0 {
+			return Free
+		}
+	}
+	return NoReason
+}
+
+// applySyncPoint queues a sync point, whose own work, if any, has been submitted.
+func (e *Engine) applySyncPoint(t *thread, call *Call, s *stream, reason Reason, own *work) {
+	w := new(t.newWait(call, s, reason))
+	w.blocked, t.waits = true, append(t.waits, w)
+	if e.window.holds(call.Start) {
+		e.ledger.row(w.site).Syncs++
+	}
+	t.process.offerHolder(w)
+	if own == nil {
+		e.chooseTarget(w, call)
+		return
+	}
+	if w.target = own.link(); !own.timed {
+		w.target.end = call.End
+	}
+	// An upload can return before its work ends.
+	if call.Status == Succeeded && copyKind(call) == CopyDtoH {
+		e.witness(&s.frontier, call.End, call)
+	}
+}
+
+// chooseTarget finds the last work to finish among what a call waits or polls for.
+func (e *Engine) chooseTarget(w *wait, call *Call) {
+	var sets awaited
+	switch {
+	case w.stream != nil:
+		sets = w.stream.awaited()
+	case call.Op == OpEventSync || call.Op == OpEventPoll:
+		sets[0] = w.thread.process.eventFrontier(call)
+	default:
+		sets[0] = &w.thread.contextOf(call, nil).all
+	}
+	ahead, completed := sets.outlook(call), call.Status == Succeeded
+	// Whether a sync on a blocking stream waits for the legacy one is not
+	// documented, so that counts only if the times allow it.
+	if s := w.stream; s != nil && s.blocking {
+		if legacy := &s.context.legacy.frontier; !completed || legacy.last.end <= call.End+clockSlack {
+			ahead.include(legacy, call.Start, call.End)
+		}
+	}
+	w.target, w.inquiry = ahead.last(w), noInquiry
+	if !completed {
+		return
+	}
+	w.inquiry = whatEndedIt
+	// A free need not wait at all, and neither does a copy of nothing.
+	if call.Op == OpFree || call.Op.makesWork() {
+		return
+	}
+	for _, f := range sets {
+		if f != nil {
+			e.witness(f, call.End, call)
+		}
+	}
+}
+
+// last picks the untimed work only if the timed work does not explain the wait.
+func (o outlook) last(w *wait) link {
+	if o.untimed.work == nil {
+		return o.timed
+	}
+	margin := int64(lateStart)
+	if o.untimed.work.pred.work != o.timed.work {
+		// It is not behind the timed work, so it may have ended long ago.
+		margin = promptly(w.end - w.start)
+	}
+	if o.timed.end > max(w.start, o.untimed.end-margin) {
+		return o.timed
+	}
+	return o.untimed
+}
+
+// correctedTarget allows for work that the model of streams cannot place: that
+// which raced with the call, and that whose launch was not seen.
+func (e *Engine) correctedTarget(w *wait) link {
+	outlasts := func(l link) bool { return l.isTimed() && l.end > w.end+clockSlack }
+	target, raced := w.target, false
+	for steps := 0; outlasts(target) && target.work.handedOver() > w.start && steps < maxCandidates; steps++ {
+		target, raced = target.work.pred, true
+	}
+	if w.op == OpFree && outlasts(target) {
+		return link{}
+	}
+	if target.end >= w.end-justBefore || w.op == OpFree && !raced {
+		return target
+	}
+	wholeContext := w.op == OpContextSync || w.op == OpFree
+	from := max(w.start, target.end)
+	if !raced || !wholeContext {
+		from = max(from, w.end-justBefore)
+	}
+	if other := e.lastEnded(w.site.Device, from, w.end, func(other *work) bool {
+		return other.process == w.thread.Process && (wholeContext || other.orphan || other.stream == w.stream)
+	}); other != nil {
+		return other.link()
+	}
+	return target
+}

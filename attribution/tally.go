@@ -1,0 +1,118 @@
+package attribution
+
+// activity is what a sample says of its thread.
+type activity struct {
+	stack, meanwhile StackID
+	state            uint64 // a State; maps are quick with keys of two whole words
+}
+
+// weights says how much of something goes to each activity.
+type weights map[activity]int64
+
+func (w *weights) add(key activity, weight int64) {
+	if *w == nil {
+		*w = weights{}
+	}
+	(*w)[key] += weight
+}
+
+// tally is what one thread did during part of a gap.
+type tally struct {
+	sampled weights
+	waited  []waitedPart
+	index   map[*row]int // into waited, beyond the first few
+}
+
+type waitedPart struct {
+	site *row
+	time int64
+}
+
+func (t *tally) partAt(site *row) *waitedPart {
+	const few = 4
+	for i := range t.waited[:min(len(t.waited), few)] {
+		if t.waited[i].site == site {
+			return &t.waited[i]
+		}
+	}
+	i, found := t.index[site]
+	if !found {
+		i, t.waited = len(t.waited), append(t.waited, waitedPart{site: site})
+	}
+	if !found && i >= few {
+		if t.index == nil {
+			t.index = map[*row]int{}
+		}
+		t.index[site] = i
+	}
+	return &t.waited[i]
+}
+
+// tallyOpenGap sums up what every thread did in a gap that goes on, since any of
+// them may be the one to end it.
+func (e *Engine) tallyOpenGap(d *device, start, until int64) {
+	if d.talliedFrom != start {
+		d.tallies, d.talliedFrom, d.talliedUntil = nil, start, start
+	}
+	if d.talliedUntil >= until {
+		return
+	}
+	if d.tallies == nil {
+		d.tallies = map[*thread]*tally{}
+	}
+	for _, t := range e.threads {
+		if len(t.samples)+len(t.waited) == 0 {
+			continue
+		}
+		if d.tallies[t] == nil {
+			d.tallies[t] = new(tally)
+		}
+		e.addToTally(d.tallies[t], t, start, d.talliedUntil, until)
+	}
+	d.talliedUntil = until
+}
+
+// tallyOf returns what a thread did from the start of a gap that it ends until a
+// time. The result lasts until the next call.
+func (e *Engine) tallyOf(d *device, t *thread, start, end int64) *tally {
+	sum, from := &e.tally, start
+	*sum = tally{waited: sum.waited[:0]}
+	if d.talliedFrom == start {
+		if from = d.talliedUntil; d.tallies[t] != nil {
+			sum = d.tallies[t]
+		}
+	}
+	d.tallies, d.talliedUntil = nil, d.talliedFrom
+	e.addToTally(sum, t, start, from, end)
+	return sum
+}
+
+// addToTally adds what a thread did between two times, in a gap that began at start.
+func (e *Engine) addToTally(sum *tally, t *thread, start, from, to int64) {
+	if from >= to {
+		return
+	}
+	for _, span := range t.waited[t.firstWaitAfter(from):] {
+		if span.start >= to {
+			break
+		}
+		sum.partAt(span.site).time += min(span.end, to) - max(span.start, from)
+	}
+	for _, next := range t.samples[before(t.samples, from):] {
+		if next.time >= to {
+			break
+		}
+		sample := &next.item
+		// One sample can stand for a long call that began before the gap.
+		weight := min(sample.Weight, sample.Time-start+samplingPeriod)
+		key := activity{stack: sample.Stack, state: uint64(sample.State)}
+		causes := e.likelyCauses(t, sample)
+		if len(causes) == 0 {
+			sum.sampled.add(key, weight)
+		}
+		for _, cause := range causes {
+			key.meanwhile = cause.item.stack
+			sum.sampled.add(key, max(1, weight/int64(len(causes))))
+		}
+	}
+}

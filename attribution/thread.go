@@ -1,0 +1,88 @@
+package attribution
+
+import "sort"
+
+// thread is what is held for one thread.
+type thread struct {
+	Thread
+	process                    *process
+	firstCall, lastEvent, exit int64
+
+	calls    []Call // not yet applied
+	notes    []Note
+	nextNote int
+
+	lastCopy      hostCopy
+	polls         map[pollKey]*poll
+	interruptions uint64 // calls that end every poll
+
+	waits       []*wait // not yet blamed, by start
+	waitedUntil int64
+	waited      []waitSpan      // recent, in order
+	samples     []entry[Sample] // recent ones outside waits, in order
+	pools       map[DeviceID]*pool
+	causeIndex  int // scratch space for likelyCauses
+}
+
+func (e *Engine) introduce(introduced Thread) *thread {
+	t := e.threads[introduced.ID]
+	if t == nil {
+		t = &thread{Thread: introduced, process: e.process(introduced.Process), firstCall: forever, exit: forever}
+		t.process.threads++
+		e.threads[t.ID] = t
+	}
+	return t
+}
+
+// knownThread returns nil for a thread that has been forgotten.
+func (e *Engine) knownThread(id ThreadID) *thread {
+	if e.lastThread == nil || e.lastThread.ID != id {
+		e.lastThread = e.threads[id]
+	}
+	return e.lastThread
+}
+
+// thread makes a stand-in, with no labels, for events that come long after their
+// thread's exit.
+func (e *Engine) thread(id ThreadID) *thread {
+	t := e.knownThread(id)
+	if t == nil {
+		t = e.introduce(Thread{ID: id})
+		t.exit = 0
+	}
+	return t
+}
+
+// firstWaitAfter returns the index of the first wait that ended after a time.
+func (t *thread) firstWaitAfter(time int64) int {
+	return sort.Search(len(t.waited), func(i int) bool { return t.waited[i].end > time })
+}
+
+func (t *thread) isWaitingAt(time int64) bool {
+	i := t.firstWaitAfter(time)
+	return i < len(t.waited) && t.waited[i].start <= time
+}
+
+// forgetThread drops the samples and waits that no gap can need, and then the
+// thread itself if it has ended. It returns how much is left.
+func (e *Engine) forgetThread(t *thread) int {
+	t.samples = dropFirst(t.samples, before(t.samples, e.forgotten))
+	t.waited = dropFirst(t.waited, t.firstWaitAfter(e.forgotten))
+	if max(min(t.exit, t.process.end), t.lastEvent) >= e.forgotten || len(t.waits) > 0 {
+		return 1 + len(t.calls) + len(t.notes) + len(t.waits) + len(t.waited) + len(t.samples)
+	}
+	e.settlePools(t)
+	for _, d := range e.devices {
+		delete(d.tallies, t)
+	}
+	for _, c := range t.process.contexts {
+		if s := c.perThread[t.ID]; s != nil {
+			delete(c.perThread, t.ID)
+			e.retire(s, e.horizon)
+		}
+	}
+	t.process.threads--
+	delete(e.threads, t.ID)
+	e.lastThread = nil
+	return 0
+}
