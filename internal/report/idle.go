@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"gpublame/internal/sites"
@@ -81,9 +80,9 @@ func (a *analysis) addIdle(s *sample) {
 	if group.clues == nil || s.idle > group.largest {
 		group.clues, group.largest = cluesOf(s), s.idle
 	}
-	if s.site.AnyLine() != line.AnyLine() && !isAnonymous(s.site.Function) {
+	if s.site.AnyLine() != line.AnyLine() {
 		group.deeper.add(s.site, s.idle)
-	} else if callee := calleeOf(s, at); callee != "" {
+	} else if callee := calleeOf(s, at); callee != "" && pattern != patternGC {
 		group.inside.add(callee, s.idle)
 	}
 }
@@ -112,16 +111,9 @@ func (a *analysis) shownFrame(stack sites.Stack, pattern string, explained int) 
 		if a.launches.isCaller(stack[i]) {
 			return found
 		}
-		if !isAnonymous(stack[i].Name) || isAnonymous(stack[found].Name) {
-			found = i
-		}
+		found = i
 	}
 	return at
-}
-
-// isAnonymous is true of Python's comprehensions and lambdas.
-func isAnonymous(function string) bool {
-	return strings.HasSuffix(function, "comp>") || strings.HasSuffix(function, "<genexpr>") || strings.HasSuffix(function, "<lambda>")
 }
 
 // calleeOf names what the frame at an index had called, if that is known.
@@ -137,7 +129,7 @@ func calleeOf(s *sample, at int) string {
 	}
 	callees := s.stack[:max(at, 0)]
 	for _, frame := range slices.Backward(callees) {
-		if frame.HasName() && !isAnonymous(frame.Name) && s.Call == "" {
+		if frame.HasName() && s.Call == "" {
 			return frame.Name
 		}
 	}

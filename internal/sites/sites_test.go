@@ -49,6 +49,7 @@ func TestSiteIsTheUsersInnermostFrame(t *testing.T) {
 			{script, "run||" + packages + "triton/runtime/jit.py|1", "launch|home/me/.triton/cache/AB/__triton_launcher.so"},
 			{script, "call||/tmp/torchinductor_me/ab/cab.py|1", "forward||<eval_with_key>.3|1"},
 			{script, "Queue.get||/opt/conda/lib/python3.9/queue.py|1", "_find_and_load||<frozen importlib._bootstrap>|1"},
+			{"step||/src/train.py|6", "<listcomp>||/src/train.py|6", "step.<locals>.<genexpr>||/src/train.py|7"},
 			{script, "[python gc]", "free|libc.so.6"},
 			{script, "ffi_call|libffi.so.8", "solve|libsolver.so"},
 			{script, "long_add|bin/python3.13t|Objects/longobject.c|1"},

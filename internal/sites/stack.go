@@ -3,6 +3,7 @@ package sites
 import (
 	"cmp"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -11,11 +12,12 @@ import (
 
 // Function is what is known of a function. A Finder makes one value for each.
 type Function struct {
-	Name, File string
-	Framework  string // torch, jax, cupy or thrust, if it is part of one
-	Library    string // the path of its module, if it is machine code
-	Operator   string // the framework's operator that it implements: "aten::nonzero"
-	owner      owner
+	Name, File    string
+	Framework     string // torch, jax, cupy or thrust, if it is part of one
+	Library       string // the path of its module, if it is machine code
+	Operator      string // the framework's operator that it implements: "aten::nonzero"
+	comprehension bool
+	owner         owner
 }
 
 // IsUsers reports whether the function is outside frameworks and standard libraries.
@@ -63,7 +65,7 @@ func NewFinder(mine []string) *Finder {
 func (f *Finder) MineMatchedNothing() bool { return len(f.mine) > 0 && !f.foundMine }
 
 // Append adds the frames of locations to a stack, less the stubs that nvcc
-// generates for a launch.
+// generates for a launch. A Python comprehension is a line of the function around it.
 func (f *Finder) Append(stack Stack, locations []*profile.Location) Stack {
 	stub := "" // the name of the frame before, if that was a stub
 	for _, location := range locations {
@@ -74,6 +76,10 @@ func (f *Finder) Append(stack Stack, locations []*profile.Location) Stack {
 			}
 			if frame.owner != library && isKernelOf(stub, frame.Name) {
 				stub = ""
+				continue
+			}
+			if last := len(stack) - 1; last >= 0 && stack[last].comprehension && stack[last].File == frame.File {
+				stack[last].Function = frame.Function
 				continue
 			}
 			stack, stub = append(stack, frame), ""
@@ -104,6 +110,7 @@ func (f *Finder) function(in functionIn) *Function {
 	origin := cmp.Or(function.File, function.Library)
 	function.Name = withoutOrigin(in.function.Name, origin)
 	function.Operator, function.owner = operatorOf(function.Name), ownerOf(function)
+	function.comprehension = function.IsPython() && comprehension.MatchString(function.Name)
 	if function.owner == library {
 		function.Framework = frameworkOf(function.Name, origin)
 	}
@@ -113,6 +120,8 @@ func (f *Finder) function(in functionIn) *Function {
 	f.functions[in] = function
 	return function
 }
+
+var comprehension = regexp.MustCompile(`<((list|set|dict)comp|genexpr)>$`)
 
 // withoutOrigin drops the file that a profile adds to tell namesakes apart.
 func withoutOrigin(name, origin string) string {
