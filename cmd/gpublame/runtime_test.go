@@ -55,6 +55,21 @@ func TestRuntimeCallsAreNamedAsTheUserWroteThem(t *testing.T) {
 	})
 }
 
+// A CUPTI that starts late reports runtime calls in place of the driver's.
+func TestRuntimeCallsAreMatchedToTheirWorkInALateWindow(t *testing.T) {
+	eachRuntime(t, func(t *testing.T, program string) {
+		p := harness.Record(t, "--range", "cudaProfilerStart", program, "in_range").Succeed().Profile
+		if len(p.Totals.Losses) > 0 {
+			t.Errorf("losses = %v", p.Totals.Losses)
+		}
+		wantSum(t, p, "launches", "heavy", 9)
+		wantSum(t, p, "gpu_time", "in_range heavy", 9*5e6)
+		wantStack(t, p, "gpu_time", "launch_configured", "launch_configured > cudaLaunchKernelExC > [gpu] heavy")
+		wantSum(t, p, "copied", "fetch cudaMemcpy", 1000)
+		wantSum(t, p, "copied", "fetch_by_driver cuMemcpyDtoH", 10)
+	})
+}
+
 func TestSamplesInsideTheRuntimeShowNoPrivateFrames(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, program string) {
 		harness.Retry(t, attempts, func() error {

@@ -29,7 +29,8 @@ func playScene(t *testing.T, program, scene string, answers []harness.Answer) {
 			t.Fatal("the scene has no answers")
 		}
 		harness.Retry(t, attempts, func() error {
-			command := harness.Record(t, program, scene).With("GPUBLAME_SIM_DEVICES=2")
+			// Where that is allowed, the program goes ahead of gpublame, which the race detector makes hungry.
+			command := harness.Record(t, "nice", "-n", "-10", program, scene).With("GPUBLAME_SIM_DEVICES=2")
 			if harness.OnGPU() {
 				const tooFewDevices = 77
 				if scene == "devices" && harness.Bare(t, program, scene).WithoutSimulation().Run().Status == tooFewDevices {

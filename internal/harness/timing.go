@@ -32,11 +32,11 @@ func Retry(t testing.TB, attempts int, attempt func() error) {
 // root may, it gets the processors ahead of the machine's other work.
 func (c *Command) Timed() Result {
 	c.t.Helper()
-	const niceness = -15
+	const niceness = -10
 	c.Start()
 	_ = syscall.Setpriority(syscall.PRIO_PGRP, c.Process.Pid, niceness)
 	// Some kernels share processors among sessions first.
-	_ = os.WriteFile(fmt.Sprintf("/proc/%d/autogroup", c.Process.Pid), []byte(strconv.Itoa(niceness)), 0)
+	_ = os.WriteFile(fmt.Sprintf("/proc/%d/autogroup", c.Process.Pid), []byte("-20"), 0)
 	return c.succeeded(c.Wait())
 }
 

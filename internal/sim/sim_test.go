@@ -63,7 +63,7 @@ func mustRun(t testing.TB, env []string, program string, arguments ...string) st
 
 func TestChecks(t *testing.T) {
 	simulation := install(t)
-	program := compile(t, simulation, "testdata/checks/*", simulation.LinkDriver(), simulation.LinkCUPTI(), []string{"-ldl"})
+	program := compile(t, simulation, "testdata/checks/*", simulation.LinkDriver(), simulation.LinkCUPTI(), simulation.LinkStaticRuntime())
 	names := strings.Fields(mustRun(t, simulation.Env(), program))
 	if len(names) == 0 {
 		t.Fatal("the program lists no checks")

@@ -124,9 +124,9 @@ SCENE(glance) {
 
 SCENE(lock) {
   struct holder holder = {.gpu = gpu};
-  sem_init(&holder.copying, 0, 0);
+  sem_init(&holder.freeing, 0, 0);
   pthread_t thread = start_thread(hold_driver, &holder);
-  while (sem_wait(&holder.copying)) {}
+  while (sem_wait(&holder.freeing)) {}
   read_input(2);
   launch_locked_out(gpu, b, 1);
   CHECK(pthread_join(thread, NULL));

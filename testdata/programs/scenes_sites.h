@@ -122,17 +122,17 @@ SITE void *producer(void *argument) {
 
 struct holder {
   struct gpu *gpu;
-  sem_t copying;
+  sem_t freeing;
 };
 
 SITE void *hold_driver(void *argument) {
   struct holder *holder = argument;
   struct gpu *gpu = holder->gpu;
-  int pageable;
   CHECK(cuCtxSetCurrent(gpu->context));
+  CUdeviceptr scratch = device_memory(256);
   launch_heavy(gpu, gpu->a, 8);
-  sem_post(&holder->copying);
-  CHECK(cuMemcpyDtoHAsync_v2(&pageable, gpu->device, sizeof pageable, gpu->a));
+  sem_post(&holder->freeing);
+  CHECK(cuMemFree_v2(scratch));
   return NULL;
 }
 

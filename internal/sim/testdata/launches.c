@@ -15,14 +15,14 @@ static void complete(CUcontext context, uint32_t stream, uint8_t *buffer, size_t
 }
 
 int main(int argc, char **argv) {
-  use_device(0);
-  CUfunction kernel = find_kernel(load_module(SIM_PTX_HEADER SIM_PTX_KERNEL("empty")), "empty");
-  CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
   if (argc > 2) {
     CHECK(cuptiActivityRegisterCallbacks(request, complete));
     CHECK(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
     CHECK(cuptiActivityEnableDriverApi(LAUNCH_CBID, 1));
   }
+  use_device(0);
+  CUfunction kernel = find_kernel(load_module(SIM_PTX_HEADER SIM_PTX_KERNEL("empty")), "empty");
+  CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
   for (long left = atol(argv[1]); left > 0; left--) LAUNCH(kernel, 1, 32, stream, 0);
   CHECK(cuCtxSynchronize());
 }

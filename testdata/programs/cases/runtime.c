@@ -57,6 +57,16 @@ CASE(copies) {
   CHECK(cudaGetDevice(&(int){0}));
   CHECK(cudaDeviceSynchronize());
 }
+
+/* The waits of every_wait, between cuProfilerStart and Stop, and a copy by the driver. */
+CASE(in_range) {
+  start_runtime();
+  launch(), await_stream();
+  CHECK(cuProfilerStart());
+  launch(), fetch_by_driver();
+  every_wait(NULL);
+  CHECK(cuProfilerStop());
+}
 #endif
 
 CASE(without_driver) { printf("%d\n", cudaSetDevice(0)); }

@@ -32,7 +32,7 @@ static CUptiResult start(void) {
     return CUPTI_ERROR_NOT_INITIALIZED;
   cupti.process = getpid();
   set_clock(default_clock);
-  observe(&observer);
+  cupti.started_late = observe(&observer);
   cupti.started = true;
   return CUPTI_SUCCESS;
 }

@@ -34,6 +34,7 @@ extern struct cupti {
   pthread_key_t thread_exit;
   _Atomic pthread_t worker;
   bool started;
+  atomic_bool started_late; /* after a context was made */
   atomic_bool forked;
   uint32_t process;
   CUpti_BuffersCallbackRequestFunc request;

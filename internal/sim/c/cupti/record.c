@@ -9,7 +9,8 @@ static __thread struct {
   struct call {
     uint32_t cbid, correlation;
     int64_t start; /* 0 if the call gets no record */
-  } call;
+  } call, runtime_call;
+  bool in_runtime;
 } thread;
 
 #define LAYOUT(kind, type) [CUPTI_ACTIVITY_KIND_##kind] = {sizeof(type), offsetof(type, start)}
@@ -19,6 +20,7 @@ static const struct {
     LAYOUT(CONCURRENT_KERNEL, CUpti_ActivityKernel10), LAYOUT(MEMCPY, CUpti_ActivityMemcpy6),
     LAYOUT(MEMCPY2, CUpti_ActivityMemcpyPtoP4),        LAYOUT(MEMSET, CUpti_ActivityMemset4),
     LAYOUT(OVERHEAD, CUpti_ActivityOverhead3),         LAYOUT(DRIVER, CUpti_ActivityAPI),
+    LAYOUT(RUNTIME, CUpti_ActivityAPI),
 };
 
 size_t record_size(CUpti_ActivityKind kind) { return (size_t)kind < COUNT(layouts) ? layouts[kind].size : 0; }
@@ -33,19 +35,40 @@ static uint32_t thread_id(void) {
 /* As on hardware, calls that leave no record use up no id. */
 static uint32_t correlation(void) { return thread.call.correlation ?: (thread.call.correlation = ++cupti.last_correlation); }
 
+/* A CUPTI that started late ignores single functions, and misses the runtime's driver calls. */
+static bool records_driver_call(uint32_t cbid) {
+  if (!cbid || cupti.forked) return false;
+  if (cupti.started_late) return enabled(CUPTI_ACTIVITY_KIND_DRIVER) && !thread.in_runtime;
+  return enabled(CUPTI_ACTIVITY_KIND_DRIVER) || cupti.cbids[cbid];
+}
+
 static void call_began(uint32_t cbid) {
-  bool recorded = cbid && !cupti.forked && (enabled(CUPTI_ACTIVITY_KIND_DRIVER) || cupti.cbids[cbid]);
-  thread.call = (struct call){.cbid = cbid, .start = recorded ? now_ns() : 0};
+  bool recorded = records_driver_call(cbid);
+  thread.call = (struct call){cbid, thread.runtime_call.correlation, recorded ? now_ns() : 0};
   if (recorded) correlation();
 }
 
-static void call_ended(CUresult result) {
-  if (!thread.call.start) return;
+static void record_call(CUpti_ActivityKind kind, const struct call *call, CUresult result) {
+  if (!call->start) return;
   pthread_mutex_lock(&cupti.lock);
-  buffer_place(&(CUpti_ActivityAPI){CUPTI_ACTIVITY_KIND_DRIVER, thread.call.cbid, .processId = cupti.process,
-                                    .threadId = thread_id(), .correlationId = correlation(), .returnValue = result},
-               thread.call.start, now_ns());
+  buffer_place(&(CUpti_ActivityAPI){kind, call->cbid, .processId = cupti.process, .threadId = thread_id(),
+                                    .correlationId = call->correlation, .returnValue = result},
+               call->start, now_ns());
   pthread_mutex_unlock(&cupti.lock);
+}
+
+static void call_ended(CUresult result) { record_call(CUPTI_ACTIVITY_KIND_DRIVER, &thread.call, result); }
+
+static void runtime_began(void) {
+  thread.in_runtime = true;
+  if (!cupti.forked && enabled(CUPTI_ACTIVITY_KIND_RUNTIME))
+    thread.runtime_call = (struct call){.correlation = ++cupti.last_correlation, .start = now_ns()};
+}
+
+static void runtime_ended(CUresult result) {
+  record_call(CUPTI_ACTIVITY_KIND_RUNTIME, &thread.runtime_call, result);
+  thread.in_runtime = false;
+  thread.runtime_call = (struct call){0};
 }
 
 void record_overhead(uint32_t kind, int64_t start, int64_t end, uint32_t correlation) {
@@ -127,4 +150,4 @@ static void *submitted(const struct operation *operation, const struct placement
   return ticket;
 }
 
-const struct observer observer = {call_began, call_ended, submitted, buffer_fill_in, overhead};
+const struct observer observer = {call_began, call_ended, runtime_began, runtime_ended, submitted, buffer_fill_in, overhead};

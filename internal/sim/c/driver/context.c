@@ -26,6 +26,15 @@ CUresult context_await(CUcontext context) {
   return work_await(idle);
 }
 
+CUresult context_await_holding(CUcontext context) {
+  TRY(check_context(context));
+  context->holders++;
+  CUresult result = context_await(context);
+  context->holders--;
+  pthread_cond_broadcast(&driver.progress);
+  return result;
+}
+
 static CUcontext context_new(CUdevice device) {
   CUcontext context = NEW(struct CUctx_st, .device = device, .id = ++driver.last_context_id);
   context->legacy = stream_new(context, true);
@@ -110,4 +119,4 @@ ENTRY(cuCtxGetDevice, INIT, (CUdevice *device), device_of(current_context(), dev
 ENTRY(cuCtxGetDevice_v2, INIT, (CUdevice *device, CUcontext context), device_of(context ?: current_context(), device))
 ENTRY(cuCtxSynchronize, LOCK, (void), context_await(current_context()))
 ENTRY(cuCtxSynchronize_v2, LOCK, (CUcontext context), context_await(context ?: current_context()))
-ENTRY(cuCtxSetLimit, LOCK, (CUlimit limit UNUSED, size_t value UNUSED), context_await(current_context()))
+ENTRY(cuCtxSetLimit, LOCK, (CUlimit limit UNUSED, size_t value UNUSED), context_await_holding(current_context()))

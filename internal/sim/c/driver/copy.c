@@ -11,14 +11,6 @@ static bool blocks(const struct operation *copy) {
   return from->kind == PAGEABLE && extent_bytes(copy->transfer.extent) >= BLOCKING_UPLOAD;
 }
 
-static void await_holding_driver(struct stream *stream) {
-  CUcontext context = stream->context;
-  context->held = true;
-  work_await(work_retain(stream->newest));
-  context->held = false;
-  pthread_cond_broadcast(&driver.progress);
-}
-
 static CUresult submit(struct region to, struct region from, struct extent extent, struct route route) {
   RESOLVE_STREAM(stream, route.stream, route.per_thread);
   if (!extent_bytes(extent)) return CUDA_SUCCESS;
@@ -31,8 +23,7 @@ static CUresult submit(struct region to, struct region from, struct extent exten
   bool pageable = copy.transfer.to.kind == PAGEABLE || copy.transfer.from.kind == PAGEABLE, blocking = blocks(&copy);
   if (pageable && !blocking && work->unmet) transfer_stage(work);
   stream_commit(stream, work);
-  if (blocking && pageable) await_holding_driver(stream);
-  else if (blocking) work_await(work_retain(work));
+  if (blocking) work_await(work_retain(work));
   return CUDA_SUCCESS;
 }
 

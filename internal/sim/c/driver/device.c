@@ -3,7 +3,12 @@
 
 struct driver driver = {.lock = PTHREAD_MUTEX_INITIALIZER, .progress = PTHREAD_COND_INITIALIZER};
 
-void gpublame_sim_observe(const struct observer *observer) { driver.observer = observer; }
+bool gpublame_sim_observe(const struct observer *observer) {
+  driver.observer = observer;
+  return driver.last_context_id != 0;
+}
+
+const struct observer *gpublame_sim_observer(void) { return driver.observer; }
 
 static void disable_in_child(void) { driver.phase = FORKED; }
 

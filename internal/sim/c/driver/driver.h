@@ -69,7 +69,7 @@ struct CUctx_st {
   int device;
   uint32_t id;
   atomic_uint retained; /* 0 once destroyed */
-  bool held;            /* by a blocked pageable copy */
+  unsigned holders;     /* blocked calls that keep other threads from submitting */
   struct stream *legacy;
   LIST_HEAD(, stream) busy, capturing;
 };
@@ -111,7 +111,8 @@ extern struct driver {
   int device_count;
   struct device devices[MAX_DEVICES];
   uint64_t last_sequence;
-  uint32_t last_context_id, last_stream_id, last_graph_id;
+  atomic_uint last_context_id;
+  uint32_t last_stream_id, last_graph_id;
   struct handle *spare_handles[HANDLE_KINDS];
   void *allocations, *kernel_names; /* tsearch trees */
   pthread_key_t thread_exit;
@@ -196,6 +197,7 @@ CUresult stream_find(CUstream, bool per_thread, struct stream **);
 /* context.c */
 void thread_exited(void *);
 CUresult context_await(CUcontext);
+CUresult context_await_holding(CUcontext);
 
 /* capture.c */
 void capture_join(struct capture_point *, const struct capture_point *other);

@@ -43,7 +43,7 @@ CUresult memory_allocate(void **first, size_t bytes, enum memory_kind kind, enum
 
 CUresult memory_free(void *first, enum source source) {
   if (!allocation_starting(first, source)) return CUDA_ERROR_INVALID_VALUE;
-  TRY(context_await(current_context()));
+  TRY((source == ALLOCATED ? context_await_holding : context_await)(current_context()));
   /* Another thread may have freed it during the wait. */
   struct allocation *allocation = allocation_starting(first, source);
   if (!allocation) return CUDA_ERROR_INVALID_VALUE;

@@ -38,7 +38,7 @@ CUresult stream_make_room(struct stream *stream, int64_t *now) {
   CUcontext context = stream->context;
   if (stream == context->legacy && capture_forbid_all(context, true)) return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
   for (;;) {
-    while (context->held) pthread_cond_wait(&driver.progress, &driver.lock);
+    while (context->holders) pthread_cond_wait(&driver.progress, &driver.lock);
     retire(stream, *now = now_ns());
     if (stream->depth < driver.timing.queue_depth) return CUDA_SUCCESS;
     work_await(work_retain(stream->oldest));

@@ -7,6 +7,8 @@
 #include <sim_runtime.h>
 #include <stdbool.h>
 
+#include "../shared/observer.h"
+
 /* The base name of each function, and the suffix of the variant that CUDA 13.0 selects. */
 #define DRIVER_FUNCTIONS(F)                                                                                          \
   F(cuInit, ) F(cuDeviceGetCount, ) F(cuDevicePrimaryCtxRetain, ) F(cuCtxGetCurrent, ) F(cuCtxSetCurrent, )          \
@@ -28,6 +30,7 @@ static struct {
   pthread_once_t once;
   cudaError_t load_error;
   struct driver legacy, per_thread;
+  __typeof__(gpublame_sim_observer) *observer; /* NULL on a real driver */
 } runtime = {.once = PTHREAD_ONCE_INIT, .load_error = cudaErrorInsufficientDriver};
 
 enum { RUNTIME_VERSION = 13000 };
@@ -48,6 +51,7 @@ static void load_driver(void) {
   void *library = dlopen("libcuda.so.1", RTLD_NOW);
   __typeof__(cuGetProcAddress_v2) *look_up = library ? dlsym(library, "cuGetProcAddress_v2") : NULL;
   if (!look_up || look_up("cuGetProcAddress", (void **)&look_up, RUNTIME_VERSION, 0, NULL) || !look_up) return;
+  runtime.observer = dlsym(library, "gpublame_sim_observer");
   if (resolve(&runtime.legacy, look_up, 0) &&
       resolve(&runtime.per_thread, look_up, CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM))
     runtime.load_error = runtime.legacy.cuInit(0);

@@ -15,11 +15,20 @@ cudaError_t cudaGetLastError(void) {
   return error;
 }
 
+#define OBSERVED(expression)                                                        \
+  ({                                                                                \
+    const struct observer *observer = runtime.observer ? runtime.observer() : NULL; \
+    if (observer) observer->runtime_began();                                        \
+    cudaError_t result = (expression);                                              \
+    if (observer) observer->runtime_ended(result);                                  \
+    result;                                                                         \
+  })
+
 #define DEFINE(name, table, parameters, arguments, expression)                            \
   static __attribute__((noinline)) cudaError_t private_##name parameters PRIVATE_NAME(name); \
   static cudaError_t private_##name parameters {                                          \
     __attribute__((unused)) const struct driver *driver = &runtime.table;                 \
-    return prepare() ?: (expression);                                                     \
+    return prepare() ?: OBSERVED(expression);                                             \
   }                                                                                       \
   cudaError_t name parameters { return remember(private_##name arguments); }
 

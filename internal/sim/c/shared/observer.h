@@ -67,10 +67,16 @@ struct observer {
   /* These bracket every driver call, outside the driver's lock. */
   void (*call_began)(uint32_t cbid);
   void (*call_ended)(CUresult result);
+  /* These bracket the driver calls that do a runtime call's work. */
+  void (*runtime_began)(void);
+  void (*runtime_ended)(CUresult result);
   /* If end is NOT_KNOWN, submitted may return a ticket, to be given the times later. */
   void *(*submitted)(const struct operation *, const struct placement *, int64_t start, int64_t end);
   void (*timed)(void *ticket, int64_t start, int64_t end);
   void (*overhead)(uint32_t kind, int64_t start, int64_t end);
 };
 
-__attribute__((visibility("default"))) void gpublame_sim_observe(const struct observer *observer);
+/* Returns whether a context has been made already. */
+__attribute__((visibility("default"))) bool gpublame_sim_observe(const struct observer *observer);
+/* For the runtime. Returns NULL until CUPTI has started. */
+__attribute__((visibility("default"))) const struct observer *gpublame_sim_observer(void);

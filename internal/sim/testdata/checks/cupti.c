@@ -1,4 +1,5 @@
 /* Activity records and their buffers. */
+#include <sim_runtime.h>
 #include <sys/syscall.h>
 
 #include "check.h"
@@ -63,8 +64,9 @@ static size_t dropped(void) {
   return count;
 }
 
-TEST(a_kernel_record_matches_its_call) {
+TEST_BEFORE_INIT(a_kernel_record_matches_its_call) {
   start_cupti(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  set_up_gpu();
   CHECK(cuptiActivityEnableDriverApi(LAUNCH_CBID, 1));
   EXPECT(cuptiActivityEnableDriverApi(900, 1), ==, CUPTI_ERROR_INVALID_PARAMETER);
   uint64_t before = monotonic_ns();
@@ -125,8 +127,9 @@ TEST(a_full_buffer_comes_unasked_once_its_work_has_ended) {
 
 static void do_nothing(void *unused) { (void)unused; }
 
-TEST(graph_nodes_carry_their_index_and_the_launchs_id) {
+TEST_BEFORE_INIT(graph_nodes_carry_their_index_and_the_launchs_id) {
   start_cupti(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  set_up_gpu();
   CHECK(cuptiActivityEnableDriverApi(LAUNCH_CBID, 1));
   CHECK(cuptiActivityEnableDriverApi(GRAPH_LAUNCH_CBID, 1));
   CHECK(cuStreamBeginCapture_v2(gpu.a, CU_STREAM_CAPTURE_MODE_GLOBAL));
@@ -205,6 +208,31 @@ TEST(lost_records_are_counted) {
   client.buffer_size = 0;
   spin(gpu.a, 0);
   EXPECT(dropped(), ==, 1);
+}
+
+TEST(a_late_cupti_ignores_single_functions_and_the_runtimes_driver_calls) {
+  start_cupti(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  CHECK(cuptiActivityEnableDriverApi(LAUNCH_CBID, 1));
+  spin(gpu.a, 0);
+  drain();
+  EXPECT(client.count, ==, 1);
+
+  CHECK(cudaDeviceSynchronize());
+  CHECK(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_DRIVER));
+  CHECK(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_RUNTIME));
+  CHECK(cudaLaunchKernel(gpu.spin, (dim3){1, 1, 1}, (dim3){1, 1, 1}, (void *[]){&(uint64_t){0}}, 0, gpu.a));
+  spin(gpu.a, 0);
+  drain();
+  int launches = 0, runtime_calls = 0;
+  for (int i = 1; i < client.count; i++) {
+    CUpti_ActivityAPI *api = (CUpti_ActivityAPI *)client.records[i];
+    bool is_runtime = api->kind == CUPTI_ACTIVITY_KIND_RUNTIME, is_launch = api->kind == CUPTI_ACTIVITY_KIND_DRIVER && api->cbid == LAUNCH_CBID;
+    if (is_runtime || is_launch) EXPECT(api->correlationId, ==, kernel(i - 1)->correlationId);
+    launches += is_launch;
+    runtime_calls += is_runtime;
+  }
+  EXPECT(launches, ==, 1);
+  EXPECT(runtime_calls, ==, 1);
 }
 
 TEST(an_old_cupti_records_all_calls_or_none) {

@@ -149,25 +149,48 @@ static void *launch_until_locked_out(void *launches) {
   return NULL;
 }
 
-static void *copy_to_pageable(void *unused) {
+static void *free_memory(void *unused) {
   CHECK(cuCtxSetCurrent(gpu.context));
-  CHECK(cuMemcpyDtoHAsync_v2(&(int){0}, device_memory(4), 4, gpu.a));
+  CHECK(cuMemFree_v2(device_memory(4)));
   return unused;
 }
 
-/* Passes once the launches have stopped, and then started again. */
-TEST(a_blocked_pageable_copy_locks_out_other_threads) {
+static void *set_limit(void *unused) {
+  CHECK(cuCtxSetCurrent(gpu.context));
+  CHECK(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 2048));
+  return unused;
+}
+
+/* Returns once the launches have stopped, and then started again. */
+static void expect_lock_out(void *(*block)(void *)) {
   static atomic_int launches;
-  pthread_t copier, launcher;
+  pthread_t blocker, launcher;
   sem_t *gate = hold(gpu.a);
   CHECK(pthread_create(&launcher, NULL, launch_until_locked_out, &launches));
-  CHECK(pthread_create(&copier, NULL, copy_to_pageable, NULL));
+  CHECK(pthread_create(&blocker, NULL, block, NULL));
   int seen;
   do {
     seen = launches;
     usleep(100000);
   } while (launches != seen);
   sem_post(gate);
-  CHECK(pthread_join(copier, NULL));
+  CHECK(pthread_join(blocker, NULL));
   while (launches == seen) usleep(1000);
+}
+
+TEST(a_blocked_free_locks_out_other_threads) { expect_lock_out(free_memory); }
+TEST(a_blocked_change_of_limit_locks_out_other_threads) { expect_lock_out(set_limit); }
+
+static void *copy_to_pageable(void *unused) {
+  CHECK(cuCtxSetCurrent(gpu.context));
+  CHECK(cuMemcpyDtoHAsync_v2(&(int){0}, device_memory(4), 4, gpu.a));
+  return unused;
+}
+
+TEST(a_blocked_pageable_copy_locks_nobody_out) {
+  pthread_t copier;
+  spin(gpu.a, FOREVER);
+  CHECK(pthread_create(&copier, NULL, copy_to_pageable, NULL));
+  for (int i = 0; i < 50; i++, usleep(1000)) spin(gpu.b, 0);
+  CHECK(cuStreamSynchronize(gpu.b));
 }
