@@ -93,7 +93,7 @@ func (d delivery) cut(run *Batch, random *rand.Rand) []*Batch {
 		b.Window = append(b.Window, edge)
 	}
 	for _, exit := range run.Exits {
-		b := batches[random.IntN(len(batches))]
+		b := batches[indexFor(exit.Time)]
 		b.Exits = append(b.Exits, exit)
 	}
 	return batches

@@ -149,7 +149,7 @@ func (e *Engine) advance() {
 // forget drops what no later stage can need, and counts what is left.
 func (e *Engine) forget() {
 	e.window.forgetBefore(e.forgotten)
-	e.running = dropFirst(e.running, before(e.running, e.forgotten-sampleReach))
+	e.running = dropFirst(e.running, before(e.running, e.forgotten-starvedReach))
 	e.fresh, e.held = 0, len(e.samples.entries)+len(e.running)+len(e.window.edges)+len(e.window.spans)
 	for _, t := range e.threads {
 		e.held += e.forgetThread(t)

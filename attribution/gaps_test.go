@@ -102,6 +102,7 @@ func TestABlockedThreadContinuesIntoTheLikeliestCause(t *testing.T) {
 			other.works("cuda_thread", 9000)
 		}},
 		{"worker", func(s actor) { s.newProcess(NoTiming).works("worker", 9000) }},
+		{"starved_worker", func(s actor) { s.newProcess(NoTiming).works("starved_worker", 1000) }},
 		{"other_rank", func(s actor) {
 			other := s.newProcess(FullTiming)
 			other.do(50, Call{Op: OpContext})
@@ -132,6 +133,33 @@ func TestEquallyLikelyCausesShareTheTime(t *testing.T) {
 		s.newThread().sample("asleep", Sample{State: Blocked}, 10_000)
 	})
 	s.wantTime(gpuIdle, shares{"await [meanwhile] decode blocked": 10_000, "await [meanwhile] augment blocked": 10_000, "launch_next [latency]": 10})
+}
+
+func TestAThreadThatRanAWhileAgoIsACauseUnlessItHasStopped(t *testing.T) {
+	for name, test := range map[string]struct {
+		ran  int64
+		then func(actor)
+		want string
+	}{
+		"starved":  {20_000, func(actor) {}, "await [meanwhile] decode blocked"},
+		"long ago": {19_999, func(actor) {}, "await blocked"},
+		"blocked":  {20_000, func(a actor) { a.sample("idle", Sample{State: Blocked}, 60_000) }, "await blocked"},
+		"waiting":  {20_000, func(a actor) { a.sync(60_000, 75_000, streamB) }, "await blocked"},
+		"exited": {20_000, func(a actor) {
+			a.run.Exits = append(a.run.Exits, ThreadExit{Time: 60 * ms, Thread: a.thread})
+		}, "await blocked"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			s.launch(0, streamA, "first").ran(10, 100)
+			other := s.newThread()
+			other.works("decode", test.ran)
+			test.then(other)
+			s.sample("await", Sample{State: Blocked, OnPeer: true}, 70_000)
+			s.launch(80_095, streamA, "next").ran(80_100, 80_200)
+			s.wantTime(gpuIdle, shares{test.want: 80_000})
+		})
+	}
 }
 
 func TestASleepHasNoCause(t *testing.T) {

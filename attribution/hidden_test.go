@@ -162,6 +162,15 @@ func TestACallBehindAnotherThreadsNamesTheHolder(t *testing.T) {
 	})
 }
 
+func TestAHolderMayReturnAfterTheCallThatItHeld(t *testing.T) {
+	s := newScene(t)
+	s.call("load", 100, 120_000, Call{Op: OpOther})
+	held := s.newThread()
+	held.call("allocate", 200, 100_200, Call{Op: OpAlloc})
+	held.works("afterwards", 105_000, 110_000)
+	s.wantTime(wait, shares{"allocate [meanwhile] load [driver] driver_lock": 100_000})
+}
+
 func TestAHolderNeedNotWaitForTheGPU(t *testing.T) {
 	s := newScene(t)
 	s.call("allocate", 0, 1000, Call{Op: OpAlloc})
@@ -190,6 +199,17 @@ func TestAPollThatGivesUpEndsAtItsLastAnswer(t *testing.T) {
 	s := busyScene(t)
 	s.ask("poll", streamA, NotReady, 100, 200, 299)
 	s.wantTime(wait, shares{"poll heavy poll": 200})
+}
+
+func TestThePathOfAnUnfinishedWaitLeadsThroughLaterWork(t *testing.T) {
+	s := newScene(t)
+	other := s.newThread()
+	other.launch(0, streamB, "hog").ran(10, 20_000)
+	s.launch(10, streamA, "light").ran(40_005, 40_100)
+	s.ask("poll", streamA, NotReady, 100, 200, 299)
+	other.launch(15_000, streamB, "later_hog").ran(20_001, 40_000)
+	other.works("prepare", 5000, 10_000)
+	s.wantTime(wait, shares{"poll hog poll": 200})
 }
 
 func TestGlancesAreNoWait(t *testing.T) {

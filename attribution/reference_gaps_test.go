@@ -40,21 +40,26 @@ func (r *reference) meanwhile(blocked Sample) map[ThreadID]Sample {
 	hadCalled := func(matches func(ThreadID) bool) bool {
 		return slices.ContainsFunc(r.run.Calls, func(call Call) bool { return call.Start <= blocked.Time && matches(call.Thread) })
 	}
+	isNear := func(s Sample) bool { return s.Time >= blocked.Time-5*ms && s.Time < blocked.Time+5*ms }
+	isHelping := func(s Sample) bool {
+		return isWorking(s) && (isSibling(s) || !hadCalled(func(t ThreadID) bool { return r.thread(t).Process == r.thread(s.Thread).Process }))
+	}
 	tiers := []func(Sample) bool{
-		func(s Sample) bool { return isSibling(s) && blocked.OnGIL && s.HoldsGIL },
+		func(s Sample) bool { return isNear(s) && isSibling(s) && blocked.OnGIL && s.HoldsGIL },
 		func(s Sample) bool {
-			return isWorking(s) && isSibling(s) && hadCalled(func(t ThreadID) bool { return t == s.Thread })
+			return isNear(s) && isWorking(s) && isSibling(s) && hadCalled(func(t ThreadID) bool { return t == s.Thread })
 		},
+		func(s Sample) bool { return isNear(s) && isHelping(s) },
 		func(s Sample) bool {
-			return isWorking(s) && (isSibling(s) || !hadCalled(func(t ThreadID) bool { return r.thread(t).Process == r.thread(s.Thread).Process }))
+			return s.Time >= blocked.Time-50*ms && s.Time < blocked.Time && isHelping(s) && !r.hadStopped(s.Thread, blocked.Time)
 		},
-		isWorking,
+		func(s Sample) bool { return isNear(s) && isWorking(s) },
 	}
 	distance := func(s Sample) int64 { return max(s.Time-blocked.Time, blocked.Time-s.Time) }
 	nearest := map[ThreadID]Sample{}
 	for i := 0; blocked.OnPeer && len(nearest) == 0 && i < len(tiers); i++ {
 		for _, s := range r.run.Samples {
-			if s.Thread == blocked.Thread || s.Time < blocked.Time-5*ms || s.Time >= blocked.Time+5*ms || !r.isOpen(s.Time) || !tiers[i](s) {
+			if s.Thread == blocked.Thread || !tiers[i](s) || !r.isOpen(s.Time) {
 				continue
 			}
 			if best, found := nearest[s.Thread]; !found || distance(s) < distance(best) {
@@ -63,6 +68,21 @@ func (r *reference) meanwhile(blocked Sample) map[ThreadID]Sample {
 		}
 	}
 	return nearest
+}
+
+// hadStopped says whether a thread had ended, was waiting, or was last seen blocked.
+func (r *reference) hadStopped(thread ThreadID, time int64) bool {
+	var last Sample
+	for _, s := range r.run.Samples {
+		if s.Thread == thread && s.Time < time && s.Time > last.Time && r.isHostWork(s) {
+			last = s
+		}
+	}
+	return last.State == Blocked || r.isWaiting(Sample{Thread: thread, Time: time}) ||
+		slices.ContainsFunc(r.run.Exits, func(exit ThreadExit) bool { return exit.Thread == thread && exit.Time <= time }) ||
+		slices.ContainsFunc(r.run.Coverage, func(change CoverageChange) bool {
+			return change.Process == r.thread(thread).Process && change.Coverage == Ended && change.Time <= time
+		})
 }
 
 // hostGap is the part of a gap in which its thread was not waiting.

@@ -16,12 +16,12 @@ type thread struct {
 	polls         map[pollKey]*poll
 	interruptions uint64 // calls that end every poll
 
-	waits       []*wait // not yet blamed, by start
-	waitedUntil int64
-	waited      []waitSpan      // recent, in order
-	samples     []entry[Sample] // recent ones outside waits, in order
-	pools       map[DeviceID]*pool
-	causeIndex  int // scratch space for likelyCauses
+	waits        []*wait // not yet blamed, by start
+	waitedUntil  int64
+	waited       []waitSpan      // recent, in order
+	samples      []entry[Sample] // recent ones outside waits, in order
+	pools        map[DeviceID]*pool
+	suspectIndex int // its place among the suspects, while it is one
 }
 
 func (e *Engine) introduce(introduced Thread) *thread {
@@ -66,7 +66,7 @@ func (t *thread) isWaitingAt(time int64) bool {
 // forgetThread drops the samples and waits that no gap can need, and then the
 // thread itself if it has ended. It returns how much is left.
 func (e *Engine) forgetThread(t *thread) int {
-	t.samples = dropFirst(t.samples, before(t.samples, e.forgotten))
+	t.samples = dropFirst(t.samples, before(t.samples, e.forgotten-starvedReach))
 	t.waited = dropFirst(t.waited, t.firstWaitAfter(e.forgotten))
 	if max(min(t.exit, t.process.end), t.lastEvent) >= e.forgotten || len(t.waits) > 0 {
 		return 1 + len(t.calls) + len(t.notes) + len(t.waits) + len(t.waited) + len(t.samples)

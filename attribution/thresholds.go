@@ -36,6 +36,8 @@ const (
 	samplingPeriod = 4 * millisecond
 	// A thread counts as running at a moment if it was sampled this close to it.
 	sampleReach = 5 * millisecond
+	// Failing that, one that was running this recently may be waiting for a processor.
+	starvedReach = 50 * millisecond
 )
 
 // Limits that keep time and memory bounded whatever the events are.

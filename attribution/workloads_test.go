@@ -265,6 +265,7 @@ func contextsComingAndGoing(f *feeder) func() {
 		f.context++
 		f.launch(PerThreadStream, us)
 		f.call(Call{Op: OpEventRecord, Stream: PerThreadStream, Handle: f.context}, us)
+		f.call(Call{Op: OpEventPoll, Handle: f.context, Status: NotReady}, us)
 		f.call(Call{Op: OpContextDestroy, Handle: f.context}, 100*us)
 	}
 }
