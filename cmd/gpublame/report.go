@@ -14,6 +14,7 @@ import (
 	"gpublame/internal/compare"
 	"gpublame/internal/outfile"
 	"gpublame/internal/report"
+	"gpublame/internal/report/html"
 	"gpublame/internal/report/text"
 	"gpublame/internal/screen"
 	"gpublame/pprofout"
@@ -42,7 +43,7 @@ func reportCommand() *cobra.Command {
 			return flags.run(input)
 		},
 	}
-	command.Flags().StringVar(&flags.format, "format", "text", "`FORMAT` of the output: text, json or pprof")
+	command.Flags().StringVar(&flags.format, "format", "text", "`FORMAT` of the output: text, json, html or pprof")
 	command.Flags().StringVar(&flags.blame, "blame", "path", "`POLICY` for a recording's waits: path (what they depended on) or overlap (all that was running)")
 	command.Flags().StringVarP(&flags.output, "output", "o", "", "write to `FILE`, not to stdout")
 	command.Flags().StringVar(&flags.base, "base", "", "say what got better or worse since the run in the file `OLD`")
@@ -110,6 +111,8 @@ func (f *reportFlags) writer(policy attribution.Policy) (func(io.Writer, analyze
 		return func(out io.Writer, run analyzed) error { return text.Write(out, run.report, f.screen(out)) }, nil
 	case "json":
 		return func(out io.Writer, run analyzed) error { return report.WriteJSON(out, run.report) }, nil
+	case "html":
+		return func(out io.Writer, run analyzed) error { return html.Write(out, run.report, run.file.Profile, f.mine) }, nil
 	case "pprof":
 		if f.output == "" && term.IsTerminal(int(os.Stdout.Fd())) {
 			return nil, errors.New("a profile is binary; name a file with -o, or redirect stdout")
@@ -122,7 +125,7 @@ func (f *reportFlags) writer(policy attribution.Policy) (func(io.Writer, analyze
 			return run.file.Write(out)
 		}, nil
 	}
-	return nil, fmt.Errorf("--format is %q; it must be text, json or pprof", f.format)
+	return nil, fmt.Errorf("--format is %q; it must be text, json, html or pprof", f.format)
 }
 
 func (f *reportFlags) comparisonWriter(policy attribution.Policy) (func(io.Writer, analyzed) error, error) {

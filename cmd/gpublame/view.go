@@ -1,0 +1,58 @@
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/google/pprof/profile"
+	"github.com/spf13/cobra"
+
+	"gpublame/attribution"
+	"gpublame/internal/analysis"
+	"gpublame/internal/view"
+)
+
+func viewCommand() *cobra.Command {
+	var port uint16
+	var noBrowser bool
+	command := &cobra.Command{
+		Use:   "view [flags] [FILE...]",
+		Short: "Explore a run in pprof's web UI",
+		Long: "Serve pprof's web UI on loopback for a profile (" + defaultProfile + " by default) or a recording.\n" +
+			"Several files are added up.",
+		Example: `  gpublame view
+  gpublame view --port 8080 run.rec`,
+		RunE: func(_ *cobra.Command, paths []string) error {
+			if len(paths) == 0 {
+				paths = []string{defaultProfile}
+			}
+			hasDisplay := os.Getenv("DISPLAY") != "" || os.Getenv("WAYLAND_DISPLAY") != ""
+			return serveView(paths, port, hasDisplay && !noBrowser)
+		},
+	}
+	command.Flags().Uint16Var(&port, "port", 0, "listen on `PORT`, not on any free one")
+	command.Flags().BoolVar(&noBrowser, "no-browser", false, "open no browser, even where there is a display")
+	return command
+}
+
+func serveView(paths []string, port uint16, openBrowser bool) error {
+	server, err := view.Listen(port)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	var profiles []*profile.Profile
+	for _, path := range paths {
+		file, err := analysis.Load(path, attribution.CriticalPath)
+		if err != nil {
+			return err
+		}
+		profiles = append(profiles, file.Profile)
+	}
+	if err := server.Show(profiles, openBrowser); err != nil {
+		return err
+	}
+	fmt.Println(server.URL())
+	fmt.Fprintln(os.Stderr, "gpublame: open that address in a browser; Ctrl-C stops the server")
+	return server.Serve()
+}

@@ -1,0 +1,92 @@
+// Package html shows a report as one web page that needs no other file and no
+// network: the verdict, where the time went, the findings and a flame graph.
+// Names from the program only ever become text.
+package html
+
+import (
+	"bufio"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"html/template"
+	"io"
+	"time"
+
+	"github.com/google/pprof/profile"
+
+	"gpublame/internal/report"
+	"gpublame/internal/screen"
+	"gpublame/pprofout"
+)
+
+var (
+	//go:embed page.html
+	pageTemplate string
+	//go:embed page.css
+	style string
+	//go:embed flame.js
+	script string
+)
+
+type page struct {
+	*report.Report
+	Bars   []bar
+	Flame  flame
+	Style  template.CSS
+	Script template.JS
+	// The page's policy lets no other script run, and nothing load.
+	ScriptHash string
+}
+
+// Write shows a report, and the profile that it was made from. mine is as in report.Options.
+func Write(w io.Writer, r *report.Report, p *profile.Profile, mine []string) error {
+	parsed, err := template.New("page").Funcs(template.FuncMap{
+		"duration": screen.Duration, "percent": screen.Percent, "count": screen.Count, "number": screen.Number,
+		"bytes": screen.Bytes, "printable": pprofout.Printable,
+		"rank": func(index int) int { return index + 1 }, "largest": largest, "sum": sum, "flameFor": sampleTypeOf,
+	}).Parse(pageTemplate)
+	if err != nil {
+		return err
+	}
+	hash := sha256.Sum256([]byte(script))
+	out := bufio.NewWriter(w)
+	err = parsed.Execute(out, page{r, bars(r), newFlame(r, p, mine), template.CSS(style), template.JS(script), base64.StdEncoding.EncodeToString(hash[:])})
+	if err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+// HasVerdict is false when no GPU work was timed.
+func (p page) HasVerdict() bool { return p.Verdict.Bound != report.BoundUnknown }
+
+// GPUIsLimit reports whether the launches matter more than the findings.
+func (p page) GPUIsLimit() bool { return gpuIsLimit(p.Report) }
+
+func gpuIsLimit(r *report.Report) bool {
+	return r.Verdict.Bound == report.BoundByGPU || r.Verdict.Bound == report.BoundByCollectives
+}
+
+// shares are parts of a whole, under a title.
+type shares struct {
+	Title string
+	Parts []report.Share
+	Whole time.Duration
+}
+
+// largest keeps the first few parts, which come sorted, that are worth naming.
+func largest(title string, parts []report.Share, whole time.Duration) shares {
+	const most = 4
+	n := 0
+	for n < min(len(parts), most) && parts[n].Time >= whole/25 {
+		n++
+	}
+	return shares{title, parts[:n], whole}
+}
+
+func sum(parts []report.Share) (total time.Duration) {
+	for _, part := range parts {
+		total += part.Time
+	}
+	return total
+}

@@ -1,0 +1,78 @@
+// Package view serves pprof's own web UI on loopback. It shows profiles as they
+// are: nothing is symbolised, fetched or saved.
+package view
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/pprof/profile"
+)
+
+// Server is a port on loopback, and the UI that it will serve.
+type Server struct {
+	listener net.Listener
+	handler  http.Handler
+}
+
+// Listen takes a port, or with 0 any free one.
+func Listen(port uint16) (*Server, error) {
+	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(int(port))))
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another --port, or leave it out to get a free one", err)
+	}
+	return &Server{listener: listener}, nil
+}
+
+// URL is the address of the flame graph.
+func (s *Server) URL() string { return "http://" + s.listener.Addr().String() + "/" }
+
+// Show prepares the UI for the sum of some profiles, which it may change.
+func (s *Server) Show(profiles []*profile.Profile, openBrowser bool) error {
+	pages, err := pprofPages(profiles, s.listener.Addr().String(), openBrowser)
+	if err != nil {
+		return err
+	}
+	pages["/saveconfig"] = refusal("gpublame view saves nothing; the address holds the settings, so bookmark it")
+	pages["/deleteconfig"] = pages["/saveconfig"]
+	pages["/disasm"] = refusal("gpublame view opens no binaries; to disassemble, use go tool pprof")
+	// pprof's own redirect is permanent, and a browser would keep it for the port's next user.
+	pages["/"] = http.RedirectHandler("/flamegraph", http.StatusTemporaryRedirect)
+	s.handler = http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		switch page := pages[request.URL.Path]; {
+		case !isLoopback(request.Host):
+			refusal("gpublame view answers only to localhost").ServeHTTP(w, request)
+		case page == nil:
+			http.NotFound(w, request)
+		default:
+			page.ServeHTTP(w, request)
+		}
+	})
+	return nil
+}
+
+// Serve answers requests until Close. Show must come first.
+func (s *Server) Serve() error {
+	server := http.Server{Handler: s.handler, ReadHeaderTimeout: 10 * time.Second}
+	return server.Serve(s.listener)
+}
+
+// Close gives up the port.
+func (s *Server) Close() { _ = s.listener.Close() }
+
+func refusal(why string) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, why, http.StatusForbidden) })
+}
+
+// isLoopback keeps out web pages whose own name was pointed at this machine. Any
+// port will do, because ssh may forward from another.
+func isLoopback(host string) bool {
+	if name, _, err := net.SplitHostPort(host); err == nil {
+		host = name
+	}
+	return strings.EqualFold(host, "localhost") || net.ParseIP(strings.Trim(host, "[]")).IsLoopback()
+}
