@@ -3,7 +3,6 @@ package main
 import (
 	"math"
 	"strconv"
-	"syscall"
 	"testing"
 
 	"gpublame/internal/harness"
@@ -52,7 +51,6 @@ func BenchmarkCollector(b *testing.B) {
 		}
 		// A process's usage includes that of the children it waited for.
 		ownMs += (command.ProcessState.UserTime()+command.ProcessState.SystemTime()).Seconds()*1e3 - run.Printed(b, "process_cpu")
-		b.ReportMetric(float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024, "peak-MB")
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(b.N)*launches/ownMs*1e3, "launches/cpu-s")

@@ -40,7 +40,7 @@ func TestAProgramWithAProfilerOfItsOwnGetsCUPTI(t *testing.T) {
 
 func TestFullRingsCostRecordsWhichAreCounted(t *testing.T) {
 	if harness.Race() {
-		t.Skip("reading full rings takes a minute under the race detector")
+		t.Skip("millions of records are too slow to read under the race detector")
 	}
 	const syncs = 4_500_000
 	p := harness.Record(t, guestProgram(t), "stopped_collector", fmt.Sprint(syncs)).With("GPUBLAME_SIM_INSTANT=1").Succeed().Profile

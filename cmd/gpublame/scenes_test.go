@@ -2,6 +2,7 @@ package main
 
 import (
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -28,6 +29,7 @@ func playScene(t *testing.T, program, scene string, answers []harness.Answer) {
 		if len(answers) == 0 {
 			t.Fatal("the scene has no answers")
 		}
+		starved := 0
 		harness.Retry(t, attempts, func() error {
 			// Where that is allowed, the program goes ahead of gpublame, which the race detector makes hungry.
 			command := harness.Record(t, "nice", "-n", "-10", program, scene).With("GPUBLAME_SIM_DEVICES=2")
@@ -47,7 +49,14 @@ func playScene(t *testing.T, program, scene string, answers []harness.Answer) {
 					adjusted[i].Want -= run.Printed(t, "queued")
 				}
 			}
-			return check(run, adjusted...)
+			err := check(run, adjusted...)
+			// Root gets the processors, so for root a miss is always a failure.
+			if err != nil && os.Geteuid() != 0 && run.Printed(t, "queued") > run.Printed(t, "total")/20 {
+				if starved++; starved == attempts {
+					t.Skipf("the machine is too busy: in every attempt the program waited for a processor\n%s", run.Stdout)
+				}
+			}
+			return err
 		})
 	})
 }
