@@ -16,6 +16,9 @@ func (o Op) usesStream() bool {
 func (e *Engine) apply(t *thread, call *Call, found facts) {
 	p := t.process
 	t.firstCall, p.firstCall = min(t.firstCall, call.Start), min(p.firstCall, call.Start)
+	if e.calls++; e.observer != nil {
+		e.observer.ObserveCall(ObservedCall{e.calls, *call, t.Process, t.Group})
+	}
 	p.passResumes(call.End)
 	if current := p.context(0, call); current.resumed != p.resumed {
 		e.assumeUnseenWork(p, current, call)

@@ -29,6 +29,7 @@ func (e *Engine) device(id DeviceID) *device {
 
 // place shows work to its device.
 func (e *Engine) place(p *process, w *work) {
+	e.number(w)
 	d := e.device(w.origin.Device)
 	d.upcoming.add(w.start, w)
 	if w.timed {

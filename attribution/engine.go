@@ -21,6 +21,10 @@ type Engine struct {
 	window window
 	counts Blame
 
+	observer           Observer
+	calls              CallID // the latest to be applied
+	submitted, orphans WorkID
+
 	threads    map[ThreadID]*thread
 	processes  map[ProcessID]*process
 	devices    map[DeviceID]*device

@@ -21,7 +21,7 @@ func hiddenReason(call *Call, found facts) Reason {
 // applySlowCall applies a call that was slow or found the queue full, and queues
 // it if it may have been a wait.
 func (e *Engine) applySlowCall(t *thread, call *Call, s *stream, found facts) {
-	p, w := t.process, new(t.newWait(call, s, hiddenReason(call, found)))
+	p, w := t.process, new(e.newWait(t, call, s, hiddenReason(call, found)))
 	var inStream outlook
 	if s != nil {
 		inStream, w.ordinal = s.awaited().outlook(call), s.ordinal

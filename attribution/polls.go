@@ -27,7 +27,7 @@ func (e *Engine) applyPoll(t *thread, call *Call, s *stream) {
 	if s != nil {
 		key.handle = call.Stream
 	}
-	answer := t.newWait(call, s, Poll)
+	answer := e.newWait(t, call, s, Poll)
 	run := t.polls[key]
 	if !run.mayContinue(call.Start) {
 		// Even a glance can show that untimed work is over.

@@ -136,6 +136,8 @@ func (e *Engine) submitUntimed(t *thread, call *Call, s *stream, origin *row) *w
 	s.extendUntimed(w, call.Start)
 	if call.Op.makesWork() {
 		e.place(t.process, w)
+	} else {
+		e.number(w)
 	}
 	return w
 }

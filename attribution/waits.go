@@ -3,6 +3,7 @@ package attribution
 // wait is a sync point, a poll, or a slow call that may turn out to be a wait.
 type wait struct {
 	start, end int64
+	call       CallID
 	thread     *thread
 	stream     *stream
 	site       Key  // its Reason is the one that applies if it did block
@@ -35,9 +36,9 @@ type waitSpan struct {
 }
 
 // newWait describes a call as a wait, before it is known whether it was one.
-func (t *thread) newWait(call *Call, s *stream, reason Reason) wait {
+func (e *Engine) newWait(t *thread, call *Call, s *stream, reason Reason) wait {
 	return wait{
-		start: call.Start, end: call.End, thread: t, stream: s, op: call.Op,
+		start: call.Start, end: call.End, call: e.calls, thread: t, stream: s, op: call.Op,
 		site: Key{Stack: call.Stack, Group: t.Group, Device: t.contextOf(call, s).device, Reason: reason},
 	}
 }
@@ -96,6 +97,9 @@ func (e *Engine) resolve(w *wait) {
 	for start, end := range e.window.within(max(w.start, t.waitedUntil), w.end) {
 		span := waitSpan{start, end, e.ledger.row(w.site)}
 		t.waitedUntil, t.waited = end, append(t.waited, span)
+		if e.observer != nil {
+			e.observeWait(w, span)
+		}
 		if e.policy == Overlap && !w.target.isUntimed() {
 			e.blameOverlap(span, t.process)
 		} else {

@@ -14,6 +14,7 @@ type work struct {
 	start, end         int64 // for untimed work, both the time of its launch
 	launched, returned int64 // the call that submitted it
 
+	id                WorkID
 	ordinal           uint64 // of its call, in its stream
 	process           ProcessID
 	correlation, node uint32

@@ -1,0 +1,75 @@
+package attribution
+
+// CallID and WorkID link what an Observer is told. 0 means none.
+type (
+	CallID uint64
+	WorkID uint64
+)
+
+// Orphans are numbered apart, since batches decide when they are found.
+const firstOrphanID WorkID = 1 << 62
+
+// Observer is told of a run as the engine works it out. Calls come in the order
+// that they started, each followed by its work. A wait comes later than its call
+// and its work, and each thread's waits come in order.
+type Observer interface {
+	ObserveCall(ObservedCall)
+	ObserveWork(ObservedWork)
+	ObserveWait(ObservedWait)
+}
+
+// ObservedCall is a recorded call, inside the window or not.
+type ObservedCall struct {
+	ID CallID
+	Call
+	Process ProcessID
+	Group   GroupID
+}
+
+// ObservedWork is a step that a stream ran, launched inside the window or not.
+type ObservedWork struct {
+	ID         WorkID
+	Launch     CallID // 0 if that was not seen
+	Key               // of its launch: the stack, device, stream and leaf
+	Process    ProcessID
+	Timed      bool
+	Start, End int64 // if it is not timed, both the time of its launch
+}
+
+// ObservedWait is a stretch of waiting inside the window. A poll, or a wait that
+// the window cuts, can come as several.
+type ObservedWait struct {
+	Call       CallID // for a poll, its first answer
+	Key               // of its site: the stack, device and reason
+	Thread     ThreadID
+	Start, End int64
+	Last       WorkID // the last work that it waited for
+}
+
+// Observe sets the engine's observer. It must be called before Add.
+func (e *Engine) Observe(observer Observer) { e.observer = observer }
+
+// number gives work its id, and tells the observer of it.
+func (e *Engine) number(w *work) {
+	launch := e.calls
+	if w.orphan && w.timed {
+		w.id, e.orphans = firstOrphanID+e.orphans, e.orphans+1
+	} else {
+		e.submitted++
+		w.id = e.submitted
+	}
+	if w.orphan {
+		launch = 0
+	}
+	if e.observer != nil {
+		e.observer.ObserveWork(ObservedWork{w.id, launch, w.origin.Key, w.process, w.timed, w.start, w.end})
+	}
+}
+
+func (e *Engine) observeWait(w *wait, span waitSpan) {
+	observed := ObservedWait{Call: w.call, Key: w.site, Thread: w.thread.ID, Start: span.start, End: span.end}
+	if w.target.work != nil {
+		observed.Last = w.target.work.id
+	}
+	e.observer.ObserveWait(observed)
+}
