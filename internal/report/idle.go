@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"gpublame/internal/sites"
@@ -68,7 +69,7 @@ func (a *analysis) addIdle(s *sample) {
 
 	key := idleKey{pattern, line.AnyLine()}
 	// These happen wherever the program stands, and its line is not to blame.
-	if slices.Contains([]string{patternLaunches, patternGC, patternGIL, patternNoCPU, patternDriverLock, patternUnknown}, pattern) {
+	if slices.Contains([]string{patternLaunches, patternGC, patternGIL, patternNoCPU, patternModuleLoad, patternDriverLock, patternUnknown}, pattern) {
 		key.function = sites.Site{}
 	}
 	group := a.idle.groups.at(key)
@@ -129,7 +130,8 @@ func calleeOf(s *sample, at int) string {
 	}
 	callees := s.stack[:max(at, 0)]
 	for _, frame := range slices.Backward(callees) {
-		if frame.HasName() && s.Call == "" {
+		// Cython's symbols are too long to read.
+		if frame.HasName() && !strings.HasPrefix(frame.Name, "__pyx_") && s.Call == "" {
 			return frame.Name
 		}
 	}

@@ -66,7 +66,7 @@ var (
 	scopeMarks = marks(
 		patternImport, `^<frozen importlib`,
 		patternCompile, `/torch/_dynamo/convert_frame\.py |/torch/_inductor/(compile_fx|async_compile)\.py |/triton/compiler/compiler\.py compile$|`+
-			`/triton/testing\.py do_bench|/jax/_src/compiler\.py |/cupy/cuda/compiler\.py |/lib(nvrtc|nvJitLink|nvidia-(ptxjitcompiler|nvvm|gpucomp))\.so`,
+			`/triton/testing\.py do_bench|/triton/runtime/build\.py |/jax/_src/compiler\.py |/cupy/cuda/compiler\.py |/lib(nvrtc|nvJitLink|nvidia-(ptxjitcompiler|nvvm|gpucomp))\.so`,
 		patternLoaderWorkers, `/torch/utils/data/dataloader\.py `,
 		patternFile, `/torch/serialization\.py `,
 	)

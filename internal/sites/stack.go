@@ -138,6 +138,8 @@ func withoutOrigin(name, origin string) string {
 func (s Stack) Index() int {
 	for _, stands := range []func(Frame) bool{
 		func(f Frame) bool { return f.owner == chosen },
+		// "<string>" is mostly code that a library made, and only sometimes python -c.
+		func(f Frame) bool { return f.IsUsers() && f.File != "" && f.File != "<string>" },
 		func(f Frame) bool { return f.IsUsers() && f.File != "" },
 		func(f Frame) bool { return f.IsUsers() && f.HasName() },
 		func(f Frame) bool { return f.IsUsers() },
