@@ -43,6 +43,10 @@ func (e *Engine) apply(t *thread, call *Call, found facts) {
 		e.change(t, call, s, found.records)
 	}
 	t.noteCopy(call, s)
+	if call.Op.makesWork() {
+		t.usedStream = s
+	}
+	e.history(call.Stack).calls.extend(e.submitted)
 }
 
 // change applies what a call did to streams, events and graphs. It returns the

@@ -176,7 +176,8 @@ func checkBooks(t fataler, blame *Blame) {
 	}
 	for _, d := range blame.Devices {
 		accounted, span := d.Busy+d.Idle+d.Unknown, d.LastEnd-d.FirstStart
-		if idle[d.Device] != d.Idle || accounted > span || accounted < span && !blame.Window.Limited {
+		if idle[d.Device] != d.Idle || d.RepeatingIdle > d.Idle || d.RepeatingBusy > d.Busy ||
+			accounted > span || accounted < span && !blame.Window.Limited {
 			t.Fatalf("the rows have %d of gpu_idle, and the totals are %+v", idle[d.Device], d)
 		}
 		delete(idle, d.Device)

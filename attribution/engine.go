@@ -24,6 +24,8 @@ type Engine struct {
 	observer           Observer
 	calls              CallID // the latest to be applied
 	submitted, orphans WorkID
+	sites              []siteHistory // by StackID
+	firstLaunch        int64
 
 	threads    map[ThreadID]*thread
 	processes  map[ProcessID]*process
@@ -55,7 +57,7 @@ type Engine struct {
 // New returns an engine that divides waits by the given policy.
 func New(policy Policy) *Engine {
 	return &Engine{
-		policy: policy, window: newWindow(),
+		policy: policy, firstLaunch: forever, window: newWindow(),
 		threads: map[ThreadID]*thread{}, processes: map[ProcessID]*process{}, devices: map[DeviceID]*device{},
 	}
 }
@@ -112,7 +114,7 @@ func (e *Engine) Finish() *Blame {
 		e.settlePools(t)
 	}
 	blame := e.counts
-	blame.Rows, blame.Window = e.ledger.rows(), e.window.totals
+	blame.Rows, blame.Window = e.settlePhases().rows(), e.window.totals
 	for _, d := range e.devices {
 		if d.started {
 			blame.Devices = append(blame.Devices, d.totals)

@@ -14,6 +14,8 @@ type member = entry[*work]
 func (f *frontier) add(l link) {
 	if l.endsAfter(f.last) {
 		f.last = l
+	} else if l.work == f.last.work && !l.implicit {
+		f.last.implicit = false
 	}
 }
 
@@ -31,6 +33,16 @@ func (f *frontier) addUntimed(w *work, now int64) {
 
 func (f *frontier) merge(other *frontier, now int64) {
 	f.add(other.last)
+	f.mergeUntimed(other, now)
+}
+
+// inherit is merge, for what the legacy stream's order brings.
+func (f *frontier) inherit(other *frontier, now int64) {
+	f.add(other.last.implicitly())
+	f.mergeUntimed(other, now)
+}
+
+func (f *frontier) mergeUntimed(other *frontier, now int64) {
 	for _, m := range other.pending(now) {
 		f.addUntimed(m.item, now)
 	}
@@ -63,7 +75,7 @@ func (o *outlook) include(f *frontier, now, until int64) {
 	for _, m := range f.pending(now) {
 		end := min(m.item.overBy(), until)
 		if o.untimed.work == nil || end > o.untimed.end || end == o.untimed.end && m.item.launchedAfter(o.untimed.work) {
-			o.untimed = link{m.item, end}
+			o.untimed = link{work: m.item, end: end}
 		}
 	}
 }

@@ -77,7 +77,8 @@ func (e *Engine) reach(d *device, w *work) {
 				e.blameGap(d, from, w)
 			}
 		}
-		totals.Busy += max(0, w.end-max(w.start, d.reached))
+		busy := max(0, w.end-max(w.start, d.reached))
+		totals.Busy, w.origin.busy = totals.Busy+busy, w.origin.busy+busy
 		totals.LastEnd = max(totals.LastEnd, w.end)
 	}
 	if w.timed || d.started {
@@ -97,8 +98,13 @@ func (e *Engine) blameGap(d *device, start int64, w *work) {
 		return
 	}
 	handedOver := max(w.handedOver(), start)
-	if handedOver > start {
-		e.blameHost(d, w, start, handedOver, &count)
+	var tag gapTag
+	if length := w.start - start; handedOver > start || length >= samplingPeriod {
+		did := e.tallyOf(d, w.thread, start, handedOver)
+		if length >= samplingPeriod {
+			tag = e.tagGap(w, length, did)
+		}
+		e.blameHost(w, did, handedOver-start, &count, tag)
 	}
 	if handedOver == w.start {
 		return
@@ -107,18 +113,19 @@ func (e *Engine) blameGap(d *device, start int64, w *work) {
 	if pred := w.pred.work; w.pred.isUntimed() && (pred.origin.Leaf.Kind == HostFunction || pred.origin.Leaf.Kind == StreamOperation) {
 		rest = e.ledger.row(pred.origin.onDevice(device))
 	}
+	if tag != (gapTag{}) {
+		rest = e.ledger.row(tag.on(rest.Key))
+	}
 	rest.addIdle(idle{w.start - handedOver, count.share(w.start - handedOver)})
 }
 
 // blameHost charges part of a gap to what the launching thread did in it.
-func (e *Engine) blameHost(d *device, w *work, start, end int64, count *divider) {
-	t, device := w.thread, d.totals.Device
-	sum := e.tallyOf(d, t, start, end)
-	time := end - start
+func (e *Engine) blameHost(w *work, sum *tally, time int64, count *divider, tag gapTag) {
+	t, device := w.thread, w.origin.Device
 	for _, part := range sum.waited {
 		// The parts can exceed the gap only if events came after their watermark.
 		share := min(part.time, time)
-		e.ledger.row(part.site.withLeaf(Driver).onDevice(device)).addIdle(idle{share, count.share(share)})
+		e.ledger.row(tag.on(part.site.withLeaf(Driver).onDevice(device))).addIdle(idle{share, count.share(share)})
 		time -= share
 	}
 	switch working := (idle{time, count.share(time)}); {
@@ -126,8 +133,8 @@ func (e *Engine) blameHost(d *device, w *work, start, end int64, count *divider)
 	case time < samplingPeriod:
 		t.pool(device).add(w.origin, working, sum.sampled)
 	case len(sum.sampled) == 0:
-		e.chargeUnsampled(w.origin, working)
+		e.chargeUnsampled(w.origin, working, tag)
 	default:
-		e.shareAmong(sum.sampled, t, device, working)
+		e.shareAmong(sum.sampled, t, device, working, tag)
 	}
 }

@@ -41,6 +41,7 @@ func (e *Engine) applySlowCall(t *thread, call *Call, s *stream, found facts) {
 			w.target = inContext.untimed
 		}
 		w.blocked = w.target.work != nil
+		w.wholeContext = w.target.work != own && w.target.work != inStream.timed.work
 		if !w.blocked && w.isPlainSubmission() && !p.notesFullQueue {
 			w.inquiry = wasQueueFull
 		}
@@ -78,7 +79,7 @@ func (w *wait) blockedOn(inStream, inContext, own link) link {
 	}
 	// With CUDA_LAUNCH_BLOCKING, a launch waits for its own kernel.
 	waitedForKernel := own.work.origin.Leaf.Work == KernelWork && own.end-own.work.start >= (w.end-w.start)/2
-	if waitedForKernel || earlier.work != nil && earlier == inStream {
+	if waitedForKernel || earlier.work != nil && earlier.work == inStream.work {
 		return own
 	}
 	return earlier

@@ -13,6 +13,16 @@ type row struct {
 	site, waited, caused *row
 	latency              *row
 	Row
+	firstUse WorkID
+	busy     int64 // its part of its device's Busy
+}
+
+func (r *row) add(v *Values) {
+	r.Values = Values{
+		Wait: r.Wait + v.Wait, WaitCause: r.WaitCause + v.WaitCause, GPUIdle: r.GPUIdle + v.GPUIdle,
+		GPUTime: r.GPUTime + v.GPUTime, HostTime: r.HostTime + v.HostTime, Gain: r.Gain + v.Gain,
+		Syncs: r.Syncs + v.Syncs, Gaps: r.Gaps + v.Gaps, Launches: r.Launches + v.Launches, Copied: r.Copied + v.Copied,
+	}
 }
 
 func (r *row) addIdle(gaps idle) {

@@ -56,7 +56,10 @@ func (e *Engine) number(w *work) {
 		w.id, e.orphans = firstOrphanID+e.orphans, e.orphans+1
 	} else {
 		e.submitted++
-		w.id = e.submitted
+		w.id, e.firstLaunch = e.submitted, min(e.firstLaunch, w.launched)
+		if w.origin.firstUse == 0 {
+			w.origin.firstUse = w.id
+		}
 	}
 	if w.orphan {
 		launch = 0

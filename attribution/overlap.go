@@ -82,7 +82,7 @@ func (e *Engine) blameOverlap(span waitSpan, p *process) {
 		if i == len(running)-1 {
 			upTo = covered
 		}
-		e.chargeWork(span.site, w.origin, upTo-paid)
+		e.chargeWork(span.site, w.origin, Directly, upTo-paid)
 		paid = upTo
 	}
 	e.chargeSite(span.site, Driver, span.end-span.start-covered)

@@ -1,7 +1,7 @@
 package attribution
 
 // blamePath charges a wait to the chain of work that ends in target.
-func (e *Engine) blamePath(span waitSpan, target link) {
+func (e *Engine) blamePath(span waitSpan, target link, via Via) {
 	cursor := span.end
 	// back moves the cursor to a time, and returns how much of the wait it passed.
 	back := func(time int64) int64 {
@@ -12,19 +12,21 @@ func (e *Engine) blamePath(span waitSpan, target link) {
 	e.chargeSite(span.site, Driver, back(target.end))
 	for w := target.work; cursor > span.start; {
 		if pred := e.predecessor(w); pred.work != nil {
-			e.chargeWork(span.site, w.origin, back(pred.end))
-			w = pred.work
+			e.chargeWork(span.site, w.origin, via, back(pred.end))
+			if w = pred.work; pred.implicit && via == Directly {
+				via = ViaDefaultStream
+			}
 			continue
 		}
 		if !w.timed {
-			e.chargeWork(span.site, w.origin, back(span.start))
+			e.chargeWork(span.site, w.origin, via, back(span.start))
 			return
 		}
-		e.chargeWork(span.site, w.origin, back(w.start))
+		e.chargeWork(span.site, w.origin, via, back(w.start))
 		if rest := back(span.start); w.forgotten || w.orphan {
 			e.chargeSite(span.site, Unknown, rest)
 		} else {
-			e.chargeWork(span.site, e.latencyOf(w.origin), rest)
+			e.chargeWork(span.site, e.latencyOf(w.origin), via, rest)
 		}
 	}
 }
@@ -77,14 +79,15 @@ func (e *Engine) latencyOf(origin *row) *row {
 }
 
 // chargeWork books time under the waiting stack, and again under the launch.
-func (e *Engine) chargeWork(site, origin *row, time int64) {
+func (e *Engine) chargeWork(site, origin *row, via Via, time int64) {
 	if time == 0 {
 		return
 	}
-	if origin.site != site {
+	if origin.site != site || origin.waited.Via != via {
 		waited, caused := site.Key, origin.Key
 		waited.Leaf, waited.Device, waited.Stream = origin.Leaf, origin.Device, origin.Stream
-		caused.Reason = site.Reason
+		caused.Reason, caused.Waiter = site.Reason, site.Stack
+		waited.Via, caused.Via = via, via
 		origin.site, origin.waited, origin.caused = site, e.ledger.row(waited), e.ledger.row(caused)
 	}
 	origin.waited.Wait += time

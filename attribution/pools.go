@@ -45,19 +45,19 @@ func (p *pool) add(origin *row, gap idle, sampled weights) {
 func (e *Engine) settlePools(t *thread) {
 	for device, p := range t.pools {
 		for origin, gaps := range p.endedBy {
-			e.chargeUnsampled(origin, *gaps)
+			e.chargeUnsampled(origin, *gaps, gapTag{})
 		}
-		e.shareAmong(p.sampled, t, device, p.total)
+		e.shareAmong(p.sampled, t, device, p.total, gapTag{})
 	}
 	t.pools = nil
 }
 
-func (e *Engine) chargeUnsampled(origin *row, gaps idle) {
-	e.ledger.row(Key{Stack: origin.Stack, Group: origin.Group, Device: origin.Device, Leaf: Leaf{Kind: Unsampled}}).addIdle(gaps)
+func (e *Engine) chargeUnsampled(origin *row, gaps idle, tag gapTag) {
+	e.ledger.row(tag.on(Key{Stack: origin.Stack, Group: origin.Group, Device: origin.Device, Leaf: Leaf{Kind: Unsampled}})).addIdle(gaps)
 }
 
 // shareAmong divides gaps among a thread's samples by their weights.
-func (e *Engine) shareAmong(sampled weights, t *thread, device DeviceID, gaps idle) {
+func (e *Engine) shareAmong(sampled weights, t *thread, device DeviceID, gaps idle, tag gapTag) {
 	var sum int64
 	for key, weight := range sampled {
 		// In a damaged recording, weights can overflow.
@@ -67,7 +67,7 @@ func (e *Engine) shareAmong(sampled weights, t *thread, device DeviceID, gaps id
 	time, count := divider{total: gaps.time, sum: sum}, divider{total: gaps.count, sum: sum}
 	// The order decides where the rounding goes.
 	for _, key := range slices.SortedFunc(maps.Keys(sampled), compareActivities) {
-		r := e.ledger.row(Key{Stack: key.stack, Meanwhile: key.meanwhile, Group: t.Group, Device: device, State: State(key.state)})
+		r := e.ledger.row(tag.on(Key{Stack: key.stack, Meanwhile: key.meanwhile, Group: t.Group, Device: device, State: State(key.state)}))
 		r.addIdle(idle{time.share(sampled[key]), count.share(sampled[key])})
 	}
 }

@@ -61,16 +61,21 @@ func TestBlameEqualsThatOfTheReference(t *testing.T) {
 }
 
 func (r *reference) compare(got *Blame) (differences []string) {
-	values := map[cell]int64{}
+	values, phases := map[cell]int64{}, map[Key]int{}
 	for _, row := range got.Rows {
+		key := row.Key
+		if key.Phase, key.Via = Repeating, Directly; row.GPUIdle > 0 {
+			phases[key]++
+		}
 		for m, value := range []func(Values) int64{wait, waitCause, gpuIdle, gpuTime, hostTime, syncs, gaps, launches, copied} {
-			values[cell{row.Key, measure(m)}] = value(row.Values)
-			r.add(row.Key, measure(m), 0)
+			values[cell{key, measure(m)}] += value(row.Values)
+			r.add(key, measure(m), 0)
 		}
 	}
 	for c, want := range r.cells {
 		if c.measure == gapsOf && want.value > 0 {
-			want.roundings = 1
+			// Each phase is rounded apart.
+			want.roundings = float64(max(1, phases[c.Key]))
 		}
 		if math.Abs(float64(values[c])-want.value) > want.roundings+0.01 {
 			differences = append(differences, fmt.Sprintf("%+v is %d, want %.2f", c, values[c], want.value))
@@ -78,7 +83,7 @@ func (r *reference) compare(got *Blame) (differences []string) {
 	}
 	slices.Sort(differences)
 	summary := *got
-	summary.Rows, summary.Window = nil, WindowTotals{}
+	summary.Rows, summary.Window, summary.Devices = nil, WindowTotals{}, withoutPhases(got.Devices)
 	if !reflect.DeepEqual(summary, r.summary) || total(got, wait) != r.waited || total(got, gaps) != r.gapped {
 		differences = append(differences, fmt.Sprintf("the totals are\n%+v, wait %d, %d gaps, want\n%+v, wait %d, %d gaps",
 			summary, total(got, wait), total(got, gaps), r.summary, r.waited, r.gapped))

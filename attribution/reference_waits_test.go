@@ -295,7 +295,7 @@ func (r *reference) charge(span refSpan, launch *Key, leaf Leaf, time, roundings
 	waited, caused := span.site, span.site
 	if launch != nil {
 		waited.Device, waited.Stream = launch.Device, launch.Stream
-		caused, caused.Reason = *launch, span.site.Reason
+		caused, caused.Reason, caused.Waiter = *launch, span.site.Reason, span.site.Stack
 	}
 	waited.Leaf, caused.Leaf = leaf, leaf
 	r.addShare(waited, waitOf, time, roundings)

@@ -22,7 +22,11 @@ func (e *Engine) countSamples() {
 		t := e.thread(sample.Thread)
 		waiting := t.isWaitingAt(sample.Time)
 		if !waiting {
-			e.ledger.row(Key{Stack: sample.Stack, Group: t.Group, State: sample.State}).HostTime += sample.Weight
+			key := Key{Stack: sample.Stack, Group: t.Group, State: sample.State}
+			if sample.Time < e.firstLaunch {
+				key.Phase = OneOff
+			}
+			e.ledger.row(key).HostTime += sample.Weight
 			t.samples = appendInOrder(t.samples, next)
 		}
 		if working := !waiting && sample.State == Running; working || sample.HoldsGIL {

@@ -244,9 +244,17 @@ func (s *scene) wantDevices(want ...DeviceTotals) {
 			Device: d.Device, FirstStart: d.FirstStart * us, LastEnd: d.LastEnd * us, Busy: d.Busy * us, Idle: d.Idle * us, Unknown: d.Unknown * us,
 		}
 	}
-	if got := s.blame().Devices; !slices.Equal(got, want) {
+	if got := withoutPhases(s.blame().Devices); !slices.Equal(got, want) {
 		s.Errorf("\n got %+v\nwant %+v", got, want)
 	}
+}
+
+func withoutPhases(devices []DeviceTotals) []DeviceTotals {
+	devices = slices.Clone(devices)
+	for i := range devices {
+		devices[i].RepeatingBusy, devices[i].RepeatingIdle = 0, 0
+	}
+	return devices
 }
 
 // rowOf returns the first row with this description that has some of a value.

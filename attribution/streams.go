@@ -38,20 +38,20 @@ type event struct {
 	capture  *capture
 }
 
-func (s *stream) isLegacy() bool { return s == s.context.legacy }
+func (s *stream) isLegacy() bool { return s.label == legacyLabel }
 
 // catchUp makes the stream wait for all that its next operation has to.
 func (s *stream) catchUp(now int64) {
 	c := s.context
 	if s.isLegacy() {
-		s.frontier.merge(&c.blocking, now)
+		s.frontier.inherit(&c.blocking, now)
 		c.blocking.reset()
 		c.version++
 	} else if s.version == c.version {
 		return
 	}
 	if s.blocking {
-		s.frontier.merge(&c.legacy.frontier, now)
+		s.frontier.inherit(&c.legacy.frontier, now)
 	}
 	s.await(&c.floor, now)
 	s.version = c.version
@@ -67,9 +67,9 @@ func (s *stream) await(f *frontier, now int64) {
 
 func (s *stream) extend(l link) {
 	s.frontier.add(l)
-	s.context.all.add(l)
+	s.context.all.add(link{work: l.work, end: l.end})
 	if s.blocking {
-		s.context.blocking.add(l)
+		s.context.blocking.add(l.implicitly())
 	}
 }
 

@@ -75,14 +75,17 @@ func (e *Engine) chooseTarget(w *wait, call *Call) {
 	case call.Op == OpEventSync || call.Op == OpEventPoll:
 		sets[0] = w.thread.process.eventFrontier(call)
 	default:
-		sets[0] = &w.thread.contextOf(call, nil).all
+		sets[0], w.wholeContext = &w.thread.contextOf(call, nil).all, true
 	}
 	ahead, completed := sets.outlook(call), call.Status == Succeeded
 	// Whether a sync on a blocking stream waits for the legacy one is not
 	// documented, so that counts only if the times allow it.
 	if s := w.stream; s != nil && s.blocking {
 		if legacy := &s.context.legacy.frontier; !completed || legacy.last.end <= call.End+clockSlack {
-			ahead.include(legacy, call.Start, call.End)
+			own := ahead.timed
+			if ahead.include(legacy, call.Start, call.End); ahead.timed != own {
+				ahead.timed = ahead.timed.implicitly()
+			}
 		}
 	}
 	w.target, w.inquiry = ahead.last(w), noInquiry

@@ -20,7 +20,9 @@ func (w *weights) add(key activity, weight int64) {
 type tally struct {
 	sampled weights
 	waited  []waitedPart
-	index   map[*row]int // into waited, beyond the first few
+	// The time blocked with no likely cause: on a peer, and on anything else.
+	unanswered, asleep int64
+	index              map[*row]int // into waited, beyond the first few
 }
 
 type waitedPart struct {
@@ -109,6 +111,11 @@ func (e *Engine) addToTally(sum *tally, t *thread, start, from, to int64) {
 		causes := e.likelyCauses(t, sample)
 		if len(causes) == 0 {
 			sum.sampled.add(key, weight)
+			if sample.OnPeer {
+				sum.unanswered = addCapped(sum.unanswered, weight)
+			} else if sample.State == Blocked {
+				sum.asleep = addCapped(sum.asleep, weight)
+			}
 		}
 		for _, cause := range causes {
 			key.meanwhile = cause.item.stack

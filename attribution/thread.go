@@ -12,6 +12,7 @@ type thread struct {
 	notes    []Note
 	nextNote int
 
+	usedStream    *stream
 	lastCopy      hostCopy
 	polls         map[pollKey]*poll
 	interruptions uint64 // calls that end every poll

@@ -38,6 +38,14 @@ const (
 	sampleReach = 5 * millisecond
 	// Failing that, one that was running this recently may be waiting for a processor.
 	starvedReach = 50 * millisecond
+
+	// What stops within the first 1/n of a run's work, or starts within the last,
+	// is not part of its main loop.
+	startUpShare, shutDownShare = 3, 50
+	// A gap this long, mostly blocked on a peer with no thread running meanwhile, is a
+	// pause. A sleep or a file read may well be the loop's own, and must be longer.
+	shortestPause      = 100 * millisecond
+	shortestSleepPause = second
 )
 
 // Limits that keep time and memory bounded whatever the events are.

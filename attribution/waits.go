@@ -2,13 +2,15 @@ package attribution
 
 // wait is a sync point, a poll, or a slow call that may turn out to be a wait.
 type wait struct {
-	start, end int64
-	call       CallID
-	thread     *thread
-	stream     *stream
-	site       Key  // its Reason is the one that applies if it did block
-	target     link // the last work that it waited for
-	blocked    bool
+	start, end   int64
+	call         CallID
+	thread       *thread
+	stream       *stream
+	site         Key  // its Reason is the one that applies if it did block
+	target       link // the last work that it waited for
+	blocked      bool
+	wholeContext bool    // its target was chosen among all of a context's work
+	usedStream   *stream // the one that its thread last gave work
 
 	// What is left to find out once the device's work up to the end is known.
 	inquiry inquiry
@@ -38,7 +40,7 @@ type waitSpan struct {
 // newWait describes a call as a wait, before it is known whether it was one.
 func (e *Engine) newWait(t *thread, call *Call, s *stream, reason Reason) wait {
 	return wait{
-		start: call.Start, end: call.End, call: e.calls, thread: t, stream: s, op: call.Op,
+		start: call.Start, end: call.End, call: e.calls, thread: t, stream: s, usedStream: t.usedStream, op: call.Op,
 		site: Key{Stack: call.Stack, Group: t.Group, Device: t.contextOf(call, s).device, Reason: reason},
 	}
 }
@@ -103,7 +105,7 @@ func (e *Engine) resolve(w *wait) {
 		if e.policy == Overlap && !w.target.isUntimed() {
 			e.blameOverlap(span, t.process)
 		} else {
-			e.blamePath(span, w.target)
+			e.blamePath(span, w.target, w.via())
 		}
 	}
 }

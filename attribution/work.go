@@ -27,8 +27,9 @@ type work struct {
 // link is work and when it ended. For untimed work that is the latest that it
 // can have, as far as the holder of the link knows.
 type link struct {
-	work *work
-	end  int64
+	work     *work
+	end      int64
+	implicit bool // only the legacy stream's order makes it a dependence
 }
 
 func (w *work) describe(record *Work, origin *row) {
@@ -40,7 +41,7 @@ func (w *work) link() link {
 	if w == nil {
 		return link{}
 	}
-	return link{w, w.end}
+	return link{work: w, end: w.end}
 }
 
 func (l link) isTimed() bool   { return l.work != nil && l.work.timed }

@@ -1,0 +1,100 @@
+package attribution
+
+// This file tells the part of a run that repeats from one-off costs and pauses.
+// A run's progress is measured in work submitted, so loading and compiling, however
+// long, are only a little of it.
+
+// lifetime is how far the run had got at the first and the last of some events.
+type lifetime struct {
+	first, last WorkID
+	count       int64
+}
+
+func (l *lifetime) extend(progress WorkID) {
+	if l.count++; l.count == 1 {
+		l.first = progress
+	}
+	l.first, l.last = min(l.first, progress), max(l.last, progress)
+}
+
+// recurs says whether the events went on while the main loop ran.
+func (l *lifetime) recurs(total WorkID) bool {
+	return l.count > 1 && l.last*startUpShare > total && (total-l.first)*shutDownShare >= total
+}
+
+// siteHistory is what is known of the calls from one stack.
+type siteHistory struct {
+	calls    lifetime
+	longGaps lifetime // those that its launches ended, but for the first
+}
+
+func (e *Engine) history(stack StackID) *siteHistory {
+	if int(stack) >= len(e.sites) {
+		e.sites = append(e.sites, make([]siteHistory, int(stack)+1-len(e.sites))...)
+	}
+	return &e.sites[stack]
+}
+
+// gapTag marks the rows of a long gap. Until the run ends, the Waiter of a gap that
+// may be Repeating is the stack that ended it.
+type gapTag struct {
+	phase   Phase
+	endedBy StackID
+}
+
+func (g gapTag) on(key Key) Key {
+	key.Phase, key.Waiter = g.phase, g.endedBy
+	return key
+}
+
+// tagGap classifies a long gap by the launch that ended it, and what its thread did.
+func (e *Engine) tagGap(w *work, length int64, did *tally) gapTag {
+	site := e.history(w.origin.Stack)
+	switch {
+	case w.origin.firstUse == w.id:
+		return gapTag{phase: OneOff}
+	case did.unanswered > length/4*3 && length >= shortestPause || did.asleep > length/4*3 && length >= shortestSleepPause:
+		return gapTag{phase: Pause}
+	}
+	site.longGaps.extend(w.id)
+	return gapTag{endedBy: w.origin.Stack}
+}
+
+// phaseOf settles a row's phase, now that the whole run is known.
+func (e *Engine) phaseOf(r *Row) Phase {
+	history := &e.history(r.Stack).calls
+	switch {
+	case r.Phase != Repeating:
+		return r.Phase
+	case r.Waiter != 0 && r.GPUIdle+r.Gaps > 0:
+		history = &e.history(r.Waiter).longGaps
+	case r.Waiter != 0:
+		history = &e.history(r.Waiter).calls
+	case r.Stack == 0 || history.count == 0:
+		return Repeating // a sample's stack, or an orphan's
+	}
+	if history.recurs(e.submitted) {
+		return Repeating
+	}
+	return OneOff
+}
+
+// settlePhases returns a ledger in which every row has its final key.
+func (e *Engine) settlePhases() *ledger {
+	var settled ledger
+	for _, s := range e.ledger.slots {
+		if s.row == nil {
+			continue
+		}
+		r, key := s.row, s.row.Key
+		if key.Phase = e.phaseOf(&r.Row); r.WaitCause == 0 {
+			key.Waiter = 0
+		}
+		settled.row(key).add(&r.Values)
+		if d := e.devices[r.Device]; d != nil && key.Phase == Repeating {
+			d.totals.RepeatingBusy += r.busy
+			d.totals.RepeatingIdle += r.GPUIdle
+		}
+	}
+	return &settled
+}
