@@ -50,6 +50,7 @@ func TestPatternsOfIdleTime(t *testing.T) {
 		{patternLoaderWorkers, attribution.Blocked, true, []string{script, loader, "poll|libc.so.6"}},
 		{patternLoaderInline, attribution.Running, false, []string{script, loader, "fetch||" + madeup.Torch + "utils/data/_utils/fetch.py|1", "__getitem__||/src/data.py|3"}},
 		{patternCompile, attribution.Running, false, []string{script, "nvrtcCompileProgram|libnvrtc.so.13"}},
+		{patternCode, attribution.Running, false, []string{script, "cudagraphify.<locals>.run||" + madeup.Torch + "_inductor/compile_fx.py|1"}},
 		{patternImport, attribution.Running, false, []string{script, frozen, "<module>||/src/tables.py|1"}},
 		{patternCode, attribution.Running, false, []string{"<module>||/src/main.py|1", frozen, script}},
 		{patternSleep, attribution.Blocked, false, []string{script, "clock_nanosleep|libc.so.6"}},

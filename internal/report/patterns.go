@@ -65,7 +65,8 @@ var (
 	// A library's frame that explains all below it, matched as "file function".
 	scopeMarks = marks(
 		patternImport, `^<frozen importlib`,
-		patternCompile, `/torch/_dynamo/convert_frame\.py |/torch/_inductor/(compile_fx|async_compile)\.py |/triton/compiler/compiler\.py compile$|`+
+		patternCompile, `/torch/_dynamo/convert_frame\.py |/torch/_inductor/(compile_fx\.py _?compile_fx|async_compile\.py )|`+
+			`/triton_heuristics\.py .*autotune_to_one_config$|/triton/compiler/compiler\.py compile$|`+
 			`/triton/testing\.py do_bench|/triton/runtime/build\.py |/jax/_src/compiler\.py |/cupy/cuda/compiler\.py |/lib(nvrtc|nvJitLink|nvidia-(ptxjitcompiler|nvvm|gpucomp))\.so`,
 		patternLoaderWorkers, `/torch/utils/data/dataloader\.py `,
 		patternFile, `/torch/serialization\.py `,
