@@ -1,0 +1,83 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"gpublame/internal/progress"
+	"gpublame/internal/screen"
+	"gpublame/internal/timeline"
+	"gpublame/pprofout"
+)
+
+const defaultTrace = "gpublame.pftrace.gz"
+
+func timelineCommand() *cobra.Command {
+	var output string
+	var mine []string
+	command := &cobra.Command{
+		Use:   "timeline [flags] RECORDING",
+		Short: "Export a recording as a trace for Perfetto",
+		Long:  "Write a Perfetto trace of a recording: threads, streams, and arrows from launch to work to wait.",
+		Example: `  gpublame record --keep run.rec ./app
+  gpublame timeline run.rec`,
+		RunE: func(_ *cobra.Command, arguments []string) error {
+			if len(arguments) != 1 {
+				return fmt.Errorf("%d files were named; name one recording, saved by 'gpublame record --keep FILE'", len(arguments))
+			}
+			return exportTimeline(arguments[0], cmp.Or(output, defaultTrace), mine)
+		},
+	}
+	command.Flags().StringVarP(&output, "output", "o", defaultTrace, "write the trace to `FILE`")
+	addMineFlag(command, &mine)
+	return command
+}
+
+func exportTimeline(input, output string, mine []string) error {
+	if err := spareInputs(output, input); err != nil {
+		return err
+	}
+	file, err := os.Open(input)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	var summary timeline.Summary
+	err = writeTo(output, func(out io.Writer) error {
+		bar := progress.Start(os.Stderr, "reading "+input, info.Size())
+		defer bar.Finish()
+		if summary, err = timeline.Write(out, io.TeeReader(file, bar), mine); err != nil {
+			return fmt.Errorf("exporting %s: %w", input, err)
+		}
+		return nil
+	})
+	if err == nil {
+		tellOfTrace(output, summary)
+	}
+	return err
+}
+
+func tellOfTrace(path string, s timeline.Summary) {
+	say := func(format string, arguments ...any) {
+		fmt.Fprintln(os.Stderr, pprofout.Printable(fmt.Sprintf(format, arguments...)))
+	}
+	say("Wrote %s: %s, %s of GPU work, %s. Open it at https://ui.perfetto.dev",
+		path, screen.Count(s.Calls, "CUDA call"), screen.Count(s.Work, "piece"), screen.Count(s.Waits, "wait"))
+	if s.Untimed > 0 {
+		say("Not drawn, for lack of GPU times: %s of GPU work", screen.Count(s.Untimed, "piece"))
+	}
+	for _, loss := range s.Losses {
+		say("Loss: %s %s", screen.Number(loss.Count), loss.What)
+	}
+	if s.Truncated {
+		say("Note: the recording is truncated, so the trace ends early")
+	}
+}

@@ -1,0 +1,124 @@
+package timeline
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/google/pprof/profile"
+
+	"gpublame/attribution"
+	"gpublame/internal/sites"
+	"gpublame/pprofout"
+)
+
+// names encodes, once for each stack and kind of work, the fields that describe its slices.
+type names struct {
+	trace     *trace
+	catalog   *pprofout.Catalog
+	finder    *sites.Finder
+	locations map[pprofout.LocationID]*profile.Location
+	functions map[pprofout.Line]*profile.Function
+	mappings  map[pprofout.ModuleID]*profile.Mapping
+	stacks    map[attribution.StackID]*stackFields
+	leaves    map[attribution.Leaf]*workFields
+	waits     map[waitKey]message
+}
+
+type stackFields struct {
+	site                    string
+	call, notes, launchedAt message
+}
+
+type workFields struct{ name, waitedFor, kernel message }
+
+type waitKey struct {
+	stack  attribution.StackID
+	reason attribution.Reason
+}
+
+func newNames(t *trace, catalog *pprofout.Catalog, mine []string) *names {
+	return &names{
+		trace: t, catalog: catalog, finder: sites.NewFinder(mine),
+		locations: map[pprofout.LocationID]*profile.Location{}, functions: map[pprofout.Line]*profile.Function{},
+		mappings: map[pprofout.ModuleID]*profile.Mapping{}, stacks: map[attribution.StackID]*stackFields{},
+		leaves: map[attribution.Leaf]*workFields{}, waits: map[waitKey]message{},
+	}
+}
+
+// location gives a location the form that package sites reads.
+func (n *names) location(id pprofout.LocationID) *profile.Location {
+	if n.locations[id] != nil {
+		return n.locations[id]
+	}
+	from := entry(n.catalog.Locations, id)
+	if from.Module != 0 && n.mappings[from.Module] == nil {
+		n.mappings[from.Module] = &profile.Mapping{File: entry(n.catalog.Modules, from.Module).Path}
+	}
+	location := &profile.Location{Mapping: n.mappings[from.Module]}
+	for _, line := range from.Lines {
+		function := pprofout.Line{Function: line.Function, File: line.File}
+		if n.functions[function] == nil {
+			n.functions[function] = &profile.Function{Name: line.Function, Filename: line.File}
+		}
+		location.Line = append(location.Line, profile.Line{Function: n.functions[function], Line: line.Line})
+	}
+	n.locations[id] = location
+	return location
+}
+
+func (n *names) stack(id attribution.StackID) *stackFields {
+	if fields := n.stacks[id]; fields != nil {
+		return fields
+	}
+	from := entry(n.catalog.Stacks, id)
+	var sample profile.Sample
+	for _, location := range from.Locations {
+		sample.Location = append(sample.Location, n.location(location))
+	}
+	parts := pprofout.Split(&sample)
+	stack := n.finder.Append(nil, parts.Host)
+	var callers []string
+	for _, frame := range stack {
+		if frame.IsUsers() {
+			callers = append(callers, frame.Where().String())
+		}
+	}
+	const calledBy = " < "
+	site, t := stack.Site().String(), n.trace
+	n.stacks[id] = &stackFields{
+		site: site,
+		call: t.name(cmp.Or(parts.Call, "CUDA call")),
+		notes: slices.Concat(t.note("site", site), t.note("operator", strings.Join(stack.Operators(), calledBy)),
+			t.note("stack", strings.Join(slices.Compact(callers), calledBy)), t.note("range", strings.Join(from.Ranges, " > "))),
+		launchedAt: t.note("launched_at", site),
+	}
+	return n.stacks[id]
+}
+
+func (n *names) work(leaf attribution.Leaf) *workFields {
+	if n.leaves[leaf] == nil {
+		key, kernels := attribution.Key{Leaf: leaf}, []pprofout.Kernel{entry(n.catalog.Kernels, leaf.Kernel)}
+		key.Leaf.Kernel = min(leaf.Kernel, 1)
+		name, _ := namesInProfile(key, kernels)
+		n.leaves[leaf] = &workFields{n.trace.name(name), n.trace.note("waited_for", name), n.trace.note("kernel", name)}
+	}
+	return n.leaves[leaf]
+}
+
+func (n *names) wait(site attribution.Key) message {
+	key := waitKey{site.Stack, site.Reason}
+	if n.waits[key] == nil {
+		stack, reason := n.stack(site.Stack), site.Reason.String()
+		n.waits[key] = slices.Concat(n.trace.name(reason+" wait at "+stack.site), n.trace.note("reason", reason), stack.notes)
+	}
+	return n.waits[key]
+}
+
+// namesInProfile returns what a profile calls a key's work and stream, so that the two agree.
+func namesInProfile(key attribution.Key, kernels []pprofout.Kernel) (work, stream string) {
+	blame := attribution.Blame{Rows: []attribution.Row{{Key: key, Values: attribution.Values{Launches: 1}}}}
+	sample := pprofout.Build(&blame, &pprofout.Catalog{Kernels: kernels}, pprofout.Run{}).Sample[0]
+	parts := pprofout.Split(sample)
+	return cmp.Or(parts.Work, parts.Leaf), strings.Join(sample.Label[pprofout.LabelStream], "")
+}

@@ -1,0 +1,55 @@
+// Package timeline turns a recording into a gzipped Perfetto trace: CUDA calls and
+// waits by thread, GPU work by stream, and arrows from launch to work to wait. It
+// streams, so its memory does not grow with the length of a run.
+package timeline
+
+import (
+	"errors"
+	"io"
+
+	"github.com/klauspost/compress/gzip"
+
+	"gpublame/attribution"
+	"gpublame/internal/recording"
+	"gpublame/pprofout"
+)
+
+// Summary says what a trace holds, and what it lacks.
+type Summary struct {
+	Calls, Work, Waits int64
+	Untimed            int64 // GPU work that is not drawn, because its times are not known
+	Truncated          bool  // the recording stops before its end
+	Losses             []pprofout.Loss
+}
+
+// Write reads a recording, and writes its trace. mine is as in report.Options.
+func Write(out io.Writer, in io.Reader, mine []string) (Summary, error) {
+	reader, err := recording.NewReader(in)
+	if err != nil {
+		return Summary{}, err
+	}
+	compressor, err := gzip.NewWriterLevel(out, gzip.BestSpeed)
+	if err != nil {
+		return Summary{}, err
+	}
+	d := newDrawing(newTrace(compressor), mine)
+	engine := attribution.New(attribution.CriticalPath)
+	engine.Observe(d)
+	for d.trace.err == nil {
+		chunk, err := reader.Next()
+		if d.Truncated = errors.Is(err, recording.ErrTruncated); d.Truncated || errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return Summary{}, err
+		}
+		d.introduce(chunk)
+		engine.Add(&chunk.Events)
+	}
+	engine.Finish()
+	d.drawCall()
+	if err := d.trace.flush(); err != nil {
+		return Summary{}, err
+	}
+	return d.Summary, compressor.Close()
+}

@@ -1,0 +1,104 @@
+package timeline
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"gpublame/attribution"
+	"gpublame/pprofout"
+)
+
+// row is a thread's calls, its waits, or a stream's work. Slices on one Perfetto
+// track must nest, so a row has a track for each slice that overlaps another, as
+// a graph's branches do.
+type row struct {
+	name         string
+	parent, rank uint64
+	lanes        []lane
+}
+
+type lane struct {
+	track uint64
+	end   int64
+}
+
+// place returns the track for a slice.
+func (r *row) place(t *trace, start, end int64) uint64 {
+	i := slices.IndexFunc(r.lanes, func(l lane) bool { return l.end <= start })
+	if i < 0 {
+		i, r.lanes = len(r.lanes), append(r.lanes, lane{track: t.addTrack(r.name, r.parent, r.rank)})
+	}
+	r.lanes[i].end = end
+	return r.lanes[i].track
+}
+
+type threadRows struct{ calls, waits row }
+
+type streamKey struct {
+	process attribution.ProcessID
+	device  attribution.DeviceID
+	stream  attribution.StreamLabel
+}
+
+// rows makes a group for each process, with its threads first and then its streams.
+type rows struct {
+	trace     *trace
+	catalog   *pprofout.Catalog
+	known     map[attribution.ThreadID]attribution.Thread
+	processes map[attribution.ProcessID]uint64
+	threads   map[attribution.ThreadID]*threadRows
+	streams   map[streamKey]*row
+}
+
+func newRows(t *trace, catalog *pprofout.Catalog) *rows {
+	return &rows{
+		trace: t, catalog: catalog, known: map[attribution.ThreadID]attribution.Thread{}, processes: map[attribution.ProcessID]uint64{},
+		threads: map[attribution.ThreadID]*threadRows{}, streams: map[streamKey]*row{},
+	}
+}
+
+// entry returns an entry of a catalog's table, or for the id 0 an empty one.
+func entry[ID ~uint32, T any](table []T, id ID) (none T) {
+	if id == 0 {
+		return none
+	}
+	return table[id-1]
+}
+
+func words(parts ...string) string {
+	return strings.Join(strings.Fields(strings.Join(parts, " ")), " ")
+}
+
+func (r *rows) process(id attribution.ProcessID, group attribution.GroupID) uint64 {
+	if r.processes[id] == 0 {
+		labels := entry(r.catalog.Groups, group)
+		r.processes[id] = r.trace.addTrack(words(labels.Process, labels.Rank, fmt.Sprintf("(process %d)", id)), 0, 0)
+	}
+	return r.processes[id]
+}
+
+func (r *rows) thread(id attribution.ThreadID) *threadRows {
+	if r.threads[id] == nil {
+		thread := r.known[id]
+		name := words(entry(r.catalog.Groups, thread.Group).Thread, fmt.Sprintf("(thread %d)", id))
+		parent, rank := r.process(thread.Process, thread.Group), 2*uint64(id)
+		r.threads[id] = &threadRows{row{name: name, parent: parent, rank: rank}, row{name: name + " waits", parent: parent, rank: rank + 1}}
+	}
+	return r.threads[id]
+}
+
+func (r *rows) stream(work *attribution.ObservedWork) *row {
+	const afterThreads = 1 << 30
+	key := streamKey{work.Process, work.Device, work.Stream}
+	if r.streams[key] == nil {
+		_, stream := namesInProfile(attribution.Key{Stream: work.Stream}, nil)
+		r.streams[key] = &row{
+			name:   words(entry(r.catalog.Devices, work.Device).Label, "stream", cmp.Or(stream, "unknown")),
+			parent: r.process(work.Process, work.Group),
+			rank:   afterThreads + uint64(uint16(work.Device))<<8 + uint64(work.Stream),
+		}
+	}
+	return r.streams[key]
+}
