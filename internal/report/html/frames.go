@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"gpublame/internal/sites"
-	"gpublame/pprofout"
 )
 
 // kind is the class that colours a frame.
@@ -73,7 +72,6 @@ func describe(f sites.Frame) frame {
 	case f.Operator != "":
 		shown.Name, shown.Where, shown.Kind = f.Operator, "", operatorKind
 	}
-	shown.Name, shown.Where = pprofout.Printable(shown.Name), pprofout.Printable(shown.Where)
 	return shown
 }
 
@@ -107,7 +105,9 @@ func (t *frameTable) shorten(path []frameID) []frameID {
 	for _, id := range path {
 		f := &t.frames[id]
 		if f.Kind == libraryKind {
-			if called == rootFrame || t.frames[called].clarity() < f.clarity() {
+			// An operator says more than the dispatcher under it.
+			dispatches := !f.python && len(short) > 0 && t.frames[short[len(short)-1]].Kind == operatorKind
+			if !dispatches && (called == rootFrame || t.frames[called].clarity() < f.clarity()) {
 				called = id
 			}
 			continue

@@ -4,12 +4,12 @@
 package html
 
 import (
-	"bufio"
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
 	"html/template"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/google/pprof/profile"
@@ -42,19 +42,23 @@ type page struct {
 func Write(w io.Writer, r *report.Report, p *profile.Profile, mine []string) error {
 	parsed, err := template.New("page").Funcs(template.FuncMap{
 		"duration": screen.Duration, "percent": screen.Percent, "count": screen.Count, "number": screen.Number,
-		"bytes": screen.Bytes, "printable": pprofout.Printable,
-		"rank": func(index int) int { return index + 1 }, "largest": largest, "sum": sum, "flameFor": sampleTypeOf,
+		"bytes": screen.Bytes, "rank": func(index int) int { return index + 1 }, "largest": largest, "sum": sum, "flameFor": sampleTypeOf,
 	}).Parse(pageTemplate)
 	if err != nil {
 		return err
 	}
 	hash := sha256.Sum256([]byte(script))
-	out := bufio.NewWriter(w)
-	err = parsed.Execute(out, page{r, bars(r), newFlame(r, p, mine), template.CSS(style), template.JS(script), base64.StdEncoding.EncodeToString(hash[:])})
+	var out strings.Builder
+	err = parsed.Execute(&out, page{r, bars(r), newFlame(r, p, mine), template.CSS(style), template.JS(script), base64.StdEncoding.EncodeToString(hash[:])})
 	if err != nil {
 		return err
 	}
-	return out.Flush()
+	// The page may well be written to a terminal.
+	lines := strings.Split(strings.TrimSpace(out.String()), "\n")
+	for i, line := range lines {
+		lines[i] = pprofout.Printable(line)
+	}
+	return screen.Write(w, lines)
 }
 
 // HasVerdict is false when no GPU work was timed.

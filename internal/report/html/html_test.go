@@ -154,6 +154,20 @@ func TestNamesStayText(t *testing.T) {
 	}
 }
 
+func TestAnEditedProfileCannotDriveATerminal(t *testing.T) {
+	p := madeup.Training(1).Profile()
+	for _, function := range p.Function {
+		function.Name = strings.Replace(function.Name, "decode_jpeg", "decode\x1b[2J\u009b\u202e", 1)
+	}
+	var out strings.Builder
+	if err := Write(&out, analyze(t, p), p, nil); err != nil {
+		t.Fatal(err)
+	}
+	if page := out.String(); strings.ContainsAny(page, "\x1b\u009b\u202e") || !strings.Contains(page, "decode\ufffd[2J") {
+		t.Error("the page has control characters, or lacks the name that held them")
+	}
+}
+
 func TestRunsWithLittleToShowSaySo(t *testing.T) {
 	untimed, noCUDA := madeup.Training(0), madeup.New(0)
 	noCUDA.UsedCUDA = false
