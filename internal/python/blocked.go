@@ -15,13 +15,14 @@ func (t *Thread) Blocked(futex uint64) (stack *Stack, onGIL bool) {
 	}
 	facts := *p.facts
 	onGIL = facts.First_gil != 0 && futex-facts.First_gil < uint64(facts.Layout.Gil_size)
-	reader := outsideReader{remote: remote{pid: p.pid}, process: p, facts: &facts, at: &facts.Layout}
+	p.remote.reset(t.tid)
+	reader := outsideReader{remote: &p.remote, process: p, facts: &facts, at: &facts.Layout}
 	return reader.stack(*t.facts), onGIL
 }
 
 // outsideReader does for a blocked thread what python.c does for a running one.
 type outsideReader struct {
-	remote
+	*remote
 	process *Process
 	facts   *processFacts
 	at      *offsets
@@ -65,7 +66,7 @@ func (r *outsideReader) innermostFrame(thread threadFacts) (frame, base uint64) 
 		return 0, 0
 	}
 	frame = state.pointer(r.at.State_frame)
-	if r.at.Minor == 11 || r.at.Minor == 12 {
+	if r.at.Cframe_previous != 0 {
 		frame = r.pointer(frame, r.at.Cframe_frame)
 	}
 	if r.at.State_base_frame != 0 {
@@ -97,7 +98,7 @@ type codeKey struct {
 
 type remoteCode struct {
 	*code
-	name, file part
+	name, file []byte
 }
 
 func (r *outsideReader) code(address uint64) *code {
@@ -121,14 +122,15 @@ func (r *outsideReader) code(address uint64) *code {
 	if r.failed {
 		return nil
 	}
-	if known != nil && bytes.Equal(known.name.data, name.data) && bytes.Equal(known.file.data, file.data) && bytes.Equal(known.table.data, lines) {
+	if known != nil && bytes.Equal(known.name, name.data) && bytes.Equal(known.file, file.data) && bytes.Equal(known.table.data, lines) {
 		return known.code
 	}
-	if p.remoteCodes == nil || len(p.remoteCodes) == maxCodes {
-		p.remoteCodes = map[codeKey]*remoteCode{}
+	if len(p.remoteCodes) == maxCodes {
+		clear(p.remoteCodes)
 	}
-	folder, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", r.pid))
-	known = &remoteCode{newCode(name, file, folder, lineTable{r.at.Minor, key.firstLine, lines}), name, file}
+	folder, _ := os.Readlink(fmt.Sprintf("/proc/%d/cwd", r.tid))
+	table := lineTable{r.at.Minor, key.firstLine, bytes.Clone(lines)}
+	known = &remoteCode{newCode(name, file, folder, table), bytes.Clone(name.data), bytes.Clone(file.data)}
 	p.remoteCodes[key] = known
 	return known.code
 }

@@ -54,6 +54,7 @@ type (
 		State_next           int32
 		State_base_frame     int32
 		Cframe_frame         int32
+		Cframe_previous      int32
 		Frame_previous       int32
 		Frame_code           int32
 		Frame_position       int32
@@ -83,6 +84,7 @@ type (
 		Version   uint32
 		Supported uint32
 		Layout    offsets
+		Pad_cgo_0 [4]byte
 	}
 	threadFacts struct {
 		State uint64

@@ -112,29 +112,35 @@ func (m *machineCode) around(address uint64) extent {
 
 // branches returns where the far jumps and the calls in some x86-64 code lead.
 // It does not decode, so it also returns some addresses that mean nothing.
-func (m *machineCode) branches(code extent) (targets []uint64) {
+func (m *machineCode) branches(code extent) (jumps, calls []uint64) {
 	const call, jump, escape, conditional, largest = 0xe8, 0xe9, 0x0f, 0x80, 1 << 20
 	if m.file.Machine != elf.EM_X86_64 || code.size() > largest {
-		return nil
+		return nil, nil
 	}
 	text := m.file.Loaded(code.start).Bytes(int(code.size()))
 	for i := 1; i+5 <= len(text); i++ {
-		if text[i] == call || text[i] == jump || text[i-1] == escape && text[i]&0xf0 == conditional {
-			targets = append(targets, code.start+uint64(i+5)+uint64(int32(binary.LittleEndian.Uint32(text[i+1:]))))
+		target := code.start + uint64(i+5) + uint64(int32(binary.LittleEndian.Uint32(text[i+1:])))
+		if text[i] == call {
+			calls = append(calls, target)
+		} else if text[i] == jump || text[i-1] == escape && text[i]&0xf0 == conditional {
+			jumps = append(jumps, target)
 		}
 	}
-	return targets
+	return jumps, calls
 }
 
 // parts adds to a function the cold code that a compiler has moved out of it.
-// Only such code jumps back into the middle of the function.
+// Only such code is entered at many places, and jumps back into the function.
 func (m *machineCode) parts(function extent) extents {
-	parts, tried := extents{function}, map[extent]bool{function: true}
+	const notByChance = 3
+	parts, entrances := extents{function}, map[extent]int{}
 	isInside := func(target uint64) bool { return target != function.start && function.holds(target) }
-	for _, target := range m.branches(function) {
-		if other := m.around(target); !tried[other] {
-			tried[other] = true
-			if slices.ContainsFunc(m.branches(other), isInside) {
+	jumps, _ := m.branches(function)
+	slices.Sort(jumps)
+	for _, target := range slices.Compact(jumps) {
+		other := m.around(target)
+		if entrances[other]++; entrances[other] == notByChance && other != function {
+			if back, _ := m.branches(other); slices.ContainsFunc(back, isInside) {
 				parts = append(parts, other)
 			}
 		}
@@ -157,7 +163,7 @@ func (m *machineCode) findCollector() extents {
 
 func (m *machineCode) largestPrivateCallee(function extents) (largest extent) {
 	for _, part := range function {
-		for _, target := range m.branches(part) {
+		for _, target := range slices.Concat(m.branches(part)) {
 			_, isExported := m.searchExports(target)
 			if callee := m.around(target); callee.start == target && !isExported && !function.holds(target) && callee.size() > largest.size() {
 				largest = callee

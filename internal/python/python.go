@@ -22,16 +22,19 @@ const (
 
 // Process is the interpreter of one process, if it has one.
 type Process struct {
-	pid   int
 	facts *processFacts // in the shared memory
 	store *Store
 
+	remote      remote
 	remoteCodes map[codeKey]*remoteCode
 }
 
 // NewProcess returns the reader for the process that shares layout.
-func NewProcess(pid int, layout *shared.Layout, store *Store) *Process {
-	return &Process{pid: pid, facts: (*processFacts)(unsafe.Pointer(&layout.Python)), store: store}
+func NewProcess(_ int, layout *shared.Layout, store *Store) *Process {
+	return &Process{
+		facts: (*processFacts)(unsafe.Pointer(&layout.Python)), store: store,
+		remote: remote{pages: map[uint64][]byte{}}, remoteCodes: map[codeKey]*remoteCode{},
+	}
 }
 
 func (p *Process) hasInterpreter() bool { return atomic.LoadUint64(&p.facts.Code_type) != 0 }

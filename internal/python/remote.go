@@ -6,27 +6,62 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// remote reads another process's memory. After one failure every read gives zeros.
+// A system call costs far more than copying this much, and a thread's frames, or
+// a module's code objects, lie close together.
+const pageSize, mostPages = 4096, 256
+
+// remote reads another process's memory, as it was since the last reset. After
+// one failure every read gives zeros.
 type remote struct {
-	pid    int
+	tid    int // a live thread; the first may have ended
 	failed bool
+	pages  map[uint64][]byte // by address
+	spare  [][]byte
 }
 
-// object is a copy of the start of a structure.
+// object is the start of a structure. It is valid until the next reset.
 type object []byte
+
+func (r *remote) reset(tid int) {
+	for _, page := range r.pages {
+		r.spare = append(r.spare, page)
+	}
+	clear(r.pages)
+	r.tid, r.failed = tid, false
+}
 
 func (r *remote) read(address uint64, size int) object {
 	if r.failed = r.failed || size < 0 || size > maxLineTable; r.failed || size == 0 {
 		return nil
 	}
-	data := make([]byte, size)
-	local := unix.Iovec{Base: &data[0]}
-	local.SetLen(size)
-	read, _ := unix.ProcessVMReadv(r.pid, []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(address), Len: size}}, 0)
-	if r.failed = read != size; r.failed {
+	offset := int(address % pageSize)
+	start := address - uint64(offset)
+	page := r.pages[start]
+	if offset+size > pageSize || page == nil && len(r.pages) == mostPages {
+		return r.fetch(address, make([]byte, size))
+	}
+	if page == nil {
+		if last := len(r.spare) - 1; last >= 0 {
+			page, r.spare = r.spare[last], r.spare[:last]
+		} else {
+			page = make([]byte, pageSize)
+		}
+		r.pages[start] = page
+		if r.fetch(start, page) == nil {
+			return nil
+		}
+	}
+	return page[offset : offset+size]
+}
+
+func (r *remote) fetch(address uint64, into []byte) []byte {
+	local := unix.Iovec{Base: &into[0]}
+	local.SetLen(len(into))
+	read, _ := unix.ProcessVMReadv(r.tid, []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(address), Len: len(into)}}, 0)
+	if r.failed = read != len(into); r.failed {
 		return nil
 	}
-	return data
+	return into
 }
 
 func (r *remote) pointer(address uint64, offset int32) uint64 {

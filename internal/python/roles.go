@@ -81,6 +81,10 @@ func (m *modules) roles(native []Native) []role {
 				roles[i] = at.role(frame)
 			}
 		}
+		// Whatever calls the loop from its own file is Python's, wherever it lies.
+		if i > 0 && roles[i] == roleForeign && roles[i-1] == roleEvalLoop && native[i-1].File == frame.File {
+			roles[i] = roleInterpreter
+		}
 	}
 	return roles
 }

@@ -10,6 +10,7 @@ import (
 // Thread reads the frames of one thread.
 type Thread struct {
 	process *Process
+	tid     int
 	facts   *threadFacts // in the shared memory
 
 	parts  [partCode]part // of the code object that is being described
@@ -19,7 +20,7 @@ type Thread struct {
 
 // Thread returns the reader for the thread in a slot.
 func (p *Process) Thread(slot *shared.ThreadSlot) *Thread {
-	return &Thread{process: p, facts: (*threadFacts)(unsafe.Pointer(&slot.Python)), codes: map[uint16]*code{}}
+	return &Thread{process: p, tid: int(slot.Tid), facts: (*threadFacts)(unsafe.Pointer(&slot.Python)), codes: map[uint16]*code{}}
 }
 
 // Read takes a Python record from the thread's ring, and reports whether it was sound.

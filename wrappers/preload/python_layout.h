@@ -31,6 +31,7 @@ static const int16_t gb_python_offsets[GB_PYTHON_FIELDS][GB_PYTHON_LAST_MINOR - 
     FIELD(state_next)           = {  0,   0,   0,   0,     0,     0, T(24)},
     FIELD(state_base_frame)     = {  0,   0,   0,   0,     0,     0, T(27)},
     FIELD(cframe_frame)         = {  0,   0,   8,   0,     0,     0,     0},
+    FIELD(cframe_previous)      = {  0,   0,  16,   8,     0,     0,     0},
     FIELD(frame_previous)       = { 24,  24,  48,   8, T(29), T(32), T(40)},
     FIELD(frame_code)           = { 32,  32,  32,   0, T(30), T(33), T(41)},
     FIELD(frame_position)       = {104,  96,  56,  56, T(31), T(34), T(42)},

@@ -32,12 +32,19 @@ GB_ALWAYS_INLINE bool gb_python_can_read(struct gb_python_reader reader, uint64_
   return address && (!reader.careful || gb_python_probe(reader.space, address, size));
 }
 
-/* Volatile, since other threads write some of it, and the order of reads matters. */
-#define GB_PEEK(type, address) (*(const volatile type *)(uintptr_t)(address))
+/* Volatile, since other threads write some of it, and the order of reads matters.
+ * It may have been freed, which a sanitizer would object to. */
+#define GB_DEFINE_PEEK(bits)                                                                          \
+  __attribute__((no_sanitize_address)) static inline uint##bits##_t gb_peek##bits(uint64_t address) { \
+    return *(const volatile uint##bits##_t *)address;                                                 \
+  }
+GB_DEFINE_PEEK(8)
+GB_DEFINE_PEEK(32)
+GB_DEFINE_PEEK(64)
 
 /* Returns 0 where there is nothing to read. */
 GB_ALWAYS_INLINE uint64_t gb_python_pointer(struct gb_python_reader reader, uint64_t object, int32_t offset) {
-  return object && gb_python_can_read(reader, object + offset, 8) ? GB_PEEK(uint64_t, object + offset) : 0;
+  return object && gb_python_can_read(reader, object + offset, 8) ? gb_peek64(object + offset) : 0;
 }
 
 static inline uint64_t gb_python_mix(uint64_t hash, uint64_t value) {
@@ -46,7 +53,7 @@ static inline uint64_t gb_python_mix(uint64_t hash, uint64_t value) {
 }
 
 /* python_code.c; each returns false if the collector was not told */
-bool gb_python_write(struct gb_thread *thread, struct gb_python_record fields, const void *data);
+bool gb_python_write(struct gb_thread *thread, struct gb_python_record fields, uint64_t data);
 bool gb_python_learn_code(struct gb_python_reader reader, struct gb_python_code *known, uint64_t code, uint64_t identity);
 
 /* python_find.c */

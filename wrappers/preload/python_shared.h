@@ -47,7 +47,7 @@ struct gb_python_layout {
   int32_t state_interpreter, state_thread;
   int32_t state_frame;                  /* in 3.11 and 3.12, points to a cframe */
   int32_t state_next, state_base_frame; /* from 3.15 */
-  int32_t cframe_frame;
+  int32_t cframe_frame, cframe_previous;
   int32_t frame_previous, frame_code;
   int32_t frame_position; /* an index to 3.10, then a pointer */
   int32_t frame_entry;    /* is_entry in 3.11, then owner */
