@@ -48,11 +48,13 @@ func bars(r *report.Report) []bar {
 	}
 }
 
+// newBar leaves out segments that are too thin to see.
 func newBar(title string, segments []segment) bar {
-	b := bar{Title: title, Segments: slices.DeleteFunc(segments, func(s segment) bool { return s.Time <= 0 })}
-	for _, s := range b.Segments {
+	b := bar{Title: title}
+	for _, s := range segments {
 		b.Whole += s.Time
 	}
+	b.Segments = slices.DeleteFunc(segments, func(s segment) bool { return s.Time <= b.Whole/300 })
 	return b
 }
 
