@@ -28,6 +28,7 @@ func (e *Engine) apply(t *thread, call *Call, found facts) {
 		s = e.stream(t, call)
 	}
 	reason := t.syncReason(call, s)
+	e.paceCall(t, call, reason != NoReason)
 	if call.Op == OpStreamPoll || call.Op == OpEventPoll {
 		e.applyPoll(t, call, s)
 	} else if reason != NoReason || call.Op.submits() {
@@ -42,6 +43,7 @@ func (e *Engine) apply(t *thread, call *Call, found facts) {
 	default:
 		e.change(t, call, s, found.records)
 	}
+	t.endCall()
 	t.noteCopy(call, s)
 	if call.Op.makesWork() {
 		t.usedStream = s

@@ -3,6 +3,8 @@ package attribution
 import (
 	"cmp"
 	"slices"
+
+	"gpublame/attribution/internal/lead"
 )
 
 const (
@@ -20,6 +22,8 @@ type Engine struct {
 	ledger ledger
 	window window
 	counts Blame
+	gains  lead.Gains
+	whatIf *WhatIf // takes the place of gains
 
 	observer           Observer
 	calls              CallID // the latest to be applied
@@ -37,6 +41,7 @@ type Engine struct {
 	watermark    int64
 	horizon      int64 // calls that started before it have been applied
 	sampledUntil int64 // waits and samples before it have been blamed
+	pacedUntil   int64 // samples before it are in their pauses
 	forgotten    int64 // nothing before it is needed any more
 
 	latest      int64 // the end of the latest call that has come
@@ -113,7 +118,11 @@ func (e *Engine) Finish() *Blame {
 	for _, t := range e.threads {
 		e.settlePools(t)
 	}
+	for _, p := range e.processes {
+		e.finishCourse(p)
+	}
 	blame := e.counts
+	blame.Together = e.together()
 	blame.Rows, blame.Window = e.settlePhases().rows(), e.window.totals
 	for _, d := range e.devices {
 		if d.started {
@@ -149,6 +158,7 @@ func (e *Engine) advance() {
 		e.forgotten = min(e.forgotten, e.explainGaps(d, explained))
 		d.forgetBefore(explained)
 	}
+	e.replayCourses(explained)
 	e.forget()
 }
 

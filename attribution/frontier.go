@@ -1,11 +1,16 @@
 package attribution
 
-import "slices"
+import (
+	"slices"
+
+	"gpublame/attribution/internal/lead"
+)
 
 // frontier stands for a set of work by the members that can end last.
 type frontier struct {
-	last    link     // of the timed members
-	untimed []member // the latest of each stream; some may be over
+	last    link       // of the timed members
+	untimed []member   // the latest of each stream; some may be over
+	done    lead.Event // when all timed members have ended, whichever is last after a change
 }
 
 // member is untimed work, ordered by its stream's id.
@@ -33,23 +38,24 @@ func (f *frontier) addUntimed(w *work, now int64) {
 
 func (f *frontier) merge(other *frontier, now int64) {
 	f.add(other.last)
-	f.mergeUntimed(other, now)
+	f.mergeRest(other, now)
 }
 
 // inherit is merge, for what the legacy stream's order brings.
 func (f *frontier) inherit(other *frontier, now int64) {
 	f.add(other.last.implicitly())
-	f.mergeUntimed(other, now)
+	f.mergeRest(other, now)
 }
 
-func (f *frontier) mergeUntimed(other *frontier, now int64) {
+func (f *frontier) mergeRest(other *frontier, now int64) {
+	f.done = f.done.Join(other.done)
 	for _, m := range other.pending(now) {
 		f.addUntimed(m.item, now)
 	}
 }
 
 func (f *frontier) reset() {
-	f.last, f.untimed = link{}, dropFirst(f.untimed, len(f.untimed))
+	*f = frontier{untimed: dropFirst(f.untimed, len(f.untimed))}
 }
 
 // pending returns the untimed members that may not be over. Calls are applied in

@@ -27,7 +27,12 @@ func (e *Engine) applySlowCall(t *thread, call *Call, s *stream, found facts) {
 		inStream, w.ordinal = s.awaited().outlook(call), s.ordinal
 	}
 	inContext := awaited{&t.contextOf(call, s).all}.outlook(call)
+	// The call blocks before it submits, unless its work is seen to start in it.
+	t.paceWait(w)
 	own := e.change(t, call, s, found.records)
+	if own != nil && own.timed && own.start < call.End {
+		t.paceWait(w)
+	}
 	t.waits = append(t.waits, w)
 
 	if found.queueFull {
@@ -35,6 +40,7 @@ func (e *Engine) applySlowCall(t *thread, call *Call, s *stream, found facts) {
 	} else if w.holder = p.findHolder(w); w.holder != nil {
 		w.blocked, w.inquiry = true, whatHeldHolder
 		w.site.Reason, w.site.Meanwhile = DriverLock, w.holder.site.Stack
+		w.awaited = p.course.graph.At(w.holder.moment.ID, w.holder.end)
 		return
 	} else if call.Op != OpAlloc && call.Op != OpStreamCreate && call.Op != OpStreamDestroy {
 		if w.target = w.blockedOn(inStream.timed, inContext.timed, own.link()); call.Status == Unfinished && inContext.untimed.work != nil {

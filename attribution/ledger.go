@@ -13,8 +13,9 @@ type row struct {
 	site, waited, caused *row
 	latency              *row
 	Row
-	firstUse WorkID
-	busy     int64 // its part of its device's Busy
+	sharesDevice bool // its work has been seen to run beside other work
+	firstUse     WorkID
+	busy         int64 // its part of its device's Busy
 }
 
 func (r *row) add(v *Values) {

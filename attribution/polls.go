@@ -65,6 +65,7 @@ func (p *poll) begin(piece wait) {
 	piece.poll = p
 	p.piece, t.polls[p.key] = &piece, p
 	t.waits = append(t.waits, p.piece)
+	t.paceWait(p.piece)
 }
 
 // endPoll forgets the poll whose last piece this is.

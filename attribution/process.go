@@ -31,6 +31,7 @@ type process struct {
 	holders        []*wait // slow calls that may hold the driver
 	notesFullQueue bool    // its CUPTI is known to report a full queue
 	overlaps       overlapIndex
+	course         course
 }
 
 func (e *Engine) process(id ProcessID) *process {
@@ -97,6 +98,7 @@ func (e *Engine) forgetProcess(p *process) int {
 	// Late records bring back a process that is only a name.
 	isOnlyName := p.firstCall == forever && p.resumed+len(p.resumes)+len(p.coverage) == 0 && p.end == forever
 	if held == 0 && (p.end < e.horizon || isOnlyName) {
+		e.finishCourse(p)
 		delete(e.processes, p.id)
 		return 0
 	}

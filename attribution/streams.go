@@ -1,5 +1,7 @@
 package attribution
 
+import "gpublame/attribution/internal/lead"
+
 // This file models what work a context, a stream or an event stands for.
 
 type context struct {
@@ -26,6 +28,7 @@ type stream struct {
 	frontier frontier
 	version  uint64 // of its context, when it last caught up
 	capture  *capture
+	queue    launchQueue
 
 	ordinal, lastUntimed uint64
 	label                StreamLabel
@@ -59,17 +62,20 @@ func (s *stream) catchUp(now int64) {
 
 // await puts a set of work at the stream's tail.
 func (s *stream) await(f *frontier, now int64) {
-	s.extend(f.last)
+	s.extend(f.last, f.done)
 	for _, m := range f.pending(now) {
 		s.extendUntimed(m.item, now)
 	}
 }
 
-func (s *stream) extend(l link) {
+func (s *stream) extend(l link, done lead.Event) {
+	c := s.context
 	s.frontier.add(l)
-	s.context.all.add(link{work: l.work, end: l.end})
+	c.all.add(link{work: l.work, end: l.end})
+	s.frontier.done, c.all.done = s.frontier.done.Join(done), c.all.done.Join(done)
 	if s.blocking {
-		s.context.blocking.add(l.implicitly())
+		c.blocking.add(l.implicitly())
+		c.blocking.done = c.blocking.done.Join(done)
 	}
 }
 
@@ -105,6 +111,15 @@ func (a awaited) outlook(call *Call) outlook {
 	return o
 }
 
+func (a awaited) done() (all lead.Event) {
+	for _, f := range a {
+		if f != nil {
+			all = all.Join(f.done)
+		}
+	}
+	return all
+}
+
 // recordEvent makes an event stand for a set of work, in place of any before.
 func (p *process) recordEvent(call *Call, c *context, f *frontier, open *capture) {
 	recorded := p.events[call.Handle]
@@ -115,7 +130,7 @@ func (p *process) recordEvent(call *Call, c *context, f *frontier, open *capture
 	recorded.context, recorded.capture = c, open
 	recorded.frontier.reset()
 	if open == nil {
-		recorded.frontier = frontier{f.last, append(recorded.frontier.untimed, f.pending(call.Start)...)}
+		recorded.frontier = frontier{f.last, append(recorded.frontier.untimed, f.pending(call.Start)...), f.done}
 	}
 }
 

@@ -115,7 +115,7 @@ func (e *Engine) submitTimed(t *thread, call *Call, s *stream, pieces []entry[*w
 		e.place(t.process, w)
 	}
 	last := pieces[len(pieces)-1].item
-	s.extend(last.link())
+	s.extend(last.link(), e.paceWork(t, call, s, pieces, first))
 	return last
 }
 

@@ -53,10 +53,12 @@ func (e *Engine) applySyncPoint(t *thread, call *Call, s *stream, reason Reason,
 		e.ledger.row(w.site).Syncs++
 	}
 	t.process.offerHolder(w)
+	defer t.paceWait(w)
 	if own == nil {
 		e.chooseTarget(w, call)
 		return
 	}
+	w.awaited = s.frontier.done
 	if w.target = own.link(); !own.timed {
 		w.target.end = call.End
 	}
@@ -77,18 +79,23 @@ func (e *Engine) chooseTarget(w *wait, call *Call) {
 	default:
 		sets[0], w.wholeContext = &w.thread.contextOf(call, nil).all, true
 	}
-	ahead, completed := sets.outlook(call), call.Status == Succeeded
+	ahead, done, completed := sets.outlook(call), sets.done(), call.Status == Succeeded
 	// Whether a sync on a blocking stream waits for the legacy one is not
 	// documented, so that counts only if the times allow it.
 	if s := w.stream; s != nil && s.blocking {
 		if legacy := &s.context.legacy.frontier; !completed || legacy.last.end <= call.End+clockSlack {
 			own := ahead.timed
+			done = done.Join(legacy.done)
 			if ahead.include(legacy, call.Start, call.End); ahead.timed != own {
 				ahead.timed = ahead.timed.implicitly()
 			}
 		}
 	}
 	w.target, w.inquiry = ahead.last(w), noInquiry
+	// A poll keeps what its first answer found.
+	if w.moment.ID == 0 {
+		w.awaited = done
+	}
 	if !completed {
 		return
 	}

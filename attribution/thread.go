@@ -12,6 +12,9 @@ type thread struct {
 	notes    []Note
 	nextNote int
 
+	pace    pace
+	running span // its latest samples that had no rest between them
+
 	usedStream    *stream
 	lastCopy      hostCopy
 	polls         map[pollKey]*poll

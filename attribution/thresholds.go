@@ -48,6 +48,26 @@ const (
 	shortestSleepPause = second
 )
 
+// The constants of the model behind gain. docs/gain.md explains each.
+const (
+	// Queued work starts this long after its predecessor ends.
+	backToBack = 1500
+	// A copy that does not block still takes this long to submit.
+	asyncCall = 5 * microsecond
+	// A stream holds this many launches. Its room is checked once in every step.
+	queueDepth, queueStep = 1024, 32
+	// A thread is minor if it has launched less than one part in this many of what the busiest has.
+	minorShare = 50
+	// Threads take turns if their calls overlap at most once in this many changes of thread.
+	turnsPerCollision = 8
+	// Samples say little of a shorter time between two calls.
+	shortPause = 200 * microsecond
+	// A thread that is off the processor for no longer than this has not rested.
+	shortRest = 1500 * microsecond
+	// A thread is held to its helpers' pace if it waits for them one part in this many of its time.
+	starvedShare = 10
+)
+
 // Limits that keep time and memory bounded whatever the events are.
 const (
 	// A search for a culprit gives up after this many candidates.

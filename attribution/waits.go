@@ -1,5 +1,7 @@
 package attribution
 
+import "gpublame/attribution/internal/lead"
+
 // wait is a sync point, a poll, or a slow call that may turn out to be a wait.
 type wait struct {
 	start, end   int64
@@ -11,6 +13,10 @@ type wait struct {
 	blocked      bool
 	wholeContext bool    // its target was chosen among all of a context's work
 	usedStream   *stream // the one that its thread last gave work
+
+	moment      lead.Wait  // its return
+	awaited     lead.Event // the end of all that it is known to wait for
+	feedsDevice bool       // its thread has launched work
 
 	// What is left to find out once the device's work up to the end is known.
 	inquiry inquiry
@@ -96,7 +102,9 @@ func (e *Engine) resolve(w *wait) {
 		return
 	}
 	// Polls can overlap other waits. A thread's time goes to the one that began first.
-	for start, end := range e.window.within(max(w.start, t.waitedUntil), w.end) {
+	from := max(w.start, t.waitedUntil)
+	e.settleWait(w, from)
+	for start, end := range e.window.within(from, w.end) {
 		span := waitSpan{start, end, e.ledger.row(w.site)}
 		t.waitedUntil, t.waited = end, append(t.waited, span)
 		if e.observer != nil {

@@ -1,6 +1,10 @@
 package attribution
 
-import "cmp"
+import (
+	"cmp"
+
+	"gpublame/attribution/internal/lead"
+)
 
 // work is one step that a stream ran, or one that it is known to hold.
 type work struct {
@@ -15,7 +19,8 @@ type work struct {
 	launched, returned int64 // the call that submitted it
 
 	id                WorkID
-	ordinal           uint64 // of its call, in its stream
+	done              lead.ID // the end of its call's work
+	ordinal           uint64  // of its call, in its stream
 	process           ProcessID
 	correlation, node uint32
 	timed             bool

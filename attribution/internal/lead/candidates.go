@@ -1,0 +1,130 @@
+package lead
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	// Host work between two waits is not worth overlapping if both the first wait
+	// and the work after the second are this many times as long.
+	worthFactor = 4
+	// A site may mask another if it stands before one part in this many of its promise.
+	oftenEnough = 10
+	// So many waits before one are looked at.
+	maxChain = 256
+)
+
+// candidate is a site, as one stretch shows it.
+type candidate struct {
+	site     Site
+	place    int
+	count    int64
+	accounts accounts
+	promise  int64 // a guess at its gain, which ranks it
+	before   map[*candidate]*neighbour
+	unit     *unit
+}
+
+// neighbour is a site that comes before another with little host work between.
+type neighbour struct {
+	promise  int64
+	distance int // in waits
+	counted  int // 1 + the last wait that it was counted for
+}
+
+type account struct {
+	sum   *int64
+	count int64
+}
+
+type accounts []account
+
+func (as *accounts) add(sum *int64, count int64) {
+	i := slices.IndexFunc(*as, func(a account) bool { return a.sum == sum })
+	if i < 0 {
+		i, *as = len(*as), append(*as, account{sum: sum})
+	}
+	(*as)[i].count += count
+}
+
+// candidates returns the stretch's sites, by place.
+func (s *stretch) candidates() []*candidate {
+	var all []*candidate
+	for place, site := range s.placeSites() {
+		all = append(all, &candidate{site: site, place: place})
+	}
+	around := s.surroundings()
+	for i := range s.waits {
+		c, here := all[s.waits[i].place], around[i]
+		c.count++
+		c.accounts.add(s.waits[i].Account, 1)
+		promise := min(here.lead, here.after)
+		c.promise += promise
+		for j, distance := here.previous, 1; j >= 0 && distance <= maxChain; j, distance = around[j].previous, distance+1 {
+			if around[j].after >= min(around[j].lead, here.after)/worthFactor {
+				break
+			}
+			c.meet(all[s.waits[j].place], i, distance, promise)
+		}
+	}
+	return all
+}
+
+// surrounding is a rough view of one wait, which only suggests what to replay.
+type surrounding struct {
+	previous int   // its thread's wait before it, or -1
+	after    int64 // the time until the next
+	lead     int64 // what the thread could overlap from here, if it never waited
+}
+
+func (s *stretch) surroundings() []surrounding {
+	around, latest := make([]surrounding, len(s.waits)), map[uint32]int{}
+	for i := range s.waits {
+		w := &s.waits[i]
+		here := surrounding{latest[w.Thread] - 1, min(max(0, s.time-w.End), maxSlack), w.Saves}
+		if j := here.previous; j >= 0 {
+			around[j].after = min(max(0, w.Start-s.waits[j].End), maxSlack)
+			here.lead += max(0, around[j].lead-around[j].after)
+		}
+		around[i], latest[w.Thread] = here, i+1
+	}
+	return around
+}
+
+func (c *candidate) meet(other *candidate, wait, distance int, promise int64) {
+	if other == c {
+		return
+	}
+	if c.before == nil {
+		c.before = map[*candidate]*neighbour{}
+	}
+	n := c.before[other]
+	if n == nil {
+		n = &neighbour{distance: distance}
+		c.before[other] = n
+	}
+	if n.counted != wait+1 {
+		*n = neighbour{n.promise + promise, min(n.distance, distance), wait + 1}
+	}
+}
+
+// maskers returns the sites that may take over this one's wait, nearest first.
+func (c *candidate) maskers() (found []*candidate) {
+	for other, n := range c.before {
+		if n.promise > c.promise/oftenEnough {
+			found = append(found, other)
+		}
+	}
+	slices.SortFunc(found, func(a, b *candidate) int {
+		return cmp.Or(cmp.Compare(c.distanceOf(a), c.distanceOf(b)), cmp.Compare(a.place, b.place))
+	})
+	return found
+}
+
+func (c *candidate) distanceOf(other *candidate) int {
+	if n := c.before[other]; n != nil {
+		return n.distance
+	}
+	return maxChain
+}

@@ -1,0 +1,183 @@
+// Package lead works out how much earlier a run would end after a change.
+//
+// A run is a graph of moments, and a moment's lead is how much earlier it would
+// come. Each moment has two causes. It gains what the tighter of them gains, plus
+// the slack by which that cause was early in the recording. One cause of every
+// moment has no slack, so with no change nothing moves. The graph is replayed and
+// dropped a stretch at a time, which keeps memory flat.
+package lead
+
+import "slices"
+
+const (
+	// A stretch is long once it has this many moments, or a few and has lasted a while.
+	longStretch, fewMoments = 1 << 15, 1 << 11
+	aWhile                  = 10e9
+	// A cause further back than this many moments is taken to lead as the moment that far back does.
+	reach = 1 << 15
+	// Hours of slack are as good as any more, and sums of this cannot overflow.
+	maxSlack = 1 << 45
+)
+
+// ID names a moment. 0 is one that never moves.
+type ID uint64
+
+// Cause is an earlier moment, and how much of a lead it allows beyond its own.
+type Cause struct {
+	From  ID
+	Slack int64
+}
+
+// moment holds its causes as distances back.
+type moment struct {
+	slack [2]int64
+	back  [2]int32
+}
+
+// Graph is the moments of one process that have not yet been replayed.
+type Graph struct {
+	dropped      ID
+	droppedWaits int
+	moments      []moment
+	waits        []wait
+	cuts         []cut
+
+	// Of the open stretch:
+	number  int
+	began   ID
+	beganAt int64
+	ends    []Event
+}
+
+// Last returns the latest moment.
+func (g *Graph) Last() ID { return g.dropped + ID(len(g.moments)) }
+
+// Add appends a moment.
+func (g *Graph) Add(a, b Cause) ID {
+	g.moments = append(g.moments, momentAt(g.Last()+1, a, b))
+	return g.Last()
+}
+
+// Set changes the causes of a moment, unless it has been replayed.
+func (g *Graph) Set(id ID, a, b Cause) {
+	if id > g.dropped {
+		g.moments[id-g.dropped-1] = momentAt(id, a, b)
+	}
+}
+
+// momentAt ignores a second cause that is not earlier than the moment.
+func momentAt(id ID, a, b Cause) moment {
+	if b.From >= id {
+		b = a
+	}
+	return moment{
+		slack: [2]int64{min(a.Slack, maxSlack), min(b.Slack, maxSlack)},
+		back:  [2]int32{int32(min(id-a.From, reach)), int32(min(id-b.From, reach))},
+	}
+}
+
+// IsFar says whether a moment will soon be out of reach as a cause.
+func (g *Graph) IsFar(id ID) bool { return g.Last()-id > reach/2 }
+
+// Event is a moment with its recorded time. The zero value is none.
+type Event struct {
+	graph *Graph
+	ID    ID
+	Time  int64
+}
+
+// At returns a moment's event.
+func (g *Graph) At(id ID, time int64) Event { return Event{g, id, time} }
+
+// Before returns the event as a cause of what was ready at a time.
+func (e Event) Before(ready int64) Cause {
+	if e.ID == 0 {
+		return Cause{From: ^ID(0)}
+	}
+	return Cause{e.ID, max(0, ready-e.Time)}
+}
+
+// Join returns the event at which both have come.
+func (e Event) Join(other Event) Event {
+	if e.ID < other.ID {
+		e, other = other, e
+	}
+	if other.ID == 0 || other.ID == e.ID || e.follows(other) {
+		return e
+	}
+	time := max(e.Time, other.Time)
+	return Event{e.graph, e.graph.Add(e.Before(time), other.Before(time)), time}
+}
+
+// follows finds the usual case that needs no join: the next work on one stream.
+func (e Event) follows(other Event) bool {
+	g := e.graph
+	if e.ID <= g.began || e.Time < other.Time {
+		return false
+	}
+	back := g.moments[e.ID-g.dropped-1].back
+	return ID(back[0]) == e.ID-other.ID || ID(back[1]) == e.ID-other.ID
+}
+
+// Track is a thread or a stream: something whose last event the run has to reach.
+type Track struct{ stretch, index int }
+
+// Extend makes an event the last of a track.
+func (g *Graph) Extend(track *Track, last Event) {
+	if track.stretch != g.number+1 {
+		*track, g.ends = Track{g.number + 1, len(g.ends)}, append(g.ends, last)
+	}
+	g.ends[track.index] = last
+}
+
+// cut is the end of a stretch.
+type cut struct {
+	last  ID
+	waits int
+	ends  []Event
+	time  int64
+}
+
+// CutIfLong ends a long stretch before a wait, where a replay that starts afresh
+// loses little, but not between waits that may mask each other; and one twice as
+// long anywhere. No call in the stretch ends after time.
+func (g *Graph) CutIfLong(time int64, beforeWait bool) {
+	const apart = 16
+	if g.beganAt == 0 {
+		g.beganAt = time
+	}
+	long := ID(longStretch)
+	if time-g.beganAt > aWhile {
+		long = fewMoments
+	}
+	switch length := g.Last() - g.began; {
+	case length < long:
+	case length >= 2*long, beforeWait && (len(g.waits) == 0 || g.Last()-g.waits[len(g.waits)-1].id > apart):
+		g.Cut(time)
+	}
+}
+
+// Cut ends the open stretch.
+func (g *Graph) Cut(time int64) {
+	if g.Last() > g.began {
+		g.cuts = append(g.cuts, cut{g.Last(), g.droppedWaits + len(g.waits), g.ends, time})
+		g.number, g.began, g.beganAt, g.ends = g.number+1, g.Last(), time, nil
+	}
+}
+
+// Due returns the last moment of the first stretch, if that was cut before a time.
+func (g *Graph) Due(time int64) (last ID, due bool) {
+	if len(g.cuts) == 0 || g.cuts[0].time >= time {
+		return 0, false
+	}
+	return g.cuts[0].last, true
+}
+
+// Replay hands the first stretch to a replayer, and drops it.
+func (g *Graph) Replay(by Replayer) {
+	c := g.cuts[0]
+	moments, waits := int(c.last-g.dropped), c.waits-g.droppedWaits
+	by.replay(&stretch{first: g.dropped + 1, moments: g.moments[:moments], waits: g.waits[:waits], ends: c.ends, time: c.time})
+	g.dropped, g.droppedWaits = c.last, c.waits
+	g.moments, g.waits, g.cuts = slices.Delete(g.moments, 0, moments), slices.Delete(g.waits, 0, waits), slices.Delete(g.cuts, 0, 1)
+}

@@ -1,0 +1,116 @@
+package attribution
+
+import (
+	"cmp"
+	"slices"
+
+	"gpublame/attribution/internal/lead"
+)
+
+// Change is a way in which a program could be different.
+type Change struct {
+	// How many times faster some kernels run, and the host code in some stacks.
+	Kernels map[KernelID]float64
+	Host    map[StackID]float64
+	// Each set of waiting stacks is removed in turn, on top of the above.
+	Removals []map[StackID]bool
+}
+
+// WhatIf predicts the effects of a change, from a stream of events.
+type WhatIf struct {
+	engine   *Engine
+	change   Change
+	removals []func(lead.Site) bool
+	outcomes []outcome
+	leads    map[*work]int64 // scratch space
+}
+
+// outcome is when a process made its calls, and when they would end under each removal.
+type outcome struct {
+	span
+	predicted []int64
+}
+
+// NewWhatIf starts a prediction.
+func NewWhatIf(change Change) *WhatIf {
+	w := &WhatIf{engine: New(CriticalPath), change: change, leads: map[*work]int64{}}
+	for _, stacks := range change.Removals {
+		w.removals = append(w.removals, func(site lead.Site) bool { return stacks[StackID(site)] })
+	}
+	w.engine.whatIf = w
+	return w
+}
+
+// Add takes the next batch, and keeps no reference to it.
+func (w *WhatIf) Add(batch *Batch) { w.engine.Add(batch) }
+
+// Finish returns how much sooner the run would end, for each of the change's
+// removals. A process that starts after others have ended gains what they did.
+func (w *WhatIf) Finish() []int64 {
+	w.engine.Finish()
+	slices.SortFunc(w.outcomes, func(a, b outcome) int { return cmp.Compare(a.start, b.start) })
+	saved := make([]int64, len(w.removals))
+	for i := range saved {
+		var recorded, predicted, inherited int64
+		for _, o := range w.outcomes {
+			if o.start >= recorded {
+				inherited = recorded - predicted
+			}
+			recorded, predicted = max(recorded, o.end), max(predicted, o.predicted[i]-inherited)
+		}
+		saved[i] = recorded - predicted
+	}
+	return saved
+}
+
+func (w *WhatIf) forecastOf(c *course) *lead.Forecast {
+	if c.forecast == nil {
+		c.forecast = lead.NewForecast(w.removals)
+	}
+	return c.forecast
+}
+
+// An engine that predicts nothing calls the following on nil.
+
+func (w *WhatIf) finish(c *course) {
+	if w == nil || c.forecast == nil {
+		return
+	}
+	if recorded, predicted := c.forecast.End(); recorded != 0 {
+		w.outcomes = append(w.outcomes, outcome{span{c.calling.start, recorded}, predicted})
+	}
+}
+
+func (w *WhatIf) hasHostSpeedups() bool { return w != nil && len(w.change.Host) > 0 }
+
+func (w *WhatIf) hostSaving(stack StackID, time int64) int64 {
+	if w == nil {
+		return 0
+	}
+	return saving(time, w.change.Host[stack])
+}
+
+// kernelSaving returns how much sooner the last of a call's pieces of work would end.
+func (w *WhatIf) kernelSaving(pieces []entry[*work]) int64 {
+	if w == nil || len(w.change.Kernels) == 0 {
+		return 0
+	}
+	var predicted int64
+	for _, next := range pieces {
+		piece := next.item
+		saved := w.leads[piece.pred.work] + saving(piece.end-piece.start, w.change.Kernels[piece.origin.Leaf.Kernel])
+		if predicted = max(predicted, piece.end-saved); len(pieces) > 1 {
+			w.leads[piece] = saved
+		}
+	}
+	clear(w.leads)
+	return pieces[len(pieces)-1].time - predicted
+}
+
+// saving takes a factor of 0 for no change.
+func saving(time int64, factor float64) int64 {
+	if factor == 0 {
+		return 0
+	}
+	return time - int64(float64(time)/factor)
+}
