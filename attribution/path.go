@@ -67,7 +67,13 @@ func (e *Engine) rivalOf(w *work, ready int64) *work {
 		}
 		from = max(from, ready)
 	}
-	return e.lastEnded(w.origin.Device, from, w.start+drainOverlap, matches)
+	if rival := e.lastEnded(w.origin.Device, from, w.start+drainOverlap, matches); rival != nil || w.orphan {
+		return rival
+	}
+	// A large kernel frees room well before its last block ends.
+	return e.lastEnded(w.origin.Device, w.start+drainOverlap, w.start+(w.start-ready)/drainShare, func(other *work) bool {
+		return other.start <= ready+lateStart && matches(other)
+	})
 }
 
 // latencyOf returns the row for the time that a launch's work took to start.

@@ -320,9 +320,12 @@ func (r *reference) predecessor(s *step) ending {
 	if s.start-ready <= 25*us {
 		return pred
 	}
-	return cmp.Or(r.lastEnded(s.key.Device, max(ready, s.start-50*us), s.start+10*us, func(other *step) bool {
+	inTheWay := func(other *step) bool {
 		return other.start < s.start && (!inCall || other.key.Leaf.Work == s.key.Leaf.Work)
-	}), pred)
+	}
+	ranThroughout := func(other *step) bool { return s.call != nil && other.start <= ready+25*us && inTheWay(other) }
+	return cmp.Or(r.lastEnded(s.key.Device, max(ready, s.start-50*us), s.start+10*us, inTheWay),
+		r.lastEnded(s.key.Device, s.start+10*us, s.start+(s.start-ready)/4, ranThroughout), pred)
 }
 
 // blamePath lays the whole critical path out, and gives each stretch of it the

@@ -13,6 +13,8 @@ const (
 	justBefore = 50 * microsecond
 	// A kernel can start while the last blocks of the one in its way drain.
 	drainOverlap = 10 * microsecond
+	// One that ran all through a delay may go on for this fraction of it.
+	drainShare = 4
 	// A graph node can be stamped as starting before its predecessor ends.
 	nodeOverlap = 2 * microsecond
 	// How far the GPU's times may differ from the host's.
@@ -62,8 +64,6 @@ const (
 	turnsPerCollision = 8
 	// Samples say little of a shorter time between two calls.
 	shortPause = 200 * microsecond
-	// A thread that is off the processor for no longer than this has not rested.
-	shortRest = 1500 * microsecond
 	// A thread is held to its helpers' pace if it waits for them one part in this many of its time.
 	starvedShare = 10
 )

@@ -60,7 +60,12 @@ func wantStack(t *testing.T, p *harness.Profile, sampleType, words, ending strin
 // wantComplete checks that a profile has GPU times, and reports nothing amiss.
 func wantComplete(t *testing.T, p *harness.Profile) {
 	t.Helper()
-	if totals := p.Totals; !totals.Timed || len(totals.Losses) > 0 || len(totals.Notices) > 0 {
+	lost := len(p.Totals.Losses) > 0
+	if harness.OnGPU() {
+		// The real driver's destructors have no unwind tables, and samples land in them.
+		lost = lostRecords(p) || p.Sum("launches", "truncated")+p.Sum("syncs", "truncated") > 0
+	}
+	if totals := p.Totals; !totals.Timed || lost || len(totals.Notices) > 0 {
 		t.Errorf("timed = %t, losses = %v, notices = %q; want GPU times, and no loss or notice\n%s",
 			totals.Timed, totals.Losses, totals.Notices, p.Dump("host_time", "truncated"))
 	}
