@@ -20,7 +20,7 @@ typedef void complete_callback(void *context, uint32_t stream, uint8_t *buffer, 
 static struct {
   pthread_mutex_t lock; /* held while starting, flushing or stopping */
   bool tried, running, paused, yielded;
-  bool attached; /* to the driver still, though stopped */
+  bool attached; /* to the driver, which lasts even once it is stopped */
   bool all_calls;
   struct dl_phdr_info library;
   bool correlated[MAX_FUNCTION_ID]; /* the driver functions that make work, by CUPTI's ids */
@@ -35,7 +35,6 @@ static struct {
   int (*enable)(int), (*disable)(int);
   int (*enable_function)(uint32_t, uint8_t); /* from CUDA 12.6 */
   int (*flush)(uint32_t);
-  int (*finalize)(void);
   int (*next_record)(uint8_t *, size_t, void **);
   int (*count_dropped)(void *, uint32_t, size_t *);
 } cupti = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -138,48 +137,35 @@ static void await_records(void) {
   for (int64_t deadline = gb_now() + LONGEST_HANDOVER_NS; !flush(0) && gb_now() < deadline;) nanosleep(&(struct timespec){0, 1000000}, NULL);
 }
 
-enum departure { AT_EXIT, FOR_SAME_COPY, FOR_OTHER_COPY };
-
 /* Takes back every buffer. Work that has not ended comes with no times. */
-static void stop(enum departure departure) {
+static void stop(bool for_another_client) {
   GB_KEEP_ERRNO;
   struct gb_thread *thread = &gb_self;
   int level = thread->level;
   gb_set_level(thread, GB_IN_DRIVER);
   pthread_mutex_lock(&cupti.lock);
-  if (cupti.running && departure == AT_EXIT) {
-    flush(0);
-    flush(GB_FLUSH_FORCED);
-  } else if (cupti.running) {
+  if (cupti.running && for_another_client) {
     disable_records();
     await_records();
     flush(GB_FLUSH_FORCED);
     cupti.set_thread_id_type(GB_THREAD_ID_DEFAULT);
     cupti.register_clock(read_usual_clock);
-    cupti.attached = true;
     gb_store(&gb.shared->status.timing, GB_TIMING_YIELDED);
+  } else if (cupti.running) {
+    flush(0);
+    flush(GB_FLUSH_FORCED);
   }
   gb_store(&cupti.running, false);
-  /* The driver serves one copy of CUPTI, so the program's would fail to start. That
-   * is worse than the risk in finalising. */
-  if (departure == FOR_OTHER_COPY && cupti.attached && cupti.finalize) {
-    cupti.attached = false;
-    cupti.finalize();
-  }
-  cupti.yielded |= departure != AT_EXIT;
+  cupti.yielded |= for_another_client;
   pthread_mutex_unlock(&cupti.lock);
   gb_set_level(thread, level);
 }
 
-static void stop_at_exit(void) { stop(AT_EXIT); }
+static void stop_at_exit(void) { stop(false); }
 
-/* The program is about to use a function of some copy of CUPTI. */
-void gb_yield_timing(const char *name, const void *address) {
-  if (!address || strcmp(name, "cuptiGetVersion") == 0 || strcmp(name, "cuptiGetResultString") == 0) return;
-  bool other_copy = gb_load(&cupti.tried) && cupti.library.dlpi_phdr && !gb_object_holds(&cupti.library, address);
-  /* A copy has one client for its buffers, and would hand ours to the next. */
-  if (other_copy || strcmp(name, "cuptiActivityRegisterCallbacks") == 0) stop(other_copy ? FOR_OTHER_COPY : FOR_SAME_COPY);
-}
+void gb_yield_timing(void) { stop(true); }
+
+const struct dl_phdr_info *gb_attached_cupti(void) { return gb_load(&cupti.attached) ? &cupti.library : NULL; }
 
 static bool is_asked_for_last_flush(void) {
   struct timespec deadline;
@@ -192,7 +178,7 @@ static bool is_asked_for_last_flush(void) {
 static void *flush_regularly(void *unused) {
   prctl(PR_SET_NAME, "gpublame");
   for (bool running = true; running;) {
-    if (is_asked_for_last_flush()) stop(AT_EXIT);
+    if (is_asked_for_last_flush()) stop(false);
     pthread_mutex_lock(&cupti.lock);
     if ((running = cupti.running)) flush(0);
     pthread_mutex_unlock(&cupti.lock);
@@ -233,7 +219,6 @@ static int start_flushing(void) {
 static bool bind_functions(const struct dl_phdr_info *library) {
 #define BIND(field, name) (cupti.field = gb_object_symbol(library, name, NULL))
   BIND(enable_function, "cuptiActivityEnableDriverApi");
-  BIND(finalize, "cuptiFinalize");
   return BIND(register_callbacks, "cuptiActivityRegisterCallbacks") && BIND(register_clock, "cuptiActivityRegisterTimestampCallback") &&
          BIND(set_thread_id_type, "cuptiSetThreadIdType") && BIND(enable, "cuptiActivityEnable") && BIND(disable, "cuptiActivityDisable") &&
          BIND(flush, "cuptiActivityFlushAll") && BIND(next_record, "cuptiActivityGetNextRecord") &&
@@ -254,6 +239,7 @@ static enum gb_timing start(const struct dl_phdr_info *library) {
   gb.shared->status.timing_error = error;
   if (error) return GB_TIMING_REFUSED;
   atexit(stop_at_exit);
+  gb_store(&cupti.attached, true);
   gb_store(&cupti.running, true);
   return GB_TIMING_ON;
 }

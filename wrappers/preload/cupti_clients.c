@@ -1,21 +1,33 @@
-/* Noticing a program that links to CUPTI start to use it. Those that look it up
- * are noticed by the dlsym hook. */
+/* Making way for a program that uses CUPTI itself. */
 #include "library.h"
 
-static int call_through(const char *name, const char *version, void *first, void *second, void *third) {
-  int (*next)(void *, void *, void *) = gb_next_symbol(name, version);
-  gb_yield_timing(name, next);
-  return next ? next(first, second, third) : GB_ERROR_NOT_FOUND;
+/* CUPTI has one set of buffer callbacks and one clock. */
+static bool takes_over(const char *name) {
+  return strcmp(name, "cuptiActivityRegisterCallbacks") == 0 || strcmp(name, "cuptiActivityRegisterTimestampCallback") == 0;
 }
 
-/* Both take pointers only, and three at most. */
+/* Returns the function to hand out in place of the one that dlsym found, if any.
+ * The driver serves only the copy of CUPTI that started first, even after
+ * cuptiFinalize. So a program that brings a second one gets the first. */
+void *gb_cupti_looked_up(const char *name, void *address) {
+  if (!address) return NULL;
+  if (takes_over(name)) gb_yield_timing();
+  const struct dl_phdr_info *attached = gb_attached_cupti();
+  return attached && !gb_object_holds(attached, address) ? gb_object_symbol(attached, name, NULL) : NULL;
+}
+
+static int call_through(const char *name, const char *version, void *first, void *second) {
+  int (*next)(void *, void *) = gb_next_symbol(name, version);
+  gb_yield_timing();
+  return next ? next(first, second) : GB_ERROR_NOT_FOUND;
+}
+
+/* Both take pointers only, and two at most. */
 #define EXPORT(name, major) \
-  GB_EXPORT int gb_##name##_##major(void *first, void *second, void *third) { \
-    return call_through(#name, "libcupti.so." #major, first, second, third); \
-  } \
+  GB_EXPORT int gb_##name##_##major(void *first, void *second) { return call_through(#name, "libcupti.so." #major, first, second); } \
   __asm__(".symver gb_" #name "_" #major ", " #name "@libcupti.so." #major);
 
 EXPORT(cuptiActivityRegisterCallbacks, 12)
 EXPORT(cuptiActivityRegisterCallbacks, 13)
-EXPORT(cuptiSubscribe, 12)
-EXPORT(cuptiSubscribe, 13)
+EXPORT(cuptiActivityRegisterTimestampCallback, 12)
+EXPORT(cuptiActivityRegisterTimestampCallback, 13)

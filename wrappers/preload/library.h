@@ -224,9 +224,13 @@ void gb_record_sample(struct gb_thread *thread, struct gb_site site, int64_t tim
 bool gb_find_cupti(struct dl_phdr_info *cupti);
 void gb_switch_timing(bool on, bool before_contexts);
 bool gb_is_correlated(uint32_t cupti_id);
-void gb_yield_timing(const char *name, const void *address);
+void gb_yield_timing(void);
+const struct dl_phdr_info *gb_attached_cupti(void);
 bool gb_is_timing(void);
 void gb_timing_after_fork(void);
+
+/* cupti_clients.c */
+void *gb_cupti_looked_up(const char *name, void *address);
 
 /* cupti_records.c */
 void gb_translate_activity(struct gb_thread *thread, const void *activity);
