@@ -73,7 +73,7 @@ func TestDaemonThreadsOutliveTheInterpreter(t *testing.T) {
 	eachPython(t, func(t *testing.T, python interpreter) {
 		helper := compile(t, "daemon.c", append(harness.Simulation(t).LinkDriver(), "-shared", "-fPIC")...)
 		// The C library then overwrites what is freed.
-		got := python.record(t, "host.py", "daemons").With("HELPER="+helper, "MALLOC_PERTURB_=165").Succeed().Profile
+		got := python.record(t, "host.py", "daemons").With("HELPER="+helper, "GLIBC_TUNABLES=glibc.malloc.perturb=165:glibc.malloc.tcache_count=0").Succeed().Profile
 		all, inPython := got.Sum("launches", "launch_for_ever"), got.Sum("launches", "launch_for_ever serve")
 		if inPython == 0 || inPython == all {
 			t.Errorf("%d of the daemons' %d launches have Python frames, want those before the interpreter's end", inPython, all)

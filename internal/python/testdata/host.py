@@ -151,8 +151,9 @@ def daemons():
         return serve(depth - 1) if depth else helper.launch_for_ever(gpu.kernel, started.append(1))
 
     class Last:
-        def __del__(self, launch=gpu.launch):
+        def __del__(self, launch=gpu.launch, sleep=time.sleep):
             launch()
+            sleep(0.05)
 
     started = []
     sys.last = Last()
