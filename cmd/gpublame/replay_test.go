@@ -41,7 +41,7 @@ func TestAReplayGivesTheSameProfileWithoutTheBinaries(t *testing.T) {
 			}
 			wantText(t, again.Profile.Dump("launches", ""), "set_up_gpu")
 			for _, file := range []string{"run.rec", harness.ProfileName} {
-				summary := harness.Gpublame(t, "report", filepath.Join(live.Dir, file)).Succeed().Stdout
+				summary := harness.Gpublame(t, "report", file).In(live.Dir).Succeed().Stdout
 				summary, _, _ = strings.Cut(summary, "Next:") // that names the file
 				wantText(t, summary, "scenes")
 				wantText(t, live.Stderr, summary)

@@ -126,10 +126,10 @@ Waits of another length, with the same count and gain:
 func TestALongComparisonFitsTheScreen(t *testing.T) {
 	before, after := build{}.report(t), build{}.report(t)
 	for i := range 100 {
-		after.WaitSites = append(after.WaitSites, report.WaitSite{Call: fmt.Sprint("cuda\x1b", i), Syncs: 1})
+		after.WaitSites = append(after.WaitSites, report.WaitSite{Call: fmt.Sprint("cuda\x1b", i, strings.Repeat("x", 99)), Syncs: 1})
 	}
 	got := text(t, before, after, screen.Screen{Width: 60, Height: 23})
-	if strings.Count(got, "\n") > 23 || !strings.Contains(got, " of 100; --all") || strings.Contains(got, "\x1b") {
+	if strings.Count(got, "\n") > 23 || !strings.Contains(got, " of 100; --all") || !strings.Contains(got, "at 1 sync\n") || strings.Contains(got, "\x1b") {
 		t.Errorf("text:\n%s", got)
 	}
 }

@@ -73,8 +73,11 @@ func (c *Comparison) overview(on screen.Screen) []string {
 			subject = "the part that repeats"
 		}
 	}
-	sign := map[bool]string{true: "+", false: "-"}[is >= was]
-	sentences := []string{fmt.Sprintf("%s  %s: %s (%s%s).", outcome, subject, fromTo(was, is), sign, screen.Percent((is-was).Abs(), was))}
+	change := screen.Percent(is-was, was)
+	if is > was {
+		change = "+" + change
+	}
+	sentences := []string{fmt.Sprintf("%s  %s: %s (%s).", outcome, subject, fromTo(was, is), change)}
 	waits := fmt.Sprintf("Host threads waited %s, at %s -> %s.", fromTo(c.Old.Waited, c.New.Waited), screen.Number(c.Old.Syncs), screen.Count(c.New.Syncs, "sync"))
 	if old, now := c.Old.Verdict, c.New.Verdict; c.bothTimed() {
 		sentences = append(sentences,
@@ -106,7 +109,14 @@ func changeEntries(changes []Change, on screen.Screen) (entries [][]string) {
 		default:
 			figures = fmt.Sprintf("waits %s, %s -> %s", figures, screen.Number(change.OldSyncs), screen.Count(change.NewSyncs, "sync"))
 		}
-		entries = append(entries, screen.Wrap("  "+screen.Clip(change.Name, on.Width-2)+": "+figures, on.Width, "      ", 2))
+		lines := []string{"  " + change.Name + ": " + figures}
+		if screen.Columns(lines[0]) > on.Width {
+			lines = []string{"  " + change.Name + ":", "      " + figures}
+		}
+		for i := range lines {
+			lines[i] = screen.Clip(lines[i], on.Width)
+		}
+		entries = append(entries, lines)
 	}
 	return entries
 }

@@ -49,7 +49,9 @@ func Training(devices int) *Run {
 	}{{"decode_jpeg||/src/data.py|41", 400, 10_500}, {"crop||/src/data.py|60", 12, 2000}} {
 		r.Row(attribution.Key{Stack: next, State: attribution.Blocked, Meanwhile: r.Stack(worker.frame)}, attribution.Values{GPUIdle: worker.ms * Ms, Gaps: worker.gaps})
 	}
-	r.Idle(stack(forward("70"), "cudaLaunchKernel", "add_Tensor"), 100_000, 5200)
+	add := stack(forward("70"), "cudaLaunchKernel", "add_Tensor")
+	r.Launch(add, "add", 200_000, 0)
+	r.Idle(add, 100_000, 5200)
 
 	r.Phase = attribution.OneOff
 	r.Idle(r.Stack(forward("44", "_compile||"+Torch+"_dynamo/convert_frame.py|1")...), 1, 38_000)

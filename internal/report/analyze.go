@@ -65,6 +65,7 @@ func Analyze(p *profile.Profile, options Options) (*Report, error) {
 		a.addWait(s)
 		a.addIdle(s)
 	})
+	a.waits.claimGroupGains()
 	a.foldShortGaps()
 
 	r := &Report{

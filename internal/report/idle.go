@@ -88,8 +88,9 @@ func (a *analysis) addIdle(s *sample) {
 	}
 }
 
-func isShort(idle time.Duration, gaps int64) bool {
-	return gaps > 0 && idle/time.Duration(gaps) < shortGap
+// isShort reports whether gaps, or kernels, are short on average.
+func isShort(sum time.Duration, count int64) bool {
+	return count > 0 && sum/time.Duration(count) < shortGap
 }
 
 // shownFrame returns the index of the frame that idle time is shown at, or -1.
@@ -204,6 +205,9 @@ func (a *analysis) idleFindings(waits []Finding) []Finding {
 			// A gap is counted at its host part, so these gaps have no count of their own.
 			f.Count, f.Counted = a.launches.count, "launch"
 			found = found.with("launcher", a.launches.calls.largest())
+			if !isShort(a.launches.compute+a.launches.collectives, a.launches.count) {
+				found = found.with("work", "long")
+			}
 		} else if isShort(group.idle, group.gaps) {
 			found = found.with("gaps", "short")
 		}

@@ -116,7 +116,7 @@ type Finding struct {
 	Cause string `json:"cause"` // a wait's reason label, or a pattern of idle time
 	Title string `json:"title"`
 
-	Saves   time.Duration `json:"saves_ns"`  // run time; not known without GPU times
+	Saves   time.Duration `json:"saves_ns"`  // run time; 0 if it is not known
 	UpTo    bool          `json:"up_to"`     // Saves is an upper bound
 	Shared  time.Duration `json:"shared_ns"` // at most this much of Saves is also in that of wait findings
 	Time    time.Duration `json:"time_ns"`   // waited or idle, summed over threads and GPUs

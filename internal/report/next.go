@@ -14,11 +14,12 @@ func nextSteps(r *Report, options Options) []Step {
 		return steps
 	}
 	file := quoted(options.Path)
+	view := Step{"explore the profile in a browser", "gpublame view " + file}
 	if options.IsRecording {
-		if slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Kind == Wait }) && r.Timed {
+		if slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Kind == Wait && f.Saves > 0 }) {
 			steps = append(steps, Step{"predict the effect of removing waits", "gpublame whatif " + file})
 		}
-		return append(steps, Step{"save the profile, for pprof", "gpublame report --format pprof -o gpublame.pb.gz " + file})
+		return append(steps, view)
 	}
 	step := Step{"see the GPU work that the host waits for", "go tool pprof -top "}
 	switch {
@@ -28,7 +29,7 @@ func nextSteps(r *Report, options Options) []Step {
 		step = Step{"see the host code that leaves the GPU idle", step.Command + "-cum -sample_index=" + pprofout.TypeGPUIdle + " "}
 	}
 	step.Command += file
-	return append(steps, step)
+	return append(steps, step, view)
 }
 
 var plainWord = regexp.MustCompile(`^[\w./@%+=:,-]+$`)

@@ -70,7 +70,7 @@ func TestTrainingRun(t *testing.T) {
 	wantEqual(t, "verdict", r.Verdict, Verdict{Bound: BoundByHost, Repeats: true, GPUs: 1, Busy: 25100 * ms, Idle: 17700 * ms, Gain: 4600 * ms})
 	wantEqual(t, "one-off costs", r.OneOffCosts, []Share{{Name: "compiling", Time: 38000 * ms}})
 	wantEqual(t, "findings", outline(r.Findings),
-		"loader_workers 12.5s 412: train.py:88; blocking_copy 4.5s 824: model.py:57 model.py:63; launches 5.2s 1648: model.py:70")
+		"loader_workers 12.5s 412: train.py:88; blocking_copy 4.5s 824: model.py:57 model.py:63; launches 5.2s 201648: model.py:70")
 	wantEqual(t, "harmless", outline(r.NotWorthFixing), "blocking_copy 100ms 412: train.py:97")
 	wait := r.Findings[1]
 	wantEqual(t, "work", wait.WaitsFor, []Share{{Name: "flash_fwd", Time: 8500 * ms}, {Name: "gemm", Time: 3400 * ms}})

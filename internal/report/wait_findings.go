@@ -9,6 +9,7 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/internal/sites"
+	"gpublame/pprofout"
 )
 
 // A copy and its sync are at most this many lines apart.
@@ -26,17 +27,20 @@ func (a *analysis) waitFindings() (worth, harmless []Finding) {
 		switch {
 		case a.reaches(a.waits.runTime(sum.gain), worthFixing), !a.hasGain && a.reaches(waited, worthFixing):
 			worth = append(worth, a.waitFinding(lines, sum))
-		case a.reaches(waited, longWait):
+		case !a.reaches(waited, longWait):
+		case slices.ContainsFunc(lines, (*waitLine).hasNoPrediction):
+			worth = append(worth, a.waitFinding(lines, sum))
+		default:
 			harmless = append(harmless, a.waitFinding(lines, sum))
 		}
 	}
-	sortBy(harmless, func(f Finding) time.Duration {
-		if f.Passive {
-			return 0
-		}
-		return f.Time
-	})
+	sortBy(harmless, func(f Finding) time.Duration { return f.Time })
 	return worth, harmless
+}
+
+// hasNoPrediction is true where a gain of 0 says nothing, because attribution predicts none.
+func (line *waitLine) hasNoPrediction() bool {
+	return !line.feedsGPU || line.kind == attribution.DriverLock.String() || mostly(&line.work, line.waited) == pprofout.FrameUnknown
 }
 
 // joinedLines returns the sets of lines that make one finding each. A group that

@@ -82,8 +82,20 @@ type waitWay struct {
 
 // waitGroup is sync points that mask each other.
 type waitGroup struct {
-	gain  time.Duration
-	lines table[*waitLine, struct{}]
+	gain    time.Duration
+	leftOut time.Duration // the gain of members outside the part that repeats
+	lines   table[*waitLine, struct{}]
+}
+
+// claimGroupGains gives a group's gain to its members that repeat. The profile has
+// it on the last member, which may be the one sync after the loop.
+func (w *waitSums) claimGroupGains() {
+	for _, group := range w.groups.values {
+		if lines := group.lines.keys; len(lines) > 0 {
+			lines[len(lines)-1].gain += group.leftOut
+			group.gain, w.gain = group.gain+group.leftOut, w.gain+group.leftOut
+		}
+	}
 }
 
 func (a *analysis) addWait(s *sample) {
@@ -106,7 +118,11 @@ func (a *analysis) addWait(s *sample) {
 	if s.wait > 0 {
 		call.work.add(s.work(), s.wait)
 	}
+	together := s.label(pprofout.LabelTogether)
 	if !s.counts {
+		if together != "" {
+			w.groups.at(together).leftOut += s.gain
+		}
 		return
 	}
 
@@ -133,7 +149,7 @@ func (a *analysis) addWait(s *sample) {
 	}
 	w.gain += s.gain
 	w.ranks.at(s.label(pprofout.LabelRank))
-	if together := s.label(pprofout.LabelTogether); together != "" {
+	if together != "" {
 		group := w.groups.at(together)
 		group.gain += s.gain
 		group.lines.at(line)

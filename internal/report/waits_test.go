@@ -42,8 +42,8 @@ func TestWaitsOfAThreadThatLaunchesNothingRankLast(t *testing.T) {
 	r, work := busy()
 	r.Wait(r.Sync(r.Stack(at(11), syncCall), attribution.Explicit, 10, 20), work, 100)
 	r.Thread(pprofout.Group{Thread: "watchdog"})
-	r.Wait(r.Sync(r.Stack(at(50), "cudaEventSynchronize"), attribution.Explicit, 10, 500), work, 900)
-	wantEqual(t, "findings", outline(analyze(t, r).Findings), "explicit 20ms 10: app.cu:11; explicit 500ms 10: app.cu:50")
+	r.Wait(r.Sync(r.Stack(at(50), "cudaEventSynchronize"), attribution.Explicit, 10, 0), work, 900)
+	wantEqual(t, "findings", outline(analyze(t, r).Findings), "explicit 20ms 10: app.cu:11; explicit 0s 10: app.cu:50")
 }
 
 func TestWithoutGPUTimesWaitsRankByLengthAndNoneIsCalledHarmless(t *testing.T) {
@@ -96,7 +96,7 @@ func TestEachWaitGetsItsOwnFix(t *testing.T) {
 }
 
 func TestAdviceIsWellFormedAndReachable(t *testing.T) {
-	keys := strings.Fields("kind op in library call reason via copy pattern launcher gaps")
+	keys := strings.Fields("kind op in library call reason via copy pattern launcher work gaps")
 	table := builtinAdvice()
 	for _, entry := range table {
 		least := clues{}
@@ -110,4 +110,25 @@ func TestAdviceIsWellFormedAndReachable(t *testing.T) {
 			t.Errorf("%+v is incomplete, or hidden by %+v", entry, first)
 		}
 	}
+}
+
+func TestAGroupKeepsAGainThatSitsOnTheSyncAfterTheLoop(t *testing.T) {
+	r, work := busy()
+	inLoop := r.Sync(r.Stack(at(12), "cudaFree"), attribution.Free, 10, 0)
+	r.Wait(inLoop, work, 900)
+	r.Phase = attribution.OneOff
+	after := r.Sync(r.Stack(at(40), syncCall), attribution.Explicit, 1, 300)
+	r.Blame.Together = [][]attribution.StackID{{inLoop.Stack, after.Stack}}
+	got := analyze(t, r)
+	wantEqual(t, "findings and gain", []any{outline(got.Findings), got.Verdict.Gain}, []any{"free 300ms 10: app.cu:12", 300 * ms})
+}
+
+func TestAWaitWithNoPredictedGainIsNotCalledHarmless(t *testing.T) {
+	r, work := busy()
+	r.Wait(attribution.Key{Stack: r.Stack(at(11), "cudaLaunchKernel"), Reason: attribution.DriverLock, Meanwhile: r.Stack(at(70), "cudaMemcpy")}, work, 300)
+	work.Leaf = attribution.Leaf{Kind: attribution.Unknown}
+	r.Wait(r.Sync(r.Stack(at(12), syncCall), attribution.Explicit, 10, 0), work, 200)
+	got := analyze(t, r)
+	wantEqual(t, "findings", outline(got.Findings)+outline(got.NotWorthFixing), "driver_lock 0s 0: app.cu:11; explicit 0s 10: app.cu:12")
+	wantEqual(t, "holder", got.Findings[0].Meanwhile[0].Name, "app.cu:70 loop")
 }

@@ -2,6 +2,7 @@ package screen
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -40,7 +41,7 @@ func Percent(part, whole time.Duration) string {
 	if whole <= 0 {
 		return "0%"
 	}
-	return fmt.Sprintf("%.0f%%", 100*float64(part)/float64(whole))
+	return fmt.Sprintf("%d%%", int64(math.Round(100*float64(part)/float64(whole))))
 }
 
 // Count shows a number with its noun: "1 sync", "1,200 launches".

@@ -93,12 +93,12 @@ func (p *page) headline(r *report.Report, index int) []string {
 
 // overlapOf names the wait findings that promise the same time as an idle one.
 func overlapOf(r *report.Report, f *report.Finding) string {
-	if f.Shared == 0 || f.Shared < f.Saves/10 {
+	if f.Shared == 0 {
 		return ""
 	}
 	var numbers []string
 	for i, other := range r.Findings {
-		if other.Kind == report.Wait {
+		if other.Kind == report.Wait && other.Saves > 0 {
 			numbers = append(numbers, fmt.Sprint("#", i+1))
 		}
 	}
