@@ -220,6 +220,13 @@ func TestLateWorkIsBlamedOnWhatEndedJustBefore(t *testing.T) {
 	}
 }
 
+func TestAnUploadThatReturnsBeforeItStartsIsHeldUpByEarlierWork(t *testing.T) {
+	s := newScene(t)
+	s.launch(0, LegacyStream, "heavy").ran(10, 600)
+	s.call("upload", 20, 606, Call{Op: OpCopy, Stream: LegacyStream, From: PageableMemory}).copied(CopyHtoD, 607, 608)
+	s.wantTime(wait, shares{"upload heavy blocking_copy": 580, "upload HtoD blocking_copy": 6})
+}
+
 func TestABlockingCopyIsHeldUpByCopiesButNotByKernels(t *testing.T) {
 	s := newScene(t)
 	upload := Call{Op: OpCopyAsync, Stream: streamB, From: PinnedMemory}

@@ -281,7 +281,7 @@ func findDependence(pieces []*step) {
 		first = min(first, piece.start)
 	}
 	submitted := call.End
-	if first < call.End {
+	if first < call.End || call.End-call.Start >= 50*us {
 		submitted = call.Start
 	}
 	var entry ending

@@ -89,9 +89,10 @@ func (e *Engine) submitTimed(t *thread, call *Call, s *stream, pieces []entry[*w
 	for _, piece := range pieces {
 		first = min(first, piece.item.start)
 	}
-	// Work that starts during its call was submitted at some time in it.
+	// Work that starts during its call was submitted at some time in it. So was
+	// that of a slow call: an upload returns when it may start, not when it ends.
 	submitted := call.End
-	if first < call.End {
+	if first < call.End || call.End-call.Start >= slowCall {
 		submitted = call.Start
 	}
 	s.catchUp(call.Start)
