@@ -18,7 +18,7 @@ def classifier() -> tuple[torch.nn.Module, torch.optim.Optimizer]:
     return model, torch.optim.SGD(model.parameters(), lr=0.01)
 
 
-def tokenize(step: int, words: int = 30_000) -> list[int]:
+def tokenize(step: int, words: int = 20_000) -> list[int]:
     """Milliseconds of host work that does not depend on the GPU's results."""
     return [hash(f"word{step + i}") % 50_000 for i in range(words)]
 

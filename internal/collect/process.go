@@ -51,7 +51,7 @@ func (c *Collector) newProcess(peer peer) *process {
 		label:     label,
 		Collector: c, id: c.ids.processes, pid: peer.pid, memory: peer.memory,
 		unwinder: stacks.NewUnwinder(peer.pid, peer.memory.Layout, c.files, c.stacks),
-		python:   python.NewProcess(peer.pid, peer.memory.Layout, c.pythonStacks),
+		python:   python.NewProcess(peer.memory.Layout, c.pythonStacks),
 		byTID:    map[uint32]*thread{},
 	}
 }

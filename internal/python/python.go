@@ -30,7 +30,7 @@ type Process struct {
 }
 
 // NewProcess returns the reader for the process that shares layout.
-func NewProcess(_ int, layout *shared.Layout, store *Store) *Process {
+func NewProcess(layout *shared.Layout, store *Store) *Process {
 	return &Process{
 		facts: (*processFacts)(unsafe.Pointer(&layout.Python)), store: store,
 		remote: remote{pages: map[uint64][]byte{}}, remoteCodes: map[codeKey]*remoteCode{},

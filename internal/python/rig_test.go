@@ -72,7 +72,7 @@ func BenchmarkBlocked(b *testing.B) {
 		if err := errors.Join(binary.Read(facts, binary.NativeEndian, &layout.Python), binary.Read(facts, binary.NativeEndian, &slot.Python)); err != nil {
 			b.Fatal(err)
 		}
-		thread := NewProcess(command.Process.Pid, layout, NewStore()).Thread(slot)
+		thread := NewProcess(layout, NewStore()).Thread(slot)
 		for b.Loop() {
 			if stack, _ := thread.Blocked(0); stack == nil || len(stack.lines) < 30 {
 				b.Fatalf("got the stack %v", stack)

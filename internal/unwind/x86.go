@@ -47,7 +47,7 @@ func (amd64) base(register uint64) Base {
 func (amd64) isPC(register uint64) bool { return register == rip }
 
 func (amd64) bareRule(t *Table, address uint64) Rule {
-	if inLoaderEntry(t, address) {
+	if inLoaderEntry(t, address) || inProgramEntry(t, address) {
 		return Rule{CFABase: Outermost}
 	}
 	// glibc ends the description of clone just before its system call, since the
@@ -68,6 +68,14 @@ func (amd64) bareRule(t *Table, address uint64) Rule {
 		return Rule{CFABase: SP, CFAOffset: wordSize, RABase: CFA, RAOffset: -wordSize, FPBase: Same}
 	}
 	return Rule{CFABase: Unusable}
+}
+
+// inProgramEntry recognises a _start that old C libraries left undescribed, by its
+// clearing of the frame pointer.
+func inProgramEntry(t *Table, address uint64) bool {
+	const size, opening, clearRBP = 64, 8, "\x31\xed"
+	entry := t.file.Entry
+	return entry != 0 && address-entry < size && bytes.Contains(t.file.Loaded(entry).Peek(opening), []byte(clearRBP))
 }
 
 // inLoaderEntry recognises the few instructions from which the dynamic loader runs
