@@ -8,7 +8,6 @@ type runningSample struct {
 	stack    StackID
 	working  bool // running, outside any wait
 	holdsGIL bool
-	since    int64 // it had run without a rest from this time
 }
 
 // countSamples books as host time the samples that fell in no wait.
@@ -31,7 +30,7 @@ func (e *Engine) countSamples() {
 			t.samples = appendInOrder(t.samples, next)
 		}
 		if working := !waiting && sample.State == Running; working || sample.HoldsGIL {
-			e.running = appendInOrder(e.running, entry[runningSample]{sample.Time, runningSample{t, sample.Stack, working, sample.HoldsGIL, t.runningSince(sample)}})
+			e.running = appendInOrder(e.running, entry[runningSample]{sample.Time, runningSample{t, sample.Stack, working, sample.HoldsGIL}})
 		}
 	}
 	e.samples.drop(len(due))

@@ -12,8 +12,7 @@ type thread struct {
 	notes    []Note
 	nextNote int
 
-	pace    pace
-	running span // its latest samples that had no rest between them
+	pace pace
 
 	usedStream    *stream
 	lastCopy      hostCopy

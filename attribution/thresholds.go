@@ -54,6 +54,8 @@ const (
 const (
 	// Queued work starts this long after its predecessor ends.
 	backToBack = 1500
+	// Shorter work is taken to leave room on its device for other streams.
+	briefWork = 10 * microsecond
 	// A copy that does not block still takes this long to submit.
 	asyncCall = 5 * microsecond
 	// A stream holds this many launches. Its room is checked once in every step.

@@ -24,7 +24,7 @@ func main() {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(recordCommand(&outcome), reportCommand(), viewCommand(), timelineCommand(), checkCommand(), skiplistCommand(), demoCommand(&outcome))
+	root.AddCommand(recordCommand(&outcome), reportCommand(), viewCommand(), timelineCommand(), checkCommand(), whatifCommand(), skiplistCommand(), demoCommand(&outcome))
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, command.CommandPath())
 	})

@@ -34,16 +34,16 @@ type neighbour struct {
 }
 
 type account struct {
-	sum   *int64
+	Account
 	count int64
 }
 
 type accounts []account
 
-func (as *accounts) add(sum *int64, count int64) {
-	i := slices.IndexFunc(*as, func(a account) bool { return a.sum == sum })
+func (as *accounts) add(to Account, count int64) {
+	i := slices.IndexFunc(*as, func(a account) bool { return a.Sum == to.Sum })
 	if i < 0 {
-		i, *as = len(*as), append(*as, account{sum: sum})
+		i, *as = len(*as), append(*as, account{Account: to})
 	}
 	(*as)[i].count += count
 }

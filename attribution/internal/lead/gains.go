@@ -121,7 +121,7 @@ func (g *Gains) book(c *candidate, gain int64) {
 	left := c.count
 	for _, a := range c.accounts {
 		share := part(gain, a.count, left)
-		*a.sum, gain, left = *a.sum+share, gain-share, left-a.count
+		*a.Sum, gain, left = *a.Sum+share, gain-share, left-a.count
 	}
 }
 

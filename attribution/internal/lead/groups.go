@@ -34,7 +34,7 @@ func (g *Gains) historyOf(site Site) *history {
 
 func (h *history) see(c *candidate) {
 	for _, a := range c.accounts {
-		h.accounts.add(a.sum, a.count)
+		h.accounts.add(a.Account, a.count)
 	}
 }
 
@@ -83,10 +83,14 @@ func (g *Gains) Groups() [][]Site {
 
 func (g *Gains) moveToLast(members []Site) {
 	last := len(members) - 1
-	to := slices.MaxFunc(g.sites[members[last]].accounts, func(a, b account) int { return cmp.Compare(a.count, b.count) })
+	targets := g.sites[members[last]].accounts
+	slices.SortFunc(targets, func(a, b account) int {
+		return cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.Label, b.Label))
+	})
 	for _, member := range members[:last] {
-		for _, a := range g.sites[member].accounts {
-			*to.sum, *a.sum = *to.sum+*a.sum, 0
+		for _, from := range g.sites[member].accounts {
+			to := targets[max(0, slices.IndexFunc(targets, func(a account) bool { return a.Owner == from.Owner }))]
+			*to.Sum, *from.Sum = *to.Sum+*from.Sum, 0
 		}
 	}
 }

@@ -10,8 +10,14 @@ type Removal struct {
 	Site       Site
 	Thread     uint32
 	Start, End int64
-	Saves      int64  // what its thread gains without it
-	Account    *int64 // where its gain is added up
+	Saves      int64 // what its thread gains without it
+	Account    Account
+}
+
+// Account is where gain is added up. No two of a site have the same owner and label.
+type Account struct {
+	Sum          *int64
+	Owner, Label uint32 // gain that moves to another site stays with its owner if it can
 }
 
 type wait struct {
@@ -54,7 +60,7 @@ type stretch struct {
 
 // placeSites keeps only the removable waits, and lists their sites.
 func (s *stretch) placeSites() (sites []Site) {
-	s.waits = slices.DeleteFunc(s.waits, func(w wait) bool { return w.Account == nil })
+	s.waits = slices.DeleteFunc(s.waits, func(w wait) bool { return w.Account.Sum == nil })
 	places := map[Site]int{}
 	for i := range s.waits {
 		w := &s.waits[i]

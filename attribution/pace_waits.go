@@ -1,0 +1,59 @@
+package attribution
+
+import "gpublame/attribution/internal/lead"
+
+// This file gives waits their causes in a course, and says what removing one saves.
+
+// paceWait adds the return of a call that may turn out to have waited.
+func (t *thread) paceWait(w *wait) {
+	if t.pace.isOn {
+		w.moment, w.feedsDevice = t.process.course.graph.AddWait(t.pace.at), t.pace.launched > 0
+		t.pace.at = w.moment.ID
+	}
+}
+
+// settleWait gives a wait its causes, now that they are known. It lasted from start.
+func (e *Engine) settleWait(w *wait, start int64) {
+	if w.moment.ID == 0 {
+		return
+	}
+	t, graph := w.thread, &w.thread.process.course.graph
+	awaited := w.awaited
+	switch target := w.target.work; {
+	case awaited.ID == 0 && target != nil && target.timed && target.process == t.Process:
+		awaited = graph.At(target.done, target.end)
+	case w.op == OpFree && target == nil && awaited.Time > w.end:
+		awaited = lead.Event{} // it did not wait
+	}
+	if awaited.ID == 0 || awaited.ID >= w.moment.ID {
+		awaited = lead.Event{}
+	}
+	blocked := max(0, min(awaited.Time, w.end)-start)
+	graph.Set(w.moment.ID, lead.Cause{From: w.moment.Entered, Slack: blocked}, awaited.Before(start))
+
+	if !w.isRemovable() || !e.window.holds(w.start) {
+		return
+	}
+	saves := blocked
+	if w.op.isWaitOnly() {
+		saves = max(0, w.end-start)
+	} else if w.op == OpCopy || w.op == OpCopyAsync {
+		saves = max(blocked, w.end-start-asyncCall)
+	}
+	graph.MakeRemovable(w.moment, lead.Removal{
+		Site: lead.Site(w.site.Stack), Thread: uint32(t.ID), Start: w.start, End: w.end, Saves: saves,
+		Account: lead.Account{Sum: &e.ledger.row(w.site).Gain, Owner: uint32(t.Group), Label: uint32(w.site.Device)<<8 | uint32(w.site.Reason)},
+	})
+}
+
+// isRemovable is false where the program has no call to change, and where the
+// graph lacks the work that was waited for.
+func (w *wait) isRemovable() bool {
+	target := w.target.work
+	return w.feedsDevice && w.site.Reason != QueueFull && w.site.Reason != DriverLock && (target == nil || target.timed && !target.orphan)
+}
+
+// isWaitOnly says whether a program that does without the wait does without the call.
+func (o Op) isWaitOnly() bool {
+	return o == OpStreamSync || o == OpEventSync || o == OpContextSync || o == OpStreamPoll || o == OpEventPoll || o == OpFree
+}

@@ -1,0 +1,145 @@
+// Package whatif predicts from a recording how long its run would take with some
+// waits removed, or with kernels or host functions made faster, and what would bound
+// it then. It reads the recording a few times, in flat memory. Names in a Result come
+// from the profiled program.
+package whatif
+
+import (
+	"errors"
+	"time"
+
+	"gpublame/attribution"
+	"gpublame/internal/recording"
+	"gpublame/pprofout"
+)
+
+// Speedup makes the code of some name Factor times faster.
+type Speedup struct {
+	Name   string
+	Factor float64
+}
+
+// Question is a change to a program. With no change, Answer searches for waits to remove.
+type Question struct {
+	Remove        []string
+	Kernels, Host []Speedup
+	Mine          []string // as in report.Options
+}
+
+// Result is a prediction. Its JSON form is documented in docs/gain.md.
+type Result struct {
+	Searched bool     `json:"searched"` // Removed was chosen by the search
+	Removed  []Wait   `json:"removed"`
+	Kernels  []Faster `json:"kernels"`
+	Host     []Faster `json:"host"`
+
+	Recorded  time.Duration `json:"recorded_ns"`
+	Predicted time.Duration `json:"predicted_ns"`
+	// The part of the run that repeats, if one does, on the busiest GPU.
+	Repeats       bool `json:"repeats"`
+	RecordedLoop  Loop `json:"recorded_loop"`
+	PredictedLoop Loop `json:"predicted_loop"`
+
+	Next     Bottleneck `json:"next"`
+	Warnings []string   `json:"warnings"`
+}
+
+// Wait is a line that waits.
+type Wait struct {
+	Name   string        `json:"name"`
+	Syncs  int64         `json:"syncs"`
+	Waited time.Duration `json:"waited_ns"`
+}
+
+// Faster is a speed-up, and the recorded time of all that it matched.
+type Faster struct {
+	Name    string        `json:"name"`
+	Factor  float64       `json:"factor"`
+	Matched int           `json:"matched"` // kernels, or sampled stacks
+	Time    time.Duration `json:"time_ns"`
+}
+
+// Loop is how a GPU spends some time.
+type Loop struct {
+	Busy time.Duration `json:"busy_ns"`
+	Idle time.Duration `json:"idle_ns"`
+}
+
+// Answer predicts the effect of a change on the recording at path.
+func Answer(path string, q Question) (*Result, error) {
+	r, err := load(path, q.Mine)
+	if err != nil {
+		return nil, err
+	}
+	if !r.blame.Timed || len(r.blame.Devices) == 0 {
+		return nil, errors.New(path + " has no GPU times, so nothing can be predicted; record a program that runs GPU work, with CUPTI")
+	}
+	result := &Result{Searched: len(q.Remove)+len(q.Kernels)+len(q.Host) == 0, Recorded: r.wall, Warnings: r.warnings()}
+	p := &predictor{run: r}
+	if p.change.Kernels, result.Kernels, err = speedUp("--kernel", "kernel", q.Kernels, r.kernels); err != nil {
+		return nil, err
+	}
+	if p.change.Host, result.Host, err = speedUp("--host", "sampled host code", q.Host, r.sampled); err != nil {
+		return nil, err
+	}
+	removed := stackSet{}
+	for _, name := range q.Remove {
+		stacks, err := find("--remove", "wait", name, r.waits)
+		if err != nil {
+			return nil, err
+		}
+		removed = removed.with(stacks)
+	}
+
+	s, err := p.startSearch(removed)
+	if err != nil {
+		return nil, err
+	}
+	saved := s.base
+	if result.Searched {
+		if removed, saved, err = s.finish(); err != nil {
+			return nil, err
+		}
+	}
+	result.Removed, result.Predicted = r.describe(removed), max(r.wall-saved, 0)
+	result.Repeats, result.RecordedLoop, result.PredictedLoop = r.repeats, r.loop(), p.loop(removed, saved)
+	result.Next, err = p.bottleneck(result.PredictedLoop, s, saved)
+	return result, err
+}
+
+func (r *run) warnings() []string {
+	warnings := []string{}
+	if r.truncated {
+		warnings = append(warnings, pprofout.NoticeTruncated)
+	}
+	if r.blame.UntimedLaunches+r.blame.UnmatchedWork > 0 {
+		warnings = append(warnings, "Some GPU work lacks its times or its launch; the waits for it are taken to stay.")
+	}
+	if r.blame.Window.Limited {
+		warnings = append(warnings, "Only a window was recorded, and the times are those of the window.")
+	}
+	return warnings
+}
+
+// predictor replays a run under one change of speeds.
+type predictor struct {
+	*run
+	change attribution.Change
+}
+
+// saved returns the run time that the change saves, together with each removal.
+func (p *predictor) saved(removals []stackSet) ([]time.Duration, error) {
+	change := p.change
+	for _, stacks := range removals {
+		change.Removals = append(change.Removals, stacks)
+	}
+	model := attribution.NewWhatIf(change)
+	if _, err := read(p.path, "replaying", func(chunk *recording.Chunk) { model.Add(&chunk.Events) }); err != nil {
+		return nil, err
+	}
+	var saved []time.Duration
+	for _, ns := range model.Finish() {
+		saved = append(saved, time.Duration(ns))
+	}
+	return saved, nil
+}
