@@ -149,6 +149,27 @@ func TestWhatIfIsWhatRunningTheChangedProgramSaves(t *testing.T) {
 	})
 }
 
+// These schedules have races, hidden waits, lost records and all else that blame allows for.
+func TestNoChangeMovesNothingAndNoRemovalCostsTime(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s := drawSchedule(t, allFeatures)
+		every, same := map[StackID]bool{}, map[StackID]float64{}
+		for _, call := range s.run.Calls {
+			every[call.Stack] = true
+		}
+		for _, sample := range s.run.Samples {
+			same[sample.Stack] = 1
+		}
+		model := NewWhatIf(Change{Host: same, Removals: []map[StackID]bool{nil, every}})
+		for _, batch := range drawDelivery(t).cut(&s.run, s.Rand) {
+			model.Add(batch)
+		}
+		if saved := model.Finish(); saved[0] != 0 || saved[1] < 0 {
+			t.Fatalf("no change saves %d ns, and removing every wait %d", saved[0], saved[1])
+		}
+	})
+}
+
 func TestALongRunIsReplayedInStretches(t *testing.T) {
 	p := loopProgram{devices: 1, rounds: 1500, steps: []loopStep{
 		{kind: stepBurst, length: 4000}, {kind: stepDownload}, {kind: stepSyncStream}, {kind: stepCompute, length: 1000},

@@ -69,6 +69,16 @@ func (s *scene) fasterHost(name string, factor float64) Change {
 	return Change{Host: map[StackID]float64{StackID(s.id(name)): factor}}
 }
 
+// needlessSyncs takes 130 ms, and would take 80 without its sync.
+func (m *machine) needlessSyncs() *machine {
+	m.rounds(10, func() {
+		m.kernel("heavy", 0, 8000)
+		m.syncStream("sync", 0)
+		m.compute("parse", 5000)
+	})
+	return m
+}
+
 func TestASyncGainsTheHostWorkThatCouldOverlap(t *testing.T) {
 	for _, test := range []struct{ kernel, host, want int64 }{{8, 5, 5}, {3, 5, 3}, {8, 0, 0}} {
 		m := newMachine(t)
@@ -109,6 +119,19 @@ func TestASyncThatGainsAloneJoinsNoGroup(t *testing.T) {
 		m.compute("parse", 5000)
 	})
 	m.wantGains(shares{"second": 50})
+}
+
+func TestASyncAfterALoopJoinsNoGroupOfTheLoop(t *testing.T) {
+	m := newMachine(t)
+	m.rounds(10, func() {
+		m.compute("parse", 5000)
+		m.kernel("heavy", 0, 8000)
+		m.download("loss", 0)
+		m.download("accuracy", 0)
+	})
+	m.compute("save", 50_000)
+	m.rounds(1, func() { m.kernel("tiny", 0, 2) })
+	m.wantGains(shares{"accuracy": 9 * 5}, "loss accuracy")
 }
 
 func TestTheNextSyncStopsTheHost(t *testing.T) {
@@ -185,11 +208,7 @@ func TestAnIndependentThreadHoldsTheEndOfTheRun(t *testing.T) {
 		other.launch(now, streamC, "other").ran(now+6, now+900)
 		other.call("other_sync", now+10, now+902, Call{Op: OpStreamSync, Stream: streamC})
 	}
-	m.rounds(10, func() {
-		m.kernel("heavy", 0, 8000)
-		m.syncStream("sync", 0)
-		m.compute("parse", 5000)
-	})
+	m.needlessSyncs()
 	// It could end 50 ms sooner, at 81 ms, but the other goes on until 100.
 	m.wantSaved(Change{}, 31, "sync")
 }
@@ -248,24 +267,16 @@ func TestAPollGains(t *testing.T) {
 }
 
 func TestNoGainWithoutTimesOrOutsideTheWindow(t *testing.T) {
-	play := func(m *machine) *machine {
-		m.rounds(10, func() {
-			m.kernel("heavy", 0, 8000)
-			m.syncStream("sync", 0)
-			m.compute("parse", 5000)
-		})
-		return m
-	}
-	untimed := play(machineOf(untimedScene(t)))
+	untimed := machineOf(untimedScene(t)).needlessSyncs()
 	untimed.run.Work, untimed.run.Notes = nil, nil
 	if got := total(untimed.blame(), gain); got != 0 {
 		t.Errorf("without times, gain = %d", got)
 	}
-	lost := play(newMachine(t))
+	lost := newMachine(t).needlessSyncs()
 	lost.run.Work = nil
 	lost.wantGains(nil)
 
-	windowed := play(newMachine(t))
+	windowed := newMachine(t).needlessSyncs()
 	windowed.window(0, 40_000)
 	windowed.wantGains(shares{"sync": 3 * 5})
 }
@@ -312,11 +323,7 @@ func TestProcessesInARowAddTheirSavings(t *testing.T) {
 		second := machineOf(first.newProcess(FullTiming))
 		second.now = secondStarts
 		for _, m := range []*machine{first, second} {
-			m.rounds(10, func() {
-				m.kernel("heavy", 0, 8000)
-				m.syncStream("sync", 0)
-				m.compute("parse", 5000)
-			})
+			m.needlessSyncs()
 		}
 		first.wantSaved(Change{}, want, "sync")
 	}

@@ -10,7 +10,7 @@ type pace struct {
 	isOn        bool    // its latest call had GPU timing
 	entered, at lead.ID // its lead before that call, and after
 	call        span
-	freeFrom    int64 // when its host work since then began
+	isSyncPoint bool
 	track       lead.Track
 	launched    int64 // GPU time
 
@@ -57,7 +57,10 @@ func (e *Engine) paceCall(t *thread, call *Call, isSyncPoint bool) {
 	if isSampled := idle >= shortPause && how != takesTurns || e.whatIf.hasHostSpeedups(); isSampled || how > ifBlocked || c.graph.IsFar(p.at) {
 		next := pause{
 			thread: t, from: p.at, peer: peer, bond: how, span: span{p.call.start, call.Start},
-			idle: idle, free: max(0, call.Start-p.freeFrom), sampled: p.sampled,
+			idle: idle, free: idle, sampled: p.sampled,
+		}
+		if !p.isSyncPoint {
+			next.free += p.call.end - p.call.start
 		}
 		next.moment = c.graph.Add(next.causes(0, how > ifBlocked))
 		if p.at = next.moment; isSampled {
@@ -65,10 +68,7 @@ func (e *Engine) paceCall(t *thread, call *Call, isSyncPoint bool) {
 		}
 	}
 
-	p.entered, p.call, p.freeFrom, p.sampled = p.at, span{call.Start, call.End}, call.Start, sampled{}
-	if isSyncPoint {
-		p.freeFrom = call.End
-	}
+	p.entered, p.call, p.isSyncPoint, p.sampled = p.at, span{call.Start, call.End}, isSyncPoint, sampled{}
 	if isSyncPoint || call.Op.submits() {
 		if c.latest = t; !t.isMinor() {
 			c.latestMajor = t

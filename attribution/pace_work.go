@@ -28,7 +28,8 @@ func (e *Engine) paceWork(t *thread, call *Call, s *stream, pieces []entry[*work
 	c, last := &t.process.course, pieces[len(pieces)-1].item
 	t.awaitRoom(call, s)
 	host, submitted := t.pace.at, call.End
-	if first < call.End {
+	// A sync point submits its work, and then waits.
+	if first < call.End || t.pace.isSyncPoint {
 		host, submitted = t.pace.entered, call.Start
 	}
 	ahead := s.frontier.done

@@ -119,7 +119,16 @@ func (c *candidate) maskers() (found []*candidate) {
 	slices.SortFunc(found, func(a, b *candidate) int {
 		return cmp.Or(cmp.Compare(c.distanceOf(a), c.distanceOf(b)), cmp.Compare(a.place, b.place))
 	})
+	if i := slices.IndexFunc(found, c.followsLoopOf); i >= 0 {
+		return found[:i]
+	}
 	return found
+}
+
+// followsLoopOf says whether the site only comes after a loop, and is no part of it: it
+// is much the rarer, and either comes once or has little more to offer than the loop.
+func (c *candidate) followsLoopOf(other *candidate) bool {
+	return other.count >= 2*c.count && (c.count == 1 || other.promise > c.promise/2)
 }
 
 func (c *candidate) distanceOf(other *candidate) int {

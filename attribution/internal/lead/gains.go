@@ -96,7 +96,7 @@ func (g *Gains) weigh(s *stretch, last *candidate) {
 			counted[c.unit], joined.gain = true, joined.gain+c.unit.gain
 		}
 		if c.unit = joined; c != last {
-			g.historyOf(last.site).tie(c.site, gain-alone, last.distanceOf(c))
+			g.historyOf(last.site).tie(c.site, max(0, gain-alone), last.distanceOf(c))
 		}
 	}
 	g.book(last, gain)

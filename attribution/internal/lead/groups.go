@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// A site joins another's group if that added one part in this many to its gain.
+// Two groups become one if that added one part in this many to the gain of the larger.
 const lastingTie = 20
 
 // history is a site over the whole run.
@@ -14,6 +14,14 @@ type history struct {
 	gain     int64
 	accounts accounts
 	ties     map[Site]tie
+
+	group    *group
+	distance int // in waits, before the last of its group
+}
+
+type group struct {
+	members []Site
+	gain    int64
 }
 
 // tie is what removing an earlier site as well has added to a site's gain.
@@ -45,40 +53,53 @@ func (h *history) tie(earlier Site, gain int64, distance int) {
 // Groups returns the sites that mask each other, each group in the order that it is
 // reached, and moves its whole gain to its last member. It ends the use of g.
 func (g *Gains) Groups() [][]Site {
-	sites := slices.Sorted(maps.Keys(g.sites))
-	groupOf := map[Site]*[]Site{}
+	sites := slices.SortedFunc(maps.Keys(g.sites), func(a, b Site) int {
+		return cmp.Or(cmp.Compare(g.sites[b].gain, g.sites[a].gain), cmp.Compare(a, b))
+	})
 	for _, site := range sites {
-		groupOf[site] = &[]Site{site}
+		g.sites[site].group = &group{[]Site{site}, g.sites[site].gain}
 	}
-	// A site comes at least this many waits before the last of its group.
-	distance := map[Site]int{}
 	for _, site := range sites {
-		h := g.sites[site]
-		for earlier, t := range h.ties {
-			if t.gain <= h.gain/lastingTie {
-				continue
-			}
-			distance[earlier] = max(distance[earlier], t.distance)
-			if into, from := groupOf[site], groupOf[earlier]; into != from {
-				for _, member := range *from {
-					*into, groupOf[member] = append(*into, member), into
-				}
-				*from = nil
-			}
-		}
+		g.joinTies(g.sites[site])
 	}
 
 	var groups [][]Site
 	for _, site := range sites {
-		if members := *groupOf[site]; len(members) > 1 {
-			slices.SortFunc(members, func(a, b Site) int {
-				return cmp.Or(cmp.Compare(distance[b], distance[a]), cmp.Compare(g.sites[a].gain, g.sites[b].gain), cmp.Compare(a, b))
+		if found := g.sites[site].group; len(found.members) > 1 {
+			slices.SortFunc(found.members, func(a, b Site) int {
+				x, y := g.sites[a], g.sites[b]
+				return cmp.Or(cmp.Compare(y.distance, x.distance), cmp.Compare(x.gain, y.gain), cmp.Compare(a, b))
 			})
-			g.moveToLast(members)
-			groups, *groupOf[site] = append(groups, members), nil
+			g.moveToLast(found.members)
+			groups, found.members = append(groups, found.members), nil
 		}
 	}
 	return groups
+}
+
+// joinTies merges a site's group with those of the sites that it needs. A tie that
+// matters little to either is dropped, and so is the gain that rested on it.
+func (g *Gains) joinTies(h *history) {
+	var dropped int64
+	for _, site := range slices.Sorted(maps.Keys(h.ties)) {
+		earlier, t := g.sites[site], h.ties[site]
+		into, from := h.group, earlier.group
+		if into != from && t.gain <= max(into.gain, from.gain)/lastingTie {
+			dropped = max(dropped, t.gain)
+			continue
+		}
+		if earlier.distance = max(earlier.distance, t.distance); into != from {
+			into.members, into.gain = append(into.members, from.members...), into.gain+from.gain
+			for _, member := range from.members {
+				g.sites[member].group = into
+			}
+		}
+	}
+	if dropped > 0 {
+		for _, a := range h.accounts {
+			*a.Sum -= part(*a.Sum, dropped, h.gain)
+		}
+	}
 }
 
 func (g *Gains) moveToLast(members []Site) {
