@@ -53,6 +53,7 @@ func TestSiteIsTheUsersInnermostFrame(t *testing.T) {
 			{script, "__init__||<string>|4"},
 			{script, "[python gc]", "free|libc.so.6"},
 			{script, "ffi_call|libffi.so.8", "solve|libsolver.so"},
+			{script, "mha_fwd|venv/site-packages/flash_attn_2_cuda.so|/home/runner/work/csrc/flash_api.cpp|400"},
 			{script, "long_add|bin/python3.13t|Objects/longobject.c|1"},
 		},
 		"gpt2.py:3 GPT2.forward": {{script, "GPT2.forward||" + packages + "transformers/gpt2.py|3", "f||" + packages + "torch/a.py|1"}},
@@ -63,9 +64,15 @@ func TestSiteIsTheUsersInnermostFrame(t *testing.T) {
 		"util.cu:3 cudaCheck":    {{user, "cudaCheck|libcudatools.so|/src/util.cu|3"}},
 		"step in app":            {{"_start|app", "start|libc.so.6|start.c|1", "main|app", "step|app", "[app]|app", "cudaFree|app"}},
 		"bench.py:1 f":           {{"f||" + packages + "torch/bench.py|1", "at::_ops::mm::call|libtorch_cpu.so"}},
-		"aten::index":            {append([]string{"Py_RunMain|bin/python3.12"}, madeup.Operators("index_Tensor", "nonzero")...)},
-		"poll in libc.so.6":      {{"clone|libc.so.6", "poll|libc.so.6", "[libc.so.6]|libc.so.6"}},
-		"unknown code":           {nil},
+		"bench.py:2 g":           {{"g||" + packages + "torch/bench.py|2", "[libsolver.so]|libsolver.so"}},
+		"ext.cu:4 solve":         {{script, "solve|src/ext.so|/src/ext.cu|4"}, {"solve|venv/site-packages/ext.so|/build/ext.cu|4"}},
+		"app.cu:9 main::lambda": {
+			{"main::{lambda}::operator()|app|/src/app.cu|9"}, {"main::{lambda#2}::operator()<int>|app|/src/app.cu|9"}, {"main::$_0::operator()|app|/src/app.cu|9"},
+		},
+		"app.cu:9 Solver::operator()": {{"Solver::operator()|app|/src/app.cu|9"}},
+		"aten::index":                 {append([]string{"Py_RunMain|bin/python3.12"}, madeup.Operators("index_Tensor", "nonzero")...)},
+		"poll in libc.so.6":           {{"clone|libc.so.6", "poll|libc.so.6", "[libc.so.6]|libc.so.6"}},
+		"unknown code":                {nil},
 	} {
 		for _, frames := range stacks {
 			if got := stackOf(NewFinder(nil), frames...).Site().String(); got != want {

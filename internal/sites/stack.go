@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/google/pprof/profile"
@@ -18,6 +17,7 @@ type Function struct {
 	Operator      string // the framework's operator that it implements: "aten::nonzero"
 	comprehension bool
 	owner         owner
+	fitness       fitness
 }
 
 // IsUsers reports whether the function is outside frameworks and standard libraries.
@@ -108,7 +108,7 @@ func (f *Finder) function(in functionIn) *Function {
 		function.Library = in.mapping.File
 	}
 	origin := cmp.Or(function.File, function.Library)
-	function.Name = withoutOrigin(in.function.Name, origin)
+	function.Name = withShortLambdas(withoutOrigin(in.function.Name, origin))
 	function.Operator, function.owner = operatorOf(function.Name), ownerOf(function)
 	function.comprehension = function.IsPython() && comprehension.MatchString(function.Name)
 	if function.owner == library {
@@ -117,11 +117,23 @@ func (f *Finder) function(in functionIn) *Function {
 	if function.owner == user && f.mine.match(origin) {
 		function.owner, f.foundMine = chosen, true
 	}
+	function.fitness = fitnessOf(function)
 	f.functions[in] = function
 	return function
 }
 
 var comprehension = regexp.MustCompile(`<((list|set|dict)comp|genexpr)>$`)
+
+// As gcc and clang name it. Its number changes when another lambda is added above it.
+var lambdaCall = regexp.MustCompile(`(\{lambda(#\d+)?\}|\$_\d+)::operator\(\)(<.*>$)?`)
+
+// withShortLambdas turns main::{lambda#2}::operator() into main::lambda.
+func withShortLambdas(name string) string {
+	if !strings.Contains(name, "::operator()") {
+		return name
+	}
+	return lambdaCall.ReplaceAllString(name, "lambda")
+}
 
 // withoutOrigin drops the file that a profile adds to tell namesakes apart.
 func withoutOrigin(name, origin string) string {
@@ -130,49 +142,4 @@ func withoutOrigin(name, origin string) string {
 		return name[:i]
 	}
 	return name
-}
-
-// Index returns the frame that stands for the stack, or -1 if it is empty. That is
-// the user's innermost, and one with a source file if there is any. A stack with
-// no frame of the user's is shown at its outermost operator or innermost name.
-func (s Stack) Index() int {
-	for _, stands := range []func(Frame) bool{
-		func(f Frame) bool { return f.owner == chosen },
-		// "<string>" is mostly code that a library made, and only sometimes python -c.
-		func(f Frame) bool { return f.IsUsers() && f.File != "" && f.File != "<string>" },
-		func(f Frame) bool { return f.IsUsers() && f.File != "" },
-		func(f Frame) bool { return f.IsUsers() && f.HasName() },
-		func(f Frame) bool { return f.IsUsers() },
-		func(f Frame) bool { return f.IsPython() },
-	} {
-		if i := slices.IndexFunc(s, stands); i >= 0 {
-			return i
-		}
-	}
-	for i, frame := range slices.Backward(s) {
-		if frame.Operator != "" {
-			return i
-		}
-	}
-	return min(max(slices.IndexFunc(s, Frame.HasName), 0), len(s)-1)
-}
-
-// HasName is false for code without symbols, which a profile names "[libfoo.so]".
-func (f *Function) HasName() bool { return !strings.HasPrefix(f.Name, "[") }
-
-// Site returns the site of the frame that Index picks.
-func (s Stack) Site() Site {
-	i := s.Index()
-	switch {
-	case i < 0:
-		return Site{}
-	case s[i].Operator != "" && !s[i].IsUsers():
-		return Site{Function: s[i].Operator}
-	}
-	return s[i].Where()
-}
-
-// IsLike reports whether two functions are equally fit to be a site.
-func (f *Function) IsLike(other *Function) bool {
-	return f.IsUsers() && f.owner == other.owner && (f.File == "") == (other.File == "") && f.HasName()
 }
