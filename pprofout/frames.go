@@ -1,6 +1,7 @@
 package pprofout
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/google/pprof/profile"
@@ -26,8 +27,15 @@ const (
 	afterPrefix = "[after "
 )
 
-// leafName names a leaf. kernel is the name of its kernel, if it has one.
-func leafName(leaf attribution.Leaf, kernel string) string {
+// LeafName is what a profile calls a leaf, without the mark of GPU work. kernel is
+// the name of its kernel, if it has one.
+func LeafName(leaf attribution.Leaf, kernel string) string {
+	frame := leafFrame(leaf, kernel)
+	work, _ := leafWork(frame)
+	return cmp.Or(work, frame)
+}
+
+func leafFrame(leaf attribution.Leaf, kernel string) string {
 	switch leaf.Kind {
 	case attribution.GPUWork:
 		return gpuPrefix + workName(leaf.Work, kernel)

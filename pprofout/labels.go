@@ -88,7 +88,7 @@ func (t *labelTable) of(key attribution.Key) labelSet {
 	group := &t.groups[key.Group]
 	waiter := t.waiters[waiterOf(key)]
 	values := labelValues{
-		key.Reason.String(), stateName(key.State), t.devices[key.Device], streamName(key.Stream),
+		key.Reason.String(), stateName(key.State), t.devices[key.Device], StreamName(key.Stream),
 		group.Rank, group.Thread, group.Process,
 		phaseName(key.Phase), viaName(key.Via), waiter.site, waiter.together,
 	}
@@ -141,7 +141,8 @@ func viaName(via attribution.Via) string {
 	return ""
 }
 
-func streamName(stream attribution.StreamLabel) string {
+// StreamName is the value of LabelStream, or "" for no stream.
+func StreamName(stream attribution.StreamLabel) string {
 	switch stream {
 	case 0:
 		return ""

@@ -84,7 +84,7 @@ func (t *stackTable) leaf(leaf attribution.Leaf) *profile.Location {
 		if namesKernel(leaf) {
 			symbol = t.catalog.Kernels[leaf.Kernel-1].SystemName
 		}
-		location = t.locations.named(leafName(leaf, t.kernelNames[leaf.Kernel]), symbol)
+		location = t.locations.named(leafFrame(leaf, t.kernelNames[leaf.Kernel]), symbol)
 		t.leaves[leaf] = location
 	}
 	return location

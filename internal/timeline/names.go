@@ -98,9 +98,8 @@ func (n *names) stack(id attribution.StackID) *stackFields {
 
 func (n *names) work(leaf attribution.Leaf) *workFields {
 	if n.leaves[leaf] == nil {
-		key, kernels := attribution.Key{Leaf: leaf}, []pprofout.Kernel{entry(n.catalog.Kernels, leaf.Kernel)}
-		key.Leaf.Kernel = min(leaf.Kernel, 1)
-		name, _ := namesInProfile(key, kernels)
+		kernel := entry(n.catalog.Kernels, leaf.Kernel)
+		name := pprofout.LeafName(leaf, cmp.Or(kernel.Name, kernel.SystemName))
 		n.leaves[leaf] = &workFields{n.trace.name(name), n.trace.note("waited_for", name), n.trace.note("kernel", name)}
 	}
 	return n.leaves[leaf]
@@ -113,12 +112,4 @@ func (n *names) wait(site attribution.Key) message {
 		n.waits[key] = slices.Concat(n.trace.name(reason+" wait at "+stack.site), n.trace.note("reason", reason), stack.notes)
 	}
 	return n.waits[key]
-}
-
-// namesInProfile returns what a profile calls a key's work and stream, so that the two agree.
-func namesInProfile(key attribution.Key, kernels []pprofout.Kernel) (work, stream string) {
-	blame := attribution.Blame{Rows: []attribution.Row{{Key: key, Values: attribution.Values{Launches: 1}}}}
-	sample := pprofout.Build(&blame, &pprofout.Catalog{Kernels: kernels}, pprofout.Run{}).Sample[0]
-	parts := pprofout.Split(sample)
-	return cmp.Or(parts.Work, parts.Leaf), strings.Join(sample.Label[pprofout.LabelStream], "")
 }

@@ -93,9 +93,8 @@ func (r *rows) stream(work *attribution.ObservedWork) *row {
 	const afterThreads = 1 << 30
 	key := streamKey{work.Process, work.Device, work.Stream}
 	if r.streams[key] == nil {
-		_, stream := namesInProfile(attribution.Key{Stream: work.Stream}, nil)
 		r.streams[key] = &row{
-			name:   words(entry(r.catalog.Devices, work.Device).Label, "stream", cmp.Or(stream, "unknown")),
+			name:   words(entry(r.catalog.Devices, work.Device).Label, "stream", cmp.Or(pprofout.StreamName(work.Stream), "unknown")),
 			parent: r.process(work.Process, work.Group),
 			rank:   afterThreads + uint64(uint16(work.Device))<<8 + uint64(work.Stream),
 		}
