@@ -24,5 +24,8 @@ func (l Loss) Damage() Damage {
 	return CallsLost
 }
 
+// LossOfOuterFrames is the What of the loss that counts distinct truncated stacks.
+const LossOfOuterFrames = "stacks lack their outer frames, and are under " + frameTruncated
+
 // NoticeTruncated is the notice of a profile that lacks the end of its run.
 const NoticeTruncated = "The recording is truncated: this profile covers the run up to the break."

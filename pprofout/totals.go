@@ -51,7 +51,7 @@ func newTotals(blame *attribution.Blame, catalog *Catalog, run Run, truncatedSta
 	t.Losses = slices.DeleteFunc(slices.Concat(run.Losses, []Loss{
 		{blame.UnmatchedWork, "GPU records matched no launch, and are under " + frameUnknownLaunch},
 		{blame.UntimedLaunches, "launches have no GPU times"},
-		{truncatedStacks, "stacks lack their outer frames, and are under " + frameTruncated},
+		{truncatedStacks, LossOfOuterFrames},
 	}), func(loss Loss) bool { return loss.Count == 0 })
 	return t
 }

@@ -39,10 +39,10 @@ not be made: for an error, or because the run lacks the data.`,
   gpublame check --allow syncs.txt --max-idle 20%
   gpublame check --base main.pb.gz --max-gain 5% branch.pb.gz`,
 		RunE: func(_ *cobra.Command, arguments []string) error {
-			input, err := oneInput(arguments)
-			if err != nil {
-				return err
+			if len(arguments) > 1 {
+				return fmt.Errorf("%d files were named; check one run at a time", len(arguments))
 			}
+			input := inputsOf(arguments)[0]
 			if f.write != "" {
 				return f.writeAllowList(input)
 			}
@@ -73,7 +73,7 @@ not be made: for an error, or because the run lacks the data.`,
 }
 
 func (f *checkFlags) report(path string) (*report.Report, error) {
-	run, err := analyze(path, attribution.CriticalPath, f.mine)
+	run, err := analyze(attribution.CriticalPath, f.mine, path)
 	return run.report, err
 }
 

@@ -29,19 +29,14 @@ type reportFlags struct {
 func reportCommand() *cobra.Command {
 	var flags reportFlags
 	command := &cobra.Command{
-		Use:   "report [flags] [FILE]",
+		Use:   "report [flags] [FILE...]",
 		Short: "Say what bounds a run, and what is worth fixing",
-		Long:  "Read a profile (" + defaultProfile + " by default) or a recording, and print its verdict and ranked findings.",
+		Long: "Read a profile (" + defaultProfile + " by default) or a recording, and print its verdict and ranked findings.\n" +
+			"Several files, such as those of a job's nodes, give the report of their mean.",
 		Example: `  gpublame report
   gpublame report --base gpublame.pb.gz.old gpublame.pb.gz
   gpublame report --format pprof -o again.pb.gz run.rec`,
-		RunE: func(_ *cobra.Command, arguments []string) error {
-			input, err := oneInput(arguments)
-			if err != nil {
-				return err
-			}
-			return flags.run(input)
-		},
+		RunE: func(_ *cobra.Command, arguments []string) error { return flags.run(inputsOf(arguments)) },
 	}
 	command.Flags().StringVar(&flags.format, "format", "text", "`FORMAT` of the output: text, json, html or pprof")
 	command.Flags().StringVar(&flags.blame, "blame", "path", "`POLICY` for a recording's waits: path (what they depended on) or overlap (all that was running)")
@@ -56,17 +51,18 @@ func addMineFlag(command *cobra.Command, mine *[]string) {
 	command.Flags().StringArrayVar(mine, "mine", nil, "show each site at its innermost frame in a file or folder that matches `GLOB` (may be repeated)")
 }
 
-func oneInput(arguments []string) (string, error) {
-	switch len(arguments) {
-	case 0:
-		return defaultProfile, nil
-	case 1:
-		return arguments[0], nil
+// inputsOf returns the files that were named, or else the default profile.
+func inputsOf(arguments []string) []string {
+	if len(arguments) == 0 {
+		return []string{defaultProfile}
 	}
-	return "", fmt.Errorf("%d files were named, and runs cannot be merged: name one, compare two with --base OLD NEW, or add them up with 'go tool pprof'", len(arguments))
+	return arguments
 }
 
-func (f *reportFlags) run(input string) error {
+func (f *reportFlags) run(inputs []string) error {
+	if f.base != "" && len(inputs) > 1 {
+		return fmt.Errorf("--base compares one run with one other, and %d were named", len(inputs))
+	}
 	policy, ok := map[string]attribution.Policy{"path": attribution.CriticalPath, "overlap": attribution.Overlap}[f.blame]
 	if !ok {
 		return fmt.Errorf("--blame is %q; it must be path or overlap", f.blame)
@@ -75,11 +71,11 @@ func (f *reportFlags) run(input string) error {
 	if err != nil {
 		return err
 	}
-	if err := spareInputs(f.output, input, f.base); err != nil {
+	if err := spareInputs(f.output, append([]string{f.base}, inputs...)...); err != nil {
 		return err
 	}
 	return writeTo(f.output, func(out io.Writer) error {
-		run, err := analyze(input, policy, f.mine)
+		run, err := analyze(policy, f.mine, inputs...)
 		if err != nil {
 			return err
 		}
@@ -93,12 +89,12 @@ type analyzed struct {
 	report *report.Report
 }
 
-func analyze(path string, policy attribution.Policy, mine []string) (analyzed, error) {
-	file, err := analysis.Load(path, policy)
+func analyze(policy attribution.Policy, mine []string, paths ...string) (analyzed, error) {
+	file, err := analysis.LoadAll(paths, policy)
 	if err != nil {
 		return analyzed{}, err
 	}
-	r, err := report.Analyze(file.Profile, report.Options{Mine: mine, Path: path, IsRecording: file.IsRecording})
+	r, err := report.Analyze(file.Profile, report.Options{Mine: mine, Path: paths[0], MergedWith: paths[1:], IsRecording: file.IsRecording})
 	return analyzed{file, r}, err
 }
 
@@ -133,7 +129,7 @@ func (f *reportFlags) comparisonWriter(policy attribution.Policy) (func(io.Write
 		return nil, fmt.Errorf("--format is %q; with --base it must be text or json", f.format)
 	}
 	return func(out io.Writer, run analyzed) error {
-		base, err := analyze(f.base, policy, f.mine)
+		base, err := analyze(policy, f.mine, f.base)
 		if err != nil {
 			return err
 		}

@@ -10,32 +10,32 @@ import (
 	"gpublame/attribution"
 	"gpublame/internal/analysis"
 	"gpublame/internal/view"
+	"gpublame/pprofout"
 )
 
 func viewCommand() *cobra.Command {
 	var port uint16
 	var noBrowser bool
+	var sampleType string
 	command := &cobra.Command{
 		Use:   "view [flags] [FILE...]",
 		Short: "Explore a run in pprof's web UI",
 		Long: "Serve pprof's web UI on loopback for a profile (" + defaultProfile + " by default) or a recording.\n" +
 			"Several files are added up.",
 		Example: `  gpublame view
-  gpublame view --port 8080 run.rec`,
+  gpublame view --sample gpu_idle --port 8080 run.rec`,
 		RunE: func(_ *cobra.Command, paths []string) error {
-			if len(paths) == 0 {
-				paths = []string{defaultProfile}
-			}
 			hasDisplay := os.Getenv("DISPLAY") != "" || os.Getenv("WAYLAND_DISPLAY") != ""
-			return serveView(paths, port, hasDisplay && !noBrowser)
+			return serveView(inputsOf(paths), sampleType, port, hasDisplay && !noBrowser)
 		},
 	}
 	command.Flags().Uint16Var(&port, "port", 0, "listen on `PORT`, not on any free one")
+	command.Flags().StringVar(&sampleType, "sample", pprofout.TypeWait, "open on this sample `TYPE`, such as gpu_idle, gpu_time or gain")
 	command.Flags().BoolVar(&noBrowser, "no-browser", false, "open no browser, even where there is a display")
 	return command
 }
 
-func serveView(paths []string, port uint16, openBrowser bool) error {
+func serveView(paths []string, sampleType string, port uint16, openBrowser bool) error {
 	server, err := view.Listen(port)
 	if err != nil {
 		return err
@@ -47,6 +47,10 @@ func serveView(paths []string, port uint16, openBrowser bool) error {
 		if err != nil {
 			return err
 		}
+		if _, err := file.SampleIndexByName(sampleType); err != nil {
+			return fmt.Errorf("%s: --sample: %w", path, err)
+		}
+		file.DefaultSampleType = sampleType
 		profiles = append(profiles, file.Profile)
 	}
 	if err := server.Show(profiles, openBrowser); err != nil {

@@ -103,6 +103,13 @@ func TestViewAddsUpFilesAndTakesRecordings(t *testing.T) {
 	wantText(t, fetch(t, "GET", serve(t, viewer(t, "run.rec").In(demo.Dir)), "", http.StatusOK), "[gpu] ")
 }
 
+func TestViewOpensOnTheSampleTypeThatIsNamed(t *testing.T) {
+	t.Parallel()
+	path := saveProfile(t, madeup.Training(1))
+	wantText(t, fetch(t, "GET", serve(t, viewer(t, "--sample", "gpu_idle", path))+"top", "", http.StatusOK), "Type: gpu_idle")
+	wantText(t, viewer(t, "--sample", "idle", path).Run().Stderr, `"idle" must be one of`, "gpu_idle")
+}
+
 func TestViewAnswersOnlyToLoopbackAndSavesNothing(t *testing.T) {
 	t.Parallel()
 	home := t.TempDir()

@@ -24,7 +24,7 @@ type Comparison struct {
 	Better  []Change `json:"better"`
 	Worse   []Change `json:"worse"`
 	Moved   []Move   `json:"moved"`
-	Neutral []Change `json:"neutral"` // waits whose length changed, but not their count or their gain
+	Neutral []Change `json:"neutral"` // waits whose length changed, for no fault of their own
 	Caveats []string `json:"caveats"`
 
 	noise time.Duration // a smaller change is not shown
@@ -129,9 +129,9 @@ type identity struct {
 }
 
 func idleChange(cause report.IdleCause) (identity, Change) {
-	name := "GPU idle: " + cause.Pattern
+	name := cause.Title
 	if cause.Site != (sites.Site{}) {
-		name += " in " + cause.String()
+		name += " (" + cause.String() + ")"
 	}
 	return identity{cause.Pattern, cause.Key()}, Change{Kind: kindIdle, Name: name, Site: cause.Site, New: cause.Idle}
 }

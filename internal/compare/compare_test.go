@@ -86,7 +86,7 @@ Notes:
 			build{await: 1000, fetch: 1, idle: 600}, build{fetch: 401},
 			"FASTER  the part that repeats: 2.10 s -> 1.50 s (-29%).", `Better:
   app.cu:10 await (cudaStreamSynchronize): gone; it waited 1.00 s at 20 syncs
-  GPU idle: host_code in io.cu parse: 600 ms -> 0 ns
+  GPU idle, in host code (io.cu parse): 600 ms -> 0 ns
 Moved:
   400 ms of 1.00 s moved from app.cu:10 await (cudaStreamSynchronize)
       to app.cu:20 fetch (cudaMemcpy)`,
@@ -107,8 +107,15 @@ Worse:
 			build{await: 1000}, build{await: 1500, kernel: 500},
 			"SLOWER", `Worse:
   GPU time: heavy: 1.00 s -> 1.50 s
-Waits of another length, with the same count and gain:
+Waits of another length, through no change of their own:
   app.cu:10 await (cudaStreamSynchronize): waits 1.00 s -> 1.50 s`,
+		},
+		"a faster host, which leaves a wait more to gain": {
+			build{await: 500, awaitGain: 500, idle: 1200}, build{await: 800, awaitGain: 800, idle: 900},
+			"FASTER", `Better:
+  GPU idle, in host code (io.cu parse): 1.20 s -> 900 ms
+Waits of another length, through no change of their own:
+  app.cu:10 await (cudaStreamSynchronize): waits 500 ms -> 800 ms`,
 		},
 		"a wait that now costs": {
 			build{await: 500}, build{await: 900, awaitGain: 300},

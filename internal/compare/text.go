@@ -22,7 +22,7 @@ func (c *Comparison) WriteText(w io.Writer, on screen.Screen) error {
 		{"Better", screen.Green, changeEntries(c.Better, on)},
 		{"Worse", screen.Red, changeEntries(c.Worse, on)},
 		{"Moved", screen.Yellow, c.moveEntries(on)},
-		{"Waits of another length, with the same count and gain", screen.Bold, changeEntries(c.Neutral, on)},
+		{"Waits of another length, through no change of their own", screen.Bold, changeEntries(c.Neutral, on)},
 		{"Notes", screen.Yellow, nil},
 	}
 	for _, caveat := range c.Caveats {

@@ -28,7 +28,8 @@ func (c *Comparison) compareWaits(before, after *report.Report) {
 			c.judge(w.Change, w.NewSyncs < w.OldSyncs)
 		case !c.bothTimed():
 			c.judge(w.Change, w.New < w.Old)
-		case c.differs(w.oldGain, w.newGain):
+		// A gain is made of idle time, so a wait is not what got worse if there is less of that.
+		case c.differs(w.oldGain, w.newGain) && (w.newGain < w.oldGain) == (c.New.Verdict.Idle < c.Old.Verdict.Idle):
 			c.judge(w.Change, w.newGain < w.oldGain)
 		case w.moved == 0:
 			// A faster host waits longer, and a slower one less.

@@ -27,6 +27,7 @@ type Options struct {
 	Mine []string // globs that narrow down which files are the user's
 	// The file that was read, for the commands to try next. With none there are none.
 	Path        string
+	MergedWith  []string // the other files, if the profile is the mean of several
 	IsRecording bool
 }
 
@@ -44,6 +45,8 @@ type analysis struct {
 	launches launchSums
 	waits    waitSums
 	idle     idleSums
+	stacks   stackSums
+	workers  table[thread, worker]
 }
 
 // Analyze reports on a valid profile that gpublame made. It reads no other file
@@ -60,10 +63,12 @@ func Analyze(p *profile.Profile, options Options) (*Report, error) {
 	a.hasGain = a.gpus.count > 0 && slices.ContainsFunc(p.SampleType, func(t *profile.ValueType) bool { return t.Type == pprofout.TypeGain })
 	a.span = cmp.Or(a.gpus.busy+a.gpus.idle, totals.Wall)
 	// Idle time is grouped by which functions launch, so those come first.
-	a.eachSample(a.addLaunch)
-	a.eachSample(func(s *sample) {
+	a.eachSample((*sample).isLaunchOrSync, a.addLaunch)
+	a.eachSample(a.isRunningWorker, a.addWorker)
+	a.eachSample((*sample).isOfGPU, func(s *sample) {
 		a.addWait(s)
 		a.addIdle(s)
+		a.stacks.add(s)
 	})
 	a.waits.claimGroupGains()
 	a.foldShortGaps()

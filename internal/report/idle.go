@@ -3,8 +3,8 @@ package report
 import (
 	"cmp"
 	"path"
+	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"gpublame/internal/sites"
@@ -118,6 +118,9 @@ func (a *analysis) shownFrame(stack sites.Stack, pattern string, explained int) 
 	return at
 }
 
+// Cython's symbols are too long to read, and every PyTorch module is called through these.
+var plumbing = regexp.MustCompile(`^__pyx_|(^|\.)_(wrapped_)?call_impl$`)
+
 // calleeOf names what the frame at an index had called, if that is known.
 func calleeOf(s *sample, at int) string {
 	if s.Leaf == pprofout.FrameLaunchLatency {
@@ -131,8 +134,7 @@ func calleeOf(s *sample, at int) string {
 	}
 	callees := s.stack[:max(at, 0)]
 	for _, frame := range slices.Backward(callees) {
-		// Cython's symbols are too long to read.
-		if frame.HasName() && !strings.HasPrefix(frame.Name, "__pyx_") && s.Call == "" {
+		if frame.HasName() && !plumbing.MatchString(frame.Name) && s.Call == "" {
 			return frame.Name
 		}
 	}
@@ -171,7 +173,8 @@ func (a *analysis) idleCauses() []IdleCause {
 	causes := []IdleCause{}
 	for i, group := range a.idle.groups.values {
 		if key := a.idle.groups.keys[i]; group.idle > 0 {
-			causes = append(causes, IdleCause{Site: key.function, Pattern: key.pattern, Idle: a.gpus.mean(group.idle)})
+			title, _ := a.idleAdvice(clues{}, key.pattern)
+			causes = append(causes, IdleCause{Site: key.function, Pattern: key.pattern, Title: title, Idle: a.gpus.mean(group.idle)})
 		}
 	}
 	sortBy(causes, func(c IdleCause) time.Duration { return c.Idle })
@@ -195,12 +198,13 @@ func (a *analysis) idleFindings(waits []Finding) []Finding {
 			Time: group.idle, Count: group.gaps, Counted: "gap",
 			Inside: append(functionShares(&group.deeper), namedShares(&group.inside, mostShares)...), Meanwhile: functionShares(&group.meanwhile),
 		}
+		f.Workers, f.BusyWorkers = a.workersIn(f.Meanwhile)
 		sortBy(f.Inside, func(s Share) time.Duration { return s.Time })
 		f.Inside = f.Inside[:min(len(f.Inside), mostShares)]
 		for _, line := range group.lines.top(mostIdlePlaces) {
 			f.Places = append(f.Places, Place{Site: line, Source: a.sources.line(line), Time: group.lines.find(line)})
 		}
-		found := group.clues.with("kind", string(Idle)).with("pattern", pattern)
+		found := group.clues
 		if pattern == patternLaunches {
 			// A gap is counted at its host part, so these gaps have no count of their own.
 			f.Count, f.Counted = a.launches.count, "launch"
@@ -211,9 +215,14 @@ func (a *analysis) idleFindings(waits []Finding) []Finding {
 		} else if isShort(group.idle, group.gaps) {
 			found = found.with("gaps", "short")
 		}
-		advice := a.advice.find(found)
-		f.Title, f.Fixes = "GPU idle, "+advice.why, []string{advice.fix}
+		title, fix := a.idleAdvice(found, pattern)
+		f.Title, f.Fixes = title, []string{fix}
 		findings = append(findings, f)
 	}
 	return findings
+}
+
+func (a *analysis) idleAdvice(found clues, pattern string) (title, fix string) {
+	advice := a.advice.find(found.with("kind", string(Idle)).with("pattern", pattern))
+	return "GPU idle, " + advice.why, advice.fix
 }

@@ -6,6 +6,7 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/internal/madeup"
+	"gpublame/pprofout"
 )
 
 func TestABusyFunctionAndItsCalleesAreOneFinding(t *testing.T) {
@@ -75,4 +76,29 @@ func TestPatternsOfIdleTime(t *testing.T) {
 			t.Errorf("%s has the title %q", test.want, findings[0].Title)
 		}
 	}
+}
+
+func TestWorkersAreThoseSeenInTheCodeThatIsWaitedFor(t *testing.T) {
+	const decode = "decode||/src/data.py|9"
+	r, _ := busy()
+	r.Row(attribution.Key{Stack: r.Stack(at(12)), State: attribution.Blocked, Meanwhile: r.Stack(decode)}, attribution.Values{GPUIdle: 1000 * madeup.Ms, Gaps: 10})
+	run := func(process, frame string, ms int64) {
+		r.Thread(pprofout.Group{Process: process, Thread: "worker"})
+		r.Row(attribution.Key{Stack: r.Stack(frame), State: attribution.Running}, attribution.Values{HostTime: ms * madeup.Ms})
+	}
+	run("train", decode, 1900)
+	run("train#2", decode, 1900)
+	run("train#3", decode, 600)
+	run("train#3", "resize||/src/data.py|20", 600)
+	run("train#4", decode, 100)
+	run("logger", "flush||/src/log.py|1", 1900)
+	f := analyze(t, r).Findings[0]
+	wantEqual(t, "busy workers, and all", []int{f.BusyWorkers, f.Workers}, []int{2, 3})
+}
+
+func TestIdleCodeIsInsideTheModuleThatWasCalled(t *testing.T) {
+	const module = "||" + madeup.Torch + "nn/modules/module.py|1"
+	r, _ := busy()
+	r.Idle(r.Stack("step||/src/train.py|7", "Module._wrapped_call_impl"+module, "Module._call_impl"+module, "Linear.forward"+module), 1, 500)
+	wantEqual(t, "inside", analyze(t, r).Findings[0].Inside, []Share{{Name: "Linear.forward", Time: 500 * ms}})
 }

@@ -12,10 +12,10 @@ const mostLaunchLines = 10
 
 // launchSums is what was launched, and from where.
 type launchSums struct {
-	all, stacks, truncated int64
-	callers                map[sites.Site]bool // the functions on a stack that launches or syncs
-	threads                map[thread]bool
-	copies                 table[sites.Site, copySums]
+	all                int64
+	callers            map[sites.Site]bool // the functions on a stack that launches or syncs
+	threads, processes map[thread]bool
+	copies             table[sites.Site, copySums]
 
 	// In the part that the verdict is about:
 	count                int64
@@ -40,8 +40,8 @@ type copySums struct {
 
 func (a *analysis) addLaunch(s *sample) {
 	l := &a.launches
-	if calls := s.launches + s.syncs; calls > 0 {
-		l.addCaller(s, calls)
+	if s.launches+s.syncs > 0 {
+		l.addCaller(s)
 	}
 	if s.launches == 0 && s.gpuTime == 0 {
 		return
@@ -72,14 +72,11 @@ func (a *analysis) addLaunch(s *sample) {
 	line.operators.add(outermost(s.stack.Operators()), s.gpuTime)
 }
 
-func (l *launchSums) addCaller(s *sample, calls int64) {
+func (l *launchSums) addCaller(s *sample) {
 	if l.callers == nil {
-		l.callers, l.threads = map[sites.Site]bool{}, map[thread]bool{}
+		l.callers, l.threads, l.processes = map[sites.Site]bool{}, map[thread]bool{}, map[thread]bool{}
 	}
-	l.stacks += calls
-	if s.Truncated {
-		l.truncated += calls
-	}
+	l.processes[s.thread().process()] = true
 	for _, frame := range s.stack {
 		if frame.IsUsers() {
 			l.callers[frame.Where().AnyLine()] = true

@@ -134,6 +134,10 @@ type Finding struct {
 	Via        string  `json:"via,omitempty"`         // the via label, if most of Time has it
 	Inside     []Share `json:"inside,omitempty"`      // what idle host code had called
 	Meanwhile  []Share `json:"meanwhile,omitempty"`   // the thread that this one was held up by
+
+	// The processes that were seen in that code, and those of them that ran for most of the span.
+	Workers     int `json:"workers,omitempty"`
+	BusyWorkers int `json:"busy_workers,omitempty"`
 }
 
 // Place is one line of a finding.
@@ -171,6 +175,9 @@ type Trust struct {
 	// Launches and syncs, and those among them whose stack lacks its outer frames.
 	Stacks          int64 `json:"stacks"`
 	TruncatedStacks int64 `json:"truncated_stacks"`
+	// The share of those that are whole or, if that is less, of the waited and idle
+	// time with whole stacks. It is rounded down, and is 100 only if none is truncated.
+	WholePercent float64 `json:"whole_percent"`
 
 	Cost time.Duration `json:"cost_ns"` // an estimate of what recording added
 	// The verdict if all of Cost became idle time, where that is another.
@@ -205,5 +212,6 @@ type WaitSite struct {
 type IdleCause struct {
 	sites.Site               // with no line; empty for a pattern that is the same anywhere
 	Pattern    string        `json:"pattern"`
+	Title      string        `json:"title"`
 	Idle       time.Duration `json:"idle_ns"` // on the mean GPU
 }

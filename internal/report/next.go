@@ -2,7 +2,6 @@ package report
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"gpublame/pprofout"
@@ -13,23 +12,44 @@ func nextSteps(r *Report, options Options) []Step {
 	if options.Path == "" || !r.UsedCUDA {
 		return steps
 	}
-	file := quoted(options.Path)
-	view := Step{"explore the profile in a browser", "gpublame view " + file}
-	if options.IsRecording {
-		if slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Kind == Wait && f.Saves > 0 }) {
-			steps = append(steps, Step{"predict the effect of removing waits", "gpublame whatif " + file})
+	files := quoted(options.Path)
+	for _, path := range options.MergedWith {
+		files += " " + quoted(path)
+	}
+	purpose, sampleType := "see the GPU work that the host waits for", r.TellingSampleType()
+	switch sampleType {
+	case pprofout.TypeGPUTime:
+		purpose = "see where the GPU's time goes"
+	case pprofout.TypeGPUIdle:
+		purpose = "see the host code that leaves the GPU idle"
+	default:
+		if options.IsRecording && len(r.Findings) > 0 && r.Findings[0].Saves > 0 {
+			steps = append(steps, Step{"predict the effect of removing waits", "gpublame whatif " + files})
 		}
-		return append(steps, view)
+		return append(steps, Step{purpose, "gpublame view " + files})
 	}
-	step := Step{"see the GPU work that the host waits for", "go tool pprof -top "}
+	return append(steps, Step{purpose, "gpublame view --sample " + sampleType + " " + files})
+}
+
+// TellingSampleType returns the one that shows what bounds the run.
+func (r *Report) TellingSampleType() string {
 	switch {
-	case r.Verdict.Bound == BoundByGPU || r.Verdict.Bound == BoundByCollectives:
-		step = Step{"see where the GPU's time goes", step.Command + "-sample_index=" + pprofout.TypeGPUTime + " "}
-	case len(r.Findings) > 0 && r.Findings[0].Kind == Idle:
-		step = Step{"see the host code that leaves the GPU idle", step.Command + "-cum -sample_index=" + pprofout.TypeGPUIdle + " "}
+	case !r.UsedCUDA:
+		return pprofout.TypeHostTime
+	case r.Verdict.Bound.IsGPUWork():
+		return pprofout.TypeGPUTime
+	case len(r.Findings) > 0:
+		return r.Findings[0].SampleType()
 	}
-	step.Command += file
-	return append(steps, step, view)
+	return pprofout.TypeWait
+}
+
+// SampleType returns the one that shows a finding's stacks.
+func (f Finding) SampleType() string {
+	if f.Kind == Idle {
+		return pprofout.TypeGPUIdle
+	}
+	return pprofout.TypeWait
 }
 
 var plainWord = regexp.MustCompile(`^[\w./@%+=:,-]+$`)

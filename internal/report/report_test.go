@@ -162,6 +162,59 @@ func TestRanksAreAveragedAndATouchedGPUIsIgnored(t *testing.T) {
 	wantEqual(t, "findings", outline(got.Findings), "explicit 300ms 20: app.cu:11; host_code 400ms 20: app.cu:12")
 }
 
+func TestSeveralRunsGiveTheirMean(t *testing.T) {
+	// The runs reach the two syncs in opposite orders of size, so their site labels differ.
+	run := func(first, second, gain, idle int64) *profile.Profile {
+		r, heavy := busy()
+		light := r.Launch(r.Stack(at(20), "cudaLaunchKernel"), "light", 10, 0)
+		r.Wait(r.Sync(r.Stack(at(11), syncCall), attribution.Explicit, 10, gain), heavy, first)
+		r.Wait(r.Sync(r.Stack(at(21), syncCall), attribution.Explicit, 10, 0), light, second)
+		r.Idle(r.Stack(at(12)), 10, idle)
+		return r.Profile()
+	}
+	merged, err := pprofout.SideBySide([]*profile.Profile{run(900, 10, 300, 400), run(100, 800, 500, 800)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := Analyze(merged, Options{Path: "a", MergedWith: []string{"b"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantEqual(t, "verdict", got.Verdict, Verdict{Bound: BoundBySyncs, Repeats: true, GPUs: 2, Busy: 1000 * ms, Idle: 600 * ms, Gain: 400 * ms})
+	wantEqual(t, "wall time, and that outside the window", []time.Duration{got.Wall, got.Time.OutsideWindow}, []time.Duration{2100 * ms, 0})
+	wantEqual(t, "findings", outline(got.Findings), "explicit 400ms 20: app.cu:11; host_code 600ms 20: app.cu:12")
+	wantEqual(t, "launches", fmt.Sprint(len(got.Findings[0].LaunchedAt), got.Findings[0].LaunchedAt[0].Time), "1 1s")
+	wantEqual(t, "next", got.Next[0].Command, "gpublame view a b")
+
+	_, err = pprofout.SideBySide([]*profile.Profile{madeup.Training(1).Profile(), madeup.Training(0).Profile()})
+	if err == nil || !strings.Contains(err.Error(), "GPU times missing") {
+		t.Errorf("merging runs with and without GPU times: error = %v, want one that says so", err)
+	}
+}
+
+func TestTruncatedStacksAreWeighed(t *testing.T) {
+	for _, test := range []struct {
+		idleMs, launches int64
+		whole            float64
+		losses           int
+	}{{whole: 100}, {idleMs: 1, whole: 99.9}, {idleMs: 200, whole: 80, losses: 1}, {launches: 100, whole: 50, losses: 1}} {
+		r, _ := busy()
+		r.Idle(r.Stack(at(12)), 10, 1000-test.idleMs)
+		cut := r.Stack("cudaLaunchKernel")
+		r.Catalog.Stacks[cut-1].Truncated = true
+		r.Row(attribution.Key{Stack: cut}, attribution.Values{GPUIdle: test.idleMs * madeup.Ms, Launches: test.launches})
+		trust := analyze(t, r).Trust
+		wantEqual(t, fmt.Sprintf("trust in %+v", test), []any{trust.WholePercent, len(trust.Losses)}, []any{test.whole, test.losses})
+	}
+}
+
+func TestAWatchdogIsNotToldToRemoveItsWait(t *testing.T) {
+	r, work := busy()
+	r.Thread(pprofout.Group{Process: "train", Thread: "watchdog"})
+	r.Wait(r.Sync(r.Stack(at(30), syncCall), attribution.Explicit, 10, 0), work, 900)
+	wantEqual(t, "fixes", analyze(t, r).Findings[0].Fixes, []string{"none, unless a thread that launches work waits for this one"})
+}
+
 func TestSourceLines(t *testing.T) {
 	folder := t.TempDir()
 	for name, text := range map[string]string{"a.py": "one\r\n\t x  = \x1b[2J\r\n", "secret": "1\n2", "edited.py": "1\n2", "long.cu": "\n" + strings.Repeat("é", 500)} {
@@ -187,7 +240,7 @@ func TestSourceLines(t *testing.T) {
 
 func TestNextCommandQuotesItsFile(t *testing.T) {
 	got, _ := Analyze(madeup.Training(1).Profile(), Options{Path: "-my $run.pb.gz"})
-	wantEqual(t, "command", got.Next[0].Command, `go tool pprof -top -cum -sample_index=gpu_idle "./-my \$run.pb.gz"`)
+	wantEqual(t, "command", got.Next[0].Command, `gpublame view --sample gpu_idle "./-my \$run.pb.gz"`)
 }
 
 func TestForeignProfileIsRefused(t *testing.T) {

@@ -19,8 +19,8 @@ type sample struct {
 	site   sites.Site
 	counts bool // it is in the part of the run that the verdict is about
 
-	wait, cause, gain, idle, gpuTime time.Duration
-	syncs, gaps, launches, copied    int64
+	wait, cause, gain, idle, gpuTime, hostTime time.Duration
+	syncs, gaps, launches, copied              int64
 }
 
 func (s *sample) label(key string) string {
@@ -30,18 +30,24 @@ func (s *sample) label(key string) string {
 	return ""
 }
 
+func (s *sample) isLaunchOrSync() bool { return s.launches > 0 || s.syncs > 0 || s.gpuTime > 0 }
+
+func (s *sample) isOfGPU() bool {
+	return s.isLaunchOrSync() || s.wait > 0 || s.cause > 0 || s.gain > 0 || s.idle > 0 || s.gaps > 0
+}
+
 // work names the leaf: the GPU work, or else the frame in its brackets.
 func (s *sample) work() string { return cmp.Or(s.Work, s.Leaf) }
 
 // thread stands for the threads that share their labels.
-type thread struct{ rank, process, name string }
+type thread struct{ rank, program, name string }
 
 func (s *sample) thread() thread {
 	return thread{s.label(pprofout.LabelRank), s.label(pprofout.LabelProcess), s.label(pprofout.LabelThread)}
 }
 
-// eachSample visits the samples that say something of the GPU.
-func (a *analysis) eachSample(visit func(*sample)) {
+// eachSample visits the samples that are wanted, going by their values and labels.
+func (a *analysis) eachSample(wanted func(*sample) bool, visit func(*sample)) {
 	column := func(sampleType string) int {
 		return slices.IndexFunc(a.profile.SampleType, func(t *profile.ValueType) bool { return t.Type == sampleType })
 	}
@@ -54,19 +60,19 @@ func (a *analysis) eachSample(visit func(*sample)) {
 		{column(pprofout.TypeGain), (*int64)(&s.gain)}, {column(pprofout.TypeGPUIdle), (*int64)(&s.idle)},
 		{column(pprofout.TypeGPUTime), (*int64)(&s.gpuTime)}, {column(pprofout.TypeSyncs), &s.syncs},
 		{column(pprofout.TypeGaps), &s.gaps}, {column(pprofout.TypeLaunches), &s.launches}, {column(pprofout.TypeCopied), &s.copied},
+		{column(pprofout.TypeHostTime), (*int64)(&s.hostTime)},
 	}
 	for _, from := range a.profile.Sample {
-		matters := false
+		s.labels = from.Label
 		for _, c := range columns {
 			if c.index >= 0 {
 				*c.to = max(from.Value[c.index], 0)
-				matters = matters || *c.to != 0
 			}
 		}
-		if !matters {
+		if !wanted(&s) {
 			continue
 		}
-		s.Parts, s.labels = pprofout.Split(from), from.Label
+		s.Parts = pprofout.Split(from)
 		s.stack = a.finder.Append(s.stack[:0], s.Host)
 		s.site = s.stack.Site()
 		s.counts = !a.gpus.repeats || s.label(pprofout.LabelPhase) == ""

@@ -109,23 +109,6 @@ func (t Breakdown) boundWithout(cost time.Duration) Bound {
 	return t.bound()
 }
 
-func (a *analysis) trust(t Breakdown) Trust {
-	trust := Trust{
-		Losses: []Loss{}, Notices: append([]string{}, a.totals.Notices...),
-		Stacks: a.launches.stacks, TruncatedStacks: a.launches.truncated, Cost: a.totals.Cost,
-	}
-	for _, loss := range a.totals.Losses {
-		trust.Losses = append(trust.Losses, Loss(loss))
-	}
-	if a.totals.UsedCUDA && a.finder.MineMatchedNothing() {
-		trust.Notices = append(trust.Notices, "--mine matches no file outside the frameworks and standard libraries, so it changed nothing.")
-	}
-	if other := t.boundWithout(a.waits.runTime(a.totals.Cost)); other != t.bound() {
-		trust.CouldBe = other
-	}
-	return trust
-}
-
 // Headline is the verdict as a report shows it.
 func (b Bound) Headline() string {
 	return cmp.Or(map[Bound]string{
@@ -133,3 +116,6 @@ func (b Bound) Headline() string {
 		BoundByLaunches: "LAUNCH-BOUND", BoundBySyncs: "SYNC-BOUND",
 	}[b], "NO VERDICT")
 }
+
+// IsGPUWork reports whether the run is bound by what the GPU runs, not by what feeds it.
+func (b Bound) IsGPUWork() bool { return b == BoundByGPU || b == BoundByCollectives }

@@ -127,6 +127,9 @@ func (a *analysis) waitFinding(lines []*waitLine, sum amounts) Finding {
 			launchedAt.merge(a.waits.launchedAt.at(label))
 		}
 	}
+	if f.Passive && f.Saves == 0 && f.Places[0].Reason != attribution.DriverLock.String() {
+		f.Fixes = []string{"none, unless a thread that launches work waits for this one"}
+	}
 	f.Cause = reasons.largest()
 	f.Title = waitTitle(&f)
 	f.WaitsFor, f.LaunchedAt, f.Meanwhile = namedShares(&work, mostShares), siteShares(&launchedAt), siteShares(&holders)
@@ -144,6 +147,8 @@ func waitTitle(f *Finding) string {
 		return "a thread that launches nothing waits"
 	case f.Cause == attribution.Explicit.String():
 		return "explicit sync"
+	case f.Cause == attribution.Free.String():
+		return "blocking free"
 	case f.Cause == attribution.OtherReason.String():
 		return "hidden wait"
 	}

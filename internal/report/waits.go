@@ -143,7 +143,8 @@ func (a *analysis) addWait(s *sample) {
 	if len(s.Meanwhile) > 0 && s.wait > 0 {
 		line.holders.add(a.siteOf(s.Meanwhile), s.wait)
 	}
-	if number, err := strconv.Atoi(strings.TrimPrefix(siteLabel, "w")); err == nil {
+	inOwnRun, _, _ := strings.Cut(siteLabel, "@")
+	if number, err := strconv.Atoi(strings.TrimPrefix(inOwnRun, "w")); err == nil {
 		line.siteLabels.at(siteLabel)
 		line.reached = min(cmp.Or(line.reached, number), number)
 	}

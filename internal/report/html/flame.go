@@ -46,24 +46,8 @@ func sampleTypes() []sampleType {
 	}
 }
 
-// sampleTypeOf names the graph that shows a finding.
-func sampleTypeOf(f report.Finding) string {
-	if f.Kind == report.Idle {
-		return pprofout.TypeGPUIdle
-	}
-	return pprofout.TypeWait
-}
-
 func newFlame(r *report.Report, p *profile.Profile, mine []string) flame {
-	f := flame{Chosen: pprofout.TypeWait}
-	switch {
-	case gpuIsLimit(r):
-		f.Chosen = pprofout.TypeGPUTime
-	case len(r.Findings) > 0:
-		f.Chosen = sampleTypeOf(r.Findings[0])
-	case !r.UsedCUDA:
-		f.Chosen = pprofout.TypeHostTime
-	}
+	f := flame{Chosen: r.TellingSampleType()}
 	var columns []int
 	for _, t := range sampleTypes() {
 		if i := slices.IndexFunc(p.SampleType, func(v *profile.ValueType) bool { return v.Type == t.Name }); i >= 0 {

@@ -42,7 +42,7 @@ type page struct {
 func Write(w io.Writer, r *report.Report, p *profile.Profile, mine []string) error {
 	parsed, err := template.New("page").Funcs(template.FuncMap{
 		"duration": screen.Duration, "percent": screen.Percent, "count": screen.Count, "number": screen.Number,
-		"bytes": screen.Bytes, "rank": func(index int) int { return index + 1 }, "largest": largest, "sum": sum, "flameFor": sampleTypeOf,
+		"bytes": screen.Bytes, "rank": func(index int) int { return index + 1 }, "largest": largest, "sum": sum,
 	}).Parse(pageTemplate)
 	if err != nil {
 		return err
@@ -63,13 +63,6 @@ func Write(w io.Writer, r *report.Report, p *profile.Profile, mine []string) err
 
 // HasVerdict is false when no GPU work was timed.
 func (p page) HasVerdict() bool { return p.Verdict.Bound != report.BoundUnknown }
-
-// GPUIsLimit reports whether the launches matter more than the findings.
-func (p page) GPUIsLimit() bool { return gpuIsLimit(p.Report) }
-
-func gpuIsLimit(r *report.Report) bool {
-	return r.Verdict.Bound == report.BoundByGPU || r.Verdict.Bound == report.BoundByCollectives
-}
 
 // shares are parts of a whole, under a title.
 type shares struct {

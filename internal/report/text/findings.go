@@ -173,8 +173,19 @@ func (p *page) chain(f *report.Finding) []string {
 	if len(f.Meanwhile) == 0 {
 		add("inside ", f.Inside, "")
 	}
-	add("meanwhile ", f.Meanwhile, "")
+	add("meanwhile "+workers(f), f.Meanwhile, "")
 	return lines
+}
+
+func workers(f *report.Finding) string {
+	if f.Workers == 0 {
+		return ""
+	}
+	verb := "are"
+	if f.BusyWorkers == 1 {
+		verb = "is"
+	}
+	return fmt.Sprintf("%d of %s %s busy: ", f.BusyWorkers, screen.Count(int64(f.Workers), "worker"), verb)
 }
 
 // shares lists the largest parts of a time that fit in room, and always the first.

@@ -20,6 +20,10 @@ func (p *page) overview(r *report.Report) []string {
 	if !r.UsedCUDA {
 		return append(p.sentence(run+".", 2), p.Line("No CUDA call was seen.")...)
 	}
+	// The findings are then about next to nothing.
+	if span := r.Verdict.Span(); r.Verdict.Repeats && span < r.Wall/50 {
+		run += ", of which only " + screen.Duration(span) + " repeats"
+	}
 	run += fmt.Sprintf("; host threads waited %s at %s.", screen.Duration(r.Waited), screen.Count(r.Syncs, "sync"))
 	headline := r.Verdict.Bound.Headline()
 	style := screen.Red
@@ -46,7 +50,7 @@ func figures(r *report.Report, room int) string {
 		text += fmt.Sprintf(" (%s in collectives alone)", screen.Duration(t.Collectives))
 	}
 	text += fmt.Sprintf(", idle %s (%s)", screen.Duration(v.Idle), screen.Percent(v.Idle, v.Span()))
-	if v.Bound == report.BoundByGPU || v.Bound == report.BoundByCollectives {
+	if v.Bound.IsGPUWork() {
 		return text + "."
 	}
 	parts := []report.Share{{Name: "syncs", Time: t.IdleSyncs}, {Name: "launches", Time: t.IdleLaunches}, {Name: "host", Time: t.IdleHost}}

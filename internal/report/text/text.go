@@ -57,9 +57,8 @@ func Write(w io.Writer, r *report.Report, on screen.Screen) error {
 			}
 		}
 	}
-	gpuIsLimit := r.Verdict.Bound == report.BoundByGPU || r.Verdict.Bound == report.BoundByCollectives
 	showLaunches := func(n int) {
-		if gpuIsLimit {
+		if r.Verdict.Bound.IsGPUWork() {
 			p.show(&launches, p.launches(r, n))
 		}
 	}

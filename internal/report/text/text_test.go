@@ -141,6 +141,17 @@ func TestWithNoHeightEverythingIsShown(t *testing.T) {
 	}
 }
 
+func TestTheTextCountsWorkersAndSaysWhenLittleRepeats(t *testing.T) {
+	r := analyze(t, madeup.Training(1))
+	r.Wall, r.Findings[0].Workers, r.Findings[0].BusyWorkers = 100*r.Verdict.Span(), 4, 3
+	text := render(t, r, screen.Screen{Width: 120, Height: height})
+	for _, want := range []string{"meanwhile 3 of 4 workers are busy: data.py:41", "of which only 42.8 s repeats"} {
+		if !strings.Contains(text, want) {
+			t.Errorf("no %q in:\n%s", want, text)
+		}
+	}
+}
+
 // FuzzReport checks that any profile gives an error or a report that fits.
 func FuzzReport(f *testing.F) {
 	for _, run := range []*madeup.Run{madeup.Training(2), untimedRun()} {

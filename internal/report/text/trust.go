@@ -2,7 +2,6 @@ package text
 
 import (
 	"fmt"
-	"math"
 	"strings"
 
 	"gpublame/internal/report"
@@ -16,10 +15,7 @@ const mostNoteRows = 5 // for one loss or notice
 func (p *page) notes(r *report.Report, n int) []string {
 	var notes, lines []string
 	for _, loss := range r.Trust.Losses {
-		// The trust line tells of truncated stacks.
-		if !strings.HasPrefix(loss.What, "stacks lack") || r.Trust.TruncatedStacks == 0 || p.Height == 0 {
-			notes = append(notes, fmt.Sprintf("Loss: %s %s", screen.Number(loss.Count), loss.What))
-		}
+		notes = append(notes, fmt.Sprintf("Loss: %s %s", screen.Number(loss.Count), loss.What))
 	}
 	for _, notice := range r.Trust.Notices {
 		notes = append(notes, "Note: "+notice)
@@ -49,12 +45,10 @@ func (p *page) trust(r *report.Report) []string {
 			parts[0] = "No record lost"
 		}
 	}
-	if t.TruncatedStacks > 0 {
-		// Rounded down, so that only all is 100%.
-		whole := math.Floor(1000*float64(t.Stacks-t.TruncatedStacks)/float64(t.Stacks)) / 10
-		parts = append(parts, fmt.Sprintf("%.1f%% of launch and sync stacks whole", whole))
+	if t.WholePercent < 100 {
+		parts = append(parts, fmt.Sprintf("%.1f%% of stacks whole", t.WholePercent))
 	} else if t.Stacks > 0 {
-		parts = append(parts, "launch stacks whole")
+		parts = append(parts, "all stacks whole")
 	}
 	cost := "recording cost about " + screen.Duration(t.Cost)
 	if t.CouldBe != "" {
