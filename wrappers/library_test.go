@@ -58,7 +58,7 @@ func TestTheLibraryExportsOnlyWrappersAndHooks(t *testing.T) {
 			delete(exported, name)
 		}
 	}
-	hooks := []string{"cuptiActivityRegisterCallbacks", "cuptiActivityRegisterTimestampCallback", "InitializeInjectionNvtx2"}
+	hooks := []string{"cuptiActivityRegisterCallbacks", "cuptiActivityRegisterTimestampCallback", "cuptiActivityEnable", "InitializeInjectionNvtx2"}
 	const autogradHook = "_ZN5torch8autograd6Engine7execute"
 	for _, name := range []string{"libc.so.6", "libdl.so.2", "libpthread.so.0"} {
 		path := strings.TrimSpace(harness.Bare(t, "cc", "-print-file-name="+name).Succeed().Stdout)

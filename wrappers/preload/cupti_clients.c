@@ -1,9 +1,11 @@
 /* Making way for a program that uses CUPTI itself. */
 #include "library.h"
 
-/* CUPTI has one set of buffer callbacks and one clock. */
+/* CUPTI has one set of buffer callbacks, one clock and one set of enabled kinds.
+ * Profilers set them in any order, and stopping later would undo what they set. */
 static bool takes_over(const char *name) {
-  return strcmp(name, "cuptiActivityRegisterCallbacks") == 0 || strcmp(name, "cuptiActivityRegisterTimestampCallback") == 0;
+  return strcmp(name, "cuptiActivityRegisterCallbacks") == 0 || strcmp(name, "cuptiActivityRegisterTimestampCallback") == 0 ||
+         strcmp(name, "cuptiActivityEnable") == 0;
 }
 
 /* Returns the function to hand out in place of the one that dlsym found, if any.
@@ -18,11 +20,12 @@ void *gb_cupti_looked_up(const char *name, void *address) {
 
 static int call_through(const char *name, const char *version, void *first, void *second) {
   int (*next)(void *, void *) = gb_next_symbol(name, version);
-  gb_yield_timing();
+  /* CUPTI may call its own functions while it serves us. */
+  if (gb_self.level == GB_IN_PROGRAM) gb_yield_timing();
   return next ? next(first, second) : GB_ERROR_NOT_FOUND;
 }
 
-/* Both take pointers only, and two at most. */
+/* Each takes two words at most. */
 #define EXPORT(name, major) \
   GB_EXPORT int gb_##name##_##major(void *first, void *second) { return call_through(#name, "libcupti.so." #major, first, second); } \
   __asm__(".symver gb_" #name "_" #major ", " #name "@libcupti.so." #major);
@@ -31,3 +34,5 @@ EXPORT(cuptiActivityRegisterCallbacks, 12)
 EXPORT(cuptiActivityRegisterCallbacks, 13)
 EXPORT(cuptiActivityRegisterTimestampCallback, 12)
 EXPORT(cuptiActivityRegisterTimestampCallback, 13)
+EXPORT(cuptiActivityEnable, 12)
+EXPORT(cuptiActivityEnable, 13)
