@@ -6,7 +6,6 @@ package cbuild
 import (
 	"cmp"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -50,7 +49,7 @@ func Build(recipe Recipe) (string, error) {
 	}
 	flags := append([]string{"-Wall", "-Wextra"}, strings.Fields(os.Getenv("GPUBLAME_CFLAGS"))...)
 	folder := filepath.Join(cache, recipe.Name+"-"+recipe.key(flags))
-	if _, err := os.Stat(folder); err == nil {
+	if isWhole(folder) {
 		return folder, nil
 	}
 	scratch, err := os.MkdirTemp(cache, "building-")
@@ -61,8 +60,7 @@ func Build(recipe Recipe) (string, error) {
 	if err := recipe.run(scratch, flags); err != nil {
 		return "", fmt.Errorf("cannot build the %s: %w", recipe.Name, err)
 	}
-	// Losing the race to another build of the same recipe is success too.
-	if err := os.Rename(scratch, folder); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := install(scratch, folder); err != nil {
 		return "", err
 	}
 	return folder, nil

@@ -141,3 +141,19 @@ func TestConcurrentBuildsAllSucceed(t *testing.T) {
 	wantEntries(t, cache, 1)
 	wantOutput(t, printing(`"shared"`), "shared")
 }
+
+func TestFilesThatACleanerRemovedAreBuiltAgain(t *testing.T) {
+	isolate(t)
+	recipe := Recipe{Name: "cleaned", Files: map[string][]byte{"a.c": []byte("int a;\n")}, Stages: [][][]string{{{"-c", "a.c"}}}}
+	folder, err := Build(recipe)
+	if err != nil {
+		t.Fatal(err)
+	}
+	object := filepath.Join(folder, "a.o")
+	if err := os.Remove(object); err != nil {
+		t.Fatal(err)
+	}
+	if again, err := Build(recipe); again != folder || err != nil || isMissing(object) {
+		t.Errorf("Build = %q, %v, with a.o missing = %t; want %q, whole", again, err, isMissing(object), folder)
+	}
+}
