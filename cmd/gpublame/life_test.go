@@ -92,6 +92,15 @@ func TestAChildThatIsLeftRunningIsNamed(t *testing.T) {
 	wantNotice(t, command.Succeed().Profile, "Still running, and no longer recorded: cat (pid ")
 }
 
+func TestAHelperThatEndsWithTheProgramIsNotNamed(t *testing.T) {
+	harness.Retry(t, attempts, func() error {
+		if notices := harness.Record(t, "sh", "-c", "sleep 0.05 &").Succeed().Profile.Totals.Notices; len(notices) > 0 {
+			return fmt.Errorf("notices = %q, want none", notices)
+		}
+		return nil
+	})
+}
+
 func TestADeviceIsIdleOnlyWhenNoProcessUsesIt(t *testing.T) {
 	harness.Retry(t, attempts, func() error {
 		run := recordLife(t, "share_device").Timed()

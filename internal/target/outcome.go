@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -45,8 +46,18 @@ func (o Outcome) Exit() {
 	os.Exit(128 + int(number))
 }
 
-// Survivors names the children that the program has left running.
+// Survivors names the children that the program has left running. Those that end
+// because it has, such as the helpers of Python's multiprocessing, get a moment to.
 func Survivors() []string {
+	const grace, pause = 150 * time.Millisecond, 5 * time.Millisecond
+	for deadline := time.Now().Add(grace); ; time.Sleep(pause) {
+		if names := livingChildren(); len(names) == 0 || time.Now().After(deadline) {
+			return names
+		}
+	}
+}
+
+func livingChildren() []string {
 	var names []string
 	lists, _ := filepath.Glob("/proc/self/task/*/children")
 	for _, list := range lists {
