@@ -32,6 +32,10 @@ func TestRanksGoIntoOneProfile(t *testing.T) {
 	wantLaunches(t, p, map[string]int64{"": 18, "rank=r0": 9, "rank=r1": 9})
 }
 
+func TestARankThatAWorkerSetsForItselfIsSeen(t *testing.T) {
+	wantLaunches(t, harness.Record(t, family(t), "rank").Succeed().Profile, map[string]int64{"": 9, "rank=r3": 9})
+}
+
 func TestAChildThatServesNoCUDAProcessIsLeftAlone(t *testing.T) {
 	run := harness.Record(t, "sh", "-c", `cat /proc/self/timers; grep -c memfd:gpublame /proc/self/maps; true`).Succeed()
 	if strings.TrimSpace(run.Stdout) != "0" {

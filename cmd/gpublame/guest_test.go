@@ -20,9 +20,34 @@ func TestAProgramsHabitsCostItNothing(t *testing.T) {
 	t.Parallel()
 	for _, habit := range []string{
 		"close_descriptors", "small_stack", "thread_destructor", "fork_beside_threads", "before_constructors", "wipe_environment",
+		"fork_handler", "pending_cancel",
 	} {
 		parallel(t, habit, func(t *testing.T) {
 			p := harness.Record(t, guestProgram(t), habit).Succeed().Profile
+			wantSum(t, p, "gpu_time", "cuLaunchKernel light", 2e6)
+			wantSum(t, p, "launches", "truncated", 0)
+		})
+	}
+}
+
+func TestSettingsOutliveTheEnvironmentThatBroughtThem(t *testing.T) {
+	t.Parallel()
+	command := harness.Record(t, guestProgram(t), "wipe_environment").With("GPUBLAME_CUPTI=none")
+	wantNotice(t, command.Succeed().Profile, `GPUBLAME_CUPTI is "none"`)
+}
+
+// A sanitizer replaces libc's functions, and calls dlsym before they work.
+func TestProgramsWithSanitizersRun(t *testing.T) {
+	for _, sanitizer := range []string{"address", "thread"} {
+		parallel(t, sanitizer, func(t *testing.T) {
+			flag := "-fsanitize=" + sanitizer
+			probe := harness.Bare(t, "sh", "-c", `echo 'int main(void) { return 0; }' | cc "$0" -x c -o probe - && ./probe`, flag)
+			if run := probe.In(t.TempDir()).Run(); run.Status != 0 || run.Signal != 0 {
+				t.Skipf("%s does not work on this machine: %v", flag, run)
+			}
+			program := cases(t, "guest", append([]string{flag, "-Wl,--as-needed"}, harness.Simulation(t).LinkCUPTI()...)...)
+			// Like the real driver, the simulated one keeps memory to the end.
+			p := harness.Record(t, program, "second_thread").With("ASAN_OPTIONS=detect_leaks=0").Succeed().Profile
 			wantSum(t, p, "gpu_time", "cuLaunchKernel light", 2e6)
 			wantSum(t, p, "launches", "truncated", 0)
 		})

@@ -100,11 +100,15 @@ func TestARuntimeWithNoDriverFailsAsItDoesAlone(t *testing.T) {
 	// The loader stops at the first file of that name, even on a machine with a driver.
 	folder := t.TempDir()
 	harness.WriteFile(t, folder, "libcuda.so.1", nil)
-	for _, flags := range [][]string{simulation.LinkStaticRuntime(), simulation.LinkSharedRuntime()} {
+	for linking, flags := range map[string][]string{"static": simulation.LinkStaticRuntime(), "shared": simulation.LinkSharedRuntime()} {
 		program := harness.Compile(t, "cases/runtime.c", append(flags, "-DWITHOUT_DRIVER")...)
 		run := harness.Record(t, program, "without_driver").With("LD_LIBRARY_PATH=" + folder + ":" + simulation.Runtime).Succeed()
 		if want := "35\n"; run.Stdout != want {
 			t.Errorf("cudaSetDevice gave %q, want %q", run.Stdout, want)
+		}
+		// A static runtime with no driver makes no call that can be seen.
+		if linking == "shared" {
+			wantNotice(t, run.Profile, "the driver never started")
 		}
 	}
 }

@@ -11,8 +11,9 @@ import (
 
 // findings is what the collector learns of the run as a whole.
 type findings struct {
-	usedCUDA bool
-	notices  []string
+	calledCUDA, startedDriver bool // true of any process
+	missedProcess             bool // which may have called CUDA
+	notices                   []string
 
 	lostRecords, lostStacks, lostThreads, lostGPURecords, maskedThreads, damaged int64
 
@@ -31,7 +32,8 @@ func (f *findings) notice(text string) {
 // add takes in the status of a process that has ended.
 func (f *findings) add(status *shared.Status) {
 	count := func(value uint64) int64 { return int64(min(value, math.MaxInt32)) }
-	f.usedCUDA = f.usedCUDA || status.Uses_cuda != 0
+	f.calledCUDA = f.calledCUDA || status.Uses_cuda != 0
+	f.startedDriver = f.startedDriver || status.Device_count != 0 || status.Timing != shared.TimingNotStarted
 	f.lostRecords += count(status.Lost_records)
 	f.lostStacks += count(status.Lost_stacks)
 	f.lostThreads += count(status.Lost_threads)
@@ -58,7 +60,10 @@ func (f *findings) add(status *shared.Status) {
 }
 
 func (f *findings) describe(run *pprofout.Run) {
-	run.UsedCUDA = f.usedCUDA
+	run.UsedCUDA = f.calledCUDA || f.missedProcess
+	if f.calledCUDA && !f.startedDriver {
+		f.notice("The program called CUDA, but the driver never started. If it was meant to use a GPU, check that nvidia-smi finds one.")
+	}
 	run.Notices = append(run.Notices, f.notices...)
 	run.CostNs = f.startCost + f.calls*callCost + f.work*workCost + f.samples*sampleCost
 	for _, loss := range []pprofout.Loss{

@@ -89,7 +89,7 @@ func (l *listener) accept(found *findings) []peer {
 		}
 		_ = unix.Close(c.socket)
 		if err != nil {
-			found.usedCUDA = true
+			found.missedProcess = true
 			found.notice(fmt.Sprintf("A process was not recorded: %v.", err))
 		} else {
 			peers = append(peers, peer{c.pid, memory})

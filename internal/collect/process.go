@@ -20,6 +20,7 @@ type process struct {
 	*Collector
 	id       attribution.ProcessID
 	label    string
+	rank     string
 	pid      int
 	memory   *shared.Memory
 	unwinder *stacks.Unwinder
@@ -35,6 +36,7 @@ type process struct {
 	gpuWatermark int64
 	resumedAt    int64
 	control      uint32 // as it was before the last drain
+	madeCalls    bool
 
 	started []openRange // those of the whole process
 }
@@ -48,11 +50,33 @@ func (c *Collector) newProcess(peer peer) *process {
 		label = fmt.Sprintf("%s#%d", name, n)
 	}
 	return &process{
-		label:     label,
+		label: label, rank: rankOf(peer.memory),
 		Collector: c, id: c.ids.processes, pid: peer.pid, memory: peer.memory,
 		unwinder: stacks.NewUnwinder(peer.pid, peer.memory.Layout, c.files, c.stacks),
 		python:   python.NewProcess(peer.memory.Layout, c.pythonStacks),
 		byTID:    map[uint32]*thread{},
+	}
+}
+
+func rankOf(memory *shared.Memory) string {
+	if digits := unix.ByteSliceToString(memory.Status.Rank[:]); digits != "" {
+		return "r" + digits
+	}
+	return ""
+}
+
+// noteFirstCall takes up a rank that the process has set since it was first
+// sampled. A thread's labels are fixed, so each goes on as a new one.
+func (p *process) noteFirstCall(time int64) {
+	p.madeCalls = true
+	if rank := rankOf(p.memory); rank != p.rank {
+		p.rank = rank
+		for _, t := range p.slots {
+			if t != nil {
+				t.announceExit(time)
+				t.announce()
+			}
+		}
 	}
 }
 

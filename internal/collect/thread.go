@@ -48,20 +48,27 @@ type knownStack struct {
 
 func (p *process) newThread(index int) *thread {
 	slot := &p.memory.Threads[index]
-	p.ids.threads++
 	t := &thread{
-		process: p, id: p.ids.threads, tid: slot.Tid, slot: slot, ring: p.memory.Ring(index), python: p.python.Thread(slot),
+		process: p, tid: slot.Tid, slot: slot, ring: p.memory.Ring(index), python: p.python.Thread(slot),
 		mirror: new(stacks.Mirror), known: make([]knownStack, 1), kernels: map[uint64]attribution.KernelID{},
 	}
-	name, rank := unix.ByteSliceToString(slot.Name[:]), unix.ByteSliceToString(p.memory.Status.Rank[:])
-	if int(t.tid) == p.pid && strings.HasPrefix(p.label, name) {
+	t.announce()
+	return t
+}
+
+// announce gives the thread a new identifier, and its labels.
+func (t *thread) announce() {
+	t.ids.threads++
+	t.id = t.ids.threads
+	name := unix.ByteSliceToString(t.slot.Name[:])
+	if int(t.tid) == t.pid && strings.HasPrefix(t.label, name) {
 		name = "main"
 	}
-	if rank != "" {
-		rank = "r" + rank
-	}
-	p.batch().Threads = append(p.batch().Threads, attribution.Thread{ID: t.id, Process: p.id, Group: p.groupID(p.label, name, rank)})
-	return t
+	t.batch().Threads = append(t.batch().Threads, attribution.Thread{ID: t.id, Process: t.process.id, Group: t.groupID(t.label, name, t.rank)})
+}
+
+func (t *thread) announceExit(time int64) {
+	t.batch().Exits = append(t.batch().Exits, attribution.ThreadExit{Time: time, Thread: t.id})
 }
 
 func (t *thread) end(now int64) {
@@ -71,7 +78,7 @@ func (t *thread) end(now int64) {
 	t.window.leave(t.pushed, now, t.parcel)
 	t.watch.close()
 	t.endedAt, t.watch, t.known, t.mirror, t.kernels, t.python = now, nil, nil, nil, nil, nil
-	t.batch().Exits = append(t.batch().Exits, attribution.ThreadExit{Time: now, Thread: t.id})
+	t.announceExit(now)
 }
 
 func (t *thread) drainRing() {
@@ -199,6 +206,9 @@ func (t *thread) addCall(record *shared.CallRecord, status attribution.Status) b
 	if !t.functions.knows(record.Site.Callee) || record.Site.Callee.Function == 0 || !t.plausible(record.Start) || !t.plausible(record.End) ||
 		record.End < record.Start || record.Start < t.lastCall.End {
 		return false
+	}
+	if !t.madeCalls {
+		t.noteFirstCall(record.End)
 	}
 	t.lastCall = *record
 	operands := &record.Operands

@@ -64,7 +64,7 @@ static bool load_installed(int major, struct dl_phdr_info *cupti) {
 
 bool gb_find_cupti(struct dl_phdr_info *cupti) {
   if (holder_of(gb_next_symbol(landmark, NULL), cupti)) return true;
-  if (gb.cupti_path && gb.cupti_path[0]) return load(gb.cupti_path, cupti);
+  if (gb.cupti_path) return load(gb.cupti_path, cupti);
   /* A CUPTI of a newer major version than the driver's cannot work. */
   int version = 0, (*get_version)(int *) = gb_symbol_target(GB_F_cuDriverGetVersion);
   if (!get_version || get_version(&version) != 0) return false;

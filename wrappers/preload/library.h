@@ -56,7 +56,9 @@ struct gb_state {
   bool active; /* started by gpublame */
   char socket[64], program[64];
   char duties[GB_FUNCTION_END];
-  const char *cupti_path, *cupti_folders, *range;
+  const char *cupti_path, *cupti_folders, *range; /* NULL if unset or empty */
+  size_t settings_used;
+  char settings[8192];
   pthread_key_t thread_key;
 
   void *targets[2][GB_FUNCTION_END]; /* by enum gb_route */
@@ -66,6 +68,7 @@ struct gb_state {
 
   int link; /* enum gb_link */
   struct gb_shared *shared;
+  char rank[sizeof((struct gb_status *)0)->rank];
   bool uses_cuda;
   bool is_worker;        /* known to serve a process that uses CUDA */
   bool may_have_workers; /* so its forks are sampled, should it come to use CUDA */
@@ -155,6 +158,7 @@ struct gb_workspace {
 
 /* process.c */
 void gb_configure(void);
+void gb_read_rank(void);
 
 /* link.c */
 bool gb_link_to_collector(void);

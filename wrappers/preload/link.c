@@ -3,26 +3,30 @@
 #include "library.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
+
+/* libc's close, connect and sendmsg would act on a pending pthread_cancel, in the
+ * middle of whatever the signal interrupted. */
+static void discard(int descriptor) { syscall(SYS_close, descriptor); }
 
 static int connect_to(const char *suffix, int type) {
   struct sockaddr_un address = {.sun_family = AF_UNIX};
   char *end = stpcpy(stpcpy(address.sun_path + 1, gb.socket), suffix);
   int connection = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  if (connection < 0 || connect(connection, (struct sockaddr *)&address, end - (char *)&address) == 0) return connection;
-  close(connection);
+  if (connection < 0 || syscall(SYS_connect, connection, &address, end - (char *)&address) == 0) return connection;
+  discard(connection);
   return -1;
 }
 
 /* The collector holds this name while some process of the run uses CUDA. */
 bool gb_run_uses_cuda(void) {
   int connection = connect_to(".cuda", SOCK_DGRAM);
-  if (connection >= 0) close(connection);
+  if (connection >= 0) discard(connection);
   return connection >= 0;
 }
 
@@ -31,18 +35,6 @@ static bool is_ours(int connection) {
   struct ucred peer;
   socklen_t size = sizeof peer;
   return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
-}
-
-static void read_rank(struct gb_status *status) {
-  static const char *const names[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID", "LOCAL_RANK"};
-  for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-    const char *value = getenv(names[i]);
-    size_t digits = value ? strspn(value, "0123456789") : 0;
-    if (digits && digits < sizeof status->rank && !value[digits]) {
-      memcpy(status->rank, value, digits);
-      return;
-    }
-  }
 }
 
 static int create_memory(void) {
@@ -54,7 +46,7 @@ static int create_memory(void) {
   if (ftruncate(memory, sizeof(struct gb_shared)) == 0 &&
       fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
     return memory;
-  close(memory);
+  discard(memory);
   return -1;
 }
 
@@ -67,7 +59,7 @@ static bool send_descriptor(int connection, int descriptor) {
   memcpy(CMSG_DATA(&control.header), &descriptor, sizeof descriptor);
   struct iovec data = {&byte, 1};
   struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
-  return sendmsg(connection, &message, MSG_NOSIGNAL) == 1;
+  return syscall(SYS_sendmsg, connection, &message, MSG_NOSIGNAL) == 1;
 }
 
 static struct gb_shared *share_memory(int connection) {
@@ -81,14 +73,14 @@ static struct gb_shared *share_memory(int connection) {
     madvise(shared, sizeof *shared, MADV_DONTFORK);
     madvise(shared, sizeof *shared, MADV_DONTDUMP);
     memcpy(shared->status.program, gb.program, sizeof gb.program);
-    read_rank(&shared->status);
+    memcpy(shared->status.rank, gb.rank, sizeof gb.rank);
     shared->status.control = gb.first_control;
     if (!send_descriptor(connection, memory)) {
       munmap(shared, sizeof *shared);
       shared = NULL;
     }
   }
-  close(memory);
+  discard(memory);
   return shared;
 }
 
@@ -97,7 +89,7 @@ bool gb_link_to_collector(void) {
     int connection = connect_to("", SOCK_SEQPACKET);
     if (connection >= 0) {
       if (is_ours(connection)) gb.shared = share_memory(connection);
-      close(connection);
+      discard(connection);
     }
     gb_store(&gb.link, gb.shared ? GB_LINKED : GB_LINK_FAILED);
   }

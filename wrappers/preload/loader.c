@@ -37,6 +37,7 @@ bool gb_object_at(const void *address, struct dl_phdr_info *object) {
 }
 
 struct dynamic {
+  uintptr_t bias;
   const ElfW(Sym) *symbols;
   const char *strings;
   const uint32_t *gnu_hash, *sysv_hash;
@@ -44,24 +45,27 @@ struct dynamic {
   const char *definitions;
 };
 
-static struct dynamic read_dynamic(const struct dl_phdr_info *object) {
-  struct dynamic tables = {0};
-  for (int i = 0; i < object->dlpi_phnum; i++) {
-    if (object->dlpi_phdr[i].p_type != PT_DYNAMIC) continue;
-    for (const ElfW(Dyn) *entry = (void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr); entry->d_tag != DT_NULL; entry++) {
-      /* The loader relocates some of these entries and not others. */
-      const void *table = (void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < object->dlpi_addr ? object->dlpi_addr : 0));
-      switch (entry->d_tag) {
-      case DT_SYMTAB: tables.symbols = table; break;
-      case DT_STRTAB: tables.strings = table; break;
-      case DT_GNU_HASH: tables.gnu_hash = table; break;
-      case DT_HASH: tables.sysv_hash = table; break;
-      case DT_VERSYM: tables.versions = table; break;
-      case DT_VERDEF: tables.definitions = table; break;
-      }
+static struct dynamic read_dynamic(uintptr_t bias, const ElfW(Dyn) *entry) {
+  struct dynamic tables = {.bias = bias};
+  for (; entry && entry->d_tag != DT_NULL; entry++) {
+    /* The loader relocates some of these entries and not others. */
+    const void *table = (void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < bias ? bias : 0));
+    switch (entry->d_tag) {
+    case DT_SYMTAB: tables.symbols = table; break;
+    case DT_STRTAB: tables.strings = table; break;
+    case DT_GNU_HASH: tables.gnu_hash = table; break;
+    case DT_HASH: tables.sysv_hash = table; break;
+    case DT_VERSYM: tables.versions = table; break;
+    case DT_VERDEF: tables.definitions = table; break;
     }
   }
   return tables;
+}
+
+/* Not strcmp, for the sake of gb_cached_next_symbol. */
+static bool same_text(const char *a, const char *b) {
+  while (*a && *a == *b) a++, b++;
+  return *a == *b;
 }
 
 /* With no version asked for, the default one matches. */
@@ -74,7 +78,7 @@ static bool has_version(const struct dynamic *tables, uint32_t index, const char
   for (const char *at = tables->definitions; at;) {
     const ElfW(Verdef) *definition = (const void *)at;
     if (definition->vd_ndx == (number & ~HIDDEN))
-      return strcmp(tables->strings + ((const ElfW(Verdaux) *)(at + definition->vd_aux))->vda_name, version) == 0;
+      return same_text(tables->strings + ((const ElfW(Verdaux) *)(at + definition->vd_aux))->vda_name, version);
     at = definition->vd_next ? at + definition->vd_next : NULL;
   }
   return false;
@@ -82,7 +86,7 @@ static bool has_version(const struct dynamic *tables, uint32_t index, const char
 
 static bool defines(const struct dynamic *tables, uint32_t index, const char *name, const char *version) {
   const ElfW(Sym) *symbol = &tables->symbols[index];
-  return symbol->st_shndx != SHN_UNDEF && strcmp(tables->strings + symbol->st_name, name) == 0 && has_version(tables, index, version);
+  return symbol->st_shndx != SHN_UNDEF && same_text(tables->strings + symbol->st_name, name) && has_version(tables, index, version);
 }
 
 static uint32_t search_gnu_hash(const struct dynamic *tables, const char *name, const char *version) {
@@ -109,12 +113,18 @@ static uint32_t search_sysv_hash(const struct dynamic *tables, const char *name,
   return index;
 }
 
-void *gb_object_symbol(const struct dl_phdr_info *object, const char *name, const char *version) {
-  struct dynamic tables = read_dynamic(object);
+static void *find_symbol(struct dynamic tables, const char *name, const char *version) {
   uint32_t index = tables.gnu_hash    ? search_gnu_hash(&tables, name, version)
                    : tables.sysv_hash ? search_sysv_hash(&tables, name, version)
                                       : 0;
-  return index ? (void *)(object->dlpi_addr + tables.symbols[index].st_value) : NULL;
+  return index ? (void *)(tables.bias + tables.symbols[index].st_value) : NULL;
+}
+
+void *gb_object_symbol(const struct dl_phdr_info *object, const char *name, const char *version) {
+  for (int i = 0; i < object->dlpi_phnum; i++)
+    if (object->dlpi_phdr[i].p_type == PT_DYNAMIC)
+      return find_symbol(read_dynamic(object->dlpi_addr, (void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr)), name, version);
+  return NULL;
 }
 
 struct symbol_search {
@@ -138,12 +148,17 @@ void *gb_next_symbol(const char *name, const char *version) {
   return search.address;
 }
 
+/* For glibc's functions. It calls none of them: it runs in signal handlers, and in
+ * the dlsym of a sanitizer that has replaced them and is not yet ready. It needs no
+ * lock, since the walk ends among the objects that are never unloaded. */
 void *gb_cached_next_symbol(void **cache, const char *name) {
   void *address = gb_load(cache);
   if (address) return address;
-  /* No lock: this can run in a signal handler, or inside another lookup. */
-  struct symbol_search search = {name, NULL, false, NULL};
-  dl_iterate_phdr(visit_definer, &search);
-  gb_store(cache, search.address);
-  return search.address;
+  bool past_us = false;
+  for (const struct link_map *object = _r_debug.r_map; object && !address; object = object->l_next) {
+    if (past_us) address = find_symbol(read_dynamic(object->l_addr, object->l_ld), name, NULL);
+    past_us |= object->l_ld == _DYNAMIC;
+  }
+  gb_store(cache, address);
+  return address;
 }

@@ -34,6 +34,28 @@ static void after_fork_in_child(void) {
   if (gb.may_have_workers) gb_start_sampling();
 }
 
+/* A program that sets its title, as vLLM's workers do, writes over its first environment. */
+static const char *copy_of_setting(const char *name) {
+  const char *value = getenv(name);
+  if (!value || !value[0]) return NULL;
+  size_t size = strlen(value) + 1;
+  if (size > sizeof gb.settings - gb.settings_used) return value;
+  gb.settings_used += size;
+  return memcpy(gb.settings + gb.settings_used - size, value, size);
+}
+
+void gb_read_rank(void) {
+  static const char *const names[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID", "LOCAL_RANK"};
+  for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+    const char *value = getenv(names[i]);
+    size_t digits = value ? strspn(value, "0123456789") : 0;
+    if (digits && digits < sizeof gb.rank && !value[digits]) {
+      strncpy(gb.rank, value, sizeof gb.rank - 1);
+      return;
+    }
+  }
+}
+
 static void read_environment(void) {
   const char *socket = getenv("GPUBLAME_SOCKET"), *duties = getenv("GPUBLAME_DUTIES");
   memset(gb.duties, GB_DUTY_SKIP, sizeof gb.duties);
@@ -41,13 +63,13 @@ static void read_environment(void) {
   if (pthread_key_create(&gb.thread_key, gb_thread_exits) != 0) return;
   strcpy(gb.socket, socket);
   memcpy(gb.duties + 1, duties, GB_FUNCTION_END - 1);
-  gb.cupti_path = getenv("GPUBLAME_CUPTI");
-  gb.range = getenv("GPUBLAME_RANGE");
-  if (gb.range && !gb.range[0]) gb.range = NULL;
+  gb.range = copy_of_setting("GPUBLAME_RANGE");
+  gb.cupti_path = copy_of_setting("GPUBLAME_CUPTI");
+  gb.cupti_folders = copy_of_setting("GPUBLAME_CUPTI_FOLDERS");
+  gb_read_rank();
   const char *control = getenv("GPUBLAME_CONTROL");
   gb.first_control = control ? atoi(control) & GB_CONTROL_MASK : GB_CONTROL_RECORD;
   gb.recording = gb.first_control == GB_CONTROL_RECORD;
-  gb.cupti_folders = getenv("GPUBLAME_CUPTI_FOLDERS");
   /* The file's name, not argv[0], which a program may fill with anything. */
   const char *path = (const char *)getauxval(AT_EXECFN), *slash = path ? strrchr(path, '/') : NULL;
   if (path) strncpy(gb.program, slash ? slash + 1 : path, sizeof gb.program - 1);
@@ -66,6 +88,14 @@ void gb_configure(void) {
   read_environment();
   gb_store(&gb.configured, DONE);
   pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+/* What pthread_atfork calls. Ours must be the first handlers, which run nearest to
+ * the fork: another's may wait for a thread that needs loader_lock, or use CUDA in
+ * the child. A sanitizer can come here before there is an environment. */
+GB_EXPORT int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *owner) {
+  if (environ) gb_configure();
+  return GB_NEXT(__register_atfork)(prepare, parent, child, owner);
 }
 
 static int visit_likely_user(struct dl_phdr_info *object, size_t size, void *found) {

@@ -82,6 +82,12 @@ static void unmap_workspace(struct gb_thread *thread) {
   thread->workspace = NULL;
 }
 
+/* A spawned worker sets its own rank, perhaps long after it was first sampled. */
+static void publish_rank(void) {
+  gb_read_rank();
+  memcpy(gb.shared->status.rank, gb.rank, sizeof gb.rank);
+}
+
 /* Runs at a thread's first CUDA call. */
 bool gb_prepare_thread(struct gb_thread *thread) {
   if (!gb_link_to_collector()) return false;
@@ -91,6 +97,7 @@ bool gb_prepare_thread(struct gb_thread *thread) {
   gb_find_python();
   gb_store(&thread->slot->uses_cuda, 1);
 
+  if (!gb.uses_cuda) publish_rank();
   gb.uses_cuda = true;
   gb_store(&gb.shared->status.uses_cuda, 1);
   gb_start_sampling();

@@ -1,5 +1,6 @@
 /* A program that uses CUDA, fed by a worker process that does not.
- * family before|after|spawn says when and how the worker starts. */
+ * family before|after|spawn says when and how the worker starts.
+ * family rank starts one that is sampled, and only then takes a rank and uses CUDA. */
 #include <sim_program.h>
 #include <spawn.h>
 #include <string.h>
@@ -26,6 +27,11 @@ int main(int argc, char **argv) {
   const char *mode = argv[argc - 1];
   int ends[2];
   if (!strcmp(mode, "serve")) serve(9);
+  if (!strcmp(mode, "ranked")) {
+    decode_batch();
+    setenv("RANK", "3", 1);
+    mode = "after";
+  }
   CHECK(pipe(ends));
   if (!strcmp(mode, "before") && !fork()) serve(ends[1]);
   use_device(0);
@@ -34,6 +40,10 @@ int main(int argc, char **argv) {
   if (!strcmp(mode, "spawn")) {
     dup2(ends[1], 9);
     CHECK(posix_spawn(&(pid_t){0}, argv[0], NULL, NULL, (char *[]){argv[0], "serve", NULL}, environ));
+  }
+  if (!strcmp(mode, "rank")) {
+    CHECK(usleep(50000) || posix_spawn(&(pid_t){0}, argv[0], NULL, NULL, (char *[]){argv[0], "ranked", NULL}, environ));
+    return wait(NULL) < 0;
   }
   for (int i = 0; i <= BATCHES; i++) {
     LAUNCH(work, 1, 32, NULL, 1);

@@ -75,16 +75,58 @@ CASE(fork_beside_threads) {
   RUN(light, 1);
 }
 
+static void *run_once(void *unused) {
+  CHECK(cuCtxSetCurrent(gpu.context));
+  RUN(light, 1);
+  return unused;
+}
+
+/* As a library does that lets its threads finish before a fork. */
+static void await_thread(void) { CHECK(pthread_join(start_thread(run_once, NULL), NULL)); }
+
 /* Runs before the constructor of any library, gpublame's included. */
 static void before_everything(int count, char **words, char **environment) {
-  if (count < 2 || strcmp(words[1], "before_constructors") != 0) return;
+  if (count < 2) return;
   environ = environment;
+  if (strcmp(words[1], "fork_handler") == 0) CHECK(pthread_atfork(await_thread, NULL, NULL));
+  if (strcmp(words[1], "before_constructors") != 0) return;
   start_gpu();
   RUN(light, 1);
 }
 __attribute__((used, section(".preinit_array"))) static __typeof__(before_everything) *early = before_everything;
 
 CASE(before_constructors) { RUN(light, 1); }
+
+CASE(fork_handler) {
+  alarm(30);
+  start_gpu();
+  RUN(light, 1);
+  pid_t child = fork();
+  if (!child) _exit(0);
+  await_child(child);
+}
+
+/* The worker reaches no cancellation point of its own. */
+CASE(pending_cancel) {
+  start_gpu();
+  RUN(light, 1);
+  pid_t child = fork();
+  if (!child) {
+    pthread_cancel(pthread_self());
+    COMPUTE(50);
+    _exit(7);
+  }
+  int status;
+  EXPECT(waitpid(child, &status, 0) == child && WEXITSTATUS(status) == 7);
+  RUN(light, 1);
+}
+
+CASE(second_thread) {
+  start_gpu();
+  RUN(light, 1);
+  COMPUTE(20);
+  await_thread();
+}
 
 /* As setproctitle does. */
 CASE(wipe_environment) {
