@@ -2,6 +2,7 @@ package attribution_test
 
 import (
 	"fmt"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -52,5 +53,25 @@ func BenchmarkEngine(b *testing.B) {
 				b.ReportMetric(float64(events)/1e6/(cpuTime(b)-began).Seconds(), "Mevents/s")
 			})
 		}
+	}
+}
+
+// BenchmarkWhatIf replays as many removals at once as the search for waits does.
+// The target is 3 million events a second.
+func BenchmarkWhatIf(b *testing.B) {
+	const removals = 66
+	change := Change{Removals: slices.Repeat([]map[StackID]bool{{1000: true}}, removals)}
+	for name, start := range map[string]workload{"ping-pong": pingPong, "64-streams": manyStreams} {
+		b.Run(name, func(b *testing.B) {
+			events, began := 0, cpuTime(b)
+			for b.Loop() {
+				model := NewWhatIf(change)
+				f := newFeeder(model.Add, true, 500)
+				f.feed(start(f), 10_000_000)
+				model.Finish()
+				events += f.events
+			}
+			b.ReportMetric(float64(events)/1e6/(cpuTime(b)-began).Seconds(), "Mevents/s")
+		})
 	}
 }
