@@ -82,7 +82,7 @@ func (t *thread) look() {
 		return
 	}
 	if slices == 0 || slices != w.slices || !bytes.Equal(line, w.line) {
-		if !t.sampleSyscall(line, callee) {
+		if !t.sampleSyscall(line, slices, callee) {
 			return
 		}
 		w.slices, w.line = slices, append(w.line[:0], line...)
@@ -121,7 +121,15 @@ func (w *watch) readSyscall(buffer []byte) ([]byte, error) {
 	return buffer[:size], nil
 }
 
-func (t *thread) sampleSyscall(line []byte, callee shared.Callee) bool {
+// hasMoved reports whether the thread has run since these were read. A loop comes
+// back to the same system call, so the line alone does not tell.
+func (w *watch) hasMoved(line []byte, slices int64) bool {
+	lineNow, _ := w.readSyscall(make([]byte, len(line)+1))
+	_, slicesNow := w.readSchedule()
+	return slicesNow != slices || !bytes.Equal(lineNow, line)
+}
+
+func (t *thread) sampleSyscall(line []byte, slices int64, callee shared.Callee) bool {
 	var values []uint64
 	for field := range bytes.FieldsSeq(line) {
 		value, _ := strconv.ParseUint(string(field), 0, 64)
@@ -138,7 +146,7 @@ func (t *thread) sampleSyscall(line []byte, callee shared.Callee) bool {
 	}
 	pythonStack, onGIL := t.python.Blocked(futex)
 	// What was read may be of a thread that had moved on.
-	if again, _ := t.watch.readSyscall(make([]byte, len(line)+1)); (stack.Truncated || pythonStack != nil) && !bytes.Equal(again, line) || pc == 0 {
+	if pc == 0 || (stack.Truncated || pythonStack != nil) && t.watch.hasMoved(line, slices) {
 		return false
 	}
 	t.watch.site = site{stack: stack, python: pythonStack, ranges: innermost(t.pushed), callee: callee, throughWrapper: callee.Function != 0}
