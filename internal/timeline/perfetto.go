@@ -62,6 +62,8 @@ func (m message) bytes(field uint64, value []byte) message {
 	return append(binary.AppendUvarint(binary.AppendUvarint(m, field<<3|2), uint64(len(value))), value...)
 }
 
+const blockSize = 256 << 10
+
 // trace writes packets. Perfetto sorts them by time, and keeps the order of ties.
 type trace struct {
 	out                    io.Writer
@@ -88,7 +90,6 @@ func (t *trace) newID() uint64 {
 }
 
 func (t *trace) write(packet message, flags uint64) {
-	const blockSize = 256 << 10
 	t.packet = packet.varint(packetSequence, 1).varint(packetFlags, flags)
 	if t.pending = t.pending.bytes(tracePacket, t.packet); len(t.pending) >= blockSize {
 		_ = t.flush()

@@ -4,6 +4,7 @@
 package timeline
 
 import (
+	"cmp"
 	"errors"
 	"io"
 
@@ -28,11 +29,33 @@ func Write(out io.Writer, in io.Reader, mine []string) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
+	// Compressing is a quarter of the work, so it gets a core of its own.
+	from, to := io.Pipe()
+	compressed := make(chan error)
+	go func() {
+		err := compress(out, from)
+		_ = from.CloseWithError(err)
+		compressed <- err
+	}()
+	summary, err := draw(to, reader, mine)
+	_ = to.CloseWithError(err)
+	return summary, cmp.Or(err, <-compressed)
+}
+
+func compress(out io.Writer, in io.Reader) error {
 	compressor, err := gzip.NewWriterLevel(out, gzip.BestSpeed)
 	if err != nil {
-		return Summary{}, err
+		return err
 	}
-	d := newDrawing(newTrace(compressor), mine)
+	// With room for a whole block, the writer need not wait while it is compressed.
+	if _, err := io.CopyBuffer(compressor, in, make([]byte, 2*blockSize)); err != nil {
+		return err
+	}
+	return compressor.Close()
+}
+
+func draw(out io.Writer, reader *recording.Reader, mine []string) (Summary, error) {
+	d := newDrawing(newTrace(out), mine)
 	engine := attribution.New(attribution.CriticalPath)
 	engine.Observe(d)
 	for d.trace.err == nil {
@@ -48,8 +71,5 @@ func Write(out io.Writer, in io.Reader, mine []string) (Summary, error) {
 	}
 	engine.Finish()
 	d.drawCall()
-	if err := d.trace.flush(); err != nil {
-		return Summary{}, err
-	}
-	return d.Summary, compressor.Close()
+	return d.Summary, d.trace.flush()
 }

@@ -164,7 +164,13 @@ func TestEachWaiterHasItsOwnArrowAndALateSyncNone(t *testing.T) {
 	s.wait(2, 40, 303)
 	s.wait(1, 400, 402)
 	trace, _ := export(t, s.recording())
-	wantLines(t, trace.arrows, "cudaLaunchKernel@10000 > gemm@20000", "gemm@20000 > resumes@302000", "awaited@299999 > resumes@303000")
+	// Threads are observed in no particular order, so either may come first.
+	first, second := "resumes@302000", "resumes@303000"
+	if slices.Contains(trace.arrows, "gemm@20000 > "+second) {
+		first, second = second, first
+	}
+	want := []string{"cudaLaunchKernel@10000 > gemm@20000", "gemm@20000 > " + first, "awaited@299999 > " + second}
+	wantLines(t, slices.Sorted(slices.Values(trace.arrows)), slices.Sorted(slices.Values(want))...)
 }
 
 func TestWithoutGPUTimesCallsAndWaitsRemain(t *testing.T) {
