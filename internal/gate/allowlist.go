@@ -124,7 +124,7 @@ func syncPoints(r *report.Report) map[string]report.WaitSite {
 	for _, key := range keys {
 		site, spelled := sums[key], spelling(key)
 		if known, seen := points[spelled]; seen {
-			known.Syncs += site.Syncs
+			known.Syncs, known.Passive = known.Syncs+site.Syncs, known.Passive && site.Passive
 			site = known
 		}
 		if site.Syncs > 0 {
@@ -147,7 +147,10 @@ func WriteAllowList(w io.Writer, r *report.Report) (int, error) {
 	points := syncPoints(r)
 	for _, spelled := range slices.Sorted(maps.Keys(points)) {
 		site := points[spelled]
-		line := fmt.Sprintf("%s  %d", strings.ReplaceAll(spelled, "\t", "  "), site.Syncs)
+		line := strings.ReplaceAll(spelled, "\t", "  ")
+		if !site.Passive {
+			line += fmt.Sprint("  ", site.Syncs)
+		}
 		if site.Operator != "" {
 			line += "  # " + pprofout.Printable(site.Operator)
 		}

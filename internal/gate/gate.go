@@ -65,6 +65,10 @@ func (r *Result) checkSyncs(run *report.Report, rules Rules) {
 		site := points[spelled]
 		base, known := baseline[spelled]
 		most, source := base.Syncs, "the baseline has"
+		// A watchdog syncs by the clock, so its count is a matter of timing.
+		if base.Passive && site.Passive {
+			most = anyCount
+		}
 		if rules.Allow != nil {
 			for _, e := range rules.Allow.matches(spelled) {
 				if used[e] = true; e.most > most || !known {

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
+	"gpublame/attribution"
 	"gpublame/internal/madeup"
 	"gpublame/internal/report"
 	"gpublame/internal/sites"
@@ -201,4 +202,21 @@ func FuzzAllowList(f *testing.F) {
 			t.Errorf("result = %+v, want a pass or a failure", result)
 		}
 	})
+}
+
+func TestAWatchdogsCountIsNotCompared(t *testing.T) {
+	withWatchdog := func(syncs int64) *report.Report {
+		run := madeup.Training(1)
+		run.Thread(pprofout.Group{Process: "train", Thread: "watchdog"})
+		run.Sync(run.Stack("watch||/src/dog.py|1", "cudaStreamSynchronize"), attribution.Explicit, syncs, 0)
+		return analyze(t, run)
+	}
+	var list strings.Builder
+	if _, err := WriteAllowList(&list, withWatchdog(200)); err != nil {
+		t.Fatal(err)
+	}
+	wantLines(t, "against a list", Run(withWatchdog(260), allow(t, list.String())).Failed)
+	wantLines(t, "against a baseline", Run(withWatchdog(260), Rules{Baseline: withWatchdog(200)}).Failed)
+	wantLines(t, "against a baseline with none", Run(withWatchdog(260), Rules{Baseline: analyze(t, madeup.Training(1))}).Failed,
+		"new sync point: dog.py:1 watch (cudaStreamSynchronize), 260 syncs, 0 ns waited")
 }

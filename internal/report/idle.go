@@ -215,6 +215,9 @@ func (a *analysis) idleFindings(waits []Finding) []Finding {
 		} else if isShort(group.idle, group.gaps) {
 			found = found.with("gaps", "short")
 		}
+		if 2*f.BusyWorkers < f.Workers {
+			found = found.with("workers", "idle")
+		}
 		title, fix := a.idleAdvice(found, pattern)
 		f.Title, f.Fixes = title, []string{fix}
 		findings = append(findings, f)

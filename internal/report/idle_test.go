@@ -94,6 +94,9 @@ func TestWorkersAreThoseSeenInTheCodeThatIsWaitedFor(t *testing.T) {
 	run("logger", "flush||/src/log.py|1", 1900)
 	f := analyze(t, r).Findings[0]
 	wantEqual(t, "busy workers, and all", []int{f.BusyWorkers, f.Workers}, []int{2, 3})
+	run("train#5", decode, 100)
+	run("train#6", decode, 100)
+	wantEqual(t, "fix when most are idle", analyze(t, r).Findings[0].Fixes, []string{"they mostly do not run: give them more cores, or hand them their work earlier"})
 }
 
 func TestIdleCodeIsInsideTheModuleThatWasCalled(t *testing.T) {

@@ -205,6 +205,7 @@ type WaitSite struct {
 	Syncs    int64         `json:"syncs"` // 0 for polls and other waits that are no sync points
 	Waited   time.Duration `json:"waited_ns"`
 	Gain     time.Duration `json:"gain_ns"`
+	Passive  bool          `json:"passive"` // its threads launch nothing
 	WaitsFor []Share       `json:"waits_for"`
 }
 

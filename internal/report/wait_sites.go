@@ -14,7 +14,8 @@ func (a *analysis) waitSites() []WaitSite {
 		key := a.waits.calls.keys[i]
 		all = append(all, WaitSite{
 			Site: key.site, Call: key.call, Operator: call.operators.largest(), Reason: call.reasons.largest(),
-			Syncs: call.syncs, Waited: call.waited, Gain: call.gain, WaitsFor: namedShares(&call.work, len(call.work.keys)),
+			Syncs: call.syncs, Waited: call.waited, Gain: call.gain, Passive: !call.feedsGPU,
+			WaitsFor: namedShares(&call.work, len(call.work.keys)),
 		})
 	}
 	sortBy(all, func(site WaitSite) time.Duration { return site.Waited })
@@ -41,6 +42,7 @@ func (r *Report) WaitsByKey() (keys []WaitKey, sums map[WaitKey]WaitSite) {
 		}
 		sum.Syncs, sum.Waited, sum.Gain = sum.Syncs+site.Syncs, sum.Waited+site.Waited, sum.Gain+site.Gain
 		sum.WaitsFor = append(sum.WaitsFor, site.WaitsFor...)
+		sum.Passive = sum.Passive && site.Passive
 		sums[key] = sum
 	}
 	return keys, sums

@@ -50,6 +50,7 @@ type callKey struct {
 type callSums struct {
 	amounts
 	work, operators, reasons tally[string]
+	feedsGPU                 bool
 }
 
 // lineKey joins the sync points of a source line. Where there are no lines, only
@@ -113,6 +114,8 @@ func (a *analysis) addWait(s *sample) {
 	w.waited, w.syncs = w.waited+s.wait, w.syncs+s.syncs
 	call := w.calls.at(callKey{s.site, s.Call})
 	call.add(here)
+	feedsGPU := a.launches.threads[s.thread()]
+	call.feedsGPU = call.feedsGPU || feedsGPU
 	call.operators.add(how.operator, here.weight())
 	call.reasons.add(how.reason, here.weight())
 	if s.wait > 0 {
@@ -130,7 +133,7 @@ func (a *analysis) addWait(s *sample) {
 	line := w.lines.at(key)
 	line.lineKey = key
 	line.add(here)
-	line.feedsGPU = line.feedsGPU || a.launches.threads[s.thread()]
+	line.feedsGPU = line.feedsGPU || feedsGPU
 	if sums := line.ways.at(how); sums.clues == nil {
 		*sums = waitWay{how, here, operators, cluesOf(s)}
 	} else {

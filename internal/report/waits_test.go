@@ -96,7 +96,7 @@ func TestEachWaitGetsItsOwnFix(t *testing.T) {
 }
 
 func TestAdviceIsWellFormedAndReachable(t *testing.T) {
-	keys := strings.Fields("kind op in library call reason via copy pattern launcher work gaps")
+	keys := strings.Fields("kind op in library call reason via copy pattern launcher work gaps workers")
 	table := builtinAdvice()
 	for _, entry := range table {
 		least := clues{}

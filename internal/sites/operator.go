@@ -9,7 +9,7 @@ import (
 var (
 	// PyTorch's dispatcher has an entry for each overload: at::_ops::index_Tensor::call.
 	dispatcherEntry = regexp.MustCompile(`^at::_ops::(\w+)::(?:call|redispatch)$`)
-	overloadName    = regexp.MustCompile(`^(.+?)(_[A-Z]\w*|_(dim|self|dtype|device|int|other|out|names|list|padding|default|input|vec)(_\w+)?)$`)
+	overloadName    = regexp.MustCompile(`^(.+?)(_[A-Z]\w*|_(dim|self|dtype|device|int|other|out|names|list|padding|default|input|vec|stable)(_\w+)?)$`)
 	// The kernel's host side, in case the entry was inlined or tail-called away.
 	nativeFunction = regexp.MustCompile(`^at::native::(\w+?)(?:_out)?_cuda(?:_out)?(?:_impl)?(?:<.*)?$`)
 	pythonBinding  = regexp.MustCompile(`^(?:torch::autograd::)?THPVariable_(\w+)$`)

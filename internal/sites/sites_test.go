@@ -117,6 +117,7 @@ func TestOperators(t *testing.T) {
 		"[aten::copy_ aten::to torch.tensor]": append(append([]string{native("torch::autograd::THPVariable_tensor")}, madeup.Operators("to_dtype_layout", "_to_copy", "copy_")...), native("at::native::copy_kernel_cuda")),
 		"[aten::masked_fill_]":                madeup.Operators("masked_fill__Scalar"),
 		"[aten::sum aten::repeat_interleave]": madeup.Operators("repeat_interleave_self_Tensor", "sum_dim_IntList"),
+		"[aten::sort]":                        madeup.Operators("sort", "sort_stable"),
 		"[aten::index_put_]":                  madeup.Operators("index_put_", "_index_put_impl_"),
 		"[aten::mm]":                          slices.Concat(madeup.Operators("outer"), []string{"hook||/src/a.py|1"}, madeup.Operators("mm")),
 		"[]":                                  {"step|app"},
