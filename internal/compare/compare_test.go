@@ -141,6 +141,15 @@ func TestALongComparisonFitsTheScreen(t *testing.T) {
 	}
 }
 
+func TestAWatchdogsCountIsNoChange(t *testing.T) {
+	before, after := build{}.report(t), build{}.report(t)
+	before.WaitSites = []report.WaitSite{{Call: "cudaStreamSynchronize", Syncs: 200, Passive: true}}
+	after.WaitSites = []report.WaitSite{{Call: "cudaStreamSynchronize", Syncs: 260, Passive: true}}
+	if got := text(t, before, after, screen.Screen{Width: 100}); !strings.Contains(got, "No wait, idle cause or kernel changed") {
+		t.Errorf("text:\n%s", got)
+	}
+}
+
 func TestARunWithoutCUDAIsRefused(t *testing.T) {
 	if _, err := Runs(build{}.report(t), &report.Report{}); err == nil || !strings.Contains(err.Error(), "in the new run") {
 		t.Errorf("error = %v, want one that names the new run", err)

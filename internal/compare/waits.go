@@ -11,6 +11,7 @@ import (
 // waitChange is a wait site that differs between the runs.
 type waitChange struct {
 	Change
+	recounted        bool
 	oldGain, newGain time.Duration
 	byWork           map[string]time.Duration // how much longer it now waits for each
 	moved            time.Duration            // to or from other sites
@@ -24,7 +25,7 @@ func (c *Comparison) compareWaits(before, after *report.Report) {
 	for _, w := range changes {
 		switch {
 		case w.onlyMoved():
-		case w.OldSyncs != w.NewSyncs:
+		case w.recounted:
 			c.judge(w.Change, w.NewSyncs < w.OldSyncs)
 		case !c.bothTimed():
 			c.judge(w.Change, w.New < w.Old)
@@ -46,7 +47,9 @@ func (c *Comparison) changedWaits(before, after *report.Report) []*waitChange {
 	for _, key := range keys {
 		old := was[key]
 		now, stays := is[key]
-		if old.Syncs == now.Syncs && !c.differs(old.Waited, now.Waited) {
+		// A watchdog syncs by the clock, so its count is a matter of timing.
+		recounted := old.Syncs != now.Syncs && (!old.Passive || !now.Passive)
+		if !recounted && !c.differs(old.Waited, now.Waited) {
 			continue
 		}
 		shown := now
@@ -58,7 +61,7 @@ func (c *Comparison) changedWaits(before, after *report.Report) []*waitChange {
 				Kind: kindWait, Name: shown.String(), Site: shown.Site, Call: key.Call,
 				Old: old.Waited, New: now.Waited, OldSyncs: old.Syncs, NewSyncs: now.Syncs,
 			},
-			oldGain: old.Gain, newGain: now.Gain, byWork: map[string]time.Duration{},
+			recounted: recounted, oldGain: old.Gain, newGain: now.Gain, byWork: map[string]time.Duration{},
 		}
 		w.addWork(now.WaitsFor, 1, c.bothTimed())
 		w.addWork(old.WaitsFor, -1, c.bothTimed())
