@@ -257,6 +257,27 @@ func TestAFasterHelperShortensTheWaitForIt(t *testing.T) {
 	m.wantSaved(m.fasterHost("decode", 2), 12+19*20)
 }
 
+func TestAWaitForTheNextRequestOverlapsNoWork(t *testing.T) {
+	for _, test := range []struct {
+		between Sample
+		want    int64
+	}{{Sample{State: Blocked, OnPeer: true}, 4 * 2}, {Sample{State: Running}, 5 * 4}} {
+		m := newMachine(t)
+		m.rounds(10, func() {
+			for range 5 {
+				m.now += 2000
+				m.kernel("heavy", 0, 4000)
+				m.syncStream("sync", 0)
+			}
+			for range 20 {
+				m.sample("between", test.between, m.now+2000)
+				m.now += 4000
+			}
+		})
+		m.wantGains(shares{"sync": 10 * test.want})
+	}
+}
+
 func TestAPollGains(t *testing.T) {
 	a := newScene(t)
 	a.launch(0, streamA, "heavy").ran(6, 8000)

@@ -12,6 +12,7 @@ type pace struct {
 	call        span
 	isSyncPoint bool
 	track       lead.Track
+	lastWork    lead.Event
 	launched    int64 // GPU time
 
 	turns, collisions int64 // how often it called after another major thread, and during its call
@@ -57,7 +58,7 @@ func (e *Engine) paceCall(t *thread, call *Call, isSyncPoint bool) {
 	if isSampled := idle >= shortPause && how != takesTurns || e.whatIf.hasHostSpeedups(); isSampled || how > ifBlocked || c.graph.IsFar(p.at) {
 		next := pause{
 			thread: t, from: p.at, peer: peer, bond: how, span: span{p.call.start, call.Start},
-			idle: idle, free: idle, sampled: p.sampled,
+			idle: idle, free: idle, drained: p.lastWork.Before(p.call.end), sampled: p.sampled,
 		}
 		if !p.isSyncPoint {
 			next.free += p.call.end - p.call.start

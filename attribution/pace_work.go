@@ -56,7 +56,7 @@ func (e *Engine) paceWork(t *thread, call *Call, s *stream, pieces []entry[*work
 	if engine != nil && last.end > engine.done.Time {
 		engine.origin, engine.done, engine.start = last.origin, done, first
 	}
-	t.pace.launched += last.end - first
+	t.pace.launched, t.pace.lastWork = t.pace.launched+last.end-first, done
 	if c.busiest = max(c.busiest, t.pace.launched); !t.isMinor() {
 		c.graph.Extend(&s.queue.track, done)
 	}

@@ -8,7 +8,8 @@ import "gpublame/attribution/internal/lead"
 type pause struct {
 	thread       *thread
 	moment, from lead.ID
-	peer         lead.ID // the lead of a thread that moved in the meantime
+	peer         lead.ID    // the lead of a thread that moved in the meantime
+	drained      lead.Cause // the end of its last work, if the pause had to follow that
 	bond         bond
 	span               // from the start of the call before, whose samples count too
 	idle, free   int64 // the time between the calls, and that outside waits
@@ -17,10 +18,10 @@ type pause struct {
 
 // sampled is what the samples in a pause say.
 type sampled struct {
-	onPeer           int64
-	saved, peerSaved int64 // by faster host code: its own, and that of its helpers
-	running, blocked bool
-	helpersWorkAhead bool
+	onPeer, unanswered, asleep int64 // the last two with no likely cause
+	saved, peerSaved           int64 // by faster host code: its own, and that of its helpers
+	running, blocked           bool
+	helpersWorkAhead           bool
 }
 
 // helpers is what is known of the threads outside CUDA that a thread waits for.
@@ -69,10 +70,15 @@ func (e *Engine) addSample(sum *sampled, t *thread, sample *Sample) {
 	sum.running, sum.blocked = sum.running || sample.State != Blocked, sum.blocked || sample.State == Blocked
 	saved := e.whatIf.hostSaving(sample.Stack, sample.Weight)
 	if !sample.OnPeer || sample.OnGIL || t.firstCall > sample.Time {
-		sum.saved += saved
+		if sum.saved += saved; sample.State == Blocked && !sample.OnPeer {
+			sum.asleep = addCapped(sum.asleep, sample.Weight)
+		}
 		return
 	}
 	causes := e.likelyCauses(t, sample)
+	if len(causes) == 0 {
+		sum.unanswered = addCapped(sum.unanswered, sample.Weight)
+	}
 	if saved == 0 {
 		for _, cause := range causes {
 			saved += e.whatIf.hostSaving(cause.item.stack, sample.Weight) / int64(len(causes))
@@ -125,6 +131,10 @@ func (p *pause) settle() (own, other lead.Cause) {
 	t.owed -= saved
 
 	own, other = p.causes(saved, follows)
+	// A server finishes one request before it waits for the next, which comes no sooner.
+	if !follows && (mostlyFills(s.unanswered, p.idle, shortestRequestWait) || mostlyFills(s.asleep, p.idle, shortestSleepPause)) {
+		other = lead.Cause{From: p.drained.From, Slack: p.drained.Slack + saved}
+	}
 	// Helpers that never rest give each result a fixed time after the last, however early it is asked for.
 	if isStarved {
 		own.Slack = min(saved+s.onPeer, p.free)

@@ -53,12 +53,15 @@ func (e *Engine) tagGap(w *work, length int64, did *tally) gapTag {
 	switch {
 	case w.origin.firstUse == w.id:
 		return gapTag{phase: OneOff}
-	case did.unanswered > length/4*3 && length >= shortestPause || did.asleep > length/4*3 && length >= shortestSleepPause:
+	case mostlyFills(did.unanswered, length, shortestPause) || mostlyFills(did.asleep, length, shortestSleepPause):
 		return gapTag{phase: Pause}
 	}
 	site.longGaps.extend(w.id)
 	return gapTag{endedBy: w.origin.Stack}
 }
+
+// mostlyFills says whether some time is most of a gap that is no shorter than least.
+func mostlyFills(time, gap, least int64) bool { return time > gap/4*3 && gap >= least }
 
 // phaseOf settles a row's phase, now that the whole run is known.
 func (e *Engine) phaseOf(r *Row) Phase {

@@ -66,6 +66,8 @@ const (
 	turnsPerCollision = 8
 	// Samples say little of a shorter time between two calls.
 	shortPause = 200 * microsecond
+	// A wait this long for a peer, with no thread running meanwhile, overlaps no work.
+	shortestRequestWait = 10 * millisecond
 	// A thread is held to its helpers' pace if it waits for them one part in this many of its time.
 	starvedShare = 10
 )
