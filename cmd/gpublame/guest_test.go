@@ -20,7 +20,7 @@ func TestAProgramsHabitsCostItNothing(t *testing.T) {
 	t.Parallel()
 	for _, habit := range []string{
 		"close_descriptors", "small_stack", "thread_destructor", "fork_beside_threads", "before_constructors", "wipe_environment",
-		"fork_handler", "pending_cancel",
+		"fork_handler", "allocator_handler", "pending_cancel",
 	} {
 		parallel(t, habit, func(t *testing.T) {
 			p := harness.Record(t, guestProgram(t), habit).Succeed().Profile
@@ -79,6 +79,12 @@ func TestFullRingsCostRecordsWhichAreCounted(t *testing.T) {
 	if kept := p.Sum("syncs", ""); lost == 0 || kept+lost < syncs || kept == 0 {
 		t.Errorf("%d syncs were kept and %d records lost; want some of each, and at least %d in all", kept, lost, syncs)
 	}
+}
+
+func TestAProgramRunThroughTheLoaderHasItsNames(t *testing.T) {
+	t.Parallel()
+	p := harness.Record(t, "/lib64/ld-linux-x86-64.so.2", guestProgram(t), "close_descriptors").Succeed().Profile
+	wantSum(t, p, "launches", "main close_descriptors", 2)
 }
 
 func TestOddPathsWork(t *testing.T) {

@@ -119,6 +119,7 @@ struct gb_thread {
   bool masked, missed_ticks, counted_masked; /* of blocking the sampling signal */
   int32_t until_tick;
   int exit_rounds;
+  bool locked_for_fork;
   uint32_t unlinked_ticks;
   int64_t cpu_time;
   /* Ticks that fell inside a CUDA call, for gb_leave to record. */

@@ -32,11 +32,12 @@ static void read_build_id(const struct dl_phdr_info *object, const ElfW(Phdr) *s
   }
 }
 
-/* A path that does not fit stays empty, and the collector asks /proc. */
+/* A path that is unknown or does not fit stays empty, and the collector asks /proc. */
 static void read_path(const struct dl_phdr_info *object, struct gb_module *module) {
   static char resolved[PATH_MAX]; /* under loader_lock; too large for a small stack */
   const char *path = object->dlpi_name;
   if (module->start == getauxval(AT_SYSINFO_EHDR)) path = "[vdso]";
+  else if (!path[0] && !getauxval(AT_BASE)) path = NULL; /* run as `ld.so PROGRAM`, so the executable is the loader */
   else if (path[0] != '/') path = realpath(path[0] ? path : "/proc/self/exe", resolved);
   if (path && strlen(path) < sizeof module->path) strcpy((char *)module->path, path);
 }

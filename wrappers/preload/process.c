@@ -7,13 +7,16 @@
 
 struct gb_state gb;
 
+/* An allocator's fork handler has locked it by now. So the holder of loader_lock
+ * may be waiting for a dlclose that cannot free, and the fork must go ahead. */
 static void before_fork(void) {
-  if (gb.may_have_workers || gb.sampling) gb_find_python();
-  gb_acquire(&gb.loader_lock);
+  enum { PATIENCE_NS = 500000000 };
+  int64_t deadline = gb_now() + PATIENCE_NS;
+  while (!(gb_self.locked_for_fork = gb_swap_if(&gb.loader_lock, 0, 1)) && gb_now() < deadline) sched_yield();
 }
 
 static void after_fork_in_parent(void) {
-  gb_release(&gb.loader_lock);
+  if (gb_self.locked_for_fork) gb_release(&gb.loader_lock);
 }
 
 /* The child starts again: it has neither the parent's mapping nor its timers. */
@@ -114,9 +117,10 @@ __attribute__((constructor)) static void start(void) {
   gb_list_thread(&gb_self);
   gb_each_object(visit_likely_user, &gb.may_have_workers);
   const char *collector = getenv("GPUBLAME_PID");
-  if (collector && atoi(collector) == getppid()) return;
-  gb.is_worker = gb_run_uses_cuda();
+  bool is_first = collector && atoi(collector) == getppid();
+  gb.is_worker = !is_first && gb_run_uses_cuda();
   if (!gb.is_worker && !gb.may_have_workers) return;
+  /* Neither a tick nor a fork handler can safely ask the loader. */
   gb_find_python();
-  gb_start_sampling();
+  if (!is_first) gb_start_sampling();
 }

@@ -1,6 +1,7 @@
 /* Programs whose habits a profiler must put up with. */
 #include <fcntl.h>
 #include <limits.h>
+#include <link.h>
 #include <sim_cupti.h>
 #include <sys/stat.h>
 
@@ -84,11 +85,21 @@ static void *run_once(void *unused) {
 /* As a library does that lets its threads finish before a fork. */
 static void await_thread(void) { CHECK(pthread_join(start_thread(run_once, NULL), NULL)); }
 
+static pthread_mutex_t heap = PTHREAD_MUTEX_INITIALIZER;
+static volatile bool in_loader, heap_locked;
+
+static void lock_heap(void) {
+  pthread_mutex_lock(&heap);
+  heap_locked = true;
+}
+static void unlock_heap(void) { pthread_mutex_unlock(&heap); }
+
 /* Runs before the constructor of any library, gpublame's included. */
 static void before_everything(int count, char **words, char **environment) {
   if (count < 2) return;
   environ = environment;
   if (strcmp(words[1], "fork_handler") == 0) CHECK(pthread_atfork(await_thread, NULL, NULL));
+  if (strcmp(words[1], "allocator_handler") == 0) CHECK(pthread_atfork(lock_heap, unlock_heap, unlock_heap));
   if (strcmp(words[1], "before_constructors") != 0) return;
   start_gpu();
   RUN(light, 1);
@@ -104,6 +115,34 @@ CASE(fork_handler) {
   pid_t child = fork();
   if (!child) _exit(0);
   await_child(child);
+}
+
+/* Stands for a dlclose, which frees memory while it holds the loader's list. */
+static int use_heap(struct dl_phdr_info *object, size_t size, void *unused) {
+  (void)object, (void)size, (void)unused;
+  for (in_loader = true; !heap_locked;) sleep_ms(1);
+  lock_heap();
+  unlock_heap();
+  return 1;
+}
+
+static void *hold_loader(void *unused) {
+  dl_iterate_phdr(use_heap, NULL);
+  return unused;
+}
+
+/* As jemalloc's does, a fork handler keeps others from the heap. */
+CASE(allocator_handler) {
+  alarm(30);
+  start_gpu();
+  RUN(light, 1);
+  pthread_t holder = start_thread(hold_loader, NULL);
+  while (!in_loader) sleep_ms(1);
+  pid_t child = fork();
+  if (!child) _exit(0);
+  await_child(child);
+  CHECK(pthread_join(holder, NULL));
+  RUN(light, 1);
 }
 
 /* The worker reaches no cancellation point of its own. */
