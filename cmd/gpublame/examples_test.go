@@ -40,6 +40,15 @@ func topFinding(t *testing.T, p *harness.Profile, example string) report.Finding
 	return top
 }
 
+func checkPrediction(t *testing.T, p *harness.Profile, example string, slow, fixed float64) {
+	t.Helper()
+	predicted, measured := topFinding(t, p, example).Saves.Seconds(), slow-fixed
+	t.Logf("gain %.3f s, predicted %.3f s", measured, predicted)
+	if math.Abs(predicted-measured) > max(0.1*measured, 0.02*slow) {
+		t.Error("the prediction is off by more than 10% of the gain, and 2% of the run")
+	}
+}
+
 func TestExamplesGainWhatIsPredictedOnHardware(t *testing.T) {
 	needGPU(t)
 	for _, example := range plantedExamples {
@@ -52,11 +61,8 @@ func TestExamplesGainWhatIsPredictedOnHardware(t *testing.T) {
 			slow := secondsOf(t, runOnGPU(t, command).Succeed())
 			run := recordOnGPU(t, append(keepFlags(name), command...)...).Succeed()
 			fixed := secondsOf(t, runOnGPU(t, append(command, "fixed")).Succeed())
-			predicted, measured := topFinding(t, run.Profile, example).Saves.Seconds(), slow-fixed
-			t.Logf("slow %.3f s, recorded %.3f s, fixed %.3f s: gain %.3f s, predicted %.3f s", slow, secondsOf(t, run), fixed, measured, predicted)
-			if math.Abs(predicted-measured) > max(0.1*measured, 0.02*slow) {
-				t.Error("the prediction is off by more than 10% of the gain, and 2% of the run")
-			}
+			t.Logf("slow %.3f s, recorded %.3f s, fixed %.3f s", slow, secondsOf(t, run), fixed)
+			checkPrediction(t, run.Profile, example, slow, fixed)
 		})
 	}
 }

@@ -35,7 +35,7 @@ is not found. Flags end at the program's name.
 
 With --delay, --duration, --range or --paused, a SIGUSR2 to gpublame stops or
 starts recording, and is not passed on.`,
-		Example:     "  gpublame record ./app --size 100\n  go tool pprof -top " + defaultProfile,
+		Example:     "  gpublame record ./app --size 100\n  gpublame record --range train --keep run.rec python train.py",
 		Annotations: map[string]string{ownStatus: ""},
 		RunE: func(_ *cobra.Command, arguments []string) (err error) {
 			if len(arguments) == 0 {

@@ -17,11 +17,18 @@ type findings struct {
 
 	lostRecords, lostStacks, lostThreads, lostGPURecords, maskedThreads, damaged int64
 
-	calls, work, samples, startCost int64
+	cost int64
 }
 
-// What recording adds to a program's threads, in nanoseconds; see docs/overhead.md.
-const callCost, workCost, sampleCost = 150, 900, 10_000
+// What recording adds to a program's threads, in nanoseconds, fitted to the
+// measurements in docs/performance.md.
+const (
+	callCost       = 200
+	pythonCallCost = 3500 // more, under a framework's deep stacks
+	workCost       = 1100
+	graphNodeCost  = 250
+	sampleCost     = 10_000
+)
 
 func (f *findings) notice(text string) {
 	if text != "" && !slices.Contains(f.notices, text) {
@@ -39,7 +46,7 @@ func (f *findings) add(status *shared.Status) {
 	f.lostThreads += count(status.Lost_threads)
 	f.lostGPURecords += count(status.Lost_gpu_records)
 	f.maskedThreads += count(status.Masked_threads)
-	f.startCost += count(uint64(status.Timing_cost))
+	f.cost += count(uint64(status.Timing_cost))
 
 	const consequence = "waits are measured, but GPU times are not known"
 	switch status.Timing {
@@ -65,7 +72,7 @@ func (f *findings) describe(run *pprofout.Run) {
 		f.notice("The program called CUDA, but the driver never started. If it was meant to use a GPU, check that nvidia-smi finds one.")
 	}
 	run.Notices = append(run.Notices, f.notices...)
-	run.CostNs = f.startCost + f.calls*callCost + f.work*workCost + f.samples*sampleCost
+	run.CostNs = f.cost
 	for _, loss := range []pprofout.Loss{
 		{Count: f.lostRecords, What: "records lost because the rings were full"},
 		{Count: f.lostGPURecords, What: "GPU records dropped by CUPTI"},

@@ -73,7 +73,11 @@ func (t *thread) addWork(record *shared.WorkRecord) bool {
 		work.Kind, work.Bytes = copyKind(record.Direction), record.Detail
 	}
 	t.batch().Work = append(t.batch().Work, work)
-	t.findings.work++
+	if work.Node != 0 {
+		t.findings.cost += graphNodeCost
+	} else {
+		t.findings.cost += workCost
+	}
 	return true
 }
 

@@ -228,7 +228,10 @@ func (t *thread) addCall(record *shared.CallRecord, status attribution.Status) b
 		call.Other, call.Bytes, call.From, call.To = 0, operands.Other, memoryKind(operands.From), memoryKind(operands.To)
 	}
 	t.batch().Calls = append(t.batch().Calls, call)
-	t.findings.calls++
+	t.findings.cost += callCost
+	if record.Site.Python != 0 {
+		t.findings.cost += pythonCallCost
+	}
 	return true
 }
 
@@ -251,7 +254,7 @@ func (t *thread) addSample(record *shared.SampleRecord) bool {
 	}
 	at, holdsGIL := t.site(record.Site)
 	t.emitSample(attribution.Sample{Time: record.Time, Weight: record.Weight, State: attribution.Running, HoldsGIL: holdsGIL}, at)
-	t.findings.samples++
+	t.findings.cost += sampleCost
 	// A thread that waited for a processor goes on where it then runs.
 	if t.watch != nil && t.watch.unplaced > 0 {
 		t.emitSample(attribution.Sample{Time: record.Time, Weight: t.watch.unplaced, State: attribution.Runnable}, at)
