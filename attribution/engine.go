@@ -51,12 +51,13 @@ type Engine struct {
 	running []entry[runningSample] // recent, in order
 
 	// Scratch space.
-	due     timeline[dueCall]
-	records []Work
-	pieces  timeline[*Work]
-	nodes   []entry[*work]
-	causes  []entry[runningSample]
-	tally   tally
+	spareWaits []*wait
+	due        timeline[dueCall]
+	records    []Work
+	pieces     timeline[*Work]
+	nodes      []entry[*work]
+	causes     []entry[runningSample]
+	tally      tally
 }
 
 // New returns an engine that divides waits by the given policy.

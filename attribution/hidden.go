@@ -93,11 +93,15 @@ func (w *wait) blockedOn(inStream, inContext, own link) link {
 
 // offerHolder notes a call that may have kept other threads out of the driver.
 func (p *process) offerHolder(w *wait) {
-	// A sync lets go of the driver while it waits.
-	if w.end-w.start < slowCall || w.op == OpStreamSync || w.op == OpEventSync || w.op == OpContextSync {
+	if !w.mayHoldDriver() {
 		return
 	}
 	p.holders = append(makeRoom(p.holders, func(holder *wait) bool { return holder.end <= w.start }), w)
+}
+
+// A sync lets go of the driver while it waits.
+func (w *wait) mayHoldDriver() bool {
+	return w.end-w.start >= slowCall && w.op != OpStreamSync && w.op != OpEventSync && w.op != OpContextSync
 }
 
 // findHolder looks for another thread's call that was in the driver first, and

@@ -71,7 +71,11 @@ func (e *Engine) paceCall(t *thread, call *Call, isSyncPoint bool) {
 
 	p.entered, p.call, p.isSyncPoint, p.sampled = p.at, span{call.Start, call.End}, isSyncPoint, sampled{}
 	if isSyncPoint || call.Op.submits() {
-		if c.latest = t; !t.isMinor() {
+		// Storing a pointer is dear while the garbage collector runs.
+		if c.latest != t {
+			c.latest = t
+		}
+		if c.latestMajor != t && !t.isMinor() {
 			c.latestMajor = t
 		}
 	}

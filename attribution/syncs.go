@@ -47,7 +47,8 @@ func (t *thread) syncReason(call *Call, s *stream) Reason {
 
 // applySyncPoint queues a sync point, whose own work, if any, has been submitted.
 func (e *Engine) applySyncPoint(t *thread, call *Call, s *stream, reason Reason, own *work) {
-	w := new(e.newWait(t, call, s, reason))
+	w := e.spareWait()
+	*w = e.newWait(t, call, s, reason)
 	w.blocked, t.waits = true, append(t.waits, w)
 	if e.window.holds(call.Start) {
 		e.ledger.row(w.site).Syncs++

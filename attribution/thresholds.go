@@ -78,6 +78,8 @@ const (
 	maxCandidates = 1024
 	// A context remembers the untimed work of this many destroyed streams.
 	maxDeparted = 64
+	// So many waits are kept for reuse.
+	maxSpareWaits = 1 << 14
 )
 
 // promptly is how soon after the end of some work a call of this length must

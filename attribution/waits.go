@@ -51,6 +51,25 @@ func (e *Engine) newWait(t *thread, call *Call, s *stream, reason Reason) wait {
 	}
 }
 
+// spareWait and recycle save allocating a wait for each sync point, which costs more than blaming it.
+func (e *Engine) spareWait() *wait {
+	last := len(e.spareWaits) - 1
+	if last < 0 {
+		return new(wait)
+	}
+	w := e.spareWaits[last]
+	e.spareWaits = e.spareWaits[:last]
+	return w
+}
+
+func (e *Engine) recycle(w *wait) {
+	// Polls and other waits may still point to theirs.
+	if w.site.Reason != Poll && !w.mayHoldDriver() && len(e.spareWaits) < maxSpareWaits {
+		*w = wait{}
+		e.spareWaits = append(e.spareWaits, w)
+	}
+}
+
 // contextOf returns the context that a call acts on.
 func (t *thread) contextOf(call *Call, s *stream) *context {
 	switch {
@@ -70,6 +89,7 @@ func (e *Engine) resolveWaits(placed int64) int64 {
 		n := 0
 		for n < len(t.waits) && t.waits[n].needsUntil() < placed && !t.waits[n].poll.mayContinue(e.horizon) {
 			e.resolve(t.waits[n])
+			e.recycle(t.waits[n])
 			n++
 		}
 		if t.waits = dropFirst(t.waits, n); len(t.waits) > 0 {
