@@ -225,21 +225,25 @@ func TestAThreadThatLaunchesNothingGainsNothingAndHoldsNothingUp(t *testing.T) {
 	m.wantGains(shares{"sync": 50})
 }
 
+func (m *machine) awaitBatch(worker actor) {
+	for range 6 {
+		m.sample("next_batch", Sample{State: Blocked, OnPeer: true}, m.now+2000)
+		worker.works("decode", m.now+2000)
+		m.now += 4000
+	}
+}
+
 // A round is 16 ms on the GPU, and then 24 ms of waiting for a helper.
 func loaderScene(t *testing.T, worksAhead bool) *machine {
 	m := newMachine(t)
-	worker := m.newProcess(NoTiming)
+	worker := m.newThread()
 	m.rounds(20, func() {
 		m.kernel("heavy", 0, 16_000)
 		if worksAhead {
 			worker.works("decode", m.now+2000, m.now+6000, m.now+10_000, m.now+14_000)
 		}
 		m.syncStream("sync", 0)
-		for range 6 {
-			m.sample("next_batch", Sample{State: Blocked, OnPeer: true}, m.now+2000)
-			worker.works("decode", m.now+2000)
-			m.now += 4000
-		}
+		m.awaitBatch(worker)
 	})
 	return m
 }
@@ -248,6 +252,21 @@ func TestASyncGainsNothingBeforeAHelperThatNeverRests(t *testing.T) {
 	// Only the first round's wait is overlapped, since no result has come yet.
 	loaderScene(t, true).wantGains(shares{"sync": 16})
 	loaderScene(t, false).wantGains(shares{"sync": 20 * 16})
+}
+
+func TestWorkerProcessesAreTakenToWorkAheadUntilSeenToRest(t *testing.T) {
+	// Samples say nothing of what the worker does during a kernel of 2 ms. Those of 16 ms
+	// show it resting by the third round, so only the second round's gain is missed.
+	for kernel, want := range map[int64]int64{2000: 2, 16_000: 19 * 16} {
+		m := newMachine(t)
+		worker := m.newProcess(NoTiming)
+		m.rounds(20, func() {
+			m.kernel("heavy", 0, kernel)
+			m.syncStream("sync", 0)
+			m.awaitBatch(worker)
+		})
+		m.wantGains(shares{"sync": want})
+	}
 }
 
 func TestAFasterHelperShortensTheWaitForIt(t *testing.T) {

@@ -29,6 +29,13 @@ type helpers struct {
 	awaitedUntil int64
 	// How long they were watched while it did not wait for them, and how long they ran then.
 	watched, ran int64
+	areProcesses bool
+}
+
+// workAhead allows for helpers that get only a part of a processor. Worker processes
+// mostly prefetch, so they are taken to until they have been watched for long enough.
+func (h *helpers) workAhead() bool {
+	return h.ran > h.watched/4 || h.areProcesses && h.watched < shortestWatch
 }
 
 // causes returns those of the pause's end, if its host work takes less time by saved.
@@ -85,17 +92,24 @@ func (e *Engine) addSample(sum *sampled, t *thread, sample *Sample) {
 		}
 	}
 	h := &t.pace.helpers
-	h.watch(causes, sample)
-	sum.onPeer, sum.peerSaved, sum.helpersWorkAhead = addCapped(sum.onPeer, sample.Weight), sum.peerSaved+saved, h.ran > h.watched/2
+	h.watch(t, causes, sample)
+	sum.onPeer, sum.peerSaved, sum.helpersWorkAhead = addCapped(sum.onPeer, sample.Weight), sum.peerSaved+saved, h.workAhead()
 }
 
 // watch looks at whether the helpers ran just before the thread began to wait for them.
-func (h *helpers) watch(causes []entry[runningSample], blocked *Sample) {
-	from, to := max(h.awaitedUntil, blocked.Time-starvedReach), blocked.Time-max(samplingPeriod, blocked.Weight)
+func (h *helpers) watch(t *thread, causes []entry[runningSample], blocked *Sample) {
+	to := blocked.Time - max(samplingPeriod, blocked.Weight)
+	from := max(h.awaitedUntil, to-shortestWatch, blocked.Time-starvedReach)
+	if h.awaitedUntil == 0 {
+		from = to // they may not have been started yet
+	}
 	h.awaitedUntil = blocked.Time + samplingPeriod
 	for _, cause := range causes {
 		helper := cause.item.thread
-		if from >= to || helper.firstCall <= blocked.Time {
+		if helper.firstCall <= blocked.Time {
+			continue
+		}
+		if h.areProcesses = h.areProcesses || helper.process != t.process; from >= to {
 			continue
 		}
 		// Older sightings fade.

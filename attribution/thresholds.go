@@ -68,6 +68,8 @@ const (
 	shortPause = 200 * microsecond
 	// A wait this long for a peer, with no thread running meanwhile, overlaps no work.
 	shortestRequestWait = 10 * millisecond
+	// Helpers must be watched this long before it is believed that they rest.
+	shortestWatch = 4 * samplingPeriod
 	// A thread is held to its helpers' pace if it waits for them one part in this many of its time.
 	starvedShare = 10
 )
