@@ -13,7 +13,7 @@ static bool takes_over(const char *name) {
  * cuptiFinalize. So a program that brings a second one gets the first. */
 void *gb_cupti_looked_up(const char *name, void *address) {
   if (!address) return NULL;
-  if (takes_over(name)) gb_yield_timing();
+  if (takes_over(name) && gb_self.level == GB_IN_PROGRAM) gb_yield_timing();
   const struct dl_phdr_info *attached = gb_attached_cupti();
   return attached && !gb_object_holds(attached, address) ? gb_object_symbol(attached, name, NULL) : NULL;
 }

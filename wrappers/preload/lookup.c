@@ -94,8 +94,7 @@ __attribute__((used, visibility("hidden"))) struct dlsym_outcome gb_dlsym(void *
   struct dlsym_outcome outcome = {NULL, GB_NEXT(dlsym)};
   if (handle == RTLD_NEXT || !name || name[0] != 'c' || name[1] != 'u') return outcome;
   GB_KEEP_ERRNO;
-  /* CUPTI looks its own functions up too, as it starts. */
-  if (strncmp(name, "cupti", 5) == 0 && gb_self.level == GB_IN_PROGRAM)
+  if (strncmp(name, "cupti", 5) == 0)
     outcome.answer = gb_cupti_looked_up(name, search(handle, name, caller));
   unsigned function = first_from(name);
   if (function == GB_DRIVER_END || strcmp(gb_functions[function].name, name) != 0 || !is_wanted(function)) return outcome;

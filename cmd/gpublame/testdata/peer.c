@@ -5,7 +5,7 @@
 #include <sim_program.h>
 
 static const char ptx[] = SIM_PTX_HEADER SIM_PTX_KERNEL("work");
-static void *cupti;
+static void *cupti, *serving_copy;
 static int records;
 
 #define CUPTI(name) ((__typeof__(&name))dlsym(cupti, #name))
@@ -15,10 +15,16 @@ static void lend(uint8_t **buffer, size_t *size, size_t *most) {
   *most = 0;
 }
 
-static __typeof__(&cuptiActivityGetNextRecord) next_record;
+static void *library_of(void *function) {
+  Dl_info info;
+  return dladdr(function, &info) ? info.dli_fbase : NULL;
+}
 
 static void count(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size, size_t valid) {
   (void)context, (void)stream, (void)size;
+  /* Looked up on CUPTI's own thread, it must still come from the same copy. */
+  __typeof__(&cuptiActivityGetNextRecord) next_record = CUPTI(cuptiActivityGetNextRecord);
+  CHECK(library_of(next_record) != serving_copy);
   for (CUpti_Activity *record = NULL; next_record(buffer, valid, &record) == 0;) records++;
   free(buffer);
 }
@@ -30,7 +36,7 @@ int main(int argc, char **argv) {
   CUfunction work = find_kernel(load_module(ptx), "work");
   before_peer(work);
   cupti = dlopen(argv[argc - 1], RTLD_LAZY);
-  next_record = CUPTI(cuptiActivityGetNextRecord);
+  serving_copy = library_of(CUPTI(cuptiActivityFlushAll));
   CHECK(CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
   CHECK(CUPTI(cuptiActivityRegisterCallbacks)(lend, count));
   for (int i = 0; i < 3; i++) LAUNCH(work, 1, 32, NULL, 1);
