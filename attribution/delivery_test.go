@@ -64,10 +64,10 @@ func (d delivery) cut(run *Batch, random *rand.Rand) []*Batch {
 		slices.Reverse(b.Coverage)
 	}
 
-	launchEnds := map[launchID]int64{}
+	launchEnds, callAt := map[launchID]int64{}, callFinder(run)
 	for _, note := range shuffled(run.Notes, random) {
 		due := note.Time
-		if call := callAt(run, note); call != nil {
+		if call := callAt(note); call != nil {
 			due = call.End
 			launchEnds[launchID{run.Threads[call.Thread-1].Process, note.Correlation}] = due
 		}
@@ -128,14 +128,19 @@ func shuffled[T any](items []T, random *rand.Rand) []T {
 	return items
 }
 
-// callAt returns the call that a note is about.
-func callAt(run *Batch, note Note) *Call {
+// callFinder returns a function that gives the call that a note is about.
+func callFinder(run *Batch) func(Note) *Call {
+	byThread := map[ThreadID][]*Call{}
 	for i := range run.Calls {
-		if call := &run.Calls[i]; call.Thread == note.Thread && call.Start <= note.Time && note.Time <= call.End {
-			return call
-		}
+		byThread[run.Calls[i].Thread] = append(byThread[run.Calls[i].Thread], &run.Calls[i])
 	}
-	return nil
+	return func(note Note) *Call {
+		calls := byThread[note.Thread]
+		if i := sort.Search(len(calls), func(i int) bool { return calls[i].End >= note.Time }); i < len(calls) && calls[i].Start <= note.Time {
+			return calls[i]
+		}
+		return nil
+	}
 }
 
 func total(blame *Blame, value func(Values) int64) (sum int64) {

@@ -141,8 +141,9 @@ func blameSlowly(run *Batch, policy Policy) *reference {
 		return change.Coverage == FullTiming || change.Coverage == PartialTiming
 	})
 	notes := map[*Call][]Note{}
+	callAt := callFinder(run)
 	for _, note := range run.Notes {
-		call := callAt(run, note)
+		call := callAt(note)
 		notes[call] = append(notes[call], note)
 	}
 	unclaimed := map[launchID][]Work{}
