@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"gpublame/internal/harness"
 )
@@ -80,6 +81,26 @@ func TestSignalsToGpublameReachTheProgram(t *testing.T) {
 			}
 			wantSum(t, run.Profile, "syncs", "endless_wait", 1)
 		})
+	}
+}
+
+func TestEachSignalReachesTheProgramOnce(t *testing.T) {
+	t.Parallel()
+	command := harness.Record(t, compileLocal(t, "counter", []string{"counter.c"}))
+	startUntil(t, command, "waiting")
+	gpublame, group := command.Process.Pid, -command.Process.Pid
+	for _, receiver := range []int{group, group, gpublame, group, gpublame} {
+		time.Sleep(300 * time.Millisecond)
+		if err := syscall.Kill(receiver, syscall.SIGINT); err != nil {
+			t.Fatal(err)
+		}
+	}
+	time.Sleep(300 * time.Millisecond)
+	if err := syscall.Kill(gpublame, syscall.SIGTERM); err != nil {
+		t.Fatal(err)
+	}
+	if run := command.Wait(); run.Status != 5 || len(run.Profile.Totals.Notices) > 0 {
+		t.Errorf("want 5 interrupts and no notice: %v", run)
 	}
 }
 
