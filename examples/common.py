@@ -11,7 +11,7 @@ FIXED = sys.argv[1:] == ["fixed"]
 
 
 def classifier() -> tuple[torch.nn.Module, torch.optim.Optimizer]:
-    """About ten milliseconds a training step on an H100."""
+    """About eight milliseconds a training step on an H100."""
     torch.manual_seed(0)
     layers = [torch.nn.Linear(WIDTH, WIDTH), torch.nn.GELU(), torch.nn.Linear(WIDTH, WIDTH), torch.nn.GELU(), torch.nn.Linear(WIDTH, CLASSES)]
     model = torch.nn.Sequential(*layers).cuda()
