@@ -59,6 +59,14 @@ func inputsOf(arguments []string) []string {
 	return arguments
 }
 
+// oneRecording checks the arguments of a command that a profile is not enough for.
+func oneRecording(_ *cobra.Command, arguments []string) error {
+	if len(arguments) != 1 {
+		return fmt.Errorf("%d files were named; name one recording, saved by 'gpublame record --keep FILE'", len(arguments))
+	}
+	return nil
+}
+
 func (f *reportFlags) run(inputs []string) error {
 	if f.base != "" && len(inputs) > 1 {
 		return fmt.Errorf("--base compares one run with one other, and %d were named", len(inputs))

@@ -25,10 +25,8 @@ func timelineCommand() *cobra.Command {
 		Long:  "Write a Perfetto trace of a recording: threads, streams, and arrows from launch to work to wait.",
 		Example: `  gpublame record --keep run.rec ./app
   gpublame timeline run.rec`,
+		Args: oneRecording,
 		RunE: func(_ *cobra.Command, arguments []string) error {
-			if len(arguments) != 1 {
-				return fmt.Errorf("%d files were named; name one recording, saved by 'gpublame record --keep FILE'", len(arguments))
-			}
 			return exportTimeline(arguments[0], cmp.Or(output, defaultTrace), mine)
 		},
 	}
@@ -41,23 +39,14 @@ func exportTimeline(input, output string, mine []string) error {
 	if err := spareInputs(output, input); err != nil {
 		return err
 	}
-	file, err := os.Open(input)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
 	var summary timeline.Summary
-	err = writeTo(output, func(out io.Writer) error {
-		bar := progress.Start(os.Stderr, "reading "+input, info.Size())
-		defer bar.Finish()
-		if summary, err = timeline.Write(out, io.TeeReader(file, bar), mine); err != nil {
-			return fmt.Errorf("exporting %s: %w", input, err)
-		}
-		return nil
+	err := progress.ReadFile(input, "reading", func(in io.Reader) error {
+		return writeTo(output, func(out io.Writer) (err error) {
+			if summary, err = timeline.Write(out, in, mine); err != nil {
+				return fmt.Errorf("exporting %s: %w", input, err)
+			}
+			return nil
+		})
 	})
 	if err == nil {
 		tellOfTrace(output, summary)

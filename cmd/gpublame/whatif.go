@@ -1,12 +1,12 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"gpublame/internal/report"
 	"gpublame/internal/screen"
 	"gpublame/internal/whatif"
 )
@@ -27,10 +27,8 @@ A NAME is FILE:LINE, a function, or as the report prints it; * stands for any te
   gpublame whatif run.rec
   gpublame whatif --remove train.py:28 --remove train.py:29 run.rec
   gpublame whatif --kernel '*sgemm*=2' --host tokenize=4 run.rec`,
+		Args: oneRecording,
 		RunE: func(_ *cobra.Command, arguments []string) (err error) {
-			if len(arguments) != 1 {
-				return fmt.Errorf("%d files were named; name one recording, saved by 'gpublame record --keep FILE'", len(arguments))
-			}
 			if format != "text" && format != "json" {
 				return fmt.Errorf("--format is %q; it must be text or json", format)
 			}
@@ -47,9 +45,7 @@ A NAME is FILE:LINE, a function, or as the report prints it; * stands for any te
 			if format == "text" {
 				return whatif.WriteText(os.Stdout, result, screen.Of(os.Stdout))
 			}
-			encoder := json.NewEncoder(os.Stdout)
-			encoder.SetIndent("", "  ")
-			return encoder.Encode(result)
+			return report.WriteJSON(os.Stdout, result)
 		},
 	}
 	command.Flags().StringArrayVar(&question.Remove, "remove", nil, "remove the waits at or under `NAME` (may be repeated)")

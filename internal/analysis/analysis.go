@@ -3,7 +3,6 @@
 package analysis
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"time"
@@ -63,21 +62,19 @@ func Replay(in io.Reader, policy attribution.Policy) (*profile.Profile, error) {
 		return nil, err
 	}
 	a := New(policy)
-	for {
-		chunk, err := reader.Next()
-		switch {
-		case err == nil:
-			a.Add(chunk)
-			continue
-		case errors.Is(err, recording.ErrTruncated):
-			a.run.End, a.run.UsedCUDA = max(a.run.End, a.run.Start, a.latest), a.run.UsedCUDA || a.latest != 0
-			a.run.Notices = append(a.run.Notices, pprofout.NoticeTruncated)
-		case !errors.Is(err, io.EOF):
-			return nil, err
-		}
-		if policy == attribution.Overlap {
-			a.run.Notices = append(a.run.Notices, "Waits are split among all work that was running (--blame overlap), whether they depended on it or not.")
-		}
-		return a.Profile(), nil
+	for chunk := range reader.Chunks {
+		a.Add(chunk)
 	}
+	truncated, err := reader.Result()
+	if err != nil {
+		return nil, err
+	}
+	if truncated {
+		a.run.End, a.run.UsedCUDA = max(a.run.End, a.run.Start, a.latest), a.run.UsedCUDA || a.latest != 0
+		a.run.Notices = append(a.run.Notices, pprofout.NoticeTruncated)
+	}
+	if policy == attribution.Overlap {
+		a.run.Notices = append(a.run.Notices, "Waits are split among all work that was running (--blame overlap), whether they depended on it or not.")
+	}
+	return a.Profile(), nil
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/google/pprof/profile"
 
@@ -24,20 +23,15 @@ type File struct {
 // Load reads a profile or replays a recording. If that takes long, a terminal on
 // stderr shows how far it has come.
 func Load(path string, policy attribution.Policy) (*File, error) {
-	file, err := os.Open(path)
+	var loaded *File
+	err := progress.ReadFile(path, "reading", func(in io.Reader) (err error) {
+		if loaded, err = read(bufio.NewReader(in), policy); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		return nil
+	})
 	if err != nil {
 		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	bar := progress.Start(os.Stderr, "reading "+path, info.Size())
-	defer bar.Finish()
-	loaded, err := read(bufio.NewReader(io.TeeReader(file, bar)), policy)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return loaded, nil
 }

@@ -82,6 +82,24 @@ func (r *Reader) Next() (*Chunk, error) {
 	return &row.Chunk, nil
 }
 
+// Chunks yields what Next returns, until that is an error. Result then says which.
+func (r *Reader) Chunks(yield func(*Chunk) bool) {
+	for {
+		if chunk, err := r.Next(); err != nil || !yield(chunk) {
+			return
+		}
+	}
+}
+
+// Result says why the chunks stopped. A truncated recording is no error, since what
+// came before the break is whole.
+func (r *Reader) Result() (truncated bool, err error) {
+	if truncated = errors.Is(r.err, ErrTruncated); truncated || errors.Is(r.err, io.EOF) {
+		return truncated, nil
+	}
+	return false, r.err
+}
+
 func (r *Reader) readBlock() error {
 	var header [blockHeaderSize]byte
 	if _, err := io.ReadFull(r.in, header[:]); err != nil {

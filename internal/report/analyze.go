@@ -18,7 +18,7 @@ import (
 const (
 	worthFixing      = 1  // a finding saves at least this
 	longWait         = 5  // a harmless wait is worth a mention
-	idleBound        = 15 // with less idle time, the GPU is the limit
+	IdleBound        = 15 // with less idle time, the GPU is the limit
 	collectivesBound = 25
 )
 
@@ -110,7 +110,7 @@ func rank(findings []Finding, t Breakdown) []Finding {
 	return findings
 }
 
-// WriteJSON writes a report, or a comparison of two, in its documented form.
+// WriteJSON writes a report, a comparison or a prediction in its documented form.
 func WriteJSON(w io.Writer, report any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")

@@ -87,7 +87,7 @@ func (t Breakdown) bound() Bound {
 	switch {
 	case t.Collectives > idle && t.Collectives >= fraction(span, collectivesBound, 100):
 		return BoundByCollectives
-	case idle == 0 || idle < fraction(span, idleBound, 100):
+	case idle == 0 || idle < fraction(span, IdleBound, 100):
 		return BoundByGPU
 	case t.IdleSyncs >= max(t.IdleLaunches, t.IdleHost):
 		return BoundBySyncs

@@ -5,7 +5,6 @@ package timeline
 
 import (
 	"cmp"
-	"errors"
 	"io"
 
 	"github.com/klauspost/compress/gzip"
@@ -58,16 +57,16 @@ func draw(out io.Writer, reader *recording.Reader, mine []string) (Summary, erro
 	d := newDrawing(newTrace(out), mine)
 	engine := attribution.New(attribution.CriticalPath)
 	engine.Observe(d)
-	for d.trace.err == nil {
-		chunk, err := reader.Next()
-		if d.Truncated = errors.Is(err, recording.ErrTruncated); d.Truncated || errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return Summary{}, err
-		}
+	for chunk := range reader.Chunks {
 		d.introduce(chunk)
 		engine.Add(&chunk.Events)
+		if d.trace.err != nil {
+			break
+		}
+	}
+	var err error
+	if d.Truncated, err = reader.Result(); err != nil {
+		return Summary{}, err
 	}
 	engine.Finish()
 	d.drawCall()

@@ -10,11 +10,7 @@ import (
 	"gpublame/internal/report"
 )
 
-const (
-	// A GPU that idles for less than this percentage bounds the run, as in the report.
-	idleBound  = 15
-	mostShares = 3
-)
+const mostShares = 3
 
 // Bottleneck is what bounds the loop after a change.
 type Bottleneck struct {
@@ -70,7 +66,7 @@ func scale(d, part, whole time.Duration) time.Duration {
 }
 
 func (p *predictor) bottleneck(loop Loop, s *search, saved time.Duration) (Bottleneck, error) {
-	if loop.Idle <= loop.span()/100*idleBound {
+	if loop.Idle <= loop.span()/100*report.IdleBound {
 		return Bottleneck{Bound: report.BoundByGPU, Names: p.largest(func(row *attribution.Row) (string, time.Duration) {
 			return p.kernelNames[row.Leaf.Kernel], after(row.GPUTime, p.change.Kernels[row.Leaf.Kernel])
 		})}, nil

@@ -2,7 +2,6 @@ package whatif
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -40,27 +39,20 @@ func read(path, doing string, add func(*recording.Chunk)) (truncated bool, err e
 	if !info.Mode().IsRegular() {
 		return false, fmt.Errorf("%s is not a regular file, and a recording has to be read more than once", path)
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return false, err
-	}
-	defer func() { _ = file.Close() }()
-	bar := progress.Start(os.Stderr, doing+" "+path, info.Size())
-	defer bar.Finish()
-	reader, err := recording.NewReader(io.TeeReader(file, bar))
-	if err != nil {
-		return false, fmt.Errorf("%s: %w", path, err)
-	}
-	for {
-		chunk, err := reader.Next()
-		if truncated = errors.Is(err, recording.ErrTruncated); truncated || errors.Is(err, io.EOF) {
-			return truncated, nil
+	err = progress.ReadFile(path, doing, func(in io.Reader) error {
+		reader, err := recording.NewReader(in)
+		if err == nil {
+			for chunk := range reader.Chunks {
+				add(chunk)
+			}
+			truncated, err = reader.Result()
 		}
 		if err != nil {
-			return false, fmt.Errorf("%s: %w", path, err)
+			return fmt.Errorf("%s: %w", path, err)
 		}
-		add(chunk)
-	}
+		return nil
+	})
+	return truncated, err
 }
 
 func load(path string, mine []string) (r *run, err error) {
