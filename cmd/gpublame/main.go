@@ -24,7 +24,7 @@ func main() {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(recordCommand(&outcome), reportCommand(), viewCommand(), timelineCommand(), checkCommand(), whatifCommand(), skiplistCommand(), demoCommand(&outcome))
+	root.AddCommand(recordCommand(&outcome), reportCommand(), viewCommand(), timelineCommand(), checkCommand(), whatifCommand(), skiplistCommand(), demoCommand(&outcome), doctorCommand())
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, command.CommandPath())
 	})
@@ -40,7 +40,7 @@ func main() {
 	if _, ok := command.Annotations[ownStatus]; ok {
 		os.Exit(target.StatusFailed)
 	}
-	if command.Name() == "check" && !errors.Is(err, errCheckFailed) {
+	if command.Name() == "check" && !errors.Is(err, errCheckFailed) || errors.Is(err, errNoGPU) {
 		os.Exit(statusUnchecked)
 	}
 	os.Exit(1)

@@ -47,7 +47,7 @@ func Build() (Program, error) {
 	}
 	program := Program{Command: []string{path}}
 	if !findsRealGPU(path) {
-		program.Env, program.Simulated = simulation.Env(), true
+		program.Env, program.Simulated = simulation.EnvAlone(), true
 	}
 	if exec.Command("python3", "-c", "import ctypes, sys; sys.exit(sys.version_info < (3, 9))").Run() != nil {
 		return program, nil

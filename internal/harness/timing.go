@@ -32,12 +32,18 @@ func Retry(t testing.TB, attempts int, attempt func() error) {
 // root may, it gets the processors ahead of the machine's other work.
 func (c *Command) Timed() Result {
 	c.t.Helper()
+	return c.succeeded(c.TimedToAnyEnd())
+}
+
+// TimedToAnyEnd is Timed for a command that may end with any status.
+func (c *Command) TimedToAnyEnd() Result {
+	c.t.Helper()
 	const niceness = -10
 	c.Start()
 	_ = syscall.Setpriority(syscall.PRIO_PGRP, c.Process.Pid, niceness)
 	// Some kernels share processors among sessions first.
 	_ = os.WriteFile(fmt.Sprintf("/proc/%d/autogroup", c.Process.Pid), []byte("-20"), 0)
-	return c.succeeded(c.Wait())
+	return c.Wait()
 }
 
 // Printed returns the last number that the program printed as NAME=NUMBER.
