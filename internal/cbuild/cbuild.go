@@ -6,6 +6,7 @@ package cbuild
 import (
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -15,6 +16,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -43,34 +46,59 @@ func Files(tree fs.FS) (map[string][]byte, error) {
 // Build returns the folder that holds the recipe's sources and results. Its path
 // is fit for LD_PRELOAD. Concurrent builds of one recipe are safe.
 func Build(recipe Recipe) (string, error) {
-	cache, err := cacheFolder()
-	if err != nil {
-		return "", err
-	}
 	flags := append([]string{"-Wall", "-Wextra"}, strings.Fields(os.Getenv("GPUBLAME_CFLAGS"))...)
-	folder := filepath.Join(cache, recipe.Name+"-"+recipe.key(flags))
-	if isWhole(folder) {
-		return folder, nil
+	name := recipe.Name + "-" + recipe.key(flags)
+	var problems []error
+	for _, candidate := range caches() {
+		folder, err := recipe.buildIn(candidate, name, flags)
+		if err == nil {
+			return folder, nil
+		}
+		if _, failed := errors.AsType[compilerError](err); failed {
+			return "", fmt.Errorf("cannot build the %s: %w", recipe.Name, err)
+		}
+		problems = append(problems, fmt.Errorf("  %s: %w", candidate.path, err))
 	}
-	scratch, err := os.MkdirTemp(cache, "building-")
+	return "", fmt.Errorf("no folder can hold the built library; name one of your own in %s:\n%w", cacheVariable, errors.Join(problems...))
+}
+
+// compilerError is a failure that another folder would not mend.
+type compilerError struct{ error }
+
+func (r Recipe) buildIn(candidate cache, name string, flags []string) (string, error) {
+	cache, err := candidate.open()
 	if err != nil {
 		return "", err
+	}
+	folder := filepath.Join(cache, name)
+	if err := checkBuild(folder); !errors.Is(err, fs.ErrNotExist) {
+		return folder, err
+	}
+	removeAbandoned(cache)
+	scratch, err := os.MkdirTemp(cache, scratchPrefix)
+	if err != nil {
+		return "", errors.Unwrap(err)
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
-	if err := recipe.run(scratch, flags); err != nil {
-		return "", fmt.Errorf("cannot build the %s: %w", recipe.Name, err)
+	if err := r.run(scratch, flags); err != nil {
+		return "", err
 	}
 	if err := install(scratch, folder); err != nil {
 		return "", err
 	}
-	return folder, nil
+	return folder, checkBuild(folder)
 }
 
+// glibcVersion is empty on a machine without getconf, which only loses the sharing
+// of a home between glibcs.
+var glibcVersion = sync.OnceValue(func() []byte {
+	version, _ := exec.Command("getconf", "GNU_LIBC_VERSION").Output()
+	return version
+})
+
 func (r Recipe) key(flags []string) string {
-	// A machine without getconf only loses the sharing of a home between glibcs.
-	glibc, _ := exec.Command("getconf", "GNU_LIBC_VERSION").Output()
 	hash := sha256.New()
-	hash.Write(fmt.Appendf(nil, "%s %q %q %q", runtime.GOARCH, glibc, flags, r.Stages))
+	hash.Write(fmt.Appendf(nil, "%s %q %q %q", runtime.GOARCH, glibcVersion(), flags, r.Stages))
 	for _, path := range slices.Sorted(maps.Keys(r.Files)) {
 		hash.Write(fmt.Appendf(nil, "%q %d", path, len(r.Files[path])))
 		hash.Write(r.Files[path])
@@ -80,8 +108,12 @@ func (r Recipe) key(flags []string) string {
 
 func (r Recipe) run(folder string, flags []string) error {
 	compiler := strings.Fields(cmp.Or(strings.TrimSpace(os.Getenv("CC")), "cc"))
-	if _, err := exec.LookPath(compiler[0]); err != nil {
-		return fmt.Errorf("no C compiler %q was found; install gcc, or name a compiler in CC", compiler[0])
+	executable, err := exec.LookPath(compiler[0])
+	if err == nil {
+		executable, err = filepath.Abs(executable)
+	}
+	if err != nil && len(r.Stages) > 0 {
+		return compilerError{fmt.Errorf("no C compiler %q was found; install gcc, or name a compiler in CC", compiler[0])}
 	}
 	for path, content := range r.Files {
 		path = filepath.Join(folder, path)
@@ -97,12 +129,7 @@ func (r Recipe) run(folder string, flags []string) error {
 		group.SetLimit(runtime.GOMAXPROCS(0))
 		for _, arguments := range stage {
 			group.Go(func() error {
-				command := exec.Command(compiler[0], slices.Concat(compiler[1:], flags, arguments)...)
-				command.Dir = folder
-				if output, err := command.CombinedOutput(); err != nil {
-					return fmt.Errorf("%s: %w\n%s", command, err, output)
-				}
-				return nil
+				return compile(folder, executable, slices.Concat(compiler[1:], flags, arguments))
 			})
 		}
 		if err := group.Wait(); err != nil {
@@ -110,4 +137,20 @@ func (r Recipe) run(folder string, flags []string) error {
 		}
 	}
 	return nil
+}
+
+func compile(folder, compiler string, arguments []string) error {
+	command := exec.Command(compiler, arguments...)
+	// The usual temporary folder may be full or read-only.
+	command.Dir, command.Env = folder, append(os.Environ(), "TMPDIR="+folder, "LC_ALL=C")
+	output, err := command.CombinedOutput()
+	if err == nil {
+		return nil
+	}
+	for _, full := range []syscall.Errno{syscall.ENOSPC, syscall.EDQUOT} {
+		if strings.Contains(strings.ToLower(string(output)), full.Error()) {
+			return full
+		}
+	}
+	return compilerError{fmt.Errorf("%s: %w\n%s", command, err, output)}
 }

@@ -7,7 +7,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -19,7 +21,14 @@ func isolate(t *testing.T) (first, second string) {
 	t.Setenv("XDG_CACHE_HOME", home)
 	t.Setenv("TMPDIR", temporary)
 	t.Setenv("GPUBLAME_CFLAGS", "")
+	t.Setenv(cacheVariable, "")
 	return filepath.Join(home, "gpublame"), filepath.Join(temporary, fmt.Sprint("gpublame-", os.Geteuid()))
+}
+
+// cacheFolder returns the cache that a build goes into.
+func cacheFolder() (string, error) {
+	folder, err := Build(Recipe{Name: "text", Files: map[string][]byte{"text": nil}})
+	return filepath.Dir(folder), err
 }
 
 func TestTheCacheIsPrivate(t *testing.T) {
@@ -45,9 +54,26 @@ func TestAnUnfitCacheFolderIsPassedOver(t *testing.T) {
 			return nil
 		}
 	}
+	opened := func(below string) func(*testing.T, string) error {
+		return func(*testing.T, string) error {
+			folder, _ := cacheFolder()
+			paths, _ := filepath.Glob(filepath.Join(folder, below))
+			return os.Chmod(paths[0], 0o777)
+		}
+	}
 	for name, spoil := range map[string]func(t *testing.T, folder string) error{
-		"all can write":   withMode(0o707),
-		"group can write": withMode(0o770),
+		"all can write":           withMode(0o707),
+		"group can write":         withMode(0o770),
+		"all can replace it":      opened(".."),
+		"all can write the build": opened("text-*"),
+		"all can write a file":    opened("text-*/text"),
+		"another's home": func(t *testing.T, folder string) error {
+			if os.Geteuid() != 0 {
+				t.Skip("only root can give a folder away")
+			}
+			t.Cleanup(func() { wantEntries(t, filepath.Dir(folder), 0) })
+			return os.Chown(filepath.Dir(folder), 12345, -1)
+		},
 		"space":           named(" x"),
 		"colon":           named(":x"),
 		"loader variable": named("$ORIGIN"),
@@ -155,5 +181,41 @@ func TestFilesThatACleanerRemovedAreBuiltAgain(t *testing.T) {
 	}
 	if again, err := Build(recipe); again != folder || err != nil || isMissing(object) {
 		t.Errorf("Build = %q, %v, with a.o missing = %t; want %q, whole", again, err, isMissing(object), folder)
+	}
+}
+
+func TestANamedCacheMayLieInAnOpenFolderButNotBeOne(t *testing.T) {
+	isolate(t)
+	parent := t.TempDir()
+	want := filepath.Join(parent, "cache")
+	t.Setenv(cacheVariable, want)
+	if err := os.Chmod(parent, 0o777); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := cacheFolder(); got != want || err != nil {
+		t.Errorf("cacheFolder = %q, %v; want %q", got, err, want)
+	}
+	t.Setenv(cacheVariable, parent)
+	if _, err := cacheFolder(); err == nil || !strings.Contains(err.Error(), "other users could write to "+parent) {
+		t.Errorf("cacheFolder = %v, want a refusal that names the cause", err)
+	}
+}
+
+func TestAnOpenUmaskStillGivesAPrivateBuild(t *testing.T) {
+	cache, _ := isolate(t)
+	defer syscall.Umask(syscall.Umask(0))
+	if folder, err := Build(printing(`"private"`)); filepath.Dir(folder) != cache || err != nil {
+		t.Errorf("Build = %q, %v; want a folder in %q", folder, err, cache)
+	}
+}
+
+func TestWhatAKilledBuildLeftIsRemoved(t *testing.T) {
+	cache, _ := isolate(t)
+	old, recent := filepath.Join(cache, scratchPrefix+"old"), filepath.Join(cache, scratchPrefix+"recent")
+	if err := errors.Join(os.MkdirAll(old, 0o700), os.Mkdir(recent, 0o700), os.Chtimes(old, time.Time{}, time.Now().Add(-2*time.Hour))); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := cacheFolder(); err != nil || !isMissing(old) || isMissing(recent) {
+		t.Errorf("error = %v, old one removed = %t, recent one removed = %t; want only the old one removed", err, isMissing(old), isMissing(recent))
 	}
 }

@@ -5,19 +5,47 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+	"time"
 )
 
 // manifest lists the files of a finished build. The cleaners of temporary and
 // scratch folders remove old files one by one, so a folder alone proves nothing.
 const manifest = ".manifest"
 
-func isWhole(folder string) bool {
+// checkBuild returns fs.ErrNotExist for a build that is not whole, and another
+// error for one that is not to be trusted.
+func checkBuild(folder string) error {
+	if err := checkPrivate(folder); err != nil {
+		return err
+	}
 	list, err := os.ReadFile(filepath.Join(folder, manifest))
-	return err == nil && !slices.ContainsFunc(strings.Split(string(list), "\n"), func(name string) bool {
-		return isMissing(filepath.Join(folder, name))
-	})
+	if err != nil {
+		return err
+	}
+	for name := range strings.SplitSeq(string(list), "\n") {
+		for ; name != "." && name != "/" && name != ""; name = filepath.Dir(name) {
+			if err := checkPrivate(filepath.Join(folder, name)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+const scratchPrefix = "building-"
+
+// removeAbandoned clears up after builds that were killed.
+func removeAbandoned(cache string) {
+	entries, _ := os.ReadDir(cache)
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), scratchPrefix) {
+			continue
+		}
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > time.Hour {
+			_ = os.RemoveAll(filepath.Join(cache, entry.Name()))
+		}
+	}
 }
 
 func isMissing(path string) bool {
@@ -30,10 +58,16 @@ func isMissing(path string) bool {
 func install(scratch, folder string) error {
 	var names []string
 	err := fs.WalkDir(os.DirFS(scratch), ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			names = append(names, name)
+		if err != nil || entry.IsDir() {
+			return err
 		}
-		return err
+		names = append(names, name)
+		// The compiler goes by the umask.
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		return os.Chmod(filepath.Join(scratch, name), info.Mode()&^0o022)
 	})
 	if err != nil {
 		return err
