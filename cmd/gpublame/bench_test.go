@@ -2,6 +2,7 @@ package main
 
 import (
 	"math"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -10,23 +11,31 @@ import (
 
 // BenchmarkCall gives the time that the library adds to a call on the instant
 // simulation, by the program's own clock. The targets are 3 ns for a skipped
-// call, 40 ns for a flagged one, and 700 ns for a launch.
+// call, 40 ns for a flagged one, and 700 ns for a deep launch.
 func BenchmarkCall(b *testing.B) {
-	for _, call := range []struct{ name, repeat, setting string }{
-		{"skipped", "repeat_skipped", "GPUBLAME_CUPTI=none"},
-		{"flagged", "repeat_flagged", "GPUBLAME_CUPTI=none"},
-		{"launch", "repeat_launch", "GPUBLAME_CUPTI=none"},
-		{"launch with CUPTI", "repeat_launch", "GPUBLAME_CUPTI="},
+	const calls = 500_000
+	const noCUPTI = "GPUBLAME_CUPTI=none"
+	program := cases(b, "calls")
+	deep := []string{"python3", harness.Path(b, "cmd/gpublame/testdata/deep.py"), library(b, "deep")}
+	for _, call := range []struct {
+		name, setting  string
+		flags, command []string
+	}{
+		{"skipped", noCUPTI, nil, []string{program, "repeat_skipped"}},
+		{"flagged", noCUPTI, nil, []string{program, "repeat_flagged"}},
+		{"light launch", noCUPTI, []string{"--light"}, []string{program, "repeat_launch"}},
+		{"launch", noCUPTI, nil, []string{program, "repeat_launch"}},
+		{"deep launch", noCUPTI, nil, deep},
+		{"launch with CUPTI", "GPUBLAME_CUPTI=", nil, []string{program, "repeat_launch"}},
 	} {
 		b.Run(call.name, func(b *testing.B) {
-			const calls = 1_000_000
-			program, count := cases(b, "calls"), strconv.Itoa(calls)
+			command := append(slices.Clone(call.command), strconv.Itoa(calls))
 			bareMs, recordedMs := math.Inf(1), math.Inf(1)
 			for b.Loop() {
-				bareMs = min(bareMs, harness.Bare(b, program, call.repeat, count).With("GPUBLAME_SIM_INSTANT=1").Timed().Printed(b, "calls"))
-				run := harness.Record(b, program, call.repeat, count).With("GPUBLAME_SIM_INSTANT=1", call.setting).Timed()
-				if losses := run.Profile.Totals.Losses; len(losses) > 0 {
-					b.Fatalf("losses = %v", losses)
+				bareMs = min(bareMs, harness.Bare(b, command[0], command[1:]...).With("GPUBLAME_SIM_INSTANT=1").Timed().Printed(b, "calls"))
+				run := harness.Record(b, append(call.flags, command...)...).With("GPUBLAME_SIM_INSTANT=1", call.setting).Timed()
+				if p := run.Profile; len(p.Totals.Losses) > 0 {
+					b.Fatalf("losses = %v\n%s", p.Totals.Losses, p.Dump("host_time", "truncated"))
 				}
 				recordedMs = min(recordedMs, run.Printed(b, "calls"))
 			}

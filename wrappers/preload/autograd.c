@@ -11,8 +11,7 @@ static __attribute__((noinline)) void note_backward(const uint64_t *frame) {
   if (thread->level != GB_IN_PROGRAM || !thread->ready) return;
   GB_KEEP_ERRNO;
   gb_set_level(thread, GB_IN_DRIVER);
-  struct gb_registers caller = gb_caller_of(frame);
-  struct gb_site site = {.stack = gb_call_stack(thread, &caller)};
+  struct gb_site site = {.stack = gb_call_stack(thread, frame)};
   site.python = gb_python_stack(thread, false);
   gb_record_mark(thread, GB_MARK_BACKWARD, 0, NULL, site);
   gb_set_level(thread, GB_IN_PROGRAM);

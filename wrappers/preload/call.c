@@ -3,6 +3,8 @@
 
 enum {
   SLOW_NS = 10000,
+  /* A launch that returns sooner is never taken for a wait. */
+  BLOCKED_NS = 50000,
   /* A spinning poll is recorded this often, after the answers that make it one. */
   POLL_INTERVAL_NS = 200000,
   POLL_ANSWERS = 3,
@@ -12,12 +14,12 @@ static bool is_runtime(unsigned function) { return function >= GB_DRIVER_END; }
 
 /* Under a runtime wrapper the stack starts at that wrapper's caller, which
  * leaves the runtime's own frames out, and serves all its driver calls. */
-static struct gb_site site_of(struct gb_thread *thread, struct gb_call *call, bool with_stack) {
+static inline struct gb_site site_of(struct gb_thread *thread, struct gb_call *call, bool with_stack) {
   struct gb_call *outermost = thread->runtime_call ? thread->runtime_call : call;
   struct gb_site site = {.callee = {call->function, thread->runtime_call ? outermost->function : 0}};
   if (!with_stack) return site;
   if (outermost->stack == GB_STACK_NONE) {
-    outermost->stack = gb_call_stack(thread, &outermost->caller);
+    outermost->stack = gb_call_stack(thread, outermost->frame);
     outermost->python = gb_python_stack(thread, false);
   }
   site.stack = outermost->stack;
@@ -32,42 +34,58 @@ static int duty_of(unsigned function) {
   return is_runtime(function) || (busywork && !gb.recording && gb.captures <= 0) ? GB_DUTY_FLAG : duty;
 }
 
-static void begin(struct gb_thread *thread, struct gb_call *call) {
-  bool stack_first = call->duty == GB_DUTY_WAIT || call->duty == GB_DUTY_COPY;
+static inline void publish_start(struct gb_thread *thread, struct gb_call *call, bool with_stack) {
   struct gb_thread_slot *slot = thread->slot;
-  /* For a program whose cuInit was not seen. */
-  if (!gb.driver_started && gb_makes_work(call->duty)) gb_start_driver(false);
-  slot->site = site_of(thread, call, stack_first);
+  slot->site = site_of(thread, call, with_stack);
   slot->stream = call->operands.stream;
   slot->handle = call->operands.handle;
   call->start = gb_now();
   if (!thread->runtime_call || thread->runtime_call == call) gb_store(&slot->call_start, call->start);
 }
 
-void *gb_enter(struct gb_call *call, unsigned function, enum gb_route route, uint64_t stream, uint64_t handle, void *frame) {
+/* What only a first call does is kept out of the way of the others, errno included. */
+static __attribute__((noinline, cold)) void *find_target(unsigned function) {
   GB_KEEP_ERRNO;
+  return gb_symbol_target(function);
+}
+
+static __attribute__((noinline, cold)) bool get_ready(struct gb_thread *thread, unsigned function) {
+  GB_KEEP_ERRNO;
+  if (!thread->ready && !gb_prepare_thread(thread)) return false;
+  if (gb_is_wanted() != gb.recording) gb_follow_control();
+  /* For a program whose cuInit was not seen. */
+  if (!gb.driver_started && gb_makes_work(duty_of(function))) gb_start_driver(false);
+  return true;
+}
+
+static __attribute__((noinline)) void publish_start_with_stack(struct gb_thread *thread, struct gb_call *call) {
+  GB_KEEP_ERRNO;
+  publish_start(thread, call, true);
+}
+
+void *gb_enter(struct gb_call *call, unsigned function, enum gb_route route, uint64_t stream, uint64_t handle, void *frame) {
   struct gb_thread *thread = &gb_self;
   void *target = gb_load(&gb.targets[route][function]);
-  if (!target && route == GB_BY_SYMBOL) target = gb_symbol_target(function);
+  if (!target && route == GB_BY_SYMBOL) target = find_target(function);
   call->duty = 0;
   if (gb.duties[function] == GB_DUTY_SKIP && route == GB_BY_SYMBOL) gb_store(&gb_shortcuts[function], target);
   int level = thread->level, inner = is_runtime(function) ? GB_IN_RUNTIME : GB_IN_DRIVER;
   if (!target || level >= inner || gb.duties[function] == GB_DUTY_SKIP) return target;
 
   gb_set_level(thread, GB_IN_DRIVER);
-  if (!thread->ready && !gb_prepare_thread(thread)) {
+  if ((!thread->ready || gb_is_wanted() != gb.recording || !gb.driver_started) && !get_ready(thread, function)) {
     gb_set_level(thread, level);
     return target;
   }
-  if (gb_is_wanted() != gb.recording) gb_follow_control();
-  call->caller = gb_caller_of(frame);
+  call->frame = frame;
   call->operands = (struct gb_operands){.stream = stream, .handle = handle};
   call->stack = GB_STACK_NONE;
   call->function = function;
   call->duty = duty_of(function);
   call->recorded = false;
   if (is_runtime(function)) thread->runtime_call = call;
-  begin(thread, call);
+  if (call->duty == GB_DUTY_WAIT || call->duty == GB_DUTY_COPY) publish_start_with_stack(thread, call);
+  else publish_start(thread, call, false);
   gb_set_level(thread, inner);
   return target;
 }
@@ -88,8 +106,8 @@ static void record(struct gb_thread *thread, struct gb_call *call, int64_t end, 
 }
 
 static bool is_redundant_poll(struct gb_thread *thread, const struct gb_call *call, int64_t end) {
-  const struct gb_registers *caller = &(thread->runtime_call ? thread->runtime_call : call)->caller;
-  uint64_t key = ((call->operands.stream ^ call->operands.handle) * GB_HASH_FACTOR ^ caller->pc) * GB_HASH_FACTOR ^ caller->sp;
+  const uint64_t *frame = (thread->runtime_call ? thread->runtime_call : call)->frame;
+  uint64_t key = ((call->operands.stream ^ call->operands.handle) * GB_HASH_FACTOR ^ frame[1]) * GB_HASH_FACTOR ^ (uint64_t)frame;
   if (call->operands.result != GB_ERROR_NOT_READY) key = 0;
   if (key && key == thread->poll.key) {
     if (thread->poll.answers >= POLL_ANSWERS && end - thread->poll.recorded_at < POLL_INTERVAL_NS) return true;
@@ -124,6 +142,9 @@ static void do_duty(struct gb_thread *thread, struct gb_call *call, int64_t end)
     /* CUPTI names the kernels that run, but not those that are captured. */
     if (succeeded && (gb.captures > 0 || !gb_is_timing())) gb_name_launched_kernel(thread, call->operands.handle);
     /* fall through */
+  case GB_DUTY_SUBMIT:
+    record(thread, call, end, !gb.light || end - call->start >= BLOCKED_NS);
+    break;
   default:
     record(thread, call, end, true);
   }
@@ -135,6 +156,8 @@ static bool ended_capture(int result) {
   return result == 0 || result == INVALIDATED || result == UNJOINED;
 }
 
+static bool switches_profiler(const struct gb_call *call) { return call->function == GB_F_cuProfilerStart || call->function == GB_F_cuProfilerStop; }
+
 static void note_effects(struct gb_thread *thread, const struct gb_call *call) {
   int result = call->operands.result;
   if (call->duty == GB_DUTY_CAPTURED && ended_capture(result) && gb.captures > 0) gb_add(&gb.captures, -1);
@@ -142,8 +165,7 @@ static void note_effects(struct gb_thread *thread, const struct gb_call *call) {
   if (call->duty == GB_DUTY_INIT) gb_start_driver(true);
   if (call->duty == GB_DUTY_CAPTURE) gb_add(&gb.captures, 1);
   if (call->duty == GB_DUTY_MODULE || call->duty == GB_DUTY_RESET) gb_add(&gb.handle_epoch, 1);
-  if (call->function == GB_F_cuProfilerStart || call->function == GB_F_cuProfilerStop)
-    gb_profiler_switched(thread, call->function == GB_F_cuProfilerStart);
+  if (switches_profiler(call)) gb_profiler_switched(thread, call->function == GB_F_cuProfilerStart);
 }
 
 /* The sample is placed inside the call, so that a wait's ticks stay the wait's. */
@@ -153,19 +175,22 @@ static void record_deferred_sample(struct gb_thread *thread, struct gb_call *cal
   gb_record_sample(thread, site_of(thread, call, true), time, weight);
 }
 
+static __attribute__((noinline)) void account_for(struct gb_thread *thread, struct gb_call *call, int64_t end) {
+  GB_KEEP_ERRNO;
+  if (thread->deferred_weight) record_deferred_sample(thread, call, end);
+  do_duty(thread, call, end);
+  note_effects(thread, call);
+}
+
 void gb_leave(struct gb_call *call, int result) {
   if (!call->duty) return;
   int64_t end = gb_now();
-  GB_KEEP_ERRNO;
   struct gb_thread *thread = &gb_self;
   gb_set_level(thread, GB_IN_DRIVER);
   call->operands.result = result;
+  bool uneventful = call->duty == GB_DUTY_FLAG && end - call->start < SLOW_NS && !thread->deferred_weight && !switches_profiler(call);
   /* Not ready only in the child of a fork that happened inside the call. */
-  if (thread->ready) {
-    if (thread->deferred_weight) record_deferred_sample(thread, call, end);
-    do_duty(thread, call, end);
-    note_effects(thread, call);
-  }
+  if (thread->ready && !uneventful) account_for(thread, call, end);
   if (thread->runtime_call == call) thread->runtime_call = NULL;
   if (thread->runtime_call) {
     thread->slot->site.callee.function = thread->runtime_call->function;

@@ -263,6 +263,7 @@ static void start_timing(void) {
 }
 
 void gb_switch_timing(bool on, bool before_contexts) {
+  if (gb.light) return;
   if (on && !__atomic_exchange_n(&cupti.tried, true, __ATOMIC_ACQ_REL)) {
     cupti.all_calls = !before_contexts;
     start_timing();

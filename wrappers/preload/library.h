@@ -14,6 +14,7 @@
 
 #pragma GCC visibility push(hidden)
 
+#include "clock.h"
 #include "python.h"
 
 #define gb_load(address) __atomic_load_n(address, __ATOMIC_ACQUIRE)
@@ -32,19 +33,7 @@ static inline void gb_acquire(gb_lock *lock) {
 }
 static inline void gb_release(gb_lock *lock) { gb_store(lock, 0); }
 
-static inline int64_t gb_clock(clockid_t clock) {
-  struct timespec time;
-  clock_gettime(clock, &time);
-  return time.tv_sec * 1000000000ll + time.tv_nsec;
-}
-static inline int64_t gb_now(void) { return gb_clock(CLOCK_MONOTONIC); }
-
 static inline uint32_t gb_hash(uint64_t key, int bits) { return key * GB_HASH_FACTOR >> (64 - bits); }
-
-/* The caller of the function whose frame record this is. */
-static inline struct gb_registers gb_caller_of(const uint64_t *frame) {
-  return (struct gb_registers){.pc = frame[1], .sp = (uint64_t)(frame + 2), .fp = frame[0]};
-}
 
 static inline bool gb_makes_work(int duty) { return duty == GB_DUTY_COPY || duty == GB_DUTY_SUBMIT || duty == GB_DUTY_KERNEL; }
 
@@ -54,6 +43,7 @@ struct gb_state {
   /* Fixed by gb_configure. */
   int configured;
   bool active; /* started by gpublame */
+  bool light;  /* no CUPTI, and no stack for a quick launch */
   char socket[64], program[64];
   char duties[GB_FUNCTION_END];
   const char *cupti_path, *cupti_folders, *range; /* NULL if unset or empty */
@@ -134,11 +124,12 @@ static inline void gb_set_level(struct gb_thread *thread, int level) {
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-enum { GB_NAME_BITS = 12, GB_QUICK_BITS = 11, GB_QUICK_WAYS = 4, GB_CONTENT_BITS = 15, GB_MAX_CHECKS = 3 * GB_MAX_FRAMES };
+enum { GB_NAME_BITS = 12, GB_BRANCH_BITS = 15, GB_MAX_CHECKS = 3 * GB_MAX_FRAMES + 1 };
 
 /* One word of the stack that a walk depended on. */
-struct gb_check {
-  uint64_t address, value;
+struct __attribute__((packed, aligned(4))) gb_check {
+  uint32_t place; /* in words, above the frame record that the walk began at */
+  uint64_t value;
 };
 
 /* A thread's large tables, mapped on demand so that its stack and its
@@ -149,10 +140,8 @@ struct gb_workspace {
   uint64_t frames[GB_MAX_FRAMES];
   struct gb_check checks[GB_MAX_CHECKS];
   uint64_t named[1 << GB_NAME_BITS];
-  /* Indexes into arena, by caller and by whole stack; 0 is empty. */
-  uint32_t quick[1 << GB_QUICK_BITS][GB_QUICK_WAYS];
-  uint32_t by_content[1 << GB_CONTENT_BITS];
-  uint64_t arena[1 << 20];
+  uint32_t branches[1 << GB_BRANCH_BITS]; /* open addressing: an index into arena, or 0 */
+  uint32_t arena[1 << 21];
   uint64_t mirror[GB_MIRROR_SIZE / 8];
   struct gb_python_space python;
 };
@@ -166,7 +155,7 @@ bool gb_link_to_collector(void);
 bool gb_run_uses_cuda(void);
 
 /* window.c */
-bool gb_is_wanted(void);
+static inline bool gb_is_wanted(void) { return (gb_load(&gb.shared->status.control) & GB_CONTROL_MASK) == GB_CONTROL_RECORD; }
 void gb_follow_control(void);
 void gb_record_mark(struct gb_thread *thread, enum gb_mark_kind kind, uint64_t id, const char *name, struct gb_site site);
 void gb_profiler_switched(struct gb_thread *thread, bool on);
@@ -184,7 +173,7 @@ void *gb_reserve(struct gb_thread *thread, enum gb_record_kind kind, size_t size
 void gb_commit(struct gb_thread *thread, const struct gb_header *record);
 
 /* stacks.c; each returns the stack's number */
-uint32_t gb_call_stack(struct gb_thread *thread, const struct gb_registers *caller);
+uint32_t gb_call_stack(struct gb_thread *thread, const uint64_t *frame); /* of the caller of that frame record */
 uint32_t gb_interrupted_stack(struct gb_thread *thread, const struct gb_registers *registers);
 
 /* mirror.c */

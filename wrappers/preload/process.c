@@ -69,6 +69,7 @@ static void read_environment(void) {
   gb.range = copy_of_setting("GPUBLAME_RANGE");
   gb.cupti_path = copy_of_setting("GPUBLAME_CUPTI");
   gb.cupti_folders = copy_of_setting("GPUBLAME_CUPTI_FOLDERS");
+  gb.light = copy_of_setting("GPUBLAME_LIGHT");
   gb_read_rank();
   const char *control = getenv("GPUBLAME_CONTROL");
   gb.first_control = control ? atoi(control) & GB_CONTROL_MASK : GB_CONTROL_RECORD;

@@ -26,7 +26,7 @@ void gb_on_tick(int signal, siginfo_t *info, void *context) {
   if (!info || info->si_code != SI_TIMER || !thread->armed) return;
   GB_KEEP_ERRNO;
   /* Timers fire on the kernel's tick, so the period says little of the weight. */
-  int64_t now = gb_now(), cpu_time = gb_clock(CLOCK_THREAD_CPUTIME_ID), weight = cpu_time - thread->cpu_time;
+  int64_t now = gb_clock(CLOCK_MONOTONIC), cpu_time = gb_clock(CLOCK_THREAD_CPUTIME_ID), weight = cpu_time - thread->cpu_time;
   thread->cpu_time = cpu_time;
   if (thread->missed_ticks && weight > 3 * GB_SAMPLE_PERIOD_NS) weight = GB_SAMPLE_PERIOD_NS;
   thread->missed_ticks = false;

@@ -7,24 +7,23 @@ struct walk {
   struct gb_registers at;
   bool exact; /* at.pc is not a return address */
   bool sampled;
+  uint64_t origin; /* what the places of checks count from */
   uint64_t low, high;
   uint32_t frames, checks;
   /* A frame pointer matters only once a rule uses it; most are plain data. */
   uint64_t fp_source;
-  bool fp_checked, uses_first_fp;
+  bool fp_checked;
   enum gb_stack_end end;
 };
 
-/* Lives in the workspace's arena. Each check packs the word's place, counted in
- * words above sp, with its value, which being an address fits 48 bits. */
-struct known_stack {
-  struct gb_registers caller; /* fp is 0 if the walk did not use it */
+/* Known stacks form a tree, in the workspace's arena. Each word that a walk reads
+ * decides where it reads next, so stacks share their checks up to the first word in
+ * which they differ. A branch holds the rest of one stack's. */
+struct __attribute__((packed, aligned(4))) branch {
+  struct gb_check fork; /* the index in the arena of the check that failed, and the word found there */
   uint32_t number, checks;
-  uint64_t check[];
+  struct gb_check check[];
 };
-
-enum { VALUE_BITS = 48, MAX_PLACE = 0xffff };
-static const uint64_t value_mask = (1ull << VALUE_BITS) - 1;
 
 static const struct gb_rule *find_rule(uint64_t address) {
   for (uint32_t slot = gb_hash(address, GB_RULE_SLOT_BITS), probes = 0; probes < 64; slot++, probes++) {
@@ -44,21 +43,21 @@ static bool on_stack(const struct walk *walk, uint64_t address) {
   return address >= walk->low && address <= walk->high - 8 && address % 8 == 0;
 }
 
+static void add_check(struct walk *walk, struct gb_workspace *space, uint64_t address, uint64_t value) {
+  space->checks[walk->checks++] = (struct gb_check){(address - walk->origin) / 8, value};
+}
+
 static bool read_checked(struct walk *walk, struct gb_workspace *space, uint64_t address, uint64_t *value) {
   if (!on_stack(walk, address)) return false;
   *value = stack_word(address);
-  space->checks[walk->checks++] = (struct gb_check){address, *value};
+  add_check(walk, space, address, *value);
   return true;
 }
 
 static uint64_t base_value(struct walk *walk, struct gb_workspace *space, enum gb_base base, uint64_t cfa) {
   if (base != GB_BASE_FP) return base == GB_BASE_SP ? walk->at.sp : cfa;
-  if (!walk->fp_source) {
-    walk->uses_first_fp = true;
-  } else if (!walk->fp_checked) {
-    space->checks[walk->checks++] = (struct gb_check){walk->fp_source, walk->at.fp};
-    walk->fp_checked = true;
-  }
+  if (!walk->fp_checked) add_check(walk, space, walk->fp_source, walk->at.fp);
+  walk->fp_checked = true;
   return walk->at.fp;
 }
 
@@ -100,10 +99,10 @@ static enum gb_stack_end walk_frames(struct walk *walk, struct gb_workspace *spa
   return GB_STACK_TRUNCATED;
 }
 
-static struct walk walk_from(struct gb_thread *thread, const struct gb_registers *registers, bool sampled, uint32_t generation) {
-  struct walk walk = {.at = *registers, .exact = sampled, .sampled = sampled, .low = thread->stack_low, .high = thread->stack_high};
-  walk.end = walk_frames(&walk, thread->workspace, gb_load(&gb.shared->status.rules_generation) == generation);
-  return walk;
+static void walk_on(struct walk *walk, struct gb_thread *thread, uint32_t generation) {
+  walk->low = thread->stack_low;
+  walk->high = thread->stack_high;
+  walk->end = walk_frames(walk, thread->workspace, gb_load(&gb.shared->status.rules_generation) == generation);
 }
 
 static bool is_raw(const struct walk *walk) { return walk->end >= GB_STACK_RAW; }
@@ -125,92 +124,74 @@ static uint32_t write_stack(struct gb_thread *thread, struct walk *walk, uint32_
   return number;
 }
 
-static struct known_stack *known_at(struct gb_workspace *space, uint32_t index) {
-  return (struct known_stack *)&space->arena[index];
-}
-
-/* A walk is a function of its registers and the words that it reads, so if those
- * are the same, the stack is. */
-static bool is_current(const struct known_stack *known, const struct gb_registers *caller) {
-  if (known->caller.pc != caller->pc || known->caller.sp != caller->sp) return false;
-  if (known->caller.fp && known->caller.fp != caller->fp) return false;
-  for (uint32_t i = 0; i < known->checks; i++)
-    if (stack_word(caller->sp + 8 * (known->check[i] >> VALUE_BITS)) != (known->check[i] & value_mask)) return false;
-  return true;
-}
-
 static void forget_stacks(struct gb_workspace *space, uint32_t generation) {
-  if (space->known_count) {
-    memset(space->quick, 0, sizeof space->quick);
-    memset(space->by_content, 0, sizeof space->by_content);
-  }
+  if (space->known_count) memset(space->branches, 0, sizeof space->branches);
   space->known_count = 0;
-  space->arena_used = 1;
+  space->arena_used = 0;
   space->generation = generation;
 }
 
-/* Writes the walk at the free end of the arena. Returns NULL if it does not pack. */
-static struct known_stack *draft(struct gb_workspace *space, const struct walk *walk, const struct gb_registers *caller, uint64_t *hash) {
-  struct known_stack *known = known_at(space, space->arena_used);
-  known->caller = (struct gb_registers){caller->pc, caller->sp, walk->uses_first_fp ? caller->fp : 0};
-  known->number = GB_STACK_FIRST_KNOWN + space->known_count;
-  known->checks = walk->checks;
-  *hash = caller->pc ^ caller->sp << 20;
-  for (uint32_t i = 0; i < walk->checks; i++) {
-    uint64_t place = (space->checks[i].address - caller->sp) / 8, value = space->checks[i].value;
-    if (place > MAX_PLACE || value > value_mask) return NULL;
-    known->check[i] = place << VALUE_BITS | value;
-    *hash = (*hash << 7 | *hash >> 57) + known->check[i];
+/* The table is at most half full, so the search ends. */
+static inline uint32_t *branch_slot(struct gb_workspace *space, struct gb_check fork) {
+  for (uint32_t slot = gb_hash(fork.value ^ (uint64_t)fork.place << 32, GB_BRANCH_BITS);; slot = (slot + 1) % (1 << GB_BRANCH_BITS)) {
+    const struct branch *branch = (struct branch *)&space->arena[space->branches[slot]];
+    if (!space->branches[slot] || (branch->fork.value == fork.value && branch->fork.place == fork.place)) return &space->branches[slot];
   }
-  return known;
 }
 
-static __attribute__((noinline)) uint32_t learn_stack(struct gb_thread *thread, const struct gb_registers *caller, uint32_t *ways) {
+/* Adds a branch at the fork, with the checks that come after the shared ones. */
+static __attribute__((noinline)) uint32_t learn_stack(struct gb_thread *thread, uint64_t frame, struct gb_check fork, uint32_t shared) {
   struct gb_workspace *space = thread->workspace;
-  struct walk walk = walk_from(thread, caller, false, space->generation);
+  struct walk walk = {.at = {.pc = stack_word(frame + 8), .sp = frame + 16, .fp = stack_word(frame)}, .origin = frame, .fp_source = frame};
+  add_check(&walk, space, frame + 8, walk.at.pc);
+  walk_on(&walk, thread, space->generation);
   if (is_raw(&walk)) {
     gb_publish_modules();
     gb_find_python();
+  }
+  if (is_raw(&walk) || walk.checks < shared) return write_stack(thread, &walk, GB_STACK_TRANSIENT, space->generation);
+  size_t size = sizeof(struct branch) + (walk.checks - shared) * sizeof(struct gb_check);
+  if (4 * (1 + space->arena_used) + size > sizeof space->arena || GB_STACK_FIRST_KNOWN + space->known_count == GB_MAX_KNOWN_STACKS) {
+    forget_stacks(space, space->generation);
     return write_stack(thread, &walk, GB_STACK_TRANSIENT, space->generation);
   }
-  size_t words = sizeof(struct known_stack) / 8 + walk.checks;
-  if (!space->arena_used || space->arena_used + words > sizeof space->arena / 8 ||
-      GB_STACK_FIRST_KNOWN + space->known_count == GB_MAX_KNOWN_STACKS)
-    forget_stacks(space, space->generation);
-  uint64_t hash;
-  struct known_stack *known = draft(space, &walk, caller, &hash);
-  if (!known) return write_stack(thread, &walk, GB_STACK_TRANSIENT, space->generation);
-
-  /* The table is at most half full, so the search ends. */
-  uint32_t slot = gb_hash(hash, GB_CONTENT_BITS);
-  while (space->by_content[slot] && !is_current(known_at(space, space->by_content[slot]), caller))
-    slot = (slot + 1) % (1 << GB_CONTENT_BITS);
-  if (!space->by_content[slot]) {
-    if (write_stack(thread, &walk, known->number, space->generation) == GB_STACK_NONE) return GB_STACK_NONE;
-    space->by_content[slot] = space->arena_used;
-    space->arena_used += words;
-    space->known_count++;
-  }
-  memmove(ways + 1, ways, (GB_QUICK_WAYS - 1) * sizeof *ways);
-  ways[0] = space->by_content[slot];
-  return known_at(space, ways[0])->number;
+  uint32_t number = write_stack(thread, &walk, GB_STACK_FIRST_KNOWN + space->known_count, space->generation);
+  if (number == GB_STACK_NONE) return number;
+  struct branch *branch = (struct branch *)&space->arena[1 + space->arena_used];
+  *branch = (struct branch){fork, number, walk.checks - shared};
+  memcpy(branch->check, space->checks + shared, size - sizeof *branch);
+  *branch_slot(space, fork) = 1 + space->arena_used;
+  space->arena_used += size / 4;
+  space->known_count++;
+  return number;
 }
 
-uint32_t gb_call_stack(struct gb_thread *thread, const struct gb_registers *caller) {
+/* A walk is a function of where it starts and the words that it reads, so if those
+ * are the same, the stack is. */
+uint32_t gb_call_stack(struct gb_thread *thread, const uint64_t *frame_record) {
   struct gb_workspace *space = thread->workspace;
   uint32_t generation = gb_load(&gb.shared->status.generation);
   if (space->generation != generation) forget_stacks(space, generation);
-  uint32_t *ways = space->quick[gb_hash(caller->pc ^ caller->sp << 20, GB_QUICK_BITS)];
-  for (int way = 0; way < GB_QUICK_WAYS && ways[way]; way++) {
-    const struct known_stack *known = known_at(space, ways[way]);
-    if (is_current(known, caller)) return known->number;
+  uint64_t frame = (uint64_t)frame_record;
+  /* The first check is of the return address, so a root stands for one frame address too. */
+  struct gb_check fork = {0, frame + stack_word(frame + 8) * GB_HASH_FACTOR};
+  for (uint32_t shared = 0;;) {
+    uint32_t index = *branch_slot(space, fork);
+    if (!index) return learn_stack(thread, frame, fork, shared);
+    const struct branch *branch = (struct branch *)&space->arena[index];
+    const struct gb_check *check = branch->check, *end = check + branch->checks;
+    uint64_t found = 0;
+    while (check < end && (found = stack_word(frame + 8ull * check->place)) == check->value) check++;
+    if (check == end) return branch->number;
+    fork = (struct gb_check){((const char *)check - (const char *)space->arena) / 4, found};
+    shared += check - branch->check + 1;
   }
-  return learn_stack(thread, caller, ways);
 }
 
 /* Safe in a signal handler. Such a stack seldom repeats, so it is not kept. */
 uint32_t gb_interrupted_stack(struct gb_thread *thread, const struct gb_registers *registers) {
   uint32_t generation = gb_load(&gb.shared->status.generation);
-  struct walk walk = walk_from(thread, registers, true, generation);
+  struct walk walk = {.at = *registers, .exact = true, .sampled = true};
+  walk_on(&walk, thread, generation);
   return write_stack(thread, &walk, GB_STACK_TRANSIENT, generation);
 }

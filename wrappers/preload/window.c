@@ -4,8 +4,6 @@
 
 #include <fnmatch.h>
 
-bool gb_is_wanted(void) { return (gb_load(&gb.shared->status.control) & GB_CONTROL_MASK) == GB_CONTROL_RECORD; }
-
 void gb_follow_control(void) {
   /* CUPTI allocates as it starts, which would break a capture. */
   if (gb_load(&gb.captures) > 0 || !gb_swap_if(&gb.switching, 0, 1)) return;

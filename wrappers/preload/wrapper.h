@@ -36,7 +36,7 @@ extern void *gb_shortcuts[GB_FUNCTION_END];
 
 struct gb_call {
   struct gb_operands operands;
-  struct gb_registers caller;
+  const uint64_t *frame; /* the wrapper's frame record: a frame pointer, then a return address */
   int64_t start;
   uint32_t stack, python;
   uint16_t function;
