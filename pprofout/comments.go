@@ -31,6 +31,7 @@ const (
 
 	modeTimed     = "GPU times recorded"
 	modeUntimed   = "GPU times missing"
+	modeLight     = "light"
 	modeNoCUDA    = "no CUDA call seen"
 	modeSimulated = ", simulated driver"
 
@@ -77,6 +78,8 @@ func (t *Totals) mode() string {
 	mode := modeNoCUDA
 	if t.Timed {
 		mode = modeTimed
+	} else if t.Light {
+		mode = modeLight
 	} else if t.UsedCUDA {
 		mode = modeUntimed
 	}
@@ -142,8 +145,8 @@ func (t *Totals) read(key, value string) (err error) {
 		t.Wall, err = time.ParseDuration(value)
 	case keyMode:
 		value, t.Simulated = strings.CutSuffix(value, modeSimulated)
-		t.Timed, t.UsedCUDA = value == modeTimed, value != modeNoCUDA
-		if !slices.Contains([]string{modeTimed, modeUntimed, modeNoCUDA}, value) {
+		t.Timed, t.Light, t.UsedCUDA = value == modeTimed, value == modeLight, value != modeNoCUDA
+		if !slices.Contains([]string{modeTimed, modeUntimed, modeLight, modeNoCUDA}, value) {
 			err = errors.New("unknown mode")
 		}
 	case keyDevice:

@@ -24,7 +24,7 @@ func SideBySide(profiles []*profile.Profile) (*profile.Profile, error) {
 			return nil, err
 		}
 		if i == 0 {
-			all = Totals{Program: t.Program, UsedCUDA: t.UsedCUDA, Timed: t.Timed, Simulated: t.Simulated}
+			all = Totals{Program: t.Program, UsedCUDA: t.UsedCUDA, Timed: t.Timed, Light: t.Light, Simulated: t.Simulated}
 		} else if t.mode() != all.mode() {
 			return nil, fmt.Errorf("the first run has %q and run %d has %q, so they cannot be merged", all.mode(), i+1, t.mode())
 		}

@@ -13,6 +13,7 @@ type Totals struct {
 	Wall      time.Duration
 	UsedCUDA  bool
 	Timed     bool // there are GPU times
+	Light     bool // there are none by choice, and launches have no stacks
 	Simulated bool
 	Devices   []DeviceTime
 
@@ -41,6 +42,7 @@ func newTotals(blame *attribution.Blame, catalog *Catalog, run Run, truncatedSta
 		Wall:          between(run.Start, run.End),
 		UsedCUDA:      run.UsedCUDA,
 		Timed:         run.UsedCUDA && blame.Timed,
+		Light:         run.UsedCUDA && run.Light,
 		Simulated:     run.Simulated,
 		Devices:       deviceTimes(blame, catalog, run),
 		Kernels:       blame.Kernels,

@@ -53,6 +53,7 @@ starts recording, and is not passed on.`,
 	addSkipListFlag(command, &skipList)
 	addMineFlag(command, &mine)
 	window, flags := &options.Window, command.Flags()
+	flags.BoolVar(&options.Light, "light", false, "record only sync points and samples, with no GPU times: cheap enough to leave on")
 	flags.Var((*span)(&window.Delay), "delay", "start recording after this `TIME`, such as 30s or 2m")
 	flags.Var((*span)(&window.Duration), "duration", "stop recording after this `TIME`; the program runs on")
 	flags.StringVar(&window.Range, "range", "", "record only inside the NVTX range of this `NAME` or glob; cudaProfilerStart means from that call to cudaProfilerStop")

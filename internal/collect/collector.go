@@ -30,12 +30,14 @@ type Config struct {
 	List    *skiplist.List
 	Library string // the path of the preloaded library
 	Window  Window
+	Light   bool // no CUPTI, and no stacks for launches
 }
 
 // Collector serves one run.
 type Collector struct {
 	functions    *functions
 	library      string
+	light        bool
 	listener     *listener
 	files        *stacks.Files
 	stacks       *stacks.Store
@@ -82,6 +84,7 @@ func Listen(config Config) (*Collector, error) {
 	return &Collector{
 		functions:    newFunctions(config.Tables, config.List),
 		library:      config.Library,
+		light:        config.Light,
 		listener:     listener,
 		files:        stacks.NewFiles(),
 		stacks:       stacks.NewStore(),
@@ -108,7 +111,11 @@ func (c *Collector) Env() []string {
 		"GPUBLAME_CONTROL=" + strconv.Itoa(int(c.window.control(c.began))),
 		"GPUBLAME_SOCKET=" + c.listener.name,
 		"GPUBLAME_DUTIES=" + string(c.functions.duties[1:]),
-		"GPUBLAME_CUPTI_FOLDERS=" + cuptiFolders(),
+	}
+	if c.light {
+		settings = append(settings, "GPUBLAME_LIGHT=1")
+	} else {
+		settings = append(settings, "GPUBLAME_LIGHT=", "GPUBLAME_CUPTI_FOLDERS="+cuptiFolders())
 	}
 	if tool := os.Getenv("NVTX_INJECTION64_PATH"); tool != "" && filepath.Base(tool) != filepath.Base(c.library) {
 		c.findings.notice("NVTX_INJECTION64_PATH names another tool, so NVTX ranges were not seen.")

@@ -33,6 +33,7 @@ type Options struct {
 	Keep      string // where to save the recording too, if anywhere
 	List      *skiplist.List
 	Window    collect.Window
+	Light     bool
 	Simulated bool
 }
 
@@ -68,14 +69,14 @@ func Run(options Options) (*Result, error) {
 		kept, options.Window.Toggle = []os.Signal{syscall.SIGUSR2}, toggle
 		signal.Notify(toggle, kept...)
 	}
-	collector, err := collect.Listen(collect.Config{Tables: tables, List: options.List, Library: library, Window: options.Window})
+	collector, err := collect.Listen(collect.Config{Tables: tables, List: options.List, Library: library, Window: options.Window, Light: options.Light})
 	if err != nil {
 		return nil, err
 	}
 	defer collector.Close()
 
 	run := pprofout.Run{
-		Program: filepath.Base(options.Command[0]), Simulated: options.Simulated,
+		Program: filepath.Base(options.Command[0]), Light: options.Light, Simulated: options.Simulated,
 		StartUnixNs: time.Now().UnixNano(), Start: collect.Now(),
 	}
 	process, err := program.Start(library, append(collector.Env(), options.Env...), kept)

@@ -52,6 +52,7 @@ func runTable() table[pprofout.Run] {
 		number(func(r row) *int64 { return &r.CostNs }),
 		list("losses", maxRemarks, entrySize, losses, func(r row) *[]pprofout.Loss { return &r.Losses }),
 		list("notices", maxRemarks, entrySize, names(), func(r row) *[]string { return &r.Notices }),
+		boolean(func(r row) *bool { return &r.Light }),
 	}
 }
 
