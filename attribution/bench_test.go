@@ -19,8 +19,8 @@ func cpuTime(b *testing.B) time.Duration {
 }
 
 // BenchmarkEngine reports millions of events in a second of CPU time, which
-// includes making the events and collecting garbage. The target is 5, whatever
-// the length of the run.
+// includes making the events and collecting garbage. The target is 5, however
+// long the watermark holds them back.
 func BenchmarkEngine(b *testing.B) {
 	for _, test := range []struct {
 		name   string
@@ -40,13 +40,14 @@ func BenchmarkEngine(b *testing.B) {
 		{"untimed-64-streams", CriticalPath, false, manyStreams},
 		{"overlap-64-streams", Overlap, true, manyStreams},
 	} {
-		for _, millions := range []int{1, 10} {
-			b.Run(fmt.Sprintf("%s/%dM", test.name, millions), func(b *testing.B) {
+		for _, period := range []time.Duration{1, 200 * time.Millisecond} {
+			b.Run(fmt.Sprintf("%s/held-%dms", test.name, period.Milliseconds()), func(b *testing.B) {
 				events, began := 0, cpuTime(b)
 				for b.Loop() {
 					engine := New(test.policy)
 					f := newFeeder(engine.Add, test.timed, 500)
-					f.feed(test.start(f), millions*1_000_000)
+					f.period = int64(period)
+					f.feed(test.start(f), 10_000_000)
 					engine.Finish()
 					events += f.events
 				}

@@ -1,76 +1,43 @@
 package attribution
 
-// claim is the GPU records of one correlation id, until a call takes them.
-type claim struct {
-	records []Work
-	// The call that made them started before this.
-	deadline int64
-}
-
 func (w *Work) isTimed() bool { return w.End != 0 }
 
 // receive files GPU records under their correlation ids.
 func (e *Engine) receive(records []Work) {
 	var p *process
-	for len(records) > 0 {
-		first := &records[0]
-		if p == nil || p.id != first.Process {
-			p = e.process(first.Process)
+	for i := range records {
+		record := &records[i]
+		if p == nil || p.id != record.Process {
+			p, e.counts.Timed = e.process(record.Process), true
 		}
-		c, n := p.claim(first.Correlation), 0
-		for ; n < len(records) && records[n].Correlation == first.Correlation && records[n].Process == p.id; n++ {
-			if records[n].isTimed() {
-				c.deadline = min(c.deadline, records[n].Start)
-			} else {
-				// Only its arrival dates it, and its call may be a little behind.
-				c.deadline = min(c.deadline, max(e.latest, e.watermark)+second)
-			}
+		deadline := record.Start
+		if !record.isTimed() {
+			// Only its arrival dates it, and its call may be a little behind.
+			deadline = min(max(e.latest, e.watermark)+second, forever-1)
 		}
-		c.records, records = append(c.records, records[:n]...), records[n:]
-		e.counts.Timed = true
+		e.unclaimed.add(record, deadline)
+		p.unclaimed++
 	}
 }
 
-func (p *process) claim(correlation uint32) *claim {
-	c := p.unclaimed[correlation]
-	if c != nil {
-		return c
+// findOrphans gives up on the calls of the work that started before a time.
+func (e *Engine) findOrphans(until int64) {
+	if e.horizon == endOfRun {
+		until = forever
 	}
-	if last := len(p.spare) - 1; last >= 0 {
-		c, p.spare = p.spare[last], p.spare[:last]
-	} else {
-		c = new(claim)
+	e.records = e.records[:0]
+	for record := range e.unclaimed.overdue(until) {
+		e.records = e.unclaimed.take(record.Process, record.Correlation, e.records)
 	}
-	c.records, c.deadline = c.records[:0], forever
-	p.unclaimed[correlation] = c
-	return c
-}
-
-// take appends the records of a correlation id to a list, and forgets them.
-func (p *process) take(correlation uint32, list []Work) []Work {
-	c := p.unclaimed[correlation]
-	if c == nil {
-		return list
+	for _, record := range e.records {
+		p := e.processes[record.Process]
+		p.unclaimed--
+		p.orphans.add(record.Start, record)
 	}
-	delete(p.unclaimed, correlation)
-	// Reusing a graph's claim would in time make every claim as large.
-	if cap(c.records) == 1 {
-		p.spare = append(p.spare, c)
-	}
-	return append(list, c.records...)
 }
 
 // adoptOrphans books the work that started before a time and that no call claimed.
 func (e *Engine) adoptOrphans(p *process, until int64) {
-	for correlation, c := range p.unclaimed {
-		if c.deadline >= until && e.watermark < endOfRun {
-			continue
-		}
-		e.records = p.take(correlation, e.records[:0])
-		for _, record := range e.records {
-			p.orphans.add(record.Start, record)
-		}
-	}
 	p.orphans.sort(func(a, b Work) int { return compareRecords(&a, &b) })
 	due := p.orphans.before(until)
 	for i := range due {

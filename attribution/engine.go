@@ -12,6 +12,10 @@ const (
 	// room to add a threshold.
 	endOfRun = 5 << 60
 	forever  = 6 << 60
+
+	// An advance takes steps of this many calls, so that what they make is still in
+	// the processor's cache when the later stages need it, and is soon let go of.
+	callsInStep = 1024
 )
 
 // Engine computes blame from a stream of events. It holds events back until the
@@ -31,11 +35,12 @@ type Engine struct {
 	sites              []siteHistory // by StackID
 	firstLaunch        int64
 
-	threads    map[ThreadID]*thread
-	processes  map[ProcessID]*process
-	devices    map[DeviceID]*device
-	lastThread *thread
-	lastDevice *device
+	threads     []*thread // by ID
+	threadsByID map[ThreadID]*thread
+	processes   map[ProcessID]*process
+	devices     map[DeviceID]*device
+	lastThread  *thread
+	lastDevice  *device
 
 	// Each stage trails the one before it.
 	watermark    int64
@@ -45,14 +50,19 @@ type Engine struct {
 	forgotten    int64 // nothing before it is needed any more
 
 	latest      int64 // the end of the latest call that has come
-	held, fresh int   // what the last advance kept, and the events added since
+	step        int   // the fewest calls in a step of an advance
+	held, fresh int   // what the last advance kept and will visit again, and the events added since
 
-	samples timeline[Sample]       // not yet counted
-	running []entry[runningSample] // recent, in order
+	unclaimed unclaimed
+	samples   timeline[Sample]       // not yet counted
+	running   []entry[runningSample] // recent, in order
 
 	// Scratch space.
 	spareWaits []*wait
-	due        timeline[dueCall]
+	spareCalls stock[Call]
+	spareNotes stock[heldNote]
+	turns      turns
+	notes      []heldNote
 	records    []Work
 	pieces     timeline[*Work]
 	nodes      []entry[*work]
@@ -63,8 +73,8 @@ type Engine struct {
 // New returns an engine that divides waits by the given policy.
 func New(policy Policy) *Engine {
 	return &Engine{
-		policy: policy, firstLaunch: forever, window: newWindow(),
-		threads: map[ThreadID]*thread{}, processes: map[ProcessID]*process{}, devices: map[DeviceID]*device{},
+		policy: policy, step: callsInStep, firstLaunch: forever, window: newWindow(),
+		threadsByID: map[ThreadID]*thread{}, processes: map[ProcessID]*process{}, devices: map[DeviceID]*device{},
 	}
 }
 
@@ -80,12 +90,13 @@ func (e *Engine) Add(batch *Batch) {
 	for i := range batch.Calls {
 		call := &batch.Calls[i]
 		t := e.thread(call.Thread)
-		t.calls, t.lastEvent = append(t.calls, *call), max(t.lastEvent, call.End)
+		*t.calls.push(&e.spareCalls) = *call
+		t.lastEvent = max(t.lastEvent, call.End)
 		e.latest = max(e.latest, call.End)
 	}
-	for _, note := range batch.Notes {
-		if t := e.knownThread(note.Thread); t != nil {
-			t.notes = append(t.notes, note)
+	for i := range batch.Notes {
+		if t := e.knownThread(batch.Notes[i].Thread); t != nil {
+			e.holdNote(t, &batch.Notes[i])
 		}
 	}
 	for _, sample := range batch.Samples {
@@ -138,10 +149,25 @@ func (e *Engine) Finish() *Blame {
 // what a later batch could change, so batch boundaries leave no trace.
 func (e *Engine) advance() {
 	e.window.apply(e.watermark)
-	e.applyCalls()
+	sorted := 0
+	for _, t := range e.threads {
+		sorted += e.sortNotes(t)
+	}
+	for e.applyCalls(max(e.step, e.held)) {
+		// Where the GPU's clock is behind, work that seems overdue may yet be claimed.
+		if !e.unclaimed.hasOverdue(e.horizon - clockSlack) {
+			e.catchUp()
+		}
+	}
+	e.catchUp()
+	e.held += sorted
+}
 
+// catchUp runs the stages that trail the horizon.
+func (e *Engine) catchUp() {
 	// All work that started before this has been launched, or never will be.
 	placed := e.horizon - clockSlack
+	e.findOrphans(placed)
 	for _, p := range e.processes {
 		e.adoptOrphans(p, placed)
 		e.applyEnd(p)
@@ -168,9 +194,12 @@ func (e *Engine) forget() {
 	e.window.forgetBefore(e.forgotten)
 	e.running = dropFirst(e.running, before(e.running, e.forgotten-starvedReach))
 	e.fresh, e.held = 0, len(e.samples.entries)+len(e.running)+len(e.window.edges)+len(e.window.spans)
-	for _, t := range e.threads {
-		e.held += e.forgetThread(t)
-	}
+	e.held += len(e.unclaimed.pages) / 4
+	e.threads = slices.DeleteFunc(e.threads, func(t *thread) bool {
+		held := e.forgetThread(t)
+		e.held += held
+		return held == 0
+	})
 	for _, p := range e.processes {
 		e.held += e.forgetProcess(p)
 	}

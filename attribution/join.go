@@ -14,77 +14,85 @@ type facts struct {
 	queueFull, moduleLoad bool
 }
 
-type dueCall struct {
-	thread *thread
-	call   *Call
+// heldNote is a Note in its thread's queue.
+type heldNote struct {
+	time        int64
+	correlation uint32
+	kind        NoteKind
 }
 
-// applyCalls moves the horizon up to the first call that the watermark does not
-// yet cover, and applies all calls before it.
-func (e *Engine) applyCalls() {
-	horizon := e.watermark
-	for _, t := range e.threads {
-		if n := t.covered(e.watermark); n < len(t.calls) {
-			horizon = min(horizon, t.calls[n].Start)
-		}
+func (e *Engine) holdNote(t *thread, note *Note) {
+	if t.notes.length > 0 && note.Time < t.lastNote {
+		t.notesUnsorted = true
 	}
-	e.horizon = max(e.horizon, horizon)
-
-	for _, t := range e.threads {
-		for i := range t.dueCalls(e.watermark, e.horizon) {
-			e.due.add(t.calls[i].Start, dueCall{t, &t.calls[i]})
-		}
-		if byTime := func(a, b Note) int { return cmp.Compare(a.Time, b.Time) }; !slices.IsSortedFunc(t.notes, byTime) {
-			slices.SortFunc(t.notes, byTime)
-		}
-	}
-	e.due.sort(func(a, b dueCall) int { return cmp.Compare(a.thread.ID, b.thread.ID) })
-	for _, next := range e.due.entries {
-		e.apply(next.item.thread, next.item.call, e.factsOf(next.item.thread, next.item.call))
-	}
-	e.due.drop(len(e.due.entries))
-
-	for _, t := range e.threads {
-		for t.nextNote < len(t.notes) && t.notes[t.nextNote].Time < e.horizon {
-			t.nextNote++
-		}
-		t.calls, t.notes, t.nextNote = dropFirst(t.calls, t.dueCalls(e.watermark, e.horizon)), dropFirst(t.notes, t.nextNote), 0
-	}
+	*t.notes.push(&e.spareNotes), t.lastNote = heldNote{note.Time, note.Correlation, note.Kind}, note.Time
 }
 
-// covered counts the thread's calls that ended before the watermark.
-func (t *thread) covered(watermark int64) int {
-	n := 0
-	for n < len(t.calls) && t.calls[n].End < watermark {
-		n++
+// sortNotes returns how many notes it had to sort.
+func (e *Engine) sortNotes(t *thread) int {
+	if !t.notesUnsorted {
+		return 0
 	}
-	return n
+	notes := e.notes[:0]
+	for ; t.notes.length > 0; t.notes.pop(&e.spareNotes) {
+		notes = append(notes, *t.notes.front())
+	}
+	slices.SortFunc(notes, func(a, b heldNote) int { return cmp.Compare(a.time, b.time) })
+	for _, note := range notes {
+		*t.notes.push(&e.spareNotes), t.lastNote = note, note.time
+	}
+	e.notes, t.notesUnsorted = notes, false
+	return len(notes)
 }
 
-// dueCalls counts those of the covered calls that started before the horizon.
-func (t *thread) dueCalls(watermark, horizon int64) int {
-	n := t.covered(watermark)
-	for n > 0 && t.calls[n-1].Start >= horizon {
-		n--
+// applyCalls moves the horizon towards the first call that the watermark does not
+// yet cover, and applies the calls before it. It reports whether it stopped short,
+// after about so many calls.
+func (e *Engine) applyCalls(most int) (more bool) {
+	limit, turns := max(e.horizon, e.watermark), &e.turns
+	for turns.begin(e.threads, limit); turns.start() < limit; most-- {
+		t := turns.winner()
+		call := t.calls.front()
+		if most <= 0 && call.Start > e.horizon {
+			limit, more = call.Start, true
+		} else if call.End >= e.watermark {
+			// Calls that came after their watermark need not wait for this one.
+			limit = max(e.horizon, call.Start)
+			turns.replay(forever)
+		} else {
+			e.apply(t, call, e.factsOf(t, call))
+			t.calls.pop(&e.spareCalls)
+			turns.replay(t.nextStart())
+		}
 	}
-	return n
+	e.horizon = limit
+
+	for _, t := range e.threads {
+		for t.notes.length > 0 && t.notes.front().time < e.horizon {
+			t.notes.pop(&e.spareNotes)
+		}
+	}
+	return more
 }
 
 // factsOf uses up the thread's notes until the call's end. The records that it
 // returns last until it is called again.
 func (e *Engine) factsOf(t *thread, call *Call) facts {
 	found := facts{records: e.records[:0]}
-	for ; t.nextNote < len(t.notes) && t.notes[t.nextNote].Time <= call.End; t.nextNote++ {
-		switch note := &t.notes[t.nextNote]; {
-		case note.Time < call.Start:
-		case note.Kind == NoteQueueFull:
+	for ; t.notes.length > 0 && t.notes.front().time <= call.End; t.notes.pop(&e.spareNotes) {
+		switch note := t.notes.front(); {
+		case note.time < call.Start:
+		case note.kind == NoteQueueFull:
 			found.queueFull, t.process.notesFullQueue = true, true
-		case note.Kind == NoteModuleLoad:
+		case note.kind == NoteModuleLoad:
 			found.moduleLoad = true
 		case call.Op.makesWork():
-			found.records = t.process.take(note.Correlation, found.records)
+			found.records = e.unclaimed.take(t.Process, note.correlation, found.records)
 		}
 	}
-	e.records = found.records
+	t.process.unclaimed -= len(found.records)
+	if cap(found.records) != cap(e.records) {
+		e.records = found.records
+	}
 	return found
 }

@@ -12,8 +12,7 @@ type process struct {
 	resumes  []int64          // still to come
 	resumed  int              // how many have come
 
-	unclaimed map[uint32]*claim // by correlation
-	spare     []*claim
+	unclaimed int            // how many of the engine's are its own
 	orphans   timeline[Work] // by start: work that no call claimed, not yet booked
 	lost      lostLaunches
 
@@ -38,7 +37,7 @@ func (e *Engine) process(id ProcessID) *process {
 	p := e.processes[id]
 	if p == nil {
 		p = &process{
-			id: id, firstCall: forever, end: forever, unclaimed: map[uint32]*claim{},
+			id: id, firstCall: forever, end: forever,
 			contexts: map[uint64]*context{}, streams: map[uint64]*stream{},
 			events: map[uint64]*event{}, graphs: map[uint64]*capture{},
 		}
@@ -94,10 +93,10 @@ func (e *Engine) applyEnd(p *process) {
 func (e *Engine) forgetProcess(p *process) int {
 	p.passResumes(e.horizon)
 	p.coverage = dropFirst(p.coverage, max(0, p.changesBy(e.horizon)-1))
-	held := len(p.unclaimed) + len(p.orphans.entries) + p.threads
+	held := len(p.orphans.entries) + p.threads
 	// Late records bring back a process that is only a name.
 	isOnlyName := p.firstCall == forever && p.resumed+len(p.resumes)+len(p.coverage) == 0 && p.end == forever
-	if held == 0 && (p.end < e.horizon || isOnlyName) {
+	if held+p.unclaimed == 0 && (p.end < e.horizon || isOnlyName) {
 		e.finishCourse(p)
 		delete(e.processes, p.id)
 		return 0

@@ -101,6 +101,25 @@ func TestBatchBoundariesLeaveNoTrace(t *testing.T) {
 	})
 }
 
+func TestStepsLeaveNoTrace(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s, policy := drawSchedule(t, allFeatures), drawPolicy(t)
+		// Not even if work seems to start before its launch.
+		behind := rapid.SampledFrom([]int64{0, 0, 300 * us}).Draw(t, "behind")
+		for i := range s.run.Work {
+			if w := &s.run.Work[i]; w.Start > behind {
+				w.Start, w.End = w.Start-behind, w.End-behind
+			}
+		}
+		engine := New(policy)
+		engine.SetStep(1)
+		engine.Add(&s.run)
+		if whole, stepped := blameOf(policy, &s.run), engine.Finish(); !reflect.DeepEqual(whole, stepped) {
+			t.Fatalf("only in one step:\n%+v\nonly in many:\n%+v", withoutRowsOf(stepped, *whole), withoutRowsOf(whole, *stepped))
+		}
+	})
+}
+
 func withoutRowsOf(other *Blame, blame Blame) Blame {
 	blame.Rows = slices.DeleteFunc(slices.Clone(blame.Rows), func(row Row) bool { return slices.Contains(other.Rows, row) })
 	return blame

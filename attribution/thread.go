@@ -1,6 +1,10 @@
 package attribution
 
-import "sort"
+import (
+	"cmp"
+	"slices"
+	"sort"
+)
 
 // thread is what is held for one thread.
 type thread struct {
@@ -8,9 +12,10 @@ type thread struct {
 	process                    *process
 	firstCall, lastEvent, exit int64
 
-	calls    []Call // not yet applied
-	notes    []Note
-	nextNote int
+	calls         queue[Call] // not yet applied
+	notes         queue[heldNote]
+	lastNote      int64
+	notesUnsorted bool
 
 	pace pace
 
@@ -28,11 +33,12 @@ type thread struct {
 }
 
 func (e *Engine) introduce(introduced Thread) *thread {
-	t := e.threads[introduced.ID]
+	t := e.threadsByID[introduced.ID]
 	if t == nil {
 		t = &thread{Thread: introduced, process: e.process(introduced.Process), firstCall: forever, exit: forever}
 		t.process.threads++
-		e.threads[t.ID] = t
+		i, _ := slices.BinarySearchFunc(e.threads, t.ID, func(other *thread, id ThreadID) int { return cmp.Compare(other.ID, id) })
+		e.threadsByID[t.ID], e.threads = t, slices.Insert(e.threads, i, t)
 	}
 	return t
 }
@@ -40,7 +46,7 @@ func (e *Engine) introduce(introduced Thread) *thread {
 // knownThread returns nil for a thread that has been forgotten.
 func (e *Engine) knownThread(id ThreadID) *thread {
 	if e.lastThread == nil || e.lastThread.ID != id {
-		e.lastThread = e.threads[id]
+		e.lastThread = e.threadsByID[id]
 	}
 	return e.lastThread
 }
@@ -67,12 +73,12 @@ func (t *thread) isWaitingAt(time int64) bool {
 }
 
 // forgetThread drops the samples and waits that no gap can need, and then the
-// thread itself if it has ended. It returns how much is left.
+// thread itself if it has ended. It returns how much is left: 0 if the thread is not.
 func (e *Engine) forgetThread(t *thread) int {
 	t.samples = dropFirst(t.samples, before(t.samples, e.forgotten-starvedReach))
 	t.waited = dropFirst(t.waited, t.firstWaitAfter(e.forgotten))
 	if max(min(t.exit, t.process.end), t.lastEvent) >= e.forgotten || len(t.waits) > 0 {
-		return 1 + len(t.calls) + len(t.notes) + len(t.waits) + len(t.waited) + len(t.samples)
+		return 1 + len(t.waits) + len(t.waited) + len(t.samples)
 	}
 	e.settlePools(t)
 	for _, d := range e.devices {
@@ -85,7 +91,7 @@ func (e *Engine) forgetThread(t *thread) int {
 		}
 	}
 	t.process.threads--
-	delete(e.threads, t.ID)
+	delete(e.threadsByID, t.ID)
 	e.lastThread = nil
 	return 0
 }

@@ -10,6 +10,8 @@ type feeder struct {
 	events int
 	now    int64
 	began  int64 // the batch
+	// The watermark moves only in whole periods of this length, as CUPTI is flushed.
+	period int64
 
 	process     ProcessID
 	thread      ThreadID // the one that is calling
@@ -26,7 +28,7 @@ type feeder struct {
 type workload func(*feeder) (round func())
 
 func newFeeder(add func(*Batch), timed bool, sites int64) *feeder {
-	f := &feeder{add: add, now: ms, timed: timed, sites: sites, context: 0xc0, done: map[uint64]int64{}}
+	f := &feeder{add: add, now: ms, period: 1, timed: timed, sites: sites, context: 0xc0, done: map[uint64]int64{}}
 	f.startProcess()
 	return f
 }
@@ -37,7 +39,7 @@ func (f *feeder) feed(round func(), events int) {
 		round()
 		b := &f.batch
 		if size := len(b.Calls) + len(b.Notes) + len(b.Work) + len(b.Samples); size >= 16384 {
-			b.Watermark, f.began, f.events = f.began, f.now, f.events+size
+			b.Watermark, f.began, f.events = f.began-f.began%f.period, f.now, f.events+size
 			f.add(b)
 			*b = Batch{Calls: b.Calls[:0], Notes: b.Notes[:0], Work: b.Work[:0], Samples: b.Samples[:0]}
 		}
