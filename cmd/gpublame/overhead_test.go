@@ -1,10 +1,19 @@
 package main
 
 import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
+	"text/tabwriter"
+	"time"
 
 	"gpublame/internal/harness"
 )
@@ -25,34 +34,168 @@ func median(values []float64) float64 {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
-// BenchmarkOverheadOnHardware runs each workload alone and recorded, in turn, and
-// reports the time that recording adds. It fails if a record is lost.
+// contender is one way to run a workload.
+type contender struct {
+	name           string
+	prefix, suffix []string // around its command
+}
+
+func (c contender) isOurs() bool { return len(c.prefix) > 1 && c.prefix[1] == "record" }
+
+// contenders lists those that the machine has, the bare program first.
+func contenders(b *testing.B, isPython bool) []contender {
+	floor := harness.CompileFiles(b, "cupti_alone", map[string][]byte{"cupti_alone.c": harness.ReadFile(b, harness.Path(b, "testdata/gpu/cupti_alone.c"))}, "-shared", "-fPIC", "-ldl")
+	folders := strings.TrimSpace(recordOnGPU(b, "printenv", "GPUBLAME_CUPTI_FOLDERS").Succeed().Stdout)
+	all := []contender{
+		{name: "bare"},
+		{name: "gpublame", prefix: []string{harness.Binary(b), "record"}},
+		{name: "light", prefix: []string{harness.Binary(b), "record", "--light"}},
+		{name: "CUPTI alone", prefix: []string{"env", "CUDA_INJECTION64_PATH=" + floor, "LD_LIBRARY_PATH=" + os.Getenv("LD_LIBRARY_PATH") + ":" + folders}},
+	}
+	inNsightCompute, _ := filepath.Glob("/opt/nvidia/nsight-compute/*/host/target-linux-x64/nsys")
+	onPath, _ := exec.LookPath("nsys")
+	if nsys := cmp.Or(append([]string{onPath}, inNsightCompute...)...); nsys != "" {
+		stacks := []string{nsys, "profile", "-t", "cuda", "-s", "process-tree", "--cudabacktrace=all:0", "-b", "dwarf"}
+		if isPython {
+			stacks = append(stacks, "--python-backtrace=cuda")
+		}
+		all = append(all,
+			contender{name: "Nsight Systems", prefix: []string{nsys, "profile", "-t", "cuda", "-s", "none", "--cpuctxsw", "none"}},
+			contender{name: "Nsight Systems, stacks", prefix: stacks})
+	}
+	if isPython {
+		all = append(all, contender{name: "torch.profiler, stacks", suffix: []string{"kineto-stack"}})
+		if exec.Command("python3", "-c", "import triton.profiler").Run() == nil {
+			all = append(all, contender{name: "Proton, stacks", suffix: []string{"proton"}})
+		}
+	}
+	for prefix := range strings.SplitSeq(os.Getenv("GPUBLAME_TEST_RIVALS"), ";") {
+		if words := strings.Fields(prefix); len(words) > 0 {
+			all = append(all, contender{name: prefix, prefix: words})
+		}
+	}
+	chosen := regexp.MustCompile(os.Getenv("GPUBLAME_TEST_CONTENDERS"))
+	return slices.DeleteFunc(all, func(c contender) bool { return c.name != "bare" && !chosen.MatchString(c.name) })
+}
+
+// figures holds a value from each trial, by contender and measure.
+type figures map[[2]string][]float64
+
+func (f figures) add(c contender, measure string, value float64) {
+	f[[2]string{c.name, measure}] = append(f[[2]string{c.name, measure}], value)
+}
+
+var measures = []string{"best s", "best +%", "first +%", "all rounds +%", "own CPU %", "own MB", "after exit ms", "profile kB"}
+
+func (f figures) print(name string, all []contender) {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "\n%s: median (range) of %d\t%s\n", name, len(f[[2]string{"bare", "best s"}]), strings.Join(measures, "\t"))
+	for _, c := range all {
+		fmt.Fprint(table, c.name)
+		for _, measure := range measures {
+			switch values := f[[2]string{c.name, measure}]; {
+			case values == nil:
+				fmt.Fprint(table, "\t")
+			case measure == "best s":
+				fmt.Fprintf(table, "\t%.4f", median(values))
+			default:
+				fmt.Fprintf(table, "\t%.1f (%.1f, %.1f)", median(values), slices.Min(values), slices.Max(values))
+			}
+		}
+		fmt.Fprintln(table)
+	}
+	_ = table.Flush()
+}
+
+// trial starts every contender afresh, and has them play five rounds.
+func (f figures) trial(b *testing.B, workload []string, all []contender) {
+	var players []*player
+	for _, c := range all {
+		players = append(players, startPlayer(b, runOnGPU(b, slices.Concat(c.prefix, workload, c.suffix))))
+	}
+	for _, p := range players {
+		if p.await(); workload[len(workload)-1] != "threads" {
+			p.pin()
+		}
+	}
+	// Let the profilers finish with the start-up.
+	time.Sleep(300 * time.Millisecond)
+	busy := make([]time.Duration, len(all))
+	for range 5 {
+		for _, i := range rand.Perm(len(all)) {
+			before := harness.ProcessorTime(players[i].command.Process.Pid)
+			players[i].play()
+			if all[i].isOurs() {
+				// The last GPU records come with the next flush.
+				time.Sleep(150 * time.Millisecond)
+			}
+			busy[i] += harness.ProcessorTime(players[i].command.Process.Pid) - before
+		}
+	}
+	bare := players[0].rounds
+	for i, c := range all {
+		rounds := players[i].rounds
+		f.add(c, "best s", slices.Min(rounds))
+		if i > 0 {
+			f.add(c, "best +%", 100*(slices.Min(rounds)/slices.Min(bare)-1))
+			f.add(c, "first +%", 100*(rounds[0]/bare[0]-1))
+			f.add(c, "all rounds +%", 100*(sum(rounds)/sum(bare)-1))
+		}
+		if c.isOurs() {
+			f.add(c, "own CPU %", 100*busy[i].Seconds()/sum(rounds))
+			f.finish(b, c, players[i])
+		} else {
+			players[i].kill()
+		}
+	}
+}
+
+func sum(values []float64) (total float64) {
+	for _, value := range values {
+		total += value
+	}
+	return total
+}
+
+// finish lets a recorded workload end, and fails if its profile is incomplete.
+func (f figures) finish(b *testing.B, c contender, p *player) {
+	var peak int64
+	var exited time.Time
+	p.release()
+	for memory := int64(1); memory > 0; time.Sleep(2 * time.Millisecond) {
+		memory = harness.PeakMemory(p.command.Process.Pid)
+		if peak = max(peak, memory); exited.IsZero() && harness.PeakMemory(p.pid) == 0 {
+			exited = time.Now()
+		}
+	}
+	f.add(c, "after exit ms", float64(time.Since(exited).Milliseconds()))
+	f.add(c, "own MB", float64(peak)/1e6)
+	run := p.command.Wait()
+	profile := run.Profile
+	if run.Status != 0 || lostRecords(profile) || profile.Sum("syncs", "") == 0 ||
+		!profile.Totals.Light && (profile.Totals.Kernels == 0 || profile.Sum("launches", "unknown")+profile.Sum("launches", "truncated") != 0) {
+		b.Errorf("the profile is incomplete: %v", run)
+	}
+	f.add(c, "profile kB", float64(len(harness.ReadFile(b, filepath.Join(run.Dir, harness.ProfileName))))/1e3)
+}
+
+// BenchmarkOverheadOnHardware prints what gpublame and each of its peers add to each
+// workload. docs/performance.md has the targets.
 func BenchmarkOverheadOnHardware(b *testing.B) {
 	needGPU(b)
 	native, script := nvcc(b, "testdata/gpu/overhead.cu", "-O2"), harness.Path(b, "testdata/gpu/overhead.py")
-	for _, command := range [][]string{
+	for _, workload := range [][]string{
 		{native, "storm"}, {native, "pingpong"}, {native, "graph"}, {native, "threads"}, {native, "coarse"},
 		{"python3", script, "decode"}, {"python3", script, "train"},
 	} {
-		name := command[len(command)-1]
+		name := workload[len(workload)-1]
 		b.Run(name, func(b *testing.B) {
-			var bare, added []float64
-			var kernels int64
+			all, results := contenders(b, workload[0] != native), figures{}
 			for b.Loop() {
-				alone := secondsOf(b, runOnGPU(b, command).Succeed())
-				run := recordOnGPU(b, command...).Succeed()
-				bare, added = append(bare, alone), append(added, 100*(secondsOf(b, run)/alone-1))
-				p := run.Profile
-				if kernels = p.Totals.Kernels; kernels == 0 || p.Sum("launches", "unknown")+p.Sum("launches", "truncated") != 0 || lostRecords(p) {
-					b.Errorf("the profile is incomplete: %v", run)
-				}
+				results.trial(b, workload, all)
 			}
+			results.print(name, all)
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(median(bare), "bare-s")
-			b.ReportMetric(median(added), "added-%")
-			b.ReportMetric(slices.Min(added), "least-%")
-			b.ReportMetric(slices.Max(added), "most-%")
-			b.ReportMetric(float64(kernels), "kernels")
 		})
 	}
 }
