@@ -20,6 +20,8 @@ type File struct {
 	target string // what Commit replaces; "" when file is the destination itself
 	file   *os.File
 	err    error
+
+	reserved bool
 }
 
 // Create starts an output to path. It follows symbolic links. A device, a pipe
@@ -68,6 +70,9 @@ func (f *File) Write(p []byte) (int, error) {
 	if f.err != nil {
 		return 0, f.err
 	}
+	if f.reserved {
+		_, f.reserved = f.file.Truncate(0), false
+	}
 	n, err := f.file.Write(p)
 	f.err = f.describe(err)
 	return n, f.err
@@ -77,13 +82,34 @@ func (f *File) Write(p []byte) (int, error) {
 // the same name with ".old" added.
 func (f *File) Commit() error {
 	defer f.Discard()
-	switch {
-	case f.err != nil:
-		return f.err
-	case f.target == "":
-		return f.describe(f.file.Close())
+	if f.err == nil {
+		// Pipes and terminals have nothing to sync.
+		if err := f.file.Sync(); !errors.Is(err, unix.EINVAL) {
+			f.err = f.describe(err)
+		}
 	}
-	return f.describe(replace(f.target, f.file))
+	if err := f.Reveal(); err != nil {
+		return err
+	}
+	return f.describe(f.file.Close())
+}
+
+// Reveal puts the output in place now, for a format that can be read up to any
+// point. Later writes add to it, and Discard leaves it.
+func (f *File) Reveal() error {
+	if f.err != nil || f.target == "" {
+		return f.err
+	}
+	named, err := replace(f.target, f.file)
+	if f.err = f.describe(err); err == nil {
+		f.file, f.target = named, ""
+	}
+	return f.err
+}
+
+// Reserve sets room on the disk aside, if it can, until the first write.
+func (f *File) Reserve(size int64) {
+	f.reserved = f.target != "" && unix.Fallocate(int(f.file.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, size) == nil
 }
 
 // Discard gives up the output. After Commit it does nothing, so it can be deferred.

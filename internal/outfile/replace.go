@@ -78,23 +78,45 @@ func createUnlinked(folder string) (*os.File, error) {
 
 func temporaryName(folder string) string { return folder + ".gpublame-" + rand.Text() }
 
-// replace gives a nameless file the name target. Once its data is on disk, no
-// failure deletes it: it may have taken days to record.
-func replace(target string, file *os.File) error {
-	if err := file.Sync(); err != nil {
-		return err
+// replace gives a nameless file the name target, and returns what to go on writing
+// to. Once its data is on disk, no failure deletes it: it may have taken days to record.
+func replace(target string, file *os.File) (*os.File, error) {
+	if linkInPlace(target, file) {
+		return file, nil
 	}
 	name, err := duplicate(file, folderOf(target))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err = keepOld(target); err == nil {
+	named, err := os.OpenFile(name, os.O_WRONLY|os.O_APPEND, 0)
+	if err == nil {
+		err = keepOld(target)
+	}
+	if err == nil {
 		err = os.Rename(name, target)
 	}
 	if err != nil {
-		return fmt.Errorf("%w; the output is in %s", cause(err), name)
+		_ = named.Close()
+		return nil, fmt.Errorf("%w; the output is in %s", cause(err), name)
 	}
-	return nil
+	_ = file.Close()
+	return named, nil
+}
+
+// linkInPlace uses no temporary name, which a killed writer would leave behind.
+// Not every file system can do it.
+func linkInPlace(target string, file *os.File) bool {
+	err := link(file, target)
+	if !errors.Is(err, fs.ErrExist) || checkReplaceable(target) != nil {
+		return err == nil
+	}
+	old := target + oldSuffix
+	_ = unix.Unlink(old)
+	return link(file, old) == nil && unix.Renameat2(unix.AT_FDCWD, old, unix.AT_FDCWD, target, unix.RENAME_EXCHANGE) == nil
+}
+
+func link(file *os.File, name string) error {
+	return unix.Linkat(unix.AT_FDCWD, fmt.Sprintf("/proc/self/fd/%d", file.Fd()), unix.AT_FDCWD, name, unix.AT_SYMLINK_FOLLOW)
 }
 
 // keepOld gives target, if it exists, a second name.
@@ -124,8 +146,7 @@ func keepOld(target string) error {
 // hard link where that is possible, else by a copy.
 func duplicate(file *os.File, folder string) (string, error) {
 	name := temporaryName(folder)
-	descriptor := fmt.Sprintf("/proc/self/fd/%d", file.Fd())
-	if unix.Linkat(unix.AT_FDCWD, descriptor, unix.AT_FDCWD, name, unix.AT_SYMLINK_FOLLOW) == nil {
+	if link(file, name) == nil {
 		return name, nil
 	}
 	info, err := file.Stat()
