@@ -121,15 +121,6 @@ func TestALibraryIsFoundAfterTheProgramChangesFolder(t *testing.T) {
 	wantStack(t, p, "launches", "", "main > library_left_behind > play > cuLaunchKernel > [gpu] light")
 }
 
-// Its unwind tables went with it.
-func TestAStackThroughADeletedLibraryIsMarkedAndCounted(t *testing.T) {
-	t.Parallel()
-	plugin := harness.WriteFile(t, t.TempDir(), "plugin.so", harness.ReadFile(t, library(t, "plugin")))
-	p := recordStacks(t, "", "deleted_library", plugin)
-	wantSum(t, p, "launches", "truncated plugin.so light", stackRounds)
-	wantText(t, fmt.Sprint(p.Totals.Losses), "lack their outer frames")
-}
-
 func TestAProgramThatEndsAtOnceHasWholeStacks(t *testing.T) {
 	t.Parallel()
 	p := recordStacks(t, "", "short_lived")

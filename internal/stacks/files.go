@@ -5,6 +5,8 @@ package stacks
 
 import (
 	"os"
+	"strings"
+	"time"
 
 	"gpublame/internal/elffile"
 	"gpublame/internal/unwind"
@@ -70,25 +72,35 @@ func (s *Files) Close() {
 const vdsoPath = "[vdso]"
 
 // open returns the file with this build id, or if that is not known the one now
-// at the path.
-func (s *Files) open(path, buildID string) *File {
+// at the path. If it is not there, loaded may still have it.
+func (s *Files) open(path, buildID string, loaded func() *elffile.File) *File {
 	if file := s.byKey[fileKey{buildID: buildID}]; file != nil && file.ELF != nil {
 		return file
 	}
-	opened, err := openELF(path)
-	if err == nil && buildID == "" {
-		buildID = opened.BuildID()
-	}
 	// A file that was rebuilt since it was loaded would give wrong names.
-	if err == nil && opened.BuildID() != buildID {
-		_ = opened.Close()
-		opened = nil
+	checked := func(file *elffile.File) *elffile.File {
+		if file != nil && buildID == "" {
+			buildID = file.BuildID()
+		}
+		if file != nil && file.BuildID() != buildID {
+			_ = file.Close()
+			return nil
+		}
+		return file
+	}
+	opened, _ := openELF(path)
+	opened = checked(opened)
+	isAtPath := opened != nil
+	if !isAtPath {
+		opened = checked(loaded())
 	}
 	// Links give one file many paths.
 	key := fileKey{buildID: buildID}
 	if buildID == "" || opened == nil {
 		key.path = path
-		if info, err := os.Stat(path); err == nil {
+		if opened != nil && !isAtPath {
+			key.modified = time.Now().UnixNano() // nothing says that it is like any other
+		} else if info, err := os.Stat(path); err == nil {
 			key.modified = info.ModTime().UnixNano()
 		}
 	}
@@ -107,6 +119,9 @@ func (s *Files) open(path, buildID string) *File {
 }
 
 func openELF(path string) (*elffile.File, error) {
+	if strings.HasPrefix(path, "/proc/self/") {
+		return nil, os.ErrNotExist // that would be one of ours
+	}
 	if path != vdsoPath {
 		return elffile.Open(path)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gpublame/internal/elffile"
 	"gpublame/internal/shared"
 )
 
@@ -55,7 +56,12 @@ func (s *space) frame(address uint64, generation uint32) Frame {
 		s.last = m
 	}
 	if m.file == nil {
-		m.file = s.files.open(m.path, m.buildID)
+		m.file = s.files.open(m.path, m.buildID, func() *elffile.File {
+			if !m.holds(address, s.generation()) {
+				return nil
+			}
+			return openLoaded(s.pid, m.start)
+		})
 	}
 	return Frame{m.file, address - m.bias}
 }
@@ -114,7 +120,8 @@ func (s *space) scan(generation uint32) {
 		m := known[line.start]
 		if m == nil || m.firstGeneration != generation || m.path != line.path {
 			m = &module{start: line.start, end: line.end, path: line.path, firstGeneration: generation, bias: line.start - line.offset}
-			if m.file = s.files.open(line.path, ""); m.file.ELF != nil {
+			loaded := func() *elffile.File { return openLoaded(s.pid, line.start-line.offset) }
+			if m.file = s.files.open(line.path, "", loaded); m.file.ELF != nil {
 				m.bias, _ = m.file.ELF.Bias(line.start, line.offset)
 			}
 		}
