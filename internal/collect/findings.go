@@ -58,6 +58,8 @@ func (f *findings) add(status *shared.Status) {
 	case shared.TimingRefused:
 		f.notice(fmt.Sprintf("CUPTI would not start (error %d): %s. Stop any other profiler, and check that CUPTI is no newer than the driver; "+
 			"GPUBLAME_CUPTI names another copy.", status.Timing_error, consequence))
+	case shared.TimingPostponed:
+		f.notice("A stream capture was open throughout the window, and starting CUPTI would have broken it: " + consequence + ".")
 	case shared.TimingYielded:
 		f.notice("The program started a profiler of its own, and CUPTI serves only one: from then on " + consequence + ".")
 	}

@@ -99,6 +99,7 @@ const (
 	TimingNotFound   = 0x3
 	TimingRefused    = 0x4
 	TimingYielded    = 0x5
+	TimingPostponed  = 0x6
 )
 
 type (

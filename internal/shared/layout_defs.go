@@ -102,6 +102,7 @@ const (
 	TimingNotFound   = C.GB_TIMING_NOT_FOUND
 	TimingRefused    = C.GB_TIMING_REFUSED
 	TimingYielded    = C.GB_TIMING_YIELDED
+	TimingPostponed  = C.GB_TIMING_POSTPONED
 )
 
 type (

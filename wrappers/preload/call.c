@@ -51,6 +51,7 @@ static __attribute__((noinline, cold)) void *find_target(unsigned function) {
 
 static __attribute__((noinline, cold)) bool get_ready(struct gb_thread *thread, unsigned function) {
   GB_KEEP_ERRNO;
+  gb_notice_fork();
   if (!thread->ready && !gb_prepare_thread(thread)) return false;
   if (gb_is_wanted() != gb.recording) gb_follow_control();
   /* For a program whose cuInit was not seen. */
@@ -73,7 +74,7 @@ void *gb_enter(struct gb_call *call, unsigned function, enum gb_route route, uin
   if (!target || level >= inner || gb.duties[function] == GB_DUTY_SKIP) return target;
 
   gb_set_level(thread, GB_IN_DRIVER);
-  if ((!thread->ready || gb_is_wanted() != gb.recording || !gb.driver_started) && !get_ready(thread, function)) {
+  if ((!thread->ready || !gb_lineage.has_mapping || gb_is_wanted() != gb.recording || !gb.driver_started) && !get_ready(thread, function)) {
     gb_set_level(thread, level);
     return target;
   }
@@ -83,6 +84,7 @@ void *gb_enter(struct gb_call *call, unsigned function, enum gb_route route, uin
   call->function = function;
   call->duty = duty_of(function);
   call->recorded = false;
+  if (gb.captures) gb_captures_before_call(call);
   if (is_runtime(function)) thread->runtime_call = call;
   if (call->duty == GB_DUTY_WAIT || call->duty == GB_DUTY_COPY) publish_start_with_stack(thread, call);
   else publish_start(thread, call, false);
@@ -160,10 +162,10 @@ static bool switches_profiler(const struct gb_call *call) { return call->functio
 
 static void note_effects(struct gb_thread *thread, const struct gb_call *call) {
   int result = call->operands.result;
-  if (call->duty == GB_DUTY_CAPTURED && ended_capture(result) && gb.captures > 0) gb_add(&gb.captures, -1);
+  if (call->duty == GB_DUTY_CAPTURED && ended_capture(result)) gb_capture_ends(call->operands.stream);
   if (result != 0) return;
   if (call->duty == GB_DUTY_INIT) gb_start_driver(true);
-  if (call->duty == GB_DUTY_CAPTURE) gb_add(&gb.captures, 1);
+  if (call->duty == GB_DUTY_CAPTURE) gb_capture_began(call->operands.stream);
   if (call->duty == GB_DUTY_MODULE || call->duty == GB_DUTY_RESET) gb_add(&gb.handle_epoch, 1);
   if (switches_profiler(call)) gb_profiler_switched(thread, call->function == GB_F_cuProfilerStart);
 }

@@ -140,6 +140,7 @@ static void await_records(void) {
 /* Takes back every buffer. Work that has not ended comes with no times. */
 static void stop(bool for_another_client) {
   GB_KEEP_ERRNO;
+  gb_notice_fork();
   struct gb_thread *thread = &gb_self;
   int level = thread->level;
   gb_set_level(thread, GB_IN_DRIVER);
@@ -197,7 +198,7 @@ GB_EXPORT void _exit(int status) {
   if (gb_is_timing() && gb_load(&cupti.owner) == getpid()) {
     sem_post(&cupti.last_flush_asked);
     for (int64_t deadline = gb_now() + 2 * FLUSH_PERIOD_NS; gb_load(&cupti.owner) && gb_now() < deadline;)
-      nanosleep(&(struct timespec){0, 100000}, NULL);
+      syscall(SYS_nanosleep, &(struct timespec){0, 100000}, NULL); /* libc's would act on a pending cancellation */
   }
   if (next_exit) ((void (*)(int))next_exit)(status);
   for (;;) syscall(SYS_exit_group, status);

@@ -22,6 +22,9 @@
 #define gb_add(address, value) __atomic_fetch_add(address, value, __ATOMIC_RELAXED)
 #define gb_swap_if(address, old, value) __sync_bool_compare_and_swap(address, old, value)
 
+/* For what a sanitizer calls as it starts, should this library be built with one. */
+#define GB_BEFORE_SANITIZERS __attribute__((no_sanitize_address))
+
 /* Restores errno when the enclosing block ends. */
 #define GB_KEEP_ERRNO __attribute__((cleanup(gb_restore_errno))) const int gb_errno = errno
 static inline void gb_restore_errno(const int *saved) { errno = *saved; }
@@ -44,6 +47,7 @@ struct gb_state {
   int configured;
   bool active; /* started by gpublame */
   bool light;  /* no CUPTI, and no stack for a quick launch */
+  pid_t collector;
   char socket[64], program[64];
   char duties[GB_FUNCTION_END];
   const char *cupti_path, *cupti_folders, *range; /* NULL if unset or empty */
@@ -53,7 +57,6 @@ struct gb_state {
 
   void *targets[2][GB_FUNCTION_END]; /* by enum gb_route */
   bool has_targets;
-  gb_lock loader_lock; /* held around dl_iterate_phdr, so that no fork inherits the loader's own */
   uint64_t published_changes;
 
   int link; /* enum gb_link */
@@ -148,11 +151,17 @@ struct gb_workspace {
 
 /* process.c */
 void gb_configure(void);
+void gb_notice_fork(void); /* one that ran no fork handler */
 void gb_read_rank(void);
 
 /* link.c */
+extern union gb_lineage {
+  bool has_mapping; /* gb.shared is this process's own: the kernel clears it in any child */
+  _Alignas(4096) char page[4096];
+} gb_lineage;
 bool gb_link_to_collector(void);
 bool gb_run_uses_cuda(void);
+void gb_pause_if_abandoned(void);
 
 /* window.c */
 static inline bool gb_is_wanted(void) { return (gb_load(&gb.shared->status.control) & GB_CONTROL_MASK) == GB_CONTROL_RECORD; }
@@ -179,8 +188,24 @@ uint32_t gb_interrupted_stack(struct gb_thread *thread, const struct gb_register
 /* mirror.c */
 bool gb_share_stack(struct gb_thread *thread, uint64_t from, uint64_t to);
 
+/* capture.c */
+void gb_capture_began(uint64_t stream);
+void gb_capture_ends(uint64_t stream);
+void gb_captures_before_call(const struct gb_call *call);
+bool gb_is_capturing(void);
+void gb_captures_after_fork(void);
+
+/* objects.c */
+typedef int gb_visitor(struct dl_phdr_info *object, size_t size, void *data);
+void gb_each_object(gb_visitor *visit, void *data);
+void gb_lock_objects(void);
+bool gb_try_to_lock_objects(void);
+void gb_visit_objects(gb_visitor *visit, void *data); /* with that lock held */
+void gb_unlock_objects(void);
+void gb_objects_after_fork(void);
+void *gb_loader_looked_up(void *address);
+
 /* loader.c */
-void gb_each_object(int (*visit)(struct dl_phdr_info *, size_t, void *), void *data);
 bool gb_object_holds(const struct dl_phdr_info *object, const void *address);
 bool gb_object_at(const void *address, struct dl_phdr_info *object);
 void *gb_object_symbol(const struct dl_phdr_info *object, const char *name, const char *version);

@@ -10,6 +10,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+union gb_lineage gb_lineage;
+
 /* libc's close, connect and sendmsg would act on a pending pthread_cancel, in the
  * middle of whatever the signal interrupted. */
 static void discard(int descriptor) { syscall(SYS_close, descriptor); }
@@ -28,6 +30,13 @@ bool gb_run_uses_cuda(void) {
   int connection = connect_to(".cuda", SOCK_DGRAM);
   if (connection >= 0) discard(connection);
   return connection >= 0;
+}
+
+/* Spares the program the cost of records that nobody will read. A collector that is
+ * only stopped, or has another number in our namespace, passes one of these tests. */
+void gb_pause_if_abandoned(void) {
+  GB_KEEP_ERRNO;
+  if (kill(gb.collector, 0) != 0 && errno == ESRCH && !gb_run_uses_cuda()) gb_store(&gb.shared->status.control, GB_CONTROL_PAUSE);
 }
 
 /* Once the collector is gone, anybody can take its name. */
@@ -72,6 +81,8 @@ static struct gb_shared *share_memory(int connection) {
     /* The collector takes the end of this mapping for the end of the process. */
     madvise(shared, sizeof *shared, MADV_DONTFORK);
     madvise(shared, sizeof *shared, MADV_DONTDUMP);
+    madvise(&gb_lineage, sizeof gb_lineage, MADV_WIPEONFORK);
+    gb_lineage.has_mapping = true;
     memcpy(shared->status.program, gb.program, sizeof gb.program);
     memcpy(shared->status.rank, gb.rank, sizeof gb.rank);
     shared->status.control = gb.first_control;
@@ -85,10 +96,11 @@ static struct gb_shared *share_memory(int connection) {
 }
 
 bool gb_link_to_collector(void) {
+  gb_notice_fork();
   if (gb_load(&gb.link) == GB_UNLINKED && gb_swap_if(&gb.link, GB_UNLINKED, GB_LINKING)) {
     int connection = connect_to("", SOCK_SEQPACKET);
     if (connection >= 0) {
-      if (is_ours(connection)) gb.shared = share_memory(connection);
+      if (is_ours(connection)) gb_store(&gb.shared, share_memory(connection));
       discard(connection);
     }
     gb_store(&gb.link, gb.shared ? GB_LINKED : GB_LINK_FAILED);

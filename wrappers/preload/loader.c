@@ -2,12 +2,6 @@
  * dlerror, and cannot see a library that was loaded privately. */
 #include "library.h"
 
-void gb_each_object(int (*visit)(struct dl_phdr_info *, size_t, void *), void *data) {
-  gb_acquire(&gb.loader_lock);
-  dl_iterate_phdr(visit, data);
-  gb_release(&gb.loader_lock);
-}
-
 bool gb_object_holds(const struct dl_phdr_info *object, const void *address) {
   for (int i = 0; i < object->dlpi_phnum; i++) {
     const ElfW(Phdr) *segment = &object->dlpi_phdr[i];

@@ -92,7 +92,10 @@ struct dlsym_outcome {
 
 __attribute__((used, visibility("hidden"))) struct dlsym_outcome gb_dlsym(void *handle, const char *name, const void *caller) {
   struct dlsym_outcome outcome = {NULL, GB_NEXT(dlsym)};
-  if (handle == RTLD_NEXT || !name || name[0] != 'c' || name[1] != 'u') return outcome;
+  if (handle == RTLD_NEXT || !name) return outcome;
+  if (handle != RTLD_DEFAULT && gb.active && name[0] == 'd' && strcmp(name, "dl_iterate_phdr") == 0)
+    outcome.answer = gb_loader_looked_up(GB_NEXT(dlsym)(handle, name));
+  if (name[0] != 'c' || name[1] != 'u') return outcome;
   GB_KEEP_ERRNO;
   if (strncmp(name, "cupti", 5) == 0)
     outcome.answer = gb_cupti_looked_up(name, search(handle, name, caller));

@@ -34,7 +34,7 @@ static void read_build_id(const struct dl_phdr_info *object, const ElfW(Phdr) *s
 
 /* A path that is unknown or does not fit stays empty, and the collector asks /proc. */
 static void read_path(const struct dl_phdr_info *object, struct gb_module *module) {
-  static char resolved[PATH_MAX]; /* under loader_lock; too large for a small stack */
+  static char resolved[PATH_MAX]; /* under the objects' lock; too large for a small stack */
   const char *path = object->dlpi_name;
   if (module->start == getauxval(AT_SYSINFO_EHDR)) path = "[vdso]";
   else if (!path[0] && !getauxval(AT_BASE)) path = NULL; /* run as `ld.so PROGRAM`, so the executable is the loader */
@@ -96,17 +96,17 @@ static int visit_module(struct dl_phdr_info *object, size_t size, void *data) {
 void gb_publish_modules(void) {
   if (gb_load(&gb.link) != GB_LINKED) return;
   struct counts counts = {0};
-  gb_acquire(&gb.loader_lock);
-  dl_iterate_phdr(visit_counts, &counts);
+  gb_lock_objects();
+  gb_visit_objects(visit_counts, &counts);
   if (gb.published_changes != counts.loads + counts.unloads) {
     gb.published_changes = counts.loads + counts.unloads;
     struct gb_status *status = &gb.shared->status;
     struct survey survey = {.known = status->module_count < GB_MAX_MODULES ? status->module_count : GB_MAX_MODULES};
-    dl_iterate_phdr(visit_module, &survey);
+    gb_visit_objects(visit_module, &survey);
     retire_up_to(&survey, survey.known);
     if (survey.any_unloaded) gb_store(&status->generation, status->generation + 1);
   }
-  gb_release(&gb.loader_lock);
+  gb_unlock_objects();
 }
 
 static uint64_t publish_and_count_unloads(void) {
@@ -118,6 +118,7 @@ static uint64_t publish_and_count_unloads(void) {
 }
 
 GB_EXPORT int dlclose(void *handle) {
+  gb_notice_fork();
   if (!gb_load(&gb.has_targets) && gb_load(&gb.link) != GB_LINKED) return GB_NEXT(dlclose)(handle);
   uint64_t unloads = publish_and_count_unloads();
   int result = GB_NEXT(dlclose)(handle);

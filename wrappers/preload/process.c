@@ -7,25 +7,20 @@
 
 struct gb_state gb;
 
-/* An allocator's fork handler has locked it by now. So the holder of loader_lock
- * may be waiting for a dlclose that cannot free, and the fork must go ahead. */
-static void before_fork(void) {
-  enum { PATIENCE_NS = 500000000 };
-  int64_t deadline = gb_now() + PATIENCE_NS;
-  while (!(gb_self.locked_for_fork = gb_swap_if(&gb.loader_lock, 0, 1)) && gb_now() < deadline) sched_yield();
-}
+static void before_fork(void) { gb_self.locked_for_fork = gb_try_to_lock_objects(); }
 
 static void after_fork_in_parent(void) {
-  if (gb_self.locked_for_fork) gb_release(&gb.loader_lock);
+  if (gb_self.locked_for_fork) gb_unlock_objects();
 }
 
 /* The child starts again: it has neither the parent's mapping nor its timers. */
 static void after_fork_in_child(void) {
   GB_KEEP_ERRNO;
-  gb_release(&gb.loader_lock);
+  gb_objects_after_fork();
+  gb_captures_after_fork();
   if (gb.shared) gb.first_control = gb.recording ? GB_CONTROL_RECORD : GB_CONTROL_PAUSE;
   gb.recording = gb.first_control == GB_CONTROL_RECORD;
-  gb.switching = gb.captures = 0;
+  gb.switching = 0;
   gb.link = GB_UNLINKED;
   gb.shared = NULL;
   gb.is_worker |= gb.uses_cuda;
@@ -35,6 +30,11 @@ static void after_fork_in_child(void) {
   gb_timing_after_fork();
   gb_threads_after_fork();
   if (gb.may_have_workers) gb_start_sampling();
+}
+
+/* _Fork and clone make such children. */
+void gb_notice_fork(void) {
+  if (gb_load(&gb.shared) && !gb_lineage.has_mapping) after_fork_in_child();
 }
 
 /* A program that sets its title, as vLLM's workers do, writes over its first environment. */
@@ -71,7 +71,8 @@ static void read_environment(void) {
   gb.cupti_folders = copy_of_setting("GPUBLAME_CUPTI_FOLDERS");
   gb.light = copy_of_setting("GPUBLAME_LIGHT");
   gb_read_rank();
-  const char *control = getenv("GPUBLAME_CONTROL");
+  const char *control = getenv("GPUBLAME_CONTROL"), *collector = getenv("GPUBLAME_PID");
+  gb.collector = collector ? atoi(collector) : 0;
   gb.first_control = control ? atoi(control) & GB_CONTROL_MASK : GB_CONTROL_RECORD;
   gb.recording = gb.first_control == GB_CONTROL_RECORD;
   /* The file's name, not argv[0], which a program may fill with anything. */
@@ -95,7 +96,7 @@ void gb_configure(void) {
 }
 
 /* What pthread_atfork calls. Ours must be the first handlers, which run nearest to
- * the fork: another's may wait for a thread that needs loader_lock, or use CUDA in
+ * the fork: another's may wait for a thread that needs the objects' lock, or use CUDA in
  * the child. A sanitizer can come here before there is an environment. */
 GB_EXPORT int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *owner) {
   if (environ) gb_configure();
@@ -109,16 +110,29 @@ static int visit_likely_user(struct dl_phdr_info *object, size_t size, void *fou
                           gb_object_symbol(object, "cudaRuntimeGetVersion", NULL);
 }
 
+/* Those that gpublame inherited as ignored, and could not pass on so. */
+static void ignore_inherited_signals(void) {
+  char *setting = getenv("GPUBLAME_IGNORE");
+  if (!setting) return;
+  uint64_t signals = strtoull(setting, NULL, 10);
+  /* What later programs inherit is up to this one. */
+  memset(setting, '0', strlen(setting));
+  for (int number = 1; signals; number++, signals >>= 1) {
+    struct sigaction action;
+    if (signals & 1 && sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_DFL) signal(number, SIG_IGN);
+  }
+}
+
 /* Workers may be started before their parent first uses CUDA. So those of Python
  * and of CUDA programs get timers anyway, and ask from time to time. */
 __attribute__((constructor)) static void start(void) {
   GB_KEEP_ERRNO;
   gb_configure();
   if (!gb.active) return;
+  ignore_inherited_signals();
   gb_list_thread(&gb_self);
   gb_each_object(visit_likely_user, &gb.may_have_workers);
-  const char *collector = getenv("GPUBLAME_PID");
-  bool is_first = collector && atoi(collector) == getppid();
+  bool is_first = gb.collector == getppid();
   gb.is_worker = !is_first && gb_run_uses_cuda();
   if (!gb.is_worker && !gb.may_have_workers) return;
   /* Neither a tick nor a fork handler can safely ask the loader. */

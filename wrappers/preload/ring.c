@@ -45,6 +45,8 @@ bool gb_open_ring(struct gb_thread *thread) {
 static bool grow(struct gb_thread *thread) {
   uint32_t link = take_chunk();
   if (!link) return false;
+  /* The pool is used from the start, so a backlog passes these marks as it grows. */
+  if (link % 128 == 0) gb_pause_if_abandoned();
   /* Release pairs with the collector's load of the link: once it sees one, the
    * count of bytes used in the chunk before is final. */
   gb_store(thread->chunk ? &thread->chunk->next : &thread->slot->first_chunk, link);

@@ -258,6 +258,7 @@ enum gb_timing {
   GB_TIMING_NOT_FOUND, /* no CUPTI could be loaded */
   GB_TIMING_REFUSED,   /* CUPTI gave timing_error */
   GB_TIMING_YIELDED,   /* the program uses CUPTI itself */
+  GB_TIMING_POSTPONED, /* until a capture ends */
 };
 
 /* The low bits of status.control. */

@@ -5,7 +5,7 @@
 static bool is_handler(void (*action)(int)) { return action != SIG_DFL && action != SIG_IGN; }
 
 static void report_signal_taken(void) {
-  if (gb_load(&gb.link) == GB_LINKED) gb_store(&gb.shared->status.signal_taken, 1);
+  if (gb_load(&gb.link) == GB_LINKED && gb_lineage.has_mapping) gb_store(&gb.shared->status.signal_taken, 1);
 }
 
 static void start_sampling(void) {

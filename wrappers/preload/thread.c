@@ -108,7 +108,9 @@ void gb_thread_exits(void *argument) {
   struct gb_thread *thread = argument;
   /* Go last, since other destructors may still call CUDA. */
   if (++thread->exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS && pthread_setspecific(gb.thread_key, thread) == 0) return;
+  gb_notice_fork();
   gb_set_level(thread, GB_IN_DRIVER);
+  gb_capture_ends(GB_PER_THREAD_STREAM);
   if (thread->listed) {
     gb_acquire(&gb.threads_lock);
     gb_disarm(thread);
@@ -162,6 +164,7 @@ static void *run_thread(void *argument) {
 
 GB_EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*function)(void *), void *argument) {
   gb_configure();
+  gb_notice_fork();
   struct thread_start *start = gb.active ? malloc(sizeof *start) : NULL;
   if (!start) return GB_NEXT(pthread_create)(id, attributes, function, argument);
   *start = (struct thread_start){function, argument, gb_self.level != GB_IN_PROGRAM};

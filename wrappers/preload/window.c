@@ -5,8 +5,13 @@
 #include <fnmatch.h>
 
 void gb_follow_control(void) {
-  /* CUPTI allocates as it starts, which would break a capture. */
-  if (gb_load(&gb.captures) > 0 || !gb_swap_if(&gb.switching, 0, 1)) return;
+  /* CUPTI allocates as it starts, which would break a capture. Calls are recorded
+   * during one anyway, so only GPU times wait for it. */
+  if (gb_is_capturing()) {
+    if (gb_is_wanted() && !gb.light) gb_swap_if(&gb.shared->status.timing, GB_TIMING_NOT_STARTED, GB_TIMING_POSTPONED);
+    return;
+  }
+  if (!gb_swap_if(&gb.switching, 0, 1)) return;
   bool wanted = gb_is_wanted();
   if (wanted != gb.recording) {
     if (!wanted) gb_store(&gb.recording, false);
