@@ -2,8 +2,9 @@
 
 .PHONY: build demo test bench
 
+# The flag is target.LinkFlag, which lets the program inherit ignored and blocked signals.
 build:
-	CGO_ENABLED=0 go build -o build/gpublame ./cmd/gpublame
+	CGO_ENABLED=0 go build -ldflags=-E=gpublame/internal/target.entry -o build/gpublame ./cmd/gpublame
 
 demo: build
 	build/gpublame demo

@@ -100,10 +100,9 @@ func recordAndSummarize(options record.Options, mine []string, outcome *target.O
 	// A closed stderr loses the report, and must not change the exit status.
 	signal.Ignore(syscall.SIGPIPE)
 	fmt.Fprintln(os.Stderr)
-	reading := report.Options{Mine: mine}
-	if err == nil {
-		fmt.Fprintf(os.Stderr, "Wrote %s.\n", options.Output)
-		reading.Path = options.Output
+	reading := report.Options{Mine: mine, Path: result.Path}
+	if result.Path != "" {
+		fmt.Fprintf(os.Stderr, "Wrote %s.\n", result.Path)
 	}
 	r, reportErr := report.Analyze(result.Profile, reading)
 	if reportErr == nil {

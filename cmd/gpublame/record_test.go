@@ -180,7 +180,7 @@ func listFolder(t *testing.T, folder string) []string {
 
 func TestAFullDiskIsReportedAfterTheSummary(t *testing.T) {
 	t.Parallel()
-	run := harness.Record(t, "-o", "/dev/full", cases(t, "calls"), "linked").Run()
+	run := harness.Record(t, "-o", "/dev/full", cases(t, "calls"), "linked").With("TMPDIR=" + t.TempDir()).Run()
 	if run.Status != 125 {
 		t.Errorf("got %v, want status 125", run)
 	}

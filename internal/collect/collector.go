@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -52,6 +53,9 @@ type Collector struct {
 	clock     watermarkClock
 
 	began, lastRead int64 // the clock
+
+	oldestSeen int64 // of the calls in progress, in this pass
+	oldestCall atomic.Int64
 }
 
 // parcel is a chunk whose stacks and kernels are still to be named.
@@ -130,6 +134,10 @@ func Now() int64 {
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
 	return now.Nano()
 }
+
+// OldestCall returns when the oldest CUDA call in progress began, or about the
+// present time if there is none. Any goroutine may ask.
+func (c *Collector) OldestCall() int64 { return c.oldestCall.Load() }
 
 // Run collects until stop is closed, then fills in what it knows of the run.
 // It passes each chunk to emit, which must not keep it.
@@ -221,6 +229,7 @@ func (c *Collector) pass(now int64) (busy bool) {
 		busy = true
 	}
 	before := c.parcel.events()
+	c.oldestSeen = now
 	watermark := now - watermarkMargin
 	c.processes = slices.DeleteFunc(c.processes, func(p *process) bool {
 		if p.memory.Abandoned() {
@@ -230,6 +239,7 @@ func (c *Collector) pass(now int64) (busy bool) {
 		watermark = min(watermark, p.drain())
 		return false
 	})
+	c.oldestCall.Store(c.oldestSeen)
 	added := c.parcel.events() - before
 	c.window.keepTime(now, c.parcel)
 	for _, p := range c.processes {

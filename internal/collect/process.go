@@ -106,7 +106,7 @@ func (p *process) drain() int64 {
 		}
 		exited := atomic.LoadUint32(&t.slot.State) == shared.SlotExited
 		if start := atomic.LoadInt64(&t.slot.Call_start); start != 0 && !exited {
-			watermark = min(watermark, start)
+			watermark, p.oldestSeen = min(watermark, start), min(p.oldestSeen, start)
 		}
 		t.drainRing()
 		if exited {
@@ -223,5 +223,6 @@ func (p *process) finish(now int64) {
 	p.findings.add(&p.memory.Status)
 	p.findings.notice(p.python.Notice())
 	p.cover(attribution.Ended, now)
+	atomic.StoreUint32(&p.memory.Status.Control, shared.ControlPause)
 	p.memory.Close()
 }

@@ -15,6 +15,8 @@ import (
 	"runtime/debug"
 	"slices"
 	"testing"
+
+	"gpublame/internal/target"
 )
 
 const (
@@ -41,7 +43,7 @@ func runTests(m *testing.M) (int, error) {
 		}
 		defer func() { _ = os.RemoveAll(folder) }()
 		binary = filepath.Join(folder, "gpublame")
-		build := exec.Command("go", "build", fmt.Sprintf("-race=%t", Race()), "-buildvcs=false", "-o", binary, "gpublame/cmd/gpublame")
+		build := exec.Command("go", "build", fmt.Sprintf("-race=%t", Race()), "-buildvcs=false", target.LinkFlag, "-o", binary, "gpublame/cmd/gpublame")
 		if output, err := build.CombinedOutput(); err != nil {
 			return 0, fmt.Errorf("%s: %w\n%s", build, err, output)
 		}

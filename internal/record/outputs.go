@@ -1,7 +1,10 @@
 package record
 
 import (
+	"errors"
 	"fmt"
+	"os"
+	"syscall"
 
 	"github.com/google/pprof/profile"
 
@@ -12,10 +15,11 @@ import (
 
 // outputs are the files of a run. A failure to write one spares the other.
 type outputs struct {
-	profile   *outfile.File
-	recording *outfile.File // nil without --keep
-	writer    *recording.Writer
-	keepError error
+	profilePath string
+	profile     *outfile.File
+	recording   *outfile.File // nil without --keep
+	writer      *recording.Writer
+	keepError   error
 }
 
 func createOutputs(options Options, program target.Program) (*outputs, error) {
@@ -27,7 +31,7 @@ func createOutputs(options Options, program target.Program) (*outputs, error) {
 			return nil, fmt.Errorf("cannot write to %s: it is the program to be recorded", path)
 		}
 	}
-	o := new(outputs)
+	o := &outputs{profilePath: options.Output}
 	var err error
 	if o.profile, err = outfile.Create(options.Output); err != nil {
 		return nil, err
@@ -45,17 +49,46 @@ func createOutputs(options Options, program target.Program) (*outputs, error) {
 	return o, nil
 }
 
+// begin is told that the program has started. From then on the recording grows in
+// its place, so that it outlasts a gpublame that is killed.
+func (o *outputs) begin() {
+	if o.recording != nil {
+		// The recording must not take the last of the disk from the profile.
+		o.profile.Reserve(1 << 20)
+		o.keepError = o.recording.Reveal()
+	}
+}
+
 func (o *outputs) keep(chunk *recording.Chunk) {
 	if o.writer != nil && o.keepError == nil {
 		o.keepError = o.writer.Write(chunk)
 	}
 }
 
-func (o *outputs) commitProfile(p *profile.Profile) error {
-	if err := p.Write(o.profile); err != nil {
-		return fmt.Errorf("the profile was not saved: %w", err)
+// commitProfile returns where the profile is. If its own place fails, as on a full
+// disk, that is elsewhere: the run may have taken days.
+func (o *outputs) commitProfile(p *profile.Profile) (string, error) {
+	err := p.Write(o.profile)
+	if err == nil {
+		err = o.profile.Commit()
 	}
-	return o.profile.Commit()
+	if err == nil {
+		return o.profilePath, nil
+	}
+	if errors.Is(err, syscall.EPIPE) {
+		return "", err
+	}
+	for _, folder := range []string{os.TempDir(), "/var/tmp", "/dev/shm"} {
+		file, createErr := os.CreateTemp(folder, "gpublame-*.pb.gz")
+		if createErr != nil {
+			continue
+		}
+		if errors.Join(p.Write(file), file.Close()) == nil {
+			return file.Name(), fmt.Errorf("%w; the profile is in %s instead", err, file.Name())
+		}
+		_ = os.Remove(file.Name())
+	}
+	return "", fmt.Errorf("the profile was not saved: %w", err)
 }
 
 func (o *outputs) commitRecording() error {
@@ -66,7 +99,7 @@ func (o *outputs) commitRecording() error {
 		o.keepError = o.writer.Close()
 	}
 	if o.keepError != nil {
-		return fmt.Errorf("the recording was not saved: %w", o.keepError)
+		return fmt.Errorf("the recording stops early: %w", o.keepError)
 	}
 	return o.recording.Commit()
 }

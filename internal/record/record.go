@@ -40,6 +40,7 @@ type Options struct {
 // Result is a finished run.
 type Result struct {
 	Profile *profile.Profile
+	Path    string // where the profile is, if it was saved
 	Outcome target.Outcome
 }
 
@@ -64,8 +65,8 @@ func Run(options Options) (*Result, error) {
 		return nil, err
 	}
 	var kept []os.Signal
+	toggle := make(chan os.Signal, 4)
 	if options.Window.IsLimited() {
-		toggle := make(chan os.Signal, 4)
 		kept, options.Window.Toggle = []os.Signal{syscall.SIGUSR2}, toggle
 		signal.Notify(toggle, kept...)
 	}
@@ -79,10 +80,15 @@ func Run(options Options) (*Result, error) {
 		Program: filepath.Base(options.Command[0]), Light: options.Light, Simulated: options.Simulated,
 		StartUnixNs: time.Now().UnixNano(), Start: collect.Now(),
 	}
+	program.HandOver = true
 	process, err := program.Start(library, append(collector.Env(), options.Env...), kept)
 	if err != nil {
 		return nil, err
 	}
+	for _, number := range kept {
+		signal.Notify(toggle, number) // again, if it was inherited as ignored
+	}
+	files.begin()
 
 	blame := analysis.New(attribution.CriticalPath)
 	emit := func(chunk *recording.Chunk) {
@@ -91,29 +97,52 @@ func Run(options Options) (*Result, error) {
 	}
 	emit(&recording.Chunk{Run: new(run)})
 
-	var result Result
+	var outcome target.Outcome
 	var end int64
-	var group errgroup.Group
-	ended := make(chan struct{})
-	group.Go(func() (err error) {
-		defer close(ended)
-		result.Outcome, err = process.Wait()
-		end = collect.Now()
+	var hung bool
+	var strays []string
+	var waiting, watching errgroup.Group
+	exited, stop := make(chan struct{}), make(chan struct{})
+	waiting.Go(func() (err error) {
+		defer close(exited)
+		outcome, err = process.Wait()
 		return err
 	})
-	collector.Run(ended, emit, &run)
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
+	watching.Go(func() error {
+		defer close(stop)
+		hung, end = awaitHang(process.EndRequests(), collector.OldestCall, exited), collect.Now()
+		return nil
+	})
+	watching.Go(func() error {
+		strays = target.Strays(library, stop)
+		return nil
+	})
+	collector.Run(stop, emit, &run)
+	_ = watching.Wait()
 	run.End = end
-	run.Notices = append(run.Notices, closingNotices(program, result.Outcome, run)...)
+	if hung {
+		run.Notices = append(run.Notices, run.Program+" was told to end, but stayed in a CUDA call, so the recording ends there.")
+	} else {
+		run.Notices = append(run.Notices, endNotices(program, outcome, run)...)
+	}
+	if len(strays) > 0 {
+		run.Notices = append(run.Notices, "Loaded the CUDA driver, but could not be recorded: "+listOf(strays)+
+			". It was started without LD_PRELOAD, as by env -i, or in another network namespace. Put gpublame record inside that command.")
+	}
 	emit(&recording.Chunk{Run: &run})
 
-	result.Profile = blame.Profile()
-	return &result, errors.Join(files.commitProfile(result.Profile), files.commitRecording())
+	result := &Result{Profile: blame.Profile()}
+	result.Path, err = files.commitProfile(result.Profile)
+	err = errors.Join(err, files.commitRecording())
+	if hung && result.Path != "" {
+		fmt.Fprintf(os.Stderr, "gpublame: %s is stuck in a CUDA call. The profile is in %s, and it is safe to kill the job.\n", run.Program, result.Path)
+	}
+	err = errors.Join(err, waiting.Wait())
+	result.Outcome = outcome
+	return result, err
 }
 
-func closingNotices(program target.Program, outcome target.Outcome, run pprofout.Run) []string {
+func endNotices(program target.Program, outcome target.Outcome, run pprofout.Run) []string {
 	var notices []string
 	if name := outcome.Signal(); name != "" {
 		notices = append(notices, fmt.Sprintf("%s was killed by %s.", run.Program, name))
@@ -122,11 +151,15 @@ func closingNotices(program target.Program, outcome target.Outcome, run pprofout
 		notices = append(notices, fmt.Sprintf("%s %s, so gpublame's library could not be loaded into it, and its CUDA calls cannot be seen.", run.Program, obstacle))
 	}
 	if survivors := target.Survivors(); len(survivors) > 0 {
-		const most = 8
-		if len(survivors) > most {
-			survivors = append(survivors[:most], fmt.Sprintf("and %d more", len(survivors)-most))
-		}
-		notices = append(notices, "Still running, and no longer recorded: "+strings.Join(survivors, ", ")+".")
+		notices = append(notices, "Still running, and no longer recorded: "+listOf(survivors)+".")
 	}
 	return notices
+}
+
+func listOf(names []string) string {
+	const most = 8
+	if len(names) > most {
+		names = append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return strings.Join(names, ", ")
 }

@@ -10,59 +10,110 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+var (
+	// gpublame brings these on itself. SIGURG is how Go preempts.
+	ownSignals  = setOf(unix.SIGCHLD, unix.SIGPIPE, unix.SIGURG, unix.SIGXFSZ)
+	stopSignals = setOf(unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
+	// A stop cancels a pending SIGCONT, and the reverse.
+	jobSignals = stopSignals | setOf(unix.SIGCONT)
+)
+
+// spread is the time that a signal may take to reach all of a job: a scheduler
+// signals its processes one by one.
+const spread = 10 * time.Millisecond
+
 // relay passes on the signals that are sent to gpublame alone, which outlives them so
 // as to write the profile.
 type relay struct {
 	caught         chan os.Signal
+	wanted         signalSet
+	changes        chan unix.WaitStatus // the program's stops and continuations
+	requests       chan syscall.Signal  // to end
 	ended, stopped chan struct{}
+	witness        *witness
 }
 
-func catchSignals(kept []os.Signal) *relay {
-	r := &relay{caught: make(chan os.Signal, 16), ended: make(chan struct{}), stopped: make(chan struct{})}
-	for _, number := range []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM} {
-		// Left alone, an ignored signal stays ignored in the program too.
-		if !signal.Ignored(number) && !slices.Contains(kept, number) {
-			signal.Notify(r.caught, number)
-		}
+func newRelay(kept []os.Signal) *relay {
+	r := &relay{
+		caught: make(chan os.Signal, 64), wanted: everySignal &^ ownSignals,
+		changes: make(chan unix.WaitStatus, 16), requests: make(chan syscall.Signal, 4),
+		ended: make(chan struct{}), stopped: make(chan struct{}),
+	}
+	for _, number := range kept {
+		r.wanted &^= setOf(number.(syscall.Signal))
 	}
 	return r
 }
 
-func (r *relay) release() { signal.Stop(r.caught) }
+func (r *relay) catch(set signalSet) {
+	var numbers []os.Signal
+	for number := range (set & r.wanted).all {
+		numbers = append(numbers, number)
+	}
+	// With none, Notify would take them all.
+	if len(numbers) > 0 {
+		signal.Notify(r.caught, numbers...)
+	}
+}
 
 // stopRelaying goes on catching signals, so that the profile is still written.
 func (r *relay) stopRelaying() {
 	close(r.ended)
 	<-r.stopped
+	// The report may go to a terminal that is no longer ours. If that signal were
+	// caught, the write would be tried for ever.
+	signal.Ignore(unix.SIGTTOU)
 }
 
 func (r *relay) relayTo(pid int) {
-	go func() {
-		defer close(r.stopped)
-		seer := startWitness()
-		defer func() { seer.stop() }()
-		var shared uint64 // sent to the whole group, and not yet caught
-		for {
-			select {
-			case <-r.ended:
-				return
-			case caught := <-r.caught:
-				// A scheduler signals a job's processes one by one.
-				time.Sleep(10 * time.Millisecond)
-				if seer.pending() != 0 {
-					// Only a new witness can see the same signal again.
-					old := seer
-					seer = startWitness()
-					shared |= old.pending()
-					old.stop()
+	defer close(r.stopped)
+	r.witness = startWitness()
+	defer func() { r.witness.stop() }()
+	job := job{pid: pid, hasNews: func() bool { return len(r.caught)+len(r.changes) > 0 }}
+	for {
+		select {
+		case <-r.ended:
+			return
+		case status := <-r.changes:
+			job.changed(status)
+		case first := <-r.caught:
+			burst, shared := r.gather(first.(syscall.Signal))
+			for _, number := range burst {
+				job.deliver(number, shared.has(number))
+				if number == unix.SIGINT || number == unix.SIGTERM {
+					select {
+					case r.requests <- number:
+					default:
+					}
 				}
-				number := caught.(syscall.Signal)
-				bit := uint64(1) << (number - 1)
-				if group, _ := unix.Getpgid(pid); shared&bit == 0 || group != unix.Getpgrp() {
-					_ = unix.Kill(pid, number)
-				}
-				shared &^= bit
 			}
 		}
-	}()
+		job.follow()
+	}
+}
+
+// gather returns the signals that came at about one time, and which of them the
+// whole group was sent. A witness can see each signal only once, so the burst
+// lasts until a new one has seen nothing.
+func (r *relay) gather(first syscall.Signal) (burst []syscall.Signal, shared signalSet) {
+	const longest = 250 * time.Millisecond
+	burst = append(burst, first)
+	for deadline, settled := time.Now().Add(longest), false; !settled; {
+		time.Sleep(spread)
+		for len(r.caught) > 0 {
+			burst = append(burst, (<-r.caught).(syscall.Signal))
+		}
+		seen := r.witness.pending()
+		if settled = seen == 0 || time.Now().After(deadline); !settled {
+			old := r.witness
+			r.witness = startWitness()
+			seen |= old.pending()
+			old.stop()
+		}
+		shared |= seen
+	}
+	if shared&jobSignals != 0 {
+		shared |= jobSignals
+	}
+	return slices.Compact(burst), shared
 }

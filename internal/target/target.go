@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"os/signal"
 	"slices"
 	"strings"
 	"syscall"
@@ -36,6 +37,9 @@ func (e *StartError) Unwrap() error { return e.Cause }
 type Program struct {
 	Path      string
 	Arguments []string // from its name on
+	// HandOver leaves stdin, stdout and other inherited descriptors to the program
+	// alone, once it has started.
+	HandOver bool
 }
 
 // Find looks the program up as a shell would.
@@ -44,7 +48,7 @@ func Find(arguments []string) (Program, error) {
 	path, err := exec.LookPath(name)
 	switch {
 	case err == nil || errors.Is(err, exec.ErrDot):
-		return Program{path, arguments}, nil
+		return Program{Path: path, Arguments: arguments}, nil
 	case errors.Is(err, exec.ErrNotFound):
 		hint := ""
 		if info, err := os.Stat(name); err == nil && !info.IsDir() {
@@ -91,29 +95,35 @@ type Process struct {
 }
 
 // Start runs the program with a library preloaded ahead of any others, and with
-// settings added to its environment. Signals other than those kept are passed on.
+// settings added to its environment. Signals other than those kept are passed on;
+// ask for those afterwards, since an inherited one is ignored until then.
 func (p Program) Start(library string, settings []string, kept []os.Signal) (*Process, error) {
 	preload := strings.TrimSuffix("LD_PRELOAD="+library+":"+os.Getenv("LD_PRELOAD"), ":")
 	// An AddressSanitizer program refuses to start unless its runtime is first.
 	sanitizer := strings.TrimSuffix("ASAN_OPTIONS=verify_asan_link_order=0:"+os.Getenv("ASAN_OPTIONS"), ":")
-	environment := (&exec.Cmd{Env: slices.Concat(os.Environ(), settings, []string{preload, sanitizer})}).Environ()
+	environment := (&exec.Cmd{Env: slices.Concat(os.Environ(), settings, inherited.settings(), []string{preload, sanitizer})}).Environ()
 
 	// Orphans stay our descendants, so that they can still be sampled and named.
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-	signals := catchSignals(kept)
-	attributes := &syscall.ProcAttr{Env: environment, Files: []uintptr{0, 1, 2}}
-	pid, err := syscall.ForkExec(p.Path, p.Arguments, attributes)
+	signals := newRelay(kept)
+	signals.catch(^inherited.ignored)
+	pid, err := inherited.forkExec(p.Path, p.Arguments, environment)
 	if errors.Is(err, syscall.ENOEXEC) && isText(p.Path) {
-		pid, err = syscall.ForkExec("/bin/sh", append([]string{"sh", p.Path}, p.Arguments[1:]...), attributes)
+		pid, err = inherited.forkExec("/bin/sh", append([]string{"sh", p.Path}, p.Arguments[1:]...), environment)
 	}
 	if err != nil {
-		signals.release()
+		signal.Stop(signals.caught)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, &StartError{StatusNotFound, fmt.Errorf("cannot run %q: its interpreter was not found", p.Arguments[0])}
 		}
 		return nil, startError(p.Arguments[0], err)
 	}
-	signals.relayTo(pid)
+	// The program may come to handle those too.
+	signals.catch(inherited.ignored)
+	if p.HandOver {
+		releaseDescriptors()
+	}
+	go signals.relayTo(pid)
 	return &Process{pid: pid, signals: signals}, nil
 }
 
@@ -134,12 +144,19 @@ func (p *Process) Wait() (Outcome, error) {
 	defer p.signals.stopRelaying()
 	for {
 		var status unix.WaitStatus
-		pid, err := unix.Wait4(-1, &status, 0, nil)
+		pid, err := unix.Wait4(-1, &status, unix.WUNTRACED|unix.WCONTINUED, nil)
 		if err != nil && !errors.Is(err, unix.EINTR) {
 			return Outcome{}, fmt.Errorf("cannot wait for the program: %w", err)
 		}
-		if pid == p.pid {
+		if pid != p.pid {
+			continue
+		}
+		if status.Exited() || status.Signaled() {
 			return Outcome{status}, nil
 		}
+		p.signals.changes <- status
 	}
 }
+
+// EndRequests tells of each SIGINT and SIGTERM that the program is sent through gpublame, or with it.
+func (p *Process) EndRequests() <-chan syscall.Signal { return p.signals.requests }
