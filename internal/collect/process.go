@@ -37,6 +37,7 @@ type process struct {
 	resumedAt    int64
 	control      uint32 // as it was before the last drain
 	madeCalls    bool
+	faulted      bool // on the GPU
 
 	started []openRange // those of the whole process
 }

@@ -210,6 +210,9 @@ func (t *thread) addCall(record *shared.CallRecord, status attribution.Status) b
 	if !t.madeCalls {
 		t.noteFirstCall(record.End)
 	}
+	if status == attribution.Failed {
+		t.noteFailure(record)
+	}
 	t.lastCall = *record
 	operands := &record.Operands
 	call := attribution.Call{
@@ -233,19 +236,6 @@ func (t *thread) addCall(record *shared.CallRecord, status attribution.Status) b
 		t.findings.cost += pythonCallCost
 	}
 	return true
-}
-
-// addUnfinishedCall adds the call that the thread was in when its process ended.
-func (t *thread) addUnfinishedCall(now int64) {
-	slot := *t.slot
-	// The record may have been written just before the end.
-	if slot.Call_start == 0 || t.lastCall.Start >= slot.Call_start && (t.lastCall.Site.Callee == slot.Site.Callee || !t.functions.isDriver(slot.Site.Callee.Function)) {
-		return
-	}
-	t.addCall(&shared.CallRecord{
-		Start: max(slot.Call_start, t.lastCall.End), End: now, Site: slot.Site,
-		Operands: shared.Operands{Stream: slot.Stream, Handle: slot.Handle},
-	}, attribution.Unfinished)
 }
 
 func (t *thread) addSample(record *shared.SampleRecord) bool {

@@ -26,15 +26,17 @@ type Command struct {
 	*exec.Cmd
 	t              testing.TB
 	ctx            context.Context
+	timer          *time.Timer
 	stdout, stderr bytes.Buffer
 }
 
 // Bare prepares a program to run without gpublame.
 func Bare(t testing.TB, program string, arguments ...string) *Command {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
-	t.Cleanup(cancel)
+	ctx, cancel := context.WithCancelCause(context.Background())
+	t.Cleanup(func() { cancel(nil) })
 	c := &Command{Cmd: exec.CommandContext(ctx, program, arguments...), t: t, ctx: ctx}
+	c.timer = time.AfterFunc(timeout, func() { cancel(context.DeadlineExceeded) })
 	c.Dir, c.Stdout, c.Stderr = t.TempDir(), &c.stdout, &c.stderr
 	// By default the race detector sleeps for a second at exit.
 	c.Env = append(append(os.Environ(), "GORACE=atexit_sleep_ms=0"), Simulation(t).Env()...)
@@ -58,6 +60,12 @@ func Record(t testing.TB, arguments ...string) *Command {
 // With adds NAME=VALUE settings to the environment.
 func (c *Command) With(settings ...string) *Command {
 	c.Env = append(c.Env, settings...)
+	return c
+}
+
+// Within gives the command this long from now, in place of two minutes.
+func (c *Command) Within(limit time.Duration) *Command {
+	c.timer.Reset(limit)
 	return c
 }
 
@@ -100,7 +108,7 @@ func (c *Command) Wait() Result {
 	c.t.Helper()
 	err := c.Cmd.Wait()
 	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited || c.ctx.Err() != nil {
-		c.t.Fatalf("%s: %v\nstdout:\n%s\nstderr:\n%s", c.Cmd, errors.Join(c.ctx.Err(), err), &c.stdout, &c.stderr)
+		c.t.Fatalf("%s: %v\nstdout:\n%s\nstderr:\n%s", c.Cmd, errors.Join(context.Cause(c.ctx), err), &c.stdout, &c.stderr)
 	}
 	result := Result{Status: c.ProcessState.ExitCode(), Stdout: c.stdout.String(), Stderr: c.stderr.String(), Dir: c.Dir}
 	if status := c.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {

@@ -88,7 +88,7 @@ void *gb_enter(struct gb_call *call, unsigned function, enum gb_route route, uin
   if (is_runtime(function)) thread->runtime_call = call;
   if (call->duty == GB_DUTY_WAIT || call->duty == GB_DUTY_COPY) publish_start_with_stack(thread, call);
   else publish_start(thread, call, false);
-  gb_set_level(thread, inner);
+  gb_set_level(thread, inner == GB_IN_DRIVER ? GB_IN_TARGET : inner);
   return target;
 }
 

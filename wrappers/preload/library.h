@@ -82,8 +82,9 @@ struct gb_state {
 extern struct gb_state gb;
 
 /* Whether a thread may be observed now. Only GB_IN_PROGRAM lets a sample touch
- * the thread's ring and stacks. */
-enum gb_level { GB_IN_PROGRAM, GB_IN_RUNTIME, GB_IN_DRIVER };
+ * the thread's ring and stacks; GB_IN_TARGET, the driver's own code, lets it say
+ * where a call is from that may never return. */
+enum gb_level { GB_IN_PROGRAM, GB_IN_RUNTIME, GB_IN_DRIVER, GB_IN_TARGET };
 
 struct gb_thread {
   volatile int level; /* enum gb_level */

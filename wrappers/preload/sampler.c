@@ -20,6 +20,25 @@ static bool is_needed(struct gb_thread *thread) {
   return gb.uses_cuda || gb.is_worker;
 }
 
+static struct gb_site interrupted_site(struct gb_thread *thread, const ucontext_t *context) {
+  const greg_t *saved = context->uc_mcontext.gregs;
+  struct gb_registers registers = {.pc = saved[REG_RIP], .sp = saved[REG_RSP], .fp = saved[REG_RBP]};
+  struct gb_site site = {.stack = gb_interrupted_stack(thread, &registers)};
+  site.python = gb_python_stack(thread, true);
+  return site;
+}
+
+/* A launch takes its stack as it returns, which one that hangs never does. */
+static void place_long_call(struct gb_thread *thread, const ucontext_t *context) {
+  struct gb_site *published = &thread->slot->site;
+  if (published->stack != GB_STACK_NONE) return;
+  /* The stack of an enclosing runtime call must keep its number. */
+  const struct gb_call *outer = thread->runtime_call;
+  struct gb_site site = outer && outer->stack != GB_STACK_NONE ? (struct gb_site){.stack = outer->stack, .python = outer->python} : interrupted_site(thread, context);
+  published->python = site.python;
+  published->stack = site.stack;
+}
+
 void gb_on_tick(int signal, siginfo_t *info, void *context) {
   (void)signal;
   struct gb_thread *thread = &gb_self;
@@ -32,17 +51,14 @@ void gb_on_tick(int signal, siginfo_t *info, void *context) {
   thread->missed_ticks = false;
   if (gb_load(&gb.link) == GB_LINKED && !gb_is_wanted()) return;
   if (thread->level != GB_IN_PROGRAM) {
+    if (thread->level == GB_IN_TARGET && thread->deferred_weight && thread->ready) place_long_call(thread, context);
     thread->deferred_time = now;
     thread->deferred_weight += weight;
     return;
   }
   /* A worker meets the collector here, once it has proved to do work. */
   if (!is_needed(thread) || !gb_link_to_collector() || !gb_map_workspace(thread) || !gb_open_ring(thread)) return;
-  const greg_t *saved = ((ucontext_t *)context)->uc_mcontext.gregs;
-  struct gb_registers registers = {.pc = saved[REG_RIP], .sp = saved[REG_RSP], .fp = saved[REG_RBP]};
-  struct gb_site site = {.stack = gb_interrupted_stack(thread, &registers)};
-  site.python = gb_python_stack(thread, true);
-  gb_record_sample(thread, site, now, weight);
+  gb_record_sample(thread, interrupted_site(thread, context), now, weight);
 }
 
 /* Goes on where it stopped, or a thread that often blocks signals would never tick. */

@@ -1,0 +1,149 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"gpublame/internal/harness"
+)
+
+// startAndFindPID starts a command whose first line ends in pid=NUMBER. What it prints
+// later can be read from rest, until Wait.
+func startAndFindPID(t *testing.T, command *harness.Command) (pid int, rest io.Reader) {
+	t.Helper()
+	command.Stdout = nil
+	stdout, err := command.StdoutPipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	command.Start()
+	lines := bufio.NewReader(stdout)
+	line, _ := lines.ReadString('\n')
+	_, number, _ := strings.Cut(strings.TrimSpace(line), "pid=")
+	if pid, err = strconv.Atoi(number); err != nil {
+		t.Fatalf("the program printed %q, and no pid: %v", line, command.Wait())
+	}
+	return pid, lines
+}
+
+func send(t *testing.T, pid int, signal syscall.Signal) {
+	t.Helper()
+	if err := syscall.Kill(pid, signal); err != nil {
+		t.Fatalf("cannot send %v to %d: %v", signal, pid, err)
+	}
+}
+
+// eventually fails the test unless something comes true within half a minute.
+func eventually(t *testing.T, what string, isTrue func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); !isTrue(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("waited in vain until %s", what)
+		}
+	}
+}
+
+// procStatus returns a line of /proc/PID/status, or nothing if the process has gone.
+func procStatus(pid int, name string) string {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	_, value, _ := strings.Cut(string(status), "\n"+name+":")
+	value, _, _ = strings.Cut(value, "\n")
+	return strings.TrimSpace(value)
+}
+
+// A killing ends a recorded program that hangs. The job's number is gpublame's.
+type killing func(t *testing.T, folder string, job, program int)
+
+func killProgram(t *testing.T, _ string, _, program int) { send(t, program, syscall.SIGKILL) }
+
+// killJobAfter is for a program that outlives these signals.
+func killJobAfter(signals ...syscall.Signal) killing {
+	return func(t *testing.T, folder string, job, _ int) {
+		for _, signal := range signals {
+			send(t, -job, signal)
+			time.Sleep(500 * time.Millisecond)
+		}
+		eventually(t, "the profile is written", func() bool {
+			_, err := os.Stat(filepath.Join(folder, harness.ProfileName))
+			return err == nil
+		})
+		send(t, -job, syscall.SIGKILL)
+	}
+}
+
+// wantBothWaits kills a program that has had a finished_wait, and is in its last_wait.
+func wantBothWaits(t *testing.T, command *harness.Command, call string, kill killing) *harness.Profile {
+	t.Helper()
+	const hang = 600 * time.Millisecond
+	program, _ := startAndFindPID(t, command)
+	time.Sleep(hang)
+	kill(t, command.Dir, command.Process.Pid, program)
+	run := command.Wait()
+	p := run.Profile
+	if run.Signal != syscall.SIGKILL || p == nil {
+		t.Fatalf("got %v; want death by SIGKILL, and a profile", run)
+	}
+	if p.Ms("wait", "last_wait unknown "+call) < float64(hang.Milliseconds())/2 || p.Sum("syncs", "finished_wait") == 0 || p.Ms("gpu_time", "finished_wait") < 10 {
+		t.Errorf("want the finished wait with its kernel, and the hung %s as unknown, among:\n%s%s%v", call, p.Dump("wait", ""), p.Dump("gpu_time", ""), run)
+	}
+	if idle := p.Ms("gpu_idle", "last_wait "+call); idle > 5 {
+		t.Errorf("%g ms of the hang are shown as idle", idle)
+	}
+	return p
+}
+
+func TestAHungProgramLeavesItsWaitInTheProfile(t *testing.T) {
+	t.Parallel()
+	for name, kill := range map[string]killing{
+		"SIGKILL": killProgram, "SIGTERM": killJobAfter(syscall.SIGTERM), "Ctrl-C twice": killJobAfter(syscall.SIGINT, syscall.SIGINT),
+	} {
+		parallel(t, name, func(t *testing.T) {
+			p := wantBothWaits(t, harness.Record(t, cases(t, "mishaps"), "hang"), "cuCtxSynchronize", kill)
+			wantNotice(t, p, map[bool]string{true: "killed by SIGKILL", false: "stayed in a CUDA call"}[name == "SIGKILL"])
+		})
+	}
+}
+
+func faultyDriver(t *testing.T, flags ...string) string {
+	return "LD_PRELOAD=" + harness.Compile(t, "cases/faulty_driver.c", append(flags, "-shared", "-fPIC", "-ldl")...)
+}
+
+func TestALaunchThatHangsLeavesItsStack(t *testing.T) {
+	t.Parallel()
+	parallel(t, "asleep", func(t *testing.T) {
+		wantBothWaits(t, harness.Record(t, cases(t, "mishaps"), "hang_in_launch"), "cuLaunchKernel", killProgram)
+	})
+	parallel(t, "spinning", func(t *testing.T) {
+		p := wantBothWaits(t, harness.Record(t, cases(t, "mishaps"), "hang_in_launch").With(faultyDriver(t)), "cuLaunchKernel", killProgram)
+		wantStack(t, p, "wait", "last_wait", "last_wait > cuLaunchKernel > [unknown]")
+	})
+}
+
+func TestOneInterruptInALongWaitDoesNotEndTheRecording(t *testing.T) {
+	t.Parallel()
+	command := harness.Record(t, cases(t, "mishaps"), "long_wait")
+	startAndFindPID(t, command)
+	time.Sleep(100 * time.Millisecond)
+	send(t, -command.Process.Pid, syscall.SIGINT)
+	p := command.Wait().Profile
+	wantComplete(t, p)
+	wantSum(t, p, "syncs", "finished_wait", 2)
+}
+
+func TestTheCallThatMeetsAGPUFaultIsNamed(t *testing.T) {
+	t.Parallel()
+	run := harness.Record(t, cases(t, "mishaps"), "short_wait").With(faultyDriver(t, "-DASSERTS")).Run()
+	if run.Status != 1 {
+		t.Fatalf("got %v, want the program's status of 1", run)
+	}
+	wantNotice(t, run.Profile, "cuCtxSynchronize reported a device-side assert (error 710)")
+	wantSum(t, run.Profile, "syncs", "last_wait cuCtxSynchronize", 1)
+}

@@ -1,0 +1,53 @@
+package collect
+
+import (
+	"cmp"
+	"fmt"
+
+	"gpublame/attribution"
+	"gpublame/internal/shared"
+	"gpublame/wrappers"
+)
+
+// gpuFaults are the errors after which a context can do no more work. The driver
+// and the runtime number them alike.
+var gpuFaults = map[int32]string{
+	214: "an uncorrectable memory error", 700: "an illegal address", 702: "a kernel that timed out", 710: "a device-side assert",
+	714: "a stack error", 715: "an illegal instruction", 716: "a misaligned address", 717: "an invalid address space",
+	718: "an invalid program counter", 719: "a failed kernel",
+}
+
+// noteFailure names the first call of a process that met such an error.
+func (t *thread) noteFailure(record *shared.CallRecord) {
+	if fault := gpuFaults[record.Operands.Result]; fault != "" && !t.faulted {
+		t.faulted = true
+		function := t.functions.all[cmp.Or(record.Site.Callee.Runtime, record.Site.Callee.Function)]
+		t.findings.notice(fmt.Sprintf("%s reported %s (error %d); the GPU work that was unfinished then may be [unknown].",
+			wrappers.BaseName(function.Name), fault, record.Operands.Result))
+	}
+}
+
+// addUnfinishedCall adds the call that the thread was in when its process ended.
+func (t *thread) addUnfinishedCall(now int64) {
+	slot := *t.slot
+	// The record may have been written just before the end.
+	if slot.Call_start == 0 || t.lastCall.Start >= slot.Call_start && (t.lastCall.Site.Callee == slot.Site.Callee || !t.functions.isDriver(slot.Site.Callee.Function)) {
+		return
+	}
+	if !t.addCall(&shared.CallRecord{
+		Start: max(slot.Call_start, t.lastCall.End), End: now, Site: slot.Site,
+		Operands: shared.Operands{Stream: slot.Stream, Handle: slot.Handle},
+	}, attribution.Unfinished) {
+		return
+	}
+	// A launch takes its stack as it returns, so one that hung has only a sample's.
+	here, _ := t.site(slot.Site)
+	if w := t.watch; here.stack == nil && w != nil && w.sample.Time > slot.Call_start && w.site.callee == slot.Site.Callee {
+		here = w.site
+	}
+	if here.stack != nil && here.stack.Sampled {
+		calls := t.batch().Calls
+		here.throughWrapper = true
+		calls[len(calls)-1].Stack = t.siteID(here)
+	}
+}
