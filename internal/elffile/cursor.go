@@ -161,9 +161,13 @@ func (c *Cursor) Int(size int) int64 {
 
 // ULEB reads an unsigned LEB128 number.
 func (c *Cursor) ULEB() uint64 {
-	if c.next < c.stop && c.buffer[c.next] < 0x80 {
-		c.next++
-		return uint64(c.buffer[c.next-1])
+	// Nearly all have one byte or two, and which is too random to branch on.
+	if c.next+1 < c.stop {
+		if low, high := uint64(c.buffer[c.next]), uint64(c.buffer[c.next+1]); low&high < 0x80 {
+			more := low >> 7
+			c.next += 1 + int(more)
+			return low&0x7f | high<<7&-more
+		}
 	}
 	value, _ := c.leb()
 	return value

@@ -34,9 +34,14 @@ type File struct {
 	closed  bool
 }
 
+var errIrregular = errors.New("not a regular file")
+
 // Open reads the headers of the file at path, and keeps it open until Close.
 func Open(path string) (*File, error) {
-	// Without O_NONBLOCK, a FIFO at path would hang the open.
+	// Merely opening a device can act on it, and a FIFO would hang the open.
+	if status, err := os.Stat(path); err == nil && !status.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s: %w", path, errIrregular)
+	}
 	handle, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
@@ -56,7 +61,7 @@ func fromHandle(handle *os.File) (*File, error) {
 		return nil, err
 	}
 	if !status.Mode().IsRegular() {
-		return nil, errors.New("not a regular file")
+		return nil, errIrregular
 	}
 	return parse(Section{Size: uint64(status.Size()), source: handle})
 }

@@ -166,11 +166,14 @@ func TestSymbolsCoverOnlyTheirOwnCode(t *testing.T) {
 
 func TestAFileThatShrinksGivesNoFrames(t *testing.T) {
 	program, addresses := build(t, "g++", "-O2")
-	table := New(fixture.Open(t, program))
-	checkFrames(t, table, addresses)
+	used, unused := New(fixture.Open(t, program)), New(fixture.Open(t, program))
+	before := used.Lookup(addresses["nested"])
 	must(t, os.Truncate(program, 0))
-	// A name may still be in a buffer, but not the rest.
-	if got := table.Lookup(addresses["nested"]); len(got) > 1 {
+	// What was read may still be in memory.
+	if got := used.Lookup(addresses["nested"]); len(before) < 2 || len(got) > 1 && !slices.Equal(got, before) {
+		t.Errorf("Lookup = %+v, and before %+v", got, before)
+	}
+	if got := unused.Lookup(addresses["nested"]); got != nil {
 		t.Errorf("Lookup = %+v", got)
 	}
 }

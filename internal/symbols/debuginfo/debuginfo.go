@@ -57,15 +57,15 @@ func New(file *elffile.File, debugFolder string) *Info {
 
 func open(file *elffile.File) *Info {
 	return &Info{
-		entries:       file.Section(".debug_info"),
+		entries:       file.Section(".debug_info").Cached(),
 		abbreviations: file.Section(".debug_abbrev"),
-		lines:         file.Section(".debug_line"),
-		strings:       file.Section(".debug_str"),
-		lineStrings:   file.Section(".debug_line_str"),
-		stringOffsets: file.Section(".debug_str_offsets"),
-		addresses:     file.Section(".debug_addr").At(0),
-		ranges:        file.Section(".debug_ranges").At(0),
-		rangeLists:    file.Section(".debug_rnglists").At(0),
+		lines:         file.Section(".debug_line").Cached(),
+		strings:       file.Section(".debug_str").Cached(),
+		lineStrings:   file.Section(".debug_line_str").Cached(),
+		stringOffsets: file.Section(".debug_str_offsets").Cached(),
+		addresses:     file.Section(".debug_addr").Cached().At(0),
+		ranges:        file.Section(".debug_ranges").Cached().At(0),
+		rangeLists:    file.Section(".debug_rnglists").Cached().At(0),
 		codeStart:     file.CodeStart(),
 		cache:         unitCache{units: map[uint64]*unit{}},
 	}
