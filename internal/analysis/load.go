@@ -60,15 +60,23 @@ func read(in *bufio.Reader, policy attribution.Policy) (*File, error) {
 	}
 	if recording.IsRecording(prefix) {
 		p, err := Replay(in, policy)
+		if err == nil {
+			err = checkSamples(p)
+		}
 		return &File{p, true}, err
 	}
-	p, err := profile.Parse(in)
+	if len(prefix) == 0 {
+		return nil, errors.New("the file is empty")
+	}
+	p, err := readProfile(in)
 	if err != nil {
-		return nil, fmt.Errorf("this is neither a recording nor a whole profile: %w", err)
+		return nil, err
 	}
 	if policy != attribution.CriticalPath {
 		return nil, errors.New("a profile's waits are blamed already; to blame them anew, save a recording with 'gpublame record --keep FILE'")
 	}
-	_, err = pprofout.ReadTotals(p)
-	return &File{Profile: p}, err
+	if _, err := pprofout.ReadTotals(p); err != nil {
+		return nil, err
+	}
+	return &File{Profile: p}, checkSamples(p)
 }

@@ -16,8 +16,12 @@ type mapping struct {
 // readMaps returns nothing for a process that has gone.
 func readMaps(pid int) []mapping {
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
+	return parseMaps(string(text))
+}
+
+func parseMaps(text string) []mapping {
 	var mappings []mapping
-	for line := range strings.Lines(string(text)) {
+	for line := range strings.Lines(text) {
 		fields := strings.SplitN(line, " ", 6)
 		if len(fields) < 6 || !strings.Contains(fields[1], "x") {
 			continue

@@ -1,6 +1,11 @@
 package unwind
 
-import "testing"
+import (
+	"slices"
+	"testing"
+
+	"gpublame/internal/elffile/fixture"
+)
 
 func TestCallsAreRecognisedFromTheirEnd(t *testing.T) {
 	const end = 0x1000
@@ -35,4 +40,20 @@ func TestFixedFrameIsNeverTooLarge(t *testing.T) {
 			t.Errorf("fixedFrame(%x) = %d, want %d", code, got, want)
 		}
 	}
+}
+
+func FuzzMachineCode(f *testing.F) {
+	f.Add([]byte(endbr64 + "\x55" + movRSPToRBP + "\x41\x54\x49\x89\xfc" + subRSP32 + "\x00\x10\x00\x00" + probeStack + "\xe8\xf0\xff\xff\xff"))
+	f.Add([]byte("\xeb\x7f\x0f\x84\x00\x00\x00\x80\xff\x14\xc5\x10\x20\x40\x00"))
+	table := NewTable(fixture.Open(f, smallFiles(f)[0]))
+	f.Fuzz(func(t *testing.T, code []byte) {
+		code = slices.Clip(code)
+		(amd64{}).mayJumpAway(table, code, 0x1000)
+		if found := (amd64{}).callBefore(code, 0x1000); found.direct && len(code) < 5 || found.indirect && len(code) < 2 {
+			t.Errorf("callBefore(%x) = %+v", code, found)
+		}
+		if size := (amd64{}).fixedFrame(code); size > uint64(len(code))<<31 {
+			t.Errorf("fixedFrame(%x) = %d", code, size)
+		}
+	})
 }
