@@ -64,8 +64,9 @@ func (p *progress) record(added mark, forgotten int64) {
 		from--
 	}
 	p.marks = slices.Replace(p.marks, from, to, added)
-	for len(p.marks) > 1 && p.marks[1].time <= forgotten {
-		p.marks = p.marks[1:]
+	// Waiting until half are old keeps the cost of a mark constant.
+	if middle := len(p.marks) / 2; middle > 0 && p.marks[middle].time <= forgotten {
+		p.marks = dropFirst(p.marks, middle)
 	}
 }
 

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"bufio"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+	"syscall"
+	"testing"
+
+	"gpublame/internal/harness"
+	"gpublame/internal/madeup"
+)
+
+// BenchmarkCommands times the commands that read a run, through the binary, and gives
+// their processor time and peak memory. docs/speed.md has the results.
+func BenchmarkCommands(b *testing.B) {
+	b.Run("none", func(b *testing.B) { timeCommands(b, b.TempDir(), "skiplist", "demo") })
+	for _, input := range []struct {
+		name string
+		job  madeup.Job // none for a real recording
+	}{
+		{name: "two_items"},
+		{"threads", madeup.Job{Threads: 1000, Stacks: 2000, Events: 3_000_000}},
+		{"stacks", madeup.Job{Threads: 1, Stacks: 50_000, Events: 3_000_000}},
+		{"long", madeup.Job{Threads: 1, Stacks: 2000, Events: 30_000_000}},
+	} {
+		b.Run(input.name, func(b *testing.B) {
+			folder := b.TempDir()
+			if input.job == (madeup.Job{}) {
+				real := harness.Path(b, "testdata", "recordings", input.name+".rec")
+				if err := os.Symlink(real, filepath.Join(folder, "run.rec")); err != nil {
+					b.Fatal(err)
+				}
+			} else if err := writeTo(filepath.Join(folder, "run.rec"), input.job.Record); err != nil {
+				b.Fatal(err)
+			}
+			harness.Gpublame(b, "report", "--format", "pprof", "-o", "run.pb.gz", "run.rec").In(folder).Succeed()
+			timeCommands(b, folder,
+				"pprof -top run.pb.gz", "report run.pb.gz", "report --format json -o out run.pb.gz", "report --format html -o out run.pb.gz",
+				"report --base run.pb.gz run.pb.gz", "report run.pb.gz run.pb.gz", "check --base run.pb.gz run.pb.gz", "view --no-browser run.pb.gz",
+				"report run.rec", "report --format pprof -o out run.rec", "whatif run.rec", "whatif --kernel *=2 run.rec", "timeline -o out run.rec")
+		})
+	}
+}
+
+func timeCommands(b *testing.B, folder string, lines ...string) {
+	for _, line := range lines {
+		b.Run(line, func(b *testing.B) {
+			program, arguments := harness.Binary(b), strings.Fields(line)
+			if arguments[0] == "pprof" {
+				program, arguments = pprofTool(b), arguments[1:]
+			}
+			// A child's peak memory starts at its parent's.
+			debug.FreeOSMemory()
+			_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)
+			var seconds, peakKB float64
+			for b.Loop() {
+				command := harness.Bare(b, program, arguments...).In(folder)
+				if arguments[0] == "view" {
+					fetchFirstPage(b, command)
+				} else {
+					command.Timed()
+				}
+				state := command.ProcessState
+				seconds += (state.UserTime() + state.SystemTime()).Seconds()
+				peakKB = max(peakKB, float64(state.SysUsage().(*syscall.Rusage).Maxrss))
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(b.Elapsed().Seconds()/float64(b.N), "wall-s")
+			b.ReportMetric(seconds/float64(b.N), "cpu-s")
+			b.ReportMetric(peakKB/1024, "peak-MB")
+			if info, err := os.Stat(filepath.Join(folder, "out")); err == nil && strings.Contains(line, "-o out") {
+				b.ReportMetric(float64(info.Size())/1e6, "output-MB")
+			}
+		})
+	}
+}
+
+// pprofTool returns the program that 'go tool pprof' runs.
+func pprofTool(b *testing.B) string {
+	path, err := exec.Command("go", "tool", "-n", "pprof").Output()
+	if err != nil {
+		b.Skip("no pprof:", err)
+	}
+	return strings.TrimSpace(string(path))
+}
+
+// fetchFirstPage runs 'view' until it has served its flame graph.
+func fetchFirstPage(b *testing.B, view *harness.Command) {
+	view.Stdout = nil
+	stdout, err := view.StdoutPipe()
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer view.Start().Wait()
+	defer func() { _ = view.Process.Kill() }()
+	address, _ := bufio.NewReader(stdout).ReadString('\n')
+	page, err := http.Get(strings.TrimSpace(address))
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer func() { _ = page.Body.Close() }()
+	if _, err := io.Copy(io.Discard, page.Body); err != nil || page.StatusCode != http.StatusOK {
+		b.Fatalf("status %s, error %v", page.Status, err)
+	}
+}
