@@ -2,7 +2,6 @@ package collect
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gpublame/attribution"
+	"gpublame/internal/procmem"
 	"gpublame/internal/shared"
 )
 
@@ -18,6 +18,8 @@ import (
 // signal would interrupt its system call.
 type watch struct {
 	syscall, schedstat int // descriptors, or -1
+
+	failingFor int64
 
 	lookedAt int64
 	queued   int64 // total time spent waiting for a processor
@@ -30,7 +32,7 @@ type watch struct {
 	site   site
 }
 
-const noticeNoAccess = "Blocked threads were not sampled, because this machine does not let gpublame read the program's memory (ptrace access); " +
+const noticeNoAccess = "Blocked threads were not sampled, because gpublame cannot read the program through /proc (ptrace access, or another PID namespace); " +
 	"GPU idle time spent sleeping or waiting is shown as [unsampled], or under the code that ran beside it."
 
 func (t *thread) newWatch() *watch {
@@ -75,7 +77,10 @@ func (t *thread) look() {
 
 	var buffer [256]byte
 	line, err := w.readSyscall(buffer[:])
-	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.EACCES) {
+	// The files of a thread that is ending cannot be opened either, but its slot soon says so.
+	if w.syscall >= 0 && !procmem.IsDenied(err) {
+		w.failingFor = 0
+	} else if w.failingFor += min(elapsed, int64(idlePeriod)); w.failingFor > int64(5*idlePeriod) && t.isAlive() {
 		t.findings.notice(noticeNoAccess)
 	}
 	if line == nil {
@@ -89,6 +94,12 @@ func (t *thread) look() {
 	}
 	w.sample.Time, w.sample.Weight = now, elapsed
 	t.emitSample(w.sample, w.site)
+}
+
+// isAlive goes by the process, whose threads can go long before its memory does.
+func (t *thread) isAlive() bool {
+	sizes, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", t.pid))
+	return !bytes.HasPrefix(sizes, []byte("0 ")) && (err == nil || unix.Kill(t.pid, 0) == nil)
 }
 
 func (t *thread) callInProgress() (shared.Callee, bool) {
@@ -129,46 +140,61 @@ func (w *watch) hasMoved(line []byte, slices int64) bool {
 	return slicesNow != slices || !bytes.Equal(lineNow, line)
 }
 
-func (t *thread) sampleSyscall(line []byte, slices int64, callee shared.Callee) bool {
-	var values []uint64
-	for field := range bytes.FieldsSeq(line) {
-		value, _ := strconv.ParseUint(string(field), 0, 64)
-		values = append(values, value)
+// systemCall has the number -1 for a thread that is blocked outside any.
+type systemCall struct {
+	number    int64
+	arguments [6]uint64
+}
+
+// parseSyscall gives a pc of 0 for a line that holds none.
+func parseSyscall(line []byte) (call systemCall, sp, pc uint64) {
+	fields := bytes.Fields(line)
+	if len(fields) != 3 && len(fields) != 3+len(call.arguments) {
+		return call, 0, 0
 	}
-	if len(values) < 3 {
+	value := func(field []byte) uint64 {
+		number, _ := strconv.ParseUint(string(field), 0, 64)
+		return number
+	}
+	call.number, _ = strconv.ParseInt(string(fields[0]), 10, 64)
+	for i, field := range fields[1 : len(fields)-2] {
+		call.arguments[i] = value(field)
+	}
+	return call, value(fields[len(fields)-2]), value(fields[len(fields)-1])
+}
+
+func (t *thread) sampleSyscall(line []byte, slices int64, callee shared.Callee) bool {
+	call, sp, pc := parseSyscall(line)
+	if pc == 0 {
 		return false
 	}
-	sp, pc := values[len(values)-2], values[len(values)-1]
 	stack := t.unwinder.Blocked(pc, sp, t.readStack(sp))
 	var futex uint64
-	if values[0] == unix.SYS_FUTEX {
-		futex = values[1]
+	if call.number == unix.SYS_FUTEX {
+		futex = call.arguments[0]
 	}
 	pythonStack, onGIL := t.python.Blocked(futex)
 	// What was read may be of a thread that had moved on.
-	if pc == 0 || (stack.Truncated || pythonStack != nil) && t.watch.hasMoved(line, slices) {
+	if (stack.Truncated || pythonStack != nil) && t.watch.hasMoved(line, slices) {
 		return false
 	}
 	t.watch.site = site{stack: stack, python: pythonStack, ranges: innermost(t.pushed), callee: callee, throughWrapper: callee.Function != 0}
-	t.watch.sample = attribution.Sample{State: attribution.Blocked, OnGIL: onGIL, OnPeer: len(values) > 3 && t.waitsForPeer(values[0], values[1:])}
+	t.watch.sample = attribution.Sample{State: attribution.Blocked, OnGIL: onGIL, OnPeer: t.waitsForPeer(call.number, call.arguments[:])}
 	return true
 }
 
 func (t *thread) readStack(sp uint64) []byte {
 	// On a switched stack this is as much as can be read.
 	memory := t.stacks.Buffer(max(t.slot.Stack_high-sp, 1))
-	local := unix.Iovec{Base: &memory[0]}
-	local.SetLen(len(memory))
-	// The main thread, which the process's id names, may have exited.
-	read, err := unix.ProcessVMReadv(int(t.tid), []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(sp), Len: len(memory)}}, 0)
-	if errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOSYS) {
+	read, err := procmem.Read(int(t.tid), sp, memory)
+	if procmem.IsDenied(err) {
 		t.findings.notice(noticeNoAccess)
 	}
-	return memory[:max(read, 0)]
+	return memory[:read]
 }
 
 // waitsForPeer tells waiting for another thread or process from a sleep or a file.
-func (t *thread) waitsForPeer(number uint64, arguments []uint64) bool {
+func (t *thread) waitsForPeer(number int64, arguments []uint64) bool {
 	switch number {
 	case unix.SYS_FUTEX, unix.SYS_FUTEX_WAITV, unix.SYS_WAIT4, unix.SYS_WAITID,
 		unix.SYS_EPOLL_WAIT, unix.SYS_EPOLL_PWAIT, unix.SYS_EPOLL_PWAIT2,

@@ -232,7 +232,7 @@ func (c *Collector) pass(now int64) (busy bool) {
 	c.oldestSeen = now
 	watermark := now - watermarkMargin
 	c.processes = slices.DeleteFunc(c.processes, func(p *process) bool {
-		if p.memory.Abandoned() {
+		if p.memory.Abandoned() || p.memory.Overwritten() {
 			p.finish(Now())
 			return true
 		}

@@ -2,6 +2,7 @@ package collect
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -12,10 +13,12 @@ import (
 // findings is what the collector learns of the run as a whole.
 type findings struct {
 	calledCUDA, startedDriver bool // true of any process
-	missedProcess             bool // which may have called CUDA
 	notices                   []string
 
 	lostRecords, lostStacks, lostThreads, lostGPURecords, maskedThreads, damaged int64
+
+	missed      map[string]int64 // processes, by the reason; they may have called CUDA
+	overwritten int64
 
 	cost int64
 }
@@ -34,6 +37,13 @@ func (f *findings) notice(text string) {
 	if text != "" && !slices.Contains(f.notices, text) {
 		f.notices = append(f.notices, text)
 	}
+}
+
+func (f *findings) miss(reason error) {
+	if f.missed == nil {
+		f.missed = map[string]int64{}
+	}
+	f.missed[reason.Error()]++
 }
 
 // add takes in the status of a process that has ended.
@@ -69,13 +79,17 @@ func (f *findings) add(status *shared.Status) {
 }
 
 func (f *findings) describe(run *pprofout.Run) {
-	run.UsedCUDA = f.calledCUDA || f.missedProcess
+	run.UsedCUDA = f.calledCUDA || len(f.missed) > 0 || f.overwritten > 0
 	if f.calledCUDA && !f.startedDriver {
 		f.notice("The program called CUDA, but the driver never started. If it was meant to use a GPU, check that nvidia-smi finds one.")
 	}
 	run.Notices = append(run.Notices, f.notices...)
 	run.CostNs = f.cost
+	for _, reason := range slices.Sorted(maps.Keys(f.missed)) {
+		run.Losses = append(run.Losses, pprofout.Loss{Count: f.missed[reason], What: "processes were not recorded: " + reason})
+	}
 	for _, loss := range []pprofout.Loss{
+		{Count: f.overwritten, What: "processes wrote over gpublame's memory in them, and were not recorded from then on"},
 		{Count: f.lostRecords, What: "records lost because the rings were full"},
 		{Count: f.lostGPURecords, What: "GPU records dropped by CUPTI"},
 		{Count: f.lostStacks, What: "stacks cut short because too many new ones came at once"},

@@ -89,8 +89,7 @@ func (l *listener) accept(found *findings) []peer {
 		}
 		_ = unix.Close(c.socket)
 		if err != nil {
-			found.missedProcess = true
-			found.notice(fmt.Sprintf("A process was not recorded: %v.", err))
+			found.miss(err)
 		} else {
 			peers = append(peers, peer{c.pid, memory})
 		}
@@ -110,5 +109,5 @@ func receiveMemory(socket int) (*shared.Memory, error) {
 			return shared.Map(fds[0])
 		}
 	}
-	return nil, errors.New("it could not create its shared memory; check ulimit -f, -n and -v")
+	return nil, errors.New("there was no shared memory for it; check ulimit -f, -n and -v, and that memfd_create is allowed")
 }

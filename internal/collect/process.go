@@ -100,7 +100,7 @@ func (p *process) drain() int64 {
 	}
 
 	p.findThreads()
-	for index := 0; index < len(p.slots); index++ {
+	for index := 0; index < len(p.slots) && !p.memory.Overwritten(); index++ {
 		t := p.slots[index]
 		if t == nil {
 			continue
@@ -212,17 +212,26 @@ func (p *process) overtake(watermark int64) {
 
 // finish reads what is left of a process that has ended, or that outlives the run.
 func (p *process) finish(now int64) {
-	p.drain()
+	if !p.memory.Overwritten() {
+		p.drain()
+	}
+	isSound := !p.memory.Overwritten()
 	p.doubtRecordsFrom(p.gpuWatermark)
 	for _, t := range p.slots {
-		if t != nil {
+		if t != nil && isSound {
 			t.addUnfinishedCall(now)
+		}
+		if t != nil {
 			t.end(now)
 		}
 	}
 	p.window.leave(p.started, now, p.parcel)
-	p.findings.add(&p.memory.Status)
-	p.findings.notice(p.python.Notice())
+	if isSound {
+		p.findings.add(&p.memory.Status)
+		p.findings.notice(p.python.Notice())
+	} else {
+		p.findings.overwritten++
+	}
 	p.cover(attribution.Ended, now)
 	atomic.StoreUint32(&p.memory.Status.Control, shared.ControlPause)
 	p.memory.Close()

@@ -102,7 +102,11 @@ func (e *examination) checkScene() Check {
 				"If the cause is a CUDA error, check that the GPU is free and that other CUDA programs run. Otherwise see docs/troubleshooting.md.")
 		}
 		if scene.ms(pprofout.TypeSyncs) == 0 {
-			return failed("none of a known program's calls was seen. "+strings.Join(scene.totals.Notices, " "),
+			said := scene.totals.Notices
+			for _, loss := range scene.totals.Losses {
+				said = append(said, fmt.Sprint(loss.Count, " ", loss.What))
+			}
+			return failed("none of a known program's calls was seen. "+strings.Join(said, " "),
 				"A sandbox must allow LD_PRELOAD, abstract Unix sockets, memfd_create and /proc, and ulimit -f and -v must leave 300 MB.")
 		}
 		if e.scene == nil || scene.faults() < e.scene.faults() {

@@ -3,7 +3,7 @@ package python
 import (
 	"encoding/binary"
 
-	"golang.org/x/sys/unix"
+	"gpublame/internal/procmem"
 )
 
 // A system call costs far more than copying this much, and a thread's frames, or
@@ -55,9 +55,7 @@ func (r *remote) read(address uint64, size int) object {
 }
 
 func (r *remote) fetch(address uint64, into []byte) []byte {
-	local := unix.Iovec{Base: &into[0]}
-	local.SetLen(len(into))
-	read, _ := unix.ProcessVMReadv(r.tid, []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(address), Len: len(into)}}, 0)
+	read, _ := procmem.Read(r.tid, address, into)
 	if r.failed = read != len(into); r.failed {
 		return nil
 	}

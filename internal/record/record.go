@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -17,6 +18,7 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/internal/analysis"
+	"gpublame/internal/cbuild"
 	"gpublame/internal/collect"
 	"gpublame/internal/recording"
 	"gpublame/internal/target"
@@ -101,6 +103,7 @@ func Run(options Options) (*Result, error) {
 	var end int64
 	var hung bool
 	var strays []string
+	var obstacles []target.Obstacle
 	var waiting, watching errgroup.Group
 	exited, stop := make(chan struct{}), make(chan struct{})
 	waiting.Go(func() (err error) {
@@ -114,7 +117,7 @@ func Run(options Options) (*Result, error) {
 		return nil
 	})
 	watching.Go(func() error {
-		strays = target.Strays(library, stop)
+		strays, obstacles = target.Strays(library, stop)
 		return nil
 	})
 	collector.Run(stop, emit, &run)
@@ -123,11 +126,12 @@ func Run(options Options) (*Result, error) {
 	if hung {
 		run.Notices = append(run.Notices, run.Program+" was told to end, but stayed in a CUDA call, so the recording ends there.")
 	} else {
-		run.Notices = append(run.Notices, endNotices(program, outcome, run)...)
+		run.Notices = append(run.Notices, endNotices(outcome, run)...)
 	}
+	run.Notices = append(run.Notices, confinementNotices(program, obstacles, library, run.UsedCUDA)...)
 	if len(strays) > 0 {
-		run.Notices = append(run.Notices, "Loaded the CUDA driver, but could not be recorded: "+listOf(strays)+
-			". It was started without LD_PRELOAD, as by env -i, or in another network namespace. Put gpublame record inside that command.")
+		run.Losses = append(run.Losses, pprofout.Loss{Count: int64(len(strays)), What: "programs loaded the CUDA driver, but could not be recorded: " + listOf(strays) +
+			". That happens without LD_PRELOAD, as under env -i, or in another network namespace. Put gpublame record inside that command."})
 	}
 	emit(&recording.Chunk{Run: &run})
 
@@ -142,16 +146,38 @@ func Run(options Options) (*Result, error) {
 	return result, err
 }
 
-func endNotices(program target.Program, outcome target.Outcome, run pprofout.Run) []string {
+func endNotices(outcome target.Outcome, run pprofout.Run) []string {
 	var notices []string
 	if name := outcome.Signal(); name != "" {
 		notices = append(notices, fmt.Sprintf("%s was killed by %s.", run.Program, name))
 	}
-	if obstacle := program.Obstacle(); obstacle != "" && !run.UsedCUDA {
-		notices = append(notices, fmt.Sprintf("%s %s, so gpublame's library could not be loaded into it, and its CUDA calls cannot be seen.", run.Program, obstacle))
-	}
 	if survivors := target.Survivors(); len(survivors) > 0 {
 		notices = append(notices, "Still running, and no longer recorded: "+listOf(survivors)+".")
+	}
+	return notices
+}
+
+// confinementNotices names each program that could not be preloaded, once.
+func confinementNotices(program target.Program, seen []target.Obstacle, library string, usedCUDA bool) []string {
+	if own, found := program.Obstacle(); found {
+		// While it ran it had the name of its file, not of a link, or only the start of that.
+		file, _ := filepath.EvalSymlinks(program.Path)
+		seen = append([]target.Obstacle{own}, slices.DeleteFunc(seen, func(o target.Obstacle) bool {
+			return strings.HasPrefix(own.Name, o.Name) || o.Name == filepath.Base(file)
+		})...)
+	}
+	var barred, notices []string
+	for i, obstacle := range seen {
+		isNew := !slices.ContainsFunc(seen[:i], func(earlier target.Obstacle) bool { return earlier.Name == obstacle.Name })
+		if isNew && (!usedCUDA || obstacle.MayHideCUDA()) {
+			barred = append(barred, obstacle.Name+" "+string(obstacle.Cause))
+		}
+	}
+	if len(barred) > 0 {
+		notices = append(notices, listOf(barred)+", so gpublame's library could not be loaded into it, and its CUDA calls cannot be seen.")
+	}
+	if notice := cbuild.Notice(library); notice != "" {
+		notices = append(notices, notice)
 	}
 	return notices
 }

@@ -21,6 +21,9 @@ type Memory struct {
 	// The process's mapping keeps a lock alive on its own open file, so being
 	// able to lock this one means that it has exited, or called exec.
 	witness int
+	// The name is written once, before the memory is sent.
+	program     [len(Status{}.Program)]byte
+	overwritten bool
 }
 
 // Map takes over the descriptor that a process has sent.
@@ -47,12 +50,23 @@ func Map(fd int) (*Memory, error) {
 		_ = unix.Close(witness)
 		return nil, fmt.Errorf("cannot map its shared memory: %w", err)
 	}
-	return &Memory{Layout: (*Layout)(unsafe.Pointer(&mapping[0])), mapping: mapping, witness: witness}, nil
+	layout := (*Layout)(unsafe.Pointer(&mapping[0]))
+	m := &Memory{Layout: layout, mapping: mapping, witness: witness}
+	// Zeros follow the name, unless it has been written over already.
+	copy(m.program[:len(m.program)-1], unix.ByteSliceToString(layout.Status.Program[:]))
+	return m, nil
 }
 
 // Abandoned reports whether the process can write no more.
 func (m *Memory) Abandoned() bool {
 	return unix.Flock(m.witness, unix.LOCK_SH|unix.LOCK_NB) == nil
+}
+
+// Overwritten reports whether the process has been caught writing at random here.
+// Reading on could make up threads and names without end.
+func (m *Memory) Overwritten() bool {
+	m.overwritten = m.overwritten || m.Status.Program != m.program
+	return m.overwritten
 }
 
 // Close unmaps the memory.

@@ -47,21 +47,24 @@ func nameOf(pid string) string {
 }
 
 // Strays names the descendants that loaded the CUDA driver out of the library's
-// reach. It looks now and then until stop is closed, so a brief one can escape it.
-func Strays(library string, stop <-chan struct{}) []string {
+// reach, and those that the library cannot get into. It looks now and then until
+// stop is closed, so a brief one can escape it.
+func Strays(library string, stop <-chan struct{}) (names []string, obstacles []Obstacle) {
 	const shortest, longest = 10 * time.Millisecond, time.Second
-	var names []string
 	search := straySearch{library: []byte(filepath.Base(library)), preloaded: map[string]bool{}}
+	barred := newObstacleSearch(search.library)
 	search.network, _ = os.Readlink("/proc/self/ns/net")
 	for began, pause := time.Now(), shortest; ; {
 		select {
 		case <-stop:
-			return names
+			return names, obstacles
 		case <-time.After(pause):
 		}
 		looked := time.Now()
 		for queue := childrenOf("self"); len(queue) > 0; queue = append(queue[1:], childrenOf(queue[0])...) {
-			if search.isStray(queue[0]) {
+			if obstacle, found := barred.find(queue[0]); found && !slices.Contains(obstacles, obstacle) {
+				obstacles = append(obstacles, obstacle)
+			} else if !found && search.isStray(queue[0]) {
 				if name := nameOf(queue[0]); name != "" && !slices.Contains(names, name) {
 					names = append(names, name)
 				}

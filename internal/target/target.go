@@ -3,7 +3,6 @@
 package target
 
 import (
-	"debug/elf"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -70,24 +69,6 @@ func startError(name string, err error) error {
 	return &StartError{status, fmt.Errorf("cannot run %q: %w", name, err)}
 }
 
-// Obstacle says why no library can be preloaded into the program, if that is so.
-func (p Program) Obstacle() string {
-	var status unix.Stat_t
-	if unix.Stat(p.Path, &status) == nil && (status.Mode&unix.S_ISUID != 0 && int(status.Uid) != os.Getuid() ||
-		status.Mode&unix.S_ISGID != 0 && int(status.Gid) != os.Getgid()) {
-		return "is set-user-ID or set-group-ID"
-	}
-	file, err := elf.Open(p.Path)
-	if err != nil {
-		return ""
-	}
-	defer func() { _ = file.Close() }()
-	if !slices.ContainsFunc(file.Progs, func(segment *elf.Prog) bool { return segment.Type == elf.PT_INTERP }) {
-		return "is linked statically"
-	}
-	return ""
-}
-
 // Process is a running program.
 type Process struct {
 	pid     int
@@ -129,14 +110,8 @@ func (p Program) Start(library string, settings []string, kept []os.Signal) (*Pr
 
 // isText tells a script with no #! line, which a shell would run, from a binary.
 func isText(path string) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = file.Close() }()
-	start := make([]byte, 128)
-	size, _ := file.Read(start)
-	return !slices.Contains(start[:size], 0)
+	start := startOf(path)
+	return start != nil && !slices.Contains(start, 0)
 }
 
 // Wait returns when the program has ended.

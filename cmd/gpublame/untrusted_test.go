@@ -1,0 +1,87 @@
+package main
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"gpublame/internal/harness"
+)
+
+func inflated(t *testing.T, path string) []byte {
+	reader, err := gzip.NewReader(bytes.NewReader(harness.ReadFile(t, path)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	content, err := io.ReadAll(reader)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return content
+}
+
+func TestNoOutputHoldsArgumentsEnvironmentOrStackMemory(t *testing.T) {
+	t.Parallel()
+	// Eight bytes, so that it fills every word of the stack that it is copied to.
+	const secret = "s3cr3tXY"
+	run := harness.Record(t, "--keep", "run.rec", "sh", "-c", `"$0" keep_secret `+secret+`; true`, cases(t, "untrusted"), secret).
+		With("TOKEN="+secret, secret+"=1", "RANK="+secret).Succeed()
+	wantSum(t, run.Profile, "launches", "main with_secret_on_stack", 4)
+	harness.Gpublame(t, "timeline", "run.rec").In(run.Dir).Succeed()
+	var chunks bytes.Buffer
+	for _, chunk := range readChunks(t, filepath.Join(run.Dir, "run.rec")) {
+		fmt.Fprintf(&chunks, "%+v %+v", chunk, chunk.Run)
+	}
+	word := binary.LittleEndian.Uint64([]byte(secret))
+	for name, content := range map[string][]byte{
+		"report": []byte(run.Stderr), "recording": chunks.Bytes(),
+		"profile": inflated(t, filepath.Join(run.Dir, harness.ProfileName)), "timeline": inflated(t, filepath.Join(run.Dir, defaultTrace)),
+		"page": []byte(harness.Gpublame(t, "report", "--format", "html").In(run.Dir).Succeed().Stdout),
+	} {
+		if !bytes.Contains(content, []byte("with_secret_on_stack")) {
+			t.Errorf("the %s lacks even the function's name, so the search proves nothing", name)
+		}
+		// As an address it would be a number, perhaps less 1.
+		for _, form := range [][]byte{[]byte(secret), binary.AppendUvarint(nil, word)[1:], []byte(strconv.FormatUint(word, 10)[:15])} {
+			if bytes.Contains(content, form) {
+				t.Errorf("the %s holds the secret, as %q", name, form)
+			}
+		}
+	}
+}
+
+func TestAProgramThatWritesOverAllOfItsSharedMemory(t *testing.T) {
+	for _, how := range []string{"all", "threes", "small", "sparse"} {
+		for seed, pause := range []string{"0", "150"} {
+			if how == "all" && seed == 0 {
+				continue
+			}
+			t.Run(how+" after "+pause, func(t *testing.T) {
+				command := harness.Record(t, "--keep", "run.rec", cases(t, "untrusted"), "wreck", how, strconv.Itoa(seed), pause).With("COLUMNS=1000")
+				// The library's own threads may die of it, and the program with them.
+				run := command.Run()
+				if run.Status > 0 || run.Profile == nil {
+					t.Fatalf("got %v, want a profile", run)
+				}
+				if how != "sparse" && run.Status == 0 {
+					wantOnce(t, run, "processes wrote over gpublame's memory")
+				}
+				// This is the most of gpublame and of the program, which touches all 270 MB.
+				if megabytes := command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss >> 10; megabytes > 600 {
+					t.Errorf("%d MB of memory were used", megabytes)
+				}
+				replayed := harness.Gpublame(t, "report", "--all", "run.rec").In(run.Dir).Succeed()
+				if strings.Contains(replayed.Stdout, "recording is truncated") {
+					t.Errorf("the recording is not whole: %v", replayed)
+				}
+			})
+		}
+	}
+}

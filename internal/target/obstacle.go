@@ -1,0 +1,204 @@
+package target
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"gpublame/internal/elffile"
+)
+
+// Cause says why no library can be preloaded into a program.
+type Cause string
+
+// The causes. Each follows a program's name.
+const (
+	static     Cause = "is linked statically"
+	foreign    Cause = "is a 32-bit program"
+	privileged Cause = "is set-user-ID or set-group-ID"
+	capable    Cause = "has file capabilities"
+	otherUser  Cause = "runs as another user"
+)
+
+// Obstacle is a program that the library cannot get into.
+type Obstacle struct {
+	Name  string
+	Cause Cause
+}
+
+// MayHideCUDA is false for a kind of program that launchers and shell tools often
+// are, and that can hardly load the driver.
+func (o Obstacle) MayHideCUDA() bool { return o.Cause != static && o.Cause != foreign }
+
+// Obstacle returns that of the program, or of a script's interpreter, if there is one.
+func (p Program) Obstacle() (Obstacle, bool) {
+	const mostInterpreters = 4 // as in the kernel
+	path := p.Path
+	for range mostInterpreters {
+		if interpreter := interpreterOf(startOf(path)); interpreter != "" {
+			path = interpreter
+		}
+	}
+	cause := causeInFile(path)
+	return Obstacle{filepath.Base(path), cause}, cause != ""
+}
+
+func startOf(path string) []byte {
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = file.Close() }()
+	start := make([]byte, 256)
+	size, _ := file.Read(start)
+	return start[:size]
+}
+
+func interpreterOf(start []byte) string {
+	line, _, _ := bytes.Cut(start, []byte("\n"))
+	if command, isScript := bytes.CutPrefix(line, []byte("#!")); isScript {
+		for word := range bytes.FieldsSeq(command) {
+			return string(word)
+		}
+	}
+	return ""
+}
+
+func causeInFile(path string) Cause {
+	if cause := privilegeOf(path); cause != "" {
+		return cause
+	}
+	if bytes.HasPrefix(startOf(path), []byte(elf.ELFMAG+"\x01")) {
+		return foreign
+	}
+	file, err := elffile.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = file.Close() }()
+	// The loader has no interpreter either, but can be run as a program, and preloads.
+	if file.Segment(elf.PT_INTERP).Size == 0 && !hasSoname(file) {
+		return static
+	}
+	return ""
+}
+
+func hasSoname(file *elffile.File) bool {
+	for entries := file.Segment(elf.PT_DYNAMIC).At(0); entries.More(); entries.Skip(8) {
+		if elf.DynTag(entries.Uint(8)) == elf.DT_SONAME {
+			return true
+		}
+	}
+	return false
+}
+
+// privilegeOf goes by whether running the file would change our rights.
+func privilegeOf(path string) Cause {
+	var status unix.Stat_t
+	var filesystem unix.Statfs_t
+	if errors.Join(unix.Stat(path, &status), unix.Statfs(path, &filesystem)) != nil || filesystem.Flags&unix.ST_NOSUID != 0 {
+		return ""
+	}
+	if size, _ := unix.Getxattr(path, "security.capability", nil); size > 0 && os.Getuid() != 0 {
+		return capable
+	}
+	const setGroup = unix.S_ISGID | unix.S_IXGRP
+	if barred, _ := unix.PrctlRetInt(unix.PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0); barred != 1 &&
+		(status.Mode&unix.S_ISUID != 0 && int(status.Uid) != os.Getuid() || status.Mode&setGroup == setGroup && int(status.Gid) != os.Getgid()) {
+		return privileged
+	}
+	return ""
+}
+
+// procStatus is /proc/PID/status, which anybody may read.
+type procStatus map[string][]string
+
+func readStatus(pid string) procStatus {
+	text, _ := os.ReadFile("/proc/" + pid + "/status")
+	return parseStatus(string(text))
+}
+
+func parseStatus(text string) procStatus {
+	status := procStatus{}
+	for line := range strings.Lines(text) {
+		key, values, _ := strings.Cut(line, ":")
+		status[key] = strings.Fields(values)
+	}
+	return status
+}
+
+// causeBeside compares a process's rights with our own.
+func (s procStatus) causeBeside(own procStatus) Cause {
+	const real, effective = 0, 1
+	user, group := s["Uid"], s["Gid"]
+	switch {
+	case len(user) <= effective || len(group) <= effective || len(own["Uid"]) <= effective:
+		return ""
+	case user[real] != user[effective] || group[real] != group[effective]:
+		return privileged
+	case user[effective] != own["Uid"][effective]:
+		return otherUser
+	}
+	return ""
+}
+
+// obstacleSearch finds the obstacles among running processes.
+type obstacleSearch struct {
+	library []byte
+	own     procStatus
+	ownFile string
+	byFile  map[string]Cause
+}
+
+func newObstacleSearch(library []byte) *obstacleSearch {
+	ownFile, _ := os.Executable()
+	return &obstacleSearch{library, readStatus(strconv.Itoa(os.Getpid())), ownFile, map[string]Cause{}}
+}
+
+func (s *obstacleSearch) find(pid string) (Obstacle, bool) {
+	link := "/proc/" + pid + "/exe"
+	path, err := os.Readlink(link)
+	// Our own children are copies of us until they call exec, and one is the witness.
+	if path == s.ownFile || errors.Is(err, os.ErrNotExist) {
+		return Obstacle{}, false
+	}
+	if err == nil {
+		cause, known := s.byFile[path]
+		if !known {
+			if cause = causeInFile(link); nameOf(pid) == filepath.Base(path) {
+				s.byFile[path] = cause
+			} else {
+				return Obstacle{}, false
+			}
+		}
+		if cause != "" {
+			return Obstacle{filepath.Base(path), cause}, !isWitness(pid)
+		}
+		// Only root can see into another user's process.
+		if os.Geteuid() != 0 {
+			return Obstacle{}, false
+		}
+	}
+	status := readStatus(pid)
+	cause := status.causeBeside(s.own)
+	if cause == "" && err != nil && len(status["CapPrm"]) == 1 && strings.Trim(status["CapPrm"][0], "0") != "" && os.Geteuid() != 0 {
+		cause = capable
+	}
+	if cause == "" {
+		return Obstacle{}, false
+	}
+	// A server may change its user long after it loaded the library.
+	mappings, unread := os.ReadFile("/proc/" + pid + "/maps")
+	return Obstacle{strings.Join(status["Name"], " "), cause}, unread != nil || len(mappings) > 0 && !bytes.Contains(mappings, s.library)
+}
+
+func isWitness(pid string) bool {
+	command, _ := os.ReadFile("/proc/" + pid + "/cmdline")
+	return string(command) == "cat\x00"
+}
