@@ -8,7 +8,6 @@ import (
 	"cmp"
 	_ "embed"
 	"slices"
-	"strings"
 
 	"gpublame/wrappers"
 )
@@ -19,6 +18,7 @@ var builtinText string
 // List holds the treatment of every function in the tables. All methods but
 // Override may be called concurrently.
 type List struct {
+	tables    []wrappers.Table
 	functions map[string]*function // by plain name
 	symbols   []symbol             // sorted, so that a glob scans only its prefix
 }
@@ -26,6 +26,7 @@ type List struct {
 type function struct {
 	name             string
 	isRuntime        bool
+	inLibrary        bool // so it only names the calls that it makes, and takes no role
 	builtin, current Treatment
 	// twins are the driver functions that do a runtime function's work, or the
 	// runtime functions that use a driver function, the usual one first.
@@ -39,9 +40,13 @@ type symbol struct {
 
 func (f *function) changed() bool { return f.current != f.builtin }
 
-// Builtin returns a new list with the default treatments.
-func Builtin() *List {
-	l := flagAll(wrappers.Tables())
+// Builtin returns a new list with the default treatments of the driver and the runtime.
+func Builtin() *List { return For(wrappers.Tables()) }
+
+// For returns a new list with the default treatments of the functions of
+// wrappers.Select's tables.
+func For(tables []wrappers.Table) *List {
+	l := flagAll(tables)
 	rules, err := parseRules("builtin.txt", builtinText)
 	if err == nil {
 		err = l.linkTwins(twinsText)
@@ -57,13 +62,13 @@ func Builtin() *List {
 }
 
 func flagAll(tables []wrappers.Table) *List {
-	l := &List{functions: map[string]*function{}}
+	l := &List{tables: tables, functions: make(map[string]*function, wrappers.CountFunctions(tables))}
 	for _, table := range tables {
 		for _, declared := range table.Functions {
 			name := plainName(declared.Name)
 			f := l.functions[name]
 			if f == nil {
-				f = &function{name: name, isRuntime: strings.HasPrefix(table.Name, "runtime"), builtin: Flagged, current: Flagged}
+				f = &function{name: name, isRuntime: table.Kind == wrappers.Runtime, inLibrary: table.Kind >= wrappers.Library, builtin: Flagged, current: Flagged}
 				l.functions[name] = f
 			}
 			l.symbols = append(l.symbols, symbol{declared.Name, f})
@@ -83,10 +88,13 @@ func plainName(symbol string) string {
 	return name
 }
 
+// Tables returns the tables that the list was made for.
+func (l *List) Tables() []wrappers.Table { return l.tables }
+
 func (l *List) find(symbol string) *function { return l.functions[plainName(symbol)] }
 
-// Treatment returns what the list says of any form of a driver or runtime
-// function. A function that the tables do not know is Skipped.
+// Treatment returns what the list says of any form of a function. One
+// that the tables do not know is Skipped.
 func (l *List) Treatment(symbol string) Treatment {
 	if f := l.find(symbol); f != nil {
 		return f.current

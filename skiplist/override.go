@@ -46,6 +46,9 @@ func (l *List) apply(rules []rule) outcome {
 				}
 				treatment = max(f.builtin, Flagged)
 			}
+			if f.inLibrary {
+				treatment = min(treatment, Flagged)
+			}
 			if f.isRuntime && treatment != Skipped {
 				result.restoreTwins(f, i)
 			}

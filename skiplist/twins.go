@@ -35,11 +35,10 @@ func (l *List) linkTwins(text string) error {
 		if !runtime.isRuntime || slices.Contains(listed, runtime) {
 			continue
 		}
-		driver := l.functions["cu"+strings.TrimPrefix(name, "cuda")]
-		if driver == nil {
-			return fmt.Errorf("twins: %s has no namesake in the driver, so it needs a line", name)
+		// A function from a user's table of a newer runtime may have none.
+		if driver := l.functions["cu"+strings.TrimPrefix(name, "cuda")]; driver != nil {
+			runtime.twins, driver.twins = []*function{driver}, slices.Insert(driver.twins, 0, runtime)
 		}
-		runtime.twins, driver.twins = []*function{driver}, slices.Insert(driver.twins, 0, runtime)
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"gpublame/internal/listfile"
 	"gpublame/wrappers"
 )
 
@@ -69,10 +70,18 @@ func TestTwinsMustNameRealFunctionsAndCoverTheRuntime(t *testing.T) {
 	for text, want := range map[string]string{
 		"cuMemFree cuMemFree": "cuMemFree is not a runtime function",
 		"cudaFree cuFree":     "cuFree is not a driver function",
-		"":                    "has no namesake",
 	} {
 		if err := flagAll(wrappers.Tables()).linkTwins(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("linkTwins(%q) = %v, want %q", text, err, want)
+		}
+	}
+	listed := map[string]bool{}
+	for _, line := range listfile.Entries(twinsText) {
+		listed[listfile.Words(line)[0]] = true
+	}
+	for name, f := range Builtin().functions {
+		if f.isRuntime && len(f.twins) == 0 && !listed[name] {
+			t.Errorf("%s has no namesake in the driver, so it needs a line", name)
 		}
 	}
 }

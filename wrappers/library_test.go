@@ -1,7 +1,6 @@
 package wrappers_test
 
 import (
-	"cmp"
 	"debug/elf"
 	"regexp"
 	"slices"
@@ -51,7 +50,10 @@ func TestTheLibraryExportsOnlyWrappersAndHooks(t *testing.T) {
 	}
 	for _, table := range wrappers.Tables() {
 		for _, function := range table.Functions {
-			name := function.Name + "@" + cmp.Or(table.SymbolVersion, "GPUBLAME")
+			name := function.Name + "@GPUBLAME"
+			if table.Kind == wrappers.Runtime {
+				name = function.Name + "@" + table.Releases[0].Soname
+			}
 			if symbol, ok := exported[name]; !ok || !symbol.VersionIndex.IsHidden() {
 				t.Errorf("%s: exported = %t; want it exported, and hidden from dlsym", name, ok)
 			}

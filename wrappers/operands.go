@@ -38,13 +38,14 @@ func (f Function) param(matches func(Param) bool) (string, bool) {
 
 func word(variable string) string { return "(uint64_t)" + variable }
 
-func findOperands(table *Table, f Function) operands {
+func findOperands(w wrapper) operands {
 	var found operands
+	table, f := w.table, w.Function
 	found.findStream(table, f)
-	switch base := BaseName(f.Name); {
-	case base == "cuGetProcAddress":
-		found.add("gb_looked_up(%s, %s);", variable(f.Params[0]), variable(f.Params[1]))
-	case strings.HasPrefix(base, "cuMemcpy"):
+	switch lookup := w.lookupStatement(); {
+	case lookup != "":
+		found.add("%s", lookup)
+	case strings.HasPrefix(f.Name, "cuMemcpy"):
 		found.findTransfers(table, f)
 	default:
 		found.findHandles(f)

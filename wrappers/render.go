@@ -2,7 +2,6 @@ package wrappers
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,154 +19,149 @@ const (
 	functionsPerFile = 200
 )
 
-// render returns the generated C sources and linker script, by file name.
-func render(tables []Table) (map[string][]byte, error) {
-	var header, index, script bytes.Buffer
-	header.WriteString(banner + "enum {\n")
-	index.WriteString(banner + "#include \"wrapper.h\"\n")
-	fmt.Fprintf(&script, "%s { local: gb_*; };\nlibcupti.so.12 {};\nlibcupti.so.13 {};\n", firstVersion)
+// How a wrapper is reached: the names of enum gb_route.
+const (
+	bySymbol    = "GB_BY_SYMBOL"
+	byLookup    = "GB_BY_LOOKUP"
+	byRouter    = "GB_BY_ROUTER"
+	byInjection = "GB_BY_INJECTION"
+)
 
-	files := map[string][]byte{}
-	var entries []string
+// wrapper is a function as the generated C knows it. Its type there is gb_type_NUMBER.
+type wrapper struct {
+	Function
+	signature
+	table  *Table
+	number int
+}
+
+// rendering is the generated files in the making.
+type rendering struct {
+	flavor
+	generated map[string][]byte
+	// The parts of functions.h and functions.c, and the versions of the symbols.
+	numbers, declarations, entries bytes.Buffer
+	versions                       []string
+}
+
+// render returns the generated sources and linker script, by file name. The
+// tables must be in the order of their kinds, from the driver's on.
+func (f flavor) render(tables []Table) (map[string][]byte, error) {
+	r := rendering{flavor: f, generated: map[string][]byte{}, versions: []string{firstVersion, "libcupti.so.12", "libcupti.so.13"}}
+	var all []wrapper
+	var ends [Injected + 1]int
 	for t := range tables {
-		table, isDriver := &tables[t], t == 0
-		if table.SymbolVersion != "" {
-			fmt.Fprintf(&script, "%s {};\n", table.SymbolVersion)
-		}
-		for part := range slices.Chunk(table.Functions, functionsPerFile) {
-			file := sourceFile{table: table, declared: map[string]bool{}}
-			file.WriteString(banner + "#include \"wrapper.h\"\n")
-			for _, function := range part {
-				number := len(entries) + 1
-				if err := file.wrap(function, number, isDriver); err != nil {
-					return nil, fmt.Errorf("%s: %w", function.Name, err)
-				}
-				if isDriver {
-					fmt.Fprintf(&header, "  GB_F_%s = %d,\n", function.Name, number)
-					fmt.Fprintf(&index, "extern char gb_stand_in_%d[] __attribute__((visibility(\"hidden\")));\n", number)
-					entries = append(entries, fmt.Sprintf("{%q, NULL, gb_stand_in_%d, %d}", function.Name, number, function.CUPTIID))
-				} else {
-					entries = append(entries, fmt.Sprintf("{%q, %q, NULL, 0}", function.Name, table.SymbolVersion))
-				}
+		table, first := &tables[t], len(all)
+		for _, function := range table.Functions {
+			s, err := table.signature(function)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", function.Name, err)
 			}
-			files[fmt.Sprintf("%s-%d.c", table.Name, len(entries))] = file.Bytes()
+			all = append(all, wrapper{function, s, table, len(all) + 1})
+		}
+		for part := range slices.Chunk(all[first:], functionsPerFile) {
+			r.writeWrappers(part)
+		}
+		for kind := table.Kind; kind <= Injected; kind++ {
+			ends[kind] = len(all)
 		}
 	}
-	fmt.Fprintf(&header, "  GB_DRIVER_END = %d,\n  GB_FUNCTION_END = %d,\n};\n", len(tables[0].Functions)+1, len(entries)+1)
-	fmt.Fprintf(&index, "const struct gb_function gb_functions[GB_FUNCTION_END] = {\n  {0},\n  %s\n};\n", strings.Join(entries, ",\n  "))
-	files["functions.h"], files["functions.c"], files[versionScript] = header.Bytes(), index.Bytes(), script.Bytes()
-	return files, nil
+	routed := all[ends[Runtime]:ends[Library]]
+	r.writeRoutes(routed)
+
+	r.generated["functions.h"] = fmt.Appendf(nil, "%s#define GB_HAS_LIBRARIES %d\n#define GB_FORWARDS_LIBRARIES %d\nenum {\n%s"+
+		"  GB_DRIVER_END = %d,\n  GB_RUNTIME_END = %d,\n  GB_LIBRARY_END = %d,\n  GB_FUNCTION_END = %d,\n};\n",
+		banner, bit(len(routed) > 0), bit(f.forwardsLibraries), &r.numbers, ends[Driver]+1, ends[Runtime]+1, ends[Library]+1, len(all)+1)
+	r.generated["functions.c"] = fmt.Appendf(nil, "%s#include \"wrapper.h\"\n%sconst struct gb_function gb_functions[GB_FUNCTION_END] = {\n  {0},\n%s};\n",
+		banner, &r.declarations, &r.entries)
+	r.generated[versionScript] = fmt.Appendf(nil, "%s { local: gb_*; };\n%s {};\n", firstVersion, strings.Join(r.versions[1:], " {};\n"))
+	return r.generated, nil
 }
 
-// sourceFile is a file of wrappers for functions of one table.
-type sourceFile struct {
-	bytes.Buffer
-	table    *Table
-	declared map[string]bool
+func bit(set bool) int {
+	if set {
+		return 1
+	}
+	return 0
 }
 
-// signature is a function's type, in C.
-type signature struct {
-	result, parameters, arguments string
-	returnsStatus                 bool
+// version returns a symbol version's index, and makes the linker define it.
+func (r *rendering) version(name string) int {
+	if !slices.Contains(r.versions, name) {
+		r.versions = append(r.versions, name)
+	}
+	return slices.Index(r.versions, name)
 }
 
-func (f *sourceFile) wrap(function Function, number int, isDriver bool) error {
-	s, err := f.signature(function)
-	if err != nil {
-		return err
-	}
-	var found operands
-	if isDriver {
-		found = findOperands(f.table, function)
-	}
-	fmt.Fprintf(f, "\n/* %s */\ntypedef %s gb_type_%d(%s);\n", function.Name, s.result, number, s.parameters)
-	fmt.Fprintf(f, "GB_EXPORT %s gb_export_%d(%s) {\n", s.result, number, s.parameters)
-	fmt.Fprintf(f, "  gb_type_%d *shortcut = gb_shortcuts[%[1]d];\n  if (shortcut) return shortcut(%s);\n", number, s.arguments)
-	f.body(s, found, number, "GB_BY_SYMBOL")
-	fmt.Fprintf(f, "__asm__(\".symver gb_export_%d, %s@%s\");\n", number, function.Name, cmp.Or(f.table.SymbolVersion, firstVersion))
-	if isDriver {
-		fmt.Fprintf(f, "%s gb_stand_in_%d(%s) {\n", s.result, number, s.parameters)
-		f.body(s, found, number, "GB_BY_LOOKUP")
-	}
-	return nil
-}
-
-func (f *sourceFile) body(s signature, found operands, number int, route string) {
-	status, missing := "0", "("+s.result+"){0}"
-	if s.returnsStatus {
-		status, missing = "result", "GB_ERROR_NOT_FOUND"
-	}
-	fmt.Fprintf(f, "  struct gb_call call;\n  gb_type_%d *target = GB_ENTER(&call, %[1]d, %s, %s, %s);\n",
-		number, route, cmp.Or(found.stream, "0"), cmp.Or(found.handle, "0"))
-	fmt.Fprintf(f, "  if (!target) return %s;\n  %s result = target(%s);\n", missing, s.result, s.arguments)
-	if len(found.onSuccess) > 0 {
-		fmt.Fprintf(f, "  if (result == 0) {\n    %s\n  }\n", strings.Join(found.onSuccess, "\n    "))
-	}
-	fmt.Fprintf(f, "  gb_leave(&call, %s);\n  return result;\n}\n", status)
-}
-
-func (f *sourceFile) signature(function Function) (signature, error) {
-	result, err := f.cType(function.Result)
-	if err != nil {
-		return signature{}, err
-	}
-	var parameters, arguments []string
-	for _, param := range function.Params {
-		cType, err := f.cType(param.Type)
-		if err != nil {
-			return signature{}, err
+// writeWrappers makes a file for functions of one table.
+func (r *rendering) writeWrappers(part []wrapper) {
+	var file bytes.Buffer
+	var structs []string
+	for _, w := range part {
+		version, standIn := "NULL", "NULL"
+		if w.table.Kind <= Runtime || !r.forwardsLibraries {
+			structs = append(structs, w.structs...)
+			fmt.Fprintf(&file, "\n/* %s */\ntypedef %s gb_type_%d(%s);\n", w.Name, w.result, w.number, w.parameters)
 		}
-		parameters = append(parameters, cType+" "+variable(param))
-		arguments = append(arguments, variable(param))
+		switch {
+		case w.table.Kind == Driver:
+			fmt.Fprintf(&r.numbers, "  GB_F_%s = %d,\n", w.Name, w.number)
+			r.writeExport(&file, w, firstVersion)
+			standIn = r.writeStandIn(&file, w, byLookup)
+		case w.table.Kind == Runtime:
+			version = `"` + w.table.Releases[0].Soname + `"`
+			r.writeExport(&file, w, w.table.Releases[0].Soname)
+		case r.forwardsLibraries:
+		case w.table.Kind == Library:
+			standIn = r.writeStandIn(&file, w, byRouter)
+		default:
+			standIn = r.writeStandIn(&file, w, byInjection)
+		}
+		fmt.Fprintf(&r.entries, "  {\"%s\", %s, %s, %d},\n", w.Name, version, standIn, w.CUPTIID)
 	}
-	return signature{
-		result:        result,
-		parameters:    cmp.Or(strings.Join(parameters, ", "), "void"),
-		arguments:     strings.Join(arguments, ", "),
-		returnsStatus: function.Result.Spelling == "CUresult" || function.Result.Spelling == "cudaError_t",
-	}, nil
+	if file.Len() > 0 {
+		slices.Sort(structs)
+		r.generated[fmt.Sprintf("wrappers-%d.c", part[0].number)] = fmt.Appendf(nil, "%s#include \"%s\"\n%s%s",
+			banner, r.header, strings.Join(slices.Compact(structs), ""), &file)
+	}
 }
 
-// variable names a parameter so that it cannot clash with a wrapper's own names.
-func variable(param Param) string { return "p_" + param.Name }
-
-func scalarType(class Class) (string, bool) {
-	switch class {
-	case Int8, Int16, Int32, Int64:
-		return "int" + string(class[1:]) + "_t", true
-	case Uint8, Uint16, Uint32, Uint64:
-		return "uint" + string(class[1:]) + "_t", true
-	case Float32:
-		return "float", true
-	case Float64:
-		return "double", true
-	case Pointer:
-		return "void *", true
-	}
-	return "", false
+func (r *rendering) writeExport(file *bytes.Buffer, w wrapper, version string) {
+	r.version(version)
+	fmt.Fprintf(file, "GB_EXPORT %s gb_export_%d(%s) {\n", w.result, w.number, w.parameters)
+	r.body(file, w, bySymbol)
+	fmt.Fprintf(file, "}\n__asm__(\".symver gb_export_%d, %s@%s\");\n", w.number, w.Name, version)
 }
 
-// cType returns a type that is passed exactly as t is, declaring it if need be.
-func (f *sourceFile) cType(t Type) (string, error) {
-	if scalar, ok := scalarType(t.Class); ok {
-		return scalar, nil
+func (r *rendering) writeStandIn(file *bytes.Buffer, w wrapper, route string) (name string) {
+	name = fmt.Sprint("gb_stand_in_", w.number)
+	fmt.Fprintf(&r.declarations, "extern char %s[] __attribute__((visibility(\"hidden\")));\n", name)
+	fmt.Fprintf(file, "%s %s(%s) {\n", w.result, name, w.parameters)
+	r.body(file, w, route)
+	file.WriteString("}\n")
+	return name
+}
+
+// returnsStatus reports whether the result is a CUDA error code.
+func (w wrapper) returnsStatus() bool {
+	return w.Result.Spelling == "CUresult" || w.Result.Spelling == "cudaError_t"
+}
+
+// returnIfMissing is the statement for a driver or runtime function that no loaded library has.
+func (w wrapper) returnIfMissing() string {
+	switch {
+	case w.returnsStatus():
+		return "return GB_ERROR_NOT_FOUND;"
+	case w.Result.Class == Void:
+		return "return;"
 	}
-	layout, ok := f.table.Struct(t.Spelling)
-	if !ok {
-		return "", fmt.Errorf("the type %q cannot be passed on", t.Spelling)
+	return "return (" + w.result + "){0};"
+}
+
+// lookupStatement is what must follow a successful call of a function that looks others up.
+func (w wrapper) lookupStatement() string {
+	if w.table.Kind != Driver || BaseName(w.Name) != "cuGetProcAddress" {
+		return ""
 	}
-	// Up to this size a struct travels in registers, which its fields' types choose.
-	const registerBytes = 16
-	if layout.Size <= registerBytes && slices.ContainsFunc(layout.Fields, func(field Field) bool {
-		return field.Type.Class == Float32 || field.Type.Class == Float64
-	}) {
-		return "", fmt.Errorf("the type %q, a small struct with floating-point fields, cannot be passed on", t.Spelling)
-	}
-	name := fmt.Sprintf("struct gb_bytes_%d_%d", layout.Size, layout.Align)
-	if !f.declared[name] {
-		f.declared[name] = true
-		fmt.Fprintf(f, "\n%s { _Alignas(%d) char bytes[%d]; };\n", name, layout.Align, layout.Size)
-	}
-	return name, nil
+	return fmt.Sprintf("gb_looked_up(%s, %s);", variable(w.Params[0]), variable(w.Params[1]))
 }

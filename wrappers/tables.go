@@ -1,54 +1,124 @@
 package wrappers
 
 import (
-	_ "embed"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
 	"slices"
 	"strings"
+
+	"gpublame/internal/listfile"
 )
 
-//go:generate go run ./generate tables
+//go:generate go run ./generate tables ../docs/functions.md
 
-var (
-	//go:embed tables/driver.tsv
-	driverText string
-	//go:embed tables/runtime12.tsv
-	runtime12Text string
-	//go:embed tables/runtime13.tsv
-	runtime13Text string
-)
+//go:embed tables
+var builtinFiles embed.FS
 
-// Tables returns the built-in tables: the driver's, then that of each major
-// version of the runtime. The caller owns the result.
+// LibraryNames lists the built-in tables that are used only on request.
+func LibraryNames() []string {
+	return []string{"cublas", "cublaslt", "cudnn", "cufft", "curand", "cusolver", "cusparse", "nccl", "nvblas", "nvjpeg", "nvml", "nvrtc", "nvtx"}
+}
+
+// Tables returns the tables that are always used: the driver's, then that of
+// each major version of the runtime. The caller owns the result.
 func Tables() []Table {
-	var tables []Table
-	for _, text := range []string{driverText, runtime12Text, runtime13Text} {
-		table, err := ParseTable(text)
-		if err != nil {
-			panic("a built-in table is damaged; run go generate: " + err.Error())
+	return []Table{builtin("driver"), builtin("runtime12"), builtin("runtime13")}
+}
+
+func builtin(name string) Table {
+	text, err := builtinFiles.ReadFile("tables/" + name + ".tsv")
+	p := tableParser{err: err}
+	p.read(func(yield func(int, string) bool) {
+		for line := range strings.Lines(string(text)) {
+			if line[0] != '#' && !yield(0, line[:len(line)-1]) {
+				return
+			}
 		}
-		tables = append(tables, table)
-	}
-	return tables
-}
-
-// Struct returns the layout of the type with this spelling.
-func (t *Table) Struct(name string) (Struct, bool) {
-	i, found := slices.BinarySearchFunc(t.Structs, name, func(s Struct, name string) int {
-		return strings.Compare(s.Name, name)
 	})
-	if !found {
-		return Struct{}, false
+	if p.err != nil {
+		panic("a built-in table is damaged; run go generate: " + p.err.Error())
 	}
-	return t.Structs[i], true
+	return p.table
 }
 
-// BaseName returns the name that a program's source uses for a symbol:
-// cuMemcpyDtoH for cuMemcpyDtoH_v2_ptds.
-func BaseName(symbol string) string {
-	symbol = strings.TrimSuffix(strings.TrimSuffix(symbol, "_ptsz"), "_ptds")
-	stem := strings.TrimRight(symbol, "0123456789")
-	if base, versioned := strings.CutSuffix(stem, "_v"); versioned && stem != symbol {
-		return base
+// Select returns Tables, and those that the choices ask for, ordered by Kind. A
+// choice is the name of a built-in table, "all", or the path of a table's file.
+func Select(choices []string) ([]Table, error) {
+	tables := Tables()
+	var names []string
+	for _, choice := range choices {
+		switch name := strings.ToLower(strings.TrimSpace(choice)); {
+		case name == "all":
+			// NVBLAS has the names of CPU BLAS.
+			names = append(names, slices.DeleteFunc(LibraryNames(), func(name string) bool { return name == "nvblas" })...)
+		case slices.Contains(LibraryNames(), name):
+			names = append(names, name)
+		case name == "driver" || name == "runtime" || name == "":
+		default:
+			table, err := readTable(choice)
+			if err != nil {
+				return nil, err
+			}
+			tables = withTable(tables, table)
+		}
 	}
-	return symbol
+	// In any order they give one library, which is built once.
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		tables = withTable(tables, builtin(name))
+	}
+	slices.SortStableFunc(tables, func(a, b Table) int { return int(a.Kind) - int(b.Kind) })
+	if count := CountFunctions(tables); count >= math.MaxUint16 {
+		return nil, fmt.Errorf("the tables have %d functions, and at most %d can be wrapped at once", count, math.MaxUint16-1)
+	}
+	return tables, nil
+}
+
+// CountFunctions returns how many functions the tables have.
+func CountFunctions(tables []Table) (count int) {
+	for i := range tables {
+		count += len(tables[i].Functions)
+	}
+	return count
+}
+
+func readTable(path string) (Table, error) {
+	const mostBytes = 64 << 20
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Table{}, fmt.Errorf("%q is neither a table's file nor one of all, %s", path, strings.Join(LibraryNames(), ", "))
+	}
+	if err != nil {
+		return Table{}, err
+	}
+	defer func() { _ = file.Close() }()
+	text, err := listfile.Read(file, "a table", mostBytes)
+	if err != nil {
+		return Table{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return ParseTable(path, text)
+}
+
+// withTable adds a table. One for a newer driver or runtime only brings its new
+// functions, since blame reads the arguments of the others by the built-in description.
+func withTable(tables []Table, added Table) []Table {
+	for i := range tables {
+		known := &tables[i]
+		if known.Kind == added.Kind && added.Kind != Library && (added.Kind != Runtime || known.Releases[0].Soname == added.Releases[0].Soname) {
+			known.Functions, known.Structs = Union(known.Functions, added.Functions), Union(known.Structs, added.Structs)
+			known.Enums = Union(added.Enums, known.Enums)
+			return tables
+		}
+		if added.Kind == Library && known.Kind < Library {
+			added.Functions = slices.DeleteFunc(added.Functions, func(function Function) bool {
+				_, taken := known.Function(function.Name)
+				return taken
+			})
+		}
+	}
+	return append(tables, added)
 }

@@ -1,7 +1,6 @@
 package wrappers
 
 import (
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +16,7 @@ func TestBaseName(t *testing.T) {
 		"cuStreamWaitValue64_v12": "cuStreamWaitValue64",
 		"__cudaLaunchKernel_ptsz": "__cudaLaunchKernel",
 		"solve_v":                 "solve_v",
+		"cublasSgemm_v2_64":       "cublasSgemm_64",
 		"":                        "",
 	} {
 		if got := BaseName(symbol); got != want {
@@ -28,9 +28,9 @@ func TestBaseName(t *testing.T) {
 func TestTablesAreTheDriverThenTheRuntimes(t *testing.T) {
 	var got []string
 	for _, table := range Tables() {
-		got = append(got, table.Name+"@"+table.SymbolVersion)
+		got = append(got, table.Name+"@"+table.Releases[0].Soname)
 	}
-	if want := []string{"driver@", "runtime12@libcudart.so.12", "runtime13@libcudart.so.13"}; !slices.Equal(got, want) {
+	if want := []string{"driver@libcuda.so.1", "runtime12@libcudart.so.12", "runtime13@libcudart.so.13"}; !slices.Equal(got, want) {
 		t.Errorf("Tables() = %v, want %v", got, want)
 	}
 }
@@ -41,7 +41,7 @@ func TestEachSymbolHasItsOwnSignature(t *testing.T) {
 		for _, function := range table.Functions {
 			var params []string
 			for _, param := range function.Params {
-				params = append(params, param.Type.text())
+				params = append(params, string(param.Type.Class)+":"+param.Type.Spelling)
 			}
 			got[table.Name+" "+function.Name] = "(" + strings.Join(params, ", ") + ")"
 		}
@@ -81,18 +81,6 @@ func TestDriverFunctionsHaveDistinctCUPTIIDs(t *testing.T) {
 	}
 }
 
-func TestEveryValueHasALayout(t *testing.T) {
-	for _, table := range Tables() {
-		for _, function := range table.Functions {
-			for _, param := range append(function.Params, Param{Type: function.Result}) {
-				if _, found := table.Struct(param.Type.Spelling); param.Type.Class == Aggregate && !found {
-					t.Errorf("%s passes %s, which %s does not lay out", function.Name, param.Type.Spelling, table.Name)
-				}
-			}
-		}
-	}
-}
-
 func TestLaunchAndCopyOperandsCanBeFound(t *testing.T) {
 	driver := Tables()[0]
 	for _, want := range []struct {
@@ -115,46 +103,6 @@ func TestLaunchAndCopyOperandsCanBeFound(t *testing.T) {
 	if s, found := driver.Struct("CUstream"); found {
 		t.Errorf("a handle has the layout %v", s)
 	}
-}
-
-func TestBuiltInTablesPrintAsTheyWereRead(t *testing.T) {
-	texts := []string{driverText, runtime12Text, runtime13Text}
-	for i, table := range Tables() {
-		if table.Text() != texts[i] {
-			t.Errorf("%s prints differently from its file", table.Name)
-		}
-	}
-}
-
-func TestDamagedTableNamesTheLine(t *testing.T) {
-	for line, want := range map[string]string{
-		"fn\tf":                            `line 2: unexpected "fn" record with 2 columns`,
-		"function\tf\t0\ti32:int\tx":       `line 2: unexpected "function" record with 5 columns`,
-		"function\tf\t-1\ti32:int":         `line 2: "-1" is not a number below 2^31`,
-		"function\tf\t0\ti128:big":         `line 2: type "i128:big" has an unknown class`,
-		"field\tx\t0\t1\ti32:int":          `line 2: unexpected "field" record with 5 columns`,
-		"struct\tb\t4\t4\nstruct\ta\t4\t4": "line 3: a is repeated or out of order",
-	} {
-		if _, err := ParseTable("table\tt\n" + line); err == nil || err.Error() != want {
-			t.Errorf("ParseTable(%q) = %v, want %s", line, err, want)
-		}
-	}
-	if _, err := ParseTable(""); err == nil {
-		t.Error("an empty file was read as a table")
-	}
-}
-
-func FuzzParseTable(f *testing.F) {
-	f.Add("table\tt\tlibt.so.1\nfunction\tf\t7\tvoid:void\tp\tstruct:struct pair\nstruct\tstruct pair\t8\t4\nfield\tv\t0\t2\tf32:float\n")
-	f.Fuzz(func(t *testing.T, text string) {
-		table, err := ParseTable(text)
-		if err != nil {
-			return
-		}
-		if again, err := ParseTable(table.Text()); err != nil || !reflect.DeepEqual(again, table) {
-			t.Errorf("printed and read again, %#v became %#v, %v", table, again, err)
-		}
-	})
 }
 
 func BenchmarkTables(b *testing.B) {

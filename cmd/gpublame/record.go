@@ -23,6 +23,7 @@ const defaultProfile = "gpublame.pb.gz"
 func recordCommand(outcome *target.Outcome) *cobra.Command {
 	var options record.Options
 	var skipList string
+	var wrap wrapFlag
 	var mine []string
 	command := &cobra.Command{
 		Use:   "record [flags] [--] PROGRAM [ARGUMENT...]",
@@ -41,7 +42,7 @@ starts recording, and is not passed on.`,
 			if len(arguments) == 0 {
 				return errors.New("name the program to record, as in 'gpublame record ./app'")
 			}
-			if options.List, err = loadSkipList(skipList); err != nil {
+			if options.List, err = loadSkipList(skipList, wrap); err != nil {
 				return err
 			}
 			options.Command = arguments
@@ -51,6 +52,7 @@ starts recording, and is not passed on.`,
 	command.Flags().SetInterspersed(false)
 	addOutputFlags(command, &options)
 	addSkipListFlag(command, &skipList)
+	wrap.addTo(command)
 	addMineFlag(command, &mine)
 	window, flags := &options.Window, command.Flags()
 	flags.BoolVar(&options.Light, "light", false, "record only sync points and samples, with no GPU times: cheap enough to leave on")

@@ -11,13 +11,14 @@ import (
 
 func skiplistCommand() *cobra.Command {
 	var path string
+	var wrap wrapFlag
 	command := &cobra.Command{
 		Use:   "skiplist",
 		Short: "Print how each CUDA function is treated",
 		Long:  "Print how each CUDA function is treated, in a form that can be edited and passed to --skip-list.",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			list, err := loadSkipList(path)
+			list, err := loadSkipList(path, wrap)
 			if err == nil {
 				_, err = list.WriteTo(os.Stdout)
 			}
@@ -25,6 +26,7 @@ func skiplistCommand() *cobra.Command {
 		},
 	}
 	addSkipListFlag(command, &path)
+	wrap.addTo(command)
 	return command
 }
 
@@ -32,8 +34,12 @@ func addSkipListFlag(command *cobra.Command, path *string) {
 	command.Flags().StringVar(path, "skip-list", "", "change how functions are treated, by the lines in `FILE`")
 }
 
-func loadSkipList(path string) (*skiplist.List, error) {
-	list := skiplist.Builtin()
+func loadSkipList(path string, wrap wrapFlag) (*skiplist.List, error) {
+	tables, err := wrap.tables()
+	if err != nil {
+		return nil, err
+	}
+	list := skiplist.For(tables)
 	if path == "" {
 		return list, nil
 	}

@@ -54,11 +54,11 @@ func TestEveryFormOfEveryReleaseReachesItsTable(t *testing.T) {
 		#endif`,
 		"extern \"C\" int __cudaGetKernel(void);\nextern \"C\"  int __cudaLaunchKernel(\n int kernel\n);")
 	useTinyToolkit(t, releases[1], "int cuRetired(void);", "")
-	if err := generate(output, releases); err != nil {
+	if _, err := generate(output, libraries()[:3], releases); err != nil {
 		t.Fatal(err)
 	}
 	for name, want := range map[string]string{
-		"driver":    " cuRetired#0 cuWork#5 cuWork_v2#9",
+		"driver":    "libcuda.so.1 cuRetired#0 cuWork#5 cuWork_v2#9",
 		"runtime12": "libcudart.so.12 cudaWork#0 cudaWork_ptsz#0",
 		"runtime13": "libcudart.so.13 __cudaLaunchKernel#0 cudaWork#0 cudaWork_ptsz#0",
 	} {
@@ -66,13 +66,16 @@ func TestEveryFormOfEveryReleaseReachesItsTable(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		table, err := wrappers.ParseTable(string(text))
-		got := table.SymbolVersion
+		table, err := wrappers.ParseTable(name, string(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := table.Releases[0].Soname
 		for _, function := range table.Functions {
 			got += fmt.Sprintf(" %s#%d", function.Name, function.CUPTIID)
 		}
-		if err != nil || got != want {
-			t.Errorf("%s holds %q (%v), want %q", name, got, err, want)
+		if got != want {
+			t.Errorf("%s holds %q, want %q", name, got, want)
 		}
 	}
 }
@@ -81,8 +84,8 @@ func TestNothingIsWrittenIfReleasesDisagree(t *testing.T) {
 	releases, output := pinnedReleases(), t.TempDir()
 	useTinyToolkit(t, releases[0], "int cuWork(long n);", "")
 	useTinyToolkit(t, releases[1], "int cuWork(int n);", "")
-	err := generate(output, releases)
-	if want := "the driver: cuWork has two ABIs: i32(i64) and i32(i32)"; err == nil || err.Error() != want {
+	_, err := generate(output, libraries()[:3], releases)
+	if want := "driver: cuWork cannot be wrapped: it has two signatures: i32(i64) and i32(i32)"; err == nil || err.Error() != want {
 		t.Errorf("generate = %v, want %s", err, want)
 	}
 	if written, _ := os.ReadDir(output); len(written) > 0 {
@@ -91,7 +94,7 @@ func TestNothingIsWrittenIfReleasesDisagree(t *testing.T) {
 }
 
 func TestHeadersAreInstalledOnceAndOnlyWhole(t *testing.T) {
-	r, bin := release{12, []string{"headers==1"}}, t.TempDir()
+	r, bin := release{12, "cuda12", []string{"headers==1"}}, t.TempDir()
 	mkdir, err := exec.LookPath("mkdir")
 	if err != nil {
 		t.Fatal(err)

@@ -1,7 +1,8 @@
-// Command generate writes the built-in function tables into the folder that it
-// is given. It reads pinned releases of NVIDIA's headers, which it installs from
-// conda-forge with micromamba, unless GPUBLAME_CUDA12_INCLUDE and
-// GPUBLAME_CUDA13_INCLUDE name folders that hold them.
+// Command generate writes the built-in function tables into a folder, and the
+// page of the manual that lists them. It reads pinned releases of NVIDIA's
+// headers, which it installs from conda-forge with micromamba, unless
+// GPUBLAME_CUDA12_INCLUDE, GPUBLAME_CUDA13_INCLUDE and GPUBLAME_NCCL_INCLUDE
+// name folders that hold them.
 package main
 
 import (
@@ -13,39 +14,33 @@ import (
 )
 
 func main() {
-	if len(os.Args) != 2 {
-		fmt.Fprintln(os.Stderr, "usage: generate FOLDER")
+	if len(os.Args) != 3 {
+		fmt.Fprintln(os.Stderr, "usage: generate FOLDER PAGE")
 		os.Exit(2)
 	}
-	if err := generate(os.Args[1], pinnedReleases()); err != nil {
+	tables, err := generate(os.Args[1], libraries(), pinnedReleases())
+	if err == nil {
+		err = os.WriteFile(os.Args[2], page(tables), 0o644)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "generate:", err)
 		os.Exit(1)
 	}
 }
 
 // generate writes nothing unless every table could be made.
-func generate(folder string, newestFirst []release) error {
-	var tables []wrappers.Table
-	var includes []string
-	for _, release := range newestFirst {
-		include, err := release.includeFolder()
-		if err != nil {
-			return err
+func generate(folder string, wanted []library, newestFirst []release) ([]wrappers.Table, error) {
+	tables := make([]wrappers.Table, len(wanted))
+	for i, l := range wanted {
+		var err error
+		if tables[i], err = l.table(newestFirst); err != nil {
+			return nil, fmt.Errorf("%s: %w", l.name, err)
 		}
-		runtime, err := runtimeTable(release.major, include)
-		if err != nil {
-			return fmt.Errorf("the runtime of CUDA %d: %w", release.major, err)
-		}
-		tables, includes = append(tables, runtime), append(includes, include)
 	}
-	driver, err := driverTable(includes)
-	if err != nil {
-		return fmt.Errorf("the driver: %w", err)
-	}
-	for _, table := range append(tables, driver) {
+	for _, table := range tables {
 		if err := os.WriteFile(filepath.Join(folder, table.Name+".tsv"), []byte(table.Text()), 0o644); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return nil
+	return tables, nil
 }

@@ -7,9 +7,9 @@ import (
 	"modernc.org/cc/v4"
 )
 
-// exportedFunctions finds, by symbol, the functions that the own files declare
-// and leave to a library to define.
-func exportedFunctions(ast *cc.AST, own map[string]bool) map[string]*cc.FunctionType {
+// exportedFunctions finds, by symbol, the functions that are declared and left to
+// the library to define.
+func exportedFunctions(ast *cc.AST, isOwn func(file, symbol string) bool) map[string]*cc.FunctionType {
 	functions := map[string]*cc.FunctionType{}
 	for unit := ast.TranslationUnit; unit != nil; unit = unit.TranslationUnit {
 		declaration := unit.ExternalDeclaration.Declaration
@@ -19,7 +19,7 @@ func exportedFunctions(ast *cc.AST, own map[string]bool) map[string]*cc.Function
 		for list := declaration.InitDeclaratorList; list != nil; list = list.InitDeclaratorList {
 			declarator := list.InitDeclarator.Declarator
 			function, isFunction := declarator.Type().(*cc.FunctionType)
-			if !isFunction || declarator.IsTypename() || !own[declarator.Position().Filename] {
+			if !isFunction || declarator.IsTypename() || !isOwn(declarator.Position().Filename, symbolOf(list.InitDeclarator)) {
 				continue
 			}
 			if !slices.ContainsFunc(ast.Scope.Nodes[declarator.Name()], isLocalDefinition) {
@@ -53,17 +53,20 @@ func enumerators(ast *cc.AST) map[string]int64 {
 	values := map[string]int64{}
 	for name, nodes := range ast.Scope.Nodes {
 		for _, node := range nodes {
-			enumerator, ok := node.(*cc.Enumerator)
-			if !ok {
-				continue
-			}
-			switch value := enumerator.Value().(type) {
-			case cc.Int64Value:
-				values[name] = int64(value)
-			case cc.UInt64Value:
-				values[name] = int64(value)
+			if enumerator, ok := node.(*cc.Enumerator); ok {
+				values[name], _ = valueOf(enumerator)
 			}
 		}
 	}
 	return values
+}
+
+func valueOf(enumerator *cc.Enumerator) (int64, bool) {
+	switch value := enumerator.Value().(type) {
+	case cc.Int64Value:
+		return int64(value), true
+	case cc.UInt64Value:
+		return int64(value), true
+	}
+	return 0, false
 }

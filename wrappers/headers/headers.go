@@ -22,9 +22,10 @@ import (
 
 // Unit is what a C file that uses a library would tell its compiler.
 type Unit struct {
-	// Headers are paths, read in this order. Only functions that these files
-	// declare themselves are described, so name inner headers too.
+	// Headers are paths, read in this order. Their functions are described.
 	Headers []string
+	// Adopts, if set, chooses more functions from the files that those include.
+	Adopts func(file, symbol string) bool
 	// Include lists the folders searched by #include, before the system's.
 	Include []string
 	// Defines are macros, as NAME or NAME=VALUE.
@@ -33,19 +34,13 @@ type Unit struct {
 	Extra string
 }
 
-// Library is what headers declare. Every list is sorted by name.
+// Library is what headers declare.
 type Library struct {
-	Functions []wrappers.Function
-	// Structs are those that the functions pass by value or through one pointer.
-	Structs []wrappers.Struct
-	Omitted []Omission
+	// Table has no name and no releases. Its structs are those that the
+	// functions pass by value or through one pointer.
+	wrappers.Table
 	// Enumerators holds every enumeration constant in scope.
 	Enumerators map[string]int64
-}
-
-// Omission is an exported function that cannot be wrapped.
-type Omission struct {
-	Name, Reason string
 }
 
 const extraName = "<extra>"
@@ -69,18 +64,20 @@ func Parse(unit Unit) (Library, error) {
 	if err != nil {
 		return Library{}, err
 	}
-	d := describer{structs: map[string]wrappers.Struct{}}
+	d := newDescriber()
 	var library Library
-	exported := exportedFunctions(ast, own)
+	exported := exportedFunctions(ast, func(file, symbol string) bool {
+		return own[file] || unit.Adopts != nil && unit.Adopts(file, symbol)
+	})
 	for _, symbol := range slices.Sorted(maps.Keys(exported)) {
 		function, err := d.function(symbol, exported[symbol])
 		if err != nil {
-			library.Omitted = append(library.Omitted, Omission{symbol, err.Error()})
+			library.Omitted = append(library.Omitted, wrappers.Omission{Name: symbol, Reason: err.Error()})
 			continue
 		}
 		library.Functions = append(library.Functions, function)
 	}
-	library.Structs = byName(d.structs)
+	library.Structs, library.Enums = byName(d.structs), byName(d.enums)
 	library.Enumerators = enumerators(ast)
 	return library, nil
 }

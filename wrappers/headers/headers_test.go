@@ -36,7 +36,7 @@ func parse(t *testing.T, source string, defines ...string) Library {
 // expect compares a library with the lines of its table, with spaces for tabs.
 func expect(t *testing.T, library Library, want ...string) {
 	t.Helper()
-	table := wrappers.Table{Name: "t", Functions: library.Functions, Structs: library.Structs}
+	table := wrappers.Table{Name: "t", Functions: library.Functions, Structs: library.Structs, Enums: library.Enums}
 	_, records, _ := strings.Cut(table.Text(), "\ntable\tt\n")
 	got := strings.TrimSpace(strings.ReplaceAll(records, "\t", " "))
 	if want := strings.Join(want, "\n"); got != want {
@@ -55,7 +55,8 @@ func TestScalarsKeepTheirSpellingAndGetAClass(t *testing.T) {
 		double c(void);`),
 		"function a 0 u32:status c i8:char s i8:signed char b u8:_Bool h i16:short u u16:uint16_t arg6 u32:unsigned int",
 		"function b 0 void:void l i64:long n u64:size_t u u64:unsigned long long f f32:float d f64:double o i32:enum order",
-		"function c 0 f64:double")
+		"function c 0 f64:double",
+		"enum enum order", "value BEFORE -1", "enum status", "value OK 0")
 }
 
 func TestPointersAreSpelledByTheTypedefThatWasWritten(t *testing.T) {
@@ -66,8 +67,8 @@ func TestPointersAreSpelledByTheTypedefThatWasWritten(t *testing.T) {
 		typedef float matrix[4];
 		const char *a(queue q, const queue *many, queue_v1 old, void *const *restrict p);
 		void b(hook h, int (*bare)(void), const int sizes[3], matrix m, queue all[]);`),
-		"function a 0 ptr:char* q ptr:queue many ptr:queue* old ptr:queue_v1 p ptr:void**",
-		"function b 0 void:void h ptr:hook bare ptr:int()* sizes ptr:int* m ptr:matrix all ptr:queue*")
+		"function a 0 ptr:char*>const i8 q ptr:queue many ptr:queue*>const ptr old ptr:queue_v1 p ptr:void**>ptr>void",
+		"function b 0 void:void h ptr:hook bare ptr:int()* sizes ptr:int*>array const i32 m ptr:matrix>array f32:float all ptr:queue*>array ptr")
 }
 
 func TestStructsAreFlattened(t *testing.T) {
@@ -84,10 +85,10 @@ func TestStructsAreFlattened(t *testing.T) {
 		struct __attribute__((packed)) tight { char c; int i; };
 		struct unused { int i; };
 		struct point centre(const shape *s, struct tight t);`),
-		"function centre 0 struct:struct point s ptr:shape* t struct:struct tight",
+		"function centre 0 struct:struct point s ptr:shape*>const struct t struct:struct tight",
 		"struct shape 56 8",
 		"field tag 0 1 i8:char",
-		"field span.p 8 1 ptr:void*",
+		"field span.p 8 1 ptr:void*>void",
 		"field id 8 1 i32:int",
 		"field span.n 16 1 i64:long",
 		"field ends[0].x 24 1 f32:float",
@@ -170,13 +171,13 @@ func TestWhatCannotBeForwardedIsOmittedWithItsReason(t *testing.T) {
 		struct opaque;
 		void e(struct opaque o);
 		void by_pointer(struct wide *w);`)
-	expect(t, library, "function by_pointer 0 void:void w ptr:struct wide*")
-	want := []Omission{
-		{"a", "it is variadic"},
-		{"b", "its result: the type long double is not supported"},
-		{"c", "parameter w: struct wide: the type long double is not supported"},
-		{"d", "parameter v: the type lanes is not supported"},
-		{"e", "parameter o: struct opaque is incomplete"},
+	expect(t, library, "function by_pointer 0 void:void w ptr:struct wide*>struct")
+	want := []wrappers.Omission{
+		{Name: "a", Reason: "it is variadic"},
+		{Name: "b", Reason: "its result: the type long double is not supported"},
+		{Name: "c", Reason: "parameter w: struct wide: the type long double is not supported"},
+		{Name: "d", Reason: "parameter v: the type lanes is not supported"},
+		{Name: "e", Reason: "parameter o: struct opaque is incomplete"},
 	}
 	if !slices.Equal(library.Omitted, want) {
 		t.Errorf("Omitted = %q, want %q", library.Omitted, want)
@@ -186,7 +187,7 @@ func TestWhatCannotBeForwardedIsOmittedWithItsReason(t *testing.T) {
 // Headers shared with C++ write f() for f(void), and both ABIs pass a va_list by address.
 func TestEmptyParenthesesAndArgumentListsAreForwarded(t *testing.T) {
 	expect(t, parse(t, "#include <stdarg.h>\nvoid f(); void g(va_list arguments);"),
-		"function f 0 void:void", "function g 0 void:void arguments ptr:va_list")
+		"function f 0 void:void", "function g 0 void:void arguments ptr:va_list>void:void")
 }
 
 func TestInnerHeaderMayBeNamedToo(t *testing.T) {
@@ -198,7 +199,7 @@ func TestInnerHeaderMayBeNamedToo(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		expect(t, library, "function inner 0 void:void m u32:enum mode")
+		expect(t, library, "function inner 0 void:void m u32:enum mode", "enum enum mode", "value ON 0")
 	}
 }
 

@@ -10,24 +10,28 @@ import (
 	"gpublame/wrappers"
 )
 
-// maxFields keeps a large array of structs from swamping a table.
-const maxFields = 4096
+// These keep a large array of structs from swamping a table.
+const maxFields, maxFieldsBehindPointer = 4096, 128
 
 // layOut flattens a struct or union into its scalars.
-func layOut(t cc.Type) (wrappers.Struct, error) {
+func (d describer) layOut(t cc.Type, mostFields int) (wrappers.Struct, error) {
 	name := spell(t)
 	if t.IsIncomplete() {
 		return wrappers.Struct{}, fmt.Errorf("%s is incomplete", name)
 	}
-	var fields fieldList
-	if err := fields.add("", 0, t); err != nil {
+	list := fieldList{describer: d, most: mostFields}
+	if err := list.add("", 0, t); err != nil {
 		return wrappers.Struct{}, fmt.Errorf("%s: %w", name, err)
 	}
-	slices.SortStableFunc(fields, func(a, b wrappers.Field) int { return cmp.Compare(a.Offset, b.Offset) })
-	return wrappers.Struct{Name: name, Size: int(t.Size()), Align: t.Align(), Fields: fields}, nil
+	slices.SortStableFunc(list.fields, func(a, b wrappers.Field) int { return cmp.Compare(a.Offset, b.Offset) })
+	return wrappers.Struct{Name: name, Size: int(t.Size()), Align: t.Align(), Fields: list.fields}, nil
 }
 
-type fieldList []wrappers.Field
+type fieldList struct {
+	describer
+	fields []wrappers.Field
+	most   int
+}
 
 type aggregate interface {
 	NumFields() int
@@ -45,16 +49,16 @@ func (l *fieldList) add(name string, offset int, t cc.Type) error {
 	}
 	members, nested := t.(aggregate)
 	if !nested {
-		described, err := describe(t)
-		*l = append(*l, wrappers.Field{Name: name, Offset: offset, Count: count, Type: described})
+		described, err := l.describe(t)
+		l.fields = append(l.fields, wrappers.Field{Name: name, Offset: offset, Count: count, Type: described})
 		return err
 	}
 	if !isArray {
 		return l.addMembers(name, offset, members)
 	}
 	for i := range count {
-		if max(i, len(*l)) >= maxFields {
-			return fmt.Errorf("it has more than %d fields", maxFields)
+		if max(i, len(l.fields)) >= l.most {
+			return fmt.Errorf("it has more than %d fields", l.most)
 		}
 		if err := l.addMembers(fmt.Sprintf("%s[%d]", name, i), offset+i*int(t.Size()), members); err != nil {
 			return err
@@ -83,7 +87,7 @@ func (l *fieldList) addBits(name string, offset int, member *cc.Field) {
 		return
 	}
 	first, last := member.OffsetBits()/8, (member.OffsetBits()+width-1)/8
-	*l = append(*l, wrappers.Field{
+	l.fields = append(l.fields, wrappers.Field{
 		Name: name, Offset: offset + first, Count: last - first + 1,
 		Type: wrappers.Type{Spelling: fmt.Sprintf("%s:%d", spell(member.Type()), width), Class: wrappers.Uint8},
 	})

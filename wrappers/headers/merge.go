@@ -11,47 +11,47 @@ import (
 
 // Merge returns the union of several readings of one library: its versions, or
 // its headers under different macros. Where they share a name, the earliest
-// reading gives the description. It fails if one symbol is called in two ways,
-// since a wrapper could then be right for only one.
-func Merge(readings ...Library) (Library, error) {
-	functions := map[string]wrappers.Function{}
-	structs := map[string]wrappers.Struct{}
-	omitted := map[string]Omission{}
-	conventions := map[string]string{}
-	agree := func(symbol, convention string) error {
-		if other, seen := conventions[symbol]; seen && other != convention {
-			return fmt.Errorf("%s has two ABIs: %s and %s", symbol, convention, other)
-		}
-		conventions[symbol] = convention
-		return nil
-	}
+// reading gives the description. A symbol that is called in two ways is omitted,
+// since a description could be right for only one.
+func Merge(readings ...Library) Library {
 	merged := Library{Enumerators: map[string]int64{}}
 	for _, reading := range slices.Backward(readings) {
-		for _, function := range reading.Functions {
-			if err := agree(function.Name, reading.convention(function)); err != nil {
-				return Library{}, err
-			}
-			functions[function.Name] = function
-		}
-		for _, omission := range reading.Omitted {
-			if err := agree(omission.Name, "one that cannot be wrapped"); err != nil {
-				return Library{}, err
-			}
-			omitted[omission.Name] = omission
-		}
-		for _, s := range reading.Structs {
-			structs[s.Name] = s
-		}
+		merged.Functions = wrappers.Union(reading.Functions, merged.Functions)
+		merged.Structs = wrappers.Union(reading.Structs, merged.Structs)
+		merged.Omitted = wrappers.Union(reading.Omitted, merged.Omitted)
+		merged.Enums = wrappers.Union(withValuesOf(reading.Enums, &merged.Table), merged.Enums)
 		maps.Copy(merged.Enumerators, reading.Enumerators)
 	}
-	merged.Functions, merged.Structs, merged.Omitted = byName(functions), byName(structs), byName(omitted)
-	for _, function := range merged.Functions {
-		// A struct's name may have passed to another layout while an old symbol still takes it.
-		if err := agree(function.Name, merged.convention(function)); err != nil {
-			return Library{}, err
+	// The comparison is with the merged layouts, since a struct's name may have
+	// passed to another layout while an old symbol still takes it.
+	var disputed []wrappers.Omission
+	for _, reading := range readings {
+		for _, function := range reading.Functions {
+			kept, _ := merged.Function(function.Name)
+			if ours, theirs := merged.convention(kept), reading.convention(function); ours != theirs {
+				disputed = append(disputed, wrappers.Omission{Name: function.Name, Reason: fmt.Sprintf("it has two signatures: %s and %s", ours, theirs)})
+			}
 		}
 	}
-	return merged, nil
+	merged.Omitted = wrappers.Union(merged.Omitted, disputed)
+	merged.Functions = slices.DeleteFunc(merged.Functions, func(function wrappers.Function) bool {
+		return slices.ContainsFunc(merged.Omitted, func(o wrappers.Omission) bool { return o.Name == function.Name })
+	})
+	return merged
+}
+
+// withValuesOf adds to enumerations the values that only their older namesakes have.
+func withValuesOf(enums []wrappers.Enum, older *wrappers.Table) []wrappers.Enum {
+	enums = slices.Clone(enums)
+	for i, enum := range enums {
+		namesake, _ := older.Enum(enum.Name)
+		for _, old := range namesake.Values {
+			if !slices.ContainsFunc(enum.Values, func(v wrappers.EnumValue) bool { return v.Value == old.Value }) {
+				enums[i].Values = append(slices.Clip(enums[i].Values), old)
+			}
+		}
+	}
+	return enums
 }
 
 // convention is equal for functions whose arguments and results travel alike.
@@ -65,10 +65,10 @@ func (l Library) convention(function wrappers.Function) string {
 
 func (l Library) passing(t wrappers.Type) string {
 	if t.Class != wrappers.Aggregate {
-		return string(t.Class)
+		// An enumeration turns signed when it gains a negative value.
+		return strings.Replace(string(t.Class), "u", "i", 1)
 	}
-	table := wrappers.Table{Structs: l.Structs}
-	s, _ := table.Struct(t.Spelling)
+	s, _ := l.Struct(t.Spelling)
 	var floats []string
 	for _, field := range s.Fields {
 		if class := field.Type.Class; class == wrappers.Float32 || class == wrappers.Float64 {

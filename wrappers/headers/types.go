@@ -5,23 +5,34 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 
 	"modernc.org/cc/v4"
 
 	"gpublame/wrappers"
 )
 
-// describer collects the structs that the functions it describes use.
+// describer collects the structs and enumerations that the functions it describes use.
 type describer struct {
 	structs map[string]wrappers.Struct
+	enums   map[string]wrappers.Enum
+}
+
+func newDescriber() describer {
+	return describer{structs: map[string]wrappers.Struct{}, enums: map[string]wrappers.Enum{}}
+}
+
+func (d describer) adopt(other describer) {
+	maps.Copy(d.structs, other.structs)
+	maps.Copy(d.enums, other.enums)
 }
 
 func (d describer) function(symbol string, declared *cc.FunctionType) (wrappers.Function, error) {
 	if declared.IsVariadic() {
 		return wrappers.Function{}, errors.New("it is variadic")
 	}
-	// The structs of an omitted function stay out of the library.
-	used := describer{structs: map[string]wrappers.Struct{}}
+	// The types of an omitted function stay out of the library.
+	used := newDescriber()
 	result, err := used.passed(declared.Result())
 	if err != nil {
 		return wrappers.Function{}, fmt.Errorf("its result: %w", err)
@@ -38,40 +49,76 @@ func (d describer) function(symbol string, declared *cc.FunctionType) (wrappers.
 		}
 		function.Params = append(function.Params, wrappers.Param{Name: name, Type: described})
 	}
-	maps.Copy(d.structs, used.structs)
+	d.adopt(used)
 	return function, nil
 }
 
 // passed describes a parameter or a result, and notes the struct that it holds or points to.
 func (d describer) passed(t cc.Type) (wrappers.Type, error) {
-	described, err := describe(t)
+	described, err := d.describe(t)
 	if err != nil {
 		return described, err
 	}
 	if described.Class == wrappers.Aggregate {
-		return described, d.note(t)
+		if err := d.note(t, maxFields); err != nil {
+			return described, err
+		}
+		return described, d.structs[described.Spelling].CheckPassable()
 	}
-	if pointer, ok := t.Decay().(*cc.PointerType); ok && isAggregate(pointer.Elem()) {
-		// A pointer is forwarded exactly even if its target has no layout, as a handle's has not.
-		_ = d.note(pointer.Elem())
+	if described.Pointee != nil && described.Pointee.Class == wrappers.Aggregate {
+		// A pointer is forwarded exactly even if its target has no layout.
+		_ = d.note(t.Decay().(*cc.PointerType).Elem(), maxFieldsBehindPointer)
 	}
 	return described, nil
 }
 
-func (d describer) note(t cc.Type) error {
-	s, err := layOut(t)
+func (d describer) note(t cc.Type, mostFields int) error {
+	used := newDescriber()
+	s, err := used.layOut(t, mostFields)
 	if err == nil {
-		d.structs[s.Name] = s
+		used.structs[s.Name] = s
+		d.adopt(used)
 	}
 	return err
 }
 
-func describe(t cc.Type) (wrappers.Type, error) {
+func (d describer) describe(t cc.Type) (wrappers.Type, error) {
 	described := wrappers.Type{Spelling: spell(t), Class: classify(t)}
 	if described.Class == "" {
 		return described, fmt.Errorf("the type %s is not supported", described.Spelling)
 	}
+	if enum, ok := t.(*cc.EnumType); ok && described.Spelling != "enum" {
+		d.noteEnum(described.Spelling, enum)
+	}
+	if pointer, ok := t.Decay().(*cc.PointerType); ok && !isOpaque(pointer.Elem()) {
+		if pointee, err := d.describe(pointer.Elem()); err == nil {
+			pointee.Const, pointee.Array = pointer.Elem().Attributes().IsConst(), t.Undecay().Kind() == cc.Array
+			described.Pointee = &pointee
+		}
+	}
 	return described, nil
+}
+
+// isOpaque reports whether a pointer to t is only ever shown as an address.
+func isOpaque(t cc.Type) bool {
+	switch kind := t.Undecay().Kind(); {
+	case kind == cc.Function || kind == cc.Array:
+		return true
+	case isAggregate(t):
+		// What is inside these is glibc's business.
+		return t.IsIncomplete() || spell(t) == "FILE" || strings.Contains(spell(t), "va_list")
+	}
+	return false
+}
+
+func (d describer) noteEnum(spelling string, t *cc.EnumType) {
+	enum := wrappers.Enum{Name: spelling}
+	for _, enumerator := range t.Enumerators() {
+		if value, ok := valueOf(enumerator); ok {
+			enum.Values = append(enum.Values, wrappers.EnumValue{Name: enumerator.Token.SrcStr(), Value: value})
+		}
+	}
+	d.enums[spelling] = enum
 }
 
 func isAggregate(t cc.Type) bool { return t.Kind() == cc.Struct || t.Kind() == cc.Union }

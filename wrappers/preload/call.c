@@ -1,6 +1,8 @@
 /* What happens around every wrapped call. */
 #include "library.h"
 
+#include "libraries.h"
+
 enum {
   SLOW_NS = 10000,
   /* A launch that returns sooner is never taken for a wait. */
@@ -13,13 +15,16 @@ enum {
 static bool is_runtime(unsigned function) { return function >= GB_DRIVER_END; }
 
 /* Under a runtime wrapper the stack starts at that wrapper's caller, which
- * leaves the runtime's own frames out, and serves all its driver calls. */
+ * leaves the runtime's own frames out, and serves all its driver calls. A wrapped
+ * library's call does the same for all calls under it. */
 static inline struct gb_site site_of(struct gb_thread *thread, struct gb_call *call, bool with_stack) {
   struct gb_call *outermost = thread->runtime_call ? thread->runtime_call : call;
   struct gb_site site = {.callee = {call->function, thread->runtime_call ? outermost->function : 0}};
+  bool in_library = gb_in_library(outermost->frame);
+  if (in_library) site.callee.runtime = gb_library_call.function;
   if (!with_stack) return site;
   if (outermost->stack == GB_STACK_NONE) {
-    outermost->stack = gb_call_stack(thread, outermost->frame);
+    outermost->stack = gb_call_stack(thread, in_library ? gb_library_call.frame : outermost->frame);
     outermost->python = gb_python_stack(thread, false);
   }
   site.stack = outermost->stack;

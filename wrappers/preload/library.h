@@ -210,6 +210,7 @@ void *gb_loader_looked_up(void *address);
 bool gb_object_holds(const struct dl_phdr_info *object, const void *address);
 bool gb_object_at(const void *address, struct dl_phdr_info *object);
 void *gb_object_symbol(const struct dl_phdr_info *object, const char *name, const char *version);
+const char *gb_object_soname(const struct dl_phdr_info *object); /* or else its file's name */
 void *gb_next_symbol(const char *name, const char *version);
 void *gb_cached_next_symbol(void **cache, const char *name);
 

@@ -37,6 +37,7 @@ struct dynamic {
   const uint32_t *gnu_hash, *sysv_hash;
   const ElfW(Half) *versions;
   const char *definitions;
+  uintptr_t soname; /* in strings, or 0 */
 };
 
 static struct dynamic read_dynamic(uintptr_t bias, const ElfW(Dyn) *entry) {
@@ -51,6 +52,7 @@ static struct dynamic read_dynamic(uintptr_t bias, const ElfW(Dyn) *entry) {
     case DT_HASH: tables.sysv_hash = table; break;
     case DT_VERSYM: tables.versions = table; break;
     case DT_VERDEF: tables.definitions = table; break;
+    case DT_SONAME: tables.soname = entry->d_un.d_val; break;
     }
   }
   return tables;
@@ -111,14 +113,27 @@ static void *find_symbol(struct dynamic tables, const char *name, const char *ve
   uint32_t index = tables.gnu_hash    ? search_gnu_hash(&tables, name, version)
                    : tables.sysv_hash ? search_sysv_hash(&tables, name, version)
                                       : 0;
-  return index ? (void *)(tables.bias + tables.symbols[index].st_value) : NULL;
+  if (!index) return NULL;
+  void *address = (void *)(tables.bias + tables.symbols[index].st_value);
+  /* Such a symbol is a function that chooses the definition to suit the processor. */
+  return ELF64_ST_TYPE(tables.symbols[index].st_info) == STT_GNU_IFUNC ? ((void *(*)(void))address)() : address;
+}
+
+static struct dynamic dynamic_of(const struct dl_phdr_info *object) {
+  const ElfW(Dyn) *entries = NULL;
+  for (int i = 0; i < object->dlpi_phnum; i++)
+    if (object->dlpi_phdr[i].p_type == PT_DYNAMIC) entries = (void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
+  return read_dynamic(object->dlpi_addr, entries);
 }
 
 void *gb_object_symbol(const struct dl_phdr_info *object, const char *name, const char *version) {
-  for (int i = 0; i < object->dlpi_phnum; i++)
-    if (object->dlpi_phdr[i].p_type == PT_DYNAMIC)
-      return find_symbol(read_dynamic(object->dlpi_addr, (void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr)), name, version);
-  return NULL;
+  return find_symbol(dynamic_of(object), name, version);
+}
+
+const char *gb_object_soname(const struct dl_phdr_info *object) {
+  struct dynamic tables = dynamic_of(object);
+  const char *slash = strrchr(object->dlpi_name, '/');
+  return tables.soname ? tables.strings + tables.soname : slash ? slash + 1 : object->dlpi_name;
 }
 
 struct symbol_search {

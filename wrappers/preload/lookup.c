@@ -3,6 +3,8 @@
 
 #include <dlfcn.h>
 
+#include "libraries.h"
+
 void *gb_shortcuts[GB_FUNCTION_END];
 
 void *gb_symbol_target(unsigned function) {
@@ -23,7 +25,10 @@ static void forget_if_unloaded(void **target) {
 
 /* A program may probe the driver, unload it, and load it again elsewhere. */
 void gb_forget_unloaded_targets(void) {
-  for (unsigned function = 1; function < GB_FUNCTION_END; function++) {
+#if GB_HAS_LIBRARIES
+  gb_forget_library_targets();
+#endif
+  for (unsigned function = 1; function < GB_RUNTIME_END; function++) {
     forget_if_unloaded(&gb.targets[GB_BY_SYMBOL][function]);
     forget_if_unloaded(&gb.targets[GB_BY_LOOKUP][function]);
     forget_if_unloaded(&gb_shortcuts[function]);
@@ -95,6 +100,12 @@ __attribute__((used, visibility("hidden"))) struct dlsym_outcome gb_dlsym(void *
   if (handle == RTLD_NEXT || !name) return outcome;
   if (handle != RTLD_DEFAULT && gb.active && name[0] == 'd' && strcmp(name, "dl_iterate_phdr") == 0)
     outcome.answer = gb_loader_looked_up(GB_NEXT(dlsym)(handle, name));
+#if GB_HAS_LIBRARIES
+  if (gb_is_library_function(name)) {
+    GB_KEEP_ERRNO;
+    outcome.answer = gb_library_looked_up(name, search(handle, name, caller));
+  }
+#endif
   if (name[0] != 'c' || name[1] != 'u') return outcome;
   GB_KEEP_ERRNO;
   if (strncmp(name, "cupti", 5) == 0)

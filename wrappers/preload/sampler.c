@@ -7,6 +7,8 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "libraries.h"
+
 void gb_record_sample(struct gb_thread *thread, struct gb_site site, int64_t time, int64_t weight) {
   struct gb_sample_record *record = gb_reserve(thread, GB_RECORD_SAMPLE, sizeof *record);
   if (!record) return;
@@ -23,7 +25,13 @@ static bool is_needed(struct gb_thread *thread) {
 static struct gb_site interrupted_site(struct gb_thread *thread, const ucontext_t *context) {
   const greg_t *saved = context->uc_mcontext.gregs;
   struct gb_registers registers = {.pc = saved[REG_RIP], .sp = saved[REG_RSP], .fp = saved[REG_RBP]};
-  struct gb_site site = {.stack = gb_interrupted_stack(thread, &registers)};
+  struct gb_site site = {0};
+  if (gb_in_library((void *)registers.sp)) {
+    site.callee = (struct gb_callee){gb_library_call.function, gb_library_call.function};
+    site.stack = gb_call_stack(thread, gb_library_call.frame);
+  } else {
+    site.stack = gb_interrupted_stack(thread, &registers);
+  }
   site.python = gb_python_stack(thread, true);
   return site;
 }

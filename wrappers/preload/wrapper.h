@@ -20,16 +20,19 @@ enum { GB_LEGACY_STREAM = 1, GB_PER_THREAD_STREAM = 2 };
 struct gb_function {
   const char *name;
   const char *version;
-  void *stand_in; /* what lookups hand out; driver functions only */
+  void *stand_in; /* what lookups of a driver function hand out, or another's typed wrapper */
   uint32_t cupti_id;
 };
 
 /* By number. The driver's come first, sorted by name. */
 extern const struct gb_function gb_functions[GB_FUNCTION_END];
 
-/* A function is reached by two routes, whose targets differ when another
- * interposer is loaded: sharing one would call that interposer in a loop. */
-enum gb_route { GB_BY_SYMBOL, GB_BY_LOOKUP };
+/* A driver function is reached by the first two routes, whose targets differ when
+ * another interposer is loaded: sharing one would call that interposer in a loop. */
+enum gb_route { GB_BY_SYMBOL, GB_BY_LOOKUP, GB_BY_ROUTER, GB_BY_INJECTION };
+
+/* Where the library call that the thread made last is to go; see libraries.c. */
+extern __thread void *gb_routed_target __attribute__((tls_model("initial-exec")));
 
 /* The targets of skipped functions, once known: their wrappers just jump. */
 extern void *gb_shortcuts[GB_FUNCTION_END];

@@ -24,6 +24,12 @@ void depart(void *result, size_t size);
   type result = call;                    \
   end_call(name, &result, sizeof result)
 
+#define CALL_VOID(name, type, sendings, call) \
+  begin_call(name);                           \
+  sendings;                                   \
+  call;                                       \
+  end_call(name, "", 0)
+
 #define RECEIVE(name) receive_value(&name, sizeof name)
 
 /* gpublame's library asks the driver questions of its own. They fail, and do not count. */
@@ -34,3 +40,8 @@ void depart(void *result, size_t size);
   receipts;                                                   \
   depart(&result, sizeof result);                             \
   return result
+
+#define ECHO_VOID(name, type, receipts)                  \
+  if (!arrive(name, __builtin_return_address(0))) return; \
+  receipts;                                              \
+  depart((char[1]){0}, 0)

@@ -1,0 +1,129 @@
+package wrappers
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+)
+
+// Size returns the bytes of a scalar, and 0 for any other class.
+func (c Class) Size() int {
+	switch c {
+	case Int8, Uint8:
+		return 1
+	case Int16, Uint16:
+		return 2
+	case Int32, Uint32, Float32:
+		return 4
+	case Int64, Uint64, Float64, Pointer:
+		return 8
+	}
+	return 0
+}
+
+// signature is a function's type, in C types that travel exactly as the header's do.
+type signature struct {
+	result, parameters, arguments string
+	types                         []string // of the parameters
+	structs                       []string // the definitions that it needs
+	// stackBytes is at least what the arguments take on the stack.
+	stackBytes int
+}
+
+func (t *Table) signature(function Function) (s signature, err error) {
+	if s.result, _, err = s.cType(t, function.Result); err != nil {
+		return s, err
+	}
+	var parameters, arguments []string
+	for _, param := range function.Params {
+		cType, size, err := s.cType(t, param.Type)
+		if err != nil {
+			return s, err
+		}
+		s.types, s.stackBytes = append(s.types, cType), s.stackBytes+size
+		parameters, arguments = append(parameters, cType+" "+variable(param)), append(arguments, variable(param))
+	}
+	s.parameters, s.arguments = cmp.Or(strings.Join(parameters, ", "), "void"), strings.Join(arguments, ", ")
+	return s, nil
+}
+
+// variable names a parameter so that it cannot clash with a wrapper's own names.
+func variable(param Param) string { return "p_" + param.Name }
+
+// cType also returns the most that a value of the type can take on the stack.
+func (s *signature) cType(table *Table, t Type) (name string, stackBytes int, err error) {
+	switch t.Class {
+	case Void:
+		return "void", 0, nil
+	case Int8, Int16, Int32, Int64:
+		return "int" + string(t.Class[1:]) + "_t", 8, nil
+	case Uint8, Uint16, Uint32, Uint64:
+		return "uint" + string(t.Class[1:]) + "_t", 8, nil
+	case Float32:
+		return "float", 8, nil
+	case Float64:
+		return "double", 8, nil
+	case Pointer:
+		return "void *", 8, nil
+	}
+	layout, ok := table.Struct(t.Spelling)
+	if !ok {
+		return "", 0, fmt.Errorf("%s is passed by value, so it needs a struct line", t.Spelling)
+	}
+	if err := layout.CheckPassable(); err != nil {
+		return "", 0, err
+	}
+	code, members := layout.members()
+	name = fmt.Sprintf("struct gb_%s_%d_%d", code, layout.Size, layout.Align)
+	s.structs = append(s.structs, fmt.Sprintf("struct __attribute__((packed, aligned(%d))) %s { %s};\n", layout.Align, name[len("struct "):], members))
+	return name, (layout.Size+7)&^7 + max(layout.Align-8, 0), nil
+}
+
+// Up to this size a struct travels in registers, which its fields' types choose.
+const registerBytes = 16
+
+// CheckPassable returns an error if no wrapper can pass the struct on by value.
+func (s Struct) CheckPassable() error {
+	const mostBytes, mostAlign = 32 << 10, 64
+	switch {
+	case s.Size == 0 || s.Size <= registerBytes && len(s.Fields) == 0:
+		return fmt.Errorf("%s is passed by value, but has no fields", s.Name)
+	case s.Size%s.Align != 0:
+		return fmt.Errorf("the size of %s is not a multiple of its alignment", s.Name)
+	case s.Size > mostBytes || s.Align > mostAlign:
+		return fmt.Errorf("%s is passed by value, but is over %d bytes long or aligned to more than %d", s.Name, mostBytes, mostAlign)
+	}
+	return nil
+}
+
+// members returns those of a C struct that the System V ABI treats like this
+// one, and a code that tells it from others of its size.
+func (s Struct) members() (code, members string) {
+	if s.Size > registerBytes {
+		return "bytes", fmt.Sprintf("char bytes[%d]; ", s.Size)
+	}
+	const empty, floats, integers = 0, 1, 2
+	var words [registerBytes / 8]int
+	for _, field := range s.Fields {
+		size, kind := field.Type.Class.Size(), integers
+		if field.Offset%size != 0 { // which puts it all on the stack
+			return "unaligned", fmt.Sprintf("char first; short second; char rest[%d]; ", s.Size-3)
+		}
+		if field.Type.Class == Float32 || field.Type.Class == Float64 {
+			kind = floats
+		}
+		for at := field.Offset; at < field.Offset+field.Count*size; at += size {
+			words[at/8] = max(words[at/8], kind)
+		}
+	}
+	for i, kind := range words {
+		switch size := min(s.Size-8*i, 8); kind {
+		case floats:
+			members += fmt.Sprintf("float word%d[%d]; ", i, size/4)
+		case integers:
+			members += fmt.Sprintf("char word%d[%d]; ", i, size)
+		case empty: // padding takes no register
+		}
+	}
+	return fmt.Sprintf("words%d%d", words[0], words[1]), members
+}

@@ -1,0 +1,113 @@
+package wrappers
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// The functions of a Library table are exported as stubs that only tell the
+// router, in preload/libraries.c, which function was called and in what way.
+const stubsHead = banner + `
+.macro stub id
+  endbr64
+  movl $\id, %r11d
+  jmp gb_router
+  int3
+.endm
+.macro export id, symbol
+  .globl gb_stub_\id
+  .type gb_stub_\id, @function
+  .symver gb_stub_\id, \symbol
+gb_stub_\id:
+  stub \id
+.endm
+.section .note.GNU-stack, "", @progbits
+.text
+.globl gb_stubs, gb_stubs_end
+.hidden gb_stubs, gb_stubs_end, gb_router
+.balign 16
+.cfi_startproc
+gb_stubs:
+`
+
+// standInsEach is GB_STAND_INS in preload/libraries.h.
+const standInsEach = 4
+
+// writeRoutes makes the stubs and the router's tables.
+func (r *rendering) writeRoutes(routed []wrapper) {
+	if len(routed) == 0 {
+		return
+	}
+	stubs := bytes.NewBufferString(stubsHead)
+	for way := range standInsEach {
+		fmt.Fprintf(stubs, ".set id, %d\n.rept %d\n  stub id\n  .set id, id + 1\n.endr\n", way<<16|routed[0].number, len(routed))
+	}
+	var facts, order, versions bytes.Buffer
+	var table *Table
+	var ways map[string]int
+	var names []string
+	exported := map[string]bool{}
+	for _, w := range routed {
+		if w.table != table {
+			table, ways, names = w.table, map[string]int{}, w.table.symbolVersions()
+			for _, name := range names {
+				ways[name] = standInsEach + r.version(name)
+			}
+		}
+		for _, version := range names {
+			// Where tables share a symbol, the router chooses among them.
+			if symbol := w.Name + "@" + version; !exported[symbol] {
+				exported[symbol] = true
+				fmt.Fprintf(stubs, "export %d, %s\n", ways[version]<<16|w.number, symbol)
+			}
+		}
+		fmt.Fprintf(&facts, "  {\"%s\", %d, %d},\n", table.sonames(), w.stackBytes, w.failure())
+	}
+	stubs.WriteString("gb_stubs_end:\n.cfi_endproc\n")
+	for _, w := range slices.SortedStableFunc(slices.Values(routed), func(a, b wrapper) int { return strings.Compare(a.Name, b.Name) }) {
+		fmt.Fprintf(&order, "%d,", w.number)
+	}
+	for _, version := range r.versions[1:] {
+		fmt.Fprintf(&versions, ", %q", version)
+	}
+	r.generated["stubs.s"] = stubs.Bytes()
+	r.generated["routes.c"] = fmt.Appendf(nil, "%s#include \"libraries.h\"\nconst struct gb_library_function gb_library_functions[] = {\n%s};\n"+
+		"const uint16_t gb_library_order[] = {%s};\nconst char *const gb_symbol_versions[] = {NULL%s};\n", banner, &facts, &order, &versions)
+}
+
+// symbolVersions lists those that callers may ask for. The first stands for none.
+func (t *Table) symbolVersions() []string {
+	versions := []string{firstVersion}
+	for _, release := range t.Releases {
+		versions = append(append(versions, release.Soname), release.Versions...)
+	}
+	// A linker script cannot spell these, so no library has them.
+	return slices.DeleteFunc(versions, func(version string) bool { return strings.ContainsAny(version, "+-") })
+}
+
+func (t *Table) sonames() string {
+	var list string
+	for _, release := range t.Releases {
+		list += release.Soname + `\0`
+	}
+	return list
+}
+
+var statusName = regexp.MustCompile(`(?i)status|result|return|error`)
+
+// failure returns an error code for the function's result, or 0 if it has none.
+func (w wrapper) failure() int32 {
+	enum, found := w.table.Enum(w.Result.Spelling)
+	if !found || !statusName.MatchString(enum.Name) {
+		return 0
+	}
+	for _, value := range enum.Values {
+		if value.Value != 0 {
+			return int32(value.Value)
+		}
+	}
+	return 0
+}
