@@ -61,7 +61,7 @@ func Run(options Options) (*Result, error) {
 	if err := collect.CheckCUPTISetting(); err != nil {
 		return nil, err
 	}
-	tables := wrappers.Tables()
+	tables := options.List.Tables()
 	library, err := wrappers.BuildLibrary(tables)
 	if err != nil {
 		return nil, err
