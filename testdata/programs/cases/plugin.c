@@ -28,3 +28,8 @@ void *plugin_look_up(void *handle, const char *name) {
   void *volatile address = dlsym(handle, name);
   return address;
 }
+
+_Bool load_neighbour(void) {
+  void *volatile handle = dlopen("neighbour.so", RTLD_NOW);
+  return handle;
+}
