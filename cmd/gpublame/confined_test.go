@@ -188,3 +188,12 @@ func TestAStaticProgramIsNamedHoweverItIsStarted(t *testing.T) {
 		}
 	})
 }
+
+func TestThreadsThatGetNoTimerAreCounted(t *testing.T) {
+	t.Parallel()
+	calls := []int{unix.SYS_TIMER_CREATE}
+	wantOnce(t, denied(t, calls, "record", cases(t, "calls"), "linked").Succeed(), "Loss: 1 threads not sampled while running")
+	if err := diagnosis(denied(t, calls, "doctor").Run(), 1, "FAIL +sampling .*\n +Remedy: .*timer_create"); err != nil {
+		t.Error(err)
+	}
+}

@@ -37,7 +37,7 @@ func call(t *testing.T, command *cobra.Command, arguments ...string) error {
 	err = command.Execute()
 	printed := string(harness.ReadFile(t, out.Name()))
 	if err != nil {
-		printed += err.Error()
+		printed += printable(err)
 	}
 	if strings.ContainsFunc(printed, func(r rune) bool { return r < 0x7f && unicode.IsControl(r) && r != '\n' && r != '\t' }) {
 		t.Errorf("%s %q printed a control character: %q", command.Name(), arguments, printed)

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"gpublame/internal/target"
+	"gpublame/pprofout"
 )
 
 // ownStatus is the annotation of a command that passes on a program's exit
@@ -33,7 +35,7 @@ func main() {
 	if err == nil {
 		outcome.Exit()
 	}
-	fmt.Fprintln(os.Stderr, "gpublame:", err)
+	fmt.Fprintln(os.Stderr, "gpublame:", printable(err))
 	if start, ok := errors.AsType[*target.StartError](err); ok {
 		os.Exit(start.Status)
 	}
@@ -44,4 +46,13 @@ func main() {
 		os.Exit(statusUnchecked)
 	}
 	os.Exit(1)
+}
+
+// printable keeps what an error quotes from a file from driving the terminal.
+func printable(err error) string {
+	lines := strings.Split(strings.ReplaceAll(err.Error(), "\t", " "), "\n")
+	for i, line := range lines {
+		lines[i] = pprofout.Printable(line)
+	}
+	return strings.Join(lines, "\n")
 }

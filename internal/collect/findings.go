@@ -94,7 +94,7 @@ func (f *findings) describe(run *pprofout.Run) {
 		{Count: f.lostGPURecords, What: "GPU records dropped by CUPTI"},
 		{Count: f.lostStacks, What: "stacks cut short because too many new ones came at once"},
 		{Count: f.lostThreads, What: fmt.Sprintf("threads not recorded because %d others were", shared.MaxThreads)},
-		{Count: f.maskedThreads, What: "threads not sampled while running because they block SIGURG"},
+		{Count: f.maskedThreads, What: "threads not sampled while running because they block SIGURG, or got no timer"},
 		{Count: f.damaged, What: "damaged records passed over; the program may have overwritten them"},
 	} {
 		if loss.Count > 0 {

@@ -50,6 +50,9 @@ func (f *fields) collect(value reflect.Value, name string) {
 			f.collect(value.Elem(), name)
 		}
 		return
+	case reflect.Interface:
+		f.collect(value.Elem(), name)
+		return
 	case reflect.Struct:
 		for i := range value.NumField() {
 			if field := value.Type().Field(i); field.IsExported() {
@@ -63,7 +66,7 @@ func (f *fields) collect(value reflect.Value, name string) {
 		for _, key := range keys {
 			f.collect(value.MapIndex(key), name+key.String())
 		}
-	case reflect.Slice:
+	case reflect.Slice, reflect.Array:
 		for i := range value.Len() {
 			f.collect(value.Index(i), name+"[]")
 		}

@@ -46,6 +46,8 @@ func (s *Server) Show(profiles []*profile.Profile, openBrowser bool) error {
 		switch page := pages[request.URL.Path]; {
 		case !isLoopback(request.Host):
 			refusal("gpublame view answers only to localhost").ServeHTTP(w, request)
+		case isStranger(request.RemoteAddr, s.listener.Addr().String()):
+			refusal("gpublame view answers only to the user who started it").ServeHTTP(w, request)
 		case page == nil:
 			http.NotFound(w, request)
 		default:

@@ -102,7 +102,7 @@ static void record(struct gb_thread *thread, struct gb_call *call, int64_t end, 
   if (!is_runtime(call->function)) gb_note_context(thread);
   if (call->duty != GB_DUTY_POLL) thread->poll.key = 0;
   if (thread->runtime_call) thread->runtime_call->recorded = true;
-  if (thread->masked && !thread->counted_masked) {
+  if ((thread->masked || (!thread->armed && gb.sampling)) && !thread->counted_masked) {
     thread->counted_masked = true;
     gb_add(&gb.shared->status.masked_threads, 1);
   }
