@@ -28,6 +28,7 @@ type namer struct {
 	locations map[any]pprofout.LocationID
 	meanings  []*meaning        // by the site of a call
 	recent    map[site]*meaning // of samples
+	paths     pathCounts
 
 	surroundings surroundings
 	stacks       map[string]attribution.StackID
@@ -82,13 +83,16 @@ func (n *namer) complete(p *parcel) {
 	batch.Calls = batch.Calls[:kept]
 	for i := range batch.Samples {
 		sample := &batch.Samples[i]
-		sample.Stack = n.stackID(n.nameSample(p.sampled[i]), sample.Thread, sample.Time)
+		sample.Stack = n.stackID(n.nameSample(p.sampled[i], sample.State), sample.Thread, sample.Time)
 	}
 	n.surroundings.forgetEnded(batch)
 }
 
 // nameSample remembers enough for a thread that stays blocked in one place.
-func (n *namer) nameSample(s site) *meaning {
+func (n *namer) nameSample(s site, state attribution.State) *meaning {
+	if state != attribution.Blocked && s.stack != nil && s.stack.Sampled {
+		return n.foldRare(n.nameSite(s))
+	}
 	const remembered = 4096
 	if n.recent[s] == nil {
 		if len(n.recent) == remembered {

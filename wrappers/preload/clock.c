@@ -4,10 +4,10 @@
 __thread struct gb_stopwatch gb_stopwatch;
 
 enum {
-  RANGE_NS = 40000,
-  MEASURING_NS = 4000000,
+  RANGE_NS = 1000000,
+  MEASURING_NS = 16000000,
   /* Two rates agree within one part in this many, and the one in use is that much low. */
-  TOLERANCE = 2048,
+  TOLERANCE = 32768,
   /* A reading that takes longer was interrupted, or needs a system call: the kernel
    * then has its own doubts about the ticks. */
   SLOWEST_READING = 400,

@@ -1,5 +1,5 @@
 /* The time of events. Asking the system for it twice would be most of a wrapper's
- * cost, so for some microseconds after each answer a thread counts the processor's
+ * cost, so for a millisecond after each answer a thread counts the processor's
  * ticks instead. It errs early, by tens of nanoseconds, and never runs backwards. */
 #ifndef GB_CLOCK_H
 #define GB_CLOCK_H

@@ -1,0 +1,54 @@
+package collect
+
+import (
+	"slices"
+
+	"gpublame/pprofout"
+)
+
+const (
+	rareCallees = "[rare callees]"
+	// A path is rare if fewer than one in this many samples have taken it.
+	rareShare = 4096
+	pathBits  = 18
+)
+
+// pathCounts counts the samples under each path from a root. Two in three samples
+// of a framework have a stack that was never seen before, so without a limit the
+// profile would grow with the length of the run. Paths that share a counter only
+// seem less rare than they are.
+type pathCounts struct {
+	samples uint64
+	counts  *[1 << pathBits]uint32
+}
+
+// add counts a stack, and returns how many of its innermost frames are rare.
+func (c *pathCounts) add(locations []pprofout.LocationID) (rare int) {
+	if c.counts == nil {
+		c.counts = new([1 << pathBits]uint32)
+	}
+	c.samples++
+	var path uint64
+	for i, location := range slices.Backward(locations) {
+		path = (path ^ path>>29 + uint64(location)) * 0x9e3779b97f4a7c15
+		count := &c.counts[path>>(64-pathBits)]
+		if *count++; rare == 0 && uint64(*count) < c.samples/rareShare {
+			rare = i + 1
+		}
+	}
+	return rare
+}
+
+// foldRare replaces the rare frames of a running sample with one that says so.
+func (n *namer) foldRare(m *meaning) *meaning {
+	rare := n.paths.add(m.stack.Locations)
+	if rare == 0 {
+		return m
+	}
+	m.stack.Locations = slices.Clone(m.stack.Locations[rare-1:])
+	m.stack.Locations[0] = n.sourceLocation(pprofout.Line{Function: rareCallees})
+	if m.inBackward != 0 {
+		m.inBackward = max(m.inBackward-rare, 0) + 1
+	}
+	return m
+}

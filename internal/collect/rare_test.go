@@ -1,0 +1,49 @@
+package collect
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"gpublame/pprofout"
+)
+
+func TestSampledStacksStopGrowingAndKeepWhatMatters(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	var paths pathCounts
+	distinct := map[string]bool{}
+	play := func(samples int) int {
+		for range samples {
+			stack := []pprofout.LocationID{1}
+			for range 8 {
+				stack = slices.Insert(stack, 0, pprofout.LocationID(2+random.ExpFloat64()*2))
+			}
+			distinct[fmt.Sprint(stack[paths.add(stack):])] = true
+		}
+		return len(distinct)
+	}
+	short := play(30_000)
+	if long := play(270_000); long > short*5/4 {
+		t.Errorf("%d stacks became %d in a run ten times longer", short, long)
+	}
+
+	late, whole := []pprofout.LocationID{103, 102, 101, 100, 1}, 0
+	for range 3000 {
+		if paths.add(late) == 0 {
+			whole++
+		}
+	}
+	if whole < 2900 {
+		t.Errorf("%d of the 3000 samples of a late phase, 1%% of the run, are whole; want 2900", whole)
+	}
+}
+
+func TestNoSampleOfAShortRunIsRare(t *testing.T) {
+	var paths pathCounts
+	for i := range pprofout.LocationID(2*rareShare - 1) {
+		if rare := paths.add([]pprofout.LocationID{i + 2, i + 1, 1}); rare != 0 {
+			t.Fatalf("sample %d has %d rare frames", i, rare)
+		}
+	}
+}
