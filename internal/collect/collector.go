@@ -12,10 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
-	"gpublame/attribution"
 	"gpublame/internal/python"
 	"gpublame/internal/recording"
 	"gpublame/internal/shared"
@@ -56,27 +54,6 @@ type Collector struct {
 
 	oldestSeen int64 // of the calls in progress, in this pass
 	oldestCall atomic.Int64
-}
-
-// parcel is a chunk whose stacks and kernels are still to be named.
-type parcel struct {
-	chunk   recording.Chunk
-	sites   []site // of calls: those that are new
-	sampled []site // one for each sample
-	kernels []string
-	moments []moment
-}
-
-func (p *parcel) events() int {
-	batch := &p.chunk.Events
-	return len(batch.Calls) + len(batch.Notes) + len(batch.Work) + len(batch.Samples)
-}
-
-func (p *parcel) reset() {
-	batch := &p.chunk.Events
-	*p = parcel{chunk: recording.Chunk{Events: attribution.Batch{
-		Calls: batch.Calls[:0], Notes: batch.Notes[:0], Work: batch.Work[:0], Samples: batch.Samples[:0],
-	}}}
 }
 
 // Listen returns a collector that processes can connect to.
@@ -142,49 +119,30 @@ func (c *Collector) OldestCall() int64 { return c.oldestCall.Load() }
 // Run collects until stop is closed, then fills in what it knows of the run.
 // It passes each chunk to emit, which must not keep it.
 func (c *Collector) Run(stop <-chan struct{}, emit func(*recording.Chunk), run *pprofout.Run) {
-	// Reading a large binary's symbols can take seconds, in which the rings must
-	// still be drained.
-	const backlog = 1024
-	full, empty := make(chan *parcel, backlog), make(chan *parcel, 8)
-	var group errgroup.Group
-	group.Go(func() error {
-		names := newNamer(c.functions, c.library)
-		for p := range full {
-			names.complete(p)
-			emit(&p.chunk)
-			p.reset()
-			select {
-			case empty <- p:
-			default:
-			}
-		}
-		return nil
+	names := newNamer(c.functions, c.library)
+	post := startPost(func(p *parcel) {
+		names.complete(p)
+		emit(&p.chunk)
 	})
 	c.window.begin(run.Start, c.parcel)
-	c.drainUntil(stop, func() {
-		full <- c.parcel
-		select {
-		case c.parcel = <-empty:
-		default:
-			c.parcel = new(parcel)
-		}
-	})
-	close(full)
-	_ = group.Wait()
+	c.drainUntil(stop, func() { c.parcel = post.exchange(c.parcel) })
+	post.close()
 	c.findings.notice(c.window.notice())
 	c.findings.describe(run)
 }
 
 const (
-	busyPeriod   = shared.SamplePeriodNs * time.Nanosecond
-	idlePeriod   = 20 * time.Millisecond
-	idleAfter    = 500 * time.Millisecond
-	parcelPeriod = 50 * time.Millisecond
-	parcelEvents = 16384
+	busyPeriod     = shared.SamplePeriodNs * time.Nanosecond
+	idlePeriod     = 20 * time.Millisecond
+	deepIdlePeriod = 100 * time.Millisecond
+	idleAfter      = 500 * time.Millisecond
+	parcelPeriod   = 50 * time.Millisecond
+	parcelEvents   = 16384
 )
 
 func (c *Collector) drainUntil(stop <-chan struct{}, send func()) {
-	var lastRecord, lastSent, nextLook int64
+	var lastSent, nextLook int64
+	lastRecord := Now()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -213,13 +171,23 @@ func (c *Collector) drainUntil(stop <-chan struct{}, send func()) {
 			send()
 			lastSent = now
 		}
-		period := busyPeriod
-		if lastRecord != 0 && time.Duration(now-lastRecord) > idleAfter {
-			period = idlePeriod
-		}
+		period := c.period(time.Duration(now - lastRecord))
 		// A regular period could fall into step with the program's own.
 		timer.Reset(period*3/4 + rand.N(period/2))
 	}
+}
+
+// period says how long to sleep. The longer nothing has run, the less it matters
+// just when that ends; but a window's edges should stay sharp.
+func (c *Collector) period(idle time.Duration) time.Duration {
+	longest := deepIdlePeriod
+	if c.window.IsLimited() {
+		longest = idlePeriod
+	}
+	if idle < idleAfter {
+		return busyPeriod
+	}
+	return min(idle/(idleAfter/idlePeriod), longest)
 }
 
 // pass drains every process once, and reports whether any had written.

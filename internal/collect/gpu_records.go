@@ -39,7 +39,7 @@ func (t *thread) addNote(record *shared.NoteRecord) bool {
 	default:
 		return false
 	}
-	t.batch().Notes = append(t.batch().Notes, note)
+	*push(&t.batch().Notes) = note
 	return true
 }
 
@@ -72,7 +72,7 @@ func (t *thread) addWork(record *shared.WorkRecord) bool {
 	default:
 		work.Kind, work.Bytes = copyKind(record.Direction), record.Detail
 	}
-	t.batch().Work = append(t.batch().Work, work)
+	*push(&t.batch().Work) = work
 	if work.Node != 0 {
 		t.findings.cost += graphNodeCost
 	} else {

@@ -230,7 +230,7 @@ func (t *thread) addCall(record *shared.CallRecord, status attribution.Status) b
 	case shared.DutyCopy:
 		call.Other, call.Bytes, call.From, call.To = 0, operands.Other, memoryKind(operands.From), memoryKind(operands.To)
 	}
-	t.batch().Calls = append(t.batch().Calls, call)
+	*push(&t.batch().Calls) = call
 	t.findings.cost += callCost
 	if record.Site.Python != 0 {
 		t.findings.cost += pythonCallCost

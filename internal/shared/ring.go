@@ -28,18 +28,28 @@ func (r *Ring) Drain(visit func(kind uint16, record []byte)) {
 	if r.link == 0 && !r.follow(atomic.LoadUint32(&r.slot.First_chunk)) {
 		return
 	}
-	// The bound holds against a circle of links, or a writer that keeps ahead.
-	for range len(r.layout.Chunks) {
+	// Counting first keeps a reader that is behind from chasing the writer for good.
+	for more := r.chunksAhead(); ; more-- {
 		chunk := &r.layout.Chunks[r.link-1]
 		// The link is loaded first: once it is set, the count of bytes is final.
 		next := atomic.LoadUint32(&chunk.Next)
 		r.read(chunk.Data[:min(atomic.LoadUint32(&chunk.Used), uint32(len(chunk.Data)))], visit)
 		done := r.link
-		if !r.follow(next) {
+		if more == 0 || !r.follow(next) {
 			return
 		}
 		r.layout.free(done)
 	}
+}
+
+// chunksAhead counts the links from the current chunk on, even if they form a circle.
+func (r *Ring) chunksAhead() (count int) {
+	for link := r.link; count < len(r.layout.Chunks) && link-1 < uint32(len(r.layout.Chunks)); count++ {
+		if link = atomic.LoadUint32(&r.layout.Chunks[link-1].Next); link == 0 {
+			break
+		}
+	}
+	return count
 }
 
 func (r *Ring) follow(link uint32) bool {
