@@ -127,7 +127,8 @@ func (r Recipe) run(folder string, flags []string) error {
 	for _, stage := range r.Stages {
 		var group errgroup.Group
 		group.SetLimit(runtime.GOMAXPROCS(0))
-		for _, arguments := range stage {
+		// The largest go first, so that no processor is left waiting for one at the end.
+		for _, arguments := range slices.SortedStableFunc(slices.Values(stage), func(a, b []string) int { return r.size(b) - r.size(a) }) {
 			group.Go(func() error {
 				return compile(folder, executable, slices.Concat(compiler[1:], flags, arguments))
 			})
@@ -137,6 +138,13 @@ func (r Recipe) run(folder string, flags []string) error {
 		}
 	}
 	return nil
+}
+
+func (r Recipe) size(arguments []string) (bytes int) {
+	for _, argument := range arguments {
+		bytes += len(r.Files[argument])
+	}
+	return bytes
 }
 
 func compile(folder, compiler string, arguments []string) error {

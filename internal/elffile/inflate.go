@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"syscall"
 
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
@@ -88,13 +89,28 @@ func (i *inflater) start() (err error) {
 		i.store = &memoryStore{make([]byte, 0, i.header.Size)}
 		return nil
 	}
-	temporary, err := os.CreateTemp("", "gpublame-section-")
+	temporary, err := createTemporary(i.header.Size)
 	if err != nil {
 		return err
 	}
 	i.file.adopt(temporary)
 	i.store = temporary
 	return os.Remove(temporary.Name())
+}
+
+// createTemporary prefers /var/tmp, as /tmp is often memory. It takes no more than
+// half of the room that is left, which the recorded program may need.
+func createTemporary(size uint64) (*os.File, error) {
+	for _, folder := range []string{os.Getenv("TMPDIR"), "/var/tmp", "/tmp", "."} {
+		var filesystem syscall.Statfs_t
+		if syscall.Statfs(folder, &filesystem) != nil || filesystem.Bavail*uint64(filesystem.Bsize) < 2*size {
+			continue
+		}
+		if file, err := os.CreateTemp(folder, "gpublame-section-"); err == nil {
+			return file, nil
+		}
+	}
+	return nil, syscall.ENOSPC
 }
 
 type memoryStore struct{ data []byte }
