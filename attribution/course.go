@@ -16,6 +16,7 @@ type course struct {
 	pauses              []pause
 	settled             int // how many came before those
 	forecast            *lead.Forecast
+	kept                *keptCourse
 }
 
 // replayCourses replays the stretches whose waits and samples, up to a time, are all known.
@@ -39,11 +40,13 @@ func (e *Engine) replayCourse(p *process, known int64) {
 			return
 		}
 		c.settlePauses(last)
-		if e.whatIf == nil {
-			c.graph.Replay(&e.gains)
-		} else {
-			c.graph.Replay(e.whatIf.forecastOf(c))
+		gains := &e.gains
+		if e.whatIf != nil {
+			gains = nil
 		}
+		digest := c.graph.Replay(gains)
+		e.whatIf.add(c, digest)
+		e.kept.add(c, digest)
 	}
 }
 

@@ -28,6 +28,7 @@ type Engine struct {
 	counts Blame
 	gains  lead.Gains
 	whatIf *WhatIf // takes the place of gains
+	kept   *Courses
 
 	observer           Observer
 	calls              CallID // the latest to be applied

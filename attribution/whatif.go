@@ -1,11 +1,6 @@
 package attribution
 
-import (
-	"cmp"
-	"slices"
-
-	"gpublame/attribution/internal/lead"
-)
+import "gpublame/attribution/internal/lead"
 
 // Change is a way in which a program could be different.
 type Change struct {
@@ -20,64 +15,44 @@ type Change struct {
 type WhatIf struct {
 	engine   *Engine
 	change   Change
-	removals []func(lead.Site) bool
-	outcomes []outcome
+	outcomes outcomes
 	leads    map[*work]int64 // scratch space
-}
-
-// outcome is when a process made its calls, and when they would end under each removal.
-type outcome struct {
-	span
-	predicted []int64
 }
 
 // NewWhatIf starts a prediction.
 func NewWhatIf(change Change) *WhatIf {
 	w := &WhatIf{engine: New(CriticalPath), change: change, leads: map[*work]int64{}}
-	for _, stacks := range change.Removals {
-		w.removals = append(w.removals, func(site lead.Site) bool { return stacks[StackID(site)] })
-	}
 	w.engine.whatIf = w
 	return w
 }
 
+// KeepCourses is that of an Engine, for the run at the change's speeds.
+func (w *WhatIf) KeepCourses(mostBytes int) *Courses { return w.engine.KeepCourses(mostBytes) }
+
 // Add takes the next batch, and keeps no reference to it.
 func (w *WhatIf) Add(batch *Batch) { w.engine.Add(batch) }
 
-// Finish returns how much sooner the run would end, for each of the change's
-// removals. A process that starts after others have ended gains what they did.
+// Finish returns how much sooner the run would end, for each of the change's removals.
 func (w *WhatIf) Finish() []int64 {
 	w.engine.Finish()
-	slices.SortFunc(w.outcomes, func(a, b outcome) int { return cmp.Compare(a.start, b.start) })
-	saved := make([]int64, len(w.removals))
-	for i := range saved {
-		var recorded, predicted, inherited int64
-		for _, o := range w.outcomes {
-			if o.start >= recorded {
-				inherited = recorded - predicted
-			}
-			recorded, predicted = max(recorded, o.end), max(predicted, o.predicted[i]-inherited)
-		}
-		saved[i] = recorded - predicted
-	}
-	return saved
-}
-
-func (w *WhatIf) forecastOf(c *course) *lead.Forecast {
-	if c.forecast == nil {
-		c.forecast = lead.NewForecast(w.removals)
-	}
-	return c.forecast
+	return w.outcomes.saved(len(w.change.Removals))
 }
 
 // An engine that predicts nothing calls the following on nil.
 
-func (w *WhatIf) finish(c *course) {
-	if w == nil || c.forecast == nil {
+func (w *WhatIf) add(c *course, digest *lead.Digest) {
+	if w == nil {
 		return
 	}
-	if recorded, predicted := c.forecast.End(); recorded != 0 {
-		w.outcomes = append(w.outcomes, outcome{span{c.calling.start, recorded}, predicted})
+	if c.forecast == nil {
+		c.forecast = newForecast(w.change.Removals)
+	}
+	c.forecast.Add(digest)
+}
+
+func (w *WhatIf) finish(c *course) {
+	if w != nil && c.forecast != nil {
+		w.outcomes.add(c.calling.start, c.forecast)
 	}
 }
 

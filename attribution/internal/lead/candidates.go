@@ -51,7 +51,7 @@ func (as *accounts) add(to Account, count int64) {
 // candidates returns the stretch's sites, by place.
 func (s *stretch) candidates() []*candidate {
 	var all []*candidate
-	for place, site := range s.placeSites() {
+	for place, site := range s.digest.sites {
 		all = append(all, &candidate{site: site, place: place})
 	}
 	around := s.surroundings()

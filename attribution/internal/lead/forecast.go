@@ -6,30 +6,42 @@ import "slices"
 // of removed sites.
 type Forecast struct {
 	removals  []func(Site) bool
-	earlier   [][]int64 // the leads that the next stretch can reach
+	earlier   []replayed // the stretches that the next can reach
 	recorded  int64
 	predicted []int64
 }
 
-// NewForecast takes a function for each set, which says whether a site is in it.
-func NewForecast(removals []func(Site) bool) *Forecast {
-	return &Forecast{removals: removals, earlier: make([][]int64, len(removals)), predicted: make([]int64, len(removals))}
+type replayed struct {
+	first ID
+	leads [][]int64 // by set
 }
 
-func (f *Forecast) replay(s *stretch) {
-	sites := s.placeSites()
-	leads, removed := make([]int64, reach+len(s.moments)), make([]bool, len(sites))
+// NewForecast takes a function for each set, which says whether a site is in it.
+func NewForecast(removals []func(Site) bool) *Forecast {
+	return &Forecast{removals: removals, predicted: make([]int64, len(removals))}
+}
+
+// Add replays the graph's next stretch.
+func (f *Forecast) Add(d *Digest) {
+	next := replayed{d.first, make([][]int64, len(f.removals))}
+	for len(f.earlier) > 1 && isOutOfReach(f.earlier[1].first, d.first) {
+		next.leads = f.earlier[0].leads
+		f.earlier = slices.Delete(f.earlier, 0, 1)
+	}
+	removed := make([]bool, len(d.sites))
 	for i, isRemoved := range f.removals {
-		for place, site := range sites {
+		for place, site := range d.sites {
 			removed[place] = isRemoved(site)
 		}
-		copy(leads[reach-len(f.earlier[i]):], f.earlier[i])
-		s.run(leads, removed)
-		recorded, predicted := s.end(leads)
-		f.recorded, f.predicted[i] = max(f.recorded, recorded), max(f.predicted[i], predicted)
-		kept := min(reach, len(f.earlier[i])+len(s.moments))
-		f.earlier[i] = append(f.earlier[i][:0], leads[len(leads)-kept:]...)
+		leads := slices.Grow(next.leads[i][:0], len(d.knots))[:len(d.knots)]
+		for _, g := range d.given {
+			leads[g.knot] = g.of(f.earlier[len(f.earlier)-int(g.back)].leads[i])
+		}
+		d.run(leads, removed)
+		recorded, predicted := d.end(leads)
+		next.leads[i], f.recorded, f.predicted[i] = leads, max(f.recorded, recorded), max(f.predicted[i], predicted)
 	}
+	f.earlier = append(f.earlier, next)
 }
 
 // End returns when the graph ended, and when it would without each set.

@@ -17,7 +17,7 @@ const (
 // other, would save. The zero value is ready for use, by any number of graphs.
 type Gains struct {
 	sites   map[Site]*history
-	leads   []int64 // those before the stretch stay 0
+	leads   []int64 // the given ones stay 0
 	removed []bool
 	replays int
 }
@@ -33,7 +33,7 @@ func (g *Gains) replay(s *stretch) {
 	if len(candidates) == 0 {
 		return
 	}
-	g.leads = slices.Grow(g.leads[:0], reach+len(s.moments))[:reach+len(s.moments)]
+	g.leads = append(g.leads[:0], make([]int64, len(s.digest.knots))...)
 	g.removed, g.replays = make([]bool, len(candidates)), 0
 	slices.SortStableFunc(candidates, func(a, b *candidate) int { return cmp.Compare(b.promise, a.promise) })
 	var rest []*candidate
@@ -67,8 +67,8 @@ func (g *Gains) added(s *stretch, members []*candidate) (gain int64, all []*cand
 		}
 	}
 	g.replays++
-	s.run(g.leads, g.removed)
-	recorded, predicted := s.end(g.leads)
+	s.digest.run(g.leads, g.removed)
+	recorded, predicted := s.digest.end(g.leads)
 	return max(0, gain+recorded-predicted), all
 }
 

@@ -41,6 +41,7 @@ type Graph struct {
 	moments      []moment
 	waits        []wait
 	cuts         []cut
+	digester     digester
 
 	// Of the open stretch:
 	number  int
@@ -173,11 +174,15 @@ func (g *Graph) Due(time int64) (last ID, due bool) {
 	return g.cuts[0].last, true
 }
 
-// Replay hands the first stretch to a replayer, and drops it.
-func (g *Graph) Replay(by Replayer) {
+// Replay adds the first stretch to some gains, unless they are nil, and drops it.
+func (g *Graph) Replay(gains *Gains) *Digest {
 	c := g.cuts[0]
 	moments, waits := int(c.last-g.dropped), c.waits-g.droppedWaits
-	by.replay(&stretch{first: g.dropped + 1, moments: g.moments[:moments], waits: g.waits[:waits], ends: c.ends, time: c.time})
+	s := stretch{first: g.dropped + 1, moments: g.moments[:moments], waits: g.waits[:waits], ends: c.ends, time: c.time}
+	if s.digest = g.digester.digest(&s); gains != nil {
+		gains.replay(&s)
+	}
 	g.dropped, g.droppedWaits = c.last, c.waits
 	g.moments, g.waits, g.cuts = slices.Delete(g.moments, 0, moments), slices.Delete(g.waits, 0, waits), slices.Delete(g.cuts, 0, 1)
+	return s.digest
 }

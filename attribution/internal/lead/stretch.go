@@ -47,15 +47,13 @@ func (g *Graph) MakeRemovable(w Wait, removal Removal) {
 	}
 }
 
-// Replayer is what a graph is replayed for: Gains or a Forecast.
-type Replayer interface{ replay(*stretch) }
-
 type stretch struct {
 	first   ID
 	moments []moment
 	waits   []wait
 	ends    []Event
 	time    int64
+	digest  *Digest
 }
 
 // placeSites keeps only the removable waits, and lists their sites.
@@ -71,34 +69,4 @@ func (s *stretch) placeSites() (sites []Site) {
 		w.place = place
 	}
 	return sites
-}
-
-// run works out every lead, without the waits whose places are marked. The list of
-// leads starts with those of the moments in reach before the stretch.
-func (s *stretch) run(leads []int64, removed []bool) {
-	next := 0
-	for i := range s.waits {
-		if w := &s.waits[i]; removed[w.place] {
-			at := int(w.id - s.first)
-			propagate(s.moments[next:at], leads[next:])
-			leads[reach+at], next = leads[reach+at-int(s.moments[at].back[0])]+w.Saves, at+1
-		}
-	}
-	propagate(s.moments[next:], leads[next:])
-}
-
-func propagate(moments []moment, leads []int64) {
-	for i := range moments {
-		m, at := &moments[i], reach+i
-		leads[at] = min(leads[at-int(m.back[0])]+m.slack[0], leads[at-int(m.back[1])]+m.slack[1])
-	}
-}
-
-// end returns when the last of the stretch's tracks ended, and when it would.
-func (s *stretch) end(leads []int64) (recorded, predicted int64) {
-	for _, last := range s.ends {
-		at := max(0, reach+int(last.ID)-int(s.first))
-		recorded, predicted = max(recorded, last.Time), max(predicted, last.Time-leads[at])
-	}
-	return recorded, predicted
 }

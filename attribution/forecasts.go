@@ -1,0 +1,97 @@
+package attribution
+
+import (
+	"cmp"
+	"slices"
+
+	"gpublame/attribution/internal/lead"
+)
+
+// Courses is how a run's threads and work held each other up, in few enough bytes to
+// try removals of waits without reading the events again.
+type Courses struct {
+	room      int // negative once they did not fit
+	processes []*keptCourse
+}
+
+type keptCourse struct {
+	start   int64
+	digests []*lead.Digest
+}
+
+// KeepCourses must be called before Add. What it returns is complete after Finish.
+func (e *Engine) KeepCourses(mostBytes int) *Courses {
+	e.kept = &Courses{room: mostBytes}
+	return e.kept
+}
+
+func (k *Courses) add(c *course, digest *lead.Digest) {
+	if k == nil || k.room < 0 {
+		return
+	}
+	if c.kept == nil {
+		c.kept = &keptCourse{start: c.calling.start}
+		k.processes = append(k.processes, c.kept)
+	}
+	c.kept.digests = append(c.kept.digests, digest)
+	if k.room -= digest.Size(); k.room < 0 {
+		for _, kept := range k.processes {
+			kept.digests = nil
+		}
+	}
+}
+
+// AreWhole is false for nil, and if the courses took more than the bytes allowed.
+func (k *Courses) AreWhole() bool { return k != nil && k.room >= 0 }
+
+// Saved is WhatIf.Finish, for other removals. The courses must be whole.
+func (k *Courses) Saved(removals []map[StackID]bool) []int64 {
+	var all outcomes
+	for _, kept := range k.processes {
+		forecast := newForecast(removals)
+		for _, digest := range kept.digests {
+			forecast.Add(digest)
+		}
+		all.add(kept.start, forecast)
+	}
+	return all.saved(len(removals))
+}
+
+func newForecast(removals []map[StackID]bool) *lead.Forecast {
+	var sets []func(lead.Site) bool
+	for _, stacks := range removals {
+		sets = append(sets, func(site lead.Site) bool { return stacks[StackID(site)] })
+	}
+	return lead.NewForecast(sets)
+}
+
+// outcome is when a process made its calls, and when they would end under each removal.
+type outcome struct {
+	span
+	predicted []int64
+}
+
+type outcomes []outcome
+
+func (all *outcomes) add(start int64, forecast *lead.Forecast) {
+	if recorded, predicted := forecast.End(); recorded != 0 {
+		*all = append(*all, outcome{span{start, recorded}, predicted})
+	}
+}
+
+// saved lets a process that starts after others have ended gain what they did.
+func (all outcomes) saved(removals int) []int64 {
+	slices.SortFunc(all, func(a, b outcome) int { return cmp.Compare(a.start, b.start) })
+	saved := make([]int64, removals)
+	for i := range saved {
+		var recorded, predicted, inherited int64
+		for _, o := range all {
+			if o.start >= recorded {
+				inherited = recorded - predicted
+			}
+			recorded, predicted = max(recorded, o.end), max(predicted, o.predicted[i]-inherited)
+		}
+		saved[i] = recorded - predicted
+	}
+	return saved
+}
