@@ -39,8 +39,17 @@ func (a *Analysis) Add(chunk *recording.Chunk) {
 	}
 }
 
+// KeepCourses is that of attribution.Engine.
+func (a *Analysis) KeepCourses(mostBytes int) *attribution.Courses {
+	return a.engine.KeepCourses(mostBytes)
+}
+
 // Profile ends the analysis.
-func (a *Analysis) Profile() *profile.Profile {
+func (a *Analysis) Profile() *profile.Profile { return pprofout.Build(a.Finish()) }
+
+// Finish ends the analysis, and returns what a profile is made of. If only a window
+// was recorded, the run's start and end are the window's.
+func (a *Analysis) Finish() (*attribution.Blame, *pprofout.Catalog, pprofout.Run) {
 	blame, run := a.engine.Finish(), a.run
 	if window := blame.Window; window.Spans > 0 {
 		seconds := func(ns int64) float64 { return time.Duration(ns).Seconds() }
@@ -51,27 +60,32 @@ func (a *Analysis) Profile() *profile.Profile {
 		}
 		run.Start, run.End, run.Notices = window.FirstOpen, min(window.LastClose, run.End), append(run.Notices, notice+".")
 	}
-	return pprofout.Build(blame, &a.catalog, run)
+	return blame, &a.catalog, run
 }
 
-// Replay returns the profile of a recording. One that is truncated gives the
-// profile up to the break, which says so.
-func Replay(in io.Reader, policy attribution.Policy) (*profile.Profile, error) {
+// Read adds the chunks of a recording. Of one that is truncated it adds those up to
+// the break, and a notice.
+func (a *Analysis) Read(in io.Reader) error {
 	reader, err := recording.NewReader(in)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	a := New(policy)
 	for chunk := range reader.Chunks {
 		a.Add(chunk)
 	}
 	truncated, err := reader.Result()
-	if err != nil {
-		return nil, err
-	}
 	if truncated {
 		a.run.End, a.run.UsedCUDA = max(a.run.End, a.run.Start, a.latest), a.run.UsedCUDA || a.latest != 0
 		a.run.Notices = append(a.run.Notices, pprofout.NoticeTruncated)
+	}
+	return err
+}
+
+// Replay returns the profile of a recording.
+func Replay(in io.Reader, policy attribution.Policy) (*profile.Profile, error) {
+	a := New(policy)
+	if err := a.Read(in); err != nil {
+		return nil, err
 	}
 	if policy == attribution.Overlap {
 		a.run.Notices = append(a.run.Notices, "Waits are split among all work that was running (--blame overlap), whether they depended on it or not.")

@@ -89,7 +89,7 @@ func Analyze(p *profile.Profile, options Options) (*Report, error) {
 
 // reaches reports whether a time is at least some percentage of the span.
 func (a *analysis) reaches(spent time.Duration, percent time.Duration) bool {
-	return spent > 0 && spent >= fraction(a.span, percent, 100)
+	return spent > 0 && spent >= Fraction(a.span, percent, 100)
 }
 
 // rank orders findings by what they save. As in the verdict, idle time that
@@ -99,7 +99,7 @@ func rank(findings []Finding, t Breakdown) []Finding {
 		if f.Kind == Wait {
 			return f.Saves
 		}
-		return f.Saves - min(fraction(f.Saves, t.IdleSyncs, t.idle()), f.Shared)
+		return f.Saves - min(Fraction(f.Saves, t.IdleSyncs, t.idle()), f.Shared)
 	}
 	slices.SortStableFunc(findings, func(a, b Finding) int {
 		if a.Passive != b.Passive {

@@ -160,7 +160,7 @@ func (a *analysis) foldShortGaps() {
 	for i, group := range groups.values {
 		switch pattern := groups.keys[i].pattern; {
 		case pattern != patternCode && pattern != patternCopy && pattern != patternUnsampled, !isShort(group.idle, group.gaps):
-		case pattern == patternUnsampled, group.idle < fraction(a.idle.all, standsOut, 100):
+		case pattern == patternUnsampled, group.idle < Fraction(a.idle.all, standsOut, 100):
 			launches.idle += group.idle
 			launches.lines.merge(&group.lines)
 			launches.inside.merge(&group.inside)

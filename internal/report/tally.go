@@ -99,8 +99,8 @@ func functionShares(lines *tally[sites.Site]) []Share {
 	return siteShares(&functions)
 }
 
-// fraction returns whole * part / of, or 0 if that is undefined.
-func fraction(whole, part, of time.Duration) time.Duration {
+// Fraction returns whole * part / of, or 0 if that is undefined.
+func Fraction(whole, part, of time.Duration) time.Duration {
 	if of <= 0 {
 		return 0
 	}

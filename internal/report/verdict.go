@@ -74,7 +74,7 @@ func (a *analysis) verdict() (Verdict, Breakdown) {
 	// The profile does not say which gaps a gain would close, so all shrink alike.
 	gain := a.waits.runTime(a.waits.gain)
 	t.IdleSyncs = min(gain, g.idle)
-	t.IdleLaunches = fraction(g.idle-t.IdleSyncs, a.idle.groups.find(idleKey{pattern: patternLaunches}).idle, a.idle.all)
+	t.IdleLaunches = Fraction(g.idle-t.IdleSyncs, a.idle.groups.find(idleKey{pattern: patternLaunches}).idle, a.idle.all)
 	t.IdleHost = g.idle - t.IdleSyncs - t.IdleLaunches
 	return Verdict{Bound: t.bound(), Repeats: g.repeats, GPUs: int(g.count), Busy: g.busy, Idle: g.idle, Gain: gain}, t
 }
@@ -85,9 +85,9 @@ func (t Breakdown) bound() Bound {
 	idle := t.idle()
 	span := t.Compute + t.Collectives + idle
 	switch {
-	case t.Collectives > idle && t.Collectives >= fraction(span, collectivesBound, 100):
+	case t.Collectives > idle && t.Collectives >= Fraction(span, collectivesBound, 100):
 		return BoundByCollectives
-	case idle == 0 || idle < fraction(span, IdleBound, 100):
+	case idle == 0 || idle < Fraction(span, IdleBound, 100):
 		return BoundByGPU
 	case t.IdleSyncs >= max(t.IdleLaunches, t.IdleHost):
 		return BoundBySyncs

@@ -51,18 +51,14 @@ func (p *predictor) loop(removed stackSet, saved time.Duration) Loop {
 	loop := p.run.loop()
 	busy := loop.Busy
 	if ran != wouldRun {
-		busy = scale(busy, wouldRun, ran)
+		busy = report.Fraction(busy, wouldRun, ran)
 	}
 	// Faster kernels open gaps in the loop. Other changes may close gaps outside it.
 	closed := saved - (loop.Busy - busy)
 	if closed > 0 || ran == wouldRun {
-		closed = scale(closed, changedInLoop, max(changed, 1))
+		closed = report.Fraction(closed, changedInLoop, changed)
 	}
 	return Loop{busy, max(0, loop.Idle-closed)}
-}
-
-func scale(d, part, whole time.Duration) time.Duration {
-	return time.Duration(float64(d) * (float64(part) / float64(whole)))
 }
 
 func (p *predictor) bottleneck(loop Loop, s *search, saved time.Duration) (Bottleneck, error) {

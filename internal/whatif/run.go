@@ -9,19 +9,20 @@ import (
 	"time"
 
 	"gpublame/attribution"
+	"gpublame/internal/analysis"
 	"gpublame/internal/progress"
-	"gpublame/internal/recording"
 	"gpublame/pprofout"
 )
 
 // run is what a first reading tells of a recording.
 type run struct {
-	path      string
-	blame     *attribution.Blame
-	wall      time.Duration
-	truncated bool
-	device    attribution.DeviceTotals // the busiest
-	repeats   bool
+	path             string
+	blame            *attribution.Blame
+	wall             time.Duration
+	truncated, light bool
+	courses          *attribution.Courses
+	device           attribution.DeviceTotals // the busiest
+	repeats          bool
 
 	stacks         map[attribution.StackID]*stack
 	waits, sampled []named[attribution.StackID]
@@ -29,62 +30,40 @@ type run struct {
 	kernelNames    map[attribution.KernelID]string
 }
 
-// read hands on each chunk of a recording.
-func read(path, doing string, add func(*recording.Chunk)) (truncated bool, err error) {
+func read(path, doing string, use func(io.Reader) error) error {
 	// Opening a pipe could block.
 	info, err := os.Stat(path)
 	if err != nil {
-		return false, err
+		return err
 	}
 	if !info.Mode().IsRegular() {
-		return false, fmt.Errorf("%s is not a regular file, and a recording has to be read more than once", path)
+		return fmt.Errorf("%s is not a regular file, and a recording may have to be read more than once", path)
 	}
-	err = progress.ReadFile(path, doing, func(in io.Reader) error {
-		reader, err := recording.NewReader(in)
-		if err == nil {
-			for chunk := range reader.Chunks {
-				add(chunk)
-			}
-			truncated, err = reader.Result()
-		}
-		if err != nil {
+	return progress.ReadFile(path, doing, func(in io.Reader) error {
+		if err := use(in); err != nil {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 		return nil
 	})
-	return truncated, err
 }
 
-func load(path string, mine []string) (r *run, err error) {
-	var (
-		catalog    pprofout.Catalog
-		start, end int64
-	)
-	r, engine := &run{path: path}, attribution.New(attribution.CriticalPath)
-	r.truncated, err = read(path, "reading", func(chunk *recording.Chunk) {
-		catalog.Append(&chunk.Catalog)
-		engine.Add(&chunk.Events)
-		if chunk.Run != nil {
-			start, end = chunk.Run.Start, max(end, chunk.Run.End)
-		}
-		for i := range chunk.Events.Calls {
-			end = max(end, chunk.Events.Calls[i].End)
-		}
-	})
-	if err != nil {
+// load keeps the run's courses if they fit in so many bytes.
+func load(path string, mine []string, courseBytes int) (*run, error) {
+	a := analysis.New(attribution.CriticalPath)
+	r := &run{path: path, courses: a.KeepCourses(courseBytes)}
+	if err := read(path, "reading", a.Read); err != nil {
 		return nil, err
 	}
-	r.blame, r.wall = engine.Finish(), time.Duration(end-start)
-	if window := r.blame.Window; window.Spans > 0 {
-		r.wall = time.Duration(min(window.LastClose, end) - window.FirstOpen)
-	}
+	blame, catalog, whole := a.Finish()
+	r.blame, r.wall, r.light = blame, time.Duration(whole.End-whole.Start), whole.Light
+	r.truncated = slices.Contains(whole.Notices, pprofout.NoticeTruncated)
 	if devices := r.blame.Devices; len(devices) > 0 {
 		r.device = slices.MaxFunc(devices, func(a, b attribution.DeviceTotals) int {
 			return cmp.Or(cmp.Compare(a.RepeatingBusy, b.RepeatingBusy), cmp.Compare(a.Busy, b.Busy))
 		})
 		r.repeats = r.device.RepeatingBusy > 0
 	}
-	r.name(&catalog, mine)
+	r.name(catalog, mine)
 	return r, nil
 }
 

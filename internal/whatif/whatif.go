@@ -1,11 +1,12 @@
 // Package whatif predicts from a recording how long its run would take with some
 // waits removed, or with kernels or host functions made faster, and what would bound
-// it then. It reads the recording a few times, in flat memory. Names in a Result come
+// it then. It reads the recording once or a few times, in bounded memory. Names in a Result come
 // from the profiled program.
 package whatif
 
 import (
 	"errors"
+	"io"
 	"time"
 
 	"gpublame/attribution"
@@ -66,16 +67,27 @@ type Loop struct {
 }
 
 // Answer predicts the effect of a change on the recording at path.
-func Answer(path string, q Question) (*Result, error) {
-	r, err := load(path, q.Mine)
+func Answer(path string, q Question) (*Result, error) { return answer(path, q, 128<<20) }
+
+// answer spends up to so many bytes on sparing itself further readings.
+func answer(path string, q Question, courseBytes int) (*Result, error) {
+	// Other speeds make other courses.
+	recordedBytes := courseBytes
+	if len(q.Kernels)+len(q.Host) > 0 {
+		recordedBytes = -1
+	}
+	r, err := load(path, q.Mine, recordedBytes)
 	if err != nil {
 		return nil, err
+	}
+	if r.light {
+		return nil, errors.New(path + " was recorded with --light, so it has no GPU times and nothing can be predicted; record without --light")
 	}
 	if !r.blame.Timed || len(r.blame.Devices) == 0 {
 		return nil, errors.New(path + " has no GPU times, so nothing can be predicted; record a program that runs GPU work, with CUPTI")
 	}
 	result := &Result{Searched: len(q.Remove)+len(q.Kernels)+len(q.Host) == 0, Recorded: r.wall, Warnings: r.warnings()}
-	p := &predictor{run: r}
+	p := &predictor{run: r, courseBytes: courseBytes}
 	if p.change.Kernels, result.Kernels, err = speedUp("--kernel", "kernel", q.Kernels, r.kernels); err != nil {
 		return nil, err
 	}
@@ -124,7 +136,8 @@ func (r *run) warnings() []string {
 // predictor replays a run under one change of speeds.
 type predictor struct {
 	*run
-	change attribution.Change
+	change      attribution.Change
+	courseBytes int
 }
 
 // saved returns the run time that the change saves, together with each removal.
@@ -133,13 +146,33 @@ func (p *predictor) saved(removals []stackSet) ([]time.Duration, error) {
 	for _, stacks := range removals {
 		change.Removals = append(change.Removals, stacks)
 	}
-	model := attribution.NewWhatIf(change)
-	if _, err := read(p.path, "replaying", func(chunk *recording.Chunk) { model.Add(&chunk.Events) }); err != nil {
-		return nil, err
-	}
+	all, err := p.replay(change)
 	var saved []time.Duration
-	for _, ns := range model.Finish() {
+	for _, ns := range all {
 		saved = append(saved, time.Duration(ns))
 	}
-	return saved, nil
+	return saved, err
+}
+
+func (p *predictor) replay(change attribution.Change) ([]int64, error) {
+	if p.courses.AreWhole() {
+		return p.courses.Saved(change.Removals), nil
+	}
+	model := attribution.NewWhatIf(change)
+	p.courses = model.KeepCourses(p.courseBytes)
+	err := read(p.path, "replaying", func(in io.Reader) error {
+		reader, err := recording.NewReader(in)
+		if err != nil {
+			return err
+		}
+		for chunk := range reader.Chunks {
+			model.Add(&chunk.Events)
+		}
+		_, err = reader.Result()
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return model.Finish(), nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -238,5 +239,18 @@ func TestNamesCannotDriveTheTerminal(t *testing.T) {
 	result := &whatif.Result{Removed: []whatif.Wait{{Name: name}}, Next: whatif.Bottleneck{Names: []string{name}}}
 	if err := whatif.WriteText(&out, result, screen.Screen{Width: 40}); err != nil || strings.Contains(out.String(), "\x1b") {
 		t.Errorf("got %q, %v", out.String(), err)
+	}
+}
+
+func TestARunTooLongToKeepGetsTheSameAnswers(t *testing.T) {
+	path := record(t, attribution.FullTiming)
+	for _, question := range []whatif.Question{{}, {Remove: []string{"train.py:28"}}, {Kernels: []whatif.Speedup{{Name: "gemm", Factor: 2}}}} {
+		want, err := whatif.Answer(path, question)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := whatif.AnswerWithin(path, question, 100); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%+v: got %+v, %v; want %+v", question, got, err, want)
+		}
 	}
 }
