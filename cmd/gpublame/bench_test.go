@@ -34,8 +34,8 @@ func BenchmarkCall(b *testing.B) {
 			for b.Loop() {
 				bareMs = min(bareMs, harness.Bare(b, command[0], command[1:]...).With("GPUBLAME_SIM_INSTANT=1").Timed().Printed(b, "calls"))
 				run := harness.Record(b, append(call.flags, command...)...).With("GPUBLAME_SIM_INSTANT=1", call.setting).Timed()
-				if p := run.Profile; len(p.Totals.Losses) > 0 {
-					b.Fatalf("losses = %v\n%s", p.Totals.Losses, p.Dump("host_time", "truncated"))
+				if p := run.Profile; lostRecords(p) || p.Sum("launches", "truncated") != 0 {
+					b.Fatalf("losses = %v", p.Totals.Losses)
 				}
 				recordedMs = min(recordedMs, run.Printed(b, "calls"))
 			}

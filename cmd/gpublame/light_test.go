@@ -95,3 +95,12 @@ func TestLightLoadsNoCUPTIAndTakesNoLaunchStacks(t *testing.T) {
 		t.Error("the recording does not say that it is light")
 	}
 }
+
+func TestLightNamesRuntimeCallsAsTheDefaultModeDoes(t *testing.T) {
+	eachRuntime(t, func(t *testing.T, program string) {
+		harness.Retry(t, attempts, func() error {
+			_, err := compareSyncPoints(harness.Record(t, program, "every_wait").Timed().Profile, harness.Record(t, "--light", program, "every_wait").Timed().Profile)
+			return err
+		})
+	})
+}

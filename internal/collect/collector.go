@@ -62,8 +62,12 @@ func Listen(config Config) (*Collector, error) {
 	if err != nil {
 		return nil, err
 	}
+	functions := newFunctions(config.Tables, config.List)
+	if config.Light {
+		functions.lighten()
+	}
 	return &Collector{
-		functions:    newFunctions(config.Tables, config.List),
+		functions:    functions,
 		library:      config.Library,
 		light:        config.Light,
 		listener:     listener,

@@ -1,6 +1,8 @@
 package collect
 
 import (
+	"regexp"
+
 	"gpublame/attribution"
 	"gpublame/internal/shared"
 	"gpublame/skiplist"
@@ -30,6 +32,18 @@ func newFunctions(tables []wrappers.Table, list *skiplist.List) *functions {
 		f.duties[number] = dutyOf(function, treatment)
 	}
 	return f
+}
+
+// lighten unwraps what frameworks call around every launch: the runtime's launch
+// functions, which only name the driver's, and questions about kernels.
+func (f *functions) lighten() {
+	aboutKernels := regexp.MustCompile(`^cu(da)?((Func|Kernel)[GS]et(Attribute|Function)|Occupancy)`)
+	for number, function := range f.all {
+		launches := f.duties[number] == shared.DutySubmit && f.list.Treatment(function.Name) == skiplist.Launch && f.list.IsRuntimeFunction(function.Name)
+		if launches || f.duties[number] == shared.DutyFlag && aboutKernels.MatchString(function.Name) {
+			f.duties[number] = shared.DutySkip
+		}
+	}
 }
 
 func (f *functions) isDriver(number uint16) bool { return number >= 1 && int(number) <= f.driverCount }

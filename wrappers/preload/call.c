@@ -64,12 +64,12 @@ static __attribute__((noinline, cold)) bool get_ready(struct gb_thread *thread, 
   return true;
 }
 
-static __attribute__((noinline)) void publish_start_with_stack(struct gb_thread *thread, struct gb_call *call) {
+GB_HOT static __attribute__((noinline)) void publish_start_with_stack(struct gb_thread *thread, struct gb_call *call) {
   GB_KEEP_ERRNO;
   publish_start(thread, call, true);
 }
 
-void *gb_enter(struct gb_call *call, unsigned function, enum gb_route route, uint64_t stream, uint64_t handle, void *frame) {
+GB_HOT void *gb_enter(struct gb_call *call, unsigned function, enum gb_route route, uint64_t stream, uint64_t handle, void *frame) {
   struct gb_thread *thread = &gb_self;
   void *target = gb_load(&gb.targets[route][function]);
   if (!target && route == GB_BY_SYMBOL) target = find_target(function);
@@ -97,9 +97,12 @@ void *gb_enter(struct gb_call *call, unsigned function, enum gb_route route, uin
   return target;
 }
 
-static void record(struct gb_thread *thread, struct gb_call *call, int64_t end, bool with_stack) {
+GB_HOT static void record(struct gb_thread *thread, struct gb_call *call, int64_t end, bool with_stack) {
   struct gb_site site = site_of(thread, call, with_stack);
-  if (!is_runtime(call->function)) gb_note_context(thread);
+  /* A stream that the program made has one context, which the call before has told. */
+  bool same_context = call->duty == GB_DUTY_KERNEL && call->operands.stream > GB_PER_THREAD_STREAM && call->operands.stream == thread->last_stream;
+  if (!is_runtime(call->function) && !same_context) gb_note_context(thread);
+  thread->last_stream = call->operands.stream;
   if (call->duty != GB_DUTY_POLL) thread->poll.key = 0;
   if (thread->runtime_call) thread->runtime_call->recorded = true;
   if ((thread->masked || (!thread->armed && gb.sampling)) && !thread->counted_masked) {
@@ -182,14 +185,14 @@ static void record_deferred_sample(struct gb_thread *thread, struct gb_call *cal
   gb_record_sample(thread, site_of(thread, call, true), time, weight);
 }
 
-static __attribute__((noinline)) void account_for(struct gb_thread *thread, struct gb_call *call, int64_t end) {
+GB_HOT static __attribute__((noinline)) void account_for(struct gb_thread *thread, struct gb_call *call, int64_t end) {
   GB_KEEP_ERRNO;
   if (thread->deferred_weight) record_deferred_sample(thread, call, end);
   do_duty(thread, call, end);
   note_effects(thread, call);
 }
 
-void gb_leave(struct gb_call *call, int result) {
+GB_HOT void gb_leave(struct gb_call *call, int result) {
   if (!call->duty) return;
   int64_t end = gb_now();
   struct gb_thread *thread = &gb_self;

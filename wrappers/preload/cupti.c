@@ -19,7 +19,7 @@ typedef void complete_callback(void *context, uint32_t stream, uint8_t *buffer, 
 
 static struct {
   pthread_mutex_t lock; /* held while starting, flushing or stopping */
-  bool tried, running, paused, yielded;
+  bool tried, paused, yielded;
   bool attached; /* to the driver, which lasts even once it is stopped */
   bool all_calls;
   struct dl_phdr_info library;
@@ -42,9 +42,7 @@ static struct {
 static const int work_kinds[] = {GB_ACTIVITY_CONCURRENT_KERNEL, GB_ACTIVITY_MEMCPY, GB_ACTIVITY_PEER_MEMCPY, GB_ACTIVITY_MEMSET,
                                  GB_ACTIVITY_OVERHEAD};
 
-bool gb_is_timing(void) { return gb_load(&cupti.running); }
-
-static uint64_t read_clock(void) { return gb_now(); }
+GB_HOT static uint64_t read_clock(void) { return gb_now(); }
 
 /* A clock cannot be unset, so another client gets this copy of CUPTI's own. */
 static uint64_t read_usual_clock(void) { return gb_clock(CLOCK_REALTIME); }
@@ -145,18 +143,18 @@ static void stop(bool for_another_client) {
   int level = thread->level;
   gb_set_level(thread, GB_IN_DRIVER);
   pthread_mutex_lock(&cupti.lock);
-  if (cupti.running && for_another_client) {
+  if (gb.timing && for_another_client) {
     disable_records();
     await_records();
     flush(GB_FLUSH_FORCED);
     cupti.set_thread_id_type(GB_THREAD_ID_DEFAULT);
     cupti.register_clock(read_usual_clock);
     gb_store(&gb.shared->status.timing, GB_TIMING_YIELDED);
-  } else if (cupti.running) {
+  } else if (gb.timing) {
     flush(0);
     flush(GB_FLUSH_FORCED);
   }
-  gb_store(&cupti.running, false);
+  gb_store(&gb.timing, false);
   cupti.yielded |= for_another_client;
   pthread_mutex_unlock(&cupti.lock);
   gb_set_level(thread, level);
@@ -181,7 +179,7 @@ static void *flush_regularly(void *unused) {
   for (bool running = true; running;) {
     if (is_asked_for_last_flush()) stop(false);
     pthread_mutex_lock(&cupti.lock);
-    if ((running = cupti.running)) flush(0);
+    if ((running = gb.timing)) flush(0);
     pthread_mutex_unlock(&cupti.lock);
   }
   gb_store(&cupti.owner, 0);
@@ -241,7 +239,7 @@ static enum gb_timing start(const struct dl_phdr_info *library) {
   if (error) return GB_TIMING_REFUSED;
   atexit(stop_at_exit);
   gb_store(&cupti.attached, true);
-  gb_store(&cupti.running, true);
+  gb_store(&gb.timing, true);
   return GB_TIMING_ON;
 }
 
@@ -271,7 +269,7 @@ void gb_switch_timing(bool on, bool before_contexts) {
     return;
   }
   pthread_mutex_lock(&cupti.lock);
-  if (cupti.running && cupti.paused == on) {
+  if (gb.timing && cupti.paused == on) {
     if (on) enable_records();
     else disable_records();
     cupti.paused = !on;
@@ -281,5 +279,5 @@ void gb_switch_timing(bool on, bool before_contexts) {
 
 void gb_timing_after_fork(void) {
   cupti.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-  cupti.running = cupti.attached = false;
+  gb.timing = cupti.attached = false;
 }

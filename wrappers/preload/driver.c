@@ -4,7 +4,7 @@
 
 /* Calls a driver function by the type of its arguments; fails if there is none. */
 #define ASK(name, types, ...) \
-  ({ int(*ask) types = gb_symbol_target(GB_F_##name); ask ? ask(__VA_ARGS__) : GB_ERROR_NOT_FOUND; })
+  ({ int(*ask) types = gb_load(&gb.targets[GB_BY_SYMBOL][GB_F_##name]) ?: gb_symbol_target(GB_F_##name); ask ? ask(__VA_ARGS__) : GB_ERROR_NOT_FOUND; })
 
 static void publish_devices(void) {
   int count = 0;
@@ -27,7 +27,7 @@ void gb_start_driver(bool before_contexts) {
   if (gb_load(&gb.recording)) gb_switch_timing(true, before_contexts);
 }
 
-void gb_note_context(struct gb_thread *thread) {
+GB_HOT void gb_note_context(struct gb_thread *thread) {
   uint64_t context = 0;
   uint32_t epoch = gb_load(&gb.handle_epoch);
   if (!gb.driver_started || ASK(cuCtxGetCurrent, (uint64_t *), &context) != 0) return;
@@ -46,9 +46,9 @@ void gb_note_context(struct gb_thread *thread) {
 static uint64_t *name_slot(struct gb_thread *thread, uint64_t key) {
   struct gb_workspace *space = thread->workspace;
   uint32_t epoch = gb_load(&gb.handle_epoch);
-  if (space->names_epoch != epoch) {
+  if (thread->names_epoch != epoch) {
     memset(space->named, 0, sizeof space->named);
-    space->names_epoch = epoch;
+    thread->names_epoch = epoch;
   }
   return &space->named[gb_hash(key, GB_NAME_BITS)];
 }
@@ -67,7 +67,7 @@ void gb_name_kernel(struct gb_thread *thread, uint64_t key, const char *name) {
 
 /* A launch takes a CUfunction or a CUkernel, and only a failed question tells
  * which. Failures reach the driver's log, so start with what worked last. */
-void gb_name_launched_kernel(struct gb_thread *thread, uint64_t handle) {
+GB_HOT void gb_name_launched_kernel(struct gb_thread *thread, uint64_t handle) {
   if (!handle || *name_slot(thread, handle) == handle) return;
   const char *name = NULL;
   for (int attempt = 0; attempt < 2; attempt++, thread->launches_functions = !thread->launches_functions) {

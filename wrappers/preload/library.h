@@ -25,6 +25,9 @@
 /* For what a sanitizer calls as it starts, should this library be built with one. */
 #define GB_BEFORE_SANITIZERS __attribute__((no_sanitize_address))
 
+/* Keeps the code of a launch on few pages. */
+#define GB_HOT __attribute__((hot))
+
 /* Restores errno when the enclosing block ends. */
 #define GB_KEEP_ERRNO __attribute__((cleanup(gb_restore_errno))) const int gb_errno = errno
 static inline void gb_restore_errno(const int *saved) { errno = *saved; }
@@ -43,13 +46,22 @@ static inline bool gb_makes_work(int duty) { return duty == GB_DUTY_COPY || duty
 enum gb_link { GB_UNLINKED, GB_LINKING, GB_LINKED, GB_LINK_FAILED };
 
 struct gb_state {
+  /* What every call reads comes first: a framework empties the caches between
+   * calls, and then each line and each page is a miss. */
+  _Alignas(64) struct gb_shared *shared;
+  int driver_started;
+  uint32_t handle_epoch; /* grows when handles may be reused */
+  int captures;          /* those that are open */
+  bool recording, sampling;
+  bool timing; /* CUPTI runs for us */
+  bool light;  /* no CUPTI, and no stack for a quick launch */
+  char duties[GB_FUNCTION_END];
+
   /* Fixed by gb_configure. */
   int configured;
   bool active; /* started by gpublame */
-  bool light;  /* no CUPTI, and no stack for a quick launch */
   pid_t collector;
   char socket[64], program[64];
-  char duties[GB_FUNCTION_END];
   const char *cupti_path, *cupti_folders, *range; /* NULL if unset or empty */
   size_t settings_used;
   char settings[8192];
@@ -60,23 +72,17 @@ struct gb_state {
   uint64_t published_changes;
 
   int link; /* enum gb_link */
-  struct gb_shared *shared;
   char rank[sizeof((struct gb_status *)0)->rank];
   bool uses_cuda;
   bool is_worker;        /* known to serve a process that uses CUDA */
   bool may_have_workers; /* so its forks are sampled, should it come to use CUDA */
-  int driver_started;
-  uint32_t handle_epoch; /* grows when handles may be reused */
-  int captures;          /* those that are open */
 
   uint32_t first_control; /* enum gb_control */
-  bool recording;
   gb_lock switching;
   uint64_t ranges_started;
 
   gb_lock threads_lock;
   struct gb_thread *threads;
-  bool sampling;
   struct sigaction program_action; /* what the program thinks the sampling signal does */
 };
 extern struct gb_state gb;
@@ -91,7 +97,8 @@ struct gb_thread {
   bool ready;         /* for CUDA calls */
   struct gb_call *runtime_call;
   uint64_t context;
-  uint32_t handle_epoch;
+  uint64_t last_stream; /* of the latest recorded call */
+  uint32_t handle_epoch, names_epoch;
   bool launches_functions; /* rather than CUkernels */
 
   struct gb_thread_slot *slot;
@@ -140,7 +147,7 @@ struct __attribute__((packed, aligned(4))) gb_check {
  * thread-local data stay small. Only the pages that it uses take memory. */
 struct gb_workspace {
   uint8_t signal_stack[512 << 10]; /* the program's SA_ONSTACK handlers land here too */
-  uint32_t generation, known_count, arena_used, names_epoch;
+  uint32_t generation, known_count, arena_used;
   uint64_t frames[GB_MAX_FRAMES];
   struct gb_check checks[GB_MAX_CHECKS];
   uint64_t named[1 << GB_NAME_BITS];
@@ -247,7 +254,7 @@ void gb_switch_timing(bool on, bool before_contexts);
 bool gb_is_correlated(uint32_t cupti_id);
 void gb_yield_timing(void);
 const struct dl_phdr_info *gb_attached_cupti(void);
-bool gb_is_timing(void);
+static inline bool gb_is_timing(void) { return gb_load(&gb.timing); }
 void gb_timing_after_fork(void);
 
 /* cupti_clients.c */

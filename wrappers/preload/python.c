@@ -161,7 +161,7 @@ static bool is_still_loaded(struct gb_python_reader reader) {
   return loaded;
 }
 
-__attribute__((hot)) uint32_t gb_python_stack(struct gb_thread *thread, bool interrupted) {
+GB_HOT uint32_t gb_python_stack(struct gb_thread *thread, bool interrupted) {
   if (!gb_load(&gb_python.found)) return 0;
   struct gb_python_process *published = (struct gb_python_process *)gb.shared->python;
   if (published->code_type != gb_python.process.code_type) gb_publish_python(published);

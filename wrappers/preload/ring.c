@@ -55,7 +55,7 @@ static bool grow(struct gb_thread *thread) {
 }
 
 /* Returns room for a record with its header filled in, or counts it as lost. */
-__attribute__((hot)) void *gb_reserve(struct gb_thread *thread, enum gb_record_kind kind, size_t size) {
+GB_HOT void *gb_reserve(struct gb_thread *thread, enum gb_record_kind kind, size_t size) {
   size = (size + 7) & ~(size_t)7;
   if ((!thread->chunk || thread->chunk->used + size > GB_CHUNK_DATA) && !grow(thread)) {
     /* What only describes an event is tried again with the next one. */
@@ -70,7 +70,7 @@ __attribute__((hot)) void *gb_reserve(struct gb_thread *thread, enum gb_record_k
 
 static inline void prefetch_to_write(const char *line) { __asm__ volatile("prefetchw %0" : : "m"(*line)); }
 
-__attribute__((hot)) void gb_commit(struct gb_thread *thread, const struct gb_header *record) {
+GB_HOT void gb_commit(struct gb_thread *thread, const struct gb_header *record) {
   /* Release pairs with the collector's load of `used`; without it the collector
    * could read a record that is half written. */
   gb_store(&thread->chunk->used, thread->chunk->used + record->size);

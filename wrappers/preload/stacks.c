@@ -168,7 +168,7 @@ static __attribute__((noinline)) uint32_t learn_stack(struct gb_thread *thread, 
 
 /* A walk is a function of where it starts and the words that it reads, so if those
  * are the same, the stack is. */
-__attribute__((hot)) uint32_t gb_call_stack(struct gb_thread *thread, const uint64_t *frame_record) {
+GB_HOT uint32_t gb_call_stack(struct gb_thread *thread, const uint64_t *frame_record) {
   struct gb_workspace *space = thread->workspace;
   uint32_t generation = gb_load(&gb.shared->status.generation);
   if (space->generation != generation) forget_stacks(space, generation);
