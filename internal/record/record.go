@@ -8,8 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -18,7 +16,6 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/internal/analysis"
-	"gpublame/internal/cbuild"
 	"gpublame/internal/collect"
 	"gpublame/internal/recording"
 	"gpublame/internal/target"
@@ -126,11 +123,11 @@ func Run(options Options) (*Result, error) {
 	if hung {
 		run.Notices = append(run.Notices, run.Program+" was told to end, but stayed in a CUDA call, so the recording ends there.")
 	} else {
-		run.Notices = append(run.Notices, endNotices(outcome, run)...)
+		run.Notices = append(run.Notices, outcome.Notices(run.Program, "recorded")...)
 	}
-	run.Notices = append(run.Notices, confinementNotices(program, obstacles, library, run.UsedCUDA)...)
+	run.Notices = append(run.Notices, program.ConfinementNotices(obstacles, library, run.UsedCUDA)...)
 	if len(strays) > 0 {
-		run.Losses = append(run.Losses, pprofout.Loss{Count: int64(len(strays)), What: "programs loaded the CUDA driver, but could not be recorded: " + listOf(strays) +
+		run.Losses = append(run.Losses, pprofout.Loss{Count: int64(len(strays)), What: "programs loaded the CUDA driver, but could not be recorded: " + target.ListOf(strays) +
 			". That happens without LD_PRELOAD, as under env -i, or in another network namespace. Put gpublame record inside that command."})
 	}
 	emit(&recording.Chunk{Run: &run})
@@ -144,48 +141,4 @@ func Run(options Options) (*Result, error) {
 	err = errors.Join(err, waiting.Wait())
 	result.Outcome = outcome
 	return result, err
-}
-
-func endNotices(outcome target.Outcome, run pprofout.Run) []string {
-	var notices []string
-	if name := outcome.Signal(); name != "" {
-		notices = append(notices, fmt.Sprintf("%s was killed by %s.", run.Program, name))
-	}
-	if survivors := target.Survivors(); len(survivors) > 0 {
-		notices = append(notices, "Still running, and no longer recorded: "+listOf(survivors)+".")
-	}
-	return notices
-}
-
-// confinementNotices names each program that could not be preloaded, once.
-func confinementNotices(program target.Program, seen []target.Obstacle, library string, usedCUDA bool) []string {
-	if own, found := program.Obstacle(); found {
-		// While it ran it had the name of its file, not of a link, or only the start of that.
-		file, _ := filepath.EvalSymlinks(program.Path)
-		seen = append([]target.Obstacle{own}, slices.DeleteFunc(seen, func(o target.Obstacle) bool {
-			return strings.HasPrefix(own.Name, o.Name) || o.Name == filepath.Base(file)
-		})...)
-	}
-	var barred, notices []string
-	for i, obstacle := range seen {
-		isNew := !slices.ContainsFunc(seen[:i], func(earlier target.Obstacle) bool { return earlier.Name == obstacle.Name })
-		if isNew && (!usedCUDA || obstacle.MayHideCUDA()) {
-			barred = append(barred, obstacle.Name+" "+string(obstacle.Cause))
-		}
-	}
-	if len(barred) > 0 {
-		notices = append(notices, listOf(barred)+", so gpublame's library could not be loaded into it, and its CUDA calls cannot be seen.")
-	}
-	if notice := cbuild.Notice(library); notice != "" {
-		notices = append(notices, notice)
-	}
-	return notices
-}
-
-func listOf(names []string) string {
-	const most = 8
-	if len(names) > most {
-		names = append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
-	}
-	return strings.Join(names, ", ")
 }

@@ -102,6 +102,43 @@ const (
 	TimingPostponed  = 0x6
 )
 
+const (
+	RecordEnter  = 0x40
+	RecordLeave  = 0x41
+	RecordImage  = 0x42
+	EnterMissing = 0x1
+	EnterOnStack = 0x2
+	PieceLength  = 0x1fff
+	PieceUnread  = 0x2000
+	PieceCut     = 0x4000
+	PieceWide    = 0x8000
+	MaxText      = 0x400
+	MaxElements  = 0x8
+)
+
+type (
+	EnterRecord struct {
+		Header   Header
+		Function uint16
+		Flags    uint16
+		Start    int64
+		Frame    uint64
+	}
+	LeaveRecord struct {
+		Header   Header
+		Reserved uint32
+		End      int64
+		Frame    uint64
+		Digest   uint64
+	}
+	ImageRecord struct {
+		Header Header
+		Length uint32
+		Offset uint64
+		Size   uint64
+	}
+)
+
 type (
 	Header struct {
 		Kind uint16

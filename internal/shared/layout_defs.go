@@ -3,6 +3,7 @@
 package shared
 
 // #include "../../wrappers/preload/shared.h"
+// #include "../../wrappers/tracing/trace_records.h"
 import "C"
 
 const (
@@ -103,6 +104,26 @@ const (
 	TimingRefused    = C.GB_TIMING_REFUSED
 	TimingYielded    = C.GB_TIMING_YIELDED
 	TimingPostponed  = C.GB_TIMING_POSTPONED
+)
+
+const (
+	RecordEnter  = C.GB_RECORD_ENTER
+	RecordLeave  = C.GB_RECORD_LEAVE
+	RecordImage  = C.GB_RECORD_IMAGE
+	EnterMissing = C.GB_ENTER_MISSING
+	EnterOnStack = C.GB_ENTER_ON_STACK
+	PieceLength  = C.GB_PIECE_LENGTH
+	PieceUnread  = C.GB_PIECE_UNREAD
+	PieceCut     = C.GB_PIECE_CUT
+	PieceWide    = C.GB_PIECE_WIDE
+	MaxText      = C.GB_MAX_TEXT
+	MaxElements  = C.GB_MAX_ELEMENTS
+)
+
+type (
+	EnterRecord C.struct_gb_enter_record
+	LeaveRecord C.struct_gb_leave_record
+	ImageRecord C.struct_gb_image_record
 )
 
 type (

@@ -1,4 +1,4 @@
-/* Graphs never change after capture, so clones and executables share their nodes. */
+/* Clones and executables share the nodes of their graph, which then cannot change. */
 #include "entry.h"
 
 struct executable {
@@ -88,6 +88,7 @@ static CUresult launch(CUgraphExec handle, CUstream stream_handle, bool per_thre
   return CUDA_SUCCESS;
 }
 
+ENTRY(cuGraphCreate, LOCK, (CUgraph *graph, unsigned flags), flags ? CUDA_ERROR_INVALID_VALUE : GIVE(graph, graph_handle(NEW(struct graph, 0))))
 ENTRY(cuGraphClone, LOCK, (CUgraph *clone, CUgraph graph), clone_graph(clone, graph))
 ENTRY(cuGraphDestroy, LOCK, (CUgraph graph), destroy_graph(graph))
 ENTRY(cuGraphInstantiate_v2, LOCK,

@@ -51,6 +51,28 @@ static CUresult launch(const CUlaunchConfig *config, bool per_thread, CUfunction
   return CUDA_SUCCESS;
 }
 
+/* A node's handle is its index plus 1. A graph that is shared must not change. */
+static CUresult add_node(CUgraphNode *added, CUgraph handle, const CUgraphNode *after, size_t count, const CUDA_KERNEL_NODE_PARAMS *p) {
+  RESOLVE(struct graph, graph, handle, GRAPH);
+  if (!added || !p || (count && !after)) return CUDA_ERROR_INVALID_VALUE;
+  if (graph->references > 1) return CUDA_ERROR_ILLEGAL_STATE;
+  RESOLVE(struct function, function, p->func, FUNCTION);
+  struct node node = {.after.count = count};
+  CUlaunchConfig config = {p->gridDimX, p->gridDimY, p->gridDimZ, p->blockDimX, p->blockDimY, p->blockDimZ, 0, NULL, NULL, 0};
+  TRY(describe(&node.operation, function, &config, first_argument(p->kernelParams, p->extra), false));
+  for (size_t i = 0; i < count; i++)
+    if ((uintptr_t)after[i] - 1 >= graph->count) return CUDA_ERROR_INVALID_VALUE;
+  node.after.members = allocated(calloc(count + 1, sizeof *node.after.members));
+  for (size_t i = 0; i < count; i++) node.after.members[i] = (uintptr_t)after[i] - 1;
+  graph->nodes = grown(graph->nodes, graph->count, sizeof node);
+  graph->nodes[graph->count++] = node;
+  return GIVE(added, (CUgraphNode)graph->count);
+}
+
+ENTRY(cuGraphAddKernelNode_v2, LOCK,
+      (CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count, const CUDA_KERNEL_NODE_PARAMS *launch),
+      add_node(node, graph, after, count, launch))
+
 #define CONFIG (&(CUlaunchConfig){grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream, NULL, 0})
 
 ENTRY_PTSZ(cuLaunchKernel, (SIM_LAUNCH, void **extra),

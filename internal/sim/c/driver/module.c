@@ -53,6 +53,16 @@ static CUresult load_module(CUmodule *module, const char *ptx) {
   return GIVE(module, handle_new(MODULE, parse(ptx, current_context())));
 }
 
+static CUresult load_file(CUmodule *module, const char *path) {
+  FILE *file = path ? fopen(path, "re") : NULL;
+  if (!file) return CUDA_ERROR_FILE_NOT_FOUND;
+  char *ptx = NULL;
+  CUresult result = getdelim(&ptx, &(size_t){0}, 0, file) > 0 ? load_module(module, ptx) : CUDA_ERROR_INVALID_IMAGE;
+  free(ptx);
+  fclose(file);
+  return result;
+}
+
 static CUresult unload(void *handle, enum handle_kind kind) {
   RESOLVE(struct module, module, handle, kind);
   for (size_t i = 0; i < module->count; i++)
@@ -91,6 +101,7 @@ static CUresult name_of(const char **name, void *handle, enum handle_kind kind) 
   return GIVE(name, function->name);
 }
 
+ENTRY(cuModuleLoad, CONTEXT, (CUmodule *module, const char *path), load_file(module, path))
 ENTRY(cuModuleLoadData, CONTEXT, (CUmodule *module, const void *ptx), load_module(module, ptx))
 ENTRY(cuModuleUnload, CONTEXT, (CUmodule module), context_await(current_context()) ?: unload(module, MODULE))
 ENTRY(cuModuleGetFunction, LOCK, (CUfunction *function, CUmodule module, const char *name),

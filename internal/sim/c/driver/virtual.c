@@ -63,6 +63,9 @@ static CUresult unmap(void *first, size_t bytes) {
   return CUDA_SUCCESS;
 }
 
+ENTRY(cuMemGetAllocationGranularity, INIT,
+      (size_t *bytes, const CUmemAllocationProp *properties, CUmemAllocationGranularity_flags option UNUSED),
+      properties ? GIVE(bytes, GRANULARITY) : CUDA_ERROR_INVALID_VALUE)
 ENTRY(cuMemAddressReserve, INIT,
       (CUdeviceptr *address, size_t bytes, size_t alignment UNUSED, CUdeviceptr hint UNUSED, unsigned long long flags UNUSED),
       reserve(address, bytes))

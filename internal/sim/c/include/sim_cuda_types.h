@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-typedef int CUresult, CUdevice, CUdevice_attribute, CUlimit, CUpointer_attribute, CUmemorytype;
+typedef int CUresult, CUdevice, CUdevice_attribute, CUlimit, CUpointer_attribute, CUmemorytype, CUmemAllocationGranularity_flags;
 typedef int CUstreamCaptureMode, CUstreamCaptureStatus, CUdriverProcAddressQueryResult;
 typedef int CUjit_option, CUlibraryOption;
 typedef unsigned long long CUdeviceptr, CUmemGenericAllocationHandle;
@@ -41,6 +41,7 @@ enum {
   CUDA_ERROR_INVALID_DEVICE = 101,
   CUDA_ERROR_INVALID_IMAGE = 200,
   CUDA_ERROR_INVALID_CONTEXT = 201,
+  CUDA_ERROR_FILE_NOT_FOUND = 301,
   CUDA_ERROR_OPERATING_SYSTEM = 304,
   CUDA_ERROR_INVALID_HANDLE = 400,
   CUDA_ERROR_ILLEGAL_STATE = 401,
@@ -111,6 +112,14 @@ typedef struct {
   CUlaunchAttribute *attrs;
   unsigned numAttrs;
 } CUlaunchConfig;
+
+typedef struct {
+  CUfunction func;
+  unsigned gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes;
+  void **kernelParams, **extra;
+  CUkernel kern;
+  CUcontext ctx;
+} CUDA_KERNEL_NODE_PARAMS;
 
 #define SIM_COPY_ADDRESS(side, qualifier) \
   CUmemorytype side##MemoryType;          \

@@ -1,0 +1,57 @@
+package collect
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"gpublame/internal/shared"
+)
+
+// Peers takes in the processes of a run whose rings another package reads.
+type Peers struct {
+	listener *listener
+	findings findings
+}
+
+// ListenForPeers opens the socket to which processes bring their memory.
+func ListenForPeers() (*Peers, error) {
+	l, err := listen()
+	if err != nil {
+		return nil, err
+	}
+	// A process that waits for room learns from this that its reader lives.
+	l.announceCUDA(true)
+	return &Peers{listener: l}, nil
+}
+
+// Env returns the settings that lead the library here, given a duty for each function.
+func (p *Peers) Env(duties []byte) []string { return p.listener.settings(duties) }
+
+// Accept passes on the processes that have arrived since the last call.
+func (p *Peers) Accept(arrived func(pid int, memory *shared.Memory)) {
+	for _, peer := range p.listener.accept(&p.findings) {
+		arrived(peer.pid, peer.memory)
+	}
+}
+
+// InjectNVTX returns the setting that makes NVTX call the library, unless another tool has it.
+func (p *Peers) InjectNVTX(library string) []string { return injectNVTX(library, &p.findings) }
+
+// Notices says what could not be seen.
+func (p *Peers) Notices() []string { return p.findings.notices }
+
+// Close releases the socket.
+func (p *Peers) Close() { p.listener.close() }
+
+func (l *listener) settings(duties []byte) []string {
+	return []string{"GPUBLAME_PID=" + strconv.Itoa(os.Getpid()), "GPUBLAME_SOCKET=" + l.name, "GPUBLAME_DUTIES=" + string(duties)}
+}
+
+func injectNVTX(library string, found *findings) []string {
+	if tool := os.Getenv("NVTX_INJECTION64_PATH"); tool != "" && filepath.Base(tool) != filepath.Base(library) {
+		found.notice("NVTX_INJECTION64_PATH names another tool, so NVTX ranges were not seen.")
+		return nil
+	}
+	return []string{"NVTX_INJECTION64_PATH=" + library}
+}

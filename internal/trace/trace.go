@@ -1,0 +1,235 @@
+// Package trace runs a program under the tracing library, and writes a line for each of
+// its CUDA calls. It drops none: a program that gets ahead of it is held up. Whatever can
+// be checked is checked before the program starts.
+package trace
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+
+	"gpublame/internal/collect"
+	"gpublame/internal/outfile"
+	"gpublame/internal/screen"
+	"gpublame/internal/shared"
+	"gpublame/internal/target"
+	"gpublame/internal/trace/against"
+	"gpublame/wrappers"
+)
+
+// Options say what to trace, and where to. A path that is empty is not used.
+type Options struct {
+	Command []string
+	Tables  []wrappers.Table
+
+	Output     string // else stderr
+	JSON       bool
+	Filter     Filter
+	FailedOnly bool
+	Summary    bool // in place of the lines
+
+	Driver       string
+	Capability   Capability
+	ModuleFolder string
+	Against      string
+}
+
+// session is a trace that is ready to start.
+type session struct {
+	Options
+	reader
+	program    target.Program
+	file       *outfile.File
+	output     io.Writer
+	comparison *against.Comparison
+	driver     *driver
+	library    string
+}
+
+// Run traces a program. If the program ran, the outcome is its own even with an error,
+// which then says what could not be written.
+func Run(options Options) (target.Outcome, error) {
+	s := &session{Options: options, output: newSharedStderr()}
+	defer s.close()
+	if err := s.prepare(); err != nil {
+		return target.Outcome{}, err
+	}
+	s.began = collect.Now()
+	s.program.HandOver = true
+	process, err := s.program.Start(s.preloads(), s.settings(), nil)
+	if err != nil {
+		return target.Outcome{}, err
+	}
+	// A closed output loses the trace, and must not end the program or change its status.
+	signal.Ignore(syscall.SIGPIPE)
+	if s.file != nil {
+		_ = s.file.Reveal() // a failure comes back with the first write
+	}
+	s.openLog()
+
+	var outcome target.Outcome
+	var strays []string
+	var obstacles []target.Obstacle
+	var group errgroup.Group
+	ended := make(chan struct{})
+	group.Go(func() (err error) {
+		defer close(ended)
+		outcome, err = process.Wait()
+		return err
+	})
+	group.Go(func() error {
+		strays, obstacles = target.Strays(s.library, ended)
+		return nil
+	})
+	s.readUntil(ended)
+	err = errors.Join(group.Wait(), s.finishOutputs())
+	s.conclude(outcome, strays, obstacles)
+	return outcome, err
+}
+
+func (s *session) prepare() (err error) {
+	if s.program, err = target.Find(s.Command); err != nil {
+		return err
+	}
+	if err := s.Filter.check(wrappers.Numbered(s.Tables)); err != nil {
+		return err
+	}
+	if s.Driver != "" {
+		if s.driver, err = chooseDriver(s.Driver, &s.Tables[0]); err != nil {
+			return err
+		}
+	}
+	if s.Against != "" {
+		if s.comparison, err = against.Read(s.Against, s.Filter.keeps); err != nil {
+			return err
+		}
+	}
+	if err := s.createOutputs(); err != nil {
+		return err
+	}
+	if s.library, err = wrappers.BuildTraceLibrary(s.Tables); err != nil {
+		return err
+	}
+	s.functions, s.failedOnly, s.kernels = newFunctions(s.Tables, syntax{s.JSON}, s.Filter), s.FailedOnly, map[string][]byte{}
+	s.peers, err = collect.ListenForPeers()
+	return err
+}
+
+func (s *session) createOutputs() (err error) {
+	if s.Output != "" {
+		for _, input := range [][2]string{{s.program.Path, "the program to be traced"}, {s.Against, "the log to compare with"}, {s.Driver, "the driver"}} {
+			if input[0] != "" && outfile.SamePath(s.Output, input[0]) {
+				return fmt.Errorf("cannot write to %s: it is %s", s.Output, input[1])
+			}
+		}
+		if s.file, err = outfile.Create(s.Output); err != nil {
+			return err
+		}
+		s.output = s.file
+	}
+	if s.ModuleFolder != "" {
+		s.modules, err = openModuleFolder(s.ModuleFolder)
+	}
+	return err
+}
+
+func (s *session) close() {
+	if s.file != nil {
+		s.file.Discard()
+	}
+	if s.peers != nil {
+		s.peers.Close()
+	}
+}
+
+// preloads puts the chosen driver last, so that the user's own interposers still come before it.
+func (s *session) preloads() string {
+	if s.driver == nil {
+		return s.library
+	}
+	return strings.Join(slices.DeleteFunc([]string{s.library, os.Getenv("LD_PRELOAD"), s.driver.preload}, func(path string) bool { return path == "" }), ":")
+}
+
+func (s *session) settings() []string {
+	duties := make([]byte, len(s.functions)-1)
+	for i := range duties {
+		// Any of a chosen driver's functions may be missing.
+		if f := &s.functions[i+1]; f.isNeeded() || s.driver != nil && f.forms.table.Kind == wrappers.Driver {
+			duties[i] = shared.DutyNote
+		} else {
+			duties[i] = shared.DutySkip
+		}
+	}
+	flag := func(on bool) string { return map[bool]string{true: "1"}[on] }
+	settings := append(s.peers.Env(duties),
+		"GPUBLAME_CONTROL="+strconv.Itoa(shared.ControlRecord), "GPUBLAME_DRIVER=",
+		"GPUBLAME_DUMP_MODULES="+flag(s.modules != nil),
+		"GPUBLAME_DIGESTS="+flag(s.comparison != nil || !s.Summary && !s.FailedOnly),
+		"GPUBLAME_MAJOR="+strconv.Itoa(s.Capability.Major), "GPUBLAME_MINOR="+strconv.Itoa(s.Capability.Minor))
+	if s.driver != nil {
+		settings = append(settings, s.driver.settings()...)
+	}
+	if slices.ContainsFunc(s.Tables, func(table wrappers.Table) bool { return table.Kind == wrappers.Injected }) {
+		settings = append(settings, s.peers.InjectNVTX(s.library)...)
+	}
+	return settings
+}
+
+func (s *session) openLog() {
+	var outputs []io.Writer
+	if !s.Summary && (s.file != nil || s.comparison == nil) {
+		outputs = append(outputs, s.output)
+	}
+	if s.comparison != nil {
+		outputs = append(outputs, s.comparison)
+	}
+	if len(outputs) > 0 {
+		s.log = newLog(outputs)
+	}
+}
+
+func (s *session) finishOutputs() (err error) {
+	if s.log != nil {
+		err = s.log.close()
+	}
+	if s.Summary {
+		_, summaryErr := s.output.Write(summarize(s.functions, syntax{s.JSON}))
+		err = errors.Join(err, unlessUnread(summaryErr))
+	}
+	if s.modules != nil {
+		err = errors.Join(err, s.modules.err)
+	}
+	return err
+}
+
+// conclude writes to stderr what the lines cannot say.
+func (s *session) conclude(outcome target.Outcome, strays []string, obstacles []target.Obstacle) {
+	name := filepath.Base(s.Command[0])
+	notices := slices.Concat(s.notices(), outcome.Notices(name, "traced"), s.program.ConfinementNotices(obstacles, s.library, s.sawProcess))
+	if len(strays) > 0 {
+		notices = append(notices, "Not traced, for want of LD_PRELOAD or of gpublame's network namespace: "+target.ListOf(strays)+".")
+	}
+	if !s.sawProcess && len(notices) == 0 && len(s.Filter) == 0 {
+		notices = append(notices, name+" made no CUDA call.")
+	}
+	if s.modules != nil {
+		notices = append(notices, fmt.Sprintf("Saved %s in %s.", screen.Count(int64(len(s.modules.saved)), "module"), s.ModuleFolder))
+	}
+	var text strings.Builder
+	for _, notice := range notices {
+		fmt.Fprintln(&text, "gpublame:", notice)
+	}
+	if s.comparison != nil {
+		fmt.Fprintln(&text, "gpublame:", strings.Join(s.comparison.Report(screen.Of(os.Stderr).Width), "\n"))
+	}
+	_, _ = io.WriteString(newSharedStderr(), text.String())
+}
