@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"compress/gzip"
 	"encoding/binary"
@@ -84,4 +85,25 @@ func TestAProgramThatWritesOverAllOfItsSharedMemory(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestEveryCommandSaysThatARecordingIsTruncated(t *testing.T) {
+	t.Parallel()
+	whole := harness.ReadFile(t, recordingPath(t, "torch-item"))
+	cut := harness.WriteFile(t, t.TempDir(), "cut.rec", whole[:len(whole)-1])
+	for _, command := range []string{"report --all", "report --format json", "whatif", "timeline", "check --max-idle 100%"} {
+		run := harness.Gpublame(t, append(strings.Fields(command), cut)...).Run()
+		wantText(t, run.Stdout+run.Stderr, "recording is truncated")
+	}
+	command := viewer(t, cut)
+	command.Stderr = nil
+	stderr, err := command.StderrPipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	command.Start()
+	said, _ := bufio.NewReader(stderr).ReadString('\n')
+	_ = command.Process.Kill()
+	command.Wait()
+	wantText(t, said, "recording is truncated")
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/google/pprof/profile"
 	"github.com/spf13/cobra"
@@ -49,6 +50,9 @@ func serveView(paths []string, sampleType string, port uint16, openBrowser bool)
 		}
 		if _, err := file.SampleIndexByName(sampleType); err != nil {
 			return fmt.Errorf("%s: --sample: %w", path, err)
+		}
+		if totals, _ := pprofout.ReadTotals(file.Profile); slices.Contains(totals.Notices, pprofout.NoticeTruncated) {
+			fmt.Fprintf(os.Stderr, "gpublame: %s: %s\n", path, pprofout.NoticeTruncated)
 		}
 		file.DefaultSampleType = sampleType
 		profiles = append(profiles, file.Profile)
