@@ -1,6 +1,6 @@
 # Needs Go and a C compiler. TESTFLAGS is passed to go test: make test TESTFLAGS=-race
 
-.PHONY: build demo test bench
+.PHONY: build demo test sanitize bench
 
 # The flag is target.LinkFlag, which lets the program inherit ignored and blocked signals.
 build:
@@ -13,6 +13,14 @@ demo: build
 # cached, since Go cannot see what those tests build and run.
 test:
 	go test -p 1 -count 1 $(TESTFLAGS) ./...
+
+# The tests that run the C, with all of it built under AddressSanitizer and UBSan. Those that are
+# skipped need what a sanitizer changes: small stacks, tail calls, dlopen and dlsym, where libraries land.
+sanitize: export GPUBLAME_CFLAGS += -fsanitize=address,undefined -fno-sanitize-recover=all
+sanitize: export ASAN_OPTIONS = detect_leaks=0:verify_asan_link_order=0:handle_segv=0
+sanitize:
+	go test -p 1 -count 1 $(TESTFLAGS) ./cmd/gpublame ./wrappers ./internal/python ./internal/sim \
+		-skip 'WithSanitizers|TinyCoroutine|Neighbours|InAnothersPlace|LosesThePreload|TheLibrary(Needs|Exports)|Interposer/HOOK_DLSYM|EveryWrapper/\*'
 
 bench:
 	go test -p 1 -run '^$$' -bench . ./...

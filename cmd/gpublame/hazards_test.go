@@ -32,7 +32,7 @@ func TestHazardousHabitsAreHarmless(t *testing.T) {
 	t.Parallel()
 	for habit, sampled := range map[string]string{
 		"never_initialises": "", "large_fork": "", "own_timers": "compute_until_all_ticked", "inside_libc": "use_libc",
-		"tiny_coroutine": "compute_in_coroutine", "exec_without_library": "", "raw_fork": "", "fork_in_odd_places": "",
+		"exec_without_library": "", "raw_fork": "", "fork_in_odd_places": "",
 		"loader_callback": "", "looked_up_loader_callback": "", "busy_loader": "",
 	} {
 		parallel(t, habit, func(t *testing.T) {
@@ -42,6 +42,13 @@ func TestHazardousHabitsAreHarmless(t *testing.T) {
 				t.Errorf("no sample fell in %s, so the run proves nothing:\n%s", sampled, p.Dump("host_time", ""))
 			}
 		})
+	}
+}
+
+func TestATinyCoroutineIsSampled(t *testing.T) {
+	t.Parallel()
+	if p := runBothWays(t, "tiny_coroutine"); p.Sum("host_time", "compute_in_coroutine state=running") == 0 {
+		t.Errorf("no sample fell in the coroutine:\n%s", p.Dump("host_time", ""))
 	}
 }
 
@@ -154,15 +161,19 @@ func TestACaptureHoldsUpTheWindowOnlyWhileItCanBeBroken(t *testing.T) {
 	}
 }
 
-func TestAChildWithAnEmptyEnvironmentIsNamed(t *testing.T) {
+func TestAChildThatLosesThePreloadRunsAndIsNamed(t *testing.T) {
 	t.Parallel()
-	harness.Retry(t, attempts, func() error {
-		command := slices.Concat([]string{"sh", "-c", `env -i "$@"; true`, "sh"}, harness.Simulation(t).Env(), []string{hazards(t), "linger"})
-		if notices := fmt.Sprint(harness.Record(t, command...).Succeed().Profile.Totals.Notices); !strings.Contains(notices, "could not be recorded: hazards.") {
-			return fmt.Errorf("notices = %s, want the child named", notices)
-		}
-		return nil
-	})
+	for _, flag := range []string{"-i", "LD_PRELOAD=libm.so.6"} {
+		parallel(t, flag, func(t *testing.T) {
+			harness.Retry(t, attempts, func() error {
+				command := slices.Concat([]string{"sh", "-c", `env "$@" && true`, "sh", flag}, harness.Simulation(t).Env(), []string{hazards(t), "linger"})
+				if losses := fmt.Sprint(harness.Record(t, command...).Succeed().Profile.Totals.Losses); !strings.Contains(losses, "could not be recorded: hazards.") {
+					return fmt.Errorf("losses = %s, want the child named", losses)
+				}
+				return nil
+			})
+		})
+	}
 }
 
 func TestAStackGoesOnThroughADeletedLibrary(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
+	"regexp"
 	"syscall"
 	"testing"
 	"time"
@@ -18,6 +18,8 @@ import (
 const ProfileName = "gpublame.pb.gz"
 
 const timeout = 2 * time.Minute
+
+var crashReport = regexp.MustCompile(`WARNING: DATA RACE|\ngoroutine |ERROR: AddressSanitizer|\d: runtime error: `)
 
 // Command is a program that will run on the simulation, in a temporary folder and
 // a process group of its own, which is killed if it runs for two minutes or
@@ -103,7 +105,7 @@ func (c *Command) Start() *Command {
 }
 
 // Wait returns when the command has ended, with any status. A timeout, a panic,
-// a data race or an invalid profile fails the test.
+// a data race, a sanitizer's report or an invalid profile fails the test.
 func (c *Command) Wait() Result {
 	c.t.Helper()
 	err := c.Cmd.Wait()
@@ -114,7 +116,7 @@ func (c *Command) Wait() Result {
 	if status := c.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
 		result.Signal = status.Signal()
 	}
-	if strings.Contains(result.Stderr, "WARNING: DATA RACE") || strings.Contains(result.Stderr, "\ngoroutine ") {
+	if crashReport.MatchString(result.Stderr) {
 		c.t.Fatalf("%s: %v", c.Cmd, result)
 	}
 	if info, err := os.Stat(filepath.Join(c.Dir, ProfileName)); err == nil && info.Mode().IsRegular() {

@@ -84,20 +84,16 @@ type straySearch struct {
 func (s *straySearch) isStray(pid string) bool {
 	network, err := os.Readlink("/proc/" + pid + "/ns/net")
 	cutOff := err == nil && network != s.network
-	if !cutOff {
-		environment, _ := os.ReadFile("/proc/" + pid + "/environ")
-		for setting := range bytes.SplitSeq(environment, []byte{0}) {
-			if bytes.HasPrefix(setting, []byte("LD_PRELOAD=")) && bytes.Contains(setting, s.library) {
-				return false
-			}
-		}
-		if s.preloaded[pid] {
+	environment, _ := os.ReadFile("/proc/" + pid + "/environ")
+	for setting := range bytes.SplitSeq(environment, []byte{0}) {
+		if !cutOff && (s.preloaded[pid] || bytes.HasPrefix(setting, []byte("LD_PRELOAD=")) && bytes.Contains(setting, s.library)) {
 			return false
 		}
 	}
 	mappings, _ := os.ReadFile("/proc/" + pid + "/maps")
-	if !cutOff && bytes.Contains(mappings, s.library) {
-		s.preloaded[pid] = true
+	// If another setting still names the library, it may have come too late, through NVTX.
+	if !cutOff && bytes.Contains(mappings, s.library) && !bytes.Contains(environment, s.library) {
+		s.preloaded[pid] = len(environment) > 0
 		return false
 	}
 	return bytes.Contains(mappings, []byte("/libcuda.so"))

@@ -40,7 +40,7 @@ struct dynamic {
   uintptr_t soname; /* in strings, or 0 */
 };
 
-static struct dynamic read_dynamic(uintptr_t bias, const ElfW(Dyn) *entry) {
+GB_BEFORE_SANITIZERS static struct dynamic read_dynamic(uintptr_t bias, const ElfW(Dyn) *entry) {
   struct dynamic tables = {.bias = bias};
   for (; entry && entry->d_tag != DT_NULL; entry++) {
     /* The loader relocates some of these entries and not others. */
@@ -59,13 +59,13 @@ static struct dynamic read_dynamic(uintptr_t bias, const ElfW(Dyn) *entry) {
 }
 
 /* Not strcmp, for the sake of gb_cached_next_symbol. */
-static bool same_text(const char *a, const char *b) {
+GB_BEFORE_SANITIZERS static bool same_text(const char *a, const char *b) {
   while (*a && *a == *b) a++, b++;
   return *a == *b;
 }
 
 /* With no version asked for, the default one matches. */
-static bool has_version(const struct dynamic *tables, uint32_t index, const char *version) {
+GB_BEFORE_SANITIZERS static bool has_version(const struct dynamic *tables, uint32_t index, const char *version) {
   enum { HIDDEN = 0x8000 };
   ElfW(Half) number = tables->versions ? tables->versions[index] : VER_NDX_GLOBAL;
   if (!version) return !(number & HIDDEN);
@@ -80,12 +80,12 @@ static bool has_version(const struct dynamic *tables, uint32_t index, const char
   return false;
 }
 
-static bool defines(const struct dynamic *tables, uint32_t index, const char *name, const char *version) {
+GB_BEFORE_SANITIZERS static bool defines(const struct dynamic *tables, uint32_t index, const char *name, const char *version) {
   const ElfW(Sym) *symbol = &tables->symbols[index];
   return symbol->st_shndx != SHN_UNDEF && same_text(tables->strings + symbol->st_name, name) && has_version(tables, index, version);
 }
 
-static uint32_t search_gnu_hash(const struct dynamic *tables, const char *name, const char *version) {
+GB_BEFORE_SANITIZERS static uint32_t search_gnu_hash(const struct dynamic *tables, const char *name, const char *version) {
   uint32_t hash = 5381, bucket_count = tables->gnu_hash[0], first = tables->gnu_hash[1];
   for (const char *c = name; *c; c++) hash = hash * 33 + (unsigned char)*c;
   const uint32_t *buckets = tables->gnu_hash + 4 + tables->gnu_hash[2] * (sizeof(ElfW(Addr)) / 4);
@@ -97,7 +97,7 @@ static uint32_t search_gnu_hash(const struct dynamic *tables, const char *name, 
   }
 }
 
-static uint32_t search_sysv_hash(const struct dynamic *tables, const char *name, const char *version) {
+GB_BEFORE_SANITIZERS static uint32_t search_sysv_hash(const struct dynamic *tables, const char *name, const char *version) {
   uint32_t hash = 0, bucket_count = tables->sysv_hash[0];
   for (const char *c = name; *c; c++) {
     hash = (hash << 4) + (unsigned char)*c;
@@ -109,7 +109,7 @@ static uint32_t search_sysv_hash(const struct dynamic *tables, const char *name,
   return index;
 }
 
-static void *find_symbol(struct dynamic tables, const char *name, const char *version) {
+GB_BEFORE_SANITIZERS static void *find_symbol(struct dynamic tables, const char *name, const char *version) {
   uint32_t index = tables.gnu_hash    ? search_gnu_hash(&tables, name, version)
                    : tables.sysv_hash ? search_sysv_hash(&tables, name, version)
                                       : 0;
@@ -160,7 +160,7 @@ void *gb_next_symbol(const char *name, const char *version) {
 /* For glibc's functions. It calls none of them: it runs in signal handlers, and in
  * the dlsym of a sanitizer that has replaced them and is not yet ready. It needs no
  * lock, since the walk ends among the objects that are never unloaded. */
-void *gb_cached_next_symbol(void **cache, const char *name) {
+GB_BEFORE_SANITIZERS void *gb_cached_next_symbol(void **cache, const char *name) {
   void *address = gb_load(cache);
   if (address) return address;
   bool past_us = false;

@@ -95,7 +95,7 @@ struct dlsym_outcome {
   void *answer, *next;
 };
 
-__attribute__((used, visibility("hidden"))) struct dlsym_outcome gb_dlsym(void *handle, const char *name, const void *caller) {
+GB_BEFORE_SANITIZERS __attribute__((used, visibility("hidden"))) struct dlsym_outcome gb_dlsym(void *handle, const char *name, const void *caller) {
   struct dlsym_outcome outcome = {NULL, GB_NEXT(dlsym)};
   if (handle == RTLD_NEXT || !name) return outcome;
   if (handle != RTLD_DEFAULT && gb.active && name[0] == 'd' && strcmp(name, "dl_iterate_phdr") == 0)

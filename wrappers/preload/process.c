@@ -63,6 +63,8 @@ static void read_environment(void) {
   const char *socket = getenv("GPUBLAME_SOCKET"), *duties = getenv("GPUBLAME_DUTIES");
   memset(gb.duties, GB_DUTY_SKIP, sizeof gb.duties);
   if (!socket || !duties || strlen(socket) >= sizeof gb.socket || strlen(duties) != GB_FUNCTION_END - 1) return;
+  /* NVTX loads the library, behind libc, into a process that has lost LD_PRELOAD. */
+  if (!GB_NEXT(sigaction)) return;
   if (pthread_key_create(&gb.thread_key, gb_thread_exits) != 0) return;
   strcpy(gb.socket, socket);
   memcpy(gb.duties + 1, duties, GB_FUNCTION_END - 1);

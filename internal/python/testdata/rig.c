@@ -16,6 +16,8 @@ void *gb_reserve(struct gb_thread *thread, enum gb_record_kind kind, size_t size
   return header;
 }
 
+void gb_each_object(gb_visitor *visit, void *data) { dl_iterate_phdr(visit, data); }
+
 void gb_commit(struct gb_thread *thread, const struct gb_header *record) {
   (void)thread, (void)record;
   records++;

@@ -333,7 +333,10 @@ CASE(outlast) {
   printf("shared_mb=%ld\n", shared_kb >> 10);
 }
 
+/* It loads what NVTX would. */
 CASE(linger) {
+  const char *tool = getenv("NVTX_INJECTION64_PATH");
+  EXPECT(!tool || dlopen(tool, RTLD_LAZY));
   start_gpu();
   RUN(light, 500);
 }

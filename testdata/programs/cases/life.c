@@ -8,7 +8,7 @@
 SITE void finished_wait(void) { RUN(light, 20); }
 SITE void endless_wait(void) { RUN(heavy, 100000); }
 
-static void *end_process(void *how) {
+__attribute__((no_sanitize_undefined)) static void *end_process(void *how) {
   sleep_ms(300);
   if (strcmp(how, "_exit") == 0) _exit(3);
   if (strcmp(how, "exit") == 0) exit(3);
