@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"gpublame/internal/harness"
@@ -65,18 +64,17 @@ func TestAProgramThatWritesOverAllOfItsSharedMemory(t *testing.T) {
 				continue
 			}
 			t.Run(how+" after "+pause, func(t *testing.T) {
-				command := harness.Record(t, "--keep", "run.rec", cases(t, "untrusted"), "wreck", how, strconv.Itoa(seed), pause).With("COLUMNS=1000")
 				// The library's own threads may die of it, and the program with them.
-				run := command.Run()
-				if run.Status > 0 || run.Profile == nil {
-					t.Fatalf("got %v, want a profile", run)
-				}
-				if how != "sparse" && run.Status == 0 {
+				const script = `"$@"; echo status=$?; sed -n 's/^VmHWM:[^0-9]*/peak_kb=/p' /proc/$PPID/status`
+				run := harness.Record(t, "--keep", "run.rec", "sh", "-c", script, "sh", cases(t, "untrusted"), "wreck", how, strconv.Itoa(seed), pause).
+					With("COLUMNS=1000").Succeed()
+				if status := run.Printed(t, "status"); status == 1 || run.Profile == nil {
+					t.Fatalf("got %v, want a profile of a program that found the memory", run)
+				} else if how != "sparse" && status == 0 {
 					wantOnce(t, run, "processes wrote over gpublame's memory")
 				}
-				// This is the most of gpublame and of the program, which touches all 270 MB.
-				if megabytes := command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss >> 10; megabytes > 600 {
-					t.Errorf("%d MB of memory were used", megabytes)
+				if megabytes := run.Printed(t, "peak_kb") / 1024; megabytes > 300 {
+					t.Errorf("gpublame used %.0f MB of memory", megabytes)
 				}
 				replayed := harness.Gpublame(t, "report", "--all", "run.rec").In(run.Dir).Succeed()
 				if strings.Contains(replayed.Stdout, "recording is truncated") {

@@ -14,9 +14,9 @@ import (
 
 // The limits bound what a file can make its reader do. docs/profile.md lists them.
 const (
-	mostBytes      = 256 << 20 // decompressed
+	mostBytes      = 512 << 20 // decompressed
 	mostEntryBytes = 2 << 20
-	mostEntries    = 4 << 20 // samples, locations, functions and names
+	mostEntries    = 8 << 20 // samples, locations, functions and names
 	mostDepth      = 1 << 20 // with inlined functions
 	mostFrames     = 1 << 30
 	mostTotal      = 1 << 62
@@ -35,7 +35,7 @@ var errNoProfile = errors.New("it holds something else")
 
 // readProfile is profile.Parse, which would take in any amount of anything.
 func readProfile(in *bufio.Reader) (*profile.Profile, error) {
-	data, err := readEntries(in, mostEntries)
+	data, err := readEntries(in, mostBytes, mostEntries)
 	if _, isLimit := errors.AsType[limitError](err); isLimit {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ const (
 )
 
 // readEntries returns the message, and stops at the first sign that it is foreign or too large.
-func readEntries(in *bufio.Reader, mostEntries int) ([]byte, error) {
+func readEntries(in *bufio.Reader, mostBytes, mostEntries int) ([]byte, error) {
 	mostParts := 8 * mostEntries // labels and other fields of samples and locations
 	if magic, _ := in.Peek(2); string(magic) == "\x1f\x8b" {
 		inflated, err := gzip.NewReader(in)
@@ -95,7 +95,7 @@ func readEntries(in *bufio.Reader, mostEntries int) ([]byte, error) {
 		case size > mostEntryBytes:
 			return nil, limitError{"bytes in one name or sample", mostEntryBytes}
 		case len(data)+int(size) > mostBytes:
-			return nil, limitError{"bytes, decompressed", mostBytes}
+			return nil, limitError{"bytes, decompressed", int64(mostBytes)}
 		case entries == mostEntries:
 			return nil, limitError{"samples, locations and names", int64(mostEntries)}
 		case parts > mostParts:

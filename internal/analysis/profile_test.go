@@ -53,16 +53,12 @@ func TestEndlessFilesAreRefused(t *testing.T) {
 	const fieldName, fieldLabel = 6, 3
 	for want, piece := range map[string][]byte{
 		"it holds something else":          make([]byte, 1<<16),
-		"268435456 bytes, decompressed":    entry(fieldName, make([]byte, 1<<20)),
+		"8388608 bytes, decompressed":      entry(fieldName, make([]byte, 1<<20)),
 		"2097152 bytes in one name":        entry(fieldName, make([]byte, mostEntryBytes+1)),
 		"100 samples, locations and names": entry(fieldSample, nil),
 		"800 labels and lines":             entry(fieldSample, bytes.Repeat(entry(fieldLabel, nil), 20)),
 	} {
-		entries := 100
-		if len(piece) > 1<<16 {
-			entries = mostEntries
-		}
-		if _, err := readEntries(bufio.NewReader(&endless{piece: gzipped(piece)}), entries); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := readEntries(bufio.NewReader(&endless{piece: gzipped(piece)}), 8<<20, 100); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("error = %v, want one with %q", err, want)
 		}
 	}

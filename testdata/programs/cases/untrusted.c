@@ -45,6 +45,7 @@ CASE(wreck) {
   srandom(atoi(arguments[1]));
   /* The tables and the chunks in use come first. */
   size_t tables = 16 << 20 >> 2, all = end - start;
+  size_t name = (uint32_t *)memmem(start, 4096, "untrusted", 9) - start;
   uint64_t state = next_random() | 1;
   for (double deadline = now_ms() + 300; now_ms() < deadline;) {
     for (size_t i = 0; i < (arguments[0][0] == 'a' ? all : tables); i++) {
@@ -53,7 +54,7 @@ CASE(wreck) {
       else if (strcmp(arguments[0], "threes") == 0) start[i] = 3;
       else if (strcmp(arguments[0], "small") == 0) start[i] = state % 4;
       /* This one spares the program's name, and so is not caught. */
-      else if (i > 256 && state % 64 == 0) start[i] = (uint32_t)(state >> 32) >> (state >> 8) % 32;
+      else if (i - name >= 32 && state % 64 == 0) start[i] = (uint32_t)(state >> 32) >> (state >> 8) % 32;
     }
   }
   _exit(0);
