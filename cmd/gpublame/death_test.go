@@ -147,3 +147,14 @@ func TestTheCallThatMeetsAGPUFaultIsNamed(t *testing.T) {
 	wantNotice(t, run.Profile, "cuCtxSynchronize reported a device-side assert (error 710)")
 	wantSum(t, run.Profile, "syncs", "last_wait cuCtxSynchronize", 1)
 }
+
+func TestAHandlerMayCallExitInTheMiddleOfALaunch(t *testing.T) {
+	t.Parallel()
+	for range 10 {
+		run := harness.Record(t, cases(t, "mishaps"), "exit_in_handler").With("GPUBLAME_SIM_INSTANT=1").Run()
+		if run.Status != int(syscall.SIGALRM) {
+			t.Fatal(run)
+		}
+		wantSum(t, run.Profile, "syncs", "finished_wait", 1)
+	}
+}

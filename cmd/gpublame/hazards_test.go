@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"gpublame/internal/harness"
+	"gpublame/wrappers"
 )
 
 func hazards(t *testing.T) string { return cases(t, "hazards", "-ldl") }
@@ -191,6 +192,22 @@ func TestAStackGoesOnThroughADeletedLibrary(t *testing.T) {
 			})
 		})
 	}
+}
+
+// Only root can open a deleted file through /proc.
+func TestAnOrdinaryUserGetsTheExportedNamesOfADeletedLibrary(t *testing.T) {
+	t.Parallel()
+	box := newSandbox(t, cases(t, "stacks", "-ldl"), library(t, "plugin", "-O0"))
+	// This spares the user a build.
+	cache, _ := wrappers.BuildLibrary(wrappers.Tables())
+	setup := fmt.Sprintf("mkdir -p cache; cp -an '%s' cache; cp plugin deleted; chown -R %d cache", filepath.Dir(cache), nobody)
+	harness.Retry(t, attempts, func() error {
+		p := box.run(t, setup, "./gpublame", "record", "./stacks", "deleted_library", "./deleted").With("GPUBLAME_CACHE=/mnt/cache").Succeed().Profile
+		if got := p.Sum("launches", "main deleted_library plugin_launch light"); got != stackRounds {
+			return fmt.Errorf("%d launches have whole stacks, want %d:\n%s", got, stackRounds, p.Dump("launches", ""))
+		}
+		return nil
+	})
 }
 
 func TestAKilledGpublameLeavesItsRecordingAndCostsTheProgramNoMore(t *testing.T) {

@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -99,8 +97,6 @@ func recordAndSummarize(options record.Options, mine []string, outcome *target.O
 		return err
 	}
 	*outcome = result.Outcome
-	// A closed stderr loses the report, and must not change the exit status.
-	signal.Ignore(syscall.SIGPIPE)
 	fmt.Fprintln(os.Stderr)
 	reading := report.Options{Mine: mine, Path: result.Path}
 	if result.Path != "" {

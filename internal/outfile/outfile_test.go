@@ -84,6 +84,24 @@ func TestFileSystemWithoutTmpfile(t *testing.T) {
 	wantTree(t, map[string]string{"out": "1"})
 }
 
+func TestARevealedFileGrowsInPlaceAndOutlastsItsWriter(t *testing.T) {
+	for name, create := range map[string]func(string) (*os.File, error){"tmpfile": createNameless, "no tmpfile": createUnlinked} {
+		t.Run(name, func(t *testing.T) {
+			t.Chdir(t.TempDir())
+			must(t, start(t, "out", "earlier").Commit())
+			file, err := create("./")
+			must(t, err)
+			f := &File{path: "out", target: "out", file: file}
+			f.Reserve(1 << 20)
+			_, _ = io.WriteString(f, "1")
+			must(t, f.Reveal())
+			_, _ = io.WriteString(f, "2")
+			f.Discard()
+			wantTree(t, map[string]string{"out": "12", "out.old": "earlier"})
+		})
+	}
+}
+
 func TestReaderNeverSeesAMissingOrPartialFile(t *testing.T) {
 	t.Chdir(t.TempDir())
 	content := strings.Repeat("x", 10_000)

@@ -87,6 +87,8 @@ func Run(options Options) (*Result, error) {
 	for _, number := range kept {
 		signal.Notify(toggle, number) // again, if it was inherited as ignored
 	}
+	// A closed stderr loses the report, and must not change the exit status.
+	signal.Ignore(syscall.SIGPIPE)
 	files.begin()
 
 	blame := analysis.New(attribution.CriticalPath)

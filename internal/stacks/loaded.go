@@ -11,8 +11,11 @@ import (
 	"gpublame/internal/elffile"
 )
 
-// maxImage bounds the memory that one deleted library may cost.
-const maxImage = 128 << 20
+// These bound what one deleted library may cost.
+const (
+	maxImage    = 128 << 20
+	maxSegments = 64
+)
 
 // openLoaded returns the file whose header a process has mapped at an address, though
 // it has been deleted or replaced since, or nil.
@@ -45,7 +48,7 @@ func readImage(memory io.ReaderAt, at uint64) []byte {
 		return binary.Read(io.NewSectionReader(memory, int64(address), maxImage), binary.LittleEndian, into) == nil
 	}
 	var header elf.Header64
-	if !read(at, &header) || string(header.Ident[:4]) != elf.ELFMAG {
+	if !read(at, &header) || string(header.Ident[:4]) != elf.ELFMAG || header.Phnum > maxSegments {
 		return nil
 	}
 	segments := make([]elf.Prog64, header.Phnum)

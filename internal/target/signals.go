@@ -79,6 +79,9 @@ func (r *relay) relayTo(pid int) {
 		case first := <-r.caught:
 			burst, shared := r.gather(first.(syscall.Signal))
 			for _, number := range burst {
+				if number == unix.SIGXCPU && isPastOwnCPULimit() {
+					continue
+				}
 				job.deliver(number, shared.has(number))
 				if number == unix.SIGINT || number == unix.SIGTERM {
 					select {
@@ -90,6 +93,15 @@ func (r *relay) relayTo(pid int) {
 		}
 		job.follow()
 	}
+}
+
+// isPastOwnCPULimit tells the kernel's SIGXCPU for gpublame from a scheduler's for the
+// job. The kernel raises the limit by a second each time.
+func isPastOwnCPULimit() bool {
+	var limit unix.Rlimit
+	var used unix.Timespec
+	return unix.Getrlimit(unix.RLIMIT_CPU, &limit) == nil && unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &used) == nil &&
+		uint64(used.Sec)+2 >= limit.Cur
 }
 
 // gather returns the signals that came at about one time, and which of them the

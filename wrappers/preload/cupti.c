@@ -160,7 +160,19 @@ static void stop(bool for_another_client) {
   gb_set_level(thread, level);
 }
 
-static void stop_at_exit(void) { stop(false); }
+/* For a signal handler, which may have interrupted a holder of CUPTI's locks:
+ * another thread flushes, and gets little time. */
+static void stop_from_afar(void) {
+  if (!gb_is_timing() || gb_load(&cupti.owner) != getpid()) return;
+  sem_post(&cupti.last_flush_asked);
+  for (int64_t deadline = gb_clock(CLOCK_MONOTONIC) + 2 * FLUSH_PERIOD_NS; gb_load(&cupti.owner) && gb_clock(CLOCK_MONOTONIC) < deadline;)
+    syscall(SYS_nanosleep, &(struct timespec){0, 100000}, NULL); /* libc's would act on a pending cancellation */
+}
+
+static void stop_at_exit(void) {
+  if (gb_self.level == GB_IN_PROGRAM) stop(false);
+  else stop_from_afar();
+}
 
 void gb_yield_timing(void) { stop(true); }
 
@@ -190,14 +202,9 @@ static void *next_exit;
 
 __attribute__((constructor)) static void find_next_exit(void) { gb_cached_next_symbol(&next_exit, "_exit"); }
 
-/* Python's forked children end here, past every exit handler. So may a signal
- * handler, with locks held: hence another thread flushes, and gets little time. */
+/* Python's forked children end here, past every exit handler. So may a signal handler. */
 GB_EXPORT void _exit(int status) {
-  if (gb_is_timing() && gb_load(&cupti.owner) == getpid()) {
-    sem_post(&cupti.last_flush_asked);
-    for (int64_t deadline = gb_now() + 2 * FLUSH_PERIOD_NS; gb_load(&cupti.owner) && gb_now() < deadline;)
-      syscall(SYS_nanosleep, &(struct timespec){0, 100000}, NULL); /* libc's would act on a pending cancellation */
-  }
+  stop_from_afar();
   if (next_exit) ((void (*)(int))next_exit)(status);
   for (;;) syscall(SYS_exit_group, status);
 }

@@ -42,3 +42,14 @@ CASE(short_wait) {
   get_ready();
   last_wait(1, 20);
 }
+
+static void leave(int number) { exit(number); }
+
+/* As many a handler of Ctrl-C does, whatever locks the interrupted call holds. */
+CASE(exit_in_handler) {
+  start_gpu();
+  finished_wait();
+  signal(SIGALRM, leave);
+  ualarm(5000, 0);
+  for (;;) LAUNCH(gpu.light, 1, 32, NULL, 0);
+}
