@@ -89,6 +89,8 @@ func (c *chaos) run(program []string) harness.Result {
 	}
 	c.command = harness.Record(t, program...)
 	c.command.With("TMPDIR=" + c.command.Dir)
+	// In a session of its own, the kernel would throw a SIGTSTP away.
+	c.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	stdin, input := pipe(t)
 	reader, stdout := pipe(t)
 	c.command.Stdin, c.command.Stdout = stdin, stdout
@@ -148,8 +150,8 @@ func (c *chaos) strike() {
 		stop(toProgram, syscall.SIGSTOP)
 	case c.maybe(2, "job stopped"):
 		stop(toJob, syscall.SIGSTOP)
-	case c.maybe(1, "gpublame suspended"):
-		stop(toGpublame, syscall.SIGTSTP)
+	case c.maybe(1, "job suspended"):
+		stop(toJob, syscall.SIGTSTP)
 	}
 }
 
@@ -164,7 +166,7 @@ func (c *chaos) check(run, alone harness.Result) {
 	if !diedOfUs && run.Status != alone.Status || !c.killedGpublame && run.Profile == nil {
 		t.Fatalf("got %v; want status %d, and a profile", run, alone.Status)
 	}
-	eventually(t, "no process is left", func() bool { return !sessionLives(c.command.Process.Pid) })
+	eventually(t, "no process is left", func() bool { return !groupLives(c.command.Process.Pid) })
 	for _, name := range listFolder(t, run.Dir) {
 		if name != harness.ProfileName && (name != "run.rec" || !c.keeps) {
 			t.Errorf("%s was left behind", name)
@@ -199,14 +201,14 @@ func (c *chaos) checkSyncs(run harness.Result, made int64) {
 	}
 }
 
-func sessionLives(session int) bool {
+func groupLives(group int) bool {
 	entries, _ := os.ReadDir("/proc")
 	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
 		pid, err := strconv.Atoi(entry.Name())
 		if err != nil {
 			return false
 		}
-		id, _ := unix.Getsid(pid)
-		return id == session && !strings.HasPrefix(procStatus(pid, "State"), "Z")
+		id, _ := unix.Getpgid(pid)
+		return id == group && !strings.HasPrefix(procStatus(pid, "State"), "Z")
 	})
 }

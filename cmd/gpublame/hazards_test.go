@@ -265,7 +265,7 @@ func onSmallDisk(t *testing.T, script string) harness.Result {
 
 func TestADiskThatFillsLosesNeitherProfileNorReport(t *testing.T) {
 	t.Parallel()
-	const program = ` sh -c 'sleep 0.3; cat /dev/zero >disk/filler 2>/dev/null; "$0" storm 20000 && echo finished' "$1"`
+	const program = ` sh -c 'until [ $# = 0 ] || [ -s "$1" ]; do sleep 0.01; done; cat /dev/zero >disk/filler 2>/dev/null; "$0" storm 20000 && echo finished' "$1"`
 	check := func(t *testing.T, run harness.Result, messages ...string) {
 		if run.Status != 125 || run.Stdout != "finished\n" || run.Profile == nil {
 			t.Fatalf("got %v; want status 125, the program's output, and a profile", run)
@@ -277,7 +277,7 @@ func TestADiskThatFillsLosesNeitherProfileNorReport(t *testing.T) {
 		check(t, onSmallDisk(t, `"$0" record -o disk/out`+program+`; status=$?; [ "$(ls -A disk)" = filler ] && mv rescued/* gpublame.pb.gz; exit $status`), "the profile is in")
 	})
 	parallel(t, "the recording stops early", func(t *testing.T) {
-		run := onSmallDisk(t, `"$0" record -o disk/gpublame.pb.gz --keep disk/run.rec`+program+`; status=$?; cp disk/* .; exit $status`)
+		run := onSmallDisk(t, `"$0" record -o disk/gpublame.pb.gz --keep disk/run.rec`+program+` disk/run.rec; status=$?; cp disk/* .; exit $status`)
 		check(t, run, "Wrote disk/gpublame.pb.gz", "the recording stops early")
 		wantText(t, harness.Gpublame(t, "report", "run.rec").In(run.Dir).Succeed().Stdout, "truncated")
 	})

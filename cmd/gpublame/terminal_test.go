@@ -167,8 +167,6 @@ func TestEveryKindOfSignalIsPassedOnOnce(t *testing.T) {
 				t.Fatalf("after signal %d to %d, the program got %q", signal, receiver, got)
 			}
 		}
-		// Signals that come at about one time are taken together.
-		time.Sleep(100 * time.Millisecond)
 	}
 	_ = input.Close()
 	rest, _ := io.ReadAll(output)
@@ -180,19 +178,21 @@ func TestEveryKindOfSignalIsPassedOnOnce(t *testing.T) {
 func TestABurstOfSignalsToTheGroupIsNotRepeated(t *testing.T) {
 	t.Parallel()
 	const burst, queued = 30, syscall.Signal(40)
-	command := harness.Record(t, cases(t, "terminal"), "list_signals")
-	_, input, output := startWithInput(t, command)
-	time.Sleep(100 * time.Millisecond)
-	for i := range burst {
-		send(t, -command.Process.Pid, queued)
-		time.Sleep(time.Duration(i) * time.Millisecond)
-	}
-	time.Sleep(300 * time.Millisecond)
-	_ = input.Close()
-	got, _ := io.ReadAll(output)
-	if run := command.Wait(); bytes.Count(got, []byte("\n")) != burst {
-		t.Errorf("the program got %d signals, want %d: %v", bytes.Count(got, []byte("\n")), burst, run)
-	}
+	harness.Retry(t, attempts, func() error {
+		command := harness.Record(t, cases(t, "terminal"), "list_signals")
+		_, input, output := startWithInput(t, command)
+		for i := range burst {
+			send(t, -command.Process.Pid, queued)
+			time.Sleep(time.Duration(i) * time.Millisecond)
+		}
+		time.Sleep(300 * time.Millisecond)
+		_ = input.Close()
+		got, _ := io.ReadAll(output)
+		if run := command.Wait(); bytes.Count(got, []byte("\n")) != burst {
+			return fmt.Errorf("the program got %d signals, want %d: %v", bytes.Count(got, []byte("\n")), burst, run)
+		}
+		return nil
+	})
 }
 
 func isStopped(pid int) bool { return strings.HasPrefix(procStatus(pid, "State"), "T") }

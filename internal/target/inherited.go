@@ -58,6 +58,9 @@ func (i inheritance) settings() []string {
 	return nil
 }
 
+// noFile has a descriptor closed in the child.
+const noFile = ^uintptr(0)
+
 // forkExec starts a program with the inheritance. Signals that it ignores are no
 // longer caught afterwards.
 func (i inheritance) forkExec(path string, arguments, environment []string) (int, error) {
@@ -67,7 +70,7 @@ func (i inheritance) forkExec(path string, arguments, environment []string) (int
 	files := []uintptr{0, 1, 2}
 	for fd, closed := range i.closed {
 		if closed {
-			files[fd] = ^uintptr(0)
+			files[fd] = noFile
 		}
 	}
 	return forkExecBlocking(i.blocked, path, arguments, &syscall.ProcAttr{Env: environment, Files: files})
@@ -89,12 +92,19 @@ func releaseDescriptors() {
 		return
 	}
 	defer func() { _ = null.Close() }()
+	for _, fd := range inheritedDescriptors() {
+		_ = unix.Dup3(int(null.Fd()), fd, 0)
+	}
+}
+
+// inheritedDescriptors leaves out stderr. Those of gpublame's own are all closed by exec.
+func inheritedDescriptors() (fds []int) {
 	entries, _ := os.ReadDir("/proc/self/fd")
 	for _, entry := range entries {
 		fd, _ := strconv.Atoi(entry.Name())
-		// Those of gpublame's own are all closed by exec.
 		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 && fd != unix.Stderr {
-			_ = unix.Dup3(int(null.Fd()), fd, 0)
+			fds = append(fds, fd)
 		}
 	}
+	return fds
 }

@@ -14,8 +14,6 @@ var (
 	// gpublame brings these on itself. SIGURG is how Go preempts.
 	ownSignals  = setOf(unix.SIGCHLD, unix.SIGPIPE, unix.SIGURG, unix.SIGXFSZ)
 	stopSignals = setOf(unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
-	// A stop cancels a pending SIGCONT, and the reverse.
-	jobSignals = stopSignals | setOf(unix.SIGCONT)
 )
 
 // spread is the time that a signal may take to reach all of a job: a scheduler
@@ -56,6 +54,16 @@ func (r *relay) catch(set signalSet) {
 	}
 }
 
+// callWitness comes just before the program starts, which has missed what the witness has seen.
+func (r *relay) callWitness() {
+	for range 3 {
+		r.witness.stop()
+		if r.witness = startWitness(); r.witness.pending() == 0 {
+			return
+		}
+	}
+}
+
 // stopRelaying goes on catching signals, so that the profile is still written.
 func (r *relay) stopRelaying() {
 	close(r.ended)
@@ -67,7 +75,6 @@ func (r *relay) stopRelaying() {
 
 func (r *relay) relayTo(pid int) {
 	defer close(r.stopped)
-	r.witness = startWitness()
 	defer func() { r.witness.stop() }()
 	job := job{pid: pid, hasNews: func() bool { return len(r.caught)+len(r.changes) > 0 }}
 	for {
@@ -124,8 +131,11 @@ func (r *relay) gather(first syscall.Signal) (burst []syscall.Signal, shared sig
 		}
 		shared |= seen
 	}
-	if shared&jobSignals != 0 {
-		shared |= jobSignals
+	// A stop cancels a pending SIGCONT, and the reverse, so the witness has only the last.
+	if shared.has(unix.SIGCONT) {
+		shared |= stopSignals
+	} else if shared&stopSignals != 0 && !slices.Contains(burst[max(slices.IndexFunc(burst, stopSignals.has), 0):], unix.SIGCONT) {
+		shared |= setOf(unix.SIGCONT)
 	}
 	return slices.Compact(burst), shared
 }

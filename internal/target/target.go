@@ -88,12 +88,14 @@ func (p Program) Start(library string, settings []string, kept []os.Signal) (*Pr
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 	signals := newRelay(kept)
 	signals.catch(^inherited.ignored)
+	signals.callWitness()
 	pid, err := inherited.forkExec(p.Path, p.Arguments, environment)
 	if errors.Is(err, syscall.ENOEXEC) && isText(p.Path) {
 		pid, err = inherited.forkExec("/bin/sh", append([]string{"sh", p.Path}, p.Arguments[1:]...), environment)
 	}
 	if err != nil {
 		signal.Stop(signals.caught)
+		signals.witness.stop()
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, &StartError{StatusNotFound, fmt.Errorf("cannot run %q: its interpreter was not found", p.Arguments[0])}
 		}

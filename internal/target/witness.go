@@ -27,7 +27,14 @@ func startWitness() *witness {
 	if _, err := exec.LookPath(cat); err != nil {
 		cat, _ = exec.LookPath("cat")
 	}
-	pid, err := forkExecBlocking(everySignal, cat, []string{"cat"}, &syscall.ProcAttr{Files: []uintptr{reader.Fd(), reader.Fd(), reader.Fd()}})
+	// It must hold none of the program's descriptors.
+	files := []uintptr{reader.Fd(), reader.Fd(), reader.Fd()}
+	for _, fd := range inheritedDescriptors() {
+		for len(files) <= fd {
+			files = append(files, noFile)
+		}
+	}
+	pid, err := forkExecBlocking(everySignal, cat, []string{"cat"}, &syscall.ProcAttr{Files: files})
 	if err != nil {
 		_ = writer.Close()
 		return nil

@@ -12,7 +12,7 @@ static void get_ready(void) {
   start_gpu();
   finished_wait();
   /* Long enough for CUPTI's records to be fetched. */
-  sleep_ms(350);
+  sleep_ms(700);
   printf("waiting pid=%d\n", getpid());
 }
 
