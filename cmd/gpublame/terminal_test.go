@@ -168,10 +168,12 @@ func TestEveryKindOfSignalIsPassedOnOnce(t *testing.T) {
 			}
 		}
 	}
+	const firstRealTime = 34
+	send(t, -command.Process.Pid, firstRealTime)
 	_ = input.Close()
 	rest, _ := io.ReadAll(output)
-	if run := command.Wait(); run.Status != 0 || len(rest) > 0 || run.Profile == nil {
-		t.Errorf("got %v, and the signals %q; want success, and no more", run, rest)
+	if run := command.Wait(); run.Status != 0 || string(rest) != fmt.Sprintln(firstRealTime) || run.Profile == nil {
+		t.Errorf("got %v, and the signals %q; want success, and only the last", run, rest)
 	}
 }
 

@@ -12,7 +12,10 @@ import (
 // signalSet has bit 0 for signal 1, as in the kernel.
 type signalSet uint64
 
-const everySignal = ^signalSet(0)
+const (
+	everySignal   = ^signalSet(0)
+	firstRealTime = syscall.Signal(34) // glibc's SIGRTMIN
+)
 
 func setOf(numbers ...syscall.Signal) (set signalSet) {
 	for _, number := range numbers {

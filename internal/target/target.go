@@ -103,6 +103,8 @@ func (p Program) Start(library string, settings []string, kept []os.Signal) (*Pr
 	}
 	// The program may come to handle those too.
 	signals.catch(inherited.ignored)
+	// Go cannot catch it, and gpublame must outlive one that is meant for the program.
+	swapAction(firstRealTime, &action{handler: ignoreHandler})
 	if p.HandOver {
 		releaseDescriptors()
 	}
