@@ -22,13 +22,14 @@ const (
 // watermark passes them, so by the time it looks at a call it knows when all
 // earlier work ran. Its memory depends on distinct stacks, not on run length.
 type Engine struct {
-	policy Policy
-	ledger ledger
-	window window
-	counts Blame
-	gains  lead.Gains
-	whatIf *WhatIf // takes the place of gains
-	kept   *Courses
+	policy    Policy
+	ledger    ledger
+	window    window
+	counts    Blame
+	gains     lead.Gains
+	whatIf    *WhatIf // takes the place of gains
+	skipsGain bool
+	kept      *Courses
 
 	observer           Observer
 	calls              CallID // the latest to be applied
@@ -78,6 +79,9 @@ func New(policy Policy) *Engine {
 		threadsByID: map[ThreadID]*thread{}, processes: map[ProcessID]*process{}, devices: map[DeviceID]*device{},
 	}
 }
+
+// SkipGain leaves gain out, to save time. It must be called before Add.
+func (e *Engine) SkipGain() { e.skipsGain = true }
 
 // Add takes the next batch, and keeps no reference to it.
 func (e *Engine) Add(batch *Batch) {

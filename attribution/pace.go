@@ -7,7 +7,7 @@ import "gpublame/attribution/internal/lead"
 
 // pace is where a thread stands in its process's course.
 type pace struct {
-	isOn        bool    // its latest call had GPU timing
+	isOn        bool    // its latest call had GPU timing, and gain is wanted
 	entered, at lead.ID // its lead before that call, and after
 	call        span
 	isSyncPoint bool
@@ -44,7 +44,7 @@ func (t *thread) isMinor() bool {
 // paceCall brings a thread's lead up to the start of a call.
 func (e *Engine) paceCall(t *thread, call *Call, isSyncPoint bool) {
 	c, p := &t.process.course, &t.pace
-	if p.isOn = t.process.coverageAt(call.End) != NoTiming; !p.isOn {
+	if p.isOn = !e.skipsGain && t.process.coverageAt(call.End) != NoTiming; !p.isOn {
 		return
 	}
 	c.graph.CutIfLong(c.calling.end, isSyncPoint)

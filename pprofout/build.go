@@ -1,7 +1,7 @@
 package pprofout
 
 import (
-	"encoding/binary"
+	"math/bits"
 	"slices"
 
 	"github.com/google/pprof/profile"
@@ -25,11 +25,8 @@ func Build(blame *attribution.Blame, catalog *Catalog, run Run) *profile.Profile
 
 	stacks := newStackTable(p, catalog, blame.Rows)
 	labels := newLabelTable(catalog, blame)
-	samples := make(map[string]*profile.Sample, len(blame.Rows))
-	var (
-		locations []*profile.Location
-		identity  []byte
-	)
+	samples := make(sampleTable, len(blame.Rows))
+	var locations []*profile.Location
 	for i := range blame.Rows {
 		row := &blame.Rows[i]
 		if !slices.ContainsFunc(types, func(t sampleType) bool { return t.value(&row.Values) != 0 }) {
@@ -37,18 +34,14 @@ func Build(blame *attribution.Blame, catalog *Catalog, run Run) *profile.Profile
 		}
 		locations = stacks.appendRow(locations[:0], row.Key)
 		set := labels.of(row.Key)
-		identity = binary.AppendUvarint(identity[:0], set.id)
-		for _, location := range locations {
-			identity = binary.AppendUvarint(identity, location.ID)
-		}
-		sample := samples[string(identity)]
+		key, sample := samples.find(set.id, locations)
 		if sample == nil {
 			sample = &profile.Sample{
 				Location: slices.Clone(locations),
 				Value:    make([]int64, len(types)),
 				Label:    set.labels,
 			}
-			samples[string(identity)] = sample
+			samples[key] = sample
 			p.Sample = append(p.Sample, sample)
 		}
 		for j, t := range types {
@@ -61,4 +54,22 @@ func Build(blame *attribution.Blame, catalog *Catalog, run Run) *profile.Profile
 	p.DurationNanos = int64(totals.Wall)
 	p.Comments = totals.comments()
 	return p
+}
+
+// sampleTable finds a sample by its labels and a hash of its stack.
+type sampleTable map[sampleKey]*profile.Sample
+
+type sampleKey struct{ labels, stack uint64 }
+
+// find returns the sample, or else the key that is free for it.
+func (t sampleTable) find(labels uint64, stack []*profile.Location) (sampleKey, *profile.Sample) {
+	key := sampleKey{labels: labels}
+	for _, location := range stack {
+		key.stack = bits.RotateLeft64(key.stack^location.ID, 29) * 0x9e3779b97f4a7c15
+	}
+	for ; ; key.stack++ {
+		if sample := t[key]; sample == nil || slices.Equal(sample.Location, stack) {
+			return key, sample
+		}
+	}
 }

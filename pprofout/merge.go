@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -78,17 +79,33 @@ func withOwnLabels(p *profile.Profile, index int) *profile.Profile {
 	if index == 0 {
 		return p
 	}
-	p = p.Copy()
-	for _, sample := range p.Sample {
-		if sample.Label == nil {
-			sample.Label = map[string][]string{}
-		}
+	return WithSamples(p, func(sample *profile.Sample) bool {
+		labels := make(map[string][]string, len(sample.Label)+1)
+		maps.Copy(labels, sample.Label)
 		for _, key := range []string{LabelGPU, LabelSite, LabelTogether} {
-			if values := sample.Label[key]; len(values) > 0 {
-				values[0] += suffixOf(index)
+			if values := labels[key]; len(values) > 0 {
+				labels[key] = append([]string{values[0] + suffixOf(index)}, values[1:]...)
 			}
 		}
-		sample.Label[LabelRank] = []string{cmp.Or(strings.Join(sample.Label[LabelRank], ""), "r0") + suffixOf(index)}
+		labels[LabelRank] = []string{cmp.Or(strings.Join(labels[LabelRank], ""), "r0") + suffixOf(index)}
+		sample.Label = labels
+		return true
+	})
+}
+
+// WithSamples returns a profile with a copy of each sample that keep accepts, and may
+// set the fields of. Stacks and all else are shared, which is far cheaper than Copy.
+func WithSamples(p *profile.Profile, keep func(*profile.Sample) bool) *profile.Profile {
+	some := &profile.Profile{
+		SampleType: slices.Clone(p.SampleType), DefaultSampleType: p.DefaultSampleType, Comments: p.Comments,
+		Mapping: p.Mapping, Location: p.Location, Function: p.Function, DocURL: p.DocURL, DropFrames: p.DropFrames, KeepFrames: p.KeepFrames,
+		TimeNanos: p.TimeNanos, DurationNanos: p.DurationNanos, PeriodType: p.PeriodType, Period: p.Period,
 	}
-	return p
+	for _, from := range p.Sample {
+		sample := profile.Sample{Location: from.Location, Value: slices.Clone(from.Value), Label: from.Label, NumLabel: from.NumLabel, NumUnit: from.NumUnit}
+		if keep(&sample) {
+			some.Sample = append(some.Sample, &sample)
+		}
+	}
+	return some
 }

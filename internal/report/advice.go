@@ -24,7 +24,7 @@ func (c clues) with(key, value string) clues {
 // cluesOf gathers what a sample's stack and labels say. advice.txt lists the keys.
 func cluesOf(s *sample) clues {
 	found := clues{"call=" + s.Call: true, "reason=" + s.label(pprofout.LabelReason): true}
-	for _, operator := range s.stack.Operators() {
+	for _, operator := range s.operators {
 		found["op="+strings.TrimPrefix(operator, "aten::")] = true
 	}
 	site := s.stack.Index()

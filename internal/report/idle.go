@@ -54,7 +54,7 @@ func (a *analysis) addIdle(s *sample) {
 		return
 	}
 	pattern, explained := a.patternOf(s)
-	if pattern == patternCode && isShort(s.idle, s.gaps) && len(s.stack.Operators()) > 0 {
+	if pattern == patternCode && isShort(s.idle, s.gaps) && len(s.operators) > 0 {
 		pattern = patternLaunches
 	}
 	at := a.shownFrame(s.stack, pattern, explained)
@@ -129,7 +129,7 @@ func calleeOf(s *sample, at int) string {
 	if s.Leaf == pprofout.FrameUnsampled {
 		return ""
 	}
-	if operator := outermost(s.stack.Operators()); operator != "" {
+	if operator := outermost(s.operators); operator != "" {
 		return operator
 	}
 	callees := s.stack[:max(at, 0)]

@@ -13,7 +13,8 @@ const mostLaunchLines = 10
 // launchSums is what was launched, and from where.
 type launchSums struct {
 	all                int64
-	callers            map[sites.Site]bool // the functions on a stack that launches or syncs
+	callers            map[sites.Site]bool      // the functions on a stack that launches or syncs
+	noted              map[*sites.Function]bool // the same, but quicker to look up
 	threads, processes map[thread]bool
 	copies             table[sites.Site, copySums]
 
@@ -69,19 +70,21 @@ func (a *analysis) addLaunch(s *sample) {
 	line := l.lines.at(a.launchSite(s))
 	line.time, line.count = line.time+s.gpuTime, line.count+s.launches
 	line.work.add(s.work(), s.gpuTime)
-	line.operators.add(outermost(s.stack.Operators()), s.gpuTime)
+	line.operators.add(outermost(s.operators), s.gpuTime)
 }
 
 func (l *launchSums) addCaller(s *sample) {
 	if l.callers == nil {
 		l.callers, l.threads, l.processes = map[sites.Site]bool{}, map[thread]bool{}, map[thread]bool{}
+		l.noted = map[*sites.Function]bool{}
 	}
 	l.processes[s.thread().process()] = true
 	for _, frame := range s.stack {
-		if frame.IsUsers() {
-			l.callers[frame.Where().AnyLine()] = true
+		if !s.isNoted && frame.IsUsers() && !l.noted[frame.Function] {
+			l.callers[frame.Where().AnyLine()], l.noted[frame.Function] = true, true
 		}
 	}
+	s.isNoted = true
 	// A thread that only reads results back feeds the GPU nothing.
 	if s.launches > 0 && hostCopyDirection(s.Work) != "DtoH" {
 		l.threads[s.thread()] = true

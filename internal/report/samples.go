@@ -14,10 +14,12 @@ import (
 // sample is a sample of the profile, taken apart.
 type sample struct {
 	pprofout.Parts
-	labels map[string][]string
-	stack  sites.Stack // of Host; valid until the next sample is read
-	site   sites.Site
-	counts bool // it is in the part of the run that the verdict is about
+	labels    map[string][]string
+	stack     sites.Stack // of Host; valid until the next sample is read
+	site      sites.Site
+	operators []string
+	isNoted   bool // the stack is among those that launch or sync
+	counts    bool // it is in the part of the run that the verdict is about
 
 	wait, cause, gain, idle, gpuTime, hostTime time.Duration
 	syncs, gaps, launches, copied              int64
@@ -72,9 +74,12 @@ func (a *analysis) eachSample(wanted func(*sample) bool, visit func(*sample)) {
 		if !wanted(&s) {
 			continue
 		}
-		s.Parts = pprofout.Split(from)
-		s.stack = a.finder.Append(s.stack[:0], s.Host)
-		s.site = s.stack.Site()
+		// The samples of one stack come together.
+		before := s.Host
+		if s.Parts = pprofout.Split(from); !slices.Equal(before, s.Host) {
+			s.stack = a.finder.Append(s.stack[:0], s.Host)
+			s.site, s.operators, s.isNoted = s.stack.Site(), s.stack.Operators(), false
+		}
 		s.counts = !a.gpus.repeats || s.label(pprofout.LabelPhase) == ""
 		visit(&s)
 	}

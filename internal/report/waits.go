@@ -109,8 +109,7 @@ func (a *analysis) addWait(s *sample) {
 	if here == (amounts{}) {
 		return
 	}
-	operators := s.stack.Operators()
-	how := way{s.Call, s.label(pprofout.LabelReason), outermost(operators)}
+	how := way{s.Call, s.label(pprofout.LabelReason), outermost(s.operators)}
 	w.waited, w.syncs = w.waited+s.wait, w.syncs+s.syncs
 	call := w.calls.at(callKey{s.site, s.Call})
 	call.add(here)
@@ -135,7 +134,7 @@ func (a *analysis) addWait(s *sample) {
 	line.add(here)
 	line.feedsGPU = line.feedsGPU || feedsGPU
 	if sums := line.ways.at(how); sums.clues == nil {
-		*sums = waitWay{how, here, operators, cluesOf(s)}
+		*sums = waitWay{how, here, s.operators, cluesOf(s)}
 	} else {
 		sums.add(here)
 	}

@@ -17,6 +17,9 @@ var (
 
 // operatorOf returns the operator that a native function implements, or "".
 func operatorOf(function string) string {
+	if !strings.HasPrefix(function, "at::") && !strings.Contains(function, "THPVariable_") {
+		return ""
+	}
 	if match := dispatcherEntry.FindStringSubmatch(function); match != nil {
 		return aten(overloadName.ReplaceAllString(match[1], "$1"))
 	}

@@ -70,9 +70,6 @@ func frameworkOf(function, origin string) string {
 // isKernelOf reports whether a launch stub is that of the kernel with this
 // name. A stub's name holds the kernel's symbol or, for a template, its name.
 func isKernelOf(stub, function string) bool {
-	if stub == "" {
-		return false
-	}
 	name, _, _ := strings.Cut(function, "<")
 	name = name[strings.LastIndex(name, ":")+1:]
 	name, _, _ = strings.Cut(name, " ")

@@ -48,8 +48,17 @@ type Finder struct {
 	mine      patterns
 	functions map[functionIn]*Function
 	frames    map[*profile.Location]Stack
+	byID      []located // in front of frames, which is several times slower
 	foundMine bool
 }
+
+type located struct {
+	location *profile.Location
+	frames   Stack
+}
+
+// A profile numbers its locations from 1, unless another tool has had it.
+const mostIDs = 1 << 20
 
 type functionIn struct {
 	function *profile.Function
@@ -74,7 +83,7 @@ func (f *Finder) Append(stack Stack, locations []*profile.Location) Stack {
 				stub = frame.Name
 				continue
 			}
-			if frame.owner != library && isKernelOf(stub, frame.Name) {
+			if stub != "" && frame.owner != library && isKernelOf(stub, frame.Name) {
 				stub = ""
 				continue
 			}
@@ -89,12 +98,20 @@ func (f *Finder) Append(stack Stack, locations []*profile.Location) Stack {
 }
 
 func (f *Finder) framesOf(location *profile.Location) Stack {
+	id := location.ID
+	if id < uint64(len(f.byID)) && f.byID[id].location == location {
+		return f.byID[id].frames
+	}
 	frames, known := f.frames[location]
 	if !known {
 		for _, line := range location.Line {
 			frames = append(frames, Frame{f.function(functionIn{line.Function, location.Mapping}), line.Line})
 		}
 		f.frames[location] = frames
+	}
+	if id < mostIDs {
+		f.byID = append(f.byID, make([]located, max(0, int(id)+1-len(f.byID)))...)
+		f.byID[id] = located{location, frames}
 	}
 	return frames
 }

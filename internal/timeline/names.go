@@ -17,12 +17,18 @@ type names struct {
 	trace     *trace
 	catalog   *pprofout.Catalog
 	finder    *sites.Finder
-	locations map[pprofout.LocationID]*profile.Location
+	locations []*profile.Location // by LocationID
 	functions map[pprofout.Line]*profile.Function
 	mappings  map[pprofout.ModuleID]*profile.Mapping
 	stacks    map[attribution.StackID]*stackFields
 	leaves    map[attribution.Leaf]*workFields
 	waits     map[waitKey]message
+	places    map[sites.Frame]string
+
+	// Scratch space.
+	sample  profile.Sample
+	frames  sites.Stack
+	callers []string
 }
 
 type stackFields struct {
@@ -40,14 +46,15 @@ type waitKey struct {
 func newNames(t *trace, catalog *pprofout.Catalog, mine []string) *names {
 	return &names{
 		trace: t, catalog: catalog, finder: sites.NewFinder(mine),
-		locations: map[pprofout.LocationID]*profile.Location{}, functions: map[pprofout.Line]*profile.Function{},
-		mappings: map[pprofout.ModuleID]*profile.Mapping{}, stacks: map[attribution.StackID]*stackFields{},
-		leaves: map[attribution.Leaf]*workFields{}, waits: map[waitKey]message{},
+		functions: map[pprofout.Line]*profile.Function{},
+		mappings:  map[pprofout.ModuleID]*profile.Mapping{}, stacks: map[attribution.StackID]*stackFields{},
+		leaves: map[attribution.Leaf]*workFields{}, waits: map[waitKey]message{}, places: map[sites.Frame]string{},
 	}
 }
 
 // location gives a location the form that package sites reads.
 func (n *names) location(id pprofout.LocationID) *profile.Location {
+	n.locations = append(n.locations, make([]*profile.Location, max(0, int(id)+1-len(n.locations)))...)
 	if n.locations[id] != nil {
 		return n.locations[id]
 	}
@@ -55,7 +62,7 @@ func (n *names) location(id pprofout.LocationID) *profile.Location {
 	if from.Module != 0 && n.mappings[from.Module] == nil {
 		n.mappings[from.Module] = &profile.Mapping{File: entry(n.catalog.Modules, from.Module).Path}
 	}
-	location := &profile.Location{Mapping: n.mappings[from.Module]}
+	location := &profile.Location{ID: uint64(id), Mapping: n.mappings[from.Module]}
 	for _, line := range from.Lines {
 		function := pprofout.Line{Function: line.Function, File: line.File}
 		if n.functions[function] == nil {
@@ -72,18 +79,22 @@ func (n *names) stack(id attribution.StackID) *stackFields {
 		return fields
 	}
 	from := entry(n.catalog.Stacks, id)
-	var sample profile.Sample
+	n.sample.Location = n.sample.Location[:0]
 	for _, location := range from.Locations {
-		sample.Location = append(sample.Location, n.location(location))
+		n.sample.Location = append(n.sample.Location, n.location(location))
 	}
-	parts := pprofout.Split(&sample)
-	stack := n.finder.Append(nil, parts.Host)
-	var callers []string
+	parts := pprofout.Split(&n.sample)
+	stack, callers := n.finder.Append(n.frames[:0], parts.Host), n.callers[:0]
 	for _, frame := range stack {
-		if frame.IsUsers() {
-			callers = append(callers, frame.Where().String())
+		if !frame.IsUsers() {
+			continue
 		}
+		if n.places[frame] == "" {
+			n.places[frame] = frame.Where().String()
+		}
+		callers = append(callers, n.places[frame])
 	}
+	n.frames, n.callers = stack, callers
 	const calledBy = " < "
 	site, t := stack.Site().String(), n.trace
 	n.stacks[id] = &stackFields{

@@ -57,6 +57,7 @@ func draw(out io.Writer, reader *recording.Reader, mine []string) (Summary, erro
 	d := newDrawing(newTrace(out), mine)
 	engine := attribution.New(attribution.CriticalPath)
 	engine.Observe(d)
+	engine.SkipGain()
 	for chunk := range reader.Chunks {
 		d.introduce(chunk)
 		engine.Add(&chunk.Events)

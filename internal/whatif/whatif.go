@@ -67,7 +67,7 @@ type Loop struct {
 }
 
 // Answer predicts the effect of a change on the recording at path.
-func Answer(path string, q Question) (*Result, error) { return answer(path, q, 128<<20) }
+func Answer(path string, q Question) (*Result, error) { return answer(path, q, 256<<20) }
 
 // answer spends up to so many bytes on sparing itself further readings.
 func answer(path string, q Question, courseBytes int) (*Result, error) {

@@ -3,33 +3,45 @@ package lead
 import "slices"
 
 // A stretch is replayed dozens of times, so it is first cut down to its knots: the
-// waits that can be removed, and the moments where more than two chains meet. Any
-// other lead is a formula of two knots, so nothing is lost. The launches between two
-// waits mostly need no knot at all.
+// waits that can be removed, and the moments where many chains meet. Any other lead
+// is a formula of a few knots, so nothing is lost. The launches between two waits
+// mostly need no knot at all.
 
-// formula is a lead: the lesser of those of two knots, each plus a slack.
+// With fewer, even one stream needs a knot for most launches.
+const mostTerms = 4
+
+// formula is a lead: the least of those of some knots, each plus a slack.
 type formula struct {
-	slack [2]int64
-	knot  [2]int32
+	slack [mostTerms]int64
+	knot  [mostTerms]int32
+	terms int32
 }
 
-func only(knot int32) formula { return formula{knot: [2]int32{knot, knot}} }
+func only(knot int32) formula { return formula{knot: [mostTerms]int32{knot}, terms: 1} }
 
 func (f *formula) of(leads []int64) int64 {
-	return min(leads[f.knot[0]]+f.slack[0], leads[f.knot[1]]+f.slack[1])
+	lead := leads[f.knot[0]] + f.slack[0]
+	for i := int32(1); i < f.terms; i++ {
+		lead = min(lead, leads[f.knot[i]]+f.slack[i])
+	}
+	return lead
 }
 
-// include adds a term, unless that takes a third knot.
-func (f *formula) include(knot int32, slack int64) bool {
-	switch {
-	case knot == f.knot[0]:
-		f.slack[0] = min(f.slack[0], slack)
-	case knot == f.knot[1]:
-		f.slack[1] = min(f.slack[1], slack)
-	case f.knot[0] == f.knot[1]:
-		f.knot[1], f.slack = knot, [2]int64{min(f.slack[0], f.slack[1]), slack}
-	default:
-		return false
+// include adds the terms of a cause, unless they are too many.
+func (f *formula) include(cause *formula, slack int64) bool {
+next:
+	for i, knot := range cause.knot[:cause.terms] {
+		for j, known := range f.knot[:f.terms] {
+			if known == knot {
+				f.slack[j] = min(f.slack[j], cause.slack[i]+slack)
+				continue next
+			}
+		}
+		if f.terms == mostTerms {
+			return false
+		}
+		f.knot[f.terms], f.slack[f.terms] = knot, cause.slack[i]+slack
+		f.terms++
 	}
 	return true
 }
@@ -64,7 +76,7 @@ type end struct {
 
 // Size is about the bytes that the digest takes.
 func (d *Digest) Size() int {
-	return 200 + 24*cap(d.knots) + 32*(cap(d.given)+cap(d.ends)) + 16*cap(d.removed) + 4*cap(d.sites)
+	return 200 + 56*cap(d.knots) + 64*(cap(d.given)+cap(d.ends)) + 16*cap(d.removed) + 4*cap(d.sites)
 }
 
 // run works out the leads of all knots but the given, without the waits whose places are marked.
@@ -100,45 +112,53 @@ func isOutOfReach(before, first ID) bool { return before+reach <= first }
 // digester digests the stretches of one graph, in their order.
 type digester struct {
 	*Digest
-	formulas []formula       // of each moment, from the first of the oldest stretch in reach
-	firsts   []ID            // of the stretches in reach
-	imported map[int64]int32 // the knots of earlier moments
+	formulas []formula          // of each moment, from the first of the oldest stretch in reach
+	firsts   []ID               // of the stretches in reach
+	imported map[int64]*formula // those of earlier moments, as this stretch sees them
+	spare    []formula
 }
 
 func (d *digester) digest(s *stretch) *Digest {
 	for len(d.firsts) > 1 && isOutOfReach(d.firsts[1], s.first) {
-		d.formulas, d.firsts = slices.Delete(d.formulas, 0, int(d.firsts[1]-d.firsts[0])), slices.Delete(d.firsts, 0, 1)
+		d.formulas = slices.Delete(d.formulas, 0, int(d.firsts[1]-d.firsts[0]))
+		d.firsts = slices.Delete(d.firsts, 0, 1)
 	}
 	// Knot 0 never moves.
-	d.Digest = &Digest{first: s.first, sites: s.placeSites(), knots: []formula{only(0)}}
-	d.firsts, d.imported = append(d.firsts, s.first), map[int64]int32{}
-	waits := s.waits
+	d.Digest = &Digest{first: s.first, sites: s.placeSites(), knots: append(d.spare[:0], only(0))}
+	d.firsts, d.imported = append(d.firsts, s.first), map[int64]*formula{}
+	earlier, waits := len(d.formulas), s.waits
+	d.formulas = slices.Grow(d.formulas, len(s.moments))[:earlier+len(s.moments)]
+	own := d.formulas[earlier:]
+	formulaOf := func(i int) *formula {
+		if i >= 0 {
+			return &own[i]
+		}
+		return d.formulaOfEarlier(int64(s.first) + int64(i))
+	}
 	for i := range s.moments {
-		m, id := &s.moments[i], int64(s.first)+int64(i)
-		a, b := d.formulaOf(id-int64(m.back[0])), d.formulaOf(id-int64(m.back[1]))
-		isRemovable := len(waits) > 0 && int64(waits[0].id) == id
-		f, fits := join(&a, &b, m)
-		if !fits || isRemovable {
-			a, b = d.tie(id-int64(m.back[0])), d.tie(id-int64(m.back[1]))
-			f = formula{[2]int64{a.slack[0] + m.slack[0], b.slack[0] + m.slack[1]}, [2]int32{a.knot[0], b.knot[0]}}
+		m, f := &s.moments[i], &own[i]
+		a, b := formulaOf(i-int(m.back[0])), formulaOf(i-int(m.back[1]))
+		isRemovable := len(waits) > 0 && waits[0].id == s.first+ID(i)
+		if isRemovable {
+			d.tie(a)
+		}
+		for f.terms = 0; !f.include(a, m.slack[0]) || !f.include(b, m.slack[1]); f.terms = 0 {
+			if a.terms > b.terms {
+				d.tie(a)
+			} else {
+				d.tie(b)
+			}
 		}
 		if isRemovable {
-			f = d.addKnot(f)
+			*f = d.addKnot(*f)
 			d.removed, waits = append(d.removed, removable{f.knot[0], int32(waits[0].place), a.slack[0] + waits[0].Saves}), waits[1:]
 		}
-		d.formulas = append(d.formulas, f)
 	}
 	for _, last := range s.ends {
-		d.ends = append(d.ends, end{last.Time, d.formulaOf(max(int64(last.ID), int64(s.first)-reach))})
+		d.ends = append(d.ends, end{last.Time, *formulaOf(max(int(last.ID)-int(s.first), -reach))})
 	}
+	d.spare, d.knots = d.knots, slices.Clone(d.knots)
 	return d.Digest
-}
-
-// join returns the formula of a moment whose causes have these, if one will do.
-func join(a, b *formula, m *moment) (formula, bool) {
-	f := formula{[2]int64{a.slack[0] + m.slack[0], a.slack[1] + m.slack[0]}, a.knot}
-	fits := f.include(b.knot[0], b.slack[0]+m.slack[1]) && f.include(b.knot[1], b.slack[1]+m.slack[1])
-	return f, fits
 }
 
 func (d *digester) addKnot(f formula) formula {
@@ -146,34 +166,26 @@ func (d *digester) addKnot(f formula) formula {
 	return only(int32(len(d.knots) - 1))
 }
 
-// tie returns a moment's lead as a formula whose first term is all there is to it.
-func (d *digester) tie(id int64) formula {
-	f := d.formulaOf(id)
-	if f.knot[0] != f.knot[1] {
-		f = d.addKnot(f)
-		d.formulas[id-int64(d.firsts[0])] = f
+// tie leaves a formula with one term.
+func (d *digester) tie(f *formula) {
+	if f.terms > 1 {
+		*f = d.addKnot(*f)
 	}
-	f.slack[0] = min(f.slack[0], f.slack[1])
-	return f
 }
 
-func (d *digester) formulaOf(id int64) formula {
-	if id >= int64(d.first) {
-		return d.formulas[id-int64(d.firsts[0])]
+func (d *digester) formulaOfEarlier(id int64) *formula {
+	if d.imported[id] != nil {
+		return d.imported[id]
 	}
-	return only(d.knotOfEarlier(id))
-}
-
-func (d *digester) knotOfEarlier(id int64) int32 {
-	knot, known := d.imported[id]
-	if known || id <= 0 {
-		return knot
+	f := only(0)
+	if id > 0 {
+		back := 1
+		for int64(d.firsts[len(d.firsts)-1-back]) > id {
+			back++
+		}
+		f = d.addKnot(only(int32(len(d.knots))))
+		d.given = append(d.given, given{f.knot[0], int32(back), d.formulas[id-int64(d.firsts[0])]})
 	}
-	back := 1
-	for int64(d.firsts[len(d.firsts)-1-back]) > id {
-		back++
-	}
-	knot = d.addKnot(only(int32(len(d.knots)))).knot[0]
-	d.imported[id], d.given = knot, append(d.given, given{knot, int32(back), d.formulas[id-int64(d.firsts[0])]})
-	return knot
+	d.imported[id] = &f
+	return &f
 }

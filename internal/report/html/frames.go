@@ -40,6 +40,12 @@ type frameTable struct {
 	frames []frame
 	ids    map[frame]frameID
 	seen   map[sites.Frame]frameID
+	latest []seenFrame // by depth, since the next stack is mostly the same
+}
+
+type seenFrame struct {
+	sites.Frame
+	id frameID
 }
 
 func newFrameTable() *frameTable {
@@ -91,8 +97,13 @@ func (t *frameTable) id(f sites.Frame) frameID {
 // appendPath appends a stack from its root. A run of one frame, as in a library
 // with no symbols, becomes one.
 func (t *frameTable) appendPath(path []frameID, stack sites.Stack) []frameID {
-	for _, f := range slices.Backward(stack) {
-		path = append(path, t.id(f))
+	t.latest = append(t.latest, make([]seenFrame, max(0, len(stack)-len(t.latest)))...)
+	for i, f := range slices.Backward(stack) {
+		seen := &t.latest[len(stack)-1-i]
+		if seen.Frame != f {
+			*seen = seenFrame{f, t.id(f)}
+		}
+		path = append(path, seen.id)
 	}
 	return slices.Compact(path)
 }

@@ -31,6 +31,7 @@ type treeBuilder struct {
 	nodes   []edge
 	index   map[edge]int32
 	amounts []amount
+	latest  []int32 // the nodes of the path that was added last, which the next mostly shares
 }
 
 func newTreeBuilder(columns int) *treeBuilder {
@@ -48,8 +49,11 @@ func (b *treeBuilder) child(parent int32, frame frameID) int32 {
 
 func (b *treeBuilder) add(path []frameID, values []int64, leftOut bool) {
 	var node int32
-	for _, frame := range path {
-		node = b.child(node, frame)
+	for depth, frame := range path {
+		if depth >= len(b.latest) || b.nodes[b.latest[depth]].frame != frame {
+			b.latest = append(b.latest[:depth], b.child(node, frame))
+		}
+		node = b.latest[depth]
 	}
 	for column, value := range values {
 		if value > 0 {
