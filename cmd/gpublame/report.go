@@ -126,7 +126,7 @@ func (f *reportFlags) writer(policy attribution.Policy) (func(io.Writer, analyze
 			for _, notice := range run.report.Trust.Notices {
 				fmt.Fprintln(os.Stderr, "gpublame:", pprofout.Printable(notice))
 			}
-			return run.file.Write(out)
+			return pprofout.Write(out, run.file.Profile)
 		}, nil
 	}
 	return nil, fmt.Errorf("--format is %q; it must be text, json, html or pprof", f.format)

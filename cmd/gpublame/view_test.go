@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/pprof/profile"
+
 	"gpublame/attribution"
 	"gpublame/internal/harness"
 	"gpublame/internal/madeup"
@@ -101,6 +103,18 @@ func TestViewAddsUpFilesAndTakesRecordings(t *testing.T) {
 
 	demo := harness.Gpublame(t, "demo", "--keep", "run.rec").Succeed()
 	wantText(t, fetch(t, "GET", serve(t, viewer(t, "run.rec").In(demo.Dir)), "", http.StatusOK), "[gpu] ")
+}
+
+func TestViewLosesNoSampleToTheTypeThatItOpenedOn(t *testing.T) {
+	t.Parallel()
+	run := madeup.Training(1)
+	address := serve(t, viewer(t, saveProfile(t, run)))
+	wantText(t, fetch(t, "GET", address+"top?si=gpu_time", "", http.StatusOK), "25.10s total")
+	wantText(t, fetch(t, "GET", address+"top", "", http.StatusOK), "19300ms total")
+	downloaded, err := profile.ParseData([]byte(fetch(t, "GET", address+"download", "", http.StatusOK)))
+	if want := len(run.Profile().Sample); err != nil || len(downloaded.Sample) != want {
+		t.Errorf("the download has not all %d samples: %v\n%v", want, err, downloaded)
+	}
 }
 
 func TestViewOpensOnTheSampleTypeThatIsNamed(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"gpublame/internal/outfile"
 	"gpublame/internal/recording"
 	"gpublame/internal/target"
+	"gpublame/pprofout"
 )
 
 // outputs are the files of a run. A failure to write one spares the other.
@@ -68,7 +69,7 @@ func (o *outputs) keep(chunk *recording.Chunk) {
 // commitProfile returns where the profile is. If its own place fails, as on a full
 // disk, that is elsewhere: the run may have taken days.
 func (o *outputs) commitProfile(p *profile.Profile) (string, error) {
-	err := p.Write(o.profile)
+	err := pprofout.Write(o.profile, p)
 	if err == nil {
 		err = o.profile.Commit()
 	}
@@ -83,7 +84,7 @@ func (o *outputs) commitProfile(p *profile.Profile) (string, error) {
 		if createErr != nil {
 			continue
 		}
-		if errors.Join(p.Write(file), file.Close()) == nil {
+		if errors.Join(pprofout.Write(file, p), file.Close()) == nil {
 			return file.Name(), fmt.Errorf("%w; the profile is in %s instead", err, file.Name())
 		}
 		_ = os.Remove(file.Name())

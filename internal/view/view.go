@@ -33,25 +33,18 @@ func (s *Server) URL() string { return "http://" + s.listener.Addr().String() + 
 
 // Show prepares the UI for the sum of some profiles, which it may change.
 func (s *Server) Show(profiles []*profile.Profile, openBrowser bool) error {
-	pages, err := pprofPages(profiles, s.listener.Addr().String(), openBrowser)
-	if err != nil {
+	pages := &pages{profiles: profiles, address: s.listener.Addr().String()}
+	if err := pages.choose(profiles[0].DefaultSampleType, openBrowser); err != nil {
 		return err
 	}
-	pages["/saveconfig"] = refusal("gpublame view saves nothing; the address holds the settings, so bookmark it")
-	pages["/deleteconfig"] = pages["/saveconfig"]
-	pages["/disasm"] = refusal("gpublame view opens no binaries; to disassemble, use go tool pprof")
-	// pprof's own redirect is permanent, and a browser would keep it for the port's next user.
-	pages["/"] = http.RedirectHandler("/flamegraph", http.StatusTemporaryRedirect)
 	s.handler = http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		switch page := pages[request.URL.Path]; {
+		switch {
 		case !isLoopback(request.Host):
 			refusal("gpublame view answers only to localhost").ServeHTTP(w, request)
 		case isStranger(request.RemoteAddr, s.listener.Addr().String()):
 			refusal("gpublame view answers only to the user who started it").ServeHTTP(w, request)
-		case page == nil:
-			http.NotFound(w, request)
 		default:
-			page.ServeHTTP(w, request)
+			pages.ServeHTTP(w, request)
 		}
 	})
 	return nil

@@ -15,9 +15,8 @@ import (
 
 // stack is a host stack that waited, was sampled, or left the GPU idle.
 type stack struct {
-	frames sites.Stack
 	site   sites.Site
-	call   string
+	called []string // its operators, and the CUDA call
 
 	waits, waitsInLoop bool // in a way that could be removed
 	syncs              int64
@@ -26,7 +25,7 @@ type stack struct {
 
 // String names the stack as the report does.
 func (s *stack) String() string {
-	return report.Describe(s.site, append(s.frames.Operators(), s.call)...)
+	return report.Describe(s.site, s.called...)
 }
 
 func isRemovable(row *attribution.Row) bool {
@@ -73,16 +72,20 @@ func (r *run) nameStacks(catalog *pprofout.Catalog, mine []string) {
 		rows[i].Leaf = attribution.Leaf{Kind: attribution.GPUWork, Kernel: attribution.KernelID(i + 1)}
 	}
 	finder, frameNames := sites.NewFinder(mine), map[sites.Frame][]string{}
+	var frames sites.Stack
 	for i, sample := range pprofout.Build(&attribution.Blame{Rows: rows}, &numbered, pprofout.Run{}).Sample {
 		s, parts := r.stacks[ids[i]], pprofout.Split(sample)
-		s.frames, s.call = finder.Append(nil, parts.Host), parts.Call
-		s.site = s.frames.Site()
-		names := [][]string{{s.site.Position(), s.site.String(), s.call}}
-		for _, frame := range s.frames {
-			if frameNames[frame] == nil {
-				frameNames[frame] = namesOfFrame(frame)
+		frames = finder.Append(frames[:0], parts.Host)
+		s.site, s.called = frames.Site(), append(frames.Operators(), parts.Call)
+		names := func(yield func(string) bool) {
+			all := []string{s.site.Position(), s.site.String(), parts.Call}
+			for _, frame := range finder.Append(nil, parts.Host) {
+				if frameNames[frame] == nil {
+					frameNames[frame] = namesOfFrame(frame)
+				}
+				all = append(all, frameNames[frame]...)
 			}
-			names = append(names, frameNames[frame])
+			slices.Values(all)(yield)
 		}
 		if s.waits {
 			r.waits = append(r.waits, named[attribution.StackID]{ids[i], names, s.waited})
@@ -108,7 +111,7 @@ func (r *run) nameKernels(catalog *pprofout.Catalog, launches []attribution.Row)
 	for _, id := range slices.Sorted(maps.Keys(ran)) {
 		kernel := catalog.Kernels[id-1]
 		r.kernelNames[id] = cmp.Or(shown[kernel.SystemName], kernel.Name, kernel.SystemName)
-		names := [][]string{{r.kernelNames[id]}, namesOfFunction(kernel.Name), {kernel.SystemName}}
+		names := slices.Values(append(namesOfFunction(kernel.Name), r.kernelNames[id], kernel.SystemName))
 		r.kernels = append(r.kernels, named[attribution.KernelID]{id, names, ran[id]})
 	}
 }

@@ -3,6 +3,7 @@ package whatif
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"regexp"
 	"slices"
@@ -25,7 +26,7 @@ const (
 // named is a stack or a kernel, its recorded time, and all that it may be called.
 type named[ID comparable] struct {
 	id    ID
-	names [][]string
+	names iter.Seq[string]
 	time  time.Duration
 }
 
@@ -54,12 +55,22 @@ func namesOfFrame(frame sites.Frame) []string {
 func matching[ID comparable](name string, things []named[ID]) map[ID]bool {
 	matches := func(other string) bool { return other == name }
 	if strings.Contains(name, "*") {
-		matches = regexp.MustCompile("^(?:" + sites.Wildcards(name) + ")$").MatchString
+		// Stacks share most of their frames.
+		pattern, known := regexp.MustCompile("^(?:"+sites.Wildcards(name)+")$"), map[string]bool{}
+		matches = func(other string) bool {
+			if _, seen := known[other]; !seen {
+				known[other] = pattern.MatchString(other)
+			}
+			return known[other]
+		}
 	}
 	found := map[ID]bool{}
 	for _, thing := range things {
-		if name != "" && slices.ContainsFunc(thing.names, func(names []string) bool { return slices.ContainsFunc(names, matches) }) {
-			found[thing.id] = true
+		for other := range thing.names {
+			if name != "" && matches(other) {
+				found[thing.id] = true
+				break
+			}
 		}
 	}
 	return found
@@ -88,10 +99,8 @@ func find[ID comparable](flag, kind, name string, things []named[ID]) (map[ID]bo
 func nearest[ID comparable](name string, things []named[ID]) []string {
 	times := map[string]time.Duration{}
 	for _, thing := range things {
-		for _, names := range thing.names {
-			for _, other := range names {
-				times[other] = max(times[other], thing.time)
-			}
+		for other := range thing.names {
+			times[other] = max(times[other], thing.time)
 		}
 	}
 	maps.DeleteFunc(times, func(other string, _ time.Duration) bool { return other == "" || strings.HasPrefix(other, "_Z") })

@@ -2,6 +2,7 @@ package html
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -29,22 +30,31 @@ type amount struct {
 type treeBuilder struct {
 	columns int
 	nodes   []edge
+	// Most nodes have one child, so the map has only the others.
+	firsts  []int32
 	index   map[edge]int32
 	amounts []amount
 	latest  []int32 // the nodes of the path that was added last, which the next mostly shares
 }
 
 func newTreeBuilder(columns int) *treeBuilder {
-	return &treeBuilder{columns: columns, nodes: []edge{{0, rootFrame}}, index: map[edge]int32{}}
+	return &treeBuilder{columns: columns, nodes: []edge{{0, rootFrame}}, firsts: []int32{0}, index: map[edge]int32{}}
 }
 
 func (b *treeBuilder) child(parent int32, frame frameID) int32 {
-	node, known := b.index[edge{parent, frame}]
-	if !known {
-		node = int32(len(b.nodes))
-		b.nodes, b.index[edge{parent, frame}] = append(b.nodes, edge{parent, frame}), node
+	first, added := b.firsts[parent], int32(len(b.nodes))
+	switch {
+	case first == 0:
+		b.firsts[parent] = added
+	case b.nodes[first].frame == frame:
+		return first
+	case b.index[edge{parent, frame}] != 0:
+		return b.index[edge{parent, frame}]
+	default:
+		b.index[edge{parent, frame}] = added
 	}
-	return node
+	b.nodes, b.firsts = append(b.nodes, edge{parent, frame}), append(b.firsts, 0)
+	return added
 }
 
 func (b *treeBuilder) add(path []frameID, values []int64, leftOut bool) {
@@ -68,17 +78,7 @@ func (b *treeBuilder) finish(most int) tree {
 	if len(b.nodes) <= most {
 		return b.encode()
 	}
-	widths := b.widths()
-	order := make([]int32, len(b.nodes))
-	for i := range order {
-		order[i] = int32(i)
-	}
-	// No child is wider than its parent, which wins a tie.
-	slices.SortFunc(order, func(x, y int32) int { return cmp.Or(cmp.Compare(widths[y], widths[x]), cmp.Compare(x, y)) })
-	kept := make([]bool, len(b.nodes))
-	for _, node := range order[:most] {
-		kept[node] = true
-	}
+	kept := widest(b.widths(), most)
 	small := newTreeBuilder(b.columns)
 	moved := make([]int32, len(b.nodes))
 	for node, e := range b.nodes[1:] {
@@ -96,6 +96,21 @@ func (b *treeBuilder) finish(most int) tree {
 		small.amounts = append(small.amounts, a)
 	}
 	return small.encode()
+}
+
+// widest marks n nodes. No child is wider than its parent, which wins a tie.
+func widest(widths []float64, n int) []bool {
+	sorted := slices.Clone(widths)
+	slices.Sort(sorted)
+	least := sorted[len(sorted)-n]
+	wider, _ := slices.BinarySearch(sorted, math.Nextafter(least, math.Inf(1)))
+	kept, ties := make([]bool, len(widths)), wider-(len(sorted)-n)
+	for node, width := range widths {
+		if kept[node] = width > least; width == least && ties > 0 {
+			kept[node], ties = true, ties-1
+		}
+	}
+	return kept
 }
 
 // widths gives each node's largest share of a graph that the page can show.
