@@ -81,7 +81,7 @@ func testDuration(t *testing.T, byDefault string) time.Duration {
 func TestLongTrainingOnHardware(t *testing.T) {
 	needGPU(t)
 	command := recordOnGPU(t, append(keepFlags("training"), "python3", harness.Path(t, "testdata/gpu/training.py"))...)
-	endure(t, command, testDuration(t, "5m"), "train_step cudaStreamSynchronize reason=blocking_copy")
+	endure(t, command, testDuration(t, "5m"), "train_step THPVariable_item cudaStreamSynchronize")
 }
 
 func TestLongTrainingOnTheSimulation(t *testing.T) {
@@ -103,10 +103,11 @@ func TestADeviceSideAssertOnHardware(t *testing.T) {
 	needGPU(t)
 	for call, program := range mishaps(t) {
 		t.Run(call, func(t *testing.T) {
+			alone := runOnGPU(t, append(program, "assert")).Run()
 			run := recordOnGPU(t, slices.Concat(keepFlags("assert-"+call), program, []string{"assert"})...).Run()
 			p := run.Profile
-			if run.Status != 1 || p == nil || !strings.Contains(run.Stderr, "Assertion") {
-				t.Fatalf("got %v; want the failed assertion, status 1 and a profile", run)
+			if run.Status == 0 || run.Status != alone.Status || p == nil || !strings.Contains(run.Stderr, "Assertion") {
+				t.Fatalf("got %v; want the failed assertion, status %d as it has alone, and a profile", run, alone.Status)
 			}
 			t.Logf("%v\n%s%s", run, p.Dump("wait", ""), p.Dump("gpu_time", ""))
 			// Where the result goes to pageable memory, it is the copy that waits.
