@@ -133,12 +133,16 @@ func (t *Table) follow(params []Param, index int) (Follow, bool) {
 	case target.Spelling == "nvtxEventAttributes_t":
 		follow.Kind = FollowMessage
 		return follow, true
+	case target.Class == Aggregate && !strings.HasSuffix(params[index].Type.Spelling, "*"):
+		return follow, false // a handle, though the header gives its size
 	case follow.Size <= 1, target.Spelling == "void*" && isUntypedList(name):
 		return follow, false
 	case isText(*target) && target.Pointee.Const:
 		follow.Kind = FollowTexts
 	}
-	follow.Count = countOf(params, index)
+	if follow.Count = countOf(params, index); follow.Kind == FollowTexts && follow.Count != NoParam {
+		follow.Output = false
+	}
 	if follow.Count != NoParam && !isCount(params[follow.Count]) || follow.Count == NoParam && follow.Output && target.Array {
 		return follow, false // how much of it the call fills is not known
 	}
@@ -172,9 +176,12 @@ func counted(name string) (string, bool) {
 // countOf finds the parameter that gives the length of the array at index.
 func countOf(params []Param, index int) int {
 	name, target := strings.ToLower(params[index].Name), params[index].Type.Pointee
+	if _, isCountItself := counted(name); isCountItself {
+		return NoParam
+	}
 	for i, other := range params {
 		// Not "result" for numResults, which may be the count's own output.
-		if noun, ok := counted(other.Name); ok && i != index && strings.HasPrefix(name, noun) && name != noun {
+		if noun, ok := counted(other.Name); ok && strings.HasPrefix(name, noun) && name != noun {
 			return i
 		}
 	}
@@ -185,14 +192,21 @@ func countOf(params []Param, index int) int {
 			next++
 		}
 		if next < len(params) && isCount(params[next]) {
-			if _, ok := counted(params[next].Name); ok || params[next].Name == "count" {
+			if noun, ok := counted(params[next].Name); ok && !strings.HasSuffix(noun, "level") || params[next].Name == "count" {
 				return next
 			}
 		}
 	}
-	isShape := slices.Contains([]string{"int", "long long", "int64_t"}, target.Spelling)
+	// Those that follow their count: a batch, and cuDNN's and cuFFT's shapes.
 	return slices.IndexFunc(params[:index], func(other Param) bool {
-		return isCount(other) && (other.Name == "count" && strings.HasSuffix(name, "array") ||
-			isShape && slices.Contains([]string{"rank", "nbDims", "arrayLength"}, other.Name))
+		switch other.Name {
+		case "count":
+			return strings.HasSuffix(name, "array")
+		case "nbDims", "arrayLength":
+			return strings.HasSuffix(params[index].Name, "A")
+		case "rank":
+			return name == "n" || strings.HasSuffix(name, "embed")
+		}
+		return false
 	})
 }

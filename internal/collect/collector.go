@@ -5,8 +5,6 @@ package collect
 
 import (
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -90,23 +88,14 @@ func (c *Collector) Close() {
 
 // Env returns the settings that lead the preloaded library to this collector.
 func (c *Collector) Env() []string {
-	settings := []string{
-		"GPUBLAME_PID=" + strconv.Itoa(os.Getpid()),
-		"GPUBLAME_RANGE=" + c.window.Range,
-		"GPUBLAME_CONTROL=" + strconv.Itoa(int(c.window.control(c.began))),
-		"GPUBLAME_SOCKET=" + c.listener.name,
-		"GPUBLAME_DUTIES=" + string(c.functions.duties[1:]),
-	}
+	settings := append(c.listener.settings(c.functions.duties[1:]),
+		"GPUBLAME_RANGE="+c.window.Range, "GPUBLAME_CONTROL="+strconv.Itoa(int(c.window.control(c.began))))
 	if c.light {
 		settings = append(settings, "GPUBLAME_LIGHT=1")
 	} else {
 		settings = append(settings, "GPUBLAME_LIGHT=", "GPUBLAME_CUPTI_FOLDERS="+cuptiFolders())
 	}
-	if tool := os.Getenv("NVTX_INJECTION64_PATH"); tool != "" && filepath.Base(tool) != filepath.Base(c.library) {
-		c.findings.notice("NVTX_INJECTION64_PATH names another tool, so NVTX ranges were not seen.")
-		return settings
-	}
-	return append(settings, "NVTX_INJECTION64_PATH="+c.library)
+	return append(settings, injectNVTX(c.library, &c.findings)...)
 }
 
 // Now returns the time on the events' clock.

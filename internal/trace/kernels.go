@@ -42,7 +42,7 @@ func (r *reader) nameKernel(c *call, names kernelNames) {
 		switch {
 		case a.follow.Kind == wrappers.FollowTexts:
 			*source = nil // no call with a list of texts has a kernel after it
-		case a.follow.Kind == wrappers.FollowText && flags&shared.PieceUnread == 0:
+		case a.follow.Kind == wrappers.FollowText && flags&(shared.PieceUnread|shared.PieceCut) == 0:
 			symbol = data
 		case !a.kernel || len(data) != a.target.size:
 		case a.target.shape != structure:
@@ -53,7 +53,7 @@ func (r *reader) nameKernel(c *call, names kernelNames) {
 	}
 	if made != 0 && symbol != nil {
 		names[made] = r.quotedKernel(symbol)
-	} else if made != 0 {
+	} else if made != 0 && name != nil {
 		names[made] = name
 	}
 	if name != nil {

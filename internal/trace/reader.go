@@ -180,7 +180,8 @@ func (r *reader) notices() []string {
 		notices = append(notices, fmt.Sprintf("%s %s, so its calls failed with error 500, \"not found\".", lacker, f.Name))
 	}
 	if r.lost > 0 {
-		notices = append(notices, fmt.Sprintf("The trace is incomplete: a process had more than %d threads that call CUDA, or lost touch with gpublame.", shared.MaxThreads))
+		notices = append(notices, fmt.Sprintf("The trace is incomplete: a signal handler called CUDA while a call was being written, "+
+			"or a process had over %d threads that call CUDA, or lost touch with gpublame.", shared.MaxThreads))
 	}
 	if r.damaged > 0 {
 		notices = append(notices, fmt.Sprintf("The trace lacks %s; the program may have overwritten them.", screen.Count(r.damaged, "damaged record")))

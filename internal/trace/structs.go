@@ -50,6 +50,10 @@ func (f *forms) membersOf(t wrappers.Type) []member {
 			key: f.key(field.Name, false), firstKey: f.key(field.Name, true),
 			offset: field.Offset, form: f.ofField(field), holdsKernel: isKernel(field.Type),
 		}
+		// A struct of one array hides what it holds, which may be addresses.
+		if len(fields) == 1 && m.form.shape == array {
+			m.form.shape = opaque
+		}
 		if branch, inUnion := branchOf(field, branches); inUnion {
 			m.inUnion, m.choices = true, f.choices(fields[:i], branch)
 		}

@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -84,6 +85,8 @@ func Run(options Options) (target.Outcome, error) {
 	group.Go(func() (err error) {
 		defer close(ended)
 		outcome, err = process.Wait()
+		// An output that is stuck must not make gpublame deaf for good.
+		time.AfterFunc(time.Second, func() { signal.Reset(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT) })
 		return err
 	})
 	group.Go(func() error {

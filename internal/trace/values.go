@@ -152,7 +152,7 @@ func (f *form) appendList(out, data []byte, cut bool) []byte {
 }
 
 func (s syntax) endList(out []byte, cut bool) []byte {
-	if cut {
+	if cut && out[len(out)-1] != '[' {
 		out = append(s.comma(out), s.word("...")...)
 	}
 	return append(out, ']')

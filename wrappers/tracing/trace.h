@@ -14,6 +14,7 @@ struct gb_tracer {
   bool dumps_modules, takes_digests;
   int capability[2]; /* zeros, unless it is overridden */
   char driver[4096]; /* the chosen one's path, or empty */
+  struct dl_phdr_info chosen;
 
   bool driver_answered;
   bool given_up; /* on a gpublame that has gone */
@@ -49,7 +50,7 @@ uint8_t *gb_follow(const struct gb_traced *call, const void *result, uint8_t *to
 
 /* trace_driver.c */
 const struct gb_tracer *gb_settings(void);
-extern char gb_absent;
+int gb_absent(void); /* the target of a function that the chosen driver lacks */
 
 /* trace_nvtx.c */
 const void *gb_nvtx_message(const void *attributes, bool *wide);

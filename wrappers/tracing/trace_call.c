@@ -10,8 +10,11 @@ static void *target_of(unsigned function, enum gb_route route) {
   if (route == GB_BY_ROUTER) return gb_routed_target;
   if (route == GB_BY_INJECTION) return NULL;
   void *target = gb_load(&gb.targets[route][function]);
-  if (!target && route == GB_BY_SYMBOL) return gb_symbol_target(function);
-  return target == &gb_absent ? NULL : target;
+  if (!target && route == GB_BY_SYMBOL) {
+    gb_settings();
+    target = gb_symbol_target(function);
+  }
+  return target == gb_absent ? NULL : target;
 }
 
 static bool write_entry(const struct gb_traced *call, bool missing) {
@@ -44,7 +47,10 @@ void *gb_trace_enter(struct gb_traced *call, unsigned function, enum gb_route ro
   /* Any other work comes between a copy and its sync, and may reuse the memory. */
   uint64_t copy_stream = thread->copy_stream;
   if (function < GB_DRIVER_END && !gb_plans[function].only_asks) thread->copy_stream = 0;
-  if ((gb.duties[function] == GB_DUTY_SKIP && !missing) || !gb_begin_writing()) return target;
+  if (gb.duties[function] == GB_DUTY_SKIP && !missing) return target;
+  /* A signal handler has interrupted a record, unless another interposer is passing on our own question. */
+  if (gb_self.level != GB_IN_PROGRAM && !gb_plans[function].only_asks && gb.shared) gb_add(&gb.shared->status.lost_records, 1);
+  if (!gb_begin_writing()) return target;
   *call = (struct gb_traced){.arguments = arguments, .frame = (uint64_t)frame, .function = function, .copy_stream = copy_stream,
                              .outer_frame = thread->frame, .outer_function = thread->function};
   if (write_entry(call, missing)) {

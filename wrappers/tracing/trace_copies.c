@@ -36,7 +36,7 @@ static uint64_t digest_of(const struct gb_rows *rows) {
 /* A captured copy has not happened. The legacy stream cannot capture. */
 static bool is_capturing(uint64_t stream) {
   int (*ask)(uint64_t, int *) = gb_symbol_target(GB_F_cuStreamIsCapturing), status = 0;
-  return stream != GB_LEGACY_STREAM && ask && (ask(stream, &status) != 0 || status != 0);
+  return stream != GB_LEGACY_STREAM && ask && ask(stream, &status) == 0 && status != 0;
 }
 
 void gb_trace_copied(struct gb_traced *call, const struct gb_rows *rows, uint64_t stream) {

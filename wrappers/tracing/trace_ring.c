@@ -42,7 +42,6 @@ static bool prepare_thread(struct gb_thread *thread) {
 
 bool gb_begin_writing(void) {
   struct gb_thread *thread = &gb_self;
-  /* A call from a signal handler, or from another interposer that we have asked something. */
   if (thread->level != GB_IN_PROGRAM) return false;
   if (thread->ready && !gb_lineage.has_mapping) gb_notice_fork();
   gb_set_level(thread, GB_IN_DRIVER);

@@ -90,7 +90,7 @@ func describe(symbol, fields string) call {
 			fine = wrappers.IsSuccess(f.value) || wrappers.IsNotReady(f.value)
 		case f.path == digestField:
 			c.digest = f.value
-		case text[at] == byReference && (measures || strings.HasSuffix(f.path, ".time")):
+		case text[at] == byReference && (measures || strings.HasSuffix(f.path, ".time")), f.path == "pid", f.path == "threadId":
 			f.value = "…"
 		}
 		c.fields = append(c.fields, f)
