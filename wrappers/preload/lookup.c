@@ -89,6 +89,8 @@ static void *search(void *scope, const char *name, const void *caller) {
   return address;
 }
 
+void *gb_chosen_function(void *handle, unsigned function, void *address); /* tracing/trace_driver.c */
+
 /* Returned in two registers. With no answer, the stub jumps to `next`, so that
  * the loader sees the original caller and sets dlerror as it would have. */
 struct dlsym_outcome {
@@ -113,6 +115,9 @@ GB_BEFORE_SANITIZERS __attribute__((used, visibility("hidden"))) struct dlsym_ou
   unsigned function = first_from(name);
   if (function == GB_DRIVER_END || strcmp(gb_functions[function].name, name) != 0 || !is_wanted(function)) return outcome;
   void *address = search(handle, name, caller);
+#ifdef GB_TRACE
+  address = gb_chosen_function(handle, function, address);
+#endif
   if (address) outcome.answer = stand_in_for(function, address);
   return outcome;
 }
