@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -44,7 +45,7 @@ func echoFields(layout wrappers.Struct, declarations map[string]string) string {
 		cType, before := echoType(nil, field.Type, nil), ""
 		if field.Offset > 0 {
 			// Floats before a field leave the choice of register to the field that is really there.
-			before = fmt.Sprintf("float floats[%d]; char bytes[%d]; ", field.Offset/4, field.Offset%4)
+			before = fmt.Sprintf("float floats[%d]; ", field.Offset/4)
 		}
 		members += fmt.Sprintf("struct __attribute__((packed)) { %s%s value[%d]; } field%d; ", before, cType, field.Count, i)
 	}
@@ -66,11 +67,18 @@ func echoSources(table *wrappers.Table) (library, caller string) {
 			receipts = append(receipts, "RECEIVE("+name+")")
 		}
 		id, result := table.Name+" "+function.Name, echoType(table, function.Result, declarations)
+		if table.Kind == wrappers.Injected {
+			id = function.Name
+		}
 		prototype := fmt.Sprintf("%s %s(%s)", result, function.Name, cmp.Or(strings.Join(parameters, ", "), "void"))
 		form := map[bool]string{true: "_VOID"}[result == "void"]
 		fmt.Fprintf(&definitions, "%s { ECHO%s(%q, %s, %s); }\n", prototype, form, id, result, strings.Join(receipts, "; "))
 		fmt.Fprintf(&callers, "%s;\nstatic void call_%s(__typeof__(%[2]s) *function) { CALL%s(%q, %s, %s, function(%s)); }\n",
 			prototype, function.Name, form, id, result, strings.Join(sendings, "; "), strings.Join(arguments, ", "))
+		if table.Kind == wrappers.Injected {
+			fmt.Fprintf(&calls, "CALL_INJECTED(call_%s, %d, %d);\n", function.Name, function.CUPTIID>>8, function.CUPTIID&0xff)
+			continue
+		}
 		fmt.Fprintf(&calls, "call_%s(%[1]s);\n", function.Name)
 		if table.Kind != wrappers.Runtime {
 			fmt.Fprintf(&calls, "call_%s(dlsym(handle, %[1]q));\n", function.Name)
@@ -104,7 +112,7 @@ func buildEcho(t *testing.T, tables []wrappers.Table) echoProgram {
 		library := compile(soname, librarySource, "-Wl,-soname,"+soname+versions)
 		echo.command, echo.libraryPath = append(echo.command, compile("caller.so", callerSource, library)), echo.libraryPath+filepath.Dir(library)+":"
 		echo.calls += float64(2 * len(table.Functions))
-		if table.Kind != wrappers.Runtime {
+		if table.Kind != wrappers.Runtime && table.Kind != wrappers.Injected {
 			echo.calls += float64(2 * len(table.Functions))
 		}
 	}
@@ -134,13 +142,18 @@ func TestEveryWrapperPassesArgumentsResultAndErrnoUnchanged(t *testing.T) {
 	}
 }
 
-func libraryTables(t *testing.T, choices ...string) []wrappers.Table {
+func chosen(t *testing.T, choices ...string) []wrappers.Table {
 	t.Helper()
-	tables, err := wrappers.Select(choices)
+	tables, err := wrappers.Choose(nil, choices)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return slices.DeleteFunc(tables, func(table wrappers.Table) bool { return table.Kind != wrappers.Library })
+	return tables
+}
+
+func libraryTables(t *testing.T, choices ...string) []wrappers.Table {
+	t.Helper()
+	return slices.DeleteFunc(chosen(t, choices...), func(table wrappers.Table) bool { return table.Kind != wrappers.Library })
 }
 
 func TestEveryLibrarysCallsPassUnchanged(t *testing.T) {
@@ -154,5 +167,23 @@ func TestEveryLibrarysCallsPassUnchanged(t *testing.T) {
 		if wrapped := run.Printed(t, "wrapped"); wrapped != want {
 			t.Errorf("with --wrap %s, %g calls came from a wrapper, want %g", choice, wrapped, want)
 		}
+	}
+}
+
+// These wrappers have the tables' signatures, where record's for a library need none.
+func TestEveryStandaloneWrapperPassesItsCallUnchanged(t *testing.T) {
+	folder, cases := t.TempDir(), harness.Path(t, "testdata/programs/cases")
+	harness.WriteFile(t, folder, "hooks.c", harness.ReadFile(t, filepath.Join(cases, "echo_hooks.c")))
+	harness.Gpublame(t, "gen", "--wrap", "all,nvblas", "--standalone", folder).Succeed()
+	harness.Bare(t, "make", "-j4", "-C", folder, "CPPFLAGS=-I"+cases, "CC=cc -Wall -Wextra "+os.Getenv("GPUBLAME_CFLAGS")).Succeed()
+	// The program knows a wrapper by this name.
+	library := filepath.Join(folder, "libgpublame-hooks.so")
+	if err := os.Rename(filepath.Join(folder, wrappers.StandaloneLibrary), library); err != nil {
+		t.Fatal(err)
+	}
+	echo := buildEcho(t, chosen(t, "all", "nvblas"))
+	run := harness.Bare(t, echo.command[0], echo.command[1:]...).With(echo.libraryPath, "LD_PRELOAD="+library).Succeed()
+	if wrapped := run.Printed(t, "wrapped"); wrapped != echo.calls {
+		t.Errorf("%g calls came from a wrapper, want %g", wrapped, echo.calls)
 	}
 }

@@ -28,6 +28,13 @@ func (f Function) paramNamed(names ...string) (string, bool) {
 	return f.param(func(p Param) bool { return slices.Contains(names, p.Name) })
 }
 
+func (f Function) hasParams(names ...string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool {
+		_, found := f.paramNamed(name)
+		return !found
+	})
+}
+
 func (f Function) param(matches func(Param) bool) (string, bool) {
 	i := slices.IndexFunc(f.Params, matches)
 	if i < 0 {
@@ -112,7 +119,7 @@ func (o *operands) findTransfers(table *Table, f Function) {
 		o.add("gb_copied(&call, %s, %s, %s);", end("srcHost", "src"), end("dstHost", "dst"), bytes)
 		return
 	}
-	if _, ok := f.paramNamed("sizes"); ok {
+	if f.hasParams("srcs", "dsts", "sizes", "count") {
 		o.add("for (uint64_t i = 0; i < gb_batch_sample(p_count); i++)")
 		o.add("  gb_copied(&call, gb_field64(p_srcs, 8 * i), gb_field64(p_dsts, 8 * i), gb_field64(p_sizes, 8 * i));")
 		return

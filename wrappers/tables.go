@@ -45,33 +45,40 @@ func builtin(name string) Table {
 	return p.table
 }
 
-// Select returns Tables, and those that the choices ask for, ordered by Kind. A
-// choice is the name of a built-in table, "all", or the path of a table's file.
-func Select(choices []string) ([]Table, error) {
-	tables := Tables()
+// Select returns Tables, and those that the choices ask for.
+func Select(choices []string) ([]Table, error) { return Choose(Tables(), choices) }
+
+// Choose adds to some tables those that the choices ask for, ordered by Kind. A
+// choice is the name of a built-in table, "runtime", "all", or the path of a table's file.
+func Choose(tables []Table, choices []string) ([]Table, error) {
 	var names []string
+	var files []Table
 	for _, choice := range choices {
 		switch name := strings.ToLower(strings.TrimSpace(choice)); {
 		case name == "all":
 			// NVBLAS has the names of CPU BLAS.
 			names = append(names, slices.DeleteFunc(LibraryNames(), func(name string) bool { return name == "nvblas" })...)
-		case slices.Contains(LibraryNames(), name):
+			names = append(names, "driver", "runtime12", "runtime13")
+		case name == "runtime":
+			names = append(names, "runtime12", "runtime13")
+		case slices.Contains(append(LibraryNames(), "driver", "runtime12", "runtime13"), name):
 			names = append(names, name)
-		case name == "driver" || name == "runtime" || name == "":
-		default:
-			table, err := readTable(choice)
+		case name != "":
+			table, err := readTable(strings.TrimSpace(choice))
 			if err != nil {
 				return nil, err
 			}
-			tables = withTable(tables, table)
+			files = append(files, table)
 		}
 	}
 	// In any order they give one library, which is built once.
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		tables = withTable(tables, builtin(name))
+		if !slices.ContainsFunc(tables, func(t Table) bool { return t.Name == name }) {
+			files = append(files, builtin(name))
+		}
 	}
-	slices.SortStableFunc(tables, func(a, b Table) int { return int(a.Kind) - int(b.Kind) })
+	tables = Join(tables, files)
 	if count := CountFunctions(tables); count >= math.MaxUint16 {
 		return nil, fmt.Errorf("the tables have %d functions, and at most %d can be wrapped at once", count, math.MaxUint16-1)
 	}
@@ -103,8 +110,19 @@ func readTable(path string) (Table, error) {
 	return ParseTable(path, text)
 }
 
-// withTable adds a table. One for a newer driver or runtime only brings its new
-// functions, since blame reads the arguments of the others by the built-in description.
+// Join returns the tables of both lists, ordered by Kind. A second table of the
+// driver or of one runtime only brings its new functions, since blame reads the
+// arguments of the others by the built-in description.
+func Join(first, second []Table) []Table {
+	all := slices.Concat(first, second)
+	slices.SortStableFunc(all, func(a, b Table) int { return int(a.Kind) - int(b.Kind) })
+	var tables []Table
+	for _, table := range all {
+		tables = withTable(tables, table)
+	}
+	return tables
+}
+
 func withTable(tables []Table, added Table) []Table {
 	for i := range tables {
 		known := &tables[i]
@@ -114,6 +132,7 @@ func withTable(tables []Table, added Table) []Table {
 			return tables
 		}
 		if added.Kind == Library && known.Kind < Library {
+			// One symbol cannot have two wrappers.
 			added.Functions = slices.DeleteFunc(added.Functions, func(function Function) bool {
 				_, taken := known.Function(function.Name)
 				return taken

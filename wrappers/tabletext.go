@@ -51,9 +51,11 @@ func (t *Table) Text() string {
 	return text.String()
 }
 
+func (t Type) spelled() string { return string(t.Class) + ":" + t.Spelling }
+
 // text leaves out a pointee's spelling where it is the pointer's less its star.
 func (t Type) text() string {
-	text := string(t.Class) + ":" + t.Spelling
+	text := t.spelled()
 	for pointer := &t; pointer.Pointee != nil; pointer = pointer.Pointee {
 		pointee := pointer.Pointee
 		text += ">"

@@ -26,7 +26,7 @@ func main() {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(recordCommand(&outcome), traceCommand(&outcome), reportCommand(), viewCommand(), timelineCommand(), checkCommand(), whatifCommand(), skiplistCommand(), demoCommand(&outcome), doctorCommand())
+	root.AddCommand(recordCommand(&outcome), traceCommand(&outcome), reportCommand(), viewCommand(), timelineCommand(), checkCommand(), whatifCommand(), skiplistCommand(), genCommand(), demoCommand(&outcome), doctorCommand())
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, command.CommandPath())
 	})

@@ -104,8 +104,9 @@ func (n *namer) nameSample(s site, state attribution.State) *meaning {
 }
 
 func (n *namer) nameSite(s site) *meaning {
+	library, s := n.outsideLibrary(s)
 	places, truncated := n.programFrames(s)
-	driver, runtime := n.functions.all[s.callee.Function], n.functions.all[s.callee.Runtime].Name
+	driver, runtime := n.functions.all[s.callee.Function], cmp.Or(library, n.functions.all[s.callee.Runtime].Name)
 	if runtime == "" || s.throughWrapper {
 		if name, rest := outsideRuntime(places); name != "" {
 			runtime, places = name, rest

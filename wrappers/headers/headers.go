@@ -62,12 +62,15 @@ func Parse(unit Unit) (Library, error) {
 	}
 	ast, err := translate(unit, sources)
 	if err != nil {
+		if better := compilersError(unit); better != "" {
+			err = errors.New(better)
+		}
 		return Library{}, err
 	}
 	d := newDescriber()
 	var library Library
 	exported := exportedFunctions(ast, func(file, symbol string) bool {
-		return own[file] || unit.Adopts != nil && unit.Adopts(file, symbol)
+		return own[file] || unit.Adopts != nil && filepath.IsAbs(file) && unit.Adopts(file, symbol)
 	})
 	for _, symbol := range slices.Sorted(maps.Keys(exported)) {
 		function, err := d.function(symbol, exported[symbol])
@@ -98,7 +101,7 @@ func translate(unit Unit, sources []cc.Source) (_ *cc.AST, err error) {
 	// The parser panics on some invalid declarations, and then gives no position.
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%s: the C parser gave up (%v); find the line with cc -fsyntax-only", strings.Join(unit.Headers, ", "), cause)
+			err = fmt.Errorf("%s: the C parser gave up (%v)", strings.Join(unit.Headers, ", "), cause)
 		}
 	}()
 	// Naming the dialect keeps the compiler's default from selecting other declarations.
@@ -113,7 +116,10 @@ func translate(unit Unit, sources []cc.Source) (_ *cc.AST, err error) {
 		if err != nil {
 			return nil, err
 		}
-		folders = append(folders, absolute)
+		// As for a compiler, naming a system folder does not move it.
+		if !slices.Contains(config.SysIncludePaths, absolute) {
+			folders = append(folders, absolute)
+		}
 	}
 	// "@" is the folder of the including file.
 	config.IncludePaths = slices.Concat([]string{"@"}, folders, config.IncludePaths)

@@ -212,14 +212,14 @@ func TestEnumeratorsHaveTheirValues(t *testing.T) {
 
 func TestBadHeaderGivesFileLineAndCause(t *testing.T) {
 	for line, cause := range map[string]string{
-		"void f(int;":            "unexpected ';'",
-		"void f(mystery_t m);":   "unexpected",
-		"mystery_t f(void);":     "unexpected",
+		"void f(int;":            "expected",
+		"void f(mystery_t m);":   "unknown type name 'mystery_t'",
+		"mystery_t f(void);":     "unknown type name 'mystery_t'",
 		`#include "absent.h"`:    "absent.h",
 		"#error needs a version": "needs a version",
-		`extern "C" {`:           "unexpected",
-		"#if 1":                  "expected #endif",
-		"struct s { int i;":      "unexpected",
+		`extern "C" {`:           "expected identifier",
+		"#if 1":                  "unterminated",
+		"struct s { int i;":      "expected",
 		"char c[UNDEFINED];":     "UNDEFINED",
 	} {
 		path := writeHeader(t, t.TempDir(), "bad.h", "void fine(void);\n\n"+line)

@@ -56,7 +56,11 @@ static unsigned first_place(const char *name) {
   return low;
 }
 
-bool gb_is_library_function(const char *name) { return is_named(first_place(name), name); }
+/* Every dlsym asks this, which is also the first chance to see to what dlopen has loaded. */
+bool gb_is_library_function(const char *name) {
+  gb_clear_new_weak_references();
+  return is_named(first_place(name), name);
+}
 
 /* libcublas.so.12 is also libcublas.so.12.9.1, and a wheel's libcublas-1a2b3c4d.so.12. */
 static bool is_release(const char *name, const char *soname) {
@@ -73,7 +77,8 @@ static destination destination_of(const char *name, void *address) {
   unsigned place = first_place(name);
   destination first = {{(uintptr_t)address, false, gb_library_order[place]}};
   struct dl_phdr_info object;
-  if (!gb_object_at(address, &object)) return first;
+  /* Only a symbol's default version is what the header declares. */
+  if (!gb_object_at(address, &object) || gb_object_symbol(&object, name, NULL) != address) return first;
   const char *definer = gb_object_soname(&object);
   for (; is_named(place, name); place++)
     for (const char *soname = facts_of(gb_library_order[place])->sonames; *soname; soname += strlen(soname) + 1)
@@ -166,7 +171,7 @@ static bool is_observed(destination to) {
 }
 
 void *gb_library_looked_up(const char *name, void *address) {
-  if (!address || ((char *)address >= gb_stubs && (char *)address < gb_stubs_end)) return address;
+  if (!address || gb_is_stub(address)) return address;
   gb_configure();
   destination to = destination_of(name, address);
   if (!is_observed(to)) return address;

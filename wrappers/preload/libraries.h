@@ -26,6 +26,11 @@ extern const uint16_t gb_library_order[];                       /* their numbers
 extern const char *const gb_symbol_versions[];
 extern char gb_stubs[], gb_stubs_end[]; /* the stand-ins come first */
 
+static inline bool gb_is_stub(const void *address) { return (const char *)address >= gb_stubs && (const char *)address < gb_stubs_end; }
+
+/* disguise.c */
+void gb_clear_new_weak_references(void);
+
 /* libraries.c */
 bool gb_is_library_function(const char *name);
 void *gb_library_looked_up(const char *name, void *address); /* returns what to hand out */

@@ -218,6 +218,10 @@ bool gb_object_holds(const struct dl_phdr_info *object, const void *address);
 bool gb_object_at(const void *address, struct dl_phdr_info *object);
 void *gb_object_symbol(const struct dl_phdr_info *object, const char *name, const char *version);
 const char *gb_object_soname(const struct dl_phdr_info *object); /* or else its file's name */
+struct gb_relocations {
+  const ElfW(Rela) *first, *end; /* those of its data that name a symbol */
+  const ElfW(Sym) *symbols;
+} gb_object_relocations(const struct dl_phdr_info *object);
 void *gb_next_symbol(const char *name, const char *version);
 void *gb_cached_next_symbol(void **cache, const char *name);
 

@@ -38,6 +38,8 @@ struct dynamic {
   const ElfW(Half) *versions;
   const char *definitions;
   uintptr_t soname; /* in strings, or 0 */
+  const ElfW(Rela) *relocations;
+  size_t relocation_bytes, relative_count;
 };
 
 GB_BEFORE_SANITIZERS static struct dynamic read_dynamic(uintptr_t bias, const ElfW(Dyn) *entry) {
@@ -52,6 +54,9 @@ GB_BEFORE_SANITIZERS static struct dynamic read_dynamic(uintptr_t bias, const El
     case DT_HASH: tables.sysv_hash = table; break;
     case DT_VERSYM: tables.versions = table; break;
     case DT_VERDEF: tables.definitions = table; break;
+    case DT_RELA: tables.relocations = table; break;
+    case DT_RELASZ: tables.relocation_bytes = entry->d_un.d_val; break;
+    case DT_RELACOUNT: tables.relative_count = entry->d_un.d_val; break;
     case DT_SONAME: tables.soname = entry->d_un.d_val; break;
     }
   }
@@ -134,6 +139,13 @@ const char *gb_object_soname(const struct dl_phdr_info *object) {
   struct dynamic tables = dynamic_of(object);
   const char *slash = strrchr(object->dlpi_name, '/');
   return tables.soname ? tables.strings + tables.soname : slash ? slash + 1 : object->dlpi_name;
+}
+
+struct gb_relocations gb_object_relocations(const struct dl_phdr_info *object) {
+  struct dynamic tables = dynamic_of(object);
+  const ElfW(Rela) *all = tables.relocations;
+  if (!all) return (struct gb_relocations){0};
+  return (struct gb_relocations){all + tables.relative_count, all + tables.relocation_bytes / sizeof *all, tables.symbols};
 }
 
 struct symbol_search {

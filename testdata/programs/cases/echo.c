@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static struct call {
@@ -55,11 +56,34 @@ void depart(void *result, size_t size) {
 }
 
 void end_call(const char *name, const void *result, size_t size) {
-  const char *fault = errno != EDOM || call.error_on_arrival != EXDEV ? "errno" : NULL;
+  const char *fault = errno != (strncmp(name, "nvtx", 4) == 0 ? EXDEV : EDOM) || call.error_on_arrival != EXDEV ? "errno" : NULL;
   if (memcmp(result, call.result, size) != 0) fault = "result";
   if (memcmp(call.sent, call.received, sizeof call.sent) != 0) fault = "arguments";
   if (!call.arrived) fault = "target";
   if (fault && faults++ < 20) printf("%s: wrong %s\n", name, fault);
+}
+
+enum { MODULES = 8, IDS = 32 };
+static void *nvtx_functions[MODULES][IDS], **nvtx_places[MODULES][IDS];
+
+static int get_nvtx_table(int module, void ****table, unsigned *size) {
+  for (int id = 0; id < IDS; id++) nvtx_places[module][id] = &nvtx_functions[module][id];
+  *table = nvtx_places[module], *size = IDS;
+  return 1;
+}
+
+static const void *get_nvtx_exports(uint32_t id) {
+  static const struct {
+    size_t size;
+    __typeof__(&get_nvtx_table) get_table;
+  } callbacks = {sizeof callbacks, get_nvtx_table};
+  return id == 1 ? &callbacks : NULL;
+}
+
+void *injected(unsigned module, unsigned id) {
+  const char *tool = getenv("NVTX_INJECTION64_PATH");
+  if (tool) ((int (*)(const void *(*)(uint32_t)))dlsym(dlopen(tool, RTLD_NOW), "InitializeInjectionNvtx2"))(get_nvtx_exports);
+  return nvtx_functions[module][id];
 }
 
 int main(int count, char **paths) {

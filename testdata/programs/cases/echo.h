@@ -45,3 +45,10 @@ void depart(void *result, size_t size);
   if (!arrive(name, __builtin_return_address(0))) return; \
   receipts;                                              \
   depart((char[1]){0}, 0)
+
+/* What the tool in NVTX_INJECTION64_PATH gave for one of NVTX's functions, or NULL. */
+void *injected(unsigned module, unsigned id);
+
+/* No library is behind such a function, so errno stays as it was. */
+#define CALL_INJECTED(caller, module, id) \
+  if (injected(module, id)) caller(injected(module, id))
