@@ -1,6 +1,6 @@
 """Uses cuBLAS, cuDNN, cuFFT and cuSOLVER through one framework, and prints results that must not change.
 
-Usage: libraries.py torch|cupy|capability
+Usage: libraries.py torch|cupy|waiting_dot|capability
 """
 
 import hashlib
@@ -34,6 +34,21 @@ def cupy():
     positive = a @ a.T + 256 * cupy.eye(256, dtype=cupy.float32)
     results = [positive, cupy.fft.rfft(a), cupy.linalg.cholesky(positive), cupy.linalg.solve(positive, a), cupy.tanh(a)]
     return [digest(result.get()) for result in results]
+
+
+def waiting_dot():
+    import cupy
+    import cupy.cublas
+    import numpy
+
+    source = 'extern "C" __global__ void spin() { for (long long end = clock64() + 200000000; clock64() < end;); }'
+    spin, a = cupy.RawKernel(source, "spin"), cupy.arange(256, dtype=cupy.float32)
+    product = numpy.zeros((), dtype=numpy.float32)
+    # cuBLAS waits, since the result goes to host memory. The first call loads its kernels.
+    cupy.cublas.dot(a, a, out=product)
+    spin((1,), (1,), ())
+    cupy.cublas.dot(a, a, out=product)
+    return product
 
 
 def capability():

@@ -56,11 +56,7 @@ static unsigned first_place(const char *name) {
   return low;
 }
 
-/* Every dlsym asks this, which is also the first chance to see to what dlopen has loaded. */
-bool gb_is_library_function(const char *name) {
-  gb_clear_new_weak_references();
-  return is_named(first_place(name), name);
-}
+bool gb_is_library_function(const char *name) { return is_named(first_place(name), name); }
 
 /* libcublas.so.12 is also libcublas.so.12.9.1, and a wheel's libcublas-1a2b3c4d.so.12. */
 static bool is_release(const char *name, const char *soname) {

@@ -21,19 +21,3 @@ const void *gb_nvtx_message(const void *attributes, bool *wide) {
   *wide = type == WIDE || (type == REGISTERED && message & 1);
   return (void *)(type == REGISTERED ? message - *wide : type == ASCII || type == WIDE ? message : 0);
 }
-
-GB_EXPORT int InitializeInjectionNvtx2(const void *(*get_export_table)(uint32_t)) {
-  enum { CALLBACKS_TABLE = 1 };
-  gb_configure();
-  const struct {
-    size_t size;
-    int (*get_table)(int module, void ****table, unsigned *size);
-  } *callbacks = get_export_table(CALLBACKS_TABLE);
-  if (!gb.active || !callbacks) return 0;
-  for (unsigned function = GB_LIBRARY_END; function < GB_FUNCTION_END; function++) {
-    void ***table;
-    unsigned size, module = gb_functions[function].cupti_id >> 8, id = gb_functions[function].cupti_id & 0xff;
-    if (callbacks->get_table(module, &table, &size) && id < size && table[id]) *table[id] = gb_functions[function].stand_in;
-  }
-  return 1;
-}
