@@ -26,21 +26,19 @@ type signature struct {
 	result, parameters, arguments string
 	types                         []string // of the parameters
 	structs                       []string // the definitions that it needs
-	// stackBytes is at least what the arguments take on the stack.
-	stackBytes int
 }
 
 func (t *Table) signature(function Function) (s signature, err error) {
-	if s.result, _, err = s.cType(t, function.Result); err != nil {
+	if s.result, err = s.cType(t, function.Result); err != nil {
 		return s, err
 	}
 	var parameters, arguments []string
 	for _, param := range function.Params {
-		cType, size, err := s.cType(t, param.Type)
+		cType, err := s.cType(t, param.Type)
 		if err != nil {
 			return s, err
 		}
-		s.types, s.stackBytes = append(s.types, cType), s.stackBytes+size
+		s.types = append(s.types, cType)
 		parameters, arguments = append(parameters, cType+" "+variable(param)), append(arguments, variable(param))
 	}
 	s.parameters, s.arguments = cmp.Or(strings.Join(parameters, ", "), "void"), strings.Join(arguments, ", ")
@@ -50,33 +48,44 @@ func (t *Table) signature(function Function) (s signature, err error) {
 // variable names a parameter so that it cannot clash with a wrapper's own names.
 func variable(param Param) string { return "p_" + param.Name }
 
-// cType also returns the most that a value of the type can take on the stack.
-func (s *signature) cType(table *Table, t Type) (name string, stackBytes int, err error) {
+// stackBytes is at least what a function's arguments take on the stack.
+func (t *Table) stackBytes(function Function) (size int) {
+	for _, param := range function.Params {
+		size += 8
+		if param.Type.Class == Aggregate {
+			layout, _ := t.Struct(param.Type.Spelling)
+			size += layout.Size + layout.Align
+		}
+	}
+	return size
+}
+
+func (s *signature) cType(table *Table, t Type) (string, error) {
 	switch t.Class {
 	case Void:
-		return "void", 0, nil
+		return "void", nil
 	case Int8, Int16, Int32, Int64:
-		return "int" + string(t.Class[1:]) + "_t", 8, nil
+		return "int" + string(t.Class[1:]) + "_t", nil
 	case Uint8, Uint16, Uint32, Uint64:
-		return "uint" + string(t.Class[1:]) + "_t", 8, nil
+		return "uint" + string(t.Class[1:]) + "_t", nil
 	case Float32:
-		return "float", 8, nil
+		return "float", nil
 	case Float64:
-		return "double", 8, nil
+		return "double", nil
 	case Pointer:
-		return "void *", 8, nil
+		return "void *", nil
 	}
 	layout, ok := table.Struct(t.Spelling)
 	if !ok {
-		return "", 0, fmt.Errorf("%s is passed by value, so it needs a struct line", t.Spelling)
+		return "", fmt.Errorf("%s is passed by value, so it needs a struct line", t.Spelling)
 	}
 	if err := layout.CheckPassable(); err != nil {
-		return "", 0, err
+		return "", err
 	}
 	code, members := layout.members()
-	name = fmt.Sprintf("struct gb_%s_%d_%d", code, layout.Size, layout.Align)
+	name := fmt.Sprintf("struct gb_%s_%d_%d", code, layout.Size, layout.Align)
 	s.structs = append(s.structs, fmt.Sprintf("struct __attribute__((packed, aligned(%d))) %s { %s};\n", layout.Align, name[len("struct "):], members))
-	return name, (layout.Size+7)&^7 + max(layout.Align-8, 0), nil
+	return name, nil
 }
 
 // Up to this size a struct travels in registers, which its fields' types choose.

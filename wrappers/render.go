@@ -48,16 +48,18 @@ type rendering struct {
 // tables must be in the order of their kinds, from the driver's on.
 func (f flavor) render(tables []Table) (map[string][]byte, error) {
 	r := rendering{flavor: f, generated: map[string][]byte{}, versions: []string{firstVersion, "libcupti.so.12", "libcupti.so.13"}}
-	var all []wrapper
+	all := make([]wrapper, 0, CountFunctions(tables))
 	var ends [Injected + 1]int
 	for t := range tables {
 		table, first := &tables[t], len(all)
 		for _, function := range table.Functions {
-			s, err := table.signature(function)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", function.Name, err)
+			all = append(all, wrapper{Function: function, table: table, number: len(all) + 1})
+			if f.hasBody(table) {
+				var err error
+				if all[len(all)-1].signature, err = table.signature(function); err != nil {
+					return nil, fmt.Errorf("%s: %w", function.Name, err)
+				}
 			}
-			all = append(all, wrapper{function, s, table, len(all) + 1})
 		}
 		for part := range slices.Chunk(all[first:], functionsPerFile) {
 			r.writeWrappers(part)
@@ -77,6 +79,8 @@ func (f flavor) render(tables []Table) (map[string][]byte, error) {
 	r.generated[versionScript] = fmt.Appendf(nil, "%s { local: gb_*; };\n%s {};\n", firstVersion, strings.Join(r.versions[1:], " {};\n"))
 	return r.generated, nil
 }
+
+func (f flavor) hasBody(table *Table) bool { return table.Kind <= Runtime || !f.forwardsLibraries }
 
 func bit(set bool) int {
 	if set {
@@ -99,7 +103,7 @@ func (r *rendering) writeWrappers(part []wrapper) {
 	var structs []string
 	for _, w := range part {
 		version, standIn := "NULL", "NULL"
-		if w.table.Kind <= Runtime || !r.forwardsLibraries {
+		if r.hasBody(w.table) {
 			structs = append(structs, w.structs...)
 			fmt.Fprintf(&file, "\n/* %s */\ntypedef %s gb_type_%d(%s);\n", w.Name, w.result, w.number, w.parameters)
 		}

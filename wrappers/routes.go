@@ -64,7 +64,7 @@ func (r *rendering) writeRoutes(routed []wrapper) {
 				fmt.Fprintf(stubs, "export %d, %s\n", ways[version]<<16|w.number, symbol)
 			}
 		}
-		fmt.Fprintf(&facts, "  {\"%s\", %d, %d},\n", table.sonames(), w.stackBytes, w.failure())
+		fmt.Fprintf(&facts, "  {\"%s\", %d, %d},\n", table.sonames(), table.stackBytes(w.Function), w.failure())
 	}
 	stubs.WriteString("gb_stubs_end:\n.cfi_endproc\n")
 	for _, w := range slices.SortedStableFunc(slices.Values(routed), func(a, b wrapper) int { return strings.Compare(a.Name, b.Name) }) {

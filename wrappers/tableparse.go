@@ -52,14 +52,17 @@ func (p *tableParser) read(entries iter.Seq2[int, string]) {
 		p.line, columns = number, columns[:0]
 		for column := range strings.SplitSeq(line, "\t") {
 			if p.lines != nil {
-				column = listfile.Trim(column)
+				column = listfile.Trim(strings.Trim(listfile.Trim(column), `"`)) // as a spreadsheet may save it
 			}
 			// Tabs that line columns up count as one.
 			if column != "" {
 				columns = append(columns, column)
 			}
 		}
-		if p.record(columns[0], columns[1:]); p.err != nil {
+		if len(columns) == 0 {
+			continue
+		}
+		if p.record(strings.ToLower(columns[0]), columns[1:]); p.err != nil {
 			return
 		}
 	}
@@ -109,8 +112,8 @@ func misshapen(kind string, columns int) error {
 		if legend[0] == "A" {
 			continue
 		}
-		if columns == 0 && strings.HasPrefix(kind, legend[0]+" ") {
-			return errors.New("the columns must be separated by tabs, not by spaces")
+		if rest, starts := strings.CutPrefix(kind, legend[0]); starts && columns == 0 && strings.IndexAny(rest, " ,;") == 0 {
+			return errors.New("the columns must be separated by tabs")
 		}
 		if legend[0] == kind {
 			place := map[string]string{"table": ", once in a file", "field": ", below its struct", "value": ", below its enum"}[kind]

@@ -82,6 +82,7 @@ func TestAnEditedTableReadsLikeACleanOne(t *testing.T) {
 	for name, text := range map[string]string{
 		"from Windows": "\ufeff" + strings.ReplaceAll(smallTable, "\n", "\r\n"),
 		"lined up":     strings.NewReplacer("\t", " \t\t", "\n", "\t # note\n\n").Replace(smallTable),
+		"quoted":       `"` + strings.NewReplacer("\t", "\"\t\"", "\n", "\"\n\"").Replace(smallTable),
 		"reordered":    g + strings.Replace(smallTable, g, "", 1),
 	} {
 		if got := selectFile(t, text)[3]; !reflect.DeepEqual(got, clean) {

@@ -111,3 +111,21 @@ func BenchmarkTables(b *testing.B) {
 		Tables()
 	}
 }
+
+// BenchmarkRecipe is what record spends on tables and sources before it finds its library cached.
+func BenchmarkRecipe(b *testing.B) {
+	for _, choice := range []string{"driver", "all"} {
+		b.Run(choice, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				tables, err := Select([]string{choice})
+				if err == nil {
+					_, err = flavor{files: map[string][]byte{}, body: recordingBody, forwardsLibraries: true}.recipe(tables)
+				}
+				if err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
