@@ -16,8 +16,6 @@ type library struct {
 	sonames map[int]string
 	// units are the sets of headers that can be included together.
 	units [][]string
-	// newer is one more, which only the newest release has.
-	newer []string
 	// separate, if set, is a package of its own that holds the headers. NCCL's is
 	// 330 MB, of which only the headers are kept.
 	separate string
@@ -37,7 +35,7 @@ func libraries() []library {
 		{name: "cublas", sonames: both("libcublas", 12, 13), units: [][]string{{"cublas_v2.h", "cublas_api.h", "cublasXt.h"}, {"cublas.h"}}},
 		{name: "cublaslt", sonames: both("libcublasLt", 12, 13), units: [][]string{{"cublas_v2.h", "cublasLt.h"}}},
 		{name: "cudnn", sonames: both("libcudnn", 9, 9), units: [][]string{{"cudnn.h", "cudnn_graph.h", "cudnn_ops.h", "cudnn_adv.h", "cudnn_cnn.h"}}},
-		{name: "cufft", sonames: both("libcufft", 11, 12), units: [][]string{{"cufft.h", "cufftXt.h"}}, newer: []string{"cufft_device.h"}},
+		{name: "cufft", sonames: both("libcufft", 11, 12), units: [][]string{{"cufft.h", "cufftXt.h"}}},
 		{name: "curand", sonames: both("libcurand", 10, 10), units: [][]string{{"curand.h"}}},
 		{name: "cusolver", sonames: both("libcusolver", 11, 12), units: [][]string{{"cusolverDn.h", "cusolver_common.h", "cusolverSp.h", "cusolverSp_LOWLEVEL_PREVIEW.h", "cusolverRf.h"}}},
 		{name: "cusparse", sonames: both("libcusparse", 12, 12), units: [][]string{{"cusparse.h"}}},
@@ -64,11 +62,7 @@ func (l library) table(newestFirst []release) (wrappers.Table, error) {
 		if err != nil {
 			return wrappers.Table{}, err
 		}
-		units := l.units
-		if len(readings) == 0 && l.newer != nil {
-			units = append(slices.Clip(units), l.newer)
-		}
-		for _, names := range units {
+		for _, names := range l.units {
 			unit := headers.Unit{Include: include}
 			for _, name := range names {
 				unit.Headers = append(unit.Headers, filepath.Join(include[0], name))

@@ -17,6 +17,19 @@ Each name links to the library's table, which lists every wrapped function with 
 |---|---|--:|--:|
 `
 
+const leftOut = `
+## Left out
+
+A call of a function that a table lacks goes straight to the library. The tables lack:
+
+- Symbols that no public header declares.
+- The driver's and the runtime's functions for OpenGL, EGL and VDPAU.
+- cuFFT's experimental device API, whose header is C++.
+- NVTX's functions for OpenCL, and its extensions for payloads, counters and memory.
+- cuFFTW and cusolverMg, which are libraries of their own.
+
+`
+
 // page returns the manual's list of the tables.
 func page(tables []wrappers.Table) []byte {
 	text, omissions := []byte(pageHead), ""
@@ -31,6 +44,8 @@ func page(tables []wrappers.Table) []byte {
 			omissions += fmt.Sprintf("| %s | `%s` | %s |\n", table.Name, omission.Name, omission.Reason)
 		}
 	}
-	text = append(text, "\n## Left out\n\nA call of a function that a table lacks goes straight to the library. That holds for those that the headers\ndo not declare, and for these:\n\n| Table | Function | Why |\n|---|---|---|\n"...)
-	return append(text, omissions...)
+	if omissions == "" {
+		return append(text, leftOut+"No function in the headers that were read is variadic, or has changed its signature between those releases.\n"...)
+	}
+	return append(text, leftOut+"| Table | Function | Why |\n|---|---|---|\n"+omissions...)
 }

@@ -38,8 +38,8 @@ func forms(stem string) [][]string {
 		return [][]string{nil, {"CUDA_API_PER_THREAD_DEFAULT_STREAM"}, {"__CUDA_API_VERSION_INTERNAL"}}
 	case "libnvidia-ml":
 		return [][]string{nil, {"NVML_NO_UNVERSIONED_FUNC_DEFS"}}
-	case "libcufft", "libcusparse":
-		return [][]string{{"CUFFT_ENABLE_EXPERIMENTAL_API", "CUSPARSE_ENABLE_EXPERIMENTAL_API", "bool=_Bool"}}
+	case "libcusparse":
+		return [][]string{{"CUSPARSE_ENABLE_EXPERIMENTAL_API"}}
 	case "libnvToolsExt":
 		return [][]string{{"NVTX_NO_IMPL"}}
 	}
