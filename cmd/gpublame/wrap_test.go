@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -139,4 +140,17 @@ func TestABadChoiceOfLibraryIsAnErrorBeforeTheProgramStarts(t *testing.T) {
 			t.Errorf("--wrap %s: %v", choice, run)
 		}
 	}
+}
+
+// BenchmarkLibraryCall gives the time that --wrap adds to a call, by the program's own clock.
+func BenchmarkLibraryCall(b *testing.B) {
+	const calls = 2_000_000
+	command := []string{linkedTo(b, blas(b, "libcublas.so.13", 13, versioned)), "repeat", fmt.Sprint(calls)}
+	bareMs, wrappedMs := math.Inf(1), math.Inf(1)
+	for b.Loop() {
+		bareMs = min(bareMs, harness.Record(b, command...).Timed().Printed(b, "calls"))
+		wrappedMs = min(wrappedMs, harness.Record(b, append([]string{"--wrap", "all"}, command...)...).Timed().Printed(b, "calls"))
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric((wrappedMs-bareMs)*1e6/calls, "added-ns/call")
 }

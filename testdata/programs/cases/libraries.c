@@ -35,6 +35,11 @@ CASE(computes) {
   CHECK(cublasSnrm2_v2());
 }
 
+CASE(repeat) {
+  start_gpu();
+  PRINT_MS("calls", for (int left = atoi(arguments[0]); left; left--) cublasGetVersion_v2());
+}
+
 static jmp_buf escape;
 static void leave(void) { longjmp(escape, 1); }
 
