@@ -1,4 +1,4 @@
-/* NVTX has no library to wrap: each module that uses it asks this one to fill in its table. */
+/* The handles and messages of NVTX, whose functions preload/injection.c hands out. */
 #include "trace.h"
 
 #include <stdlib.h>
