@@ -156,15 +156,3 @@ func TestNumbersAreSpeltAsFmtSpellsThem(t *testing.T) {
 		}
 	}
 }
-
-func BenchmarkLaunchLine(b *testing.B) {
-	f := named(b, wrappers.Tables(), syntax{}, "cuLaunchKernel")
-	c := &call{function: f, entry: make([]byte, f.plan.ArgumentsSize), exit: make([]byte, 4), start: 12_345_678_901, end: 12_345_681_901, returned: true}
-	for _, a := range f.arguments {
-		copy(c.entry[a.offset:], map[int]string{4: "\x80", 8: "\x10\x32\x54\x76\x98\x7f"}[a.form.size])
-	}
-	var line []byte
-	for b.Loop() {
-		line = c.appendLine(line[:0], "4711/4711 ", 0)
-	}
-}

@@ -84,7 +84,7 @@ func TestALogMayHaveBeenSavedAgain(t *testing.T) {
 		wide = append(wide, byte(unit), byte(unit>>8))
 	}
 	for _, log := range []string{
-		jsonLine, string(wide), strings.TrimSpace(textLine),
+		jsonLine, "# a note\r" + strings.ReplaceAll(textLine, "\n", "\r"), string(wide), strings.TrimSpace(textLine),
 		"\ufeff# a note\r\n\r\n  " + strings.ReplaceAll(textLine, "\n", " \r\n") + "gpublame: app was killed by SIGSEGV.\n",
 		`{"args": {"name": "\u00e9", "p": null, "x": [5.0e-1]}, "function": "f", "kernel": "k", "new": {"a": 1}, "pid": 7, "result": "CUDA_SUCCESS", "tid": 7}`,
 	} {

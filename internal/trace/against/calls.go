@@ -2,6 +2,7 @@ package against
 
 import (
 	"encoding/json"
+	"hash/maphash"
 	"regexp"
 	"slices"
 	"strconv"
@@ -33,10 +34,10 @@ const (
 
 // call is all the calls that are alike, addresses and measurements aside.
 type call struct {
-	symbol, function string // with and without a suffix such as _v2
-	fields           []field
-	regard           regard
-	digest           string
+	function string // without a suffix such as _v2
+	fields   []field
+	regard   regard
+	digest   string
 }
 
 type field struct{ path, value string }
@@ -46,39 +47,71 @@ type callID int32
 // catalog numbers the calls of both runs.
 type catalog struct {
 	calls    []call
-	byLine   map[string]callID // a shortcut past the tidying that byFields needs
-	byFields map[string]callID
+	byLine   map[fingerprint]callID // a shortcut past the tidying that byFields needs
+	byFields map[fingerprint]callID
+	kinds    map[string]kind
 	keep     func(symbol string) bool
+	seeds    [2]maphash.Seed
 	key      []byte
+}
+
+type fingerprint [2]uint64
+
+// kind is how the calls of a function are regarded.
+type kind struct {
+	function        string
+	regard          regard
+	polls, measures bool
+}
+
+func newCatalog(keep func(string) bool) catalog {
+	return catalog{
+		byLine: map[fingerprint]callID{}, byFields: map[fingerprint]callID{}, kinds: map[string]kind{},
+		keep: keep, seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()},
+	}
+}
+
+func (c *catalog) fingerprint(key []byte) fingerprint {
+	return fingerprint{maphash.Bytes(c.seeds[0], key), maphash.Bytes(c.seeds[1], key)}
 }
 
 func (c *catalog) identify(l *line) callID {
 	c.key = append(append(append(c.key[:0], l.function...), endOfField), l.fields...)
-	id, known := c.byLine[string(c.key)]
+	shortcut := c.fingerprint(c.key)
+	id, known := c.byLine[shortcut]
 	if known {
 		return id
 	}
-	made := describe(string(l.function), string(l.fields))
-	if !c.keep(made.symbol) {
-		made.regard = ignored
-	}
-	key := made.key()
+	made := c.kindOf(string(l.function)).describe(string(l.fields))
+	c.key = made.appendKey(c.key[:0])
+	key := c.fingerprint(c.key)
 	if id, known = c.byFields[key]; !known {
 		id = callID(len(c.calls))
 		c.calls, c.byFields[key] = append(c.calls, made), id
 	}
-	// Measurements would fill it without end.
-	const mostShortcuts = 1 << 16
-	if len(c.byLine) >= mostShortcuts {
-		clear(c.byLine)
-	}
-	c.byLine[string(c.key)] = id
+	c.byLine[shortcut] = id
 	return id
 }
 
-func describe(symbol, fields string) call {
-	c := call{symbol: symbol, function: wrappers.BaseName(symbol)}
-	measures, fine := measurements.MatchString(c.function), true
+func (c *catalog) kindOf(symbol string) kind {
+	k, known := c.kinds[symbol]
+	if known {
+		return k
+	}
+	name := wrappers.BaseName(symbol)
+	k = kind{function: name, polls: polls.MatchString(name), measures: measurements.MatchString(name)}
+	if !c.keep(symbol) || lookups.MatchString(name) {
+		k.regard = ignored
+	} else if habits.MatchString(name) {
+		k.regard = countsIfNew
+	}
+	c.kinds[symbol] = k
+	return k
+}
+
+func (k kind) describe(fields string) call {
+	c := call{function: k.function, regard: k.regard, fields: make([]field, 0, strings.Count(fields, string(endOfField)))}
+	fine := true
 	for text := range strings.SplitSeq(fields, string(endOfField)) {
 		at := strings.IndexAny(text, string(byValue)+string(byReference))
 		if at < 0 {
@@ -90,16 +123,13 @@ func describe(symbol, fields string) call {
 			fine = wrappers.IsSuccess(f.value) || wrappers.IsNotReady(f.value)
 		case f.path == digestField:
 			c.digest = f.value
-		case text[at] == byReference && (measures || strings.HasSuffix(f.path, ".time")), f.path == "pid", f.path == "threadId":
+		case text[at] == byReference && (k.measures || strings.HasSuffix(f.path, ".time")), f.path == "pid", f.path == "threadId":
 			f.value = "…"
 		}
 		c.fields = append(c.fields, f)
 	}
-	switch {
-	case lookups.MatchString(c.function), fine && polls.MatchString(c.function):
-		c.regard = ignored
-	case habits.MatchString(c.function):
-		c.regard = countsIfNew
+	if k.regard == ignored || k.polls && fine {
+		return call{regard: ignored}
 	}
 	return c
 }
@@ -108,22 +138,20 @@ func describe(symbol, fields string) call {
 func tidy(value string) string {
 	if strings.Contains(value, `\`) {
 		_ = json.Unmarshal([]byte(`"`+value+`"`), &value) // else it stays as it is
-	} else if number, err := strconv.ParseFloat(value, 64); err == nil && strings.Contains(value, ".") {
-		return strconv.FormatFloat(number, 'g', -1, 64)
+	} else if strings.Contains(value, ".") {
+		if number, err := strconv.ParseFloat(value, 64); err == nil {
+			return strconv.FormatFloat(number, 'g', -1, 64)
+		}
 	}
 	return value
 }
 
-func (c call) key() string {
-	parts := make([]string, len(c.fields))
-	for i, f := range c.fields {
-		parts[i] = f.path + "=" + f.value
+func (c call) appendKey(key []byte) []byte {
+	key = append(key, c.function...)
+	for _, f := range slices.SortedFunc(slices.Values(c.fields), func(a, b field) int { return strings.Compare(a.path, b.path) }) {
+		key = append(append(append(append(key, endOfField), f.path...), byValue), f.value...)
 	}
-	slices.Sort(parts)
-	if c.regard == ignored {
-		return c.symbol
-	}
-	return c.function + string(endOfField) + strings.Join(parts, string(endOfField))
+	return key
 }
 
 func (c call) value(path string) (string, bool) {

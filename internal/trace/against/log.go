@@ -65,9 +65,10 @@ func Read(path string, keep func(symbol string) bool) (*Comparison, error) {
 }
 
 func read(log io.Reader, path string, keep func(string) bool) (*Comparison, error) {
-	c := &Comparison{path: path, catalog: catalog{keep: keep, byLine: map[string]callID{}, byFields: map[string]callID{}}}
+	c := &Comparison{path: path, catalog: newCatalog(keep)}
 	lines := bufio.NewScanner(transform.NewReader(log, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(make([]byte, 64<<10), longestLine)
+	lines.Split(scanLines)
 	for lines.Scan() {
 		if err := c.add(&c.old, lines.Bytes()); err != nil {
 			return nil, fmt.Errorf("%s, line %d: %w; %s", path, c.old.lines, err, advice)
@@ -82,6 +83,15 @@ func read(log io.Reader, path string, keep func(string) bool) (*Comparison, erro
 		return nil, fmt.Errorf("%s has no calls; %s", path, advice)
 	}
 	return c, nil
+}
+
+// scanLines also ends a line at a carriage return that stands alone.
+func scanLines(data []byte, atEnd bool) (int, []byte, error) {
+	first, _, _ := bytes.Cut(data, []byte("\n"))
+	if i := bytes.IndexByte(first, '\r'); i >= 0 && i+1 < len(first) {
+		return i + 1, first[:i], nil
+	}
+	return bufio.ScanLines(data, atEnd)
 }
 
 // Write takes whole lines of this run.
