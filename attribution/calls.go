@@ -35,6 +35,10 @@ func (e *Engine) apply(t *thread, call *Call, found facts) {
 		t.interruptions++
 	}
 
+	if call.Op.submits() && p.coverageAt(call.End) == NoTiming {
+		found.isUntimedRoutine = !p.noteSubmitter(t, call)
+	}
+
 	switch {
 	case reason != NoReason:
 		e.applySyncPoint(t, call, s, reason, e.change(t, call, s, found.records))

@@ -181,6 +181,7 @@ func (e *Engine) catchUp() {
 		d.sort()
 	}
 
+	e.samples.sort(func(a, b Sample) int { return cmp.Compare(a.Stack, b.Stack) })
 	e.sampledUntil = max(e.sampledUntil, e.resolveWaits(placed))
 	e.countSamples()
 

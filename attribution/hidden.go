@@ -26,6 +26,8 @@ func (e *Engine) applySlowCall(t *thread, call *Call, s *stream, found facts) {
 	if s != nil {
 		inStream, w.ordinal = s.awaited().outlook(call), s.ordinal
 	}
+	// A large graph is slow to launch in any case.
+	mayStall := found.isUntimedRoutine && w.isPlainSubmission() && call.Op != OpGraphLaunch && s.capture == nil && s.isDeep(call.Start)
 	inContext := awaited{&t.contextOf(call, s).all}.outlook(call)
 	// The call blocks before it submits, unless its work is seen to start in it.
 	t.paceWait(w)
@@ -50,6 +52,9 @@ func (e *Engine) applySlowCall(t *thread, call *Call, s *stream, found facts) {
 		w.wholeContext = w.target.work != own && w.target.work != inStream.timed.work
 		if !w.blocked && w.isPlainSubmission() && !p.notesFullQueue {
 			w.inquiry = wasQueueFull
+		}
+		if !w.blocked && mayStall {
+			w.behind, w.handovers = inStream.untimed, p.handovers
 		}
 	}
 	p.offerHolder(w)

@@ -12,6 +12,8 @@ import (
 type facts struct {
 	records               []Work
 	queueFull, moduleLoad bool
+	// With no GPU timing: it submits something, and not a kernel for the first time.
+	isUntimedRoutine bool
 }
 
 // heldNote is a Note in its thread's queue.

@@ -31,6 +31,11 @@ type process struct {
 	notesFullQueue bool    // its CUPTI is known to report a full queue
 	overlaps       overlapIndex
 	course         course
+
+	// Of the calls with no GPU timing:
+	launched  []bool   // by KernelID
+	submitter ThreadID // the latest
+	handovers uint64   // how often that changed
 }
 
 func (e *Engine) process(id ProcessID) *process {

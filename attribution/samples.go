@@ -1,7 +1,5 @@
 package attribution
 
-import "cmp"
-
 // runningSample is a sample of a thread that may have held another up.
 type runningSample struct {
 	thread   *thread
@@ -12,7 +10,6 @@ type runningSample struct {
 
 // countSamples books as host time the samples that fell in no wait.
 func (e *Engine) countSamples() {
-	e.samples.sort(func(a, b Sample) int { return cmp.Compare(a.Stack, b.Stack) })
 	due := e.samples.before(e.sampledUntil)
 	for _, next := range due {
 		sample := &next.item

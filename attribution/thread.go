@@ -17,7 +17,8 @@ type thread struct {
 	lastNote      int64
 	notesUnsorted bool
 
-	pace pace
+	pace  pace
+	stall stall
 
 	usedStream    *stream
 	lastCopy      hostCopy

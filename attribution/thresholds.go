@@ -28,6 +28,9 @@ const (
 	stagedUploadBytes = 2 << 20
 	// A launch queue can be full once it holds this many launches.
 	deepQueue = 500
+	// With no GPU times, launches behind such a queue must be slow for this long in all,
+	// and for one part in so many of their thread's time. One sample can fall anywhere.
+	shortestStall, stallShare = samplingPeriod * 3 / 2, 8
 
 	pollAnswers = 3
 	pollGap     = 2 * millisecond

@@ -24,6 +24,10 @@ type wait struct {
 	ordinal uint64 // of the stream's latest call before this one
 	holder  *wait
 	poll    *poll
+
+	// Of a slow launch with no GPU timing, whose queue may have been full.
+	behind    link
+	handovers uint64 // its process's
 }
 
 // inquiry is a question about a wait that only its device's timeline can answer.
@@ -117,6 +121,9 @@ func (e *Engine) resolve(w *wait) {
 	t := w.thread
 	if w.poll != nil {
 		t.endPoll(w)
+	}
+	if w.behind.work != nil {
+		e.extendStall(w)
 	}
 	if e.inquire(w); !w.blocked {
 		return

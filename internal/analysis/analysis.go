@@ -87,8 +87,9 @@ func Replay(in io.Reader, policy attribution.Policy) (*profile.Profile, error) {
 	if err := a.Read(in); err != nil {
 		return nil, err
 	}
-	if policy == attribution.Overlap {
-		a.run.Notices = append(a.run.Notices, "Waits are split among all work that was running (--blame overlap), whether they depended on it or not.")
+	blame, catalog, run := a.Finish()
+	if policy == attribution.Overlap && blame.Timed {
+		run.Notices = append(run.Notices, "Waits are split among all work that was running (--blame overlap), whether they depended on it or not.")
 	}
-	return a.Profile(), nil
+	return pprofout.Build(blame, catalog, run), nil
 }

@@ -162,7 +162,8 @@ func pair[Item any](before, after []Item, describe func(Item) (identity, Change)
 
 func caveats(before, after *report.Report) []string {
 	notes := []string{}
-	if 10*min(before.Launches, after.Launches) < 8*max(before.Launches, after.Launches) {
+	// With no GPU times a graph is one launch, not one for each node.
+	if before.Timed == after.Timed && 10*min(before.Launches, after.Launches) < 8*max(before.Launches, after.Launches) {
 		notes = append(notes, fmt.Sprintf("The old run has %s and the new one %s; times compare only if both did the same job.",
 			screen.Count(before.Launches, "launch"), screen.Number(after.Launches)))
 	}
@@ -171,7 +172,9 @@ func caveats(before, after *report.Report) []string {
 	}
 	for i, r := range []*report.Report{before, after} {
 		which := []string{"old", "new"}[i]
-		if r.Verdict.GPUs == 0 {
+		if r.Light && before.Light != after.Light {
+			notes = append(notes, "Only the "+which+" run is light, so only sync points and polls are compared, and recording slowed the other run more.")
+		} else if r.Verdict.GPUs == 0 && !r.Light {
 			notes = append(notes, "The "+which+" run has no GPU times, so only waits are compared.")
 		}
 		for _, loss := range r.Trust.Losses {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"gpublame/attribution"
 	"gpublame/internal/report"
 )
 
@@ -47,6 +48,10 @@ func (c *Comparison) changedWaits(before, after *report.Report) []*waitChange {
 	for _, key := range keys {
 		old := was[key]
 		now, stays := is[key]
+		// Some waits that are no sync points are found only by GPU times.
+		if before.Timed != after.Timed && old.Syncs+now.Syncs == 0 && cmp.Or(old.Reason, now.Reason) != attribution.Poll.String() {
+			continue
+		}
 		// A watchdog syncs by the clock, so its count is a matter of timing.
 		recounted := old.Syncs != now.Syncs && (!old.Passive || !now.Passive)
 		if !recounted && !c.differs(old.Waited, now.Waited) {

@@ -117,7 +117,9 @@ func lacksCalls(r *report.Report) []string {
 // lacksGPUTimes says why a run's idle time and gain may be wrong.
 func lacksGPUTimes(r *report.Report) []string {
 	lacks := append(lacksCalls(r), losses(r, pprofout.GPUTimesLost)...)
-	if r.UsedCUDA && r.Verdict.Bound == report.BoundUnknown {
+	if r.Light {
+		lacks = append(lacks, "the run has no GPU times; record it without --light")
+	} else if r.UsedCUDA && r.Verdict.Bound == report.BoundUnknown {
 		lacks = append(lacks, "the run has no GPU times")
 	} else if r.Time.Unknown > r.Verdict.Span()/100 {
 		lacks = append(lacks, screen.Duration(r.Time.Unknown)+" of the run have no GPU times")

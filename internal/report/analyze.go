@@ -46,6 +46,7 @@ type analysis struct {
 	waits    waitSums
 	idle     idleSums
 	stacks   stackSums
+	host     table[sites.Site, hostFunction]
 	workers  table[thread, worker]
 }
 
@@ -65,6 +66,7 @@ func Analyze(p *profile.Profile, options Options) (*Report, error) {
 	// Idle time is grouped by which functions launch, so those come first.
 	a.eachSample((*sample).isLaunchOrSync, a.addLaunch)
 	a.eachSample(a.isRunningWorker, a.addWorker)
+	a.eachSample(a.isLaunchersTime, a.addHostTime)
 	a.eachSample((*sample).isOfGPU, func(s *sample) {
 		a.addWait(s)
 		a.addIdle(s)
@@ -75,9 +77,9 @@ func Analyze(p *profile.Profile, options Options) (*Report, error) {
 
 	r := &Report{
 		Version: Version, Program: totals.Program, Wall: totals.Wall,
-		UsedCUDA: totals.UsedCUDA, Timed: totals.Timed, Simulated: totals.Simulated,
+		UsedCUDA: totals.UsedCUDA, Timed: totals.Timed, Light: totals.Light, Simulated: totals.Simulated,
 		Waited: a.waits.waited, Syncs: a.waits.syncs, Launches: a.launches.all,
-		Devices: a.gpus.devices, TopLaunches: a.topLaunches(), OneOffCosts: namedShares(&a.idle.oneOff, mostShares),
+		Devices: a.gpus.devices, TopLaunches: a.topLaunches(), TopHostCode: a.topHostCode(), OneOffCosts: namedShares(&a.idle.oneOff, mostShares),
 		WaitSites: a.waitSites(), IdleCauses: a.idleCauses(), GPUWork: namedShares(&a.launches.work, len(a.launches.work.keys)),
 	}
 	r.Verdict, r.Time = a.verdict()

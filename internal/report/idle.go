@@ -57,11 +57,7 @@ func (a *analysis) addIdle(s *sample) {
 	if pattern == patternCode && isShort(s.idle, s.gaps) && len(s.operators) > 0 {
 		pattern = patternLaunches
 	}
-	at := a.shownFrame(s.stack, pattern, explained)
-	line := s.site
-	if at >= 0 && s.stack[at].IsUsers() {
-		line = s.stack[at].Where()
-	}
+	line, at := a.shownLine(s, pattern, explained)
 	if !s.counts {
 		a.idle.oneOff.add(oneOffName(pattern, line), a.gpus.mean(s.idle))
 		return
@@ -91,6 +87,14 @@ func (a *analysis) addIdle(s *sample) {
 // isShort reports whether gaps, or kernels, are short on average.
 func isShort(sum time.Duration, count int64) bool {
 	return count > 0 && sum/time.Duration(count) < shortGap
+}
+
+// shownLine returns shownFrame, and its line if that is the user's.
+func (a *analysis) shownLine(s *sample, pattern string, explained int) (line sites.Site, at int) {
+	if at = a.shownFrame(s.stack, pattern, explained); at >= 0 && s.stack[at].IsUsers() {
+		return s.stack[at].Where(), at
+	}
+	return s.site, at
 }
 
 // shownFrame returns the index of the frame that idle time is shown at, or -1.

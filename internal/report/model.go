@@ -21,6 +21,7 @@ type Report struct {
 	Wall      time.Duration `json:"wall_ns"`
 	UsedCUDA  bool          `json:"used_cuda"`
 	Timed     bool          `json:"gpu_timed"` // without GPU times there is no idle time, gain or verdict
+	Light     bool          `json:"light"`     // there are none by choice, and launches have no stacks
 	Simulated bool          `json:"simulated"`
 	Waited    time.Duration `json:"waited_ns"` // by all threads, in the whole run
 	Syncs     int64         `json:"syncs"`
@@ -31,9 +32,10 @@ type Report struct {
 	Devices []Device  `json:"devices"`
 
 	// These are about the part that repeats, the most important first.
-	Findings       []Finding `json:"findings"`
-	NotWorthFixing []Finding `json:"not_worth_fixing"` // long waits whose whole group gains nothing
-	TopLaunches    []Launch  `json:"top_launches"`
+	Findings       []Finding  `json:"findings"`
+	NotWorthFixing []Finding  `json:"not_worth_fixing"` // long waits whose whole group gains nothing
+	TopLaunches    []Launch   `json:"top_launches"`
+	TopHostCode    []HostCode `json:"top_host_code"` // only where there are no GPU times
 
 	OneOffCosts []Share `json:"one_off_costs"` // what the host did in Time.OneOff
 
@@ -166,6 +168,13 @@ type Share struct {
 type Launch struct {
 	Place
 	Work []Share `json:"work"`
+}
+
+// HostCode is a function in which the threads that launch work spend time outside
+// waits, at its largest line.
+type HostCode struct {
+	Place
+	Inside []Share `json:"inside"`
 }
 
 // Trust says how far the report can be relied on.

@@ -22,19 +22,25 @@ func nextSteps(r *Report, options Options) []Step {
 		purpose = "see where the GPU's time goes"
 	case pprofout.TypeGPUIdle:
 		purpose = "see the host code that leaves the GPU idle"
+	case pprofout.TypeHostTime:
+		purpose = "see what the host does between its waits"
 	default:
 		if options.IsRecording && len(r.Findings) > 0 && r.Findings[0].Saves > 0 {
 			steps = append(steps, Step{"predict the effect of removing waits", "gpublame whatif " + files})
 		}
-		return append(steps, Step{purpose, "gpublame view " + files})
 	}
-	return append(steps, Step{purpose, "gpublame view --sample " + sampleType + " " + files})
+	if sampleType != pprofout.TypeWait {
+		files = "--sample " + sampleType + " " + files
+	}
+	return append(steps, Step{purpose, "gpublame view " + files})
 }
 
 // TellingSampleType returns the one that shows what bounds the run.
 func (r *Report) TellingSampleType() string {
 	switch {
 	case !r.UsedCUDA:
+		return pprofout.TypeHostTime
+	case len(r.TopHostCode) > 0 && r.TopHostCode[0].Time > r.Waited:
 		return pprofout.TypeHostTime
 	case r.Verdict.Bound.IsGPUWork():
 		return pprofout.TypeGPUTime

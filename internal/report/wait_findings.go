@@ -133,6 +133,10 @@ func (a *analysis) waitFinding(lines []*waitLine, sum amounts) Finding {
 	f.Cause = reasons.largest()
 	f.Title = waitTitle(&f)
 	f.WaitsFor, f.LaunchedAt, f.Meanwhile = namedShares(&work, mostShares), siteShares(&launchedAt), siteShares(&holders)
+	// Only the odd slow launch has a stack in a light run.
+	if a.totals.Light {
+		f.LaunchedAt = slices.DeleteFunc(f.LaunchedAt, func(s Share) bool { return s.Site == sites.Site{} || s.Time < f.Time/2 })
+	}
 	f.Via = mostly(&via, sum.waited)
 	return f
 }

@@ -81,7 +81,7 @@ func answer(path string, q Question, courseBytes int) (*Result, error) {
 		return nil, err
 	}
 	if r.light {
-		return nil, errors.New(path + " was recorded with --light, so it has no GPU times and nothing can be predicted; record without --light")
+		return nil, errors.New(path + " has no GPU times, so nothing can be predicted; record without --light")
 	}
 	if !r.blame.Timed || len(r.blame.Devices) == 0 {
 		return nil, errors.New(path + " has no GPU times, so nothing can be predicted; record a program that runs GPU work, with CUPTI")

@@ -47,7 +47,7 @@ func (p *page) finding(r *report.Report, index int, detail detail) []string {
 		return lines
 	}
 	if detail >= full {
-		lines = append(lines, p.chain(f)...)
+		lines = append(lines, p.chain(r, f)...)
 	}
 	for _, fix := range f.Fixes[:min(len(f.Fixes), mostPlaces)] {
 		lines = append(lines, p.Paint(screen.Wrap(indent+"Fix: "+fix, p.Width, indent+"     ", 1+int(detail)), "Fix:", screen.Green)...)
@@ -148,7 +148,7 @@ func whyOf(place report.Place) string {
 }
 
 // chain says what a finding waits for, or what its host code is inside.
-func (p *page) chain(f *report.Finding) []string {
+func (p *page) chain(r *report.Report, f *report.Finding) []string {
 	var lines []string
 	room := p.Width - len(indent)
 	add := func(lead string, parts []report.Share, tail string) {
@@ -163,7 +163,11 @@ func (p *page) chain(f *report.Finding) []string {
 			launched += " and others"
 		}
 	}
-	add("waits for ", f.WaitsFor, launched)
+	if r.Timed {
+		add("waits for ", f.WaitsFor, launched)
+	} else {
+		add("waits for the work up to ", f.WaitsFor, launched)
+	}
 	switch f.Via {
 	case pprofout.ViaDefaultStream:
 		lines = append(lines, p.Line(indent+"only the default stream makes it depend on that work")...)

@@ -36,6 +36,8 @@ func (p *page) overview(r *report.Report) []string {
 func figures(r *report.Report, room int) string {
 	v, t := r.Verdict, r.Time
 	switch {
+	case r.Light:
+		return "Record without --light to learn the GPU's idle time, and what each wait costs."
 	case !r.Timed:
 		return "GPU times are missing, so idle time and gain are not known."
 	case v.Bound == report.BoundUnknown:
@@ -87,6 +89,20 @@ func inBrackets(remarks []string) string {
 		return ""
 	}
 	return " (" + strings.Join(remarks, ", ") + ")"
+}
+
+// hostCode lists the first n functions by the time that launching threads spend in them.
+func (p *page) hostCode(r *report.Report, n int) []string {
+	const title = "Outside waits, the threads that launch work are in:"
+	lines := p.Paint(p.Line(title), title, screen.Bold)
+	for _, code := range r.TopHostCode[:min(n, len(r.TopHostCode))] {
+		text := indent + screen.Duration(code.Time) + "  " + screen.Clip(code.Site.String(), max(p.Width/2, leastName))
+		if len(code.Inside) > 0 && code.Inside[0].Time >= code.Time/20 {
+			text += ": " + shares(code.Inside, code.Time, p.Width-screen.Columns(text+": "))
+		}
+		lines = append(lines, p.Line(text)...)
+	}
+	return lines
 }
 
 // launches lists the first n lines by the GPU time that they launch.

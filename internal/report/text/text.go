@@ -35,7 +35,7 @@ func Write(w io.Writer, r *report.Report, on screen.Screen) error {
 	if on.Height == 0 {
 		p.room = math.MaxInt32
 	}
-	var head, gap, launches, more, harmless, notes, trust, next section
+	var head, gap, launches, hostCode, more, harmless, notes, trust, next section
 	findings := make([]section, len(r.Findings))
 	var shown [everything + 1]int // how many have at least each detail
 	// No finding is shown in more detail than one that ranks above it.
@@ -57,9 +57,11 @@ func Write(w io.Writer, r *report.Report, on screen.Screen) error {
 			}
 		}
 	}
-	showLaunches := func(n int) {
+	showTopLines := func(n int) {
 		if r.Verdict.Bound.IsGPUWork() {
 			p.show(&launches, p.launches(r, n))
+		} else if len(r.TopHostCode) > 0 {
+			p.show(&hostCode, p.hostCode(r, n))
 		}
 	}
 
@@ -71,20 +73,20 @@ func Write(w io.Writer, r *report.Report, on screen.Screen) error {
 	}
 	showFindings(1, brief)
 	p.show(&next, p.next(r))
-	showLaunches(1)
+	showTopLines(1)
 	showFindings(1, withFix)
 	showFindings(1, full)
 	for n := range min(len(r.Trust.Losses)+len(r.Trust.Notices), mostRows) {
 		p.show(&notes, p.notes(r, n+1))
 	}
 	p.show(&harmless, p.harmless(r, 1))
-	showLaunches(3)
+	showTopLines(3)
 	showFindings(2, brief)
 	showFindings(2, withFix)
 	showFindings(2, full)
 	showFindings(5, brief)
 	p.show(&harmless, p.harmless(r, 2))
-	showLaunches(5)
+	showTopLines(5)
 	showFindings(5, withFix)
 	showFindings(5, full)
 	if r.UsedCUDA {
@@ -92,7 +94,7 @@ func Write(w io.Writer, r *report.Report, on screen.Screen) error {
 	}
 	if on.Height == 0 {
 		showFindings(len(findings), everything)
-		showLaunches(len(r.TopLaunches))
+		showTopLines(mostRows)
 		p.show(&harmless, p.harmless(r, len(r.NotWorthFixing)))
 		p.show(&notes, p.notes(r, math.MaxInt))
 	}
@@ -104,7 +106,7 @@ func Write(w io.Writer, r *report.Report, on screen.Screen) error {
 	for _, finding := range findings {
 		lines = append(lines, finding.lines...)
 	}
-	return screen.Write(w, slices.Concat(lines, more.lines, harmless.lines, notes.lines, trust.lines, next.lines))
+	return screen.Write(w, slices.Concat(lines, more.lines, hostCode.lines, harmless.lines, notes.lines, trust.lines, next.lines))
 }
 
 // mostRows is more than any screen has.
