@@ -85,7 +85,7 @@ func (f figures) add(c contender, measure string, value float64) {
 	f[[2]string{c.name, measure}] = append(f[[2]string{c.name, measure}], value)
 }
 
-var measures = []string{"best s", "best +%", "first +%", "all rounds +%", "own CPU %", "own MB", "after exit ms", "profile kB"}
+var measures = []string{"best s", "best +%", "first +%", "all rounds +%"}
 
 func (f figures) print(name string, all []contender) {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
@@ -120,16 +120,9 @@ func (f figures) trial(b *testing.B, workload []string, all []contender) {
 	}
 	// Let the profilers finish with the start-up.
 	time.Sleep(300 * time.Millisecond)
-	busy := make([]time.Duration, len(all))
 	for range 5 {
 		for _, i := range rand.Perm(len(all)) {
-			before := harness.ProcessorTime(players[i].command.Process.Pid)
 			players[i].play()
-			if all[i].isOurs() {
-				// The last GPU records come with the next flush.
-				time.Sleep(150 * time.Millisecond)
-			}
-			busy[i] += harness.ProcessorTime(players[i].command.Process.Pid) - before
 		}
 	}
 	bare := players[0].rounds
@@ -141,11 +134,13 @@ func (f figures) trial(b *testing.B, workload []string, all []contender) {
 			f.add(c, "first +%", 100*(rounds[0]/bare[0]-1))
 			f.add(c, "all rounds +%", 100*(sum(rounds)/sum(bare)-1))
 		}
-		if c.isOurs() {
-			f.add(c, "own CPU %", 100*busy[i].Seconds()/sum(rounds))
-			f.finish(b, c, players[i])
-		} else {
+		if players[i].release(); !c.isOurs() {
 			players[i].kill()
+		}
+	}
+	for i, c := range all {
+		if c.isOurs() {
+			wantWhole(b, players[i].command.Wait())
 		}
 	}
 }
@@ -157,26 +152,12 @@ func sum(values []float64) (total float64) {
 	return total
 }
 
-// finish lets a recorded workload end, and fails if its profile is incomplete.
-func (f figures) finish(b *testing.B, c contender, p *player) {
-	var peak int64
-	var exited time.Time
-	p.release()
-	for memory := int64(1); memory > 0; time.Sleep(2 * time.Millisecond) {
-		memory = harness.PeakMemory(p.command.Process.Pid)
-		if peak = max(peak, memory); exited.IsZero() && harness.PeakMemory(p.pid) == 0 {
-			exited = time.Now()
-		}
-	}
-	f.add(c, "after exit ms", float64(time.Since(exited).Milliseconds()))
-	f.add(c, "own MB", float64(peak)/1e6)
-	run := p.command.Wait()
-	profile := run.Profile
-	if run.Status != 0 || lostRecords(profile) || profile.Sum("syncs", "") == 0 ||
-		!profile.Totals.Light && (profile.Totals.Kernels == 0 || profile.Sum("launches", "unknown")+profile.Sum("launches", "truncated") != 0) {
+func wantWhole(b *testing.B, run harness.Result) {
+	p := run.Profile
+	if run.Status != 0 || lostRecords(p) || p.Sum("syncs", "") == 0 ||
+		!p.Totals.Light && (p.Totals.Kernels == 0 || p.Sum("launches", "unknown")+p.Sum("launches", "truncated") != 0) {
 		b.Errorf("the profile is incomplete: %v", run)
 	}
-	f.add(c, "profile kB", float64(len(harness.ReadFile(b, filepath.Join(run.Dir, harness.ProfileName))))/1e3)
 }
 
 // BenchmarkOverheadOnHardware prints what gpublame and each of its peers add to each
@@ -195,6 +176,54 @@ func BenchmarkOverheadOnHardware(b *testing.B) {
 				results.trial(b, workload, all)
 			}
 			results.print(name, all)
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
+
+// BenchmarkOwnCostOnHardware gives what gpublame's own process takes while it records
+// decode, then while that program sleeps, and after it has exited.
+func BenchmarkOwnCostOnHardware(b *testing.B) {
+	needGPU(b)
+	for _, run := range []struct {
+		mode   string
+		rounds int
+	}{{"--light=false", 5}, {"--light=false", 50}, {"--light=true", 5}} {
+		b.Run(fmt.Sprint(run.mode, ",rounds=", run.rounds), func(b *testing.B) {
+			for b.Loop() {
+				p := startPlayer(b, recordOnGPU(b, run.mode, "python3", harness.Path(b, "testdata/gpu/overhead.py"), "decode").With(fmt.Sprint("OVERHEAD_ROUNDS=", run.rounds)))
+				own := p.command.Process.Pid
+				share := func(unit string, during func()) {
+					began, before := time.Now(), harness.ProcessorTime(own)
+					during()
+					b.ReportMetric(100*(harness.ProcessorTime(own)-before).Seconds()/time.Since(began).Seconds(), unit)
+				}
+				p.await()
+				share("busy-CPU-%", func() {
+					for range run.rounds {
+						p.play()
+					}
+				})
+				if run.rounds == 5 {
+					time.Sleep(3 * time.Second)
+					share("idle-CPU-%", func() { time.Sleep(2 * time.Second) })
+				}
+
+				var peak int64
+				var exited time.Time
+				p.release()
+				for memory := int64(1); memory > 0; time.Sleep(2 * time.Millisecond) {
+					memory = harness.PeakMemory(own)
+					if peak = max(peak, memory); exited.IsZero() && harness.PeakMemory(p.pid) == 0 {
+						exited = time.Now()
+					}
+				}
+				b.ReportMetric(float64(time.Since(exited).Milliseconds()), "ms-after-exit")
+				b.ReportMetric(float64(peak)/1e6, "MB")
+				result := p.command.Wait()
+				wantWhole(b, result)
+				b.ReportMetric(float64(len(harness.ReadFile(b, filepath.Join(result.Dir, harness.ProfileName))))/1e3, "profile-kB")
+			}
 			b.ReportMetric(0, "ns/op")
 		})
 	}
