@@ -4,7 +4,6 @@
 package collect
 
 import (
-	"math/rand/v2"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -14,7 +13,6 @@ import (
 
 	"gpublame/internal/python"
 	"gpublame/internal/recording"
-	"gpublame/internal/shared"
 	"gpublame/internal/stacks"
 	"gpublame/pprofout"
 	"gpublame/skiplist"
@@ -125,20 +123,14 @@ func (c *Collector) Run(stop <-chan struct{}, emit func(*recording.Chunk), run *
 }
 
 const (
-	busyPeriod     = shared.SamplePeriodNs * time.Nanosecond
-	idlePeriod     = 20 * time.Millisecond
-	deepIdlePeriod = 100 * time.Millisecond
-	idleAfter      = 500 * time.Millisecond
-	parcelPeriod   = 50 * time.Millisecond
-	parcelEvents   = 16384
+	parcelPeriod = 100 * time.Millisecond
+	parcelEvents = 16384
 )
 
 func (c *Collector) drainUntil(stop <-chan struct{}, send func()) {
 	var lastSent, nextLook int64
 	lastRecord := Now()
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for {
+	for due := sleep(0); ; {
 		select {
 		case <-stop:
 			c.finish()
@@ -146,7 +138,7 @@ func (c *Collector) drainUntil(stop <-chan struct{}, send func()) {
 			return
 		case <-c.window.Toggle:
 			c.window.toggle(Now(), c.parcel)
-		case <-timer.C:
+		case <-due:
 		}
 		now := Now()
 		if c.pass(now) {
@@ -164,23 +156,8 @@ func (c *Collector) drainUntil(stop <-chan struct{}, send func()) {
 			send()
 			lastSent = now
 		}
-		period := c.period(time.Duration(now - lastRecord))
-		// A regular period could fall into step with the program's own.
-		timer.Reset(period*3/4 + rand.N(period/2))
+		due = sleep(c.period(time.Duration(now - lastRecord)))
 	}
-}
-
-// period says how long to sleep. The longer nothing has run, the less it matters
-// just when that ends; but a window's edges should stay sharp.
-func (c *Collector) period(idle time.Duration) time.Duration {
-	longest := deepIdlePeriod
-	if c.window.IsLimited() {
-		longest = idlePeriod
-	}
-	if idle < idleAfter {
-		return busyPeriod
-	}
-	return min(idle/(idleAfter/idlePeriod), longest)
 }
 
 // pass drains every process once, and reports whether any had written.

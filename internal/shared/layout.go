@@ -3,14 +3,15 @@
 package shared
 
 const (
-	MaxThreads     = 0x1000
-	MaxFrames      = 0x200
-	MaxRawStack    = 0x7f000
-	MirrorSize     = 0x80000
-	MaxKnownStacks = 0x4000
-	SamplePeriodNs = 0x3b8260
-	ruleSlotBits   = 0x12
-	hashFactor     = 0x9e3779b97f4a7c15
+	MaxThreads          = 0x1000
+	MaxFrames           = 0x200
+	MaxRawStack         = 0x7f000
+	MirrorSize          = 0x80000
+	MaxKnownStacks      = 0x4000
+	SamplePeriodNs      = 0x3b8260
+	LightSamplePeriodNs = 0xb59460
+	ruleSlotBits        = 0x12
+	hashFactor          = 0x9e3779b97f4a7c15
 )
 
 const (

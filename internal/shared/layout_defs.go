@@ -7,14 +7,15 @@ package shared
 import "C"
 
 const (
-	MaxThreads     = C.GB_MAX_THREADS
-	MaxFrames      = C.GB_MAX_FRAMES
-	MaxRawStack    = C.GB_MAX_RAW_STACK
-	MirrorSize     = C.GB_MIRROR_SIZE
-	MaxKnownStacks = C.GB_MAX_KNOWN_STACKS
-	SamplePeriodNs = C.GB_SAMPLE_PERIOD_NS
-	ruleSlotBits   = C.GB_RULE_SLOT_BITS
-	hashFactor     = C.GB_HASH_FACTOR
+	MaxThreads          = C.GB_MAX_THREADS
+	MaxFrames           = C.GB_MAX_FRAMES
+	MaxRawStack         = C.GB_MAX_RAW_STACK
+	MirrorSize          = C.GB_MIRROR_SIZE
+	MaxKnownStacks      = C.GB_MAX_KNOWN_STACKS
+	SamplePeriodNs      = C.GB_SAMPLE_PERIOD_NS
+	LightSamplePeriodNs = C.GB_LIGHT_SAMPLE_PERIOD_NS
+	ruleSlotBits        = C.GB_RULE_SLOT_BITS
+	hashFactor          = C.GB_HASH_FACTOR
 )
 
 const (

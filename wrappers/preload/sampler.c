@@ -9,6 +9,8 @@
 
 #include "libraries.h"
 
+static int32_t period(void) { return gb.light ? GB_LIGHT_SAMPLE_PERIOD_NS : GB_SAMPLE_PERIOD_NS; }
+
 void gb_record_sample(struct gb_thread *thread, struct gb_site site, int64_t time, int64_t weight) {
   struct gb_sample_record *record = gb_reserve(thread, GB_RECORD_SAMPLE, sizeof *record);
   if (!record) return;
@@ -55,7 +57,7 @@ void gb_on_tick(int signal, siginfo_t *info, void *context) {
   /* Timers fire on the kernel's tick, so the period says little of the weight. */
   int64_t now = gb_clock(CLOCK_MONOTONIC), cpu_time = gb_clock(CLOCK_THREAD_CPUTIME_ID), weight = cpu_time - thread->cpu_time;
   thread->cpu_time = cpu_time;
-  if (thread->missed_ticks && weight > 3 * GB_SAMPLE_PERIOD_NS) weight = GB_SAMPLE_PERIOD_NS;
+  if (thread->missed_ticks && weight > 3 * period()) weight = period();
   thread->missed_ticks = false;
   if (gb_load(&gb.link) == GB_LINKED && !gb_is_wanted()) return;
   if (thread->level != GB_IN_PROGRAM) {
@@ -72,7 +74,7 @@ void gb_on_tick(int signal, siginfo_t *info, void *context) {
 /* Goes on where it stopped, or a thread that often blocks signals would never tick. */
 static bool run_timer(struct gb_thread *thread, bool run) {
   struct itimerspec setting = {{0, 0}, {0, 0}}, old;
-  if (run) setting = (struct itimerspec){{0, GB_SAMPLE_PERIOD_NS}, {0, thread->until_tick ? thread->until_tick : GB_SAMPLE_PERIOD_NS}};
+  if (run) setting = (struct itimerspec){{0, period()}, {0, thread->until_tick ? thread->until_tick : period()}};
   if (syscall(SYS_timer_settime, thread->timer, 0, &setting, &old) != 0) return false;
   thread->until_tick = old.it_value.tv_nsec;
   return true;

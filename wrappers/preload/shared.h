@@ -22,6 +22,7 @@ enum {
   GB_MAX_NAME = 16384,
   GB_MAX_RANGE_NAME = 200,
   GB_SAMPLE_PERIOD_NS = 3900000,
+  GB_LIGHT_SAMPLE_PERIOD_NS = 11900000,
 };
 
 /* Fibonacci hashing, for every table keyed by an address. */
