@@ -12,8 +12,6 @@ type pair struct {
 	common   int
 }
 
-func (p pair) differs() bool { return p.common < max(len(p.old.entries), len(p.new.entries)) }
-
 // side is what one run did at a difference. A thread that made no more calls has no entry.
 type side struct {
 	thread *thread
