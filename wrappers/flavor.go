@@ -22,6 +22,7 @@ type flavor struct {
 	// forwardsLibraries means that only the driver and the runtime get a body.
 	// The router passes the other libraries' calls on, whatever their signatures.
 	forwardsLibraries bool
+	exportsStandIns   bool
 }
 
 // recipe says how to build the library for the tables of Select.

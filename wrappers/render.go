@@ -14,6 +14,8 @@ const (
 	// Linked callers bind to a library's first version even when it is hidden,
 	// but dlsym does not, so a probe for an absent driver still finds nothing.
 	firstVersion = "GPUBLAME"
+	// lookupVersion lets gpublame's library recognise the stand-ins of a standalone one.
+	lookupVersion = "GPUBLAME_LOOKUP"
 
 	// Several files compile in parallel.
 	functionsPerFile = 200
@@ -112,6 +114,11 @@ func (r *rendering) writeWrappers(part []wrapper) {
 			fmt.Fprintf(&r.numbers, "  GB_F_%s = %d,\n", w.Name, w.number)
 			r.writeExport(&file, w, firstVersion)
 			standIn = r.writeStandIn(&file, w, byLookup)
+			if r.exportsStandIns {
+				r.version(lookupVersion)
+				fmt.Fprintf(&file, "GB_EXPORT gb_type_%d gb_alias_%[1]d __attribute__((alias(%q)));\n__asm__(\".symver gb_alias_%[1]d, %[3]s@%[4]s\");\n",
+					w.number, standIn, w.Name, lookupVersion)
+			}
 		case w.table.Kind == Runtime:
 			version = `"` + w.table.Releases[0].Soname + `"`
 			r.writeExport(&file, w, w.table.Releases[0].Soname)

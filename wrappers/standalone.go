@@ -41,7 +41,7 @@ func Standalone(tables []Table) (map[string][]byte, error) {
 	finder.Functions = slices.DeleteFunc(finder.Functions, func(f Function) bool { return BaseName(f.Name) != "cuGetProcAddress" })
 	hooksDriver := len(tables) > 0 && tables[0].Kind == Driver
 	recipe, err := flavor{
-		fileName: StandaloneLibrary, header: "hooked.h", files: files,
+		fileName: StandaloneLibrary, header: "hooked.h", files: files, flags: []string{"-DGB_STANDALONE"}, exportsStandIns: true,
 		body: func(out *bytes.Buffer, w wrapper, route string) {
 			hookedBody(out, w, route, hooksDriver || w.table.Kind != Driver)
 		},

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -134,11 +136,12 @@ func writeStandalone(folder string, tables []wrappers.Table) error {
 	if err := os.MkdirAll(filepath.Join(folder, wrappers.GeneratedFolder), 0o777); err != nil {
 		return err
 	}
-	for name, content := range files {
+	// The rules come first, since they mark the folder as ours.
+	for _, name := range append([]string{wrappers.GeneratedRules}, slices.Collect(maps.Keys(files))...) {
 		if !strings.HasPrefix(name, wrappers.GeneratedFolder+"/") && exists(name) {
 			continue
 		}
-		if err := os.WriteFile(filepath.Join(folder, name), content, 0o666); err != nil {
+		if err := os.WriteFile(filepath.Join(folder, name), files[name], 0o666); err != nil {
 			return err
 		}
 	}

@@ -40,7 +40,11 @@ func TestGeneratedWrappersPassEveryShapeOfValue(t *testing.T) {
 	if got := harness.Record(t, "--wrap", table, program).Succeed().Stdout; got != want {
 		t.Errorf("recorded, it printed\n%swant\n%s", got, want)
 	}
-	hooked := harness.Bare(t, program).With(standalone(t, nil, "--wrap", table)).Succeed()
+	preload := standalone(t, nil, "--wrap", table)
+	hooked := harness.Bare(t, program).With(preload).Succeed()
+	if both := harness.Record(t, "--wrap", table, program).With(preload).Succeed(); both.Stdout != want || !strings.HasPrefix(both.Stderr, hooked.Stderr) {
+		t.Errorf("with hooks and record: %v\nwant each call once", both)
+	}
 	if hooked.Stdout != want || len(strings.Fields(hooked.Stderr)) != 26 {
 		t.Errorf("with hooks: %v\nwant 26 calls, and\n%s", hooked, want)
 	}
@@ -53,6 +57,14 @@ func TestAGeneratedTableNamesWaitsInALibraryOfAnotherRelease(t *testing.T) {
 	program := linkedTo(t, blas(t, "libcublas.so.14", 14, versioned))
 	p := harness.Record(t, "--wrap", "cublas,next.tsv", program, "waits").In(folder).Succeed().Profile
 	wantStack(t, p, "syncs", "dot", "waits > dot > cublasSdot")
+}
+
+func TestAGeneratedTableAddsANewerDriversFunction(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	harness.Gpublame(t, "gen", harness.Path(t, "internal/sim/c/include/sim_cuda.h"), "--lib", "libcuda.so.1").In(folder).Succeed()
+	wantText(t, harness.Gpublame(t, "skiplist", "--wrap", "cuda.tsv").In(folder).Succeed().Stdout, "\ncuSimulatedAdd = flagged\n", "\ncuLaunchKernel = launch\n")
+	wantSum(t, harness.Record(t, "--wrap", "cuda.tsv", cases(t, "calls"), "linked").In(folder).Succeed().Profile, "launches", "linked heavy", 5)
 }
 
 func TestHooksSeeAndChangeCalls(t *testing.T) {
@@ -115,7 +127,17 @@ func TestTheManualsHooksPrintEveryLaunch(t *testing.T) {
 		if got, want := harness.Bare(t, program, "every_wait").With(preload).Succeed().Stderr, strings.Repeat("heavy<<<(1,1,1), (1,1,1)>>>\n", 8); got != want {
 			t.Errorf("got\n%swant\n%s", got, want)
 		}
+		run := harness.Record(t, program, "every_wait").With(preload).Succeed()
+		wantSum(t, run.Profile, "launches", "every_wait heavy", 8)
+		if got := strings.Count(run.Stderr, "heavy<<<"); got != 8 {
+			t.Errorf("under record, the hooks printed %d launches, want 8", got)
+		}
 	})
+	run := harness.Record(t, cases(t, "calls"), "linked").With(preload).Succeed()
+	wantSum(t, run.Profile, "launches", "heavy", 5)
+	if got := strings.Count(run.Stderr, "heavy<<<"); got != 5 {
+		t.Errorf("under record, the hooks printed %d of a linked caller's launches, want 5", got)
+	}
 }
 
 func TestGenKeepsTheUsersFiles(t *testing.T) {

@@ -85,6 +85,7 @@ static destination destination_of(const char *name, void *address) {
 struct definition_search {
   const char *name, *version;
   const void *candidates[2]; /* if set, only these count */
+  bool past_us;
   unsigned count;
   void *first;
 };
@@ -92,7 +93,8 @@ struct definition_search {
 static int visit_definer(struct dl_phdr_info *object, size_t size, void *data) {
   (void)size;
   struct definition_search *search = data;
-  void *address = gb_object_holds(object, &routes) ? NULL : gb_object_symbol(object, search->name, search->version);
+  void *address = search->past_us ? gb_object_definition(object, search->name, search->version) : NULL;
+  search->past_us |= gb_object_holds(object, &routes);
   bool chooses = search->candidates[0] || search->candidates[1];
   if (!address || (chooses && address != search->candidates[0] && address != search->candidates[1])) return 0;
   if (search->count++ == 0) search->first = address;
@@ -111,14 +113,16 @@ static void *definition_for(uint32_t id, const void *caller) {
   struct definition_search search = {.name = gb_functions[id & 0xffff].name, .version = gb_symbol_versions[(id >> 16) - GB_STAND_INS]};
   gb_each_object(visit_definer, &search);
   if (search.count <= 1) return search.first;
-  search.candidates[0] = ask_loader(RTLD_NEXT, &search);
+  /* The loader's lookup would pass over a standalone library's hidden wrapper. */
   struct dl_phdr_info object;
+  if (gb_object_at(search.first, &object) && gb_object_symbol(&object, search.name, search.version) != search.first) return search.first;
+  search.candidates[0] = ask_loader(RTLD_NEXT, &search);
   void *handle = gb_object_at(caller, &object) && object.dlpi_name[0] ? dlopen(object.dlpi_name, RTLD_LAZY | RTLD_NOLOAD) : NULL;
   if (handle) {
     search.candidates[1] = ask_loader(handle, &search);
     GB_NEXT(dlclose)(handle);
   }
-  search.count = 0;
+  search.count = search.past_us = 0;
   gb_each_object(visit_definer, &search);
   return search.first;
 }

@@ -217,6 +217,7 @@ void *gb_loader_looked_up(void *address);
 bool gb_object_holds(const struct dl_phdr_info *object, const void *address);
 bool gb_object_at(const void *address, struct dl_phdr_info *object);
 void *gb_object_symbol(const struct dl_phdr_info *object, const char *name, const char *version);
+void *gb_object_definition(const struct dl_phdr_info *object, const char *name, const char *version); /* for a linked caller */
 const char *gb_object_soname(const struct dl_phdr_info *object); /* or else its file's name */
 struct gb_relocations {
   const ElfW(Rela) *first, *end; /* those of its data that name a symbol */

@@ -148,6 +148,17 @@ struct gb_relocations gb_object_relocations(const struct dl_phdr_info *object) {
   return (struct gb_relocations){all + tables.relative_count, all + tables.relocation_bytes / sizeof *all, tables.symbols};
 }
 
+/* The wrappers of a standalone library have gpublame's hidden version. It calls
+ * gpublame's in turn, but one of gpublame's libraries never calls another. */
+void *gb_object_definition(const struct dl_phdr_info *object, const char *name, const char *version) {
+  void *address = gb_object_symbol(object, name, version);
+  if (address || version || !(address = gb_object_symbol(object, name, "GPUBLAME"))) return address;
+#ifndef GB_STANDALONE
+  if (strncmp(gb_object_soname(object), "libgpublame", strlen("libgpublame")) == 0) return NULL;
+#endif
+  return address;
+}
+
 struct symbol_search {
   const char *name, *version;
   bool past_us;
@@ -157,7 +168,7 @@ struct symbol_search {
 static int visit_definer(struct dl_phdr_info *object, size_t size, void *data) {
   (void)size;
   struct symbol_search *search = data;
-  if (search->past_us) return (search->address = gb_object_symbol(object, search->name, search->version)) != NULL;
+  if (search->past_us) return (search->address = gb_object_definition(object, search->name, search->version)) != NULL;
   search->past_us = gb_object_holds(object, &gb);
   return 0;
 }

@@ -71,7 +71,9 @@ void gb_looked_up(const char *name, void **address) {
   size_t length = strlen(name);
   for (unsigned function = first_from(name); function < GB_DRIVER_END; function++) {
     if (strncmp(gb_functions[function].name, name, length) != 0) return;
-    if (gb_object_symbol(&driver, gb_functions[function].name, NULL) != *address) continue;
+    /* A standalone library exports its stand-ins under that version. */
+    const char *form = gb_functions[function].name;
+    if (gb_object_symbol(&driver, form, NULL) != *address && gb_object_symbol(&driver, form, "GPUBLAME_LOOKUP") != *address) continue;
     if (is_wanted(function)) *address = stand_in_for(function, *address);
     return;
   }
