@@ -1,6 +1,7 @@
 package pprofout
 
 import (
+	"bufio"
 	"cmp"
 	"io"
 
@@ -10,9 +11,10 @@ import (
 
 // Write is the profile's own Write, with a faster compressor.
 func Write(out io.Writer, p *profile.Profile) error {
-	compressor, err := gzip.NewWriterLevel(out, 6)
+	buffered := bufio.NewWriterSize(out, 64<<10)
+	compressor, err := gzip.NewWriterLevel(buffered, 6)
 	if err != nil {
 		return err
 	}
-	return cmp.Or(p.WriteUncompressed(compressor), compressor.Close())
+	return cmp.Or(p.WriteUncompressed(compressor), compressor.Close(), buffered.Flush())
 }

@@ -2,6 +2,8 @@ package main
 
 import (
 	"bufio"
+	"bytes"
+	"errors"
 	"io"
 	"net/http"
 	"os"
@@ -12,38 +14,79 @@ import (
 	"syscall"
 	"testing"
 
+	"gpublame/attribution"
+	"gpublame/internal/analysis"
 	"gpublame/internal/harness"
 	"gpublame/internal/madeup"
+	"gpublame/internal/progress"
+	"gpublame/internal/report"
+	"gpublame/internal/report/text"
+	"gpublame/internal/screen"
+	"gpublame/pprofout"
 )
 
 // BenchmarkCommands times the commands that read a run, through the binary, and gives
 // their processor time and peak memory. docs/speed.md has the results.
 func BenchmarkCommands(b *testing.B) {
 	b.Run("none", func(b *testing.B) { timeCommands(b, b.TempDir(), "skiplist", "demo") })
-	for _, input := range []struct {
-		name string
-		job  madeup.Job // none for a real recording
-	}{
-		{name: "two_items"},
-		{"threads", madeup.Job{Threads: 1000, Stacks: 2000, Events: 3_000_000}},
-		{"stacks", madeup.Job{Threads: 1, Stacks: 50_000, Events: 3_000_000}},
-		{"long", madeup.Job{Threads: 1, Stacks: 2000, Events: 30_000_000}},
-	} {
-		b.Run(input.name, func(b *testing.B) {
-			folder := b.TempDir()
-			if input.job == (madeup.Job{}) {
-				real := harness.Path(b, "testdata", "recordings", input.name+".rec")
-				if err := os.Symlink(real, filepath.Join(folder, "run.rec")); err != nil {
-					b.Fatal(err)
-				}
-			} else if err := writeTo(filepath.Join(folder, "run.rec"), input.job.Record); err != nil {
-				b.Fatal(err)
-			}
+	for _, input := range []string{"two_items", "threads", "stacks", "long"} {
+		b.Run(input, func(b *testing.B) {
+			folder := folderWithRecording(b, input)
 			harness.Gpublame(b, "report", "--format", "pprof", "-o", "run.pb.gz", "run.rec").In(folder).Succeed()
 			timeCommands(b, folder,
 				"pprof -top run.pb.gz", "report run.pb.gz", "report --format json -o out run.pb.gz", "report --format html -o out run.pb.gz",
 				"report --base run.pb.gz run.pb.gz", "report run.pb.gz run.pb.gz", "check --base run.pb.gz run.pb.gz", "view --no-browser run.pb.gz",
 				"report run.rec", "report --format pprof -o out run.rec", "whatif run.rec", "whatif --kernel *=2 run.rec", "timeline -o out run.rec")
+		})
+	}
+}
+
+// folderWithRecording puts a made-up job, or else a real recording, into run.rec.
+func folderWithRecording(b *testing.B, name string) string {
+	folder := b.TempDir()
+	job, isMadeUp := map[string]madeup.Job{
+		"model":   {Threads: 1, Stacks: 2000, Events: 3_000_000},
+		"threads": {Threads: 1000, Stacks: 2000, Events: 3_000_000},
+		"stacks":  {Threads: 1, Stacks: 50_000, Events: 3_000_000},
+		"long":    {Threads: 1, Stacks: 2000, Events: 30_000_000},
+	}[name]
+	var err error
+	if path := filepath.Join(folder, "run.rec"); isMadeUp {
+		err = writeTo(path, job.Record)
+	} else {
+		err = os.Symlink(harness.Path(b, "testdata", "recordings", name+".rec"), path)
+	}
+	if err != nil {
+		b.Fatal(err)
+	}
+	return folder
+}
+
+// BenchmarkAfterExit times what record has left to do once it has the last event: the
+// profile and the report. The targets for PyTorch are 0.5 s and 1 MB.
+func BenchmarkAfterExit(b *testing.B) {
+	for _, input := range []string{"two_items", "boolean_mask", "starved_loader", "model", "threads", "stacks"} {
+		b.Run(input, func(b *testing.B) {
+			path := filepath.Join(folderWithRecording(b, input), "run.rec")
+			var written bytes.Buffer
+			for b.Loop() {
+				b.StopTimer()
+				a := analysis.New(attribution.CriticalPath)
+				if err := progress.ReadFile(path, "reading", a.Read); err != nil {
+					b.Fatal(err)
+				}
+				written.Reset()
+				b.StartTimer()
+				p := a.Profile()
+				r, err := report.Analyze(p, report.Options{})
+				if err == nil {
+					err = errors.Join(pprofout.Write(&written, p), text.Write(io.Discard, r, screen.Of(io.Discard)))
+				}
+				if err != nil {
+					b.Fatal(err)
+				}
+			}
+			b.ReportMetric(float64(written.Len())/1e6, "profile-MB")
 		})
 	}
 }

@@ -15,7 +15,6 @@ import (
 // the launch stacks, which are 60 to 100 frames deep, and syncs at one in fifty.
 type Job struct {
 	Threads, Stacks, Events int
-	Seed                    uint64
 }
 
 const (
@@ -32,7 +31,7 @@ func (j Job) Record(out io.Writer) error {
 	}
 	run := pprofout.Run{Program: "python", UsedCUDA: true, Start: Ms, End: Ms}
 	chunk := recording.Chunk{Catalog: j.catalog(), Run: &run}
-	s := schedule{Job: j, Rand: rand.New(rand.NewPCG(j.Seed, 1)), batch: &chunk.Events}
+	s := schedule{Job: j, Rand: rand.New(rand.NewPCG(0, 1)), batch: &chunk.Events}
 	s.batch.Coverage = []attribution.CoverageChange{{Time: run.Start, Process: 1, Coverage: attribution.FullTiming}}
 	threads := make([]jobThread, j.Threads)
 	for i := range threads {

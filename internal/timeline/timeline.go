@@ -4,6 +4,7 @@
 package timeline
 
 import (
+	"bufio"
 	"cmp"
 	"io"
 
@@ -28,7 +29,7 @@ func Write(out io.Writer, in io.Reader, mine []string) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	// Compressing is a quarter of the work, so it gets a core of its own.
+	// Compressing is a third of the work, so it gets a core of its own.
 	from, to := io.Pipe()
 	compressed := make(chan error)
 	go func() {
@@ -42,7 +43,9 @@ func Write(out io.Writer, in io.Reader, mine []string) (Summary, error) {
 }
 
 func compress(out io.Writer, in io.Reader) error {
-	compressor, err := gzip.NewWriterLevel(out, gzip.BestSpeed)
+	// The compressor writes a few hundred bytes at a time.
+	buffered := bufio.NewWriterSize(out, blockSize)
+	compressor, err := gzip.NewWriterLevel(buffered, gzip.BestSpeed)
 	if err != nil {
 		return err
 	}
@@ -50,7 +53,7 @@ func compress(out io.Writer, in io.Reader) error {
 	if _, err := io.CopyBuffer(compressor, in, make([]byte, 2*blockSize)); err != nil {
 		return err
 	}
-	return compressor.Close()
+	return cmp.Or(compressor.Close(), buffered.Flush())
 }
 
 func draw(out io.Writer, reader *recording.Reader, mine []string) (Summary, error) {
