@@ -212,13 +212,27 @@ struct next_step {
   uint64_t stack_bytes;
 };
 
+#if GB_FORWARDS_LIBRARIES
+/* A library's call counts as a use of CUDA, except NVML's, which launchers and monitors make. */
+static __attribute__((noinline, cold)) void prepare_thread(unsigned function) {
+  if (strcmp(facts_of(function)->sonames, "libnvidia-ml.so.1") == 0) return;
+  GB_KEEP_ERRNO;
+  gb_set_level(&gb_self, GB_IN_DRIVER);
+  gb_notice_fork();
+  gb_prepare_thread(&gb_self);
+  gb_set_level(&gb_self, GB_IN_PROGRAM);
+}
+#endif
+
 /* Notes an outermost call. The copy is generous, since the program's release may take
  * more than the table's. A coroutine's stack may end anywhere, so its calls go unnoted. */
 static inline uint64_t begin_forwarding(destination to, const uint64_t *frame) {
 #if GB_FORWARDS_LIBRARIES
   enum { SPARE_BYTES = 128, SPARE_BYTES_FOR_A_STRANGER = 2048 };
   uint64_t arguments = (uint64_t)(frame + 2);
-  if (gb_self.level != GB_IN_PROGRAM || gb_in_library(frame) || arguments < gb_self.stack_low || arguments + 16 > gb_self.stack_high) return 0;
+  if (gb_self.level != GB_IN_PROGRAM || gb_in_library(frame)) return 0;
+  if (!gb_self.ready) prepare_thread(to.function);
+  if (arguments < gb_self.stack_low || arguments + 16 > gb_self.stack_high) return 0;
   gb_library_call.frame = NULL;
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
   gb_library_call.return_address = frame[1];

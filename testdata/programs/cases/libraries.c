@@ -31,8 +31,8 @@ CASE(waits) {
 }
 
 CASE(computes) {
-  start_gpu();
   CHECK(cublasSnrm2_v2());
+  start_gpu();
 }
 
 CASE(repeat) {
