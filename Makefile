@@ -20,7 +20,7 @@ sanitize: export GPUBLAME_CFLAGS += -fsanitize=address,undefined -fno-sanitize-r
 sanitize: export ASAN_OPTIONS = detect_leaks=0:verify_asan_link_order=0:handle_segv=0
 sanitize:
 	go test -p 1 -count 1 $(TESTFLAGS) ./cmd/gpublame ./wrappers ./internal/python ./internal/sim \
-		-skip 'WithSanitizers|TinyCoroutine|Neighbours|InAnothersPlace|LosesThePreload|TheLibrary(Needs|Exports)|Interposer/HOOK_DLSYM|EveryWrapper/\*'
+		-skip 'WithSanitizers|AStaticProgram|TinyCoroutine|Neighbours|InAnothersPlace|LosesThePreload|TheLibrary(Needs|Exports)|Interposer/HOOK_DLSYM|EveryWrapper/\*'
 
 bench:
 	go test -p 1 -run '^$$' -bench . ./...

@@ -89,8 +89,10 @@ func (c *chaos) run(program []string) harness.Result {
 	}
 	c.command = harness.Record(t, program...)
 	c.command.With("TMPDIR=" + c.command.Dir)
-	// In a session of its own, the kernel would throw a SIGTSTP away.
-	c.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	// In a session of its own, the kernel throws a SIGTSTP away.
+	if c.maybe(2, "a shell's job") {
+		c.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	}
 	stdin, input := pipe(t)
 	reader, stdout := pipe(t)
 	c.command.Stdin, c.command.Stdout = stdin, stdout
@@ -138,6 +140,10 @@ func (c *chaos) strike() {
 	case c.maybe(7, "gpublame killed"):
 		c.killedGpublame = true
 		toGpublame(syscall.SIGKILL)
+		// The kernel hangs up on a shell's job that is stopped as it loses its leader.
+		if c.command.SysProcAttr.Setpgid {
+			_ = unix.Waitid(unix.P_PID, c.command.Process.Pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil)
+		}
 	case c.maybe(6, "program killed"):
 		c.killedProgram = true
 		toProgram(syscall.SIGKILL)

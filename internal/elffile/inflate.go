@@ -13,6 +13,8 @@ import (
 
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
+
+	"gpublame/internal/outfile"
 )
 
 const (
@@ -95,7 +97,7 @@ func (i *inflater) start() (err error) {
 	}
 	i.file.adopt(temporary)
 	i.store = temporary
-	return os.Remove(temporary.Name())
+	return nil
 }
 
 // createTemporary prefers /var/tmp, as /tmp is often memory. It takes no more than
@@ -106,7 +108,7 @@ func createTemporary(size uint64) (*os.File, error) {
 		if syscall.Statfs(folder, &filesystem) != nil || filesystem.Bavail*uint64(filesystem.Bsize) < 2*size {
 			continue
 		}
-		if file, err := os.CreateTemp(folder, "gpublame-section-"); err == nil {
+		if file, err := outfile.CreateNameless(folder+"/", 0o600); err == nil {
 			return file, nil
 		}
 	}

@@ -61,7 +61,7 @@ func (f *File) open() error {
 		}
 	}
 	f.target = target
-	f.file, err = createNameless(folderOf(target))
+	f.file, err = CreateNameless(folderOf(target), 0o666)
 	return err
 }
 

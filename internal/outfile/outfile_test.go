@@ -74,7 +74,7 @@ func TestNothingShowsUntilCommitAndTheReplacedFileIsKept(t *testing.T) {
 
 func TestFileSystemWithoutTmpfile(t *testing.T) {
 	t.Chdir(t.TempDir())
-	file, err := createUnlinked("./")
+	file, err := createUnlinked("./", 0o666)
 	must(t, err)
 	f := &File{path: "out", target: "out", file: file}
 	_, err = io.WriteString(f, "1")
@@ -85,11 +85,11 @@ func TestFileSystemWithoutTmpfile(t *testing.T) {
 }
 
 func TestARevealedFileGrowsInPlaceAndOutlastsItsWriter(t *testing.T) {
-	for name, create := range map[string]func(string) (*os.File, error){"tmpfile": createNameless, "no tmpfile": createUnlinked} {
+	for name, create := range map[string]func(string, fs.FileMode) (*os.File, error){"tmpfile": CreateNameless, "no tmpfile": createUnlinked} {
 		t.Run(name, func(t *testing.T) {
 			t.Chdir(t.TempDir())
 			must(t, start(t, "out", "earlier").Commit())
-			file, err := create("./")
+			file, err := create("./", 0o666)
 			must(t, err)
 			f := &File{path: "out", target: "out", file: file}
 			f.Reserve(1 << 20)

@@ -54,19 +54,19 @@ func isMountPoint(name string) bool {
 	return err == nil && status.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
 }
 
-// createNameless makes a file in folder that vanishes when it is closed.
-func createNameless(folder string) (*os.File, error) {
-	file, err := os.OpenFile(folder, os.O_RDWR|unix.O_TMPFILE, 0o666)
+// CreateNameless makes a file in folder, which ends in a slash, that vanishes when it is closed.
+func CreateNameless(folder string, mode fs.FileMode) (*os.File, error) {
+	file, err := os.OpenFile(folder, os.O_RDWR|unix.O_TMPFILE, mode)
 	if err != nil {
 		// NFS, for one, has no O_TMPFILE. Any other cause shows again here.
-		return createUnlinked(folder)
+		return createUnlinked(folder, mode)
 	}
 	return file, nil
 }
 
-func createUnlinked(folder string) (*os.File, error) {
+func createUnlinked(folder string, mode fs.FileMode) (*os.File, error) {
 	name := temporaryName(folder)
-	file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+	file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return nil, err
 	}

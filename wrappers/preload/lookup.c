@@ -105,9 +105,11 @@ GB_BEFORE_SANITIZERS __attribute__((used, visibility("hidden"))) struct dlsym_ou
   if (handle != RTLD_DEFAULT && gb.active && name[0] == 'd' && strcmp(name, "dl_iterate_phdr") == 0)
     outcome.answer = gb_loader_looked_up(GB_NEXT(dlsym)(handle, name));
 #if GB_HAS_LIBRARIES
+  /* A sanitizer asks the default scope as it starts, when libc's functions do not work yet. */
+  bool may_use_libc = handle != RTLD_DEFAULT || gb.configured;
   /* A library that dlopen has loaded is asked for a symbol before it is used. */
-  gb_clear_new_weak_references();
-  if (gb_is_library_function(name)) {
+  if (may_use_libc) gb_clear_new_weak_references();
+  if (may_use_libc && gb_is_library_function(name)) {
     GB_KEEP_ERRNO;
     outcome.answer = gb_library_looked_up(name, search(handle, name, caller));
   }
