@@ -110,7 +110,7 @@ func TestAgainstFindsTheFirstDifference(t *testing.T) {
 				return regexp.MustCompile(` +`).ReplaceAllString(run.Stderr, " ")
 			}
 			traceOf(t, "--format", format, "-o", "log", traced(t), "sampler").In(folder).Run()
-			if got, want := compare(traced(t), "sampler"), "gpublame: No difference from log in 18 calls.\n"; got != want {
+			if got, want := compare(traced(t), "sampler"), "gpublame: No difference from log in 17 calls.\n"; got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}
 			wantText(t, compare(traced(t), "sampler", "5"), "the log, line 16 this run, line 16", "(function) cuMemcpyDtoH cuMemcpyDtoH", "\n! (bytes copied) ")

@@ -14,11 +14,11 @@ import (
 // What a correct program may do more or less often from run to run.
 var (
 	// These count only when they fail.
-	polls = regexp.MustCompile(`^cu(da)?(Event|Stream)Query$|^cuda(Get|PeekAt)LastError$|ExchangeStreamCaptureMode$|^ncclCommGetAsyncError$|^nvml`)
+	polls = regexp.MustCompile(`^cu(da)?(Event|Stream)Query$|^cuda(Get|PeekAt)LastError$|ExchangeStreamCaptureMode$|^cuDevicePrimaryCtxGetState$|^ncclCommGetAsyncError$|^nvml`)
 	// These never count: a runtime asks each driver for other things.
 	lookups = regexp.MustCompile(`^cuGet(ProcAddress|ExportTable)$`)
-	// These come with polls, and count only when they differ from the thread's previous one.
-	habits = regexp.MustCompile(`^cuCtx(Get|Set)Current$|^cuCtxGetDevice$|^cuda(Get|Set)Device$|^cuDevicePrimaryCtxGetState$|StreamIsCapturing$`)
+	// These come with polls, and count only when they tell of a change in the thread's state.
+	habits = regexp.MustCompile(`^cuCtx(Get|Set)Current$|^cuCtxGetDevice$|^cuda(Get|Set)Device$|StreamIsCapturing$`)
 
 	// The outputs of these are measurements, serial numbers, or the driver's version.
 	measurements = regexp.MustCompile(`ElapsedTime$|MemGetInfo$|GetId$|GetCaptureInfo$|PCIBusId$|DriverGetVersion$`)
@@ -34,10 +34,11 @@ const (
 
 // call is all the calls that are alike, addresses and measurements aside.
 type call struct {
-	function string // without a suffix such as _v2
-	fields   []field
-	regard   regard
-	digest   string
+	function  string // without a suffix such as _v2
+	fields    []field
+	regard    regard
+	asAtStart bool
+	digest    string
 }
 
 type field struct{ path, value string }
@@ -131,6 +132,7 @@ func (k kind) describe(fields string) call {
 	if k.regard == ignored || k.polls && fine {
 		return call{regard: ignored}
 	}
+	c.asAtStart = k.regard == countsIfNew && c.isAsAtStart()
 	return c
 }
 
@@ -152,6 +154,13 @@ func (c call) appendKey(key []byte) []byte {
 		key = append(append(append(append(key, endOfField), f.path...), byValue), f.value...)
 	}
 	return key
+}
+
+// isAsAtStart reports whether a habit tells of the first device, some context, or no capture.
+func (c call) isAsAtStart() bool {
+	return !slices.ContainsFunc(c.fields, func(f field) bool {
+		return !slices.Contains([]string{"0", "NULL", someAddress}, f.value) && !wrappers.IsSuccess(f.value) && !strings.HasSuffix(strings.ToLower(f.value), "none")
+	})
 }
 
 func (c call) value(path string) (string, bool) {

@@ -147,10 +147,15 @@ func (c *Comparison) settle(t *thread, depth int) {
 		t.outer = t.outer[:len(t.outer)-1]
 		switch made := &c.catalog.calls[done.call]; made.regard {
 		case countsIfNew:
-			if latest, seen := t.latest[made.function]; seen && latest == done.call {
+			state := done.call
+			if made.asAtStart {
+				state = -1
+			}
+			// The map's zero is the state at the start.
+			if t.latest[made.function] == state+1 {
 				continue
 			}
-			t.latest[made.function] = done.call
+			t.latest[made.function] = state + 1
 			fallthrough
 		case counts:
 			t.entries = append(t.entries, done)

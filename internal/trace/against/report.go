@@ -32,9 +32,9 @@ func (c *Comparison) Report(width int) []string {
 	}
 	lines = append(lines, fmt.Sprintf("The first difference from %s:", c.path))
 	lines = append(lines, c.table(first, width)...)
-	if made, ok := first.new.entry(); ok && !c.old.has(&c.catalog, c.catalog.calls[made.call].function) {
+	if made, ok := first.new.entry(); ok && c.old.lacks(&c.catalog, made) {
 		lines = append(lines, "The log has no call of this function. If it was made with other filters or another --wrap, use those.")
-	} else if missed, ok := first.old.entry(); ok && !c.new.has(&c.catalog, c.catalog.calls[missed.call].function) {
+	} else if missed, ok := first.old.entry(); ok && c.new.lacks(&c.catalog, missed) {
 		lines = append(lines, "This run made no call of that function. If the log was made with another --wrap, use that.")
 	}
 	if wrong, ok := c.firstWrongCopy(pairs); ok && wrong.new != first.new {
@@ -43,9 +43,11 @@ func (c *Comparison) Report(width int) []string {
 	return lines
 }
 
-func (r *run) has(c *catalog, function string) bool {
-	return slices.ContainsFunc(r.threads, func(t *thread) bool {
-		return slices.ContainsFunc(t.entries, func(e entry) bool { return c.calls[e.call].function == function })
+// lacks reports whether the run has no call of an entry's function, of which every call counts.
+func (r *run) lacks(c *catalog, other entry) bool {
+	made := c.calls[other.call]
+	return !polls.MatchString(made.function) && made.regard == counts && !slices.ContainsFunc(r.threads, func(t *thread) bool {
+		return slices.ContainsFunc(t.entries, func(e entry) bool { return c.calls[e.call].function == made.function })
 	})
 }
 
