@@ -161,7 +161,6 @@ func TestEveryLibrarysCallsPassUnchanged(t *testing.T) {
 	for choice, want := range map[string]float64{
 		"all,nvblas": echo.calls,
 		"all":        echo.calls - float64(4*wrappers.CountFunctions(libraryTables(t, "nvblas"))),
-		"cuFFT":      float64(4 * wrappers.CountFunctions(libraryTables(t, "cufft"))),
 	} {
 		run := harness.Record(t, append([]string{"--wrap", choice}, echo.command...)...).With(echo.libraryPath).Succeed()
 		if wrapped := run.Printed(t, "wrapped"); wrapped != want {

@@ -123,6 +123,8 @@ func TestTheManualsHooksPrintEveryLaunch(t *testing.T) {
 	_, code, _ := strings.Cut(string(hooks), "\n")
 	wantText(t, string(harness.ReadFile(t, harness.Path(t, "docs/libraries.md"))), code)
 	preload := standalone(t, hooks, "--wrap", "driver")
+	// Built first, so that sanitized hooks are not preloaded into the compiler.
+	harness.Record(t, "true").Succeed()
 	eachRuntime(t, func(t *testing.T, program string) {
 		if got, want := harness.Bare(t, program, "every_wait").With(preload).Succeed().Stderr, strings.Repeat("heavy<<<(1,1,1), (1,1,1)>>>\n", 8); got != want {
 			t.Errorf("got\n%swant\n%s", got, want)

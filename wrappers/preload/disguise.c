@@ -94,7 +94,7 @@ static void clear_weak_references(uint64_t loads) {
 /* The loader binds a weak reference to a stub even where no library has the function. */
 __attribute__((constructor)) static void clear_at_start(void) { clear_weak_references(0); }
 
-void gb_clear_new_weak_references(void) {
+GB_BEFORE_SANITIZERS void gb_clear_new_weak_references(void) {
   uint64_t loads = gb_load(&searched_loads);
   if (loads) clear_weak_references(loads);
 }

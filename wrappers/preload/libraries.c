@@ -42,21 +42,26 @@ static void *address_of(destination to) { return (void *)(uintptr_t)to.address; 
 
 static const struct gb_library_function *facts_of(unsigned function) { return &gb_library_functions[function - GB_RUNTIME_END]; }
 
-static bool is_named(unsigned place, const char *name) {
-  return place < GB_LIBRARY_FUNCTIONS && strcmp(gb_functions[gb_library_order[place]].name, name) == 0;
+/* Not strcmp, which a sanitizer that calls dlsym as it starts has replaced. */
+GB_BEFORE_SANITIZERS static int compare_with(unsigned place, const char *name) {
+  const char *own = gb_functions[gb_library_order[place]].name;
+  while (*own && *own == *name) own++, name++;
+  return (unsigned char)*own - (unsigned char)*name;
 }
 
-static unsigned first_place(const char *name) {
+GB_BEFORE_SANITIZERS static bool is_named(unsigned place, const char *name) { return place < GB_LIBRARY_FUNCTIONS && compare_with(place, name) == 0; }
+
+GB_BEFORE_SANITIZERS static unsigned first_place(const char *name) {
   unsigned low = 0, high = GB_LIBRARY_FUNCTIONS;
   while (low < high) {
     unsigned middle = (low + high) / 2;
-    if (strcmp(gb_functions[gb_library_order[middle]].name, name) < 0) low = middle + 1;
+    if (compare_with(middle, name) < 0) low = middle + 1;
     else high = middle;
   }
   return low;
 }
 
-bool gb_is_library_function(const char *name) { return is_named(first_place(name), name); }
+GB_BEFORE_SANITIZERS bool gb_is_library_function(const char *name) { return is_named(first_place(name), name); }
 
 /* libcublas.so.12 is also libcublas.so.12.9.1, and a wheel's libcublas-1a2b3c4d.so.12. */
 static bool is_release(const char *name, const char *soname) {
