@@ -45,7 +45,7 @@ func TestTraceOfFrameworksOnHardware(t *testing.T) {
 	needGPU(t)
 	traceOnGPU(t, "--wrap", "all", "true").Succeed()
 	for framework, prefixes := range map[string][]string{
-		"torch": {"cublasS", "cublasLt", "cudnn", "cufft", "cusolver", "nvtx", "cudaLaunchKernel", "cuLaunchKernel"},
+		"torch": {"cublasS", "cublasLt", "cudnn", "cufft", "cusolver", "nvtx", "(__)?cudaLaunchKernel", "cuLaunchKernel"},
 		"cupy":  {"cublas", "cufft", "cusolver", "curand", "cuLaunchKernel"},
 	} {
 		parallel(t, framework, func(t *testing.T) {

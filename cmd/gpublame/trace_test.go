@@ -134,9 +134,10 @@ func TestTraceNestsTheDriverInTheRuntime(t *testing.T) {
 	outer := `cudaLaunchKernel(func=0x…, gridDim={x=1, y=1, z=1}, blockDim={x=1, y=1, z=1}, args=0x…, sharedMem=0, stream=0x…) = cudaSuccess kernel="heavy"` + "\n"
 	wantText(t, steady(traceOf(t, "-e", "!*Query", sharedRuntime, "every_wait").Succeed().Stderr),
 		"\n"+outer+"| cuCtxGetCurrent(pctx=[0x…]) = CUDA_SUCCESS\n| "+launch+"cudaStreamSynchronize(", "kind=cudaMemcpyDeviceToHost) = cudaSuccess digest=")
-	wantText(t, steady(traceOf(t, "-e", "cudaLaunchKernel", sharedRuntime, "every_wait").Succeed().Stderr), outer+outer)
+	wantText(t, steady(traceOf(t, "-e", "cudaLaunchKernel", sharedRuntime, "every_wait").Succeed().Stderr), outer+"__cudaLaunchKernel(")
 	staticRuntime := cases(t, "runtime", simulation.LinkStaticRuntime()...)
 	wantText(t, steady(traceOf(t, "-e", "!*Query", staticRuntime, "every_wait").Succeed().Stderr), "\n"+launch)
+	wantText(t, traceOf(t, "-e", "cudaMalloc", staticRuntime, "every_wait").Succeed().Stderr, "No call matched", "linked statically")
 
 	var rows []struct {
 		Function string

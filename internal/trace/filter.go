@@ -10,13 +10,16 @@ import (
 )
 
 // Filter is a list of globs, of which those that start with "!" leave out. A name
-// covers its _v2 and _ptsz forms, and later globs win.
+// covers its _v2 and _ptsz forms, and the __cudaLaunchKernel that <<<…>>> compiles to.
+// Later globs win.
 type Filter []string
 
 func matches(glob, symbol string) bool {
-	whole, _ := path.Match(glob, symbol)
-	base, _ := path.Match(glob, wrappers.BaseName(symbol))
-	return whole || base
+	base := wrappers.BaseName(symbol)
+	return slices.ContainsFunc([]string{symbol, base, strings.TrimPrefix(base, "__")}, func(name string) bool {
+		matched, _ := path.Match(glob, name)
+		return matched
+	})
 }
 
 func (f Filter) keeps(symbol string) bool {

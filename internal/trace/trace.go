@@ -221,8 +221,12 @@ func (s *session) conclude(outcome target.Outcome, strays []string, obstacles []
 	if len(strays) > 0 {
 		notices = append(notices, "Not traced, for want of LD_PRELOAD or of gpublame's network namespace: "+target.ListOf(strays)+".")
 	}
-	if !s.sawProcess && len(notices) == 0 && len(s.Filter) == 0 {
+	switch shown := slices.ContainsFunc(s.functions, func(f function) bool { return f.tally.Calls > 0 }); {
+	case shown || len(notices) > 0:
+	case !s.sawProcess && len(s.Filter) == 0:
 		notices = append(notices, name+" made no CUDA call.")
+	case !s.FailedOnly:
+		notices = append(notices, "No call matched the filter. If the runtime is linked statically, as nvcc does by default, only the driver's calls are seen.")
 	}
 	if s.modules != nil {
 		notices = append(notices, fmt.Sprintf("Saved %s in %s.", screen.Count(int64(len(s.modules.saved)), "module"), s.ModuleFolder))
