@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gpublame/internal/launcher"
 	"gpublame/internal/record"
 	"gpublame/internal/report"
 	"gpublame/internal/report/text"
@@ -33,7 +34,10 @@ failures exit with 125, with 126 if the program cannot be run, and with 127 if i
 is not found. Flags end at the program's name.
 
 With --delay, --duration, --range or --paused, a SIGUSR2 to gpublame stops or
-starts recording, and is not passed on.`,
+starts recording, and is not passed on.
+
+Under mpirun, srun or torchrun, each rank's files get its number, as in
+gpublame.r3.pb.gz, and only rank 0 prints a report.`,
 		Example:     "  gpublame record ./app --size 100\n  gpublame record --range train --keep run.rec python train.py",
 		Annotations: map[string]string{ownStatus: ""},
 		RunE: func(_ *cobra.Command, arguments []string) (err error) {
@@ -87,21 +91,28 @@ func (s *span) Set(value string) error {
 }
 
 func addOutputFlags(command *cobra.Command, options *record.Options) {
-	command.Flags().StringVarP(&options.Output, "output", "o", defaultProfile, "write the profile to `FILE`; the one that it replaces becomes FILE.old")
+	command.Flags().StringVarP(&options.Output, "output", "o", defaultProfile, "write the profile to `FILE`, which may hold {rank}, {host} and {pid}; the one that it replaces becomes FILE.old")
 	command.Flags().StringVar(&options.Keep, "keep", "", "also save the recording to `FILE`, for 'gpublame report'")
 }
 
 func recordAndSummarize(options record.Options, mine []string, outcome *target.Outcome) error {
+	place := launcher.Find(os.Getenv)
+	peers, err := nameOutputs(&options, place)
+	if err != nil {
+		return err
+	}
 	result, err := record.Run(options)
 	if result == nil {
 		return err
 	}
 	*outcome = result.Outcome
-	fmt.Fprintln(os.Stderr)
-	reading := report.Options{Mine: mine, Path: result.Path}
-	if result.Path != "" {
-		fmt.Fprintf(os.Stderr, "Wrote %s.\n", result.Path)
+	// All ranks share one terminal.
+	if place.Rank > 0 {
+		return err
 	}
+	fmt.Fprintln(os.Stderr)
+	announceProfile(result.Path, place)
+	reading := report.Options{Mine: mine, Path: result.Path, Peers: peers}
 	r, reportErr := report.Analyze(result.Profile, reading)
 	if reportErr == nil {
 		_ = text.Write(os.Stderr, r, screen.Of(os.Stderr))

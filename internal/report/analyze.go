@@ -29,6 +29,7 @@ type Options struct {
 	Path        string
 	MergedWith  []string // the other files, if the profile is the mean of several
 	IsRecording bool
+	Peers       string // a glob of the profiles of all ranks, if this is one of them
 }
 
 // analysis holds the sums that a report is made from.

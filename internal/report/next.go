@@ -9,6 +9,9 @@ import (
 
 func nextSteps(r *Report, options Options) []Step {
 	steps := []Step{}
+	if options.Peers != "" {
+		steps = append(steps, Step{"compare the ranks", "gpublame report " + quotedGlob(options.Peers)})
+	}
 	if options.Path == "" || !r.UsedCUDA {
 		return steps
 	}
@@ -69,4 +72,13 @@ func quoted(path string) string {
 		return path
 	}
 	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, "`", "\\`").Replace(path) + `"`
+}
+
+// quotedGlob leaves the stars to the shell.
+func quotedGlob(glob string) string {
+	word := quoted(strings.ReplaceAll(glob, "*", "\x00"))
+	if plainWord.MatchString(strings.ReplaceAll(glob, "*", "x")) {
+		return strings.ReplaceAll(strings.Trim(word, `"`), "\x00", "*")
+	}
+	return strings.ReplaceAll(word, "\x00", `"*"`)
 }

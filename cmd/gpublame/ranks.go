@@ -1,0 +1,31 @@
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"gpublame/internal/launcher"
+	"gpublame/internal/record"
+)
+
+// nameOutputs gives this rank files of its own, and returns what matches the
+// profiles of all ranks, or "" if there are no others.
+func nameOutputs(options *record.Options, place launcher.Place) (peers string, err error) {
+	if place.HasPeers {
+		peers = place.Glob(options.Output)
+	}
+	if options.Output, err = place.Prepare(options.Output); err == nil {
+		options.Keep, err = place.Prepare(options.Keep)
+	}
+	return peers, err
+}
+
+func announceProfile(path string, place launcher.Place) {
+	switch {
+	case path == "":
+	case place.HasPeers:
+		fmt.Fprintf(os.Stderr, "Wrote %s, and each other rank writes its own. This report is of rank %d alone.\n", path, place.Rank)
+	default:
+		fmt.Fprintf(os.Stderr, "Wrote %s.\n", path)
+	}
+}
