@@ -40,13 +40,16 @@ func (e *Engine) replayCourse(p *process, known int64) {
 			return
 		}
 		c.settlePauses(last)
-		gains := &e.gains
-		if e.whatIf != nil {
-			gains = nil
+		switch {
+		case e.whatIf != nil:
+			digest := c.graph.Digest(nil)
+			e.whatIf.add(c, digest)
+			e.kept.add(c, digest)
+		case e.kept.AreWhole():
+			e.kept.add(c, c.graph.Digest(&e.gains))
+		default:
+			c.graph.Replay(&e.gains)
 		}
-		digest := c.graph.Replay(gains)
-		e.whatIf.add(c, digest)
-		e.kept.add(c, digest)
 	}
 }
 

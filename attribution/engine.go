@@ -158,7 +158,8 @@ func (e *Engine) advance() {
 	for _, t := range e.threads {
 		sorted += e.sortNotes(t)
 	}
-	for e.applyCalls(max(e.step, e.held)) {
+	// A step moves all that is held, and visits every thread several times.
+	for e.applyCalls(max(e.step, e.held/8, 2*len(e.threads))) {
 		// Where the GPU's clock is behind, work that seems overdue may yet be claimed.
 		if !e.unclaimed.hasOverdue(e.horizon - clockSlack) {
 			e.catchUp()

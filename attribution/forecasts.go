@@ -26,7 +26,7 @@ func (e *Engine) KeepCourses(mostBytes int) *Courses {
 }
 
 func (k *Courses) add(c *course, digest *lead.Digest) {
-	if k == nil || k.room < 0 {
+	if !k.AreWhole() {
 		return
 	}
 	if c.kept == nil {

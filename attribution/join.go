@@ -49,10 +49,10 @@ func (e *Engine) sortNotes(t *thread) int {
 
 // applyCalls moves the horizon towards the first call that the watermark does not
 // yet cover, and applies the calls before it. It reports whether it stopped short,
-// after about so many calls.
+// after about so many calls or graph nodes.
 func (e *Engine) applyCalls(most int) (more bool) {
 	limit, turns := max(e.horizon, e.watermark), &e.turns
-	for turns.begin(e.threads, limit); turns.start() < limit; most-- {
+	for turns.begin(e.threads, limit); turns.start() < limit; {
 		t := turns.winner()
 		call := t.calls.front()
 		if most <= 0 && call.Start > e.horizon {
@@ -62,7 +62,9 @@ func (e *Engine) applyCalls(most int) (more bool) {
 			limit = max(e.horizon, call.Start)
 			turns.replay(forever)
 		} else {
-			e.apply(t, call, e.factsOf(t, call))
+			found := e.factsOf(t, call)
+			most -= max(1, len(found.records))
+			e.apply(t, call, found)
 			t.calls.pop(&e.spareCalls)
 			turns.replay(t.nextStart())
 		}

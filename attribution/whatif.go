@@ -38,17 +38,14 @@ func (w *WhatIf) Finish() []int64 {
 	return w.outcomes.saved(len(w.change.Removals))
 }
 
-// An engine that predicts nothing calls the following on nil.
-
 func (w *WhatIf) add(c *course, digest *lead.Digest) {
-	if w == nil {
-		return
-	}
 	if c.forecast == nil {
 		c.forecast = newForecast(w.change.Removals)
 	}
 	c.forecast.Add(digest)
 }
+
+// An engine that predicts nothing calls the following on nil.
 
 func (w *WhatIf) finish(c *course) {
 	if w != nil && c.forecast != nil {

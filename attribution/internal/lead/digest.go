@@ -118,6 +118,13 @@ type digester struct {
 	spare    []formula
 }
 
+// digestAlone takes no earlier moment to move, so one digester can serve all graphs.
+func (d *digester) digestAlone(s *stretch) *Digest {
+	d.formulas, d.firsts = d.formulas[:0], d.firsts[:0]
+	return d.digest(s)
+}
+
+// digest returns knots that last until it is called again.
 func (d *digester) digest(s *stretch) *Digest {
 	for len(d.firsts) > 1 && isOutOfReach(d.firsts[1], s.first) {
 		d.formulas = slices.Delete(d.formulas, 0, int(d.firsts[1]-d.firsts[0]))
@@ -157,7 +164,7 @@ func (d *digester) digest(s *stretch) *Digest {
 	for _, last := range s.ends {
 		d.ends = append(d.ends, end{last.Time, *formulaOf(max(int(last.ID)-int(s.first), -reach))})
 	}
-	d.spare, d.knots = d.knots, slices.Clone(d.knots)
+	d.spare = d.knots
 	return d.Digest
 }
 
@@ -178,7 +185,7 @@ func (d *digester) formulaOfEarlier(id int64) *formula {
 		return d.imported[id]
 	}
 	f := only(0)
-	if id > 0 {
+	if id >= int64(d.firsts[0]) {
 		back := 1
 		for int64(d.firsts[len(d.firsts)-1-back]) > id {
 			back++

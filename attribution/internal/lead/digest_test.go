@@ -47,7 +47,7 @@ func TestDigestsForecastAsTheWholeGraphDoes(t *testing.T) {
 				continue
 			}
 			g.Cut(1)
-			forecast.Add(g.Replay(nil))
+			forecast.Add(g.Digest(nil))
 			for _, end := range last {
 				for set := range want {
 					want[set] = max(want[set], end.Time-leads[end.ID][set])

@@ -16,10 +16,11 @@ const (
 // Gains adds up what removing each site, or each group of sites that mask each
 // other, would save. The zero value is ready for use, by any number of graphs.
 type Gains struct {
-	sites   map[Site]*history
-	leads   []int64 // the given ones stay 0
-	removed []bool
-	replays int
+	sites    map[Site]*history
+	leads    []int64 // the given ones stay 0
+	removed  []bool
+	replays  int
+	digester digester
 }
 
 // unit is sites that go together in one stretch, and what they gain there.
@@ -28,7 +29,8 @@ type unit struct {
 	gain    int64
 }
 
-func (g *Gains) replay(s *stretch) {
+func (g *Gains) replay(s *stretch, digest *Digest) {
+	s.digest = digest
 	candidates := s.candidates()
 	if len(candidates) == 0 {
 		return

@@ -174,15 +174,33 @@ func (g *Graph) Due(time int64) (last ID, due bool) {
 	return g.cuts[0].last, true
 }
 
-// Replay adds the first stretch to some gains, unless they are nil, and drops it.
-func (g *Graph) Replay(gains *Gains) *Digest {
-	c := g.cuts[0]
-	moments, waits := int(c.last-g.dropped), c.waits-g.droppedWaits
-	s := stretch{first: g.dropped + 1, moments: g.moments[:moments], waits: g.waits[:waits], ends: c.ends, time: c.time}
-	if s.digest = g.digester.digest(&s); gains != nil {
-		gains.replay(&s)
+// Replay adds the first stretch to some gains, and drops it.
+func (g *Graph) Replay(gains *Gains) {
+	s := g.first()
+	gains.replay(s, gains.digester.digestAlone(s))
+	g.dropFirst()
+}
+
+// Digest is Replay for a graph that a Forecast follows, and returns what that needs.
+// The gains may be nil.
+func (g *Graph) Digest(gains *Gains) *Digest {
+	s := g.first()
+	digest := g.digester.digest(s)
+	digest.knots = slices.Clone(digest.knots)
+	if gains != nil {
+		gains.replay(s, digest)
 	}
-	g.dropped, g.droppedWaits = c.last, c.waits
-	g.moments, g.waits, g.cuts = slices.Delete(g.moments, 0, moments), slices.Delete(g.waits, 0, waits), slices.Delete(g.cuts, 0, 1)
-	return s.digest
+	g.dropFirst()
+	return digest
+}
+
+func (g *Graph) first() *stretch {
+	c := g.cuts[0]
+	return &stretch{first: g.dropped + 1, moments: g.moments[:c.last-g.dropped], waits: g.waits[:c.waits-g.droppedWaits], ends: c.ends, time: c.time}
+}
+
+func (g *Graph) dropFirst() {
+	c := g.cuts[0]
+	g.moments, g.waits = slices.Delete(g.moments, 0, int(c.last-g.dropped)), slices.Delete(g.waits, 0, c.waits-g.droppedWaits)
+	g.dropped, g.droppedWaits, g.cuts = c.last, c.waits, slices.Delete(g.cuts, 0, 1)
 }
