@@ -1,14 +1,53 @@
 package main
 
 import (
+	"fmt"
 	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"gpublame/internal/harness"
 )
+
+// runOrShowHang logs the stacks of a program that runs for too long, and kills it,
+// so that gpublame still writes its profile and report.
+func runOrShowHang(t *testing.T, gpublame *harness.Command, limit time.Duration) harness.Result {
+	t.Helper()
+	pid, shown := gpublame.Start().Process.Pid, make(chan struct{})
+	timer := time.AfterFunc(limit, func() {
+		defer close(shown)
+		lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
+		for _, list := range lists {
+			children, _ := os.ReadFile(list)
+			for child := range strings.FieldsSeq(string(children)) {
+				if name, _ := os.ReadFile("/proc/" + child + "/comm"); !strings.HasPrefix(string(name), "python") {
+					continue
+				}
+				stacks, err := exec.Command("timeout", "25", "cuda-gdb", "-batch", "-p", child, "-ex", "thread apply all bt 30").CombinedOutput()
+				t.Errorf("still running after %v (%v):\n%s", limit, err, stacks)
+				number, _ := strconv.Atoi(child)
+				_ = syscall.Kill(number, syscall.SIGKILL)
+			}
+		}
+		// In case the program was not found.
+		time.Sleep(5 * time.Second)
+		_ = gpublame.Process.Signal(syscall.SIGINT)
+	})
+	defer func() {
+		if !timer.Stop() {
+			<-shown
+		}
+	}()
+	return gpublame.Wait()
+}
 
 func TestWrappedLibrariesOnHardware(t *testing.T) {
 	needGPU(t)
@@ -20,7 +59,7 @@ func TestWrappedLibrariesOnHardware(t *testing.T) {
 		parallel(t, name, func(t *testing.T) {
 			command := []string{"python3", harness.Path(t, "testdata/gpu/libraries.py"), name}
 			alone := runOnGPU(t, command).Start()
-			run := recordOnGPU(t, append([]string{"--wrap", "all"}, command...)...).Run()
+			run := runOrShowHang(t, recordOnGPU(t, append([]string{"--wrap", "all"}, command...)...), 45*time.Second)
 			if bare := alone.Wait(); bare.Status != 0 || run.Status != 0 || run.Stdout != bare.Stdout {
 				t.Fatalf("the result differs.\nAlone: %v\nRecorded: %v", bare, run)
 			}

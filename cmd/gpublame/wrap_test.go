@@ -84,6 +84,13 @@ func TestHostTimeInALibraryIsUnderItsCall(t *testing.T) {
 	wantSum(t, p, "host_time", "private_computing", 0)
 }
 
+func TestASampleWaitsForNoLockThatALibrarysCallHolds(t *testing.T) {
+	t.Parallel()
+	program, part := linkedTo(t, blas(t, "libcublas.so.13", 13, versioned)), blas(t, "libcublas.so.12", 12, versioned)[0]
+	p := harness.Record(t, "--wrap", "all", program, "loads", part).Succeed().Profile
+	wantStack(t, p, "host_time", "cublasSetLoggerCallback state=running", "loads > cublasSetLoggerCallback")
+}
+
 func TestALibraryIsFoundByDlsymUnderAWheelsName(t *testing.T) {
 	t.Parallel()
 	wheel := blas(t, "libcublas-0123abcd.so.12", 12)

@@ -30,10 +30,11 @@ static struct gb_site interrupted_site(struct gb_thread *thread, const ucontext_
   struct gb_site site = {0};
   if (gb_in_library((void *)registers.sp)) {
     site.callee = (struct gb_callee){gb_library_call.function, gb_library_call.function};
-    site.stack = gb_call_stack(thread, gb_library_call.frame);
-  } else {
-    site.stack = gb_interrupted_stack(thread, &registers);
+    /* The stack starts inside the instruction that made that call. */
+    const uint64_t *frame = gb_library_call.frame;
+    registers = (struct gb_registers){.pc = frame[1] - 1, .sp = (uint64_t)(frame + 2), .fp = frame[0]};
   }
+  site.stack = gb_interrupted_stack(thread, &registers);
   site.python = gb_python_stack(thread, true);
   return site;
 }

@@ -35,6 +35,23 @@ CASE(computes) {
   start_gpu();
 }
 
+static const char *part;
+
+/* As cuDNN does with its parts. Each unloading makes the stack a new one. */
+static void load_parts(void) {
+  for (double end = cpu_ms() + 400; cpu_ms() < end;) {
+    void *handle = open_privately(part);
+    for (int i = 0; i < 200; i++) EXPECT(dlsym(handle, "cublasSdot_v2"));
+    dlclose(handle);
+  }
+}
+
+CASE(loads) {
+  start_gpu();
+  part = arguments[0];
+  CHECK(cublasSetLoggerCallback(load_parts));
+}
+
 CASE(repeat) {
   start_gpu();
   PRINT_MS("calls", for (int left = atoi(arguments[0]); left; left--) cublasGetVersion_v2());
