@@ -44,7 +44,7 @@ func withoutCloneSuffix(symbol string) string {
 }
 
 func demangled(symbol string) (n name, ok bool) {
-	if len(symbol) > longestMangled || !strings.HasPrefix(symbol, "_Z") && !strings.HasPrefix(symbol, "_R") {
+	if len(symbol) > longestMangled || !strings.HasPrefix(symbol, "_Z") && !strings.HasPrefix(symbol, "_R") || isOverqualified(symbol) {
 		return nil, false
 	}
 	// The demangler was not written for hostile input, and passes on a panic of the runtime.
@@ -55,6 +55,19 @@ func demangled(symbol string) (n name, ok bool) {
 		return nil, false
 	}
 	return parseName(text), true
+}
+
+// isOverqualified finds a type with hundreds of consts and stars. The demangler's
+// time grows with the square of their number, to half a minute.
+func isOverqualified(symbol string) bool {
+	const modifiers, most = "rVKPROCGDop", 256
+	run := 0
+	for i := 0; i < len(symbol) && run <= most; i++ {
+		if run++; strings.IndexByte(modifiers, symbol[i]) < 0 {
+			run = 0
+		}
+	}
+	return run > most
 }
 
 // short writes a name with its scopes, and each list of arguments small.

@@ -105,6 +105,14 @@ func TestKernelNamesThatNoHostCompilerMakes(t *testing.T) {
 	}
 }
 
+func TestAnAbsurdTypeIsNotDemangled(t *testing.T) {
+	for count, want := range map[int]string{3: "f<", 30_000: "_Z1fIKKK"} {
+		if got := FunctionName("_Z1fI" + strings.Repeat("K", count) + "iE"); !strings.HasPrefix(got, want) {
+			t.Errorf("with %d consts the name is %.40q, want it to start with %q", count, got, want)
+		}
+	}
+}
+
 func FuzzNames(f *testing.F) {
 	for symbol, text := range functionNames() {
 		f.Add(symbol)
