@@ -1,10 +1,16 @@
 # Needs Go and a C compiler. TESTFLAGS is passed to go test: make test TESTFLAGS=-race
 
-.PHONY: build demo test sanitize bench
+.PHONY: build demo test sanitize bench packages
 
-# The flag is target.LinkFlag, which lets the program inherit ignored and blocked signals.
+# -E is target.LinkFlag, which lets the program inherit ignored and blocked signals.
+COMMIT = $(shell test -e .git && git describe --always --dirty --abbrev=40 --exclude='*')
 build:
-	CGO_ENABLED=0 go build -ldflags=-E=gpublame/internal/target.entry -o build/gpublame ./cmd/gpublame
+	CGO_ENABLED=0 go build -trimpath -ldflags='-E=gpublame/internal/target.entry -X=gpublame/internal/version.commit=$(COMMIT)' \
+		-o build/gpublame ./cmd/gpublame
+
+# A tarball, a .deb and a wheel, in build/packages; see docs/install.md. For Grace: make packages ARCH=arm64
+packages:
+	CGO_ENABLED=0 go run -trimpath ./internal/packages $(if $(filter command line,$(origin ARCH)),-arch $(ARCH))
 
 demo: build
 	build/gpublame demo

@@ -27,6 +27,8 @@ func main() {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(recordCommand(&outcome), traceCommand(&outcome), reportCommand(), viewCommand(), timelineCommand(), checkCommand(), whatifCommand(), skiplistCommand(), genCommand(), demoCommand(&outcome), doctorCommand())
+	root.AddCommand(manualCommand())
+	addVersion(root)
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, command.CommandPath())
 	})

@@ -1,6 +1,6 @@
 // Package cbuild compiles embedded C with the machine's compiler, once: the
 // result is cached by content, architecture and glibc version, in a folder that
-// only this user can write.
+// only this user can write. A packaged gpublame unpacks its results there instead.
 package cbuild
 
 import (
@@ -43,14 +43,20 @@ func Files(tree fs.FS) (map[string][]byte, error) {
 	return files, err
 }
 
-// Build returns the folder that holds the recipe's sources and results. Its path
-// is fit for LD_PRELOAD. Concurrent builds of one recipe are safe.
+// Build returns the folder that holds the recipe's results, and its sources unless they came prebuilt.
+// Its path is fit for LD_PRELOAD. Concurrent builds of one recipe are safe.
 func Build(recipe Recipe) (string, error) {
-	flags := append([]string{"-Wall", "-Wextra"}, strings.Fields(os.Getenv("GPUBLAME_CFLAGS"))...)
+	flags := append([]string{"-Wall", "-Wextra"}, extraFlags()...)
 	name := recipe.Name + "-" + recipe.key(flags)
+	fill := func(folder string) error { return recipe.run(folder, flags) }
+	if results := prebuilt(name); results != nil {
+		fill = func(folder string) error { return unpack(results, folder) }
+	} else if len(recipe.Stages) > 0 {
+		name += "-" + recipe.machineKey()
+	}
 	var problems []error
 	for _, candidate := range caches() {
-		folder, err := recipe.buildIn(candidate, name, flags)
+		folder, err := buildIn(candidate, name, fill)
 		if err == nil {
 			return folder, nil
 		}
@@ -62,10 +68,12 @@ func Build(recipe Recipe) (string, error) {
 	return "", fmt.Errorf("no folder can hold the built library; name one of your own in %s:\n%w", cacheVariable, errors.Join(problems...))
 }
 
+func extraFlags() []string { return strings.Fields(os.Getenv("GPUBLAME_CFLAGS")) }
+
 // compilerError is a failure that another folder would not mend.
 type compilerError struct{ error }
 
-func (r Recipe) buildIn(candidate cache, name string, flags []string) (string, error) {
+func buildIn(candidate cache, name string, fill func(folder string) error) (string, error) {
 	cache, err := candidate.open()
 	if err != nil {
 		return "", err
@@ -80,7 +88,7 @@ func (r Recipe) buildIn(candidate cache, name string, flags []string) (string, e
 		return "", errors.Unwrap(err)
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
-	if err := r.run(scratch, flags); err != nil {
+	if err := fill(scratch); err != nil {
 		return "", err
 	}
 	if err := install(scratch, folder); err != nil {
@@ -96,9 +104,21 @@ var glibcVersion = sync.OnceValue(func() []byte {
 	return version
 })
 
+// machineKey covers what key leaves out: the glibc, and where other builds lie.
+func (r Recipe) machineKey() string {
+	return fmt.Sprintf("%.4x", sha256.Sum256(fmt.Appendf(nil, "%q %q", glibcVersion(), r.Stages)))
+}
+
+// key is the same on every machine of one architecture.
 func (r Recipe) key(flags []string) string {
 	hash := sha256.New()
-	hash.Write(fmt.Appendf(nil, "%s %q %q %q", runtime.GOARCH, glibcVersion(), flags, r.Stages))
+	hash.Write(fmt.Appendf(nil, "%s %q", runtime.GOARCH, flags))
+	for _, stage := range r.Stages {
+		for _, arguments := range stage {
+			hash.Write(fmt.Appendf(nil, "%q", anywhere(arguments)))
+		}
+		hash.Write([]byte{'\n'})
+	}
 	for _, path := range slices.Sorted(maps.Keys(r.Files)) {
 		hash.Write(fmt.Appendf(nil, "%q %d", path, len(r.Files[path])))
 		hash.Write(r.Files[path])
@@ -113,16 +133,10 @@ func (r Recipe) run(folder string, flags []string) error {
 		executable, err = filepath.Abs(executable)
 	}
 	if err != nil && len(r.Stages) > 0 {
-		return compilerError{fmt.Errorf("no C compiler %q was found; install gcc, or name a compiler in CC", compiler[0])}
+		return compilerError{fmt.Errorf("no C compiler %q was found%s; install gcc, or name a compiler in CC", compiler[0], whyNotPrebuilt())}
 	}
-	for path, content := range r.Files {
-		path = filepath.Join(folder, path)
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-			return err
-		}
-		if err := os.WriteFile(path, content, 0o600); err != nil {
-			return err
-		}
+	if err := writeFiles(folder, r.Files, 0o600); err != nil {
+		return err
 	}
 	for _, stage := range r.Stages {
 		var group errgroup.Group
@@ -134,6 +148,19 @@ func (r Recipe) run(folder string, flags []string) error {
 			})
 		}
 		if err := group.Wait(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeFiles(folder string, files map[string][]byte, mode fs.FileMode) error {
+	for path, content := range files {
+		path = filepath.Join(folder, path)
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, content, mode); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	_ "embed"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,13 +36,7 @@ type Program struct {
 // starts and has a device, and otherwise on the simulation. It has a Python part
 // if the machine has a Python that gpublame can read.
 func Build() (Program, error) {
-	simulation, err := sim.Build()
-	if err != nil {
-		return Program{}, err
-	}
-	files := map[string][]byte{"pipeline.c": source}
-	flags := append([]string{"-O2", "-g"}, simulation.LinkDriver()...)
-	path, err := simulation.Compile("pipeline", files, flags...)
+	simulation, path, err := compile("pipeline")
 	if err != nil {
 		return Program{}, err
 	}
@@ -52,13 +47,34 @@ func Build() (Program, error) {
 	if exec.Command("python3", "-c", "import ctypes, sys; sys.exit(sys.version_info < (3, 9))").Run() != nil {
 		return program, nil
 	}
-	library, err := simulation.Compile("libpipeline.so", files, append(flags, "-shared", "-fPIC")...)
+	library, err := compileLibrary()
 	if err != nil {
 		return Program{}, err
 	}
 	folder, err := cbuild.Build(cbuild.Recipe{Name: "demo-script", Files: map[string][]byte{"evaluate.py": script}})
 	program.Command = []string{"python3", filepath.Join(folder, "evaluate.py"), library}
 	return program, err
+}
+
+// Prebuild builds the programs that packages carry.
+func Prebuild() error {
+	if _, _, err := compile("pipeline"); err != nil {
+		return err
+	}
+	_, err := compileLibrary()
+	return err
+}
+
+func compile(name string, flags ...string) (simulation sim.Installation, path string, err error) {
+	if simulation, err = sim.Build(); err == nil {
+		path, err = simulation.Compile(name, map[string][]byte{"pipeline.c": source}, slices.Concat([]string{"-O2", "-g"}, simulation.LinkDriver(), flags)...)
+	}
+	return simulation, path, err
+}
+
+func compileLibrary() (string, error) {
+	_, path, err := compile("libpipeline.so", "-shared", "-fPIC")
+	return path, err
 }
 
 // findsRealGPU checks the name too, as our own environment may lead to the simulation.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"gpublame/internal/cbuild"
 	"gpublame/internal/screen"
 	"gpublame/wrappers"
 )
@@ -87,9 +88,15 @@ func (e *examination) checkCompiler() Check {
 	if err == nil {
 		e.programs, err = buildPrograms()
 	}
+	if err != nil && cbuild.UsesPrebuilt() {
+		return failed(err.Error(), "gpublame needs no compiler, but a folder of your own that is not mounted noexec. GPUBLAME_CACHE names one.")
+	}
 	if err != nil {
 		return failed(err.Error(), "gpublame needs a C compiler with glibc's headers (apt install gcc libc6-dev, or dnf install gcc), "+
 			"and a folder of your own that is not mounted noexec. CC names the one, and XDG_CACHE_HOME the other.")
+	}
+	if cbuild.UsesPrebuilt() {
+		return works("not needed: the library is prebuilt, and unpacked in %s", filepath.Dir(filepath.Dir(library)))
 	}
 	return works("the library is built, in %s", filepath.Dir(filepath.Dir(library)))
 }

@@ -39,6 +39,12 @@ type programs struct {
 	probe, scene, sceneLibrary, script string
 }
 
+// Prebuild builds the programs that packages carry.
+func Prebuild() error {
+	_, err := buildPrograms()
+	return err
+}
+
 func buildPrograms() (p programs, err error) {
 	if p.simulation, err = sim.Build(); err != nil {
 		return p, err

@@ -5,7 +5,9 @@ import (
 	"encoding/hex"
 	"hash/crc32"
 	"io"
+	"os"
 	"path/filepath"
+	"strings"
 )
 
 // SystemDebugFolder is where distributions install separate debug files.
@@ -88,6 +90,20 @@ func pathsByBuildID(root, id string) []string {
 		return nil
 	}
 	return []string{filepath.Join(root, ".build-id", id[:2], id[2:]+".debug")}
+}
+
+// Locate resolves a source's path that leads out of the build folder, as those of a
+// relocatable build do, if the source is still there beside this file.
+func (f *File) Locate(source string) string {
+	if !strings.HasPrefix(source, "../") {
+		return source
+	}
+	if folder, ok := f.folder(); ok {
+		if _, err := os.Stat(filepath.Join(folder, source)); err == nil {
+			return filepath.Join(folder, source)
+		}
+	}
+	return source
 }
 
 // folder follows links, since a program is often opened as /proc/PID/exe.

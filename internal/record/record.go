@@ -58,7 +58,7 @@ func Run(options Options) (*Result, error) {
 	if err := collect.CheckCUPTISetting(); err != nil {
 		return nil, err
 	}
-	tables := options.List.Tables()
+	tables := wrappers.Covering(options.List.Tables())
 	library, err := wrappers.BuildLibrary(tables)
 	if err != nil {
 		return nil, err

@@ -63,7 +63,7 @@ func (t *Table) Lookup(address uint64) []Frame {
 	var frames []Frame
 	for _, f := range found {
 		if frame := t.named(rawName{f.Symbol, f.Name}); frame.Function != "" {
-			frame.File, frame.Line = f.File, f.Line
+			frame.File, frame.Line = t.file.Locate(f.File), f.Line
 			frames = append(frames, frame)
 		}
 	}

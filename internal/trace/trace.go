@@ -119,10 +119,11 @@ func (s *session) prepare() (err error) {
 	if err := s.createOutputs(); err != nil {
 		return err
 	}
-	if s.library, err = wrappers.BuildTraceLibrary(s.Tables); err != nil {
+	built := wrappers.Covering(s.Tables)
+	if s.library, err = wrappers.BuildTraceLibrary(built); err != nil {
 		return err
 	}
-	s.functions, s.failedOnly, s.kernels = newFunctions(s.Tables, syntax{s.JSON}, s.Filter), s.FailedOnly, map[string][]byte{}
+	s.functions, s.failedOnly, s.kernels = newFunctions(built, syntax{s.JSON}, s.Filter), s.FailedOnly, map[string][]byte{}
 	s.peers, err = collect.ListenForPeers()
 	return err
 }
@@ -166,7 +167,9 @@ func (s *session) settings() []string {
 	duties := make([]byte, len(s.functions)-1)
 	for i := range duties {
 		// Any of a chosen driver's functions may be missing.
-		if f := &s.functions[i+1]; f.isNeeded() || s.driver != nil && f.forms.table.Kind == wrappers.Driver {
+		f := &s.functions[i+1]
+		chosen := slices.ContainsFunc(s.Tables, func(table wrappers.Table) bool { return table.Name == f.forms.table.Name })
+		if chosen && f.isNeeded() || s.driver != nil && f.forms.table.Kind == wrappers.Driver {
 			duties[i] = shared.DutyNote
 		} else {
 			duties[i] = shared.DutySkip
