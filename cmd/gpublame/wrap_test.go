@@ -76,6 +76,19 @@ func TestALibraryThatIsNotChosenOrIsSkippedShowsItsOwnFrames(t *testing.T) {
 	}
 }
 
+// .ci/install runs this on a package too, where one library serves for every choice.
+func TestALibraryThatIsNotChosenIsLeftOutBesideOneThatIs(t *testing.T) {
+	t.Parallel()
+	program := linkedTo(t, blas(t, "libcublas.so.13", 13, versioned))
+	p := harness.Record(t, "--wrap", "cusolver", program, "waits").Succeed().Profile
+	wantStack(t, p, "syncs", "solve", "solve > cusolverDnSgetrf")
+	wantStack(t, p, "syncs", "dot", "private_work > cudaStreamSynchronize")
+	log := traceOf(t, "--wrap", "cusolver", program, "waits").Succeed().Stderr
+	if wantText(t, log, "cusolverDnSgetrf("); strings.Contains(log, "cublas") {
+		t.Errorf("the trace has calls of cuBLAS:\n%s", log)
+	}
+}
+
 func TestHostTimeInALibraryIsUnderItsCall(t *testing.T) {
 	t.Parallel()
 	p := harness.Record(t, "--wrap", "all", linkedTo(t, blas(t, "libcublas.so.13", 13, versioned)), "computes").Succeed().Profile
