@@ -27,6 +27,7 @@ func TestMemoryStaysFlat(t *testing.T) {
 	}{
 		{"never syncs", CriticalPath, neverSyncs},
 		{"never syncs, overlap", Overlap, neverSyncs},
+		{"always finds the queue full", CriticalPath, fullQueue},
 		{"ping-pong", CriticalPath, pingPong},
 		{"many streams", CriticalPath, manyStreams},
 		{"idle device", CriticalPath, idleDevice},

@@ -120,6 +120,20 @@ func neverSyncs(f *feeder) func() {
 	}
 }
 
+// fullQueue is a service that the GPU holds up in every launch.
+func fullQueue(f *feeder) func() {
+	return func() {
+		for range 20 {
+			f.launch(streamA, 100*us)
+			f.now += 200 * us
+			f.batch.Calls[len(f.batch.Calls)-1].End = f.now - us
+		}
+		f.now -= 10 * us
+		f.sample(1, Sample{State: Running, Stack: 1})
+		f.now += 10 * us
+	}
+}
+
 func pingPong(f *feeder) func() {
 	return func() {
 		f.launch(streamA, 2*us)

@@ -28,7 +28,10 @@ import (
 // BenchmarkCommands times the commands that read a run, through the binary, and gives
 // their processor time and peak memory. docs/speed.md has the results.
 func BenchmarkCommands(b *testing.B) {
-	b.Run("none", func(b *testing.B) { timeCommands(b, b.TempDir(), "skiplist", "demo") })
+	b.Run("none", func(b *testing.B) {
+		harness.Gpublame(b, "demo").Succeed() // fills the cache
+		timeCommands(b, b.TempDir(), "skiplist", "demo")
+	})
 	for _, input := range []string{"two_items", "threads", "stacks", "long"} {
 		b.Run(input, func(b *testing.B) {
 			folder := folderWithRecording(b, input)
