@@ -109,6 +109,10 @@ static void *do_deeds(void *seed) {
 CASE(mixed) {
   settings = arguments;
   uint64_t seed = mix(atol(arguments[0]));
+  /* While SIGCONT is ignored, Linux can give a child in mid-fork its group's SIGSTOP
+   * and not the SIGCONT after it, which hangs the program with no gpublame too. */
+  sigset_t resume;
+  CHECK(sigemptyset(&resume) || sigaddset(&resume, SIGCONT) || sigprocmask(SIG_BLOCK, &resume, NULL));
   printf("pid=%d\n", getpid());
   while (getchar() != EOF) {}
   start_gpu();
