@@ -137,6 +137,7 @@ type Blame struct {
 	// gain of each such group is on its last member. No stack is in two.
 	Together [][]StackID
 	Timed    bool // some process had GPU times
+	Lags     bool // of a part: some of it was not yet known, and is counted in a later one
 
 	Kernels         int64 // kernels that have a GPU record
 	UnmatchedWork   int64 // GPU records whose launch was not seen

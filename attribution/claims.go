@@ -8,7 +8,7 @@ func (e *Engine) receive(records []Work) {
 	for i := range records {
 		record := &records[i]
 		if p == nil || p.id != record.Process {
-			p, e.counts.Timed = e.process(record.Process), true
+			p, e.timed = e.process(record.Process), true
 		}
 		deadline := record.Start
 		if !record.isTimed() {
@@ -44,14 +44,15 @@ func (e *Engine) adoptOrphans(p *process, until int64) {
 		record := &due[i].item
 		// Nothing places a record with no times outside the window.
 		inside := !record.isTimed() || e.window.holds(record.Start)
-		origin := e.count(record, Key{}, inside)
+		origin := e.count(record, Key{}, record.Start, inside)
 		if inside {
-			e.counts.UnmatchedWork++
+			_, counts := e.booksAt(record.Start)
+			counts.unmatched++
 		}
 		if record.isTimed() {
 			if p.lost.passTo(record.Start); inside && p.lost.count > 0 {
 				p.lost.count--
-				origin.Launches--
+				e.rowAt(origin, record.Start).Launches--
 			}
 			w := &work{launched: record.Start, returned: record.Start, orphan: true}
 			w.describe(record, origin)

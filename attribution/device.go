@@ -12,6 +12,12 @@ type device struct {
 	// latest such work of some stream is not over.
 	doubtedUntil int64
 	doubts       map[*stream]*work
+	// The latest work that had a thread, for a gap that an edge cuts before its end is known.
+	feeder *thread
+	fedBy  *row
+	// Of the gap that an edge last cut: where, and when it began.
+	cutAt, cutGapStart int64
+	longestGap         int64 // of those that may repeat
 	// What threads did in the open gap, between these times.
 	tallies                   map[*thread]*tally
 	talliedFrom, talliedUntil int64

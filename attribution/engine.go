@@ -25,7 +25,10 @@ type Engine struct {
 	policy    Policy
 	ledger    ledger
 	window    window
-	counts    Blame
+	edges     edges
+	charged   *ledger // where the wait that is being blamed is booked
+	counts    counts
+	timed     bool
 	gains     lead.Gains
 	whatIf    *WhatIf // takes the place of gains
 	skipsGain bool
@@ -74,10 +77,12 @@ type Engine struct {
 
 // New returns an engine that divides waits by the given policy.
 func New(policy Policy) *Engine {
-	return &Engine{
-		policy: policy, step: callsInStep, firstLaunch: forever, window: newWindow(),
+	e := &Engine{
+		policy: policy, step: callsInStep, firstLaunch: forever, window: newWindow(), edges: edges{next: forever},
 		threadsByID: map[ThreadID]*thread{}, processes: map[ProcessID]*process{}, devices: map[DeviceID]*device{},
 	}
+	e.charged = &e.ledger
+	return e
 }
 
 // SkipGain leaves gain out, to save time. It must be called before Add.
@@ -90,7 +95,7 @@ func (e *Engine) Add(batch *Batch) {
 	}
 	for _, change := range batch.Coverage {
 		e.process(change.Process).addCoverage(change)
-		e.counts.Timed = e.counts.Timed || change.Coverage == FullTiming || change.Coverage == PartialTiming
+		e.timed = e.timed || change.Coverage == FullTiming || change.Coverage == PartialTiming
 	}
 	for i := range batch.Calls {
 		call := &batch.Calls[i]
@@ -115,6 +120,9 @@ func (e *Engine) Add(batch *Batch) {
 		}
 	}
 	e.window.edges = append(e.window.edges, batch.Window...)
+	for _, time := range batch.Edges {
+		e.edges.add(time)
+	}
 	e.watermark = min(max(e.watermark, batch.Watermark), endOfRun)
 	e.receive(batch.Work)
 
@@ -122,13 +130,15 @@ func (e *Engine) Add(batch *Batch) {
 	// the whole linear even when the watermark lags far behind.
 	e.fresh += len(batch.Threads) + len(batch.Calls) + len(batch.Notes) + len(batch.Work) +
 		len(batch.Samples) + len(batch.Coverage) + len(batch.Exits) + len(batch.Window)
-	if e.watermark > e.horizon && e.fresh > e.held/4 {
+	if e.edges.next <= batch.Deadline {
+		e.meetDeadline(batch.Deadline, batch.Overdue)
+	} else if e.watermark > e.horizon && (e.fresh > e.held/4 || e.watermark > e.edges.next) {
 		e.advance()
 	}
 }
 
-// Finish applies whatever is still held, and returns the result. The engine
-// must not be used afterwards.
+// Finish applies whatever is still held, and returns the result. Afterwards
+// nothing may be done but to end parts.
 func (e *Engine) Finish() *Blame {
 	e.watermark = endOfRun
 	e.advance()
@@ -138,16 +148,26 @@ func (e *Engine) Finish() *Blame {
 	for _, p := range e.processes {
 		e.finishCourse(p)
 	}
-	blame := e.counts
-	blame.Together = e.together()
-	blame.Rows, blame.Window = e.settlePhases().rows(), e.window.totals
-	for _, d := range e.devices {
+	blame := &Blame{
+		Window: e.window.totals, Timed: e.timed,
+		Kernels: e.counts.kernels, UnmatchedWork: e.counts.unmatched, UntimedLaunches: e.counts.untimed,
+	}
+	booked := &e.ledger
+	if len(e.edges.parts) == 0 {
+		blame.Together = e.together()
+	} else {
+		e.handOut()
+		e.edges.last, e.edges.lags = forever, false
+		booked, blame.Together = &e.edges.whole.ledger, membersOf(e.edges.whole.together)
+	}
+	totals := map[DeviceID]*DeviceTotals{}
+	for id, d := range e.devices {
 		if d.started {
-			blame.Devices = append(blame.Devices, d.totals)
+			totals[id] = &d.totals
 		}
 	}
-	slices.SortFunc(blame.Devices, func(a, b DeviceTotals) int { return cmp.Compare(a.Device, b.Device) })
-	return &blame
+	e.settle(blame, booked, totals, 0)
+	return blame
 }
 
 // advance runs each stage as far as the one before it allows. No stage looks at
@@ -187,6 +207,7 @@ func (e *Engine) catchUp() {
 	e.countSamples()
 
 	explained := e.sampledUntil - sampleReach
+	e.reachEdges(explained)
 	e.forgotten = explained
 	for _, d := range e.devices {
 		e.forgotten = min(e.forgotten, e.explainGaps(d, explained))

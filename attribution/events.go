@@ -175,6 +175,7 @@ type Sample struct {
 	OnPeer       bool // blocked on another thread or process, not on a sleep or a file
 	OnGIL        bool // blocked on its interpreter's lock; implies OnPeer
 	HoldsGIL     bool
+	OnRequest    bool // blocked on a socket that it serves; implies OnPeer
 }
 
 // Thread introduces a thread, no later than the batch with its first event.
@@ -228,6 +229,15 @@ type Batch struct {
 	Coverage []CoverageChange
 	Exits    []ThreadExit
 	Window   []WindowEdge
+
+	// Edges are the times, in order, at which the run is cut into parts. Each comes
+	// before the watermark passes it.
+	Edges []int64
+	// The parts that end by Deadline cannot wait for later batches. Overdue has the
+	// calls that began before it and have not returned, up to the watermark or the
+	// deadline. Kernel is the last that their thread launched, if they wait for it.
+	Deadline int64
+	Overdue  []Call
 
 	// Watermark promises that every call which started before it, every sample
 	// and window edge before it, and the notes and work of every call which ended before

@@ -74,11 +74,10 @@ func (e *Engine) reach(d *device, w *work) {
 			totals.Unknown += from - start
 			totals.Idle += w.start - from
 			if from < w.start {
-				e.blameGap(d, from, w)
+				e.blameGap(d, from, w.start, w)
 			}
 		}
-		busy := max(0, w.end-max(w.start, d.reached))
-		totals.Busy, w.origin.busy = totals.Busy+busy, w.origin.busy+busy
+		e.addBusy(d, w)
 		totals.LastEnd = max(totals.LastEnd, w.end)
 	}
 	if w.timed || d.started {
@@ -89,24 +88,42 @@ func (e *Engine) reach(d *device, w *work) {
 	}
 }
 
-// blameGap charges the time from start until w began.
-func (e *Engine) blameGap(d *device, start int64, w *work) {
-	device := d.totals.Device
-	count := divider{total: wholeGap, sum: w.start - start}
-	if w.orphan {
-		e.ledger.row(w.origin.withLeaf(Unknown)).addIdle(idle{w.start - start, wholeGap})
+func (e *Engine) addBusy(d *device, w *work) {
+	if d.fedBy != w.origin && (!w.orphan || d.feeder == nil) || d.feeder != w.thread && w.thread != nil {
+		d.fedBy, d.feeder = w.origin, w.thread
+	}
+	start := max(w.start, d.reached)
+	busy := max(0, w.end-start)
+	if d.totals.Busy += busy; w.end <= e.edges.next {
+		w.origin.busy += busy
 		return
 	}
-	handedOver := max(w.handedOver(), start)
+	for from, to := range e.edges.split(start, w.end) {
+		e.rowAt(w.origin, from).busy += to - from
+	}
+}
+
+// blameGap charges a gap that lasted until w began, or its piece up to an edge.
+func (e *Engine) blameGap(d *device, start, end int64, w *work) {
+	device := d.totals.Device
+	count, began := divider{total: wholeGap, sum: end - start}, start
+	if start == d.cutAt {
+		count.total, began = 0, d.cutGapStart
+	}
+	if d.cutGapStart = began; w.orphan {
+		e.ledger.row(w.origin.withLeaf(Unknown)).addIdle(idle{end - start, count.total})
+		return
+	}
+	handedOver := min(max(w.handedOver(), start), end)
 	var tag gapTag
-	if length := w.start - start; handedOver > start || length >= samplingPeriod {
+	if length := w.start - began; handedOver > start || length >= samplingPeriod {
 		did := e.tallyOf(d, w.thread, start, handedOver)
 		if length >= samplingPeriod {
-			tag = e.tagGap(w, length, did)
+			tag = e.tagGap(d, w, span{start, end}, length, did)
 		}
 		e.blameHost(w, did, handedOver-start, &count, tag)
 	}
-	if handedOver == w.start {
+	if handedOver == end {
 		return
 	}
 	rest := e.latencyOf(w.origin)
@@ -116,7 +133,7 @@ func (e *Engine) blameGap(d *device, start int64, w *work) {
 	if tag != (gapTag{}) {
 		rest = e.ledger.row(tag.on(rest.Key))
 	}
-	rest.addIdle(idle{w.start - handedOver, count.share(w.start - handedOver)})
+	rest.addIdle(idle{end - handedOver, count.share(end - handedOver)})
 }
 
 // blameHost charges part of a gap to what the launching thread did in it.

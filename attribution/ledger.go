@@ -26,9 +26,22 @@ func (r *row) add(v *Values) {
 	}
 }
 
+// take adds all that has been booked in another row.
+func (r *row) take(other *row) {
+	r.add(&other.Values)
+	r.busy += other.busy
+}
+
 func (r *row) addIdle(gaps idle) {
 	r.GPUIdle += gaps.time
 	r.Gaps += gaps.count
+}
+
+// counts is what is counted beside the rows.
+type counts struct{ kernels, unmatched, untimed int64 }
+
+func (c *counts) add(more counts) {
+	*c = counts{c.kernels + more.kernels, c.unmatched + more.unmatched, c.untimed + more.untimed}
 }
 
 // ledger holds one row per key, in an open-addressed table: Go's maps take
@@ -83,12 +96,18 @@ func (l *ledger) row(key Key) *row {
 	return s.row
 }
 
+func (l *ledger) all(yield func(*row) bool) {
+	for _, s := range l.slots {
+		if s.row != nil && !yield(s.row) {
+			return
+		}
+	}
+}
+
 func (l *ledger) rows() []Row {
 	rows := make([]Row, 0, l.used)
-	for _, s := range l.slots {
-		if s.row != nil {
-			rows = append(rows, s.row.Row)
-		}
+	for r := range l.all {
+		rows = append(rows, r.Row)
 	}
 	slices.SortFunc(rows, func(a, b Row) int { return compareKeys(&a.Key, &b.Key) })
 	roundGaps(rows)

@@ -47,6 +47,9 @@ func (e *Engine) paceCall(t *thread, call *Call, isSyncPoint bool) {
 	if p.isOn = !e.skipsGain && t.process.coverageAt(call.End) != NoTiming; !p.isOn {
 		return
 	}
+	if call.End >= e.edges.next && e.edges.after(c.calling.end) <= call.End {
+		c.graph.Cut(c.calling.end)
+	}
 	c.graph.CutIfLong(c.calling.end, isSyncPoint)
 	if c.calling.end == 0 {
 		c.calling.start = call.Start

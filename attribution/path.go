@@ -94,7 +94,7 @@ func (e *Engine) chargeWork(site, origin *row, via Via, time int64) {
 		waited.Leaf, waited.Device, waited.Stream = origin.Leaf, origin.Device, origin.Stream
 		caused.Reason, caused.Waiter = site.Reason, site.Stack
 		waited.Via, caused.Via = via, via
-		origin.site, origin.waited, origin.caused = site, e.ledger.row(waited), e.ledger.row(caused)
+		origin.site, origin.waited, origin.caused = site, e.charged.row(waited), e.charged.row(caused)
 	}
 	origin.waited.Wait += time
 	origin.caused.WaitCause += time
@@ -103,7 +103,7 @@ func (e *Engine) chargeWork(site, origin *row, via Via, time int64) {
 // chargeSite books time that no launch is to blame for.
 func (e *Engine) chargeSite(site *row, kind LeafKind, time int64) {
 	if time != 0 {
-		r := e.ledger.row(site.withLeaf(kind))
+		r := e.charged.row(site.withLeaf(kind))
 		r.Wait += time
 		r.WaitCause += time
 	}

@@ -19,6 +19,7 @@ type pause struct {
 // sampled is what the samples in a pause say.
 type sampled struct {
 	onPeer, unanswered, asleep int64 // the last two with no likely cause
+	serving                    int64 // blocked until a request came
 	saved, peerSaved           int64 // by faster host code: its own, and that of its helpers
 	running, blocked           bool
 	helpersWorkAhead           bool
@@ -75,6 +76,10 @@ func (e *Engine) paceSamples(t *thread, from, to int64) {
 
 func (e *Engine) addSample(sum *sampled, t *thread, sample *Sample) {
 	sum.running, sum.blocked = sum.running || sample.State != Blocked, sum.blocked || sample.State == Blocked
+	if sample.OnRequest {
+		sum.serving = addCapped(sum.serving, sample.Weight)
+		return
+	}
 	saved := e.whatIf.hostSaving(sample.Stack, sample.Weight)
 	if !sample.OnPeer || sample.OnGIL || t.firstCall > sample.Time {
 		if sum.saved += saved; sample.State == Blocked && !sample.OnPeer {
@@ -146,7 +151,7 @@ func (p *pause) settle() (own, other lead.Cause) {
 
 	own, other = p.causes(saved, follows)
 	// A server finishes one request before it waits for the next, which comes no sooner.
-	if !follows && (mostlyFills(s.unanswered, p.idle, shortestRequestWait) || mostlyFills(s.asleep, p.idle, shortestSleepPause)) {
+	if !follows && (s.serving > 0 || mostlyFills(s.unanswered, p.idle, shortestRequestWait) || mostlyFills(s.asleep, p.idle, shortestSleepPause)) {
 		other = lead.Cause{From: p.drained.From, Slack: p.drained.Slack + saved}
 	}
 	// Helpers that never rest give each result a fixed time after the last, however early it is asked for.

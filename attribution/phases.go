@@ -17,9 +17,13 @@ func (l *lifetime) extend(progress WorkID) {
 	l.first, l.last = min(l.first, progress), max(l.last, progress)
 }
 
-// recurs says whether the events went on while the main loop ran.
-func (l *lifetime) recurs(total WorkID) bool {
-	return l.count > 1 && l.last*startUpShare > total && (total-l.first)*shutDownShare >= total
+// recurs says whether the events went on while the main loop ran, between two stages of
+// progress. Those that come again from an earlier part of the run always do.
+func (l *lifetime) recurs(since, total WorkID) bool {
+	if since > 0 && l.first <= since {
+		return l.count > 1
+	}
+	return l.count > 1 && (l.last-since)*startUpShare > total-since && (total-l.first)*shutDownShare >= total-since
 }
 
 // siteHistory is what is known of the calls from one stack.
@@ -47,24 +51,34 @@ func (g gapTag) on(key Key) Key {
 	return key
 }
 
-// tagGap classifies a long gap by the launch that ended it, and what its thread did.
-func (e *Engine) tagGap(w *work, length int64, did *tally) gapTag {
-	site := e.history(w.origin.Stack)
+// tagGap classifies a long gap by the launch that ended it, and by what its thread did
+// in a piece of it, which is all of it unless an edge cuts it.
+func (e *Engine) tagGap(d *device, w *work, piece span, length int64, did *tally) gapTag {
+	isOpen, seen := w.id == 0, piece.end-piece.start
+	// One that goes on may yet become long enough.
+	mostly := func(time, least int64) bool { return mostlyFills(time, seen, 0) && (length >= least || isOpen) }
 	switch {
-	case w.origin.firstUse == w.id:
+	case !isOpen && w.origin.firstUse == w.id:
 		return gapTag{phase: OneOff}
-	case mostlyFills(did.unanswered, length, shortestPause) || mostlyFills(did.asleep, length, shortestSleepPause):
+	case mostly(did.unanswered, shortestPause) || mostly(did.asleep, shortestSleepPause):
 		return gapTag{phase: Pause}
+	case isOpen && length > unusualGap*d.longestGap:
+		return gapTag{phase: OneOff}
+	case isOpen:
+		return gapTag{}
 	}
-	site.longGaps.extend(w.id)
+	if piece.end == w.start {
+		e.history(w.origin.Stack).longGaps.extend(w.id)
+		d.longestGap = max(d.longestGap, length)
+	}
 	return gapTag{endedBy: w.origin.Stack}
 }
 
 // mostlyFills says whether some time is most of a gap that is no shorter than least.
 func mostlyFills(time, gap, least int64) bool { return time > gap/4*3 && gap >= least }
 
-// phaseOf settles a row's phase, now that the whole run is known.
-func (e *Engine) phaseOf(r *Row) Phase {
+// phaseOf settles a row's phase, now that the run or its part is known.
+func (e *Engine) phaseOf(r *Row, since WorkID) Phase {
 	history := &e.history(r.Stack).calls
 	switch {
 	case r.Phase != Repeating:
@@ -76,27 +90,24 @@ func (e *Engine) phaseOf(r *Row) Phase {
 	case r.Stack == 0 || history.count == 0:
 		return Repeating // a sample's stack, or an orphan's
 	}
-	if history.recurs(e.submitted) {
+	if history.recurs(since, e.submitted) {
 		return Repeating
 	}
 	return OneOff
 }
 
 // settlePhases returns a ledger in which every row has its final key.
-func (e *Engine) settlePhases() *ledger {
+func (e *Engine) settlePhases(booked *ledger, totals map[DeviceID]*DeviceTotals, since WorkID) *ledger {
 	var settled ledger
-	for _, s := range e.ledger.slots {
-		if s.row == nil {
-			continue
-		}
-		r, key := s.row, s.row.Key
-		if key.Phase = e.phaseOf(&r.Row); r.WaitCause == 0 {
+	for r := range booked.all {
+		key := r.Key
+		if key.Phase = e.phaseOf(&r.Row, since); r.WaitCause == 0 {
 			key.Waiter = 0
 		}
 		settled.row(key).add(&r.Values)
-		if d := e.devices[r.Device]; d != nil && key.Phase == Repeating {
-			d.totals.RepeatingBusy += r.busy
-			d.totals.RepeatingIdle += r.GPUIdle
+		if d := totals[r.Device]; d != nil && key.Phase == Repeating {
+			d.RepeatingBusy += r.busy
+			d.RepeatingIdle += r.GPUIdle
 		}
 	}
 	return &settled

@@ -67,8 +67,11 @@ func (e *Engine) shareAmong(sampled weights, t *thread, device DeviceID, gaps id
 	time, count := divider{total: gaps.time, sum: sum}, divider{total: gaps.count, sum: sum}
 	// The order decides where the rounding goes.
 	for _, key := range slices.SortedFunc(maps.Keys(sampled), compareActivities) {
-		r := e.ledger.row(tag.on(Key{Stack: key.stack, Meanwhile: key.meanwhile, Group: t.Group, Device: device, State: State(key.state)}))
-		r.addIdle(idle{time.share(sampled[key]), count.share(sampled[key])})
+		shown := tag.on(Key{Stack: key.stack, Meanwhile: key.meanwhile, Group: t.Group, Device: device, State: State(key.state)})
+		if key.state&servingBit != 0 {
+			shown.Phase = Pause
+		}
+		e.ledger.row(shown).addIdle(idle{time.share(sampled[key]), count.share(sampled[key])})
 	}
 }
 

@@ -45,6 +45,9 @@ func (q *queue[T]) push(from *stock[T]) *T {
 // front returns the first item of a queue that has one.
 func (q *queue[T]) front() *T { return &q.first.items[q.head] }
 
+// back returns the last item of a queue that has one.
+func (q *queue[T]) back() *T { return &q.last.items[q.tail-1] }
+
 // pop drops the first item, which stays readable until the stock is next taken from.
 func (q *queue[T]) pop(to *stock[T]) {
 	q.head++

@@ -23,7 +23,8 @@ func (e *Engine) countSamples() {
 			if sample.Time < e.firstLaunch {
 				key.Phase = OneOff
 			}
-			e.ledger.row(key).HostTime += sample.Weight
+			books, _ := e.booksAt(sample.Time)
+			books.row(key).HostTime += sample.Weight
 			t.samples = appendInOrder(t.samples, next)
 		}
 		if working := !waiting && sample.State == Running; working || sample.HoldsGIL {

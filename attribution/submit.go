@@ -10,7 +10,7 @@ func (e *Engine) submit(t *thread, call *Call, s *stream, records []Work) *work 
 	inside := e.window.holds(call.Start)
 	count := func(record *Work) *row {
 		launch.Captured = captured.stackOf(record)
-		return e.count(record, launch, inside)
+		return e.count(record, launch, call.Start, inside)
 	}
 	for i := range records {
 		if record := &records[i]; record.isTimed() {
@@ -51,33 +51,36 @@ func (e *Engine) submit(t *thread, call *Call, s *stream, records []Work) *work 
 	launch.Captured, launch.Device, launch.Leaf = 0, s.context.device, leaf
 	origin := e.ledger.row(launch)
 	if inside && len(records) == 0 && call.Op.makesWork() {
-		origin.Launches++
+		e.rowAt(origin, call.Start).Launches++
 		if leaf.Kind == Unknown {
 			t.process.lost.recent = append(t.process.lost.recent, call.Start)
 		}
 	}
 	if inside && leaf.Kind == Unknown {
-		e.counts.UntimedLaunches++
+		_, counts := e.booksAt(call.Start)
+		counts.untimed++
 	}
 	return e.submitUntimed(t, call, s, origin)
 }
 
 // count returns the row of a GPU record's launch, and books the record there if
 // the launch was inside the window.
-func (e *Engine) count(record *Work, launch Key, inside bool) *row {
+func (e *Engine) count(record *Work, launch Key, launched int64, inside bool) *row {
 	launch.Device, launch.Leaf = record.Device, Leaf{Kind: GPUWork, Work: record.Kind, Kernel: record.Kernel}
 	origin := e.ledger.row(launch)
 	if !inside {
 		return origin
 	}
-	origin.Launches++
-	origin.GPUTime += record.End - record.Start
+	booked := e.rowAt(origin, launched)
+	booked.Launches++
+	booked.GPUTime += record.End - record.Start
 	switch record.Kind {
 	case KernelWork:
-		e.counts.Kernels++
+		_, counts := e.booksAt(launched)
+		counts.kernels++
 	case MemsetWork:
 	default:
-		origin.Copied += int64(record.Bytes)
+		booked.Copied += int64(record.Bytes)
 	}
 	return origin
 }

@@ -51,7 +51,8 @@ func (e *Engine) applySyncPoint(t *thread, call *Call, s *stream, reason Reason,
 	*w = e.newWait(t, call, s, reason)
 	w.blocked, t.waits = true, append(t.waits, w)
 	if e.window.holds(call.Start) {
-		e.ledger.row(w.site).Syncs++
+		books, _ := e.booksAt(call.Start)
+		books.row(w.site).Syncs++
 	}
 	t.process.offerHolder(w)
 	defer t.paceWait(w)

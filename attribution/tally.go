@@ -3,8 +3,11 @@ package attribution
 // activity is what a sample says of its thread.
 type activity struct {
 	stack, meanwhile StackID
-	state            uint64 // a State; maps are quick with keys of two whole words
+	state            uint64 // a State, and servingBit; maps are quick with keys of two whole words
 }
+
+// servingBit marks a thread that waits for a request.
+const servingBit = 1 << 8
 
 // weights says how much of something goes to each activity.
 type weights map[activity]int64
@@ -109,6 +112,9 @@ func (e *Engine) addToTally(sum *tally, t *thread, start, from, to int64) {
 		weight := min(sample.Weight, sample.Time-start+samplingPeriod)
 		key := activity{stack: sample.Stack, state: uint64(sample.State)}
 		causes := e.likelyCauses(t, sample)
+		if sample.OnRequest {
+			key.state |= servingBit
+		}
 		if len(causes) == 0 {
 			sum.sampled.add(key, weight)
 			if sample.OnPeer {

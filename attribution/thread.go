@@ -29,6 +29,7 @@ type thread struct {
 	waitedUntil  int64
 	waited       []waitSpan      // recent, in order
 	samples      []entry[Sample] // recent ones outside waits, in order
+	prepaid      []prepaid       // recent, in order
 	pools        map[DeviceID]*pool
 	suspectIndex int // its place among the suspects, while it is one
 }
@@ -70,7 +71,7 @@ func (t *thread) firstWaitAfter(time int64) int {
 
 func (t *thread) isWaitingAt(time int64) bool {
 	i := t.firstWaitAfter(time)
-	return i < len(t.waited) && t.waited[i].start <= time
+	return i < len(t.waited) && t.waited[i].start <= time || t.isPrepaidAt(time)
 }
 
 // forgetThread drops the samples and waits that no gap can need, and then the
@@ -78,6 +79,7 @@ func (t *thread) isWaitingAt(time int64) bool {
 func (e *Engine) forgetThread(t *thread) int {
 	t.samples = dropFirst(t.samples, before(t.samples, e.forgotten-starvedReach))
 	t.waited = dropFirst(t.waited, t.firstWaitAfter(e.forgotten))
+	t.forgetPrepaid(e.forgotten)
 	if max(min(t.exit, t.process.end), t.lastEvent) >= e.forgotten || len(t.waits) > 0 {
 		return 1 + len(t.waits) + len(t.waited) + len(t.samples)
 	}

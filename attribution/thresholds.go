@@ -51,6 +51,8 @@ const (
 	// pause. A sleep or a file read may well be the loop's own, and must be longer.
 	shortestPause      = 100 * millisecond
 	shortestSleepPause = second
+	// A gap that goes on, and is this many times as long as any that may repeat, is one-off.
+	unusualGap = 2
 )
 
 // The constants of the model behind gain. docs/gain.md explains each.

@@ -137,11 +137,19 @@ func (e *Engine) resolve(w *wait) {
 		if e.observer != nil {
 			e.observeWait(w, span)
 		}
-		if e.policy == Overlap && !w.target.isUntimed() {
-			e.blameOverlap(span, t.process)
+		if end <= e.edges.next && len(t.prepaid) == 0 {
+			e.blameWait(w, span)
 		} else {
-			e.blamePath(span, w.target, w.via())
+			e.blameInPieces(w, span)
 		}
+	}
+}
+
+func (e *Engine) blameWait(w *wait, span waitSpan) {
+	if e.policy == Overlap && !w.target.isUntimed() {
+		e.blameOverlap(span, w.thread.process)
+	} else {
+		e.blamePath(span, w.target, w.via())
 	}
 }
 

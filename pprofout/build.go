@@ -12,7 +12,11 @@ import (
 // Build returns the profile of a run. Every identifier in blame must be in
 // catalog. Samples share their label maps, so Copy the profile to edit those.
 func Build(blame *attribution.Blame, catalog *Catalog, run Run) *profile.Profile {
-	types := sampleTypes(run.UsedCUDA && !blame.Timed)
+	return build(blame, catalog, run, run.UsedCUDA && !blame.Timed)
+}
+
+func build(blame *attribution.Blame, catalog *Catalog, run Run, gpuTimesMissing bool) *profile.Profile {
+	types := sampleTypes(gpuTimesMissing)
 	p := &profile.Profile{
 		DefaultSampleType: TypeWait,
 		PeriodType:        &profile.ValueType{Type: TypeWait, Unit: nanoseconds},

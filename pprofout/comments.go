@@ -149,6 +149,8 @@ func (t *Totals) read(key, value string) (err error) {
 		if !slices.Contains([]string{modeTimed, modeUntimed, modeLight, modeNoCUDA}, value) {
 			err = errors.New("unknown mode")
 		}
+	case keyPart:
+		err = t.Part.read(value)
 	case keyDevice:
 		var d DeviceTime
 		d, err = readDevice(value)

@@ -47,6 +47,12 @@ func labelKeys() labelValues {
 	}
 }
 
+// LabelNames returns the keys of all labels.
+func LabelNames() []string {
+	keys := labelKeys()
+	return append(keys[:], LabelRange)
+}
+
 type labelSet struct {
 	id     uint64
 	labels map[string][]string

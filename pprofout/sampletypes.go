@@ -45,3 +45,11 @@ func sampleTypes(gpuTimesMissing bool) []sampleType {
 		{TypeWait, nanoseconds, false, func(v values) int64 { return v.Wait }},
 	}, func(t sampleType) bool { return t.needsGPUTimes && gpuTimesMissing })
 }
+
+// TypeNames returns the names of all sample types.
+func TypeNames() (names []string) {
+	for _, t := range sampleTypes(false) {
+		names = append(names, t.name)
+	}
+	return names
+}

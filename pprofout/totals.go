@@ -15,6 +15,7 @@ type Totals struct {
 	Timed     bool // there are GPU times
 	Light     bool // there are none by choice, and launches have no stacks
 	Simulated bool
+	Part      Part
 	Devices   []DeviceTime
 
 	Kernels       int64 // kernels that have a GPU record

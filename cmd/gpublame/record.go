@@ -38,13 +38,16 @@ starts recording, and is not passed on.
 
 Under mpirun, srun or torchrun, each rank's files get its number, as in
 gpublame.r3.pb.gz, and only rank 0 prints a report.`,
-		Example:     "  gpublame record ./app --size 100\n  gpublame record --range train --keep run.rec python train.py",
+		Example:     "  gpublame record ./app --size 100\n  gpublame record --range train --keep run.rec python train.py\n  gpublame record --light --every 60s --listen 6060 python server.py",
 		Annotations: map[string]string{ownStatus: ""},
-		RunE: func(_ *cobra.Command, arguments []string) (err error) {
+		RunE: func(command *cobra.Command, arguments []string) (err error) {
 			if len(arguments) == 0 {
 				return errors.New("name the program to record, as in 'gpublame record ./app'")
 			}
 			if options.List, err = loadSkipList(skipList, wrap); err != nil {
+				return err
+			}
+			if err := settleServiceFlags(command, &options.Service); err != nil {
 				return err
 			}
 			options.Command = arguments
@@ -56,6 +59,7 @@ gpublame.r3.pb.gz, and only rank 0 prints a report.`,
 	addSkipListFlag(command, &skipList)
 	wrap.addTo(command)
 	addMineFlag(command, &mine)
+	addServiceFlags(command, &options.Service)
 	window, flags := &options.Window, command.Flags()
 	flags.BoolVar(&options.Light, "light", false, "record only sync points and samples, with no GPU times: cheap enough to leave on")
 	flags.Var((*span)(&window.Delay), "delay", "start recording after this `TIME`, such as 30s or 2m")
@@ -112,6 +116,7 @@ func recordAndSummarize(options record.Options, mine []string, outcome *target.O
 	}
 	fmt.Fprintln(os.Stderr)
 	announceProfile(result.Path, place)
+	announcePeriods(result.Periods)
 	reading := report.Options{Mine: mine, Path: result.Path, Peers: peers}
 	r, reportErr := report.Analyze(result.Profile, reading)
 	if reportErr == nil {

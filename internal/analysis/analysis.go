@@ -20,6 +20,7 @@ type Analysis struct {
 	catalog pprofout.Catalog
 	run     pprofout.Run
 	latest  int64
+	cutting *cutting // nil unless parts are wanted
 }
 
 // New starts an analysis that divides waits by the given policy.
@@ -30,10 +31,13 @@ func New(policy attribution.Policy) *Analysis {
 // Add takes the next chunk, and keeps no reference to its events.
 func (a *Analysis) Add(chunk *recording.Chunk) {
 	a.catalog.Append(&chunk.Catalog)
-	a.engine.Add(&chunk.Events)
 	if chunk.Run != nil {
 		a.run = *chunk.Run
 	}
+	if a.cutting != nil {
+		a.cutting.addEdges(chunk.Events.Edges, a.run)
+	}
+	a.engine.Add(&chunk.Events)
 	for i := range chunk.Events.Calls {
 		a.latest = max(a.latest, chunk.Events.Calls[i].End)
 	}
@@ -51,6 +55,9 @@ func (a *Analysis) Profile() *profile.Profile { return pprofout.Build(a.Finish()
 // was recorded, the run's start and end are the window's.
 func (a *Analysis) Finish() (*attribution.Blame, *pprofout.Catalog, pprofout.Run) {
 	blame, run := a.engine.Finish(), a.run
+	if a.cutting != nil {
+		a.cutting.reached = run
+	}
 	if window := blame.Window; window.Spans > 0 {
 		seconds := func(ns int64) float64 { return time.Duration(ns).Seconds() }
 		notice := fmt.Sprintf("Only a window was recorded: from %.3f s to %.3f s of a run of %.3f s",

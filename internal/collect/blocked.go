@@ -180,6 +180,7 @@ func (t *thread) sampleSyscall(line []byte, slices int64, callee shared.Callee) 
 	}
 	t.watch.site = site{stack: stack, python: pythonStack, ranges: innermost(t.pushed), callee: callee, throughWrapper: callee.Function != 0}
 	t.watch.sample = attribution.Sample{State: attribution.Blocked, OnGIL: onGIL, OnPeer: t.waitsForPeer(call.number, call.arguments[:])}
+	t.watch.sample.OnRequest = t.watch.sample.OnPeer && t.awaitsRequest(call, t.watch.site)
 	return true
 }
 

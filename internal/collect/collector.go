@@ -26,6 +26,8 @@ type Config struct {
 	Library string // the path of the preloaded library
 	Window  Window
 	Light   bool // no CUPTI, and no stacks for launches
+	// Edges returns the times up to now at which the run is to be cut into parts.
+	Edges func(now int64) []int64
 }
 
 // Collector serves one run.
@@ -40,6 +42,7 @@ type Collector struct {
 	ids          identifiers
 	ranges       *rangeTable
 	window       *windowState
+	edges        edgeState
 	findings     findings
 
 	processes []*process
@@ -72,6 +75,7 @@ func Listen(config Config) (*Collector, error) {
 		pythonStacks: python.NewStore(),
 		ranges:       newRangeTable(),
 		window:       newWindowState(config.Window),
+		edges:        edgeState{due: config.Edges},
 		ids:          newIdentifiers(),
 		parcel:       new(parcel),
 		began:        Now(),
@@ -107,19 +111,21 @@ func Now() int64 {
 // present time if there is none. Any goroutine may ask.
 func (c *Collector) OldestCall() int64 { return c.oldestCall.Load() }
 
-// Run collects until stop is closed, then fills in what it knows of the run.
-// It passes each chunk to emit, which must not keep it.
+// Run collects until stop is closed, then fills in what it knows of the run,
+// whose End is then its last edge. It passes each chunk to emit, which must not keep it.
 func (c *Collector) Run(stop <-chan struct{}, emit func(*recording.Chunk), run *pprofout.Run) {
 	names := newNamer(c.functions, c.library)
 	post := startPost(func(p *parcel) {
 		names.complete(p)
 		emit(&p.chunk)
 	})
+	c.edges.run = *run
 	c.window.begin(run.Start, c.parcel)
 	c.drainUntil(stop, func() { c.parcel = post.exchange(c.parcel) })
 	post.close()
 	c.findings.notice(c.window.notice())
 	c.findings.describe(run)
+	run.End = c.edges.run.End
 }
 
 const (
@@ -152,7 +158,8 @@ func (c *Collector) drainUntil(stop <-chan struct{}, send func()) {
 			}
 			nextLook = began + 10*(Now()-began)
 		}
-		if c.parcel.events() >= parcelEvents || len(c.processes) > 0 && time.Duration(now-lastSent) >= parcelPeriod {
+		isFollowed := len(c.processes) > 0 || len(c.edges.open) > 0
+		if c.parcel.events() >= parcelEvents || c.isUrgent() || isFollowed && time.Duration(now-lastSent) >= parcelPeriod {
 			send()
 			lastSent = now
 		}
@@ -168,6 +175,7 @@ func (c *Collector) pass(now int64) (busy bool) {
 	}
 	before := c.parcel.events()
 	c.oldestSeen = now
+	c.findDeadline(now)
 	watermark := now - watermarkMargin
 	c.processes = slices.DeleteFunc(c.processes, func(p *process) bool {
 		if p.memory.Abandoned() || p.memory.Overwritten() {
@@ -193,10 +201,12 @@ func (c *Collector) pass(now int64) (busy bool) {
 	}
 	c.clock.issue(watermark)
 	c.parcel.chunk.Events.Watermark = c.clock.issued
+	c.addEdges(now)
 	return busy || added > 0
 }
 
 func (c *Collector) finish() {
+	c.edges.due, c.edges.open = nil, nil
 	c.pass(Now())
 	for _, p := range c.processes {
 		p.finish(Now())

@@ -30,24 +30,30 @@ func (t *thread) noteFailure(record *shared.CallRecord) {
 // addUnfinishedCall adds the call that the thread was in when its process ended.
 func (t *thread) addUnfinishedCall(now int64) {
 	slot := *t.slot
-	// The record may have been written just before the end.
-	if slot.Call_start == 0 || t.lastCall.Start >= slot.Call_start && (t.lastCall.Site.Callee == slot.Site.Callee || !t.functions.isDriver(slot.Site.Callee.Function)) {
-		return
-	}
-	if !t.addCall(&shared.CallRecord{
+	if t.isInCall(&slot) && t.addCall(&shared.CallRecord{
 		Start: max(slot.Call_start, t.lastCall.End), End: now, Site: slot.Site,
 		Operands: shared.Operands{Stream: slot.Stream, Handle: slot.Handle},
 	}, attribution.Unfinished) {
-		return
+		calls := t.batch().Calls
+		calls[len(calls)-1].Stack = t.siteOfUnfinished(&slot)
 	}
+}
+
+// isInCall allows for a record that was written just after the slot was copied.
+func (t *thread) isInCall(slot *shared.ThreadSlot) bool {
+	return slot.Call_start != 0 &&
+		(t.lastCall.Start < slot.Call_start || t.lastCall.Site.Callee != slot.Site.Callee && t.functions.isDriver(slot.Site.Callee.Function))
+}
+
+func (t *thread) siteOfUnfinished(slot *shared.ThreadSlot) attribution.StackID {
 	// A launch takes its stack as it returns, so one that hung has only a sample's.
 	here, _ := t.site(slot.Site)
 	if w := t.watch; here.stack == nil && w != nil && w.sample.Time > slot.Call_start && w.site.callee == slot.Site.Callee {
 		here = w.site
 	}
-	if here.stack != nil && here.stack.Sampled {
-		calls := t.batch().Calls
-		here.throughWrapper = true
-		calls[len(calls)-1].Stack = t.siteID(here)
+	if here.stack == nil || !here.stack.Sampled {
+		return t.callSite(slot.Site)
 	}
+	here.throughWrapper = true
+	return t.siteID(here)
 }

@@ -72,20 +72,25 @@ func (n *namer) complete(p *parcel) {
 	n.surroundings.update(batch, slices.DeleteFunc(p.moments, func(m moment) bool {
 		return m.backward != 0 && n.meanings[m.backward-1].inBackward != 0
 	}))
-	kept := 0
-	for _, call := range batch.Calls {
-		if m := n.meanings[call.Stack-1]; !m.skipped {
-			call.Op, call.Stack = m.op, n.stackID(m, call.Thread, call.Start)
-			batch.Calls[kept] = call
-			kept++
-		}
-	}
-	batch.Calls = batch.Calls[:kept]
+	batch.Calls, batch.Overdue = n.nameCalls(batch.Calls), n.nameCalls(batch.Overdue)
 	for i := range batch.Samples {
 		sample := &batch.Samples[i]
 		sample.Stack = n.stackID(n.nameSample(p.sampled[i], sample.State), sample.Thread, sample.Time)
 	}
 	n.surroundings.forgetEnded(batch)
+}
+
+// nameCalls leaves out those that are to be skipped.
+func (n *namer) nameCalls(calls []attribution.Call) []attribution.Call {
+	kept := 0
+	for _, call := range calls {
+		if m := n.meanings[call.Stack-1]; !m.skipped {
+			call.Op, call.Stack = m.op, n.stackID(m, call.Thread, call.Start)
+			calls[kept] = call
+			kept++
+		}
+	}
+	return calls[:kept]
 }
 
 // nameSample remembers enough for a thread that stays blocked in one place.

@@ -39,6 +39,8 @@ type process struct {
 	madeCalls    bool
 	faulted      bool // on the GPU
 
+	serving map[site]bool // whether a thread that is blocked there awaits a request
+
 	started []openRange // those of the whole process
 }
 
@@ -107,7 +109,9 @@ func (p *process) drain() int64 {
 		}
 		exited := atomic.LoadUint32(&t.slot.State) == shared.SlotExited
 		if start := atomic.LoadInt64(&t.slot.Call_start); start != 0 && !exited {
-			watermark, p.oldestSeen = min(watermark, start), min(p.oldestSeen, start)
+			if p.oldestSeen = min(p.oldestSeen, start); !t.noteIfOverdue(start) {
+				watermark = min(watermark, start)
+			}
 		}
 		t.drainRing()
 		if exited {

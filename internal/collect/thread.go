@@ -32,6 +32,7 @@ type thread struct {
 		key uint64
 		id  attribution.KernelID
 	}
+	lastLaunch   launch
 	submissions  []int64 // their starts
 	draining     bool
 	pushed       []openRange
@@ -227,6 +228,7 @@ func (t *thread) addCall(record *shared.CallRecord, status attribution.Status) b
 	switch duty {
 	case shared.DutyKernel:
 		call.Handle, call.Kernel = 0, t.kernel(operands.Handle)
+		t.lastLaunch = launch{call.Stream, call.Kernel}
 	case shared.DutyCopy:
 		call.Other, call.Bytes, call.From, call.To = 0, operands.Other, memoryKind(operands.From), memoryKind(operands.To)
 	}

@@ -59,6 +59,27 @@ func Find(getenv func(string) string) Place {
 	return inner
 }
 
+// LocalRank returns a number that no other rank of the job on this host has.
+func (p Place) LocalRank(getenv func(string) string) int {
+	if !p.HasPeers {
+		return 0
+	}
+	names := []string{"OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "PALS_LOCAL_RANKID", "FLUX_TASK_LOCAL_ID", "SLURM_LOCALID"}
+	// Nested launchers may repeat each other's numbers.
+	if getenv("GROUP_WORLD_SIZE") == "1" {
+		return p.Rank
+	}
+	if torch.read(getenv) == p {
+		names = append([]string{"LOCAL_RANK"}, names...)
+	}
+	for _, name := range names {
+		if local, err := strconv.ParseUint(getenv(name), 10, 31); err == nil {
+			return int(local)
+		}
+	}
+	return p.Rank
+}
+
 func (v variables) read(getenv func(string) string) Place {
 	rank, err := strconv.ParseUint(getenv(v.rank), 10, 31)
 	if err != nil {

@@ -3,7 +3,6 @@ package record
 import (
 	"errors"
 	"fmt"
-	"os"
 	"syscall"
 
 	"github.com/google/pprof/profile"
@@ -17,7 +16,7 @@ import (
 // outputs are the files of a run. A failure to write one spares the other.
 type outputs struct {
 	profilePath string
-	profile     *outfile.File
+	profile     *outfile.File // nil with --every
 	recording   *outfile.File // nil without --keep
 	writer      *recording.Writer
 	keepError   error
@@ -34,8 +33,11 @@ func createOutputs(options Options, program target.Program) (*outputs, error) {
 	}
 	o := &outputs{profilePath: options.Output}
 	var err error
-	if o.profile, err = outfile.Create(options.Output); err != nil {
-		return nil, err
+	// Periods take the place of the one profile.
+	if options.Service.Every == 0 {
+		if o.profile, err = outfile.Create(options.Output); err != nil {
+			return nil, err
+		}
 	}
 	if options.Keep == "" {
 		return o, nil
@@ -53,11 +55,14 @@ func createOutputs(options Options, program target.Program) (*outputs, error) {
 // begin is told that the program has started. From then on the recording grows in
 // its place, so that it outlasts a gpublame that is killed.
 func (o *outputs) begin() {
-	if o.recording != nil {
-		// The recording must not take the last of the disk from the profile.
-		o.profile.Reserve(1 << 20)
-		o.keepError = o.recording.Reveal()
+	if o.recording == nil {
+		return
 	}
+	// The recording must not take the last of the disk from the profile.
+	if o.profile != nil {
+		o.profile.Reserve(1 << 20)
+	}
+	o.keepError = o.recording.Reveal()
 }
 
 func (o *outputs) keep(chunk *recording.Chunk) {
@@ -69,6 +74,9 @@ func (o *outputs) keep(chunk *recording.Chunk) {
 // commitProfile returns where the profile is. If its own place fails, as on a full
 // disk, that is elsewhere: the run may have taken days.
 func (o *outputs) commitProfile(p *profile.Profile) (string, error) {
+	if o.profile == nil {
+		return "", nil
+	}
 	err := pprofout.Write(o.profile, p)
 	if err == nil {
 		err = o.profile.Commit()
@@ -79,17 +87,7 @@ func (o *outputs) commitProfile(p *profile.Profile) (string, error) {
 	if errors.Is(err, syscall.EPIPE) {
 		return "", err
 	}
-	for _, folder := range []string{os.TempDir(), "/var/tmp", "/dev/shm"} {
-		file, createErr := os.CreateTemp(folder, "gpublame-*.pb.gz")
-		if createErr != nil {
-			continue
-		}
-		if errors.Join(pprofout.Write(file, p), file.Close()) == nil {
-			return file.Name(), fmt.Errorf("%w; the profile is in %s instead", err, file.Name())
-		}
-		_ = os.Remove(file.Name())
-	}
-	return "", fmt.Errorf("the profile was not saved: %w", err)
+	return pprofout.Rescue(p, err)
 }
 
 func (o *outputs) commitRecording() error {
@@ -106,7 +104,9 @@ func (o *outputs) commitRecording() error {
 }
 
 func (o *outputs) discard() {
-	o.profile.Discard()
+	if o.profile != nil {
+		o.profile.Discard()
+	}
 	if o.recording != nil {
 		o.recording.Discard()
 	}

@@ -3,6 +3,7 @@
 package record
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -18,6 +19,7 @@ import (
 	"gpublame/internal/analysis"
 	"gpublame/internal/collect"
 	"gpublame/internal/recording"
+	"gpublame/internal/service"
 	"gpublame/internal/target"
 	"gpublame/pprofout"
 	"gpublame/skiplist"
@@ -32,6 +34,7 @@ type Options struct {
 	Keep      string // where to save the recording too, if anywhere
 	List      *skiplist.List
 	Window    collect.Window
+	Service   service.Options
 	Light     bool
 	Simulated bool
 }
@@ -40,6 +43,7 @@ type Options struct {
 type Result struct {
 	Profile *profile.Profile
 	Path    string // where the profile is, if it was saved
+	Periods service.Files
 	Outcome target.Outcome
 }
 
@@ -55,6 +59,11 @@ func Run(options Options) (*Result, error) {
 		return nil, err
 	}
 	defer files.discard()
+	parts, err := service.New(options.Service, options.Output, collect.Now)
+	if err != nil {
+		return nil, err
+	}
+	defer parts.Close()
 	if err := collect.CheckCUPTISetting(); err != nil {
 		return nil, err
 	}
@@ -69,7 +78,9 @@ func Run(options Options) (*Result, error) {
 		kept, options.Window.Toggle = []os.Signal{syscall.SIGUSR2}, toggle
 		signal.Notify(toggle, kept...)
 	}
-	collector, err := collect.Listen(collect.Config{Tables: tables, List: options.List, Library: library, Window: options.Window, Light: options.Light})
+	collector, err := collect.Listen(collect.Config{
+		Tables: tables, List: options.List, Library: library, Window: options.Window, Light: options.Light, Edges: parts.EdgesDue,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -97,6 +108,7 @@ func Run(options Options) (*Result, error) {
 		blame.Add(chunk)
 	}
 	emit(&recording.Chunk{Run: new(run)})
+	parts.Begin(blame, run.Start)
 
 	var outcome target.Outcome
 	var end int64
@@ -121,7 +133,7 @@ func Run(options Options) (*Result, error) {
 	})
 	collector.Run(stop, emit, &run)
 	_ = watching.Wait()
-	run.End = end
+	run.End = max(run.End, end)
 	if hung {
 		run.Notices = append(run.Notices, run.Program+" was told to end, but stayed in a CUDA call, so the recording ends there.")
 	} else {
@@ -136,9 +148,9 @@ func Run(options Options) (*Result, error) {
 
 	result := &Result{Profile: blame.Profile()}
 	result.Path, err = files.commitProfile(result.Profile)
-	err = errors.Join(err, files.commitRecording())
-	if hung && result.Path != "" {
-		fmt.Fprintf(os.Stderr, "gpublame: %s is stuck in a CUDA call. The profile is in %s, and it is safe to kill the job.\n", run.Program, result.Path)
+	err = errors.Join(err, files.commitRecording(), parts.Finish(&result.Periods))
+	if path := cmp.Or(result.Path, result.Periods.Last); hung && path != "" {
+		fmt.Fprintf(os.Stderr, "gpublame: %s is stuck in a CUDA call. The profile is in %s, and it is safe to kill the job.\n", run.Program, path)
 	}
 	err = errors.Join(err, waiting.Wait())
 	result.Outcome = outcome

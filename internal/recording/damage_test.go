@@ -84,7 +84,7 @@ func TestBadFilesAreNamed(t *testing.T) {
 		{"the file is empty", nil},
 		{"not a gpublame recording", []byte("hi")},
 		{"not a gpublame recording", []byte("\x1f\x8b a profile, perhaps")},
-		{"has format 2, and this gpublame reads up to 1", []byte(magic + "\x02\x00\x00\x00")},
+		{"has format 3, and this gpublame reads up to 2", []byte(magic + "\x03\x00\x00\x00")},
 		{"data follows its end", slices.Concat(good, good)},
 		{"block 1 has a bad header", slices.Concat(good[:fileHeaderSize], good[firstBlockEnd:])},
 		{"unexpected column 99", fileOf(numbers(99))},

@@ -18,7 +18,7 @@ import (
 type Chunk struct {
 	Catalog pprofout.Catalog // only the new entries
 	Events  attribution.Batch
-	Run     *pprofout.Run // when set, replaces the previous one; sent first and last
+	Run     *pprofout.Run // when set, replaces the previous one; sent first, last, and with edges
 }
 
 // ErrTruncated says that a recording stops before its end. The chunks read
@@ -27,7 +27,7 @@ var ErrTruncated = errors.New("the recording is truncated")
 
 const (
 	magic   = "\x89gpublame\r\n\x1a"
-	version = 1
+	version = 2
 
 	// PrefixSize is how many bytes IsRecording needs.
 	PrefixSize = len(magic)

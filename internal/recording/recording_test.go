@@ -59,6 +59,7 @@ func readChunks(r *Reader) (chunks []*Chunk, err error) {
 			e := &kept.Events
 			e.Threads, e.Calls, e.Notes, e.Work = slices.Clone(e.Threads), slices.Clone(e.Calls), slices.Clone(e.Notes), slices.Clone(e.Work)
 			e.Samples, e.Coverage, e.Exits = slices.Clone(e.Samples), slices.Clone(e.Coverage), slices.Clone(e.Exits)
+			e.Edges, e.Overdue = slices.Clone(e.Edges), slices.Clone(e.Overdue)
 			chunks = append(chunks, &kept)
 		}
 	}
@@ -138,17 +139,27 @@ func version1() []*Chunk {
 	}
 }
 
-func TestVersion1FileStillReads(t *testing.T) {
-	file, err := os.ReadFile("testdata/version1.rec")
-	must(t, err)
-	if !IsRecording(file[:PrefixSize]) {
-		t.Error("IsRecording = false")
+// version2 is the same for testdata/version2.rec, with the fields that it added.
+func version2() []*Chunk {
+	chunks := version1()
+	events := &chunks[1].Events
+	events.Edges, events.Deadline, events.Overdue, events.Samples[0].OnRequest = []int64{2800, 2900}, 2800, events.Calls[1:], true
+	return chunks
+}
+
+func TestFilesOfEveryVersionStillRead(t *testing.T) {
+	for name, want := range map[string][]*Chunk{"version1": version1(), "version2": version2()} {
+		file, err := os.ReadFile("testdata/" + name + ".rec")
+		must(t, err)
+		if !IsRecording(file[:PrefixSize]) {
+			t.Errorf("%s: IsRecording = false", name)
+		}
+		got, err := read(file)
+		if !errors.Is(err, io.EOF) {
+			t.Errorf("%s: error = %v, want io.EOF", name, err)
+		}
+		wantChunks(t, got, want)
 	}
-	got, err := read(file)
-	if !errors.Is(err, io.EOF) {
-		t.Errorf("error = %v, want io.EOF", err)
-	}
-	wantChunks(t, got, version1())
 }
 
 // The chunks are made by reflection, so a field with no column fails this test.

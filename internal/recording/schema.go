@@ -34,6 +34,9 @@ func chunkTable() table[chunkRow] {
 		events("thread exits", exitTable(), func(r row) *[]attribution.ThreadExit { return &r.Events.Exits }),
 		number(func(r row) *int64 { return &r.Events.Watermark }),
 		events("window edges", edgeTable(), func(r row) *[]attribution.WindowEdge { return &r.Events.Window }),
+		events("edges of parts", table[int64]{number(func(r *int64) *int64 { return r })}, func(r row) *[]int64 { return &r.Events.Edges }),
+		number(func(r row) *int64 { return &r.Events.Deadline }),
+		events("overdue calls", callTable(), func(r row) *[]attribution.Call { return &r.Events.Overdue }),
 	}
 }
 
@@ -180,6 +183,7 @@ func sampleTable() table[attribution.Sample] {
 		boolean(func(r row) *bool { return &r.OnPeer }),
 		boolean(func(r row) *bool { return &r.OnGIL }),
 		boolean(func(r row) *bool { return &r.HoldsGIL }),
+		boolean(func(r row) *bool { return &r.OnRequest }),
 	}
 }
 

@@ -36,6 +36,9 @@ func (v *validator) check(chunk *Chunk) error {
 	checkEach(v, "coverage change", batch.Coverage, v.coverage)
 	checkEach(v, "window edge", batch.Window, func(edge *attribution.WindowEdge) { v.time(edge.Time) })
 	checkEach(v, "thread exit", batch.Exits, v.exit)
+	checkEach(v, "edge of a part", batch.Edges, func(edge *int64) { v.time(*edge) })
+	checkEach(v, "deadline", []int64{batch.Deadline}, func(deadline *int64) { v.time(*deadline) })
+	checkEach(v, "overdue call", batch.Overdue, v.call)
 	if v.err == nil && batch.Watermark < -maxTime {
 		v.err = fmt.Errorf("watermark %d is out of range", batch.Watermark)
 	}

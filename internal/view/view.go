@@ -7,10 +7,11 @@ import (
 	"net"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/google/pprof/profile"
+
+	"gpublame/internal/loopback"
 )
 
 // Server is a port on loopback, and the UI that it will serve.
@@ -39,7 +40,7 @@ func (s *Server) Show(profiles []*profile.Profile, openBrowser bool) error {
 	}
 	s.handler = http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		switch {
-		case !isLoopback(request.Host):
+		case !loopback.IsName(request.Host):
 			refusal("gpublame view answers only to localhost").ServeHTTP(w, request)
 		case isStranger(request.RemoteAddr, s.listener.Addr().String()):
 			refusal("gpublame view answers only to the user who started it").ServeHTTP(w, request)
@@ -61,13 +62,4 @@ func (s *Server) Close() { _ = s.listener.Close() }
 
 func refusal(why string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, why, http.StatusForbidden) })
-}
-
-// isLoopback keeps out web pages whose own name was pointed at this machine. Any
-// port will do, because ssh may forward from another.
-func isLoopback(host string) bool {
-	if name, _, err := net.SplitHostPort(host); err == nil {
-		host = name
-	}
-	return strings.EqualFold(host, "localhost") || net.ParseIP(strings.Trim(host, "[]")).IsLoopback()
 }

@@ -1,0 +1,96 @@
+package attribution
+
+import "slices"
+
+// This file books calls that are still in progress when a part is due, so that a
+// hang shows in each part that it covers. What is booked now is not booked again.
+
+// prepaid is a stretch of a call that has been counted: as a wait, or else by its samples.
+type prepaid struct {
+	span
+	isWait bool
+}
+
+func (e *Engine) prepay(call *Call) {
+	t := e.thread(call.Thread)
+	start, reason := call.Start, t.overdueReason(call)
+	if n := len(t.prepaid); n > 0 {
+		start = max(start, t.prepaid[n-1].end)
+	}
+	// Only unfinished GPU work keeps the watermark from passing an overdue call.
+	if isBehindWork := e.watermark < call.End; reason == NoReason && isBehindWork {
+		if !call.Op.submits() {
+			return
+		}
+		reason = OtherReason
+	}
+	if start >= call.End {
+		return
+	}
+	t.prepaid, t.lastEvent = append(t.prepaid, prepaid{span{start, call.End}, reason != NoReason}), max(t.lastEvent, call.End)
+	if n := len(t.prepaid); n > 1 && t.prepaid[n-2].end == start && t.prepaid[n-2].isWait == t.prepaid[n-1].isWait {
+		t.prepaid[n-2].end, t.prepaid = call.End, t.prepaid[:n-1]
+	}
+	if reason == NoReason {
+		return
+	}
+	site := Key{Stack: call.Stack, Group: t.Group, Device: call.Device, Reason: reason, Leaf: Leaf{Kind: Unknown}}
+	if call.Kernel != 0 {
+		site.Leaf = Leaf{Kind: After, Work: KernelWork, Kernel: call.Kernel}
+	}
+	for opened, closed := range e.window.within(start, call.End) {
+		for from, to := range e.edges.split(opened, closed) {
+			books, _ := e.booksAt(from)
+			books.row(site).add(&Values{Wait: to - from, WaitCause: to - from})
+		}
+	}
+}
+
+// overdueReason is syncReason for a call that has not told its kinds of memory, and
+// that may be ahead of the model of streams.
+func (t *thread) overdueReason(call *Call) Reason {
+	copiedUntil := t.lastCopy.end
+	if t.calls.length > 0 {
+		if last := t.calls.back(); last.Op == OpCopyAsync && last.Stream == call.Stream && touchesHost(last) {
+			copiedUntil = last.End
+		}
+	}
+	switch {
+	case call.Op == OpCopyAsync:
+		return PageableCopy
+	case call.Op == OpStreamSync && call.Start-copiedUntil <= atOnce:
+		return BlockingCopy
+	}
+	return t.syncReason(call, new(stream))
+}
+
+func (t *thread) isPrepaidAt(time int64) bool {
+	return slices.ContainsFunc(t.prepaid, func(p prepaid) bool { return p.isWait && p.start <= time && time < p.end })
+}
+
+// blameInPieces blames a wait that crosses an edge, or of which some has been prepaid.
+func (e *Engine) blameInPieces(w *wait, whole waitSpan) {
+	blame := func(start, end int64) {
+		for from, to := range e.edges.split(start, end) {
+			e.charged, _ = e.booksAt(from)
+			e.blameWait(w, waitSpan{from, to, e.charged.row(w.site)})
+		}
+	}
+	start := whole.start
+	for _, paid := range w.thread.prepaid {
+		if paid.end > start && paid.start < whole.end {
+			blame(start, paid.start)
+			start = paid.end
+		}
+	}
+	blame(start, whole.end)
+	e.charged = &e.ledger
+}
+
+// forgetPrepaid is told that the thread's calls up to a time have been blamed.
+func (t *thread) forgetPrepaid(time int64) {
+	// Until a later wait has come, it may be of a call that has still not returned.
+	for len(t.prepaid) > 0 && t.prepaid[0].end < time && (t.prepaid[0].end <= t.waitedUntil || len(t.prepaid) > 1 && t.prepaid[1].start > t.prepaid[0].end) {
+		t.prepaid = dropFirst(t.prepaid, 1)
+	}
+}

@@ -1,0 +1,35 @@
+package pprofout
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/google/pprof/profile"
+
+	"gpublame/attribution"
+)
+
+// Part says where in a run a profile begins. The zero value is a whole run.
+type Part struct {
+	Run  string // the same in all its parts, and in no other run
+	From time.Duration
+}
+
+// NoticeLagging is the notice of a part that had to be written before all of it was known.
+const NoticeLagging = "GPU work or a call was still unfinished when this part of the run was written; " +
+	"what came after its start is counted in a later part, but for the waits in progress."
+
+const keyPart, partFormat = "part", "from %v, of run %q"
+
+// BuildPart is Build for a part of a run.
+func BuildPart(blame *attribution.Blame, catalog *Catalog, run Run, part Part) *profile.Profile {
+	// A store should not see types come and go.
+	p := build(blame, catalog, run, run.Light || run.UsedCUDA && !blame.Timed)
+	p.Comments = append(p.Comments, keyPart+": "+fmt.Sprintf(partFormat, part.From, part.Run))
+	return p
+}
+
+func (p *Part) read(value string) error {
+	_, err := fmt.Sscanf(value, partFormat, durationAt{&p.From}, &p.Run)
+	return err
+}

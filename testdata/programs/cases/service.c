@@ -1,0 +1,76 @@
+/* Programs that run for long, as servers do. */
+#include <netinet/in.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#include "cases.h"
+
+SITE void prepare(double ms) { COMPUTE(ms); }
+
+SITE void step(double gpu_ms) { RUN(heavy, gpu_ms); }
+
+/* steps COUNT GPU_MS HOST_MS */
+CASE(steps) {
+  start_gpu();
+  for (int left = atoi(arguments[0]); left > 0; left--) {
+    prepare(atof(arguments[2]));
+    step(atof(arguments[1]));
+  }
+}
+
+static bool input_is_closed(void) { return poll(&(struct pollfd){.fd = 0, .events = POLLIN}, 1, 0) > 0; }
+
+/* Steps until its input is closed, and prints how many sockets it was given. */
+CASE(until_closed) {
+  int sockets = 0;
+  for (int fd = 0; fd < 1024; fd++) sockets += getsockopt(fd, SOL_SOCKET, SO_TYPE, &(int){0}, &(socklen_t){sizeof(int)}) == 0;
+  printf("sockets=%d\n", sockets);
+  start_gpu();
+  while (!input_is_closed()) {
+    prepare(2);
+    step(8);
+  }
+}
+
+SITE void stuck(double ms) { RUN(heavy, ms); }
+
+/* hang MS: one long wait among short ones. */
+CASE(hang) {
+  start_gpu();
+  for (int i = 0; i < 5; i++) RUN(light, 10);
+  PRINT_MS("stuck", stuck(atof(arguments[0])));
+  RUN(light, 10);
+}
+
+SITE void await_request(int connection, int poller) {
+  if (poller >= 0) EXPECT(epoll_wait(poller, &(struct epoll_event){0}, 1, -1) == 1);
+  EXPECT(read(connection, &(char){0}, 1) == 1);
+}
+
+/* requests server|epoll|client: the same waits on a socket, at either end of a connection. */
+CASE(requests) {
+  enum { count = 60, apart_us = 12000 };
+  struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+  int listener = socket(AF_INET, SOCK_STREAM, 0), client = socket(AF_INET, SOCK_STREAM, 0), poller = -1;
+  EXPECT(bind(listener, (void *)&address, sizeof address) == 0 && listen(listener, 1) == 0);
+  EXPECT(getsockname(listener, (void *)&address, &(socklen_t){sizeof address}) == 0 && connect(client, (void *)&address, sizeof address) == 0);
+  int server = accept(listener, NULL, NULL);
+  bool is_client = strcmp(arguments[0], "client") == 0;
+  int mine = is_client ? client : server, other = is_client ? server : client;
+  if (fork() == 0) {
+    for (int i = 0; i < count; i++) EXPECT(read(other, &(char){0}, 1) == 1 && usleep(apart_us) == 0 && write(other, "?", 1) == 1);
+    _exit(0);
+  }
+  if (strcmp(arguments[0], "epoll") == 0) {
+    poller = epoll_create1(0);
+    EXPECT(epoll_ctl(poller, EPOLL_CTL_ADD, mine, &(struct epoll_event){.events = EPOLLIN}) == 0);
+  }
+  start_gpu();
+  for (int i = 0; i < count; i++) {
+    EXPECT(write(mine, "!", 1) == 1);
+    await_request(mine, poller);
+    step(8);
+  }
+  wait(NULL);
+}
