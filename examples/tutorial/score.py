@@ -15,19 +15,25 @@ def compute(ms: float) -> None:
         pass
 
 
+def read_batch() -> list[str]:
+    compute(ms=4)
+    return ["cat", "mat"]
+
+
 def load_vocabulary() -> dict[str, int]:
     compute(ms=9)
     return {"cat": 1, "mat": 2}
 
 
-def tokenize(vocabulary: dict[str, int]) -> None:
-    compute(ms=4)
+def tokenize(batch: list[str], vocabulary: dict[str, int]) -> list[int]:
+    return [vocabulary[word] for word in batch]
 
 
 def score_batches() -> float:
     for _ in range(100):
+        batch = read_batch()
         vocabulary = load_vocabulary()
-        tokenize(vocabulary)
+        tokenize(batch, vocabulary)
         attention.launch()
         add_score.launch()
         score = total.item()

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// The linker sets these. Go notes the commit by itself too, but not in a linked worktree.
+// The linker sets these. Go notes the commit by itself too, unless it is told not to.
 var (
 	release string // a package's version
 	commit  string // with "-dirty" if files had been changed
@@ -18,7 +18,7 @@ var (
 // String returns the release if there is one, the commit, and what it was built with and for.
 func String() string {
 	info, _ := debug.ReadBuildInfo()
-	source := cmp.Or(commit, notedCommit(info), "unknown")
+	source := cmp.Or(commit, notedCommit(info), "unknown: built outside a clone, or with -buildvcs=false")
 	return strings.TrimSpace(fmt.Sprintf("%s commit %s (%s, %s/%s)", release, source, runtime.Version(), runtime.GOOS, runtime.GOARCH))
 }
 
