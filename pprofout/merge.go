@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,43 +14,204 @@ import (
 	"github.com/google/pprof/profile"
 )
 
-// SideBySide makes one profile of several, as if each were more ranks of one job:
-// that fits the nodes of a cluster, and repeats of a run alike. The devices and
-// ranks of the second get the suffix "@2", and so on. The wall time is the mean.
+// SideBySide makes one profile of several, as a Merger does.
 func SideBySide(profiles []*profile.Profile) (*profile.Profile, error) {
-	var all Totals
-	var apart []*profile.Profile
-	for i, p := range profiles {
-		t, err := ReadTotals(p)
-		if err != nil {
+	var m Merger
+	for _, p := range profiles {
+		if err := m.Add(p); err != nil {
 			return nil, err
 		}
-		if i == 0 {
-			all = Totals{Program: t.Program, UsedCUDA: t.UsedCUDA, Timed: t.Timed, Light: t.Light, Simulated: t.Simulated}
-		} else if t.mode() != all.mode() {
-			return nil, fmt.Errorf("the first run has %q and run %d has %q, so they cannot be merged", all.mode(), i+1, t.mode())
-		}
-		all.add(t, suffixOf(i))
-		apart = append(apart, withOwnLabels(p, i))
 	}
-	if len(apart) == 0 {
-		return nil, errors.New("there is no profile to merge")
-	}
-	merged, err := profile.Merge(apart)
-	if err != nil {
-		return nil, err
-	}
-	all.Wall /= time.Duration(len(apart))
-	all.Notices = append(all.Notices, fmt.Sprintf("%d runs were merged: the verdict and the savings are their mean; counts and time waited are sums.", len(apart)))
-	merged.DurationNanos, merged.Comments = int64(all.Wall), all.comments()
-	return merged, nil
+	return m.Profile()
 }
 
-func suffixOf(index int) string {
-	if index == 0 {
-		return ""
+// Merger takes profiles as if each were more ranks of one job: that fits the nodes
+// of a cluster, and repeats of a run alike. The devices of the second get the suffix
+// "@2", and so on, as do ranks that it has met before. The wall time is the mean.
+//
+// It keeps nothing of a profile but sums, and few of those: past MostSamples it pools
+// the ranks, and if it gets there again it shortens rare stacks. Totals stay exact.
+type Merger struct {
+	MostSamples int // by default, 250,000
+
+	totals       Totals
+	header       *profile.Profile
+	runs, noCUDA int
+	ranks        map[string]bool
+	stacks       stackTree
+	labels       mergedLabels
+	index        map[mergedKey]int
+	keys         []mergedKey
+	values, sums []int64 // of each key in turn; of all
+	pooled       bool
+	shortened    bool
+}
+
+type mergedKey struct{ stack, labels int32 }
+
+// Add takes a valid profile with no negative value. After an error the Merger is spent.
+func (m *Merger) Add(p *profile.Profile) error {
+	t, err := ReadTotals(p)
+	if err != nil {
+		return err
 	}
-	return "@" + strconv.Itoa(index+1)
+	// A job may have ranks that only coordinate.
+	if m.totals.UsedCUDA && !t.UsedCUDA {
+		m.noCUDA++
+		return nil
+	}
+	if m.runs == 0 || t.UsedCUDA && !m.totals.UsedCUDA {
+		m.start(p, t)
+	}
+	if t.mode() != m.totals.mode() {
+		return fmt.Errorf("it has %q and the runs before it have %q, so they cannot be merged", t.mode(), m.totals.mode())
+	}
+	if !slices.EqualFunc(p.SampleType, m.header.SampleType, func(a, b *profile.ValueType) bool { return a.Type == b.Type && a.Unit == b.Unit }) {
+		return errors.New("its sample types are not those of the runs before it, so they cannot be merged")
+	}
+	run := m.labels.nextRun(m.runs, t, m.claimRanks(p))
+	m.runs++
+	m.totals.add(t, run.suffix)
+	m.header.TimeNanos = min(m.header.TimeNanos, p.TimeNanos)
+	return m.addSamples(p, run, t.Wall)
+}
+
+func (m *Merger) start(p *profile.Profile, t Totals) {
+	*m = Merger{
+		MostSamples: cmp.Or(m.MostSamples, 250_000), noCUDA: m.runs,
+		totals: Totals{Program: t.Program, UsedCUDA: t.UsedCUDA, Timed: t.Timed, Light: t.Light, Simulated: t.Simulated},
+		header: &profile.Profile{SampleType: p.SampleType, DefaultSampleType: p.DefaultSampleType, PeriodType: p.PeriodType, Period: p.Period, TimeNanos: p.TimeNanos},
+		ranks:  map[string]bool{}, index: map[mergedKey]int{}, sums: make([]int64, len(p.SampleType)),
+	}
+	// pprof takes the first mapping for the program.
+	if len(p.Mapping) > 0 {
+		m.stacks.mappingID(p.Mapping[0])
+	}
+}
+
+// claimRanks reports whether a profile names its ranks, and all of them are new.
+func (m *Merger) claimRanks(p *profile.Profile) bool {
+	ranks := RanksOf(p)
+	areNew := len(ranks) > 0 && !slices.ContainsFunc(ranks, func(rank string) bool { return m.ranks[rank] })
+	for _, rank := range ranks {
+		m.ranks[rank] = true
+	}
+	if len(ranks) == 0 && m.runs == 0 {
+		m.ranks[firstRank] = true
+	}
+	if m.labels.ranks += max(len(ranks), PooledRanks(p), 1); PooledRanks(p) > 0 && !m.pooled {
+		m.pool()
+	}
+	return areNew
+}
+
+const pooledComment = "pooled ranks: "
+
+// PooledRanks counts the ranks of a merge that was too large to label them, and is 0 for any other profile.
+func PooledRanks(p *profile.Profile) int {
+	for _, comment := range p.Comments {
+		if value, found := strings.CutPrefix(comment, pooledComment); found {
+			count, _ := strconv.ParseUint(value, 10, 31)
+			return int(count)
+		}
+	}
+	return 0
+}
+
+// RanksOf returns the rank labels of the samples that launch work.
+func RanksOf(p *profile.Profile) []string {
+	ranks := map[string]bool{}
+	if launches := slices.IndexFunc(p.SampleType, func(t *profile.ValueType) bool { return t.Type == TypeLaunches }); launches >= 0 {
+		for _, sample := range p.Sample {
+			if rank := sample.Label[LabelRank]; sample.Value[launches] > 0 && len(rank) > 0 {
+				ranks[rank[0]] = true
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(ranks))
+}
+
+func (m *Merger) addSamples(p *profile.Profile, run *runLabels, wall time.Duration) error {
+	walk := m.stacks.newWalk(len(p.Location))
+	run.findSites(p, walk)
+	for _, sample := range p.Sample {
+		if len(m.keys) >= m.MostSamples && !m.pooled {
+			m.pool()
+		}
+		isRare := len(m.keys) >= m.MostSamples
+		for i, value := range sample.Value {
+			if value > math.MaxInt64/2-m.sums[i] {
+				return fmt.Errorf("with it, the sum of %.40q is too large", p.SampleType[i].Type)
+			}
+			m.sums[i] += value
+			isRare = isRare && (p.SampleType[i].Unit != nanoseconds || value < int64(wall/200))
+		}
+		stack, whole := walk.find(sample, isRare)
+		m.shortened = m.shortened || !whole
+		m.add(mergedKey{stack, run.of(sample, m.pooled)}, sample.Value)
+	}
+	return nil
+}
+
+func (m *Merger) add(key mergedKey, values []int64) {
+	at, known := m.index[key]
+	if !known {
+		m.index[key], m.keys, m.values = len(m.keys), append(m.keys, key), append(m.values, values...)
+		return
+	}
+	for i, value := range values {
+		m.values[at*len(values)+i] += value
+	}
+}
+
+func (m *Merger) pool() {
+	keys, values, width := m.keys, m.values, len(m.sums)
+	m.pooled, m.index, m.keys, m.values = true, map[mergedKey]int{}, nil, nil
+	for i, key := range keys {
+		m.add(mergedKey{key.stack, m.labels.pooled[key.labels]}, values[i*width:][:width])
+	}
+}
+
+// Profile returns the merge. Its samples share their stacks and label maps.
+func (m *Merger) Profile() (*profile.Profile, error) {
+	if m.runs == 0 {
+		return nil, errors.New("there is no profile to merge")
+	}
+	merged, width := m.header, len(m.sums)
+	// Readers are quicker if the samples of one stack come together.
+	slices.SortStableFunc(m.keys, func(a, b mergedKey) int { return cmp.Compare(a.stack, b.stack) })
+	frames := m.stacks.writeTo(merged)
+	samples := make([]profile.Sample, len(m.keys))
+	for i, key := range m.keys {
+		sample := &samples[i]
+		if i > 0 && key.stack == m.keys[i-1].stack {
+			sample.Location = samples[i-1].Location
+		} else {
+			sample.Location = frames(key.stack)
+		}
+		sample.Label, sample.Value = m.labels.sets[key.labels], m.values[m.index[key]*width:][:width:width]
+		merged.Sample = append(merged.Sample, sample)
+	}
+
+	all := &m.totals
+	all.Wall /= time.Duration(m.runs)
+	notice := fmt.Sprintf("%d runs were merged: the verdict and the savings are their mean; counts and time waited are sums.", m.runs)
+	if m.pooled {
+		notice += " There are too many to keep their rank labels."
+	}
+	if m.shortened {
+		notice += " Rare stacks end at a caller that they share with others."
+	}
+	all.Notices = append(all.Notices, notice)
+	if m.noCUDA > 0 {
+		all.Notices = append(all.Notices, fmt.Sprintf("No CUDA call was seen in %d of the files, which are left out.", m.noCUDA))
+	}
+	merged.DurationNanos, merged.Comments = int64(all.Wall), all.comments()
+	if m.pooled {
+		merged.Comments = append(merged.Comments, pooledComment+strconv.Itoa(m.labels.ranks))
+	}
+	*m = Merger{}
+	return merged, nil
 }
 
 func (t *Totals) add(more Totals, suffix string) {
@@ -71,26 +233,6 @@ func (t *Totals) add(more Totals, suffix string) {
 			t.Notices = append(t.Notices, notice)
 		}
 	}
-}
-
-// withOwnLabels returns a copy in which the labels that mean something only within
-// one run differ from those of the other runs.
-func withOwnLabels(p *profile.Profile, index int) *profile.Profile {
-	if index == 0 {
-		return p
-	}
-	return WithSamples(p, func(sample *profile.Sample) bool {
-		labels := make(map[string][]string, len(sample.Label)+1)
-		maps.Copy(labels, sample.Label)
-		for _, key := range []string{LabelGPU, LabelSite, LabelTogether} {
-			if values := labels[key]; len(values) > 0 {
-				labels[key] = append([]string{values[0] + suffixOf(index)}, values[1:]...)
-			}
-		}
-		labels[LabelRank] = []string{cmp.Or(strings.Join(labels[LabelRank], ""), "r0") + suffixOf(index)}
-		sample.Label = labels
-		return true
-	})
 }
 
 // WithSamples returns a profile with a copy of each sample that keep accepts, and may

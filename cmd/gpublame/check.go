@@ -42,7 +42,7 @@ not be made: for an error, or because the run lacks the data.`,
 			if len(arguments) > 1 {
 				return fmt.Errorf("%d files were named; check one run at a time", len(arguments))
 			}
-			input := inputsOf(arguments)[0]
+			input := append(arguments, defaultProfile)[0]
 			if f.write != "" {
 				return f.writeAllowList(input)
 			}

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
+	"github.com/google/pprof/profile"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -32,11 +34,18 @@ func reportCommand() *cobra.Command {
 		Use:   "report [flags] [FILE...]",
 		Short: "Say what bounds a run, and what is worth fixing",
 		Long: "Read a profile (" + defaultProfile + " by default) or a recording, and print its verdict and ranked findings.\n" +
-			"Several files, such as those of a job's nodes, give the report of their mean.",
+			"Several files, or a folder of them, give the report of their mean, and compare the ranks among them.",
 		Example: `  gpublame report
+  gpublame report gpublame.r*.pb.gz
   gpublame report --base gpublame.pb.gz.old gpublame.pb.gz
   gpublame report --format pprof -o again.pb.gz run.rec`,
-		RunE: func(_ *cobra.Command, arguments []string) error { return flags.run(inputsOf(arguments)) },
+		RunE: func(_ *cobra.Command, arguments []string) error {
+			inputs, err := inputsOf(arguments)
+			if err != nil {
+				return err
+			}
+			return flags.run(inputs)
+		},
 	}
 	command.Flags().StringVar(&flags.format, "format", "text", "`FORMAT` of the output: text, json, html or pprof")
 	command.Flags().StringVar(&flags.blame, "blame", "path", "`POLICY` for a recording's waits: path (what they depended on) or overlap (all that was running)")
@@ -49,14 +58,6 @@ func reportCommand() *cobra.Command {
 
 func addMineFlag(command *cobra.Command, mine *[]string) {
 	command.Flags().StringArrayVar(mine, "mine", nil, "show each site at its innermost frame in a file or folder that matches `GLOB` (may be repeated)")
-}
-
-// inputsOf returns the files that were named, or else the default profile.
-func inputsOf(arguments []string) []string {
-	if len(arguments) == 0 {
-		return []string{defaultProfile}
-	}
-	return arguments
 }
 
 // oneRecording checks the arguments of a command that a profile is not enough for.
@@ -98,11 +99,15 @@ type analyzed struct {
 }
 
 func analyze(policy attribution.Policy, mine []string, paths ...string) (analyzed, error) {
-	file, err := analysis.LoadAll(paths, policy)
+	ranks := make([][]report.RankSums, len(paths))
+	file, err := analysis.LoadAll(paths, policy, func() analysis.Inspector {
+		reader := report.NewRankReader(mine)
+		return func(index int, p *profile.Profile) { ranks[index] = reader.Read(p) }
+	})
 	if err != nil {
 		return analyzed{}, err
 	}
-	r, err := report.Analyze(file.Profile, report.Options{Mine: mine, Path: paths[0], MergedWith: paths[1:], IsRecording: file.IsRecording})
+	r, err := report.Analyze(file.Profile, report.Options{Mine: mine, Path: paths[0], MergedWith: paths[1:], IsRecording: file.IsRecording, Ranks: slices.Concat(ranks...)})
 	return analyzed{file, r}, err
 }
 

@@ -27,7 +27,11 @@ func viewCommand() *cobra.Command {
   gpublame view --sample gpu_idle --port 8080 run.rec`,
 		RunE: func(_ *cobra.Command, paths []string) error {
 			hasDisplay := os.Getenv("DISPLAY") != "" || os.Getenv("WAYLAND_DISPLAY") != ""
-			return serveView(inputsOf(paths), sampleType, port, hasDisplay && !noBrowser)
+			paths, err := inputsOf(paths)
+			if err != nil {
+				return err
+			}
+			return serveView(paths, sampleType, port, hasDisplay && !noBrowser)
 		},
 	}
 	command.Flags().Uint16Var(&port, "port", 0, "listen on `PORT`, not on any free one")
@@ -43,8 +47,11 @@ func serveView(paths []string, sampleType string, port uint16, openBrowser bool)
 	}
 	defer server.Close()
 	var profiles []*profile.Profile
-	for _, path := range paths {
-		file, err := analysis.Load(path, attribution.CriticalPath)
+	// pprof would hold all the files at once.
+	const mostApart = 16
+	for some := range slices.Chunk(paths, map[bool]int{true: 1, false: len(paths)}[len(paths) <= mostApart]) {
+		path := some[0]
+		file, err := analysis.LoadAll(some, attribution.CriticalPath, nil)
 		if err != nil {
 			return err
 		}

@@ -36,23 +36,6 @@ func Load(path string, policy attribution.Policy) (*File, error) {
 	return loaded, nil
 }
 
-// LoadAll is Load for one file, and merges several as pprofout.SideBySide does.
-func LoadAll(paths []string, policy attribution.Policy) (*File, error) {
-	if len(paths) == 1 {
-		return Load(paths[0], policy)
-	}
-	var profiles []*profile.Profile
-	for _, path := range paths {
-		file, err := Load(path, policy)
-		if err != nil {
-			return nil, err
-		}
-		profiles = append(profiles, file.Profile)
-	}
-	merged, err := pprofout.SideBySide(profiles)
-	return &File{Profile: merged}, err
-}
-
 func read(in *bufio.Reader, policy attribution.Policy) (*File, error) {
 	prefix, err := in.Peek(recording.PrefixSize)
 	if err != nil && !errors.Is(err, io.EOF) {

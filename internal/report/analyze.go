@@ -29,7 +29,8 @@ type Options struct {
 	Path        string
 	MergedWith  []string // the other files, if the profile is the mean of several
 	IsRecording bool
-	Peers       string // a glob of the profiles of all ranks, if this is one of them
+	Ranks       []RankSums // of the files that were merged; with none, those of the profile
+	Peers       string     // a glob of the profiles of all ranks, if this is one of them
 }
 
 // analysis holds the sums that a report is made from.
@@ -63,6 +64,7 @@ func Analyze(p *profile.Profile, options Options) (*Report, error) {
 		sources: newSources(time.Unix(0, p.TimeNanos)), gpus: gpusInUse(totals.Devices),
 	}
 	a.hasGain = a.gpus.count > 0 && slices.ContainsFunc(p.SampleType, func(t *profile.ValueType) bool { return t.Type == pprofout.TypeGain })
+	a.waits.pooledRanks = pprofout.PooledRanks(p)
 	a.span = cmp.Or(a.gpus.busy+a.gpus.idle, totals.Wall)
 	// Idle time is grouped by which functions launch, so those come first.
 	a.eachSample((*sample).isLaunchOrSync, a.addLaunch)
@@ -87,6 +89,11 @@ func Analyze(p *profile.Profile, options Options) (*Report, error) {
 	r.Findings, r.NotWorthFixing = a.waitFindings()
 	r.Findings = rank(append(r.Findings, a.idleFindings(r.Findings)...), r.Time)
 	r.Trust, r.Next = a.trust(r.Time), nextSteps(r, options)
+	if options.Ranks == nil && len(a.launches.processes) > 1 {
+		options.Ranks = a.rankSums()
+	}
+	r.Ranks = a.compareRanks(options.Ranks)
+	r.Trust.Notices = slices.Insert(r.Trust.Notices, 0, r.Ranks.notices()...)
 	return r, nil
 }
 

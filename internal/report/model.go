@@ -30,6 +30,7 @@ type Report struct {
 	Verdict Verdict   `json:"verdict"`
 	Time    Breakdown `json:"time"`
 	Devices []Device  `json:"devices"`
+	Ranks   *Ranks    `json:"ranks,omitempty"` // with two or more
 
 	// These are about the part that repeats, the most important first.
 	Findings       []Finding  `json:"findings"`

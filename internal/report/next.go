@@ -3,9 +3,12 @@ package report
 import (
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"gpublame/pprofout"
 )
+
+const mostFilesNamed = 3
 
 func nextSteps(r *Report, options Options) []Step {
 	steps := []Step{}
@@ -18,6 +21,9 @@ func nextSteps(r *Report, options Options) []Step {
 	files := quoted(options.Path)
 	for _, path := range options.MergedWith {
 		files += " " + quoted(path)
+	}
+	if len(options.MergedWith) >= mostFilesNamed {
+		files = quotedGlob(commonGlob(append([]string{options.Path}, options.MergedWith...)))
 	}
 	purpose, sampleType := "see the GPU work that the host waits for", r.TellingSampleType()
 	switch sampleType {
@@ -81,4 +87,22 @@ func quotedGlob(glob string) string {
 		return strings.ReplaceAll(strings.Trim(word, `"`), "\x00", "*")
 	}
 	return strings.ReplaceAll(word, "\x00", `"*"`)
+}
+
+// commonGlob has a star for all in which paths differ, and one for each folder in that.
+func commonGlob(paths []string) string {
+	first := paths[0]
+	start, end := len(first), len(first)
+	for _, path := range paths {
+		for !strings.HasPrefix(path, first[:start]) || start < len(first) && !utf8.RuneStart(first[start]) {
+			start--
+		}
+	}
+	end -= start
+	for _, path := range paths {
+		for end > len(path)-start || !strings.HasSuffix(path, first[len(first)-end:]) || end > 0 && !utf8.RuneStart(first[len(first)-end]) {
+			end--
+		}
+	}
+	return first[:start] + strings.Repeat("*/", strings.Count(first[start:len(first)-end], "/")) + "*" + first[len(first)-end:]
 }

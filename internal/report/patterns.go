@@ -23,6 +23,7 @@ const (
 	patternCompile       = "compile"
 	patternLoaderWorkers = "loader_workers"
 	patternLoaderInline  = "loader_inline"
+	patternPeers         = "other_ranks"
 
 	patternGIL     = "gil"
 	patternSleep   = "sleep"
@@ -61,6 +62,11 @@ func firstMark(all []mark, text string) string {
 	return ""
 }
 
+// peersMark matches the calls in which the host waits for other ranks. Those that
+// set a job up or end it are left out.
+const peersMark = ` P?MPI_(All|Barrier|Bcast|Reduce|Gather|Scatter|Neighbor|Scan|Exscan|Wait|Test|Recv|S?[Ss]end|Probe|Mprobe|Mrecv|Win_(fence|wait))\w*$|` +
+	` gloo::(all|barrier|broadcast|reduce|gather|scatter)\w*$| c10d::(\w+::)*\w*Work\w*::wait$| c10d::Reducer::finalize_backward$`
+
 var (
 	// A library's frame that explains all below it, matched as "file function".
 	scopeMarks = marks(
@@ -70,6 +76,7 @@ var (
 			`/triton/testing\.py do_bench|/triton/runtime/build\.py |/jax/_src/compiler\.py |/cupy/cuda/compiler\.py |/lib(nvrtc|nvJitLink|nvidia-(ptxjitcompiler|nvvm|gpucomp))\.so`,
 		patternLoaderWorkers, `/torch/utils/data/dataloader\.py `,
 		patternFile, `/torch/serialization\.py `,
+		patternPeers, peersMark,
 	)
 	// The CUDA call that the thread was in.
 	callMarks = marks(

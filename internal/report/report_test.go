@@ -268,7 +268,7 @@ func TestEveryJSONFieldAndPatternIsDocumented(t *testing.T) {
 		t.Fatal(err)
 	}
 	var names []string
-	for _, file := range []string{"model.go", "patterns.go", "../sites/site.go", "../compare/compare.go"} {
+	for _, file := range []string{"model.go", "ranks.go", "patterns.go", "../sites/site.go", "../compare/compare.go"} {
 		source, err := os.ReadFile(file)
 		if err != nil {
 			t.Fatal(err)

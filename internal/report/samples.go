@@ -48,6 +48,14 @@ func (s *sample) thread() thread {
 	return thread{s.label(pprofout.LabelRank), s.label(pprofout.LabelProcess), s.label(pprofout.LabelThread)}
 }
 
+// eachValue visits every sample, with its values and labels but not its stack.
+func (a *analysis) eachValue(visit func(*sample)) {
+	a.eachSample(func(s *sample) bool {
+		visit(s)
+		return false
+	}, nil)
+}
+
 // eachSample visits the samples that are wanted, going by their values and labels.
 func (a *analysis) eachSample(wanted func(*sample) bool, visit func(*sample)) {
 	column := func(sampleType string) int {
@@ -71,6 +79,7 @@ func (a *analysis) eachSample(wanted func(*sample) bool, visit func(*sample)) {
 				*c.to = max(from.Value[c.index], 0)
 			}
 		}
+		s.counts = !a.gpus.repeats || s.label(pprofout.LabelPhase) == ""
 		if !wanted(&s) {
 			continue
 		}
@@ -80,7 +89,6 @@ func (a *analysis) eachSample(wanted func(*sample) bool, visit func(*sample)) {
 			s.stack = a.finder.Append(s.stack[:0], s.Host)
 			s.site, s.operators, s.isNoted = s.stack.Site(), s.stack.Operators(), false
 		}
-		s.counts = !a.gpus.repeats || s.label(pprofout.LabelPhase) == ""
 		visit(&s)
 	}
 }

@@ -21,7 +21,6 @@ type gpus struct {
 
 // gpusInUse leaves out a device that was only touched, whose idleness means nothing.
 func gpusInUse(all []pprofout.DeviceTime) gpus {
-	const touched = 20 // times less busy than the busiest
 	timed := slices.DeleteFunc(slices.Clone(all), func(d pprofout.DeviceTime) bool { return !d.Timed })
 	g := gpus{devices: []Device{}, inUse: map[string]bool{}}
 	g.repeats = slices.ContainsFunc(timed, func(d pprofout.DeviceTime) bool { return d.RepeatingBusy > 0 })
@@ -38,7 +37,7 @@ func gpusInUse(all []pprofout.DeviceTime) gpus {
 	}
 	for _, d := range timed {
 		busy, idle := counted(d)
-		inUse := busy > busiest/touched
+		inUse := busy > busiest/pprofout.Touched
 		g.devices = append(g.devices, Device{Label: d.Label, Name: d.Name, InUse: inUse, Busy: d.Busy, Idle: d.Idle})
 		if inUse {
 			g.inUse[d.Label] = true

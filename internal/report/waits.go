@@ -18,16 +18,17 @@ type waitSums struct {
 	calls  table[callKey, callSums]
 
 	// In the part that the verdict is about:
-	gain       time.Duration
-	ranks      table[string, struct{}]
-	lines      table[lineKey, waitLine]
-	groups     table[string, waitGroup]         // by the together label
-	launchedAt table[string, tally[sites.Site]] // by the site label
+	gain        time.Duration
+	ranks       table[string, struct{}]
+	pooledRanks int // those that have no label
+	lines       table[lineKey, waitLine]
+	groups      table[string, waitGroup]         // by the together label
+	launchedAt  table[string, tally[sites.Site]] // by the site label
 }
 
 // runTime turns a sum over the ranks, which run side by side, into run time.
 func (w *waitSums) runTime(sum time.Duration) time.Duration {
-	return sum / time.Duration(max(len(w.ranks.keys), 1))
+	return sum / time.Duration(max(len(w.ranks.keys), w.pooledRanks, 1))
 }
 
 type amounts struct {

@@ -38,7 +38,7 @@ func (a *analysis) workersIn(meanwhile []Share) (seen, busy int) {
 	for _, w := range a.workers.values {
 		if len(meanwhile) > 0 && w.functions[meanwhile[0].Site.AnyLine()] {
 			seen++
-			if w.running > a.span/2 {
+			if w.running/time.Duration(max(a.waits.pooledRanks, 1)) > a.span/2 {
 				busy++
 			}
 		}

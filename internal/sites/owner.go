@@ -24,15 +24,15 @@ const (
 var (
 	libraryModule = regexp.MustCompile(`^(` +
 		`lib(cuda|cudart|cupti|cublas|cublasLt|cudnn|cufft|curand|cusolver|cusparse|cusparseLt|nccl|nvrtc|nvJitLink|nvidia|gpublame|` +
-		`c|m|dl|rt|pthread|gomp|gcc_s|stdc\+\+|c\+\+|c\+\+abi|ffi|torch|c10)[._-]|libpython3|python[\d.]*[dt]?$|ld-|linux-vdso|\[vdso\])`)
+		`c|m|dl|rt|pthread|gomp|gcc_s|stdc\+\+|c\+\+|c\+\+abi|ffi|torch|c10)[._-]|libpython3|lib(mpi|mpich|open-pal|open-rte|pmix|ucp|uct|ucs|fabric|gloo)[._-]|mca_\w+\.so|python[\d.]*[dt]?$|ld-|linux-vdso|\[vdso\])`)
 	libraryFile = regexp.MustCompile(`^/usr/(include|lib/gcc)/|/include/(c\+\+|crt|cccl|cuda|cub|thrust|ATen|c10|torch|pybind11)/|` +
 		`/(cuda[-\d.]*|targets/[^/]+-linux)/(bin/\.\./)?include/|(^|/)cuda_runtime(_api)?\.h$|\.cudafe1\.`)
-	libraryNamespace = regexp.MustCompile(`^(std|__gnu_cxx|thrust|cub|cuda::std|at|c10|torch|xla|pybind11)::`)
+	libraryNamespace = regexp.MustCompile(`^(std|__gnu_cxx|thrust|cub|cuda::std|at|c10|c10d|gloo|torch|xla|pybind11)::`)
 	// Array frameworks, installed or in their source tree, and the code that they generate.
-	frameworkPath = regexp.MustCompile(`-packages/(torch|functorch|jax|jaxlib|jax_(cuda[^/]*|plugins)|cupy|cupyx|cupy_backends|triton|numpy|nvidia|cuda)/|` +
+	frameworkPath = regexp.MustCompile(`-packages/(torch|functorch|jax|jaxlib|jax_(cuda[^/]*|plugins)|cupy|cupyx|cupy_backends|triton|numpy|mpi4py|nvidia|cuda)/|` +
 		`/pytorch/torch/|/torchinductor_[^/]+/|/\.triton/cache/|^<(frozen |eval_with_key>)`)
 	standardLibrary = regexp.MustCompile(`/lib(64)?/python3\.\d+t?/`)
-	runtimeFunction = regexp.MustCompile(`^((__)?cuda[A-Z]|cu[A-Z]|(__|lib)?cudart|_start$)`)
+	runtimeFunction = regexp.MustCompile(`^((__)?cuda[A-Z]|cu[A-Z]|P?MPI_|(__|lib)?cudart|_start$)`)
 	// nvcc turns kernel<<<…>>> into a call of a host function of the kernel's
 	// name, which calls one of these.
 	stubFunction = regexp.MustCompile(`(^|::)(__wrapper)?__device_stub_`)

@@ -47,6 +47,7 @@ type Stack []Frame
 type Finder struct {
 	mine      patterns
 	functions map[functionIn]*Function
+	byName    map[functionName]*Function // outlasts a profile
 	frames    map[*profile.Location]Stack
 	byID      []located // in front of frames, which is several times slower
 	foundMine bool
@@ -65,9 +66,21 @@ type functionIn struct {
 	mapping  *profile.Mapping
 }
 
+type functionName struct{ name, file, library string }
+
 // NewFinder takes the globs, if any, that narrow down which files are the user's.
 func NewFinder(mine []string) *Finder {
-	return &Finder{mine: compilePatterns(mine), functions: map[functionIn]*Function{}, frames: map[*profile.Location]Stack{}}
+	return &Finder{
+		mine: compilePatterns(mine), functions: map[functionIn]*Function{}, byName: map[functionName]*Function{},
+		frames: map[*profile.Location]Stack{},
+	}
+}
+
+// ForgetProfile lets go of the profile, and keeps what makes a similar one quick to read.
+func (f *Finder) ForgetProfile() {
+	clear(f.functions)
+	clear(f.frames)
+	clear(f.byID)
 }
 
 // MineMatchedNothing reports whether there are globs, and no stack so far had a frame in them.
@@ -124,6 +137,11 @@ func (f *Finder) function(in functionIn) *Function {
 	if in.mapping != nil {
 		function.Library = in.mapping.File
 	}
+	name := functionName{in.function.Name, function.File, function.Library}
+	if known := f.byName[name]; known != nil {
+		f.functions[in] = known
+		return known
+	}
 	origin := cmp.Or(function.File, function.Library)
 	function.Name = withShortLambdas(withoutOrigin(in.function.Name, origin))
 	function.Operator, function.owner = operatorOf(function.Name), ownerOf(function)
@@ -135,7 +153,7 @@ func (f *Finder) function(in functionIn) *Function {
 		function.owner, f.foundMine = chosen, true
 	}
 	function.fitness = fitnessOf(function)
-	f.functions[in] = function
+	f.functions[in], f.byName[name] = function, function
 	return function
 }
 

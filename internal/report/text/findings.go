@@ -50,9 +50,13 @@ func (p *page) finding(r *report.Report, index int, detail detail) []string {
 		lines = append(lines, p.chain(r, f)...)
 	}
 	for _, fix := range f.Fixes[:min(len(f.Fixes), mostPlaces)] {
-		lines = append(lines, p.Paint(screen.Wrap(indent+"Fix: "+fix, p.Width, indent+"     ", 1+int(detail)), "Fix:", screen.Green)...)
+		lines = append(lines, p.fix(fix, detail)...)
 	}
 	return lines
+}
+
+func (p *page) fix(fix string, detail detail) []string {
+	return p.Paint(screen.Wrap(indent+"Fix: "+fix, p.Width, indent+"     ", 1+int(detail)), "Fix:", screen.Green)
 }
 
 // largestPlaces keeps their order.

@@ -128,7 +128,7 @@ func (p *page) launches(r *report.Report, n int) []string {
 		text := fmt.Sprintf("%4s  %s  %s: ", screen.Percent(launch.Time, total), screen.Clip(name, room), count)
 		lines = append(lines, p.Line(text+shares(launch.Work, launch.Time, p.Width-screen.Columns(text)))...)
 	}
-	if r.Verdict.Bound == report.BoundByCollectives {
+	if r.Verdict.Bound == report.BoundByCollectives && r.Ranks == nil {
 		lines = append(lines, p.sentence("Collectives also wait for the slowest rank: compare the ranks, and overlap them with compute.", 2)...)
 	}
 	return lines

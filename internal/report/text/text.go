@@ -35,7 +35,7 @@ func Write(w io.Writer, r *report.Report, on screen.Screen) error {
 	if on.Height == 0 {
 		p.room = math.MaxInt32
 	}
-	var head, gap, launches, hostCode, more, harmless, notes, trust, next section
+	var head, ranks, gap, launches, hostCode, more, harmless, notes, trust, next section
 	findings := make([]section, len(r.Findings))
 	var shown [everything + 1]int // how many have at least each detail
 	// No finding is shown in more detail than one that ranks above it.
@@ -66,6 +66,7 @@ func Write(w io.Writer, r *report.Report, on screen.Screen) error {
 	}
 
 	p.show(&head, p.overview(r))
+	p.show(&ranks, p.ranks(r.Ranks, withFix))
 	p.show(&trust, p.trust(r))
 	p.show(&notes, p.notes(r, 0))
 	if len(findings) > 0 {
@@ -81,6 +82,7 @@ func Write(w io.Writer, r *report.Report, on screen.Screen) error {
 	}
 	p.show(&harmless, p.harmless(r, 1))
 	showTopLines(3)
+	p.show(&ranks, p.ranks(r.Ranks, full))
 	showFindings(2, brief)
 	showFindings(2, withFix)
 	showFindings(2, full)
@@ -95,6 +97,7 @@ func Write(w io.Writer, r *report.Report, on screen.Screen) error {
 	if on.Height == 0 {
 		showFindings(len(findings), everything)
 		showTopLines(mostRows)
+		p.show(&ranks, p.ranks(r.Ranks, everything))
 		p.show(&harmless, p.harmless(r, len(r.NotWorthFixing)))
 		p.show(&notes, p.notes(r, math.MaxInt))
 	}
@@ -102,7 +105,7 @@ func Write(w io.Writer, r *report.Report, on screen.Screen) error {
 		more.lines = p.Line(fmt.Sprintf("And %s: see gpublame report --all", screen.Count(int64(hidden), "smaller finding")))
 	}
 
-	lines := slices.Concat(head.lines, gap.lines, launches.lines)
+	lines := slices.Concat(head.lines, ranks.lines, gap.lines, launches.lines)
 	for _, finding := range findings {
 		lines = append(lines, finding.lines...)
 	}

@@ -1,0 +1,96 @@
+package analysis
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+
+	"github.com/google/pprof/profile"
+	"golang.org/x/sync/errgroup"
+
+	"gpublame/attribution"
+	"gpublame/internal/progress"
+	"gpublame/internal/screen"
+	"gpublame/pprofout"
+)
+
+const (
+	// More readers than this would only wait for the one merger.
+	mostReaders = 8
+	mostNamed   = 10 // bad files
+)
+
+// Inspector sees each of several profiles, by the index of its path, before it is merged.
+type Inspector func(index int, p *profile.Profile)
+
+// LoadAll is Load for one file. Several are read in parallel, a few at a time, and
+// merged in order by a pprofout.Merger. Each goroutine that reads has its own
+// Inspector, if newInspector is not nil. The error names the files that are unfit.
+func LoadAll(paths []string, policy attribution.Policy, newInspector func() Inspector) (*File, error) {
+	if len(paths) == 1 {
+		return Load(paths[0], policy)
+	}
+	type loaded struct {
+		file *File
+		err  error
+	}
+	// Each reader takes every nth file, so that none gets far ahead.
+	lanes := make([]chan loaded, min(runtime.GOMAXPROCS(0), mostReaders))
+	var readers errgroup.Group
+	for lane := range lanes {
+		lanes[lane] = make(chan loaded)
+		readers.Go(func() error {
+			inspect := func(int, *profile.Profile) {}
+			if newInspector != nil {
+				inspect = newInspector()
+			}
+			for i := lane; i < len(paths); i += len(lanes) {
+				file, err := loadQuietly(paths[i], policy)
+				if err == nil {
+					inspect(i, file.Profile)
+				}
+				lanes[lane] <- loaded{file, err}
+			}
+			return nil
+		})
+	}
+
+	bar := progress.Start(os.Stderr, "merging "+screen.Count(int64(len(paths)), "file"), int64(len(paths)))
+	defer bar.Finish()
+	var merger pprofout.Merger
+	var problems []error
+	for i, path := range paths {
+		next := <-lanes[i%len(lanes)]
+		if next.err != nil {
+			problems = append(problems, next.err)
+		} else if len(problems) == 0 {
+			if err := merger.Add(next.file.Profile); err != nil {
+				problems = append(problems, fmt.Errorf("%s: %w", path, err))
+			}
+		}
+		bar.Add(1)
+	}
+	if more := len(problems) - mostNamed; more > 0 {
+		problems = append(problems[:mostNamed], fmt.Errorf("and %d more files", more))
+	}
+	if err := errors.Join(append(problems, readers.Wait())...); err != nil {
+		return nil, err
+	}
+	merged, err := merger.Profile()
+	return &File{Profile: merged}, err
+}
+
+func loadQuietly(path string, policy attribution.Policy) (*File, error) {
+	in, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = in.Close() }()
+	file, err := read(bufio.NewReaderSize(in, 256<<10), policy)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return file, nil
+}

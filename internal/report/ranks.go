@@ -1,0 +1,295 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"gpublame/internal/sites"
+)
+
+// docs/ranks.md explains these.
+const (
+	lateEnough    = 5 // percent of the span
+	longStall     = time.Millisecond
+	occasional    = 0.6 // stalls a step
+	mostLateCause = 3
+)
+
+// Balance is how a job's ranks keep pace with each other.
+type Balance string
+
+// The balances.
+const (
+	Balanced     Balance = "balanced"
+	LateRank     Balance = "late_rank"     // the others wait for the same ranks throughout
+	SharedCause  Balance = "shared_cause"  // the same thing holds up now one rank, now another
+	Unexplained  Balance = "unexplained"   // some wait less, and nothing that was recorded says why
+	Independence Balance = "no_collective" // none was seen
+)
+
+// Ranks compares the ranks of a job, over the part of the run that repeats.
+type Ranks struct {
+	Balance Balance       `json:"balance"`
+	Late    []int         `json:"late"`     // the latest first
+	Cost    time.Duration `json:"cost_ns"`  // how long a typical rank waits because of it
+	Span    time.Duration `json:"span_ns"`  // of a typical rank
+	WaitsIn string        `json:"waits_in"` // the collective kernel or call
+	Causes  []LateCause   `json:"causes"`
+	Each    []RankTimes   `json:"each"`
+	LeftOut []int         `json:"left_out"` // their files are of another time
+	Missing []int         `json:"missing"`  // below the highest that has a file
+}
+
+// LateCause is something that makes a rank late. Its Time is what the latest rank
+// spends there or, for a shared cause, the mean rank.
+type LateCause struct {
+	Place
+	Pattern string        `json:"pattern"` // of host code, or "gpu_work"
+	Title   string        `json:"title"`
+	Others  time.Duration `json:"others_ns"` // what a rank that is on time spends there
+	Inside  string        `json:"inside,omitempty"`
+	Fix     string        `json:"fix"`
+}
+
+const patternGPUWork = "gpu_work"
+
+// RankTimes is how one rank spent the span.
+type RankTimes struct {
+	Rank        int           `json:"rank"`
+	Collectives time.Duration `json:"collectives_ns"` // in kernels, or in calls on the host
+	Compute     time.Duration `json:"compute_ns"`
+	Idle        time.Duration `json:"idle_ns"`
+}
+
+// compareRanks returns nil for fewer than two.
+func (a *analysis) compareRanks(files []RankSums) *Ranks {
+	ranks, leftOut := contemporaries(meanByRank(files))
+	if len(ranks) < 2 {
+		return nil
+	}
+	r := &Ranks{Balance: Balanced, Late: []int{}, Causes: []LateCause{}, LeftOut: leftOut, Missing: []int{}}
+	var waitsIn tally[string]
+	for i, rank := range ranks {
+		r.Each = append(r.Each, RankTimes{rank.rank, rank.waited, rank.compute, rank.idle})
+		waitsIn.add(rank.waitsIn, rank.waited)
+		first := 0
+		if i > 0 {
+			first = ranks[i-1].rank + 1
+		}
+		// A profile can claim any rank.
+		for absent := first; absent < rank.rank && len(r.Missing) < 1<<16; absent++ {
+			if !slices.Contains(leftOut, absent) {
+				r.Missing = append(r.Missing, absent)
+			}
+		}
+	}
+	slices.SortStableFunc(ranks, func(a, b RankSums) int { return cmp.Compare(a.waited, b.waited) })
+	// A collective ends when the last rank joins it, so the last spends the least time in it.
+	latest, typical := ranks[0], ranks[len(ranks)/2]
+	r.Span, r.WaitsIn = typical.span, waitsIn.largest()
+	if ranks[len(ranks)-1].waited == 0 {
+		r.Balance = Independence
+		return r
+	}
+	lateness := typical.waited - latest.waited
+	isLate := lateness > 0 && lateness >= Fraction(r.Span, lateEnough, 100)
+	late := slices.IndexFunc(ranks, func(rank RankSums) bool { return rank.waited > latest.waited+lateness/2 })
+	var own []LateCause
+	if isLate {
+		own = a.ownCauses(latest, ranks[late:], lateness)
+	}
+	// Of ranks that take turns, one is bound to have had the most.
+	if shared, cost := a.sharedCause(ranks, r.Span); cost > 0 && (len(own) == 0 || cost > lateness) {
+		r.Balance, r.Cost, r.Causes = SharedCause, cost, []LateCause{shared}
+	} else if len(own) > 0 {
+		r.Balance, r.Cost, r.Causes = LateRank, lateness, own
+		for _, rank := range ranks[:late] {
+			r.Late = append(r.Late, rank.rank)
+		}
+	} else if isLate && lateness > typical.waited/2 {
+		r.Balance = Unexplained
+	}
+	return r
+}
+
+// meanByRank makes one of the repeats of a rank, and puts the ranks in order.
+func meanByRank(files []RankSums) []RankSums {
+	repeats := map[int][]RankSums{}
+	for _, file := range files {
+		repeats[file.rank] = append(repeats[file.rank], file)
+	}
+	var ranks []RankSums
+	for _, number := range slices.Sorted(maps.Keys(repeats)) {
+		ranks = append(ranks, meanOf(repeats[number]))
+	}
+	return ranks
+}
+
+func meanOf(files []RankSums) RankSums {
+	if len(files) == 1 {
+		return files[0]
+	}
+	n := time.Duration(len(files))
+	mean := RankSums{rank: files[0].rank, start: files[0].start, waitsIn: files[0].waitsIn}
+	for _, f := range files {
+		mean.span, mean.steps = mean.span+f.span/n, mean.steps+f.steps
+		mean.waited, mean.compute, mean.idle = mean.waited+f.waited/n, mean.compute+f.compute/n, mean.idle+f.idle/n
+		if f.start.After(mean.start) || mean.end.IsZero() {
+			mean.start, mean.end = f.start, f.end
+		}
+	}
+	for kind := range evidenceKinds {
+		mean.causes[kind] = map[causeKey]cause{}
+		sums := sumCauses(files, kind)
+		for i, sum := range sums.values {
+			sum.time, sum.gaps = sum.time/n, (sum.gaps+int64(n)/2)/int64(n)
+			mean.causes[kind][sums.keys[i]] = sum.cause
+		}
+	}
+	mean.steps /= int64(n)
+	return mean
+}
+
+// contemporaries leaves out what an earlier, larger job left under the same names.
+func contemporaries(ranks []RankSums) (kept []RankSums, leftOut []int) {
+	leftOut = []int{}
+	if len(ranks) == 0 {
+		return nil, leftOut
+	}
+	newest := slices.MaxFunc(ranks, func(a, b RankSums) int { return a.start.Compare(b.start) })
+	for _, rank := range ranks {
+		if rank.end.Before(newest.start) {
+			leftOut = append(leftOut, rank.rank)
+		} else {
+			kept = append(kept, rank)
+		}
+	}
+	if len(kept) < 2 {
+		return ranks, []int{}
+	}
+	return kept, leftOut
+}
+
+// spread is a cause over several ranks.
+type spread struct {
+	cause
+	most time.Duration // on one rank
+}
+
+func sumCauses(ranks []RankSums, kind evidence) *table[causeKey, spread] {
+	var sums table[causeKey, spread]
+	for _, rank := range ranks {
+		for _, key := range sortedKeys(rank.causes[kind]) {
+			sum, found := sums.at(key), rank.causes[kind][key]
+			sum.add(found)
+			sum.most = max(sum.most, found.time)
+		}
+	}
+	return &sums
+}
+
+func sortedKeys(causes map[causeKey]cause) []causeKey {
+	return slices.SortedFunc(maps.Keys(causes), func(a, b causeKey) int {
+		return cmp.Or(cmp.Compare(a.work, b.work), cmp.Compare(a.pattern, b.pattern),
+			cmp.Compare(a.function.File, b.function.File), cmp.Compare(a.function.Function, b.function.Function))
+	})
+}
+
+// ownCauses returns what a rank spends more time on than the others, by the first
+// evidence that accounts for half of its lateness.
+func (a *analysis) ownCauses(late RankSums, others []RankSums, lateness time.Duration) []LateCause {
+	for kind := range evidenceKinds {
+		usual := sumCauses(others, kind)
+		var causes []LateCause
+		var explained time.Duration
+		for _, key := range sortedKeys(late.causes[kind]) {
+			found := a.lateCause(key, late.causes[kind][key])
+			if found.Others = usual.find(key).time / time.Duration(len(others)); found.Time > found.Others {
+				causes = append(causes, found)
+			}
+			explained += found.Time - found.Others
+		}
+		if explained < lateness/2 {
+			continue
+		}
+		excess := func(c LateCause) time.Duration { return c.Time - c.Others }
+		sortBy(causes, excess)
+		// A slow GPU is slow in every kernel, and none stands out.
+		if more := late.compute - meanCompute(others); kind == onGPU && more >= explained/2 && excess(causes[0]) < more/2 {
+			causes = slices.DeleteFunc(causes, func(c LateCause) bool { return c.Pattern == patternGPUWork })
+			all := a.lateCause(causeKey{work: "all kernels"}, cause{time: late.compute})
+			all.Others = late.compute - more
+			causes = append([]LateCause{all}, causes...)
+		}
+		n := 1
+		for n < min(len(causes), mostLateCause) && excess(causes[n]) >= lateness/5 {
+			n++
+		}
+		return causes[:n]
+	}
+	return nil
+}
+
+func meanCompute(ranks []RankSums) (mean time.Duration) {
+	for _, rank := range ranks {
+		mean += rank.compute / time.Duration(len(ranks))
+	}
+	return mean
+}
+
+// sharedCause looks for stalls that ranks have in only some steps. Unless they come
+// in the same steps, each holds up all ranks, and even the first of the ranks, which
+// are in order of waiting, must have waited that long.
+func (a *analysis) sharedCause(ranks []RankSums, span time.Duration) (shared LateCause, cost time.Duration) {
+	n, typical := float64(len(ranks)), ranks[len(ranks)/2]
+	for _, kind := range []evidence{onGPU, onHost} {
+		sums := sumCauses(ranks, kind)
+		for i, sum := range sums.values {
+			key, mean := sums.keys[i], float64(sum.time)/n
+			var expected float64
+			switch chance := float64(sum.gaps) / n / float64(max(typical.steps, 1)); {
+			case key.work != "" || float64(sum.most) > 0.75*float64(sum.time):
+			case sum.gaps == 0 && key.pattern == patternGC:
+				expected = min(float64(sum.time)-mean, float64(typical.waited))
+			case sum.gaps > 0 && chance <= occasional && sum.time/time.Duration(sum.gaps) >= longStall:
+				stall := float64(sum.time) / float64(sum.gaps)
+				expected = stall*float64(typical.steps)*(1-math.Pow(1-chance, n)) - mean
+			case key.pattern == patternGC:
+				// Collections strike at random, however many small ones there are.
+				expected = min(mean, float64(typical.waited))
+			}
+			wait := time.Duration(expected)
+			if wait >= Fraction(span, lateEnough, 100) && wait >= typical.waited/4 && ranks[0].waited >= wait/2 && min(wait, typical.waited) > cost {
+				shared, cost = a.lateCause(key, sum.cause), min(wait, typical.waited)
+				shared.Time, shared.Count = time.Duration(mean), sum.gaps
+			}
+		}
+		if cost > 0 {
+			break
+		}
+	}
+	if cost > 0 {
+		shared.Fix = "do it in the same step on every rank, or off the thread that launches work"
+	}
+	if shared.Pattern == patternGC {
+		// It strikes wherever the program stands.
+		shared.Site, shared.Source = sites.Site{}, ""
+		shared.Fix = "call gc.disable(), and gc.collect() in the same step on every rank"
+	}
+	return shared, cost
+}
+
+func (a *analysis) lateCause(key causeKey, c cause) LateCause {
+	found := LateCause{Place: Place{Site: c.line, Source: a.sources.line(c.line), Time: c.time, Count: c.gaps}, Pattern: c.pattern, Inside: c.inside}
+	if key.work != "" {
+		found.Pattern, found.Title = patternGPUWork, "longer GPU work, in "+key.work
+		found.Fix = "share the work evenly among the ranks; if it is even, check this GPU's clocks and what else runs on it"
+		return found
+	}
+	advice := a.advice.find(clues{}.with("kind", string(Idle)).with("pattern", c.pattern))
+	found.Title, found.Fix = advice.why, advice.fix
+	return found
+}
