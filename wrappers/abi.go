@@ -82,9 +82,11 @@ func (s *signature) cType(table *Table, t Type) (string, error) {
 	if err := layout.CheckPassable(); err != nil {
 		return "", err
 	}
-	code, members := layout.members()
-	name := fmt.Sprintf("struct gb_%s_%d_%d", code, layout.Size, layout.Align)
-	s.structs = append(s.structs, fmt.Sprintf("struct __attribute__((packed, aligned(%d))) %s { %s};\n", layout.Align, name[len("struct "):], members))
+	x86Code, x86 := layout.x86Members()
+	arm64Code, arm64 := layout.arm64Members()
+	name := fmt.Sprintf("struct gb_%s_%s_%d_%d", x86Code, arm64Code, layout.Size, layout.Align)
+	s.structs = append(s.structs, fmt.Sprintf("struct __attribute__((packed, aligned(%d))) %s {\n#ifdef __aarch64__\n  %s\n#else\n  %s\n#endif\n};\n",
+		layout.Align, name[len("struct "):], arm64, x86))
 	return name, nil
 }
 
@@ -105,9 +107,9 @@ func (s Struct) CheckPassable() error {
 	return nil
 }
 
-// members returns those of a C struct that the System V ABI treats like this
+// x86Members returns those of a C struct that the System V ABI treats like this
 // one, and a code that tells it from others of its size.
-func (s Struct) members() (code, members string) {
+func (s Struct) x86Members() (code, members string) {
 	if s.Size > registerBytes {
 		return "bytes", fmt.Sprintf("char bytes[%d]; ", s.Size)
 	}
@@ -135,4 +137,24 @@ func (s Struct) members() (code, members string) {
 		}
 	}
 	return fmt.Sprintf("words%d%d", words[0], words[1]), members
+}
+
+// arm64Members is x86Members for the AAPCS64. A struct that is all filled by up to four floats,
+// or doubles, travels in a vector register each. Of any other, only the size counts.
+func (s Struct) arm64Members() (code, members string) {
+	const mostFloats = 4
+	for class, cType := range map[Class]string{Float32: "float", Float64: "double"} {
+		size, filled := class.Size(), 0
+		for _, field := range s.Fields {
+			if field.Type.Class != class || field.Offset%size != 0 || s.Size > mostFloats*size {
+				filled = 0
+				break
+			}
+			filled |= (1<<field.Count - 1) << (field.Offset / size)
+		}
+		if filled != 0 && s.Size%size == 0 && filled == 1<<(s.Size/size)-1 {
+			return cType, fmt.Sprintf("%s values[%d];", cType, s.Size/size)
+		}
+	}
+	return "bytes", fmt.Sprintf("char bytes[%d];", s.Size)
 }

@@ -46,6 +46,9 @@ func echoFields(layout wrappers.Struct, declarations map[string]string) string {
 		if field.Offset > 0 {
 			// Floats before a field leave the choice of register to the field that is really there.
 			before = fmt.Sprintf("float floats[%d]; ", field.Offset/4)
+			if field.Type.Class == wrappers.Float64 {
+				before = fmt.Sprintf("double doubles[%d]; ", field.Offset/8)
+			}
 		}
 		members += fmt.Sprintf("struct __attribute__((packed)) { %s%s value[%d]; } field%d; ", before, cType, field.Count, i)
 	}

@@ -44,7 +44,7 @@ func (f flavor) recipe(tables []Table) (cbuild.Recipe, error) {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		var flags []string
 		switch _, isGenerated := generated[name]; {
-		case filepath.Ext(name) == ".s":
+		case filepath.Ext(name) == ".S":
 		case filepath.Ext(name) != ".c":
 			continue
 		case isGenerated:

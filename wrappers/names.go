@@ -45,7 +45,7 @@ func (r Release) Check() error {
 	switch Stem(r.Soname) {
 	case r.Soname, "":
 		return fmt.Errorf("%.60q is not a soname, such as libcublas.so.13", r.Soname)
-	case "libc", "libdl", "libpthread", "librt", "ld-linux-x86-64":
+	case "libc", "libdl", "libpthread", "librt", "ld-linux-x86-64", "ld-linux-aarch64":
 		return fmt.Errorf("%s cannot be wrapped, since the wrappers themselves call it", r.Soname)
 	}
 	for _, name := range append([]string{r.Soname}, r.Versions...) {

@@ -11,20 +11,17 @@ import (
 // The functions of a Library table are exported as stubs that only tell the
 // router, in preload/libraries.c, which function was called and in what way.
 const stubsHead = banner + `
-.macro stub id
-  endbr64
-  movl $\id, %r11d
-  jmp gb_router
-  int3
-.endm
+#include "machine.h"
+#undef linux
+#undef unix
 .macro export id, symbol
   .globl gb_stub_\id
-  .type gb_stub_\id, @function
+  .type gb_stub_\id, %function
   .symver gb_stub_\id, \symbol
 gb_stub_\id:
   stub \id
 .endm
-.section .note.GNU-stack, "", @progbits
+.section .note.GNU-stack, "", %progbits
 .text
 .globl gb_stubs, gb_stubs_end
 .hidden gb_stubs, gb_stubs_end, gb_router
@@ -73,7 +70,7 @@ func (r *rendering) writeRoutes(routed []wrapper) {
 	for _, version := range r.versions[1:] {
 		fmt.Fprintf(&versions, ", %q", version)
 	}
-	r.generated["stubs.s"] = stubs.Bytes()
+	r.generated["stubs.S"] = stubs.Bytes()
 	r.generated["routes.c"] = fmt.Appendf(nil, "%s#include \"libraries.h\"\nconst struct gb_library_function gb_library_functions[] = {\n%s};\n"+
 		"const uint16_t gb_library_order[] = {%s};\nconst char *const gb_symbol_versions[] = {NULL%s};\n", banner, &facts, &order, &versions)
 }

@@ -59,7 +59,7 @@ func TestAwkwardFramesAreWalked(t *testing.T) {
 		wantSum(t, recordStacks(t, "", "in_coroutine"), "launches", "leaf light", stackRounds)
 	})
 	parallel(t, "no unwind tables", func(t *testing.T) {
-		p := recordStacks(t, "-g0 -fno-asynchronous-unwind-tables", "recursion", "3")
+		p := recordStacks(t, "-g0 -fno-asynchronous-unwind-tables -fno-unwind-tables", "recursion", "3")
 		wantSum(t, p, "launches", "truncated leaf light", stackRounds)
 	})
 }

@@ -196,14 +196,17 @@ func (t *thread) readStack(sp uint64) []byte {
 
 // waitsForPeer tells waiting for another thread or process from a sleep or a file.
 func (t *thread) waitsForPeer(number int64, arguments []uint64) bool {
+	if successor, isOld := successors[number]; isOld {
+		number = successor
+	}
 	switch number {
 	case unix.SYS_FUTEX, unix.SYS_FUTEX_WAITV, unix.SYS_WAIT4, unix.SYS_WAITID,
-		unix.SYS_EPOLL_WAIT, unix.SYS_EPOLL_PWAIT, unix.SYS_EPOLL_PWAIT2,
+		unix.SYS_EPOLL_PWAIT, unix.SYS_EPOLL_PWAIT2,
 		unix.SYS_RECVFROM, unix.SYS_RECVMSG, unix.SYS_SENDTO, unix.SYS_SENDMSG, unix.SYS_ACCEPT, unix.SYS_ACCEPT4:
 		return true
-	case unix.SYS_POLL, unix.SYS_PPOLL:
+	case unix.SYS_PPOLL:
 		return arguments[1] != 0
-	case unix.SYS_SELECT, unix.SYS_PSELECT6:
+	case unix.SYS_PSELECT6:
 		return arguments[0] != 0
 	case unix.SYS_READ, unix.SYS_READV, unix.SYS_WRITE, unix.SYS_WRITEV:
 		info, err := os.Stat(fmt.Sprintf("/proc/%d/task/%d/fd/%d", t.pid, t.tid, arguments[0]))

@@ -98,6 +98,7 @@ func (r Result) String() string {
 // Start starts the command; Wait must follow.
 func (c *Command) Start() *Command {
 	c.t.Helper()
+	c.emulate()
 	if err := c.Cmd.Start(); err != nil {
 		c.t.Fatal(err)
 	}

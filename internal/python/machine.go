@@ -3,10 +3,10 @@ package python
 import (
 	"cmp"
 	"debug/elf"
-	"encoding/binary"
 	"slices"
 	"strings"
 
+	"gpublame/internal/arch"
 	"gpublame/internal/elffile"
 )
 
@@ -110,23 +110,13 @@ func (m *machineCode) around(address uint64) extent {
 	return extent{m.starts[next-1], m.starts[next]}
 }
 
-// branches returns where the far jumps and the calls in some x86-64 code lead.
-// It does not decode, so it also returns some addresses that mean nothing.
+// branches returns where the jumps and the calls in some code lead.
 func (m *machineCode) branches(code extent) (jumps, calls []uint64) {
-	const call, jump, escape, conditional, largest = 0xe8, 0xe9, 0x0f, 0x80, 1 << 20
-	if m.file.Machine != elf.EM_X86_64 || code.size() > largest {
+	const largest = 1 << 20
+	if code.size() > largest {
 		return nil, nil
 	}
-	text := m.file.Loaded(code.start).Bytes(int(code.size()))
-	for i := 1; i+5 <= len(text); i++ {
-		target := code.start + uint64(i+5) + uint64(int32(binary.LittleEndian.Uint32(text[i+1:])))
-		if text[i] == call {
-			calls = append(calls, target)
-		} else if text[i] == jump || text[i-1] == escape && text[i]&0xf0 == conditional {
-			jumps = append(jumps, target)
-		}
-	}
-	return jumps, calls
+	return arch.Branches(m.file.Machine, m.file.Loaded(code.start).Bytes(int(code.size())), code.start)
 }
 
 // parts adds to a function the cold code that a compiler has moved out of it.

@@ -176,6 +176,7 @@ type (
 		Pc uint64
 		Sp uint64
 		Fp uint64
+		Lr uint64
 	}
 	CallRecord struct {
 		Header   Header

@@ -9,6 +9,7 @@ import (
 
 	"gpublame/internal/elffile"
 	"gpublame/internal/shared"
+	"gpublame/internal/unwind"
 )
 
 // module is a file where one process has it mapped.
@@ -48,6 +49,9 @@ type space struct {
 
 // frame finds an address as it was in some generation of the module list.
 func (s *space) frame(address uint64, generation uint32) Frame {
+	if address == unwind.UnknownFrame {
+		return Frame{}
+	}
 	m := s.last
 	if m == nil || !m.holds(address, generation) {
 		if m = s.find(address, generation); m == nil {

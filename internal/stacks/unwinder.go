@@ -154,7 +154,7 @@ func (u *Unwinder) Finish(record shared.StackRecord, walked []byte, mirror *Mirr
 		raw := u.store.Buffer(record.Bytes)
 		mirror.read(record.Rest.Sp, raw)
 		snapshot := unwind.Snapshot{
-			Registers: unwind.Registers{PC: record.Rest.Pc, SP: record.Rest.Sp, FP: record.Rest.Fp},
+			Registers: unwind.Registers{PC: record.Rest.Pc, SP: record.Rest.Sp, FP: record.Rest.Fp, LR: record.Rest.Lr},
 			Exact:     record.End == shared.StackRawExact,
 			Stack:     raw,
 		}

@@ -21,7 +21,7 @@ type inheritance struct {
 	known            bool
 }
 
-// These three are for entry_amd64.s.
+// These three are for the assembly.
 var (
 	atEntry     inheritance
 	entryAction action //nolint:unused

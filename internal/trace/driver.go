@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"gpublame/internal/arch"
 	"gpublame/internal/cbuild"
 	"gpublame/wrappers"
 )
@@ -63,8 +64,8 @@ func checkDriver(path string, table *wrappers.Table) error {
 		return errors.New("it is not a shared library, or is damaged")
 	}
 	defer func() { _ = file.Close() }()
-	if file.Type != elf.ET_DYN || file.Machine != elf.EM_X86_64 {
-		return errors.New("it is not a shared library for x86-64")
+	if file.Type != elf.ET_DYN || file.Machine != arch.Host.Machine {
+		return errors.New("it is not a shared library for " + arch.Host.Name)
 	}
 	symbols, _ := file.DynamicSymbols()
 	if !slices.ContainsFunc(symbols, func(symbol elf.Symbol) bool {
@@ -108,8 +109,7 @@ func (d *driver) settings() []string {
 
 // checkLoads has the loader map the library and all that it needs, and run none of it.
 func (d *driver) checkLoads() error {
-	const loader = "/lib64/ld-linux-x86-64.so.2"
-	command := exec.Command(loader, "--list", d.preload)
+	command := exec.Command(arch.Host.Loader, "--list", d.preload)
 	command.Env = append(os.Environ(), d.settings()...)
 	var complaint bytes.Buffer
 	command.Stderr = &complaint

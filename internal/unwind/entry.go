@@ -95,6 +95,7 @@ func (e *cie) readAugmentation(c *elffile.Cursor, letters string) {
 			c.Byte()
 		case 'S':
 			e.signal = true
+		case 'B', 'G': // arm64's second key for signing, and tagged stacks
 		default:
 			c.Fail()
 		}

@@ -31,6 +31,8 @@ const (
 	cfaValOffset        = 0x14
 	cfaValOffsetSF      = 0x15
 	cfaValExpression    = 0x16
+	cfaNegateRAStatePC  = 0x2c
+	cfaNegateRAState    = 0x2d
 	cfaGNUArgsSize      = 0x2e
 )
 
@@ -60,16 +62,20 @@ type interpreter struct {
 func (f fde) rule(m machine, address uint64) Rule {
 	in := interpreter{fde: f, machine: m, location: f.start, target: address}
 	in.row = row{cfa: place{base: Unusable}, ra: place{base: Unusable}, fp: place{base: Same}}
+	linked := m.isLinkRegister(f.returnRegister)
+	if linked {
+		in.row.ra.base = Same
+	}
 	in.initial = in.row
 	ok := in.run(f.cie.instructions)
 	in.initial = in.row
 	if !ok || !in.run(f.instructions) {
 		return Rule{CFABase: Unusable}
 	}
-	return in.row.rule(f.signal)
+	return in.row.rule(f.signal, linked)
 }
 
-func (r row) rule(signal bool) Rule {
+func (r row) rule(signal, linked bool) Rule {
 	if r.ra.base == Outermost {
 		return Rule{CFABase: Outermost}
 	}
@@ -78,14 +84,14 @@ func (r row) rule(signal bool) Rule {
 	if r.fp.base == Outermost || r.fp.base == FP && r.cfa.base == SP {
 		r.fp = place{base: Same}
 	}
-	if !r.cfa.fits() || !r.ra.fits() || !r.fp.fits() || r.ra.base == Same || r.ra.indirect || r.fp.indirect {
+	if !r.cfa.fits() || !r.ra.fits() || !r.fp.fits() || r.ra.base == Same && !linked || r.ra.indirect || r.fp.indirect {
 		return Rule{CFABase: Unusable}
 	}
 	return Rule{
 		CFABase: r.cfa.base, CFAOffset: int32(r.cfa.offset), CFAIndirect: r.cfa.indirect,
 		RABase: r.ra.base, RAOffset: int32(r.ra.offset),
 		FPBase: r.fp.base, FPOffset: int32(r.fp.offset),
-		Signal: signal,
+		Signal: signal, Linked: linked,
 	}
 }
 
@@ -110,6 +116,10 @@ func (in *interpreter) run(c *elffile.Cursor) bool {
 func (in *interpreter) apply(op byte, c *elffile.Cursor) {
 	switch op {
 	case cfaNop:
+	case cfaNegateRAState, cfaNegateRAStatePC:
+		if !in.machine.isLinkRegister(in.returnRegister) {
+			c.Fail()
+		}
 	case cfaGNUArgsSize:
 		c.ULEB()
 	case cfaSetLoc:

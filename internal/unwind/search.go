@@ -12,7 +12,7 @@ const (
 	longestStaleChain = 16 // frames
 )
 
-// WalkWithoutFP is Walk for a snapshot whose FP is not known, as /proc gives for a
+// WalkWithoutFP is Walk for a snapshot whose FP and LR are not known, as /proc gives for a
 // blocked thread. When a rule first needs it, each aligned slot above sp is tried,
 // and the first from which the walk reaches the thread's entry is taken.
 //
@@ -100,14 +100,14 @@ func (s *search) chainEnd(f frame) uint64 {
 
 // holdsReturnAddress checks the word above the saved fp. Even a function that
 // realigns the stack copies its return address there.
-func (w *walker) holdsReturnAddress(fp, pc uint64) bool {
-	stored, _ := w.load(fp + wordSize)
-	return stored == pc && w.mayBeCode(pc)
+func (s *search) holdsReturnAddress(fp, pc uint64) bool {
+	stored, _ := s.load(fp + wordSize)
+	return s.frameRule.codeAddress(stored) == pc && s.mayBeCode(pc)
 }
 
 // mayBeCode rules out most words of data without asking anyone.
 func (w *walker) mayBeCode(address uint64) bool {
-	const lowest, highest = 1 << 16, 1 << 47
+	const lowest, highest = 1 << 16, 1 << addressBits
 	return lowest <= address && address < highest && address-w.bottom >= uint64(len(w.stack))
 }
 

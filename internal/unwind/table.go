@@ -1,6 +1,7 @@
 package unwind
 
 import (
+	"bytes"
 	"debug/elf"
 	"sync"
 
@@ -13,8 +14,9 @@ type Table struct {
 	machine machine // nil for an architecture that is not supported
 	index   func() index
 
-	shapes sync.Map // address to shape
-	calls  sync.Map // return address to call
+	shapes    sync.Map // address to shape
+	calls     sync.Map // return address to call
+	callRules sync.Map // a function's start to Rule
 }
 
 // machine is all that depends on the architecture.
@@ -22,6 +24,9 @@ type machine interface {
 	// base returns SP or FP for the DWARF numbers of those registers, else Unusable.
 	base(register uint64) Base
 	isPC(register uint64) bool
+	isLinkRegister(register uint64) bool
+	// trampolineRule knows a signal's return better than its call frame information does.
+	trampolineRule(t *Table, address uint64) (Rule, bool)
 	// bareRule is the rule for code that has no call frame information.
 	bareRule(t *Table, address uint64) Rule
 
@@ -37,9 +42,7 @@ type machine interface {
 // NewTable reads nothing until a rule is asked for.
 func NewTable(file *elffile.File) *Table {
 	t := &Table{file: file, index: sync.OnceValue(func() index { return newIndex(file) })}
-	if file.Machine == elf.EM_X86_64 {
-		t.machine = amd64{}
-	}
+	t.machine = map[elf.Machine]machine{elf.EM_X86_64: amd64{}, elf.EM_AARCH64: arm64{}}[file.Machine]
 	return t
 }
 
@@ -49,11 +52,21 @@ func (t *Table) Rule(address uint64) Rule {
 	if t.machine == nil {
 		return Rule{CFABase: Unusable}
 	}
+	if rule, ok := t.machine.trampolineRule(t, address); ok {
+		return rule
+	}
 	function, ok := t.function(address)
 	if !ok {
 		return t.machine.bareRule(t, address)
 	}
 	return function.rule(t.machine, address)
+}
+
+// nearEntry reports whether an address is in the first bytes of a module's entry point,
+// and its opening has a telltale instruction.
+func nearEntry(t *Table, address, size, opening uint64, instruction string) bool {
+	entry := t.file.Entry
+	return entry != 0 && address-entry < size && bytes.Contains(t.file.Loaded(entry).Peek(opening), []byte(instruction))
 }
 
 func (t *Table) function(address uint64) (fde, bool) {

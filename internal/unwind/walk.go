@@ -7,8 +7,8 @@ const MaxFrames = 512
 
 const wordSize = 8
 
-// Registers are those that rules use.
-type Registers struct{ PC, SP, FP uint64 }
+// Registers are those that rules use. LR, arm64's link register, counts only at an exact PC.
+type Registers struct{ PC, SP, FP, LR uint64 }
 
 // Snapshot is a thread's state at one moment.
 type Snapshot struct {
@@ -27,12 +27,12 @@ type Snapshot struct {
 // or a zero return address. Walk allocates only if into lacks room.
 func Walk(s Snapshot, rule func(address uint64) Rule, into []uint64) (addresses []uint64, complete bool) {
 	w := newWalker(s, rule)
-	return w.walk(frame{Registers: s.Registers, exact: s.Exact, knowsFP: true}, into)
+	return w.walk(frame{Registers: s.Registers, exact: s.Exact, knowsFP: true, knowsLR: s.Exact}, into)
 }
 
 type frame struct {
 	Registers
-	exact, knowsFP bool
+	exact, knowsFP, knowsLR bool
 }
 
 func (f frame) address() uint64 {
@@ -65,7 +65,7 @@ func newWalker(s Snapshot, rule func(uint64) Rule) walker {
 }
 
 func (w *walker) walk(f frame, addresses []uint64) ([]uint64, bool) {
-	for range MaxFrames {
+	for most := len(addresses) + MaxFrames; len(addresses) < most; {
 		if f.PC == 0 {
 			return addresses, true
 		}
@@ -74,7 +74,13 @@ func (w *walker) walk(f frame, addresses []uint64) ([]uint64, bool) {
 		if rule.CFABase == Outermost {
 			return addresses, true
 		}
-		if !f.knowsFP && rule.readsFP() && !w.findFP(&f, rule) || !w.step(&f, rule) {
+		if rule.RABase == Same && f.exact && !f.knowsLR {
+			hidden, ok := w.passHiddenCaller(&f, rule)
+			if !ok {
+				break
+			}
+			addresses = append(addresses, hidden)
+		} else if !f.knowsFP && rule.readsFP() && !w.findFP(&f, rule) || !w.step(&f, rule) {
 			break
 		}
 	}
@@ -87,11 +93,21 @@ func (w *walker) step(f *frame, rule Rule) bool {
 	if ok && rule.CFAIndirect {
 		cfa, ok = w.load(cfa)
 	}
-	if !ok || cfa <= f.SP {
+	// Only a function that has left its return address in the link register can have no frame.
+	if !ok || cfa < f.SP || cfa == f.SP && rule.RABase != Same {
 		return false
 	}
-	if f.PC, ok = w.load(f.locate(rule.RABase, rule.RAOffset, cfa)); !ok {
+	if rule.RABase == Same {
+		f.PC, ok = f.LR, f.knowsLR
+	} else {
+		f.PC, ok = w.load(f.locate(rule.RABase, rule.RAOffset, cfa))
+	}
+	if !ok {
 		return false
+	}
+	f.PC, f.knowsLR = rule.codeAddress(f.PC), false
+	if rule.Signal && rule.Linked {
+		f.LR, f.knowsLR = w.load(f.locate(rule.FPBase, rule.FPOffset+wordSize, cfa))
 	}
 	// Compilers do not record that an epilogue has popped fp: its slot is just below sp then.
 	if slot := f.locate(rule.FPBase, rule.FPOffset, cfa); rule.FPBase != Same && (!f.exact || slot >= f.SP) {

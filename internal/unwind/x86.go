@@ -46,6 +46,10 @@ func (amd64) base(register uint64) Base {
 
 func (amd64) isPC(register uint64) bool { return register == rip }
 
+func (amd64) isLinkRegister(uint64) bool { return false }
+
+func (amd64) trampolineRule(*Table, uint64) (Rule, bool) { return Rule{}, false }
+
 func (amd64) bareRule(t *Table, address uint64) Rule {
 	if inLoaderEntry(t, address) || inProgramEntry(t, address) {
 		return Rule{CFABase: Outermost}
@@ -74,8 +78,7 @@ func (amd64) bareRule(t *Table, address uint64) Rule {
 // clearing of the frame pointer.
 func inProgramEntry(t *Table, address uint64) bool {
 	const size, opening, clearRBP = 64, 8, "\x31\xed"
-	entry := t.file.Entry
-	return entry != 0 && address-entry < size && bytes.Contains(t.file.Loaded(entry).Peek(opening), []byte(clearRBP))
+	return nearEntry(t, address, size, opening, clearRBP)
 }
 
 // inLoaderEntry recognises the few instructions from which the dynamic loader runs
@@ -83,8 +86,7 @@ func inProgramEntry(t *Table, address uint64) bool {
 // one, so look for the initial stack being passed to a function.
 func inLoaderEntry(t *Table, address uint64) bool {
 	const size, opening = 128, 16
-	entry := t.file.Entry
-	return entry != 0 && address-entry < size && bytes.Contains(t.file.Loaded(entry).Peek(opening), []byte(movRSPToRDI))
+	return nearEntry(t, address, size, opening, movRSPToRDI)
 }
 
 func (amd64) callBefore(code []byte, end uint64) call {

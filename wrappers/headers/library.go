@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"gpublame/internal/arch"
 	"gpublame/wrappers"
 )
 
@@ -69,7 +70,7 @@ func candidates(library string, unit Unit) []string {
 		folders = append(folders, filepath.Join(filepath.Dir(unit.Headers[0]), beside))
 	}
 	var paths []string
-	for _, folder := range append(folders, ".", "/usr/local/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib") {
+	for _, folder := range append(folders, ".", "/usr/local/lib", arch.Host.Libraries, "/usr/lib64", "/usr/lib") {
 		paths = append(paths, cmp.Or(folder, ".")+"/"+library)
 	}
 	return paths

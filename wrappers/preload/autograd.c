@@ -2,9 +2,13 @@
  * lets their stacks hang under that call. */
 #include "library.h"
 
-/* torch::autograd::Engine::execute: a result's address, `this`, and six arguments. */
+/* torch::autograd::Engine::execute: `this` and six arguments. Each ABI has its own place for the address
+ * of a vector that is returned, the same as for this struct. */
 #define EXECUTE "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_"
-typedef void *execute(void *, void *, void *, void *, bool, bool, bool, void *);
+struct vector {
+  void *words[3];
+};
+typedef struct vector execute(void *, void *, void *, bool, bool, bool, void *);
 
 static __attribute__((noinline)) void note_backward(const uint64_t *frame) {
   struct gb_thread *thread = &gb_self;
@@ -17,11 +21,10 @@ static __attribute__((noinline)) void note_backward(const uint64_t *frame) {
   gb_set_level(thread, GB_IN_PROGRAM);
 }
 
-GB_EXPORT void *gb_execute(void *result, void *engine, void *roots, void *inputs, bool keep_graph, bool create_graph,
-                           bool accumulate_grad, void *outputs) {
+GB_EXPORT struct vector gb_execute(void *engine, void *roots, void *inputs, bool keep_graph, bool create_graph, bool accumulate_grad, void *outputs) {
   static execute *next;
   if (!gb_load(&next)) gb_store(&next, (execute *)gb_next_symbol(EXECUTE, NULL));
-  note_backward(__builtin_frame_address(0));
-  return next(result, engine, roots, inputs, keep_graph, create_graph, accumulate_grad, outputs);
+  note_backward(GB_FRAME);
+  return next(engine, roots, inputs, keep_graph, create_graph, accumulate_grad, outputs);
 }
 __asm__(".symver gb_execute, " EXECUTE "@GPUBLAME");

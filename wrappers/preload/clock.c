@@ -8,9 +8,6 @@ enum {
   MEASURING_NS = 16000000,
   /* Two rates agree within one part in this many, and the one in use is that much low. */
   TOLERANCE = 32768,
-  /* A reading that takes longer was interrupted, or needs a system call: the kernel
-   * then has its own doubts about the ticks. */
-  SLOWEST_READING = 400,
 };
 
 /* Ticks that jump, as after a migration or a suspension, give rates that disagree. */
@@ -30,7 +27,9 @@ int64_t gb_restart_stopwatch(void) {
   uint64_t before = gb_ticks();
   int64_t now = gb_clock(CLOCK_MONOTONIC);
   uint64_t after = gb_ticks();
-  if (after - before > SLOWEST_READING) return now;
+  /* A reading that takes longer was interrupted, or needs a system call: the kernel
+   * then has its own doubts about the ticks. */
+  if (after - before > gb_slowest_reading()) return now;
   watch->started = after;
   watch->start = now;
   if (now - watch->base_time >= MEASURING_NS) measure_rate(watch);

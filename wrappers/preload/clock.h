@@ -21,8 +21,6 @@ static inline int64_t gb_clock(clockid_t clock) {
   return time.tv_sec * 1000000000ll + time.tv_nsec;
 }
 
-static inline uint64_t gb_ticks(void) { return __builtin_ia32_rdtsc(); }
-
 int64_t gb_restart_stopwatch(void);
 
 /* CLOCK_MONOTONIC. A signal handler uses gb_clock, which has no state to tear. */

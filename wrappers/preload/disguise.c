@@ -49,8 +49,7 @@ static int find_weak_references(struct dl_phdr_info *object, size_t size, void *
   if (search->objects++ < search->old_objects) return 0;
   struct gb_relocations table = gb_object_relocations(object);
   for (const ElfW(Rela) *entry = table.first; entry < table.end; entry++) {
-    unsigned type = ELF64_R_TYPE(entry->r_info);
-    if (type != R_X86_64_GLOB_DAT && type != R_X86_64_64) continue;
+    if (!GB_IS_ADDRESS(ELF64_R_TYPE(entry->r_info))) continue;
     const ElfW(Sym) *symbol = &table.symbols[ELF64_R_SYM(entry->r_info)];
     void **reference = (void **)(object->dlpi_addr + entry->r_offset);
     if (ELF64_ST_BIND(symbol->st_info) != STB_WEAK || symbol->st_shndx != SHN_UNDEF || !gb_is_stub(*reference)) continue;

@@ -16,7 +16,7 @@ __thread struct gb_library_call gb_library_call;
 /* A definition, and the table entry that is used for it. It fits a word, so that it changes atomically. */
 typedef union {
   struct {
-    uint64_t address : 47;
+    uint64_t address : 47; /* less its GB_CODE_ZERO_BITS */
     uint64_t described : 1; /* the entry's signature is this release's */
     uint64_t function : 16;
   };
@@ -38,7 +38,7 @@ static struct {
   struct call_site sites[MOST_SITES];
 } routes;
 
-static void *address_of(destination to) { return (void *)(uintptr_t)to.address; }
+static void *address_of(destination to) { return (void *)((uintptr_t)to.address << GB_CODE_ZERO_BITS); }
 
 static const struct gb_library_function *facts_of(unsigned function) { return &gb_library_functions[function - GB_RUNTIME_END]; }
 
@@ -76,14 +76,14 @@ static bool is_release(const char *name, const char *soname) {
 
 static destination destination_of(const char *name, void *address) {
   unsigned place = first_place(name);
-  destination first = {{(uintptr_t)address, false, gb_library_order[place]}};
+  destination first = {{(uintptr_t)address >> GB_CODE_ZERO_BITS, false, gb_library_order[place]}};
   struct dl_phdr_info object;
   /* Only a symbol's default version is what the header declares. */
   if (!gb_object_at(address, &object) || gb_object_symbol(&object, name, NULL) != address) return first;
   const char *definer = gb_object_soname(&object);
   for (; is_named(place, name); place++)
     for (const char *soname = facts_of(gb_library_order[place])->sonames; *soname; soname += strlen(soname) + 1)
-      if (is_release(definer, soname)) return (destination){{(uintptr_t)address, true, gb_library_order[place]}};
+      if (is_release(definer, soname)) return (destination){{first.address, true, gb_library_order[place]}};
   return first;
 }
 
@@ -167,8 +167,7 @@ static inline destination route(uint32_t id, const void *caller) {
 }
 
 void *gb_behind_stub(const void *stub, const void *caller) {
-  enum { ID_OFFSET = 6 }; /* after endbr64, and the opcode of the move */
-  return address_of(route(gb_field32(stub, ID_OFFSET), caller));
+  return address_of(route(gb_field32(stub, GB_STUB_ID_OFFSET), caller));
 }
 
 static bool is_observed(destination to) {
@@ -234,7 +233,7 @@ static __attribute__((noinline, cold)) void prepare_thread(unsigned function) {
 static inline uint64_t begin_forwarding(destination to, const uint64_t *frame) {
 #if GB_FORWARDS_LIBRARIES
   enum { SPARE_BYTES = 128, SPARE_BYTES_FOR_A_STRANGER = 2048 };
-  uint64_t arguments = (uint64_t)(frame + 2);
+  uint64_t arguments = gb_frame_top(frame);
   if (gb_self.level != GB_IN_PROGRAM || gb_in_library(frame)) return 0;
   if (!gb_self.ready) prepare_thread(to.function);
   if (arguments < gb_self.stack_low || arguments + 16 > gb_self.stack_high) return 0;
@@ -263,65 +262,6 @@ __attribute__((used, visibility("hidden"))) struct next_step gb_route_call(uint3
   return (struct next_step){GB_FORWARDS_LIBRARIES ? address_of(to) : gb_functions[to.function].stand_in, begin_forwarding(to, frame)};
 }
 
-/* It keeps every register that can hold an argument or a result, so it needs no signature. */
-__asm__(".macro gb_each_argument move\n"
-        "  .set at, 0\n"
-        "  .irp register, rdi, rsi, rdx, rcx, r8, r9, rax, r10\n"
-        "    .set at, at - 8\n"
-        "    \\move movq, \\register\n"
-        "  .endr\n"
-        "  .irp register, xmm0, xmm1, xmm2, xmm3, xmm4, xmm5, xmm6, xmm7\n"
-        "    .set at, at - 16\n"
-        "    \\move movups, \\register\n"
-        "  .endr\n"
-        ".endm\n"
-        ".macro gb_save instruction, register\n"
-        "  \\instruction %\\register, at(%rbp)\n"
-        ".endm\n"
-        ".macro gb_restore instruction, register\n"
-        "  \\instruction at(%rbp), %\\register\n"
-        ".endm\n"
-        ".text\n"
-        ".globl gb_router\n"
-        ".hidden gb_router\n"
-        ".type gb_router, @function\n"
-        "gb_router:\n"
-        "  .cfi_startproc\n"
-        "  pushq %rbp\n"
-        "  .cfi_def_cfa_offset 16\n"
-        "  .cfi_offset %rbp, -16\n"
-        "  movq %rsp, %rbp\n"
-        "  .cfi_def_cfa_register %rbp\n"
-        "  subq $192, %rsp\n"
-        "  gb_each_argument gb_save\n"
-        "  movl %r11d, %edi\n"
-        "  movq %rbp, %rsi\n"
-        "  call gb_route_call\n"
-        "  movq %rax, %r11\n"
-        "  testq %rdx, %rdx\n"
-        "  jnz 1f\n"
-        "  gb_each_argument gb_restore\n"
-        "  .cfi_remember_state\n"
-        "  leave\n"
-        "  .cfi_def_cfa %rsp, 8\n"
-        "  .cfi_same_value %rbp\n"
-        "  jmp *%r11\n"
-        "  .cfi_restore_state\n"
-        "1:subq %rdx, %rsp\n"
-        "  andq $-64, %rsp\n"
-        "2:movups (%rbp,%rdx), %xmm0\n"
-        "  subq $16, %rdx\n"
-        "  movaps %xmm0, (%rsp,%rdx)\n"
-        "  jnz 2b\n"
-        "  gb_each_argument gb_restore\n"
-        "  call *%r11\n"
-        "  movq gb_library_call@gottpoff(%rip), %r11\n"
-        "  movq $0, %fs:(%r11)\n"
-        "  leave\n"
-        "  .cfi_def_cfa %rsp, 8\n"
-        "  .cfi_same_value %rbp\n"
-        "  ret\n"
-        "  .cfi_endproc\n"
-        ".size gb_router, . - gb_router\n");
+__asm__(GB_ROUTER_CODE);
 
 #endif

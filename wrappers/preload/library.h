@@ -135,7 +135,7 @@ static inline void gb_set_level(struct gb_thread *thread, int level) {
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-enum { GB_NAME_BITS = 12, GB_BRANCH_BITS = 15, GB_MAX_CHECKS = 3 * GB_MAX_FRAMES + 1 };
+enum { GB_NAME_BITS = 12, GB_BRANCH_BITS = 15, GB_MAX_CHECKS = (3 + GB_HAS_LINK_REGISTER) * GB_MAX_FRAMES + 1 + GB_HAS_LINK_REGISTER };
 
 /* One word of the stack that a walk depended on. */
 struct __attribute__((packed, aligned(4))) gb_check {
@@ -165,7 +165,7 @@ void gb_read_rank(void);
 /* link.c */
 extern union gb_lineage {
   bool has_mapping; /* gb.shared is this process's own: the kernel clears it in any child */
-  _Alignas(4096) char page[4096];
+  _Alignas(GB_LARGEST_PAGE) char page[GB_LARGEST_PAGE];
 } gb_lineage;
 bool gb_link_to_collector(void);
 bool gb_run_uses_cuda(void);

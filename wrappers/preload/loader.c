@@ -2,6 +2,8 @@
  * dlerror, and cannot see a library that was loaded privately. */
 #include "library.h"
 
+#include <sys/auxv.h>
+
 bool gb_object_holds(const struct dl_phdr_info *object, const void *address) {
   for (int i = 0; i < object->dlpi_phnum; i++) {
     const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
@@ -121,7 +123,7 @@ GB_BEFORE_SANITIZERS static void *find_symbol(struct dynamic tables, const char 
   if (!index) return NULL;
   void *address = (void *)(tables.bias + tables.symbols[index].st_value);
   /* Such a symbol is a function that chooses the definition to suit the processor. */
-  return ELF64_ST_TYPE(tables.symbols[index].st_info) == STT_GNU_IFUNC ? ((void *(*)(void))address)() : address;
+  return ELF64_ST_TYPE(tables.symbols[index].st_info) == STT_GNU_IFUNC ? ((void *(*)(uint64_t))address)(GB_RESOLVER_ARGUMENT) : address;
 }
 
 static struct dynamic dynamic_of(const struct dl_phdr_info *object) {

@@ -128,29 +128,4 @@ GB_BEFORE_SANITIZERS __attribute__((used, visibility("hidden"))) struct dlsym_ou
   return outcome;
 }
 
-#ifdef __x86_64__
-__asm__(".text\n"
-        ".globl dlsym\n"
-        ".type dlsym, @function\n"
-        "dlsym:\n"
-        "  .cfi_startproc\n"
-        "  endbr64\n"
-        "  movq (%rsp), %rdx\n"
-        "  subq $24, %rsp\n"
-        "  .cfi_adjust_cfa_offset 24\n"
-        "  movq %rdi, (%rsp)\n"
-        "  movq %rsi, 8(%rsp)\n"
-        "  call gb_dlsym\n"
-        "  movq (%rsp), %rdi\n"
-        "  movq 8(%rsp), %rsi\n"
-        "  addq $24, %rsp\n"
-        "  .cfi_adjust_cfa_offset -24\n"
-        "  testq %rax, %rax\n"
-        "  jz 1f\n"
-        "  ret\n"
-        "1:jmp *%rdx\n"
-        "  .cfi_endproc\n"
-        ".size dlsym, . - dlsym\n");
-#else
-#error "gpublame runs on x86-64 only"
-#endif
+__asm__(GB_DLSYM_CODE);

@@ -68,13 +68,11 @@ GB_HOT void *gb_reserve(struct gb_thread *thread, enum gb_record_kind kind, size
   return header;
 }
 
-static inline void prefetch_to_write(const char *line) { __asm__ volatile("prefetchw %0" : : "m"(*line)); }
-
 GB_HOT void gb_commit(struct gb_thread *thread, const struct gb_header *record) {
   /* Release pairs with the collector's load of `used`; without it the collector
    * could read a record that is half written. */
   gb_store(&thread->chunk->used, thread->chunk->used + record->size);
   /* The collector's processor read these lines last. Fetching them on demand would
    * hold up the driver's next fence for longer than all the rest of a wrapper takes. */
-  for (int ahead = 128; ahead <= 192; ahead += 64) prefetch_to_write((const char *)record + ahead);
+  for (int ahead = 128; ahead <= 192; ahead += 64) gb_prefetch_to_write((const char *)record + ahead);
 }

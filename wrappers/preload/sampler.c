@@ -25,8 +25,7 @@ static bool is_needed(struct gb_thread *thread) {
 }
 
 static struct gb_site interrupted_site(struct gb_thread *thread, const ucontext_t *context) {
-  const greg_t *saved = context->uc_mcontext.gregs;
-  struct gb_registers registers = {.pc = saved[REG_RIP], .sp = saved[REG_RSP], .fp = saved[REG_RBP]};
+  struct gb_registers registers = GB_REGISTERS(context);
   struct gb_site site = {0};
   if (gb_in_library((void *)registers.sp)) {
     site.callee = (struct gb_callee){gb_library_call.function, gb_library_call.function};

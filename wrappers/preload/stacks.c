@@ -64,8 +64,12 @@ static uint64_t base_value(struct walk *walk, struct gb_workspace *space, enum g
 static bool step(struct walk *walk, struct gb_workspace *space, const struct gb_rule *rule) {
   uint64_t pc, cfa = base_value(walk, space, rule->cfa_base, 0) + rule->cfa_offset;
   if ((rule->flags & GB_RULE_CFA_INDIRECT) && !read_checked(walk, space, cfa, &cfa)) return false;
-  if (cfa <= walk->at.sp) return false;
-  if (!read_checked(walk, space, base_value(walk, space, rule->ra_base, cfa) + rule->ra_offset, &pc)) return false;
+  if (GB_HAS_LINK_REGISTER && rule->ra_base == GB_BASE_SAME) {
+    if (!walk->exact || cfa < walk->at.sp) return false;
+    pc = walk->at.lr;
+  } else if (cfa <= walk->at.sp || !read_checked(walk, space, base_value(walk, space, rule->ra_base, cfa) + rule->ra_offset, &pc)) {
+    return false;
+  }
   if (rule->fp_base != GB_BASE_SAME) {
     uint64_t source = base_value(walk, space, rule->fp_base, cfa) + rule->fp_offset;
     /* An interrupted epilogue may have popped it already. */
@@ -74,9 +78,10 @@ static bool step(struct walk *walk, struct gb_workspace *space, const struct gb_
       walk->at.fp = stack_word(source);
       walk->fp_source = source;
       walk->fp_checked = false;
+      if (GB_HAS_LINK_REGISTER && (rule->flags & GB_RULE_SIGNAL) && !read_checked(walk, space, source + 8, &walk->at.lr)) return false;
     }
   }
-  walk->at.pc = pc;
+  walk->at.pc = gb_code_address(pc);
   walk->at.sp = cfa;
   walk->exact = rule->flags & GB_RULE_SIGNAL;
   return true;
@@ -142,8 +147,9 @@ static inline uint32_t *branch_slot(struct gb_workspace *space, struct gb_check 
 /* Adds a branch at the fork, with the checks that come after the shared ones. */
 static __attribute__((noinline)) uint32_t learn_stack(struct gb_thread *thread, uint64_t frame, struct gb_check fork, uint32_t shared) {
   struct gb_workspace *space = thread->workspace;
-  struct walk walk = {.at = {.pc = stack_word(frame + 8), .sp = frame + 16, .fp = stack_word(frame)}, .origin = frame, .fp_source = frame};
+  struct walk walk = {.at = {.pc = stack_word(frame + 8), .sp = gb_frame_top((uint64_t *)frame), .fp = stack_word(frame)}, .origin = frame, .fp_source = frame};
   add_check(&walk, space, frame + 8, walk.at.pc);
+  if (GB_HAS_LINK_REGISTER) add_check(&walk, space, frame + 16, walk.at.sp);
   walk_on(&walk, thread, space->generation);
   if (is_raw(&walk)) {
     gb_publish_modules();

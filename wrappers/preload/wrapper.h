@@ -9,6 +9,8 @@
 #include "functions.h"
 #include "shared.h"
 
+#include "machine.h"
+
 #pragma GCC visibility push(hidden)
 
 #define GB_EXPORT __attribute__((visibility("default")))
@@ -39,7 +41,7 @@ extern void *gb_shortcuts[GB_FUNCTION_END];
 
 struct gb_call {
   struct gb_operands operands;
-  const uint64_t *frame; /* the wrapper's frame record: a frame pointer, then a return address */
+  const uint64_t *frame; /* the wrapper's GB_FRAME */
   int64_t start;
   uint32_t stack, python;
   uint16_t function;
@@ -53,7 +55,10 @@ void *gb_enter(struct gb_call *call, unsigned function, enum gb_route route, uin
 void gb_leave(struct gb_call *call, int result);
 
 #define GB_ENTER(call, function, route, stream, handle) \
-  gb_enter(call, function, route, stream, handle, __builtin_frame_address(0))
+  gb_enter(call, function, route, stream, handle, GB_FRAME)
+
+/* The stack pointer of the function that a frame record returns to. */
+static inline uint64_t gb_frame_top(const uint64_t *frame) { return GB_HAS_LINK_REGISTER ? frame[2] : (uint64_t)(frame + 2); }
 
 /* Notes one transfer of a copy. An end is 0 unless it may be host memory. */
 void gb_copied(struct gb_call *call, uint64_t from, uint64_t to, uint64_t bytes);

@@ -7,7 +7,9 @@
 
 void evaluate_function(void) AUTOGRAD("17evaluate_functionEv");
 void *thread_init(void *) AUTOGRAD("11thread_initEv");
-void *execute(void *, void *, void *, void *, bool, bool, bool, void (*)(void))
+struct vector {
+  void *words[3];
+} execute(void *, void *, void *, bool, bool, bool, void (*)(void))
     AUTOGRAD("7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_");
 
 #ifdef ENGINE
@@ -24,13 +26,13 @@ void *thread_init(void *unused) {
   return unused;
 }
 
-void *execute(void *result, void *a, void *b, void *c, bool yes, bool no, bool also, void (*pass)(void)) {
+struct vector execute(void *a, void *b, void *c, bool yes, bool no, bool also, void (*pass)(void)) {
   static pthread_t thread;
   if (!thread) pthread_create(&thread, NULL, thread_init, NULL);
   task = pass;
   sem_post(&ready);
   sem_wait(&done);
-  return a == (void *)1 && b == (void *)2 && c == (void *)3 && yes && !no && also ? result : NULL;
+  return (struct vector){{a, b, a == (void *)1 && b == (void *)2 && yes && !no && also ? c : NULL}};
 }
 #else
 #include <sim_program.h>
@@ -44,7 +46,7 @@ SITE void launch_gradient(void) {
   LAUNCH(gradient, 1, 32, NULL, 0.01);
 }
 
-#define BACKWARD CHECK(execute(&context, (void *)1, (void *)2, (void *)3, true, false, true, launch_gradient) != &context)
+#define BACKWARD CHECK(execute((void *)1, (void *)2, (void *)3, true, false, true, launch_gradient).words[2] != (void *)3)
 SITE void train_generator(void) { BACKWARD; }
 SITE void train_critic(void) { BACKWARD; }
 

@@ -9,7 +9,8 @@ static int launches;
 
 static void *real_dlsym(void *handle, const char *name) {
 #ifdef HOOK_DLSYM
-  __typeof__(&dlsym) next = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+  /* The first versions on x86-64 and on arm64. */
+  __typeof__(&dlsym) next = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5") ?: dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.17");
 #else
   __typeof__(&dlsym) next = dlsym;
 #endif

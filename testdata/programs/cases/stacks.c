@@ -5,6 +5,7 @@
 #include <ucontext.h>
 
 #include "cases.h"
+#include "trampoline.h"
 
 enum { ROUNDS = 6 };
 #define EACH_ROUND for (int round = 0; round < ROUNDS; round++, sleep_ms(15))
@@ -86,6 +87,7 @@ static void on_signal(int number) {
 CASE(in_handler) {
   start_gpu();
   signal(SIGUSR1, on_signal);
+  use_own_trampoline(SIGUSR1);
   EACH_ROUND raise(SIGUSR1);
 }
 
