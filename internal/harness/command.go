@@ -30,6 +30,7 @@ type Command struct {
 	ctx            context.Context
 	timer          *time.Timer
 	stdout, stderr bytes.Buffer
+	emulated       bool
 }
 
 // Bare prepares a program to run without gpublame.
@@ -122,6 +123,9 @@ func (c *Command) Wait() Result {
 	}
 	if info, err := os.Stat(filepath.Join(c.Dir, ProfileName)); err == nil && info.Mode().IsRegular() {
 		result.Profile = ReadProfile(c.t, filepath.Join(c.Dir, ProfileName))
+	}
+	if c.emulated {
+		hideEmulator(&result)
 	}
 	return result
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"gpublame/internal/arch"
@@ -28,7 +29,9 @@ func (c *Command) emulate() {
 		if c.Args = slices.Insert(c.Args, i, emulator); i == 0 {
 			c.Path = emulator
 		}
-		c.With("QEMU_LD_PREFIX=" + fixture.ARM64Root)
+		// The kernel keeps this much below the main stack free, and the library counts on that.
+		c.With("QEMU_LD_PREFIX="+fixture.ARM64Root, "QEMU_STACK_SIZE=256M")
+		c.emulated = true
 	}
 }
 
@@ -43,3 +46,20 @@ func isARM64Program(path string) bool {
 	defer func() { _ = file.Close() }()
 	return file.Machine == elf.EM_AARCH64 && (file.Type == elf.ET_EXEC || file.Section(".interp") != nil)
 }
+
+// hideEmulator undoes two effects of qemu's own. Its loader complains of a library that is not meant
+// for it, and blocked threads show its functions, so that the program's become namesakes.
+func hideEmulator(result *Result) {
+	result.Stderr = loaderComplaint.ReplaceAllString(result.Stderr, "")
+	if result.Profile == nil {
+		return
+	}
+	for _, function := range result.Profile.Function {
+		function.Name = namesake.ReplaceAllString(function.Name, "$1")
+	}
+}
+
+var (
+	loaderComplaint = regexp.MustCompile(`ERROR: ld.so: .* cannot be preloaded \(cannot open shared object file\): ignored.\n`)
+	namesake        = regexp.MustCompile(`^(main|_start|__libc_start_main) \(.*\)$`)
+)
