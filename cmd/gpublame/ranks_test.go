@@ -7,8 +7,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"gpublame/internal/harness"
 	"gpublame/internal/report"
@@ -112,6 +115,60 @@ func TestRanksAreComparedWithinOneProfile(t *testing.T) {
 	job := mpirun(t, mpiProgram(t), "host", "kernel", "3")
 	run := harness.Record(t, job.Args...).With(job.Env...).Succeed()
 	wantText(t, run.Stderr, "Rank 3 of 4 is late", "decode_large_images")
+}
+
+func TestEveryRankHasAProfileAfterAnAbortUnderOpenMPI(t *testing.T) {
+	run := mpirun(t, harness.Binary(t), "record", mpiProgram(t), "abort", "host", "1").Run()
+	if run.Status != 3 {
+		t.Errorf("want the status of MPI_Abort, 3: %v", run)
+	}
+	for _, name := range fourProfiles {
+		// mpirun may end before the profiles of the ranks that it has killed are written.
+		awaitFile(filepath.Join(run.Dir, name))
+		if got := harness.ReadProfile(t, filepath.Join(run.Dir, name)).Sum("launches", "forward"); got < 10 {
+			t.Errorf("%s has %d launches, want the 10 before the abort", name, got)
+		}
+	}
+}
+
+func awaitFile(path string) {
+	for deadline := time.Now().Add(20 * time.Second); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		if _, err := os.Stat(path); err == nil {
+			return
+		}
+	}
+}
+
+// A rank says that it is ready, and then which signals it gets, until one is SIGTERM.
+const signalledRank = `trap 'echo usr1' USR1; trap 'exit 7' TERM; env | grep STAND_IN; echo $PPID >ready.new; mv ready.new ready; while :; do sleep 0.02 & wait; done`
+
+func TestARankGetsEachSignalOnceAndOutlivesAKill(t *testing.T) {
+	for name, c := range map[string]struct {
+		send func(started, worker int) []int
+		end  syscall.Signal
+	}{
+		"to the process": {func(started, _ int) []int { return []int{started} }, syscall.SIGTERM},
+		"to both":        {func(started, worker int) []int { return []int{started, worker} }, syscall.SIGTERM},
+		"to the group":   {func(started, _ int) []int { return []int{-started} }, syscall.SIGKILL},
+	} {
+		parallel(t, name, func(t *testing.T) {
+			rank := harness.Record(t, "sh", "-c", signalledRank).With("PMI_RANK=1", "PMI_SIZE=2").Start()
+			ready := filepath.Join(rank.Dir, "ready")
+			awaitFile(ready)
+			worker, _ := strconv.Atoi(strings.TrimSpace(string(harness.ReadFile(t, ready))))
+			for _, number := range []syscall.Signal{syscall.SIGUSR1, c.end} {
+				for _, pid := range c.send(rank.Process.Pid, worker) {
+					_ = syscall.Kill(pid, number)
+				}
+				time.Sleep(time.Second)
+			}
+			run := rank.Wait()
+			if run.Stdout != "usr1\n" || c.end == syscall.SIGTERM && run.Status != 7 || c.end == syscall.SIGKILL && run.Signal != c.end {
+				t.Errorf("want one SIGUSR1, and the program's own end: %v", run)
+			}
+			wantFiles(t, run.Dir, "gpublame.r1.pb.gz", "ready")
+		})
+	}
 }
 
 func TestOutputNamesUnderLaunchers(t *testing.T) {

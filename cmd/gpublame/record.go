@@ -44,6 +44,10 @@ gpublame.r3.pb.gz, and only rank 0 prints a report.`,
 			if len(arguments) == 0 {
 				return errors.New("name the program to record, as in 'gpublame record ./app'")
 			}
+			if launcher.Find(os.Getenv).HasPeers && target.NeedsStandIn() {
+				*outcome, err = target.StandIn()
+				return err
+			}
 			if options.List, err = loadSkipList(skipList, wrap); err != nil {
 				return err
 			}

@@ -95,7 +95,8 @@ func TestReportRefusesWhatItCannotRead(t *testing.T) {
 		harness.WriteFile(t, folder, name, content)
 	}
 	for arguments, message := range map[string]string{
-		"absent": "absent", "empty": "empty", "text": "neither", "program": "neither", "cut.pb.gz": "neither", ".": "directory",
+		"absent": "absent", "empty": "empty", "text": "neither", "program": "neither", "cut.pb.gz": "neither", ".": "foreign.pb.gz: not a gpublame profile",
+		t.TempDir():     "a folder with no",
 		"foreign.pb.gz": "not a gpublame profile", "damaged.rec": "damaged.rec",
 		"--blame overlap": "--keep", "--blame nonsense": "nonsense", "--format nonsense": "nonsense",
 		"--format pprof -o run.rec run.rec": "it is the input",

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"gpublame/internal/outfile"
+	"gpublame/internal/target"
 )
 
 const rankPlaceholder = "{rank}"
@@ -23,7 +24,7 @@ func (p Place) Name(pattern string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return p.fill(pattern, strconv.Itoa(p.Rank), strings.ReplaceAll(host, "/", "_"), strconv.Itoa(os.Getpid()))
+	return p.fill(pattern, strconv.Itoa(p.Rank), strings.ReplaceAll(host, "/", "_"), strconv.Itoa(target.Pid()))
 }
 
 // Glob returns what matches the Name of every rank.

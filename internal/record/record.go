@@ -76,7 +76,7 @@ func Run(options Options) (*Result, error) {
 	toggle := make(chan os.Signal, 4)
 	if options.Window.IsLimited() {
 		kept, options.Window.Toggle = []os.Signal{syscall.SIGUSR2}, toggle
-		signal.Notify(toggle, kept...)
+		target.Notify(toggle, kept...)
 	}
 	collector, err := collect.Listen(collect.Config{
 		Tables: tables, List: options.List, Library: library, Window: options.Window, Light: options.Light, Edges: parts.EdgesDue,
@@ -96,7 +96,7 @@ func Run(options Options) (*Result, error) {
 		return nil, err
 	}
 	for _, number := range kept {
-		signal.Notify(toggle, number) // again, if it was inherited as ignored
+		target.Notify(toggle, number) // again, if it was inherited as ignored
 	}
 	// A closed stderr loses the report, and must not change the exit status.
 	signal.Ignore(syscall.SIGPIPE)

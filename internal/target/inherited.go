@@ -64,6 +64,10 @@ const noFile = ^uintptr(0)
 // forkExec starts a program with the inheritance. Signals that it ignores are no
 // longer caught afterwards.
 func (i inheritance) forkExec(path string, arguments, environment []string) (int, error) {
+	return i.forkExecIn(inJobGroup(), path, arguments, environment)
+}
+
+func (i inheritance) forkExecIn(group *syscall.SysProcAttr, path string, arguments, environment []string) (int, error) {
 	for number := range (i.ignored &^ neverIgnored).all {
 		signal.Ignore(number)
 	}
@@ -73,7 +77,7 @@ func (i inheritance) forkExec(path string, arguments, environment []string) (int
 			files[fd] = noFile
 		}
 	}
-	return forkExecBlocking(i.blocked, path, arguments, &syscall.ProcAttr{Env: environment, Files: files})
+	return forkExecBlocking(i.blocked, path, arguments, &syscall.ProcAttr{Env: environment, Files: files, Sys: group})
 }
 
 func forkExecBlocking(blocked signalSet, path string, arguments []string, attributes *syscall.ProcAttr) (int, error) {

@@ -1,7 +1,6 @@
 package target
 
 import (
-	"os"
 	"syscall"
 	"time"
 
@@ -24,7 +23,7 @@ func (j *job) deliver(number syscall.Signal, toGroup bool) {
 		j.askedAt, j.stoppedBy = time.Time{}, 0
 	}
 	switch group, _ := unix.Getpgid(j.pid); {
-	case toGroup && group == unix.Getpgrp():
+	case toGroup && group == jobGroup():
 	case toGroup && j.standsForGroup():
 		_ = unix.Kill(-j.pid, number)
 	default:
@@ -36,7 +35,7 @@ func (j *job) deliver(number syscall.Signal, toGroup bool) {
 // timeout does. Run alone, it would have led the job's, and stayed in it.
 func (j *job) standsForGroup() bool {
 	group, _ := unix.Getpgid(j.pid)
-	return group == j.pid && unix.Getpgrp() == os.Getpid()
+	return group == j.pid && jobGroup() == Pid()
 }
 
 func (j *job) changed(status unix.WaitStatus) {
@@ -49,7 +48,7 @@ func (j *job) changed(status unix.WaitStatus) {
 // of it. A program that somebody stops by its own number will be continued that way
 // too, so gpublame then goes on.
 func (j *job) follow() {
-	if j.stoppedBy == 0 {
+	if j.stoppedBy == 0 || standIn != nil {
 		return
 	}
 	// A program may tidy up before it stops, or may never stop.

@@ -43,16 +43,7 @@ func newRelay(kept []os.Signal) *relay {
 	return r
 }
 
-func (r *relay) catch(set signalSet) {
-	var numbers []os.Signal
-	for number := range (set & r.wanted).all {
-		numbers = append(numbers, number)
-	}
-	// With none, Notify would take them all.
-	if len(numbers) > 0 {
-		signal.Notify(r.caught, numbers...)
-	}
-}
+func (r *relay) catch(set signalSet) { Notify(r.caught, signalsOf(set&r.wanted)...) }
 
 // callWitness comes just before the program starts, which has missed what the witness has seen.
 func (r *relay) callWitness() {

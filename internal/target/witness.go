@@ -34,7 +34,7 @@ func startWitness() *witness {
 			files = append(files, noFile)
 		}
 	}
-	pid, err := forkExecBlocking(everySignal, cat, []string{"cat"}, &syscall.ProcAttr{Files: files})
+	pid, err := forkExecBlocking(everySignal, cat, []string{"cat"}, &syscall.ProcAttr{Files: files, Sys: inJobGroup()})
 	if err != nil {
 		_ = writer.Close()
 		return nil
