@@ -94,6 +94,7 @@ func wantBothWaits(t *testing.T, command *harness.Command, call string, kill kil
 	if p.Ms("wait", "last_wait unknown "+call) < float64(hang.Milliseconds())/2 || p.Sum("syncs", "finished_wait") == 0 || p.Ms("gpu_time", "finished_wait") < 10 {
 		t.Errorf("want the finished wait with its kernel, and the hung %s as unknown, among:\n%s%s%v", call, p.Dump("wait", ""), p.Dump("gpu_time", ""), run)
 	}
+	wantNotice(t, p, call+" had not returned after")
 	if idle := p.Ms("gpu_idle", "last_wait "+call); idle > 5 {
 		t.Errorf("%g ms of the hang are shown as idle", idle)
 	}

@@ -88,7 +88,9 @@ func TestLongTrainingOnTheSimulation(t *testing.T) {
 	if os.Getenv("GPUBLAME_TEST_DURATION") == "" {
 		t.Skip("it takes minutes; set GPUBLAME_TEST_DURATION")
 	}
-	endure(t, harness.Record(t, "python3", harness.Path(t, "testdata/programs/training.py")), testDuration(t, ""), "train_step cuCtxSynchronize")
+	// This Python may have a real CUPTI among its wheels.
+	command := harness.Record(t, "python3", harness.Path(t, "testdata/programs/training.py")).With("GPUBLAME_CUPTI=" + harness.Simulation(t).LinkCUPTI()[0])
+	endure(t, command, testDuration(t, ""), "train_step cuCtxSynchronize")
 }
 
 // mishaps returns the programs of testdata/gpu that end badly, by the call that they end in.
@@ -114,7 +116,7 @@ func TestADeviceSideAssertOnHardware(t *testing.T) {
 			if p.Ms("wait", "last_wait "+call)+p.Ms("wait", "last_wait cudaMemcpyAsync") < 50 || p.Ms("gpu_time", "finished_wait") < 10 {
 				t.Errorf("want the finished wait with its kernel, and the one that failed")
 			}
-			wantNotice(t, p, "device-side assert")
+			wantNotice(t, p, call+" reported a device-side assert")
 		})
 	}
 }

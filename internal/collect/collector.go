@@ -123,6 +123,7 @@ func (c *Collector) Run(stop <-chan struct{}, emit func(*recording.Chunk), run *
 	c.window.begin(run.Start, c.parcel)
 	c.drainUntil(stop, func() { c.parcel = post.exchange(c.parcel) })
 	post.close()
+	c.findings.nameMishaps(names)
 	c.findings.notice(c.window.notice())
 	c.findings.describe(run)
 	run.End = c.edges.run.End

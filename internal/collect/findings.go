@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"gpublame/internal/shared"
 	"gpublame/pprofout"
@@ -21,6 +22,10 @@ type findings struct {
 	overwritten int64
 
 	cost int64
+
+	mishaps     []mishap
+	hang        mishap // the longest
+	longestHang time.Duration
 }
 
 // What recording adds to a program's threads, in nanoseconds, fitted to the

@@ -1,13 +1,26 @@
 package collect
 
 import (
-	"cmp"
 	"fmt"
+	"time"
 
 	"gpublame/attribution"
 	"gpublame/internal/shared"
-	"gpublame/wrappers"
 )
+
+// mishap is a notice about a call, whose name is known only once its stack has names.
+type mishap struct {
+	site attribution.StackID
+	text string
+}
+
+func (f *findings) nameMishaps(names *namer) {
+	for _, m := range append(f.mishaps, f.hang) {
+		if m.site != 0 {
+			f.notice(names.meanings[m.site-1].call + " " + m.text)
+		}
+	}
+}
 
 // gpuFaults are the errors after which a context can do no more work. The driver
 // and the runtime number them alike.
@@ -21,9 +34,8 @@ var gpuFaults = map[int32]string{
 func (t *thread) noteFailure(record *shared.CallRecord) {
 	if fault := gpuFaults[record.Operands.Result]; fault != "" && !t.faulted {
 		t.faulted = true
-		function := t.functions.all[cmp.Or(record.Site.Callee.Runtime, record.Site.Callee.Function)]
-		t.findings.notice(fmt.Sprintf("%s reported %s (error %d); the GPU work that was unfinished then may be [unknown].",
-			wrappers.BaseName(function.Name), fault, record.Operands.Result))
+		t.findings.mishaps = append(t.findings.mishaps, mishap{t.callSite(record.Site),
+			fmt.Sprintf("reported %s (error %d); the GPU work that was unfinished then may be [unknown].", fault, record.Operands.Result)})
 	}
 }
 
@@ -34,8 +46,17 @@ func (t *thread) addUnfinishedCall(now int64) {
 		Start: max(slot.Call_start, t.lastCall.End), End: now, Site: slot.Site,
 		Operands: shared.Operands{Stream: slot.Stream, Handle: slot.Handle},
 	}, attribution.Unfinished) {
-		calls := t.batch().Calls
-		calls[len(calls)-1].Stack = t.siteOfUnfinished(&slot)
+		call := &t.batch().Calls[len(t.batch().Calls)-1]
+		call.Stack = t.siteOfUnfinished(&slot)
+		t.findings.noteHang(call)
+	}
+}
+
+// noteHang is for a wait that comes after the last GPU work, which the report's findings leave out.
+func (f *findings) noteHang(call *attribution.Call) {
+	if length := time.Duration(call.End - call.Start); length > max(f.longestHang, 250*time.Millisecond) {
+		f.longestHang = length
+		f.hang = mishap{call.Stack, fmt.Sprintf("had not returned after %.1f s, when its recording ended; the profile has its stack under wait.", length.Seconds())}
 	}
 }
 

@@ -40,6 +40,7 @@ type namer struct {
 type meaning struct {
 	op      attribution.Op
 	skipped bool
+	call    string
 	stack   pprofout.Stack
 	// On an autograd thread: how many of the stack's frames go under backward().
 	inBackward int
@@ -129,8 +130,8 @@ func (n *namer) nameSite(s site) *meaning {
 
 	stack := pprofout.Stack{Truncated: truncated, Ranges: s.ranges.names()}
 	if call := cmp.Or(runtime, driver.Name); call != "" {
-		call = strings.TrimLeft(wrappers.BaseName(call), "_")
-		stack.Locations = append(stack.Locations, n.sourceLocation(pprofout.Line{Function: call}))
+		m.call = strings.TrimLeft(wrappers.BaseName(call), "_")
+		stack.Locations = append(stack.Locations, n.sourceLocation(pprofout.Line{Function: m.call}))
 	}
 	stack.Locations = n.appendLocations(stack.Locations, places, s)
 	m.stack, m.inBackward = stack, n.framesOfBackward(stack, places, s)
