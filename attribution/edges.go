@@ -173,6 +173,8 @@ func (e *Engine) cutGap(d *device, time int64) {
 	ender := work{origin: d.fedBy, thread: d.feeder, start: time, returned: time, orphan: d.feeder == nil}
 	if upcoming := d.upcoming.entries; len(upcoming) > 0 && !upcoming[0].item.orphan {
 		ender = *upcoming[0].item
+	} else if d.feeder != nil && d.feeder.process.end < time {
+		return // that work may well have been the last
 	}
 	start := max(d.reached, opened)
 	from := max(d.idleFrom(time), start)

@@ -47,6 +47,8 @@ type Merger struct {
 	shortened    bool
 }
 
+const noticeShortened = "Rare stacks end at a caller that they share with others."
+
 type mergedKey struct{ stack, labels int32 }
 
 // Add takes a valid profile with no negative value. After an error the Merger is spent.
@@ -177,6 +179,30 @@ func (m *Merger) Profile() (*profile.Profile, error) {
 	if m.runs == 0 {
 		return nil, errors.New("there is no profile to merge")
 	}
+	merged := m.samples()
+	all := &m.totals
+	all.Wall /= time.Duration(m.runs)
+	notice := fmt.Sprintf("%d runs were merged: the verdict and the savings are their mean; counts and time waited are sums.", m.runs)
+	if m.pooled {
+		notice += " There are too many to keep their rank labels."
+	}
+	if m.shortened {
+		notice += " " + noticeShortened
+	}
+	all.Notices = append(all.Notices, notice)
+	if m.noCUDA > 0 {
+		all.Notices = append(all.Notices, fmt.Sprintf("No CUDA call was seen in %d of the files, which are left out.", m.noCUDA))
+	}
+	merged.DurationNanos, merged.Comments = int64(all.Wall), all.comments()
+	if m.pooled {
+		merged.Comments = append(merged.Comments, pooledComment+strconv.Itoa(m.labels.ranks))
+	}
+	*m = Merger{}
+	return merged, nil
+}
+
+// samples returns the merge without its totals.
+func (m *Merger) samples() *profile.Profile {
 	merged, width := m.header, len(m.sums)
 	// Readers are quicker if the samples of one stack come together.
 	slices.SortStableFunc(m.keys, func(a, b mergedKey) int { return cmp.Compare(a.stack, b.stack) })
@@ -192,26 +218,7 @@ func (m *Merger) Profile() (*profile.Profile, error) {
 		sample.Label, sample.Value = m.labels.sets[key.labels], m.values[m.index[key]*width:][:width:width]
 		merged.Sample = append(merged.Sample, sample)
 	}
-
-	all := &m.totals
-	all.Wall /= time.Duration(m.runs)
-	notice := fmt.Sprintf("%d runs were merged: the verdict and the savings are their mean; counts and time waited are sums.", m.runs)
-	if m.pooled {
-		notice += " There are too many to keep their rank labels."
-	}
-	if m.shortened {
-		notice += " Rare stacks end at a caller that they share with others."
-	}
-	all.Notices = append(all.Notices, notice)
-	if m.noCUDA > 0 {
-		all.Notices = append(all.Notices, fmt.Sprintf("No CUDA call was seen in %d of the files, which are left out.", m.noCUDA))
-	}
-	merged.DurationNanos, merged.Comments = int64(all.Wall), all.comments()
-	if m.pooled {
-		merged.Comments = append(merged.Comments, pooledComment+strconv.Itoa(m.labels.ranks))
-	}
-	*m = Merger{}
-	return merged, nil
+	return merged
 }
 
 func (t *Totals) add(more Totals, suffix string) {

@@ -32,6 +32,7 @@ type runLabels struct {
 	*mergedLabels
 	suffix     string
 	keepsRanks bool
+	isPart     bool              // of the same run as the others, so its ranks and devices are theirs
 	touched    map[string]bool   // devices
 	common     map[string]string // site and together labels, as all runs call them
 	known      map[string][2]int32
@@ -149,6 +150,9 @@ func (r *runLabels) ownLabels(from map[string][]string) map[string][]string {
 func (r *runLabels) pooledLabels(from map[string][]string) map[string][]string {
 	labels := maps.Clone(from)
 	for _, key := range []string{LabelRank, LabelGPU, LabelSite, LabelTogether} {
+		if r.isPart && (key == LabelRank || key == LabelGPU) {
+			continue
+		}
 		value := strings.Join(labels[key], "")
 		delete(labels, key)
 		if key == LabelGPU && r.touched[value] {

@@ -25,9 +25,11 @@ const keyPart, partFormat = "part", "from %v, of run %q"
 func BuildPart(blame *attribution.Blame, catalog *Catalog, run Run, part Part) *profile.Profile {
 	// A store should not see types come and go.
 	p := build(blame, catalog, run, run.Light || run.UsedCUDA && !blame.Timed)
-	p.Comments = append(p.Comments, keyPart+": "+fmt.Sprintf(partFormat, part.From, part.Run))
+	p.Comments = append(p.Comments, part.comment())
 	return p
 }
+
+func (p *Part) comment() string { return keyPart + ": " + fmt.Sprintf(partFormat, p.From, p.Run) }
 
 func (p *Part) read(value string) error {
 	_, err := fmt.Sscanf(value, partFormat, durationAt{&p.From}, &p.Run)

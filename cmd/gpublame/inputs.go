@@ -10,17 +10,22 @@ import (
 	"strings"
 )
 
-var defaultProfileOfARank = regexp.MustCompile(`^gpublame\.r\d+\.pb\.gz$`)
+var (
+	defaultProfileOfARank = regexp.MustCompile(`^gpublame\.r\d+\.pb\.gz$`)
+	defaultPeriod         = regexp.MustCompile(`^gpublame(\.r\d+)?\.\d{8}T[\d.]+Z\.pb\.gz$`)
+)
 
 // inputsOf returns the files that were named, with a folder's in its place. With none,
-// it is what record last wrote by default: one profile, or one for each rank.
+// it is what record last wrote by default: one profile, or one for each rank or period.
 func inputsOf(arguments []string) ([]string, error) {
 	if len(arguments) == 0 {
-		ranks, _ := filesIn(".", defaultProfileOfARank.MatchString)
-		if len(ranks) > 0 && !isNewer(defaultProfile, ranks[0]) {
-			return ranks, nil
+		latest := []string{defaultProfile}
+		for _, name := range []*regexp.Regexp{defaultProfileOfARank, defaultPeriod} {
+			if files, _ := filesIn(".", name.MatchString); len(files) > 0 && !isNewer(latest[len(latest)-1], files[len(files)-1]) {
+				latest = files
+			}
 		}
-		return []string{defaultProfile}, nil
+		return latest, nil
 	}
 	var inputs []string
 	for _, path := range arguments {

@@ -67,6 +67,18 @@ func wantPeriodsToAddUp(t *testing.T, folder string) []*harness.Profile {
 	return periods
 }
 
+// summary leaves out phases, which each period judges for itself.
+func summary(p *harness.Profile) string {
+	text := fmt.Sprintln(p.Totals.Wall, p.Totals.Timed, p.Totals.Light, p.Totals.Kernels, p.Totals.Cost)
+	for _, d := range p.Totals.Devices {
+		text += fmt.Sprintln(d.Label, d.Busy, d.Idle, d.Unknown, d.Before)
+	}
+	for _, t := range p.SampleType {
+		text += fmt.Sprintln(t.Type, p.Sum(t.Type, ""), p.Sum(t.Type, "step gpu=cuda:0 process=service"))
+	}
+	return text
+}
+
 func TestPeriodsAddUpToTheWholeRun(t *testing.T) {
 	t.Parallel()
 	program := cases(t, "service")
@@ -82,6 +94,13 @@ func TestPeriodsAddUpToTheWholeRun(t *testing.T) {
 				t.Errorf("the periods have %d syncs of the 40", got)
 			}
 			harness.Gpublame(t, "report", periodFiles(run.Dir)[1]).Succeed()
+			files := periodFiles(run.Dir)
+			slices.Reverse(files)
+			sum, whole := profileOf(t, files...), profileOf(t, filepath.Join(run.Dir, "run.rec"))
+			if got, want := summary(sum), summary(whole); got != want {
+				t.Errorf("report adds the periods up to\n%s\nand the run has\n%s", got, want)
+			}
+			wantText(t, harness.Gpublame(t, "report", files[0], files[1], files[0]).Run().Stderr, "would count twice")
 		})
 	}
 }
@@ -316,7 +335,7 @@ func TestAServersShortWaitsForRequestsArePauses(t *testing.T) {
 		parallel(t, end, func(t *testing.T) {
 			p := harness.Record(t, program, "requests", end).Succeed().Profile
 			idle, paused := p.Sum("gpu_idle", "await_request"), p.Sum("gpu_idle", "await_request phase="+pprofout.PhasePause)
-			if idle == 0 || isServer != (paused > idle*3/4) {
+			if idle == 0 || isServer != (paused > idle/2) {
 				t.Errorf("%d ns of %d are pauses:\n%s", paused, idle, p.Dump("gpu_idle", ""))
 			}
 		})

@@ -26,7 +26,7 @@ const (
 type Inspector func(index int, p *profile.Profile)
 
 // LoadAll is Load for one file. Several are read in parallel, a few at a time, and
-// merged in order by a pprofout.Merger. Each goroutine that reads has its own
+// merged in order by a pprofout.Merger; the parts of one run count as one file. Each goroutine that reads has its own
 // Inspector, if newInspector is not nil. The error names the files that are unfit.
 func LoadAll(paths []string, policy attribution.Policy, newInspector func() Inspector) (*File, error) {
 	if len(paths) == 1 {
@@ -42,13 +42,10 @@ func LoadAll(paths []string, policy attribution.Policy, newInspector func() Insp
 	for lane := range lanes {
 		lanes[lane] = make(chan loaded)
 		readers.Go(func() error {
-			inspect := func(int, *profile.Profile) {}
-			if newInspector != nil {
-				inspect = newInspector()
-			}
+			inspect := inspectorOf(newInspector)
 			for i := lane; i < len(paths); i += len(lanes) {
 				file, err := loadQuietly(paths[i], policy)
-				if err == nil {
+				if err == nil && runOf(file.Profile) == "" {
 					inspect(i, file.Profile)
 				}
 				lanes[lane] <- loaded{file, err}
@@ -60,13 +57,20 @@ func LoadAll(paths []string, policy attribution.Policy, newInspector func() Insp
 	bar := progress.Start(os.Stderr, "merging "+screen.Count(int64(len(paths)), "file"), int64(len(paths)))
 	defer bar.Finish()
 	var merger pprofout.Merger
+	var runs sequences
 	var problems []error
 	for i, path := range paths {
 		next := <-lanes[i%len(lanes)]
 		if next.err != nil {
 			problems = append(problems, next.err)
 		} else if len(problems) == 0 {
-			if err := merger.Add(next.file.Profile); err != nil {
+			add := merger.Add
+			if run := runOf(next.file.Profile); run != "" {
+				add = runs.of(run, i).Add
+			} else {
+				runs.hasOthers = true
+			}
+			if err := add(next.file.Profile); err != nil {
 				problems = append(problems, fmt.Errorf("%s: %w", path, err))
 			}
 		}
@@ -78,7 +82,7 @@ func LoadAll(paths []string, policy attribution.Policy, newInspector func() Insp
 	if err := errors.Join(append(problems, readers.Wait())...); err != nil {
 		return nil, err
 	}
-	merged, err := merger.Profile()
+	merged, err := runs.mergeInto(&merger, paths, newInspector)
 	return &File{Profile: merged}, err
 }
 

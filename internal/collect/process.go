@@ -39,7 +39,8 @@ type process struct {
 	madeCalls    bool
 	faulted      bool // on the GPU
 
-	serving map[site]bool // whether a thread that is blocked there awaits a request
+	serving    map[placeKey]*serving
+	nextLookUp atomic.Int64 // of sockets
 
 	started []openRange // those of the whole process
 }

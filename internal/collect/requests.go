@@ -1,51 +1,82 @@
 package collect
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
+	"math"
+	"math/bits"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"gpublame/internal/procmem"
+	"gpublame/internal/python"
 )
 
 // This file tells a server that waits for a request from a client that waits for its data.
 
-// So many descriptors of a poll are looked at, and so many places remembered.
-const mostPolled, mostServingSites = 64, 4096
+const (
+	// So many descriptors of a poll are looked at, and so many places remembered.
+	mostPolled, mostServingSites = 64, 4096
+	// A socket may be closed before it is looked up.
+	mostLookUps = 8
+	lookUpEvery = int64(200 * time.Millisecond)
+)
+
+// placeKey stands for a sampled stack, of which each sample has its own copy.
+type placeKey struct {
+	native uint64
+	python *python.Stack
+}
+
+// serving is what is known of the sockets that threads await in one place.
+type serving struct {
+	lookUps       int
+	found, serves atomic.Bool
+}
 
 // awaitsRequest reports whether a blocked call watches a socket that listens, or that
-// was accepted. The kernel's tables are slow to read, so each place is looked at once.
+// was accepted. The kernel's tables take many milliseconds to read, so that is done
+// in the background, once for each place. Until then the answer is no.
 func (t *thread) awaitsRequest(call systemCall, at site) bool {
 	if call.number == unix.SYS_ACCEPT || call.number == unix.SYS_ACCEPT4 {
 		return true
 	}
-	if serves, known := t.serving[at]; known {
-		return serves
+	key := placeKey{python: at.python}
+	for _, frame := range at.stack.Frames {
+		key.native = bits.RotateLeft64(key.native^frame.Address, 29) * 0x9e3779b97f4a7c15
+	}
+	known := t.serving[key]
+	if known != nil && (known.found.Load() || known.lookUps == mostLookUps) || Now() < t.nextLookUp.Load() {
+		return known != nil && known.serves.Load()
 	}
 	sockets := t.socketsAmong(t.awaitedDescriptors(call))
 	if len(sockets) == 0 {
 		return false
 	}
-	var tables string
-	for _, name := range []string{"tcp", "tcp6"} {
-		table, _ := os.ReadFile(fmt.Sprintf("/proc/%d/net/%s", t.pid, name))
-		tables += string(table)
-	}
-	local, _ := os.ReadFile(fmt.Sprintf("/proc/%d/net/unix", t.pid))
-	serves, found := servedIn(tables, string(local), sockets)
 	if t.serving == nil || len(t.serving) == mostServingSites {
-		t.serving = map[site]bool{}
+		t.serving = map[placeKey]*serving{}
 	}
-	// The socket may have been closed since.
-	if found {
-		t.serving[at] = serves
-	}
-	return serves
+	known = cmp.Or(known, new(serving))
+	t.serving[key], known.lookUps = known, known.lookUps+1
+	t.nextLookUp.Store(math.MaxInt64)
+	go func(pid int, next *atomic.Int64) {
+		table := func(name string) string {
+			text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/net/%s", pid, name))
+			return string(text)
+		}
+		serves, found := servedIn(table("tcp")+table("tcp6"), table("unix"), sockets)
+		known.serves.Store(serves)
+		known.found.Store(found)
+		next.Store(Now() + lookUpEvery)
+	}(t.pid, &t.nextLookUp)
+	return false
 }
 
 // awaitedDescriptors returns those from which a call waits to read.
@@ -67,9 +98,9 @@ func (t *thread) awaitedDescriptors(call systemCall) (descriptors []uint64) {
 			}
 		}
 	case unix.SYS_SELECT, unix.SYS_PSELECT6:
-		for i, bits := range read(second, (min(first, unix.FD_SETSIZE)+7)/8) {
+		for i, set := range read(second, (min(first, unix.FD_SETSIZE)+7)/8) {
 			for bit := range 8 {
-				if bits>>bit&1 != 0 {
+				if set>>bit&1 != 0 {
 					descriptors = append(descriptors, uint64(8*i+bit))
 				}
 			}

@@ -114,7 +114,8 @@ func (a *analysis) addWait(s *sample) {
 	w.waited, w.syncs = w.waited+s.wait, w.syncs+s.syncs
 	call := w.calls.at(callKey{s.site, s.Call})
 	call.add(here)
-	feedsGPU := a.launches.threads[s.thread()]
+	// In a hang, the work was launched in an earlier part of the run.
+	feedsGPU := a.launches.threads[s.thread()] || a.totals.Part.Run != "" && len(a.launches.threads) == 0
 	call.feedsGPU = call.feedsGPU || feedsGPU
 	call.operators.add(how.operator, here.weight())
 	call.reasons.add(how.reason, here.weight())

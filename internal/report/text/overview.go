@@ -9,6 +9,7 @@ import (
 
 	"gpublame/internal/report"
 	"gpublame/internal/screen"
+	"gpublame/pprofout"
 )
 
 // overview gives the verdict, and how the run spent its time.
@@ -40,6 +41,8 @@ func figures(r *report.Report, room int) string {
 		return "Record without --light to learn the GPU's idle time, and what each wait costs."
 	case !r.Timed:
 		return "GPU times are missing, so idle time and gain are not known."
+	case v.Bound == report.BoundUnknown && slices.Contains(r.Trust.Notices, pprofout.NoticeLagging):
+		return "No GPU work was seen to end."
 	case v.Bound == report.BoundUnknown:
 		return "No GPU work was seen."
 	}

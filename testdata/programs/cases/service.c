@@ -50,7 +50,7 @@ SITE void await_request(int connection, int poller) {
 
 /* requests server|epoll|client: the same waits on a socket, at either end of a connection. */
 CASE(requests) {
-  enum { count = 60, apart_us = 12000 };
+  enum { count = 80, apart_us = 12000 };
   struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
   int listener = socket(AF_INET, SOCK_STREAM, 0), client = socket(AF_INET, SOCK_STREAM, 0), poller = -1;
   EXPECT(bind(listener, (void *)&address, sizeof address) == 0 && listen(listener, 1) == 0);
