@@ -76,3 +76,10 @@ func TestTheTutorialCanBeFollowed(t *testing.T) {
 		t.Errorf("the tutorial has %d commands, want 7 or more", commands)
 	}
 }
+
+func TestTheTutorialsProgramIsAsSlowOnHardware(t *testing.T) {
+	needGPU(t)
+	run := harness.Gpublame(t, "demo", "--mine", "score.py", "python3", harness.Path(t, "examples", "tutorial", "score.py")).WithoutSimulation().Succeed()
+	t.Log(run)
+	wantText(t, run.Stderr, "on this machine's GPU", "SYNC-BOUND", "blocking copy (100 syncs", "score.py:39 score_batches", "waits for attention")
+}
