@@ -146,7 +146,7 @@ func (m *Merger) addSamples(p *profile.Profile, run *runLabels, wall time.Durati
 				return fmt.Errorf("with it, the sum of %.40q is too large", p.SampleType[i].Type)
 			}
 			m.sums[i] += value
-			isRare = isRare && (p.SampleType[i].Unit != nanoseconds || value < int64(wall/200))
+			isRare = isRare && (p.SampleType[i].Unit != nanoseconds || value < int64(wall/50))
 		}
 		stack, whole := walk.find(sample, isRare)
 		m.shortened = m.shortened || !whole

@@ -82,12 +82,17 @@ func buildIn(candidate cache, name string, fill func(folder string) error) (stri
 	if err := checkBuild(folder); !errors.Is(err, fs.ErrNotExist) {
 		return folder, err
 	}
+	defer awaitTurn(folder)()
 	removeAbandoned(cache)
 	scratch, err := os.MkdirTemp(cache, scratchPrefix)
 	if err != nil {
 		return "", errors.Unwrap(err)
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
+	// Only a change to the cache, such as that one, makes NFS forget that the build was missing.
+	if checkBuild(folder) == nil {
+		return folder, nil
+	}
 	if err := fill(scratch); err != nil {
 		return "", err
 	}

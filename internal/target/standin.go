@@ -36,8 +36,17 @@ type arrival struct {
 	direct bool
 }
 
-// NeedsStandIn is false in a gpublame that has one.
-func NeedsStandIn() bool { return standIn == nil }
+// NeedsStandIn is false in a gpublame that has one, and in a terminal's foreground,
+// where a person has started it and job control matters more.
+func NeedsStandIn() bool {
+	terminal, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	if standIn != nil || err != nil {
+		return standIn == nil
+	}
+	defer func() { _ = unix.Close(terminal) }()
+	foreground, _ := unix.IoctlGetInt(terminal, unix.TIOCGPGRP)
+	return foreground != unix.Getpgrp()
+}
 
 // StandIn runs this same command again, passes signals on to it, and returns how it ended.
 func StandIn() (Outcome, error) {
