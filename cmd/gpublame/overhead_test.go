@@ -65,7 +65,7 @@ func contenders(b *testing.B, isPython bool) []contender {
 	}
 	if isPython {
 		all = append(all, contender{name: "torch.profiler, stacks", suffix: []string{"kineto-stack"}})
-		if exec.Command("python3", "-c", "import triton.profiler").Run() == nil {
+		if exec.Command("python3", "-c", "import importlib.util as u; assert u.find_spec('triton')").Run() == nil {
 			all = append(all, contender{name: "Proton, stacks", suffix: []string{"proton"}})
 		}
 	}
@@ -128,6 +128,9 @@ func (f figures) trial(b *testing.B, workload []string, all []contender) {
 	bare := players[0].rounds
 	for i, c := range all {
 		rounds := players[i].rounds
+		if testing.Verbose() {
+			fmt.Printf("%s, %s: %.4f\n", workload[len(workload)-1], c.name, rounds)
+		}
 		f.add(c, "best s", slices.Min(rounds))
 		if i > 0 {
 			f.add(c, "best +%", 100*(slices.Min(rounds)/slices.Min(bare)-1))

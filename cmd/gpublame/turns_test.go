@@ -42,7 +42,8 @@ func startPlayer(t testing.TB, command *harness.Command) *player {
 		return file
 	}
 	p := &player{t: t, goes: pipe("go"), done: pipe("done")}
-	p.command = command.With("OVERHEAD_TURNS="+folder, "PYTHONHASHSEED=0").Start()
+	// Pools of spinning threads would make the players' start-up take minutes.
+	p.command = command.With("OVERHEAD_TURNS="+folder, "PYTHONHASHSEED=0", "OMP_NUM_THREADS=1").Start()
 	return p
 }
 

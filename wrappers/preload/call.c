@@ -111,7 +111,10 @@ GB_HOT static void record(struct gb_thread *thread, struct gb_call *call, int64_
   }
   struct gb_call_record *record = gb_reserve(thread, GB_RECORD_CALL, sizeof *record);
   if (!record) return;
-  *record = (struct gb_call_record){record->header, site, call->start, end, call->operands};
+  record->site = site;
+  record->start = call->start;
+  record->end = end;
+  record->operands = call->operands;
   gb_commit(thread, &record->header);
 }
 
@@ -130,8 +133,15 @@ static bool is_redundant_poll(struct gb_thread *thread, const struct gb_call *ca
   return false;
 }
 
-static void do_duty(struct gb_thread *thread, struct gb_call *call, int64_t end) {
-  bool slow = end - call->start >= SLOW_NS && gb.recording, succeeded = call->operands.result == 0;
+static inline void record_submission(struct gb_thread *thread, struct gb_call *call, int64_t end) {
+  /* CUPTI names the kernels that run, but not those that are captured. */
+  if (call->duty == GB_DUTY_KERNEL && call->operands.result == 0 && (gb.captures > 0 || !gb_is_timing()))
+    gb_name_launched_kernel(thread, call->operands.handle);
+  record(thread, call, end, !gb.light || end - call->start >= BLOCKED_NS);
+}
+
+static __attribute__((noinline)) void do_duty(struct gb_thread *thread, struct gb_call *call, int64_t end) {
+  bool slow = end - call->start >= SLOW_NS && gb.recording;
   switch (call->duty) {
   case GB_DUTY_INIT:
   case GB_DUTY_MODULE:
@@ -148,15 +158,6 @@ static void do_duty(struct gb_thread *thread, struct gb_call *call, int64_t end)
   case GB_DUTY_POLL:
     if (!is_redundant_poll(thread, call, end)) record(thread, call, end, true);
     break;
-  case GB_DUTY_KERNEL:
-    /* CUPTI names the kernels that run, but not those that are captured. */
-    if (succeeded && (gb.captures > 0 || !gb_is_timing())) gb_name_launched_kernel(thread, call->operands.handle);
-    /* fall through */
-  case GB_DUTY_SUBMIT:
-    record(thread, call, end, !gb.light || end - call->start >= BLOCKED_NS);
-    break;
-  default:
-    record(thread, call, end, true);
   }
 }
 
@@ -168,7 +169,7 @@ static bool ended_capture(int result) {
 
 static bool switches_profiler(const struct gb_call *call) { return call->function == GB_F_cuProfilerStart || call->function == GB_F_cuProfilerStop; }
 
-static void note_effects(struct gb_thread *thread, const struct gb_call *call) {
+static __attribute__((noinline)) void note_effects(struct gb_thread *thread, const struct gb_call *call) {
   int result = call->operands.result;
   if (call->duty == GB_DUTY_CAPTURED && ended_capture(result)) gb_capture_ends(call->operands.stream);
   if (result != 0) return;
@@ -179,7 +180,7 @@ static void note_effects(struct gb_thread *thread, const struct gb_call *call) {
 }
 
 /* The sample is placed inside the call, so that a wait's ticks stay the wait's. */
-static void record_deferred_sample(struct gb_thread *thread, struct gb_call *call, int64_t end) {
+static __attribute__((noinline)) void record_deferred_sample(struct gb_thread *thread, struct gb_call *call, int64_t end) {
   int64_t weight = __atomic_exchange_n(&thread->deferred_weight, 0, __ATOMIC_RELAXED), time = thread->deferred_time;
   time = time < call->start ? call->start : time >= end ? end - 1 : time;
   gb_record_sample(thread, site_of(thread, call, true), time, weight);
@@ -188,8 +189,14 @@ static void record_deferred_sample(struct gb_thread *thread, struct gb_call *cal
 GB_HOT static __attribute__((noinline)) void account_for(struct gb_thread *thread, struct gb_call *call, int64_t end) {
   GB_KEEP_ERRNO;
   if (thread->deferred_weight) record_deferred_sample(thread, call, end);
-  do_duty(thread, call, end);
-  note_effects(thread, call);
+  if (call->duty == GB_DUTY_KERNEL || call->duty == GB_DUTY_SUBMIT) {
+    record_submission(thread, call, end);
+  } else if (call->duty == GB_DUTY_WAIT || call->duty == GB_DUTY_COPY) {
+    record(thread, call, end, true);
+  } else {
+    do_duty(thread, call, end);
+    note_effects(thread, call);
+  }
 }
 
 GB_HOT void gb_leave(struct gb_call *call, int result) {
@@ -197,7 +204,8 @@ GB_HOT void gb_leave(struct gb_call *call, int result) {
   int64_t end = gb_now();
   struct gb_thread *thread = &gb_self;
   gb_set_level(thread, GB_IN_DRIVER);
-  call->operands.result = result;
+  /* It is 0 already, and a narrow store would stall the copy into the ring. */
+  if (result) call->operands.result = result;
   bool uneventful = call->duty == GB_DUTY_FLAG && end - call->start < SLOW_NS && !thread->deferred_weight && !switches_profiler(call);
   /* Not ready only in the child of a fork that happened inside the call. */
   if (thread->ready && !uneventful) account_for(thread, call, end);

@@ -43,7 +43,7 @@ GB_HOT void gb_note_context(struct gb_thread *thread) {
 }
 
 /* Where this thread remembers having named the key. */
-static uint64_t *name_slot(struct gb_thread *thread, uint64_t key) {
+static inline uint64_t *name_slot(struct gb_thread *thread, uint64_t key) {
   struct gb_workspace *space = thread->workspace;
   uint32_t epoch = gb_load(&gb.handle_epoch);
   if (thread->names_epoch != epoch) {
@@ -67,8 +67,7 @@ void gb_name_kernel(struct gb_thread *thread, uint64_t key, const char *name) {
 
 /* A launch takes a CUfunction or a CUkernel, and only a failed question tells
  * which. Failures reach the driver's log, so start with what worked last. */
-GB_HOT void gb_name_launched_kernel(struct gb_thread *thread, uint64_t handle) {
-  if (!handle || *name_slot(thread, handle) == handle) return;
+static __attribute__((noinline)) void ask_for_name(struct gb_thread *thread, uint64_t handle) {
   const char *name = NULL;
   for (int attempt = 0; attempt < 2; attempt++, thread->launches_functions = !thread->launches_functions) {
     int error = thread->launches_functions ? ASK(cuFuncGetName, (const char **, uint64_t), &name, handle)
@@ -77,6 +76,10 @@ GB_HOT void gb_name_launched_kernel(struct gb_thread *thread, uint64_t handle) {
     name = NULL;
   }
   gb_name_kernel(thread, handle, name);
+}
+
+GB_HOT void gb_name_launched_kernel(struct gb_thread *thread, uint64_t handle) {
+  if (handle && *name_slot(thread, handle) != handle) ask_for_name(thread, handle);
 }
 
 static enum gb_memory memory_at(uint64_t address) {
