@@ -129,7 +129,8 @@ func TestPprofMergesRanksAsReportDoes(t *testing.T) {
 
 func TestAMergeThatOutgrowsItsBoundKeepsItsTotals(t *testing.T) {
 	t.Parallel()
-	model := modelRank(t, 100)
+	// Its host samples are spread thinly enough to count as rare.
+	model := modelRank(t, 1000)
 	merger := pprofout.Merger{MostSamples: len(model.Sample)}
 	totals := func(sums []int64, p *profile.Profile) []int64 {
 		for _, sample := range p.Sample {
@@ -140,7 +141,7 @@ func TestAMergeThatOutgrowsItsBoundKeepsItsTotals(t *testing.T) {
 		return sums
 	}
 	want := make([]int64, len(model.SampleType))
-	for _, path := range writeRanks(t, t.TempDir(), model, 40) {
+	for _, path := range writeRanks(t, t.TempDir(), model, 16) {
 		file, err := analysis.Load(path, attribution.CriticalPath)
 		if err == nil {
 			want, err = totals(want, file.Profile), merger.Add(file.Profile)
@@ -153,8 +154,8 @@ func TestAMergeThatOutgrowsItsBoundKeepsItsTotals(t *testing.T) {
 	if err != nil || merged.CheckValid() != nil {
 		t.Fatal(err, merged.CheckValid())
 	}
-	if got := totals(make([]int64, len(want)), merged); !slices.Equal(got, want) || len(merged.Sample) > 2*len(model.Sample) || pprofout.PooledRanks(merged) != 40 {
-		t.Errorf("totals = %v in %d samples of %d ranks, want %v in about %d of 40", got, len(merged.Sample), pprofout.PooledRanks(merged), want, len(model.Sample))
+	if got := totals(make([]int64, len(want)), merged); !slices.Equal(got, want) || len(merged.Sample) > 2*len(model.Sample) || pprofout.PooledRanks(merged) != 16 {
+		t.Errorf("totals = %v in %d samples of %d ranks, want %v in about %d of 16", got, len(merged.Sample), pprofout.PooledRanks(merged), want, len(model.Sample))
 	}
 	wantText(t, strings.Join(merged.Comments, "\n"), "Rare stacks end at a caller")
 }
