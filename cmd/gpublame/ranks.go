@@ -6,18 +6,30 @@ import (
 
 	"gpublame/internal/launcher"
 	"gpublame/internal/record"
+	"gpublame/internal/trace"
 )
 
 // nameOutputs gives this rank files of its own, and returns what matches the
 // profiles of all ranks, or "" if there are no others.
 func nameOutputs(options *record.Options, place launcher.Place) (peers string, err error) {
-	if place.HasPeers {
+	if options.Place = place; place.HasPeers {
 		peers = place.Glob(options.Output)
 	}
 	if options.Output, err = place.Prepare(options.Output); err == nil {
 		options.Keep, err = place.Prepare(options.Keep)
 	}
 	return peers, err
+}
+
+// nameLogs gives this rank a log of its own, and compares it with its own earlier one, if there is one.
+func nameLogs(options *trace.Options, place launcher.Place) (err error) {
+	if own, err := place.Name(options.Against); err == nil {
+		if _, err := os.Stat(own); err == nil {
+			options.Against = own
+		}
+	}
+	options.Output, err = place.Prepare(options.Output)
+	return err
 }
 
 func announceProfile(path string, place launcher.Place) {

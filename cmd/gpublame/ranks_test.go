@@ -185,7 +185,18 @@ func TestOutputNamesUnderLaunchers(t *testing.T) {
 			wantFiles(t, run.Dir, strings.Fields(c.want)...)
 		})
 	}
+	traced := harness.Gpublame(t, "trace", "-o", "calls.log", "true").With("PMI_RANK=5").Succeed()
+	wantFiles(t, traced.Dir, "calls.r5.log")
 	run := harness.Record(t, "-o", "{node}.pb.gz", "touch", "ran").Run()
 	wantText(t, run.String(), "exit status 125", "{node} in the name {node}.pb.gz is no placeholder")
 	wantFiles(t, run.Dir)
+}
+
+func TestTheLabelIsTheLaunchersRankAndNotTheNodes(t *testing.T) {
+	t.Parallel()
+	run := harness.Record(t, scenesProgram(t), "split").With("RANK=0", "WORLD_SIZE=2", "PMI_RANK=5", "PMI_SIZE=16").Succeed()
+	p := harness.ReadProfile(t, filepath.Join(run.Dir, "gpublame.r5.pb.gz"))
+	if all, own := p.Sum("launches", ""), p.Sum("launches", "rank=r5"); all == 0 || own != all {
+		t.Errorf("%d of %d launches have the label r5", own, all)
+	}
 }

@@ -3,12 +3,14 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"gpublame/internal/launcher"
 	"gpublame/internal/target"
 	"gpublame/internal/trace"
 )
@@ -46,6 +48,9 @@ is not found. Flags end at the program's name.`,
 				}
 			}
 			if options.Tables, err = wrap.tables(); err != nil {
+				return err
+			}
+			if err := nameLogs(&options, launcher.Find(os.Getenv)); err != nil {
 				return err
 			}
 			options.Command, options.JSON = arguments, format == "json"

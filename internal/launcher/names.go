@@ -62,3 +62,12 @@ func (p Place) fill(pattern, rank, host, pid string) (path string, err error) {
 	}
 	return path, nil
 }
+
+// Label returns the rank label of a process of this rank, given the one that it took from
+// its environment. That is wrong if it has none, or only inherited a RANK that Find passed over.
+func (p Place) Label(own string) string {
+	if p.HasPeers && (own == "" || own == "r"+os.Getenv(torch.rank)) {
+		return "r" + strconv.Itoa(p.Rank)
+	}
+	return own
+}

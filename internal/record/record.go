@@ -18,6 +18,7 @@ import (
 	"gpublame/attribution"
 	"gpublame/internal/analysis"
 	"gpublame/internal/collect"
+	"gpublame/internal/launcher"
 	"gpublame/internal/recording"
 	"gpublame/internal/service"
 	"gpublame/internal/target"
@@ -35,6 +36,7 @@ type Options struct {
 	List      *skiplist.List
 	Window    collect.Window
 	Service   service.Options
+	Place     launcher.Place
 	Light     bool
 	Simulated bool
 }
@@ -104,6 +106,10 @@ func Run(options Options) (*Result, error) {
 
 	blame := analysis.New(attribution.CriticalPath)
 	emit := func(chunk *recording.Chunk) {
+		for i := range chunk.Catalog.Groups {
+			group := &chunk.Catalog.Groups[i]
+			group.Rank = options.Place.Label(group.Rank)
+		}
 		files.keep(chunk)
 		blame.Add(chunk)
 	}
