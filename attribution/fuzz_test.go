@@ -70,10 +70,14 @@ func (n *nonsense) addEvent(b *Batch) {
 	case 3, 4:
 		b.Samples = append(b.Samples, Sample{
 			Time: time, Weight: n.length(), Thread: n.thread(), Stack: StackID(n.id()), State: State(n.below(4)),
-			OnPeer: n.below(2) == 0, OnGIL: n.below(2) == 0, HoldsGIL: n.below(2) == 0,
+			OnPeer: n.below(2) == 0, OnGIL: n.below(2) == 0, HoldsGIL: n.below(2) == 0, OnRequest: n.below(2) == 0,
 		})
 	case 5:
-		switch n.below(3) {
+		switch n.below(5) {
+		case 3:
+			b.Edges = append(b.Edges, time)
+		case 4:
+			b.Deadline, b.Overdue = time, append(b.Overdue, b.Calls[len(b.Calls)/2:]...)
 		case 0:
 			b.Coverage = append(b.Coverage, CoverageChange{Time: time, Process: n.process(), Coverage: Coverage(n.below(5))})
 		case 1:

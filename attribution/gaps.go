@@ -1,5 +1,7 @@
 package attribution
 
+import "slices"
+
 // This file walks along a device's work, and blames the gaps in it.
 
 // idle is a part of some gaps.
@@ -20,6 +22,7 @@ func (e *Engine) explainGaps(d *device, until int64) int64 {
 	for _, next := range due {
 		e.reach(d, next.item)
 	}
+	d.noteFeeder(due)
 	d.upcoming.drop(len(due))
 	for s, w := range d.doubts {
 		d.settleDoubt(s, w, until)
@@ -34,6 +37,17 @@ func (e *Engine) explainGaps(d *device, until int64) int64 {
 		e.tallyOpenGap(d, max(d.idleFrom(until), opened), until)
 	}
 	return until
+}
+
+// noteFeeder prefers work whose launch was seen.
+func (d *device) noteFeeder(reached []entry[*work]) {
+	for _, last := range slices.Backward(reached) {
+		if w := last.item; w.thread != nil || d.fedBy == nil {
+			if d.fedBy, d.feeder = w.origin, w.thread; w.thread != nil {
+				return
+			}
+		}
+	}
 }
 
 // settleDoubt lets go of untimed work if it was over by a time.
@@ -89,9 +103,6 @@ func (e *Engine) reach(d *device, w *work) {
 }
 
 func (e *Engine) addBusy(d *device, w *work) {
-	if d.fedBy != w.origin && (!w.orphan || d.feeder == nil) || d.feeder != w.thread && w.thread != nil {
-		d.fedBy, d.feeder = w.origin, w.thread
-	}
 	start := max(w.start, d.reached)
 	busy := max(0, w.end-start)
 	if d.totals.Busy += busy; w.end <= e.edges.next {

@@ -110,8 +110,15 @@ func TestAHangIsInThePeriodsThatItCoversWhileItLasts(t *testing.T) {
 	program := cases(t, "service")
 	for name, flags := range map[string][]string{"full": nil, "light": {"--light"}} {
 		parallel(t, name, func(t *testing.T) {
-			run := harness.Record(t, slices.Concat([]string{"--every", "0.5", "--keep", "run.rec"}, flags, []string{program, "hang", "4500"})...).Succeed()
+			run := harness.Record(t, slices.Concat([]string{"--every", "0.5", "--keep", "run.rec"}, flags,
+				[]string{"sh", "-c", `"$0" steps 100 40 0 & "$0" hang 4500; wait`, program})...).Succeed()
 			wantHangInPeriods(t, run)
+			// With no CUPTI to wait for, a hang holds nothing else back.
+			for i, p := range readPeriods(t, run.Dir) {
+				if waited := time.Duration(p.Sum("wait", "steps")); name == "light" && waited > p.Totals.Wall {
+					t.Errorf("period %d lasts %v, and has %v of the other process's waits", i, p.Totals.Wall, waited)
+				}
+			}
 		})
 	}
 }
@@ -120,7 +127,7 @@ func wantHangInPeriods(t *testing.T, run harness.Result) {
 	t.Helper()
 	periods := wantPeriodsToAddUp(t, run.Dir)
 	if !slices.ContainsFunc(periods, func(p *harness.Profile) bool {
-		return p.Sum("wait", "stuck cuCtxSynchronize") == int64(p.Totals.Wall) && p.Sum("host_time", "") == 0
+		return p.Sum("wait", "stuck cuCtxSynchronize") == int64(p.Totals.Wall) && p.Sum("host_time", "stuck") == 0
 	}) {
 		t.Errorf("no period is one wait from end to end; the second has\n%s", periods[1].Dump("wait", ""))
 	}
