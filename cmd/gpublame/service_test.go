@@ -74,7 +74,10 @@ func summary(p *harness.Profile) string {
 		text += fmt.Sprintln(d.Label, d.Busy, d.Idle, d.Unknown, d.Before)
 	}
 	for _, t := range p.SampleType {
-		text += fmt.Sprintln(t.Type, p.Sum(t.Type, ""), p.Sum(t.Type, "step gpu=cuda:0 process=service"))
+		// Each profile rounds its stacks' shares of gaps.
+		if text += fmt.Sprintln(t.Type, p.Sum(t.Type, "")); t.Type != pprofout.TypeGaps {
+			text += fmt.Sprintln(p.Sum(t.Type, "step gpu=cuda:0 process=service"))
+		}
 	}
 	return text
 }
@@ -100,7 +103,7 @@ func TestPeriodsAddUpToTheWholeRun(t *testing.T) {
 			if got, want := summary(sum), summary(whole); got != want {
 				t.Errorf("report adds the periods up to\n%s\nand the run has\n%s", got, want)
 			}
-			wantText(t, harness.Gpublame(t, "report", files[0], files[1], files[0]).Run().Stderr, "would count twice")
+			wantText(t, harness.Gpublame(t, "report", files[1], files[0], files[1]).Run().Stderr, "would count twice")
 		})
 	}
 }

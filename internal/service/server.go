@@ -52,7 +52,7 @@ func listen(address string, service *Service) (*server, error) {
 	// Profiles hold their own symbols. This is how Go says that it has none to add.
 	routes.HandleFunc("/debug/pprof/symbol", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "num_symbols: 0\n") })
 	for _, path := range []string{"GET /{$}", "GET /debug/pprof/{$}"} {
-		routes.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, usage) })
+		routes.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, usage) })
 	}
 	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { refuse(w, http.StatusNotFound, errors.New(usage)) })
 	bound, _ := listener.Addr().(*net.TCPAddr)
@@ -79,7 +79,7 @@ func (s *server) countConnection(connection net.Conn, state http.ConnState) {
 	}
 }
 
-const usage = "gpublame serves only GET " + profilePath + "?seconds=N[&types=TYPE,...][&labels=LABEL,...]\n"
+const usage = "gpublame serves only GET " + profilePath + "?seconds=N[&types=TYPE,...][&labels=LABEL,...]"
 
 func isSameHost(a, b string) bool {
 	hostA, _, _ := net.SplitHostPort(a)
