@@ -177,7 +177,7 @@ func TestEveryStandaloneWrapperPassesItsCallUnchanged(t *testing.T) {
 	folder, cases := t.TempDir(), harness.Path(t, "testdata/programs/cases")
 	harness.WriteFile(t, folder, "hooks.c", harness.ReadFile(t, filepath.Join(cases, "echo_hooks.c")))
 	harness.Gpublame(t, "gen", "--wrap", "all,nvblas", "--standalone", folder).Succeed()
-	harness.Bare(t, "make", "-j4", "-C", folder, "CPPFLAGS=-I"+cases, "CC=cc -Wall -Wextra "+os.Getenv("GPUBLAME_CFLAGS")).Succeed()
+	harness.Bare(t, "make", "-j4", "-C", folder, "CPPFLAGS=-I"+cases, "CC="+harness.CC()+" -Wall -Wextra "+os.Getenv("GPUBLAME_CFLAGS")).Succeed()
 	// The program knows a wrapper by this name.
 	library := filepath.Join(folder, "libgpublame-hooks.so")
 	if err := os.Rename(filepath.Join(folder, wrappers.StandaloneLibrary), library); err != nil {

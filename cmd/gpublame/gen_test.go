@@ -17,7 +17,7 @@ func standalone(t *testing.T, hooks []byte, arguments ...string) (preload string
 		harness.WriteFile(t, folder, "hooks.c", hooks)
 	}
 	harness.Gpublame(t, append([]string{"gen", "--standalone", folder}, arguments...)...).Succeed()
-	harness.Bare(t, "make", "-j2", "-C", folder, "CC=cc -Wall -Wextra "+os.Getenv("GPUBLAME_CFLAGS")).Succeed()
+	harness.Bare(t, "make", "-j2", "-C", folder, "CC="+harness.CC()+" -Wall -Wextra "+os.Getenv("GPUBLAME_CFLAGS")).Succeed()
 	return "LD_PRELOAD=" + filepath.Join(folder, "libhooks.so")
 }
 
@@ -26,7 +26,7 @@ func TestGeneratedWrappersPassEveryShapeOfValue(t *testing.T) {
 	folder, header := t.TempDir(), harness.Path(t, "testdata/programs/cases/shapes.h")
 	script := harness.WriteFile(t, folder, "versions", []byte("SHAPES_1 { early_*; }; SHAPES_2 { late_*; };"))
 	build := func(arguments ...string) {
-		harness.Bare(t, "cc", append([]string{"-O2", harness.Path(t, "testdata/programs/cases/shapes.c")}, arguments...)...).In(folder).Succeed()
+		harness.Bare(t, harness.CC(), append([]string{"-O2", harness.Path(t, "testdata/programs/cases/shapes.c")}, arguments...)...).In(folder).Succeed()
 	}
 	build("-shared", "-fPIC", "-Wl,-soname,libshapes.so.1,--version-script="+script, "-o", "libshapes.so.1")
 	build("-DCALLER", "libshapes.so.1", "-Wl,-rpath,"+folder, "-o", "caller")

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,6 +20,9 @@ func Simulation(t testing.TB) sim.Installation {
 	}
 	return simulation
 }
+
+// CC returns the C compiler that gpublame uses.
+func CC() string { return cmp.Or(os.Getenv("CC"), "cc") }
 
 // Compile builds a C file of testdata/programs, with the headers beside it, and
 // returns the result's path. That is in a cache, and must not be changed. The

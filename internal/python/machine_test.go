@@ -17,8 +17,8 @@ func TestFunctionsAreFoundWithoutTheirSymbols(t *testing.T) {
 		}
 		defer func() { _ = reference.Close() }()
 		symbols, err := reference.Symbols()
-		if err != nil || reference.Machine != elf.EM_X86_64 {
-			t.Skipf("%s has no symbols to compare with, or is not for x86-64", python.Module)
+		if err != nil {
+			t.Skipf("%s has no symbols to compare with", python.Module)
 		}
 		file, err := elffile.Open(python.Module)
 		if err != nil {

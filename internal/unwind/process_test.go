@@ -34,8 +34,13 @@ type process struct {
 func runStacks(t testing.TB, compiler, flags string) *process {
 	library := fixture.Build(t, compiler, flags+" -shared -fPIC testdata/library.c")
 	program := fixture.Build(t, compiler, flags+" -pthread -rdynamic testdata/stacks.c", library)
+	command := []string{program}
+	if compiler == fixture.ARM64Compiler {
+		t.Setenv("QEMU_LD_PREFIX", fixture.ARM64Root)
+		command = []string{fixture.Emulator, program}
+	}
 	p := &process{rules: map[uint64]Rule{}}
-	for output := json.NewDecoder(bytes.NewReader(fixture.Run(t, program))); output.More(); {
+	for output := json.NewDecoder(bytes.NewReader(fixture.Run(t, command[0], command[1:]...))); output.More(); {
 		var d dump
 		if err := output.Decode(&d); err != nil {
 			t.Fatal(err)
@@ -103,30 +108,33 @@ func TestWalksAgreeWithBacktrace(t *testing.T) {
 		{"clang", "-O2 -fno-omit-frame-pointer"},
 	} {
 		t.Run(fmt.Sprint(build), func(t *testing.T) {
-			p := runStacks(t, build[0], build[1])
-			counts := map[string]int{}
-			for _, d := range p.dumps {
-				counts[d.Scene]++
-				s := d.snapshot()
-				if s.Exact {
-					p.checkStep(t, d)
-					continue
-				}
-				want := p.lookupAddresses(append([]uint64{d.PC}, d.Callers...))
-				wantComplete := len(want) <= MaxFrames
-				want = want[:min(len(want), MaxFrames)]
-				if got, complete := Walk(s, p.rule, nil); !slices.Equal(got, want) || complete != wantComplete {
-					t.Errorf("%s: Walk = %x, %v, want %x, %v", d.Scene, got, complete, want, wantComplete)
-				}
-				s.FP, s.Module = 0, p.module
-				if got, complete := WalkWithoutFP(s, p.rule, nil); !slices.Equal(got, want) || complete != wantComplete {
-					t.Errorf("%s: WalkWithoutFP = %x, %v, want %x, %v", d.Scene, got, complete, want, wantComplete)
-				}
-			}
-			if len(counts) != 15 || counts["step"] < 20 {
-				t.Errorf("stacks by scene: %v", counts)
-			}
+			runStacks(t, build[0], build[1]).check(t)
 		})
+	}
+}
+
+func (p *process) check(t *testing.T) {
+	counts := map[string]int{}
+	for _, d := range p.dumps {
+		counts[d.Scene]++
+		s := d.snapshot()
+		if s.Exact {
+			p.checkStep(t, d)
+			continue
+		}
+		want := p.lookupAddresses(append([]uint64{d.PC}, d.Callers...))
+		wantComplete := len(want) <= MaxFrames
+		want = want[:min(len(want), MaxFrames)]
+		if got, complete := Walk(s, p.rule, nil); !slices.Equal(got, want) || complete != wantComplete {
+			t.Errorf("%s: Walk = %x, %v, want %x, %v", d.Scene, got, complete, want, wantComplete)
+		}
+		s.FP, s.Module = 0, p.module
+		if got, complete := WalkWithoutFP(s, p.rule, nil); !slices.Equal(got, want) || complete != wantComplete {
+			t.Errorf("%s: WalkWithoutFP = %x, %v, want %x, %v", d.Scene, got, complete, want, wantComplete)
+		}
+	}
+	if len(counts) != 17 || counts["step"] < 20 {
+		t.Errorf("stacks by scene: %v", counts)
 	}
 }
 

@@ -4,10 +4,14 @@
 #include <alloca.h>
 #include <execinfo.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <ucontext.h>
+
+#include "../../../testdata/programs/cases/trampoline.h"
+#include "step.h"
 
 #define FUNCTION __attribute__((noinline)) static void
 /* Keeps a local in memory, and a call before it from becoming a jump. */
@@ -19,6 +23,7 @@ void through_library(void (*callback)(const char *), const char *scene);
 
 static void *trace[DEEPEST];
 static int depth;
+static jmp_buf escape;
 static const char *stepped_scene;
 static volatile int unknown_size = 3000;
 
@@ -33,9 +38,8 @@ static unsigned long end_of_mapping(unsigned long address) {
 
 /* The first entry of the trace is in the function that took it, so is left out. */
 FUNCTION print(const char *scene, const ucontext_t *context) {
-	const greg_t *registers = context->uc_mcontext.gregs;
-	unsigned long sp = registers[REG_RSP];
-	printf("{\"Scene\":\"%s\",\"PC\":%llu,\"SP\":%lu,\"FP\":%llu,\"Callers\":[", scene, registers[REG_RIP], sp, registers[REG_RBP]);
+	unsigned long long registers[] = {REGISTERS(context->uc_mcontext)}, sp = registers[1];
+	printf("{\"Scene\":\"%s\",\"PC\":%llu,\"SP\":%llu,\"FP\":%llu,\"LR\":%llu,\"Callers\":[", scene, registers[0], sp, registers[2], registers[3]);
 	for (int i = 1; i < depth; i++)
 		printf("%s%lu", i > 1 ? "," : "", (unsigned long)trace[i]);
 	printf("],\"Memory\":\"");
@@ -137,17 +141,10 @@ static int compare(const void *a, const void *b) {
 
 static void on_step(int number, siginfo_t *info, void *context) {
 	(void)number, (void)info;
+	after_trap(&((ucontext_t *)context)->uc_mcontext);
 	print(stepped_scene, context);
+	before_resuming(&((ucontext_t *)context)->uc_mcontext);
 }
-
-void flip_trap_flag(void);
-__asm__(".pushsection .text\n"
-	"flip_trap_flag: .cfi_startproc\n"
-	"pushfq; .cfi_adjust_cfa_offset 8\n"
-	"xorq $0x100, (%rsp)\n"
-	"popfq; .cfi_adjust_cfa_offset -8\n"
-	"ret; .cfi_endproc\n"
-	".popsection");
 
 /* Prints a stack at each instruction of a function. Their callers are this function's. */
 FUNCTION step_through(void (*function)(leaf *, const char *), leaf *finish, const char *scene) {
@@ -164,6 +161,21 @@ FUNCTION via_plt(const char *scene) {
 	through_library(nothing, scene);
 	KEEP(scene);
 }
+
+FUNCTION after_litter(leaf *finish, const char *scene) {
+	litter(1);
+	with_buffer(finish, scene);
+	KEEP(scene);
+}
+
+static void on_fault(int number) {
+	(void)number;
+	dump("interrupted leaf");
+	longjmp(escape, 1);
+}
+
+/* On arm64 only the signal's frame says who called it. */
+FUNCTION fault(int *volatile nowhere) { *nowhere = 0; }
 
 int main(void) {
 	recurse(3, dump, "plain");
@@ -183,7 +195,14 @@ int main(void) {
 	qsort((int[]){1, 2}, 2, sizeof(int), compare);
 
 	signal(SIGUSR1, on_signal);
+	use_own_trampoline(SIGUSR1);
 	raise(SIGUSR1);
+
+	signal(SIGSEGV, on_fault);
+	use_own_trampoline(SIGSEGV);
+	if (!setjmp(escape))
+		fault(NULL);
+	signal(SIGSEGV, SIG_DFL);
 
 	pthread_t thread;
 	pthread_create(&thread, NULL, in_thread, NULL);
@@ -192,6 +211,7 @@ int main(void) {
 	sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_step, .sa_flags = SA_SIGINFO}, NULL);
 	step_through(with_alloca, via_plt, "step");
 	step_through(with_aligned, nothing, "step aligned");
+	step_through(after_litter, nothing, "step litter");
 
 	printf("{\"Maps\":\"");
 	FILE *maps = fopen("/proc/self/maps", "r");

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #ifdef __aarch64__
-void return_from_signal(void);
+__attribute__((visibility("hidden"))) void return_from_signal(void);
 __asm__(".pushsection .text; nop; return_from_signal: mov x8, 139; svc 0; .popsection");
 #endif
 
