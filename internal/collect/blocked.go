@@ -157,6 +157,9 @@ func parseSyscall(line []byte) (call systemCall, sp, pc uint64) {
 		return number
 	}
 	call.number, _ = strconv.ParseInt(string(fields[0]), 10, 64)
+	if successor, isOld := successors[call.number]; isOld {
+		call.number = successor
+	}
 	for i, field := range fields[1 : len(fields)-2] {
 		call.arguments[i] = value(field)
 	}
@@ -196,9 +199,6 @@ func (t *thread) readStack(sp uint64) []byte {
 
 // waitsForPeer tells waiting for another thread or process from a sleep or a file.
 func (t *thread) waitsForPeer(number int64, arguments []uint64) bool {
-	if successor, isOld := successors[number]; isOld {
-		number = successor
-	}
 	switch number {
 	case unix.SYS_FUTEX, unix.SYS_FUTEX_WAITV, unix.SYS_WAIT4, unix.SYS_WAITID,
 		unix.SYS_EPOLL_PWAIT, unix.SYS_EPOLL_PWAIT2,

@@ -90,14 +90,14 @@ func (t *thread) awaitedDescriptors(call systemCall) (descriptors []uint64) {
 	switch call.number {
 	case unix.SYS_READ, unix.SYS_READV, unix.SYS_RECVFROM, unix.SYS_RECVMSG:
 		return []uint64{first}
-	case unix.SYS_POLL, unix.SYS_PPOLL:
+	case unix.SYS_PPOLL:
 		const entrySize = 8
 		for entries := read(first, entrySize*min(second, mostPolled)); len(entries) >= entrySize; entries = entries[entrySize:] {
 			if binary.NativeEndian.Uint16(entries[4:])&unix.POLLIN != 0 {
 				descriptors = append(descriptors, uint64(binary.NativeEndian.Uint32(entries)))
 			}
 		}
-	case unix.SYS_SELECT, unix.SYS_PSELECT6:
+	case unix.SYS_PSELECT6:
 		for i, set := range read(second, (min(first, unix.FD_SETSIZE)+7)/8) {
 			for bit := range 8 {
 				if set>>bit&1 != 0 {
@@ -105,7 +105,7 @@ func (t *thread) awaitedDescriptors(call systemCall) (descriptors []uint64) {
 				}
 			}
 		}
-	case unix.SYS_EPOLL_WAIT, unix.SYS_EPOLL_PWAIT, unix.SYS_EPOLL_PWAIT2:
+	case unix.SYS_EPOLL_PWAIT, unix.SYS_EPOLL_PWAIT2:
 		info, _ := os.ReadFile(fmt.Sprintf("/proc/%d/fdinfo/%d", t.pid, first))
 		for line := range strings.Lines(string(info)) {
 			var descriptor uint64

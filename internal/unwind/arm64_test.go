@@ -25,7 +25,8 @@ func TestARM64WalksAgreeWithBacktrace(t *testing.T) {
 }
 
 // checkLeaves hides all but sp and pc wherever the return address is in the link register.
-// Only the caller may then differ from the whole walk's: it is unknown, or its start.
+// Only the caller may then differ from the whole walk's: it is its start, or unknown.
+// Without frame pointers, an unknown frame may stand for several.
 func (p *process) checkLeaves(t *testing.T, hasFramePointers bool) {
 	var named, unnamed int
 	for _, d := range p.dumps {
@@ -37,14 +38,22 @@ func (p *process) checkLeaves(t *testing.T, hasFramePointers bool) {
 		s.FP, s.LR, s.Module = 0, 0, p.module
 		got, complete := WalkWithoutFP(s, p.rule, nil)
 		w := newWalker(s, p.rule)
-		if complete && got[1] == UnknownFrame {
-			want[1] = UnknownFrame
-			unnamed++
-		} else if complete {
+		switch {
+		case !complete && !hasFramePointers:
+			want = want[:1]
+		case !complete:
+		case got[1] != UnknownFrame:
 			want[1] = w.functionAt(want[1]).start
 			named++
-		} else if !hasFramePointers {
-			want = want[:1]
+		case !hasFramePointers:
+			want = slices.Replace(want, 1, max(2, 2+len(want)-len(got)), UnknownFrame)
+		default:
+			// An alloca may hold the record of an earlier call from the same function.
+			if p.rule(want[1]).CFABase == FP && w.functionAt(got[2]).start == w.functionAt(want[2]).start {
+				want[2] = got[2]
+			}
+			want[1] = UnknownFrame
+			unnamed++
 		}
 		if !slices.Equal(got, want) {
 			t.Errorf("%s: WalkWithoutFP = %x, %v, want %x", d.Scene, got, complete, want)

@@ -2,7 +2,8 @@ package unwind
 
 import "gpublame/internal/arch"
 
-// UnknownFrame is the address given to a frame that is known only to exist.
+// UnknownFrame is the address given to a frame that is known only to exist. In code
+// without frame pointers, it may stand for several.
 const UnknownFrame = 0
 
 // The most bytes that the frame of a leaf's caller is taken to have.

@@ -175,7 +175,7 @@ static void on_fault(int number) {
 }
 
 /* On arm64 only the signal's frame says who called it. */
-FUNCTION fault(int *volatile nowhere) { *nowhere = 0; }
+FUNCTION fault(volatile int *volatile nowhere) { *nowhere = 0; }
 
 int main(void) {
 	recurse(3, dump, "plain");
