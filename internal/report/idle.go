@@ -79,6 +79,8 @@ func (a *analysis) addIdle(s *sample) {
 	}
 	if s.site.AnyLine() != line.AnyLine() {
 		group.deeper.add(s.site, s.idle)
+	} else if pattern == patternPeers {
+		group.inside.add(s.stack[explained-1].Name, s.idle)
 	} else if callee := calleeOf(s, at); callee != "" && pattern != patternGC {
 		group.inside.add(callee, s.idle)
 	}

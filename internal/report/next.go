@@ -1,6 +1,7 @@
 package report
 
 import (
+	"path/filepath"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -23,7 +24,10 @@ func nextSteps(r *Report, options Options) []Step {
 		files += " " + quoted(path)
 	}
 	if len(options.MergedWith) >= mostFilesNamed {
-		files = quotedGlob(commonGlob(append([]string{options.Path}, options.MergedWith...)))
+		glob := commonGlob(append([]string{options.Path}, options.MergedWith...))
+		if matches, _ := filepath.Glob(glob); len(matches) == 1+len(options.MergedWith) {
+			files = quotedGlob(glob)
+		}
 	}
 	purpose, sampleType := "see the GPU work that the host waits for", r.TellingSampleType()
 	switch sampleType {

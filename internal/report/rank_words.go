@@ -22,9 +22,9 @@ func (r *Ranks) Summary() string {
 		}
 		return subject + ": the others each wait " + cost + "."
 	case SharedCause:
-		return fmt.Sprintf("The %d ranks hold each other up in turn, from one cause: each waits about %s.", len(r.Each), cost)
+		return fmt.Sprintf("The %d ranks seem to hold each other up in turn, from one cause: each waits about %s.", len(r.Each), cost)
 	case Unexplained:
-		return fmt.Sprintf("The %d ranks spend from %s (r%d) to %s (r%d) in collectives; nothing between their first and last GPU work says why.",
+		return fmt.Sprintf("The %d ranks spend from %s (r%d) to %s (r%d) in collectives; no one rank or cause accounts for that.",
 			len(r.Each), screen.Duration(least.Collectives), least.Rank, screen.Duration(most.Collectives), most.Rank)
 	case Independence:
 		return fmt.Sprintf("No collective was seen among the %d ranks.", len(r.Each))

@@ -73,6 +73,7 @@ func TestRanksAreCompared(t *testing.T) {
 		"a stall in the same steps": {8, func(n int) *madeup.Run { return stalling(madeup.Rank(n, 1000, 100), augment, 5, 300) }, "balanced [] 0s:"},
 		"long transfers":            {8, func(n int) *madeup.Run { return madeup.Rank(n, 1000, 3000+int64(10*n)) }, "balanced [] 0s:"},
 		"a late start":              {4, func(n int) *madeup.Run { return madeup.Rank(n, 1000, 900-int64(n/3*800)) }, "unexplained [] 0s:"},
+		"one early rank":            {4, lateAt(0, 1, 2), "unexplained [] 0s:"},
 		"no collective":             {4, func(n int) *madeup.Run { return madeup.Rank(n, 1000+int64(500*n), 0) }, "no_collective [] 0s:"},
 	} {
 		r := reportOnRanks(t, c.count, 0, c.rank).Ranks

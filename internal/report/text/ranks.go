@@ -8,7 +8,8 @@ import (
 )
 
 // ranks says who waits for whom, and why.
-func (p *page) ranks(r *report.Ranks, detail detail) []string {
+func (p *page) ranks(whole *report.Report, detail detail) []string {
+	r := whole.Ranks
 	if r == nil {
 		return nil
 	}
@@ -36,12 +37,19 @@ func (p *page) ranks(r *report.Ranks, detail detail) []string {
 			lines = append(lines, p.fix(cause.Fix, detail)...)
 		}
 	}
-	if detail == everything {
-		const row = indent + "%-6s %14s %14s %10s"
-		lines = append(lines, p.Line(fmt.Sprintf(row, "", "in collectives", "other GPU work", "GPU idle"))...)
-		for _, each := range r.Each {
-			lines = append(lines, p.Line(fmt.Sprintf(row, fmt.Sprint("r", each.Rank), screen.Duration(each.Collectives), screen.Duration(each.Compute), screen.Duration(each.Idle)))...)
+	if detail < everything {
+		return lines
+	}
+	row := func(rank, collectives, compute, idle string) {
+		text := fmt.Sprintf("%s%-6s %14s", indent, rank, collectives)
+		if whole.Timed {
+			text += fmt.Sprintf(" %15s %9s", compute, idle)
 		}
+		lines = append(lines, p.Line(text)...)
+	}
+	row("", "in collectives", "other GPU work", "GPU idle")
+	for _, each := range r.Each {
+		row(fmt.Sprint("r", each.Rank), screen.Duration(each.Collectives), screen.Duration(each.Compute), screen.Duration(each.Idle))
 	}
 	return lines
 }

@@ -66,7 +66,7 @@ func Write(w io.Writer, r *report.Report, on screen.Screen) error {
 	}
 
 	p.show(&head, p.overview(r))
-	p.show(&ranks, p.ranks(r.Ranks, withFix))
+	p.show(&ranks, p.ranks(r, withFix))
 	p.show(&trust, p.trust(r))
 	p.show(&notes, p.notes(r, 0))
 	if len(findings) > 0 {
@@ -82,7 +82,7 @@ func Write(w io.Writer, r *report.Report, on screen.Screen) error {
 	}
 	p.show(&harmless, p.harmless(r, 1))
 	showTopLines(3)
-	p.show(&ranks, p.ranks(r.Ranks, full))
+	p.show(&ranks, p.ranks(r, full))
 	showFindings(2, brief)
 	showFindings(2, withFix)
 	showFindings(2, full)
@@ -97,7 +97,7 @@ func Write(w io.Writer, r *report.Report, on screen.Screen) error {
 	if on.Height == 0 {
 		showFindings(len(findings), everything)
 		showTopLines(mostRows)
-		p.show(&ranks, p.ranks(r.Ranks, everything))
+		p.show(&ranks, p.ranks(r, everything))
 		p.show(&harmless, p.harmless(r, len(r.NotWorthFixing)))
 		p.show(&notes, p.notes(r, math.MaxInt))
 	}
