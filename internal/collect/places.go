@@ -34,6 +34,8 @@ func (n *namer) place(frame stacks.Frame) *place {
 		name := generatedCode
 		if frame.File != nil {
 			name = "[" + strings.Trim(filepath.Base(frame.File.Path), "[]") + "]"
+		} else if frame == stacks.UnknownCaller {
+			name = "[unknown caller]"
 		}
 		at.lines = []pprofout.Line{{Function: name}}
 	}

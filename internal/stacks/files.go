@@ -18,6 +18,9 @@ type Frame struct {
 	Address uint64
 }
 
+// UnknownCaller stands for unwind.UnknownFrame.
+var UnknownCaller = Frame{Address: 1}
+
 // File is an executable or a library, shared by the processes that load it.
 type File struct {
 	Path, BuildID string

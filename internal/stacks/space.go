@@ -50,7 +50,7 @@ type space struct {
 // frame finds an address as it was in some generation of the module list.
 func (s *space) frame(address uint64, generation uint32) Frame {
 	if address == unwind.UnknownFrame {
-		return Frame{}
+		return UnknownCaller
 	}
 	m := s.last
 	if m == nil || !m.holds(address, generation) {
