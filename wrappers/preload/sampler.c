@@ -31,7 +31,7 @@ static struct gb_site interrupted_site(struct gb_thread *thread, const ucontext_
     site.callee = (struct gb_callee){gb_library_call.function, gb_library_call.function};
     /* The stack starts inside the instruction that made that call. */
     const uint64_t *frame = gb_library_call.frame;
-    registers = (struct gb_registers){.pc = frame[1] - 1, .sp = (uint64_t)(frame + 2), .fp = frame[0]};
+    registers = (struct gb_registers){.pc = frame[1] - 1, .sp = gb_frame_top(frame), .fp = frame[0]};
   }
   site.stack = gb_interrupted_stack(thread, &registers);
   site.python = gb_python_stack(thread, true);
