@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"sync"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -16,9 +15,10 @@ import (
 type Reader struct {
 	in           io.Reader
 	decompressor *zstd.Decoder
+	table        table[chunkRow]
 	validator    validator
 	codec        codec // its data is the rest of block
-	slot, spare  *slot
+	row          [1]chunkRow
 	compressed   bytes.Buffer
 	block        []byte
 
@@ -26,14 +26,6 @@ type Reader struct {
 	chunks int
 	err    error
 }
-
-// slot is the memory that a chunk is decoded into.
-type slot struct {
-	table table[chunkRow]
-	row   [1]chunkRow
-}
-
-func newSlot() *slot { return &slot{table: chunkTable()} }
 
 // NewReader checks that in holds a recording that this version can read.
 func NewReader(in io.Reader) (*Reader, error) {
@@ -59,7 +51,7 @@ func NewReader(in io.Reader) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{in: in, decompressor: decompressor, slot: newSlot()}, nil
+	return &Reader{in: in, decompressor: decompressor, table: chunkTable()}, nil
 }
 
 // Next returns the next chunk. It returns io.EOF at the end, and ErrTruncated
@@ -73,9 +65,9 @@ func (r *Reader) Next() (*Chunk, error) {
 		return nil, r.err
 	}
 	r.chunks++
-	row := &r.slot.row[0]
+	row := &r.row[0]
 	*row = chunkRow{}
-	r.slot.table.decode(&r.codec, r.slot.row[:])
+	r.table.decode(&r.codec, r.row[:])
 	if len(row.runs) > 0 {
 		row.Run = &row.runs[0]
 	}
@@ -91,29 +83,10 @@ func (r *Reader) Next() (*Chunk, error) {
 }
 
 // Chunks yields what Next returns, until that is an error. Result then says which.
-// While a chunk is in use it decodes the next, which is a quarter of a replay's work.
 func (r *Reader) Chunks(yield func(*Chunk) bool) {
-	// Fewer events are not worth a goroutine, and more not their memory twice.
-	const fewest, most = 1 << 10, 1 << 18
-	for chunk, err := r.Next(); err == nil; {
-		current, e := chunk, &chunk.Events
-		var ahead sync.WaitGroup
-		events := len(e.Calls) + len(e.Notes) + len(e.Work) + len(e.Samples)
-		readsAhead := events >= fewest && events <= most
-		if readsAhead {
-			if r.slot, r.spare = r.spare, r.slot; r.slot == nil {
-				r.slot = newSlot()
-			}
-			ahead.Go(func() { chunk, err = r.Next() })
-		} else if events > most {
-			r.spare = nil
-		}
-		more := yield(current)
-		if ahead.Wait(); !more {
+	for {
+		if chunk, err := r.Next(); err != nil || !yield(chunk) {
 			return
-		}
-		if !readsAhead {
-			chunk, err = r.Next()
 		}
 	}
 }
