@@ -96,6 +96,9 @@ func ReadTotals(p *profile.Profile) (Totals, error) {
 	if err := checkFormat(p.Comments); err != nil {
 		return Totals{}, err
 	}
+	if slices.Contains(p.Comments, CommentNarrowed) {
+		return Totals{}, errors.New("this profile was fetched with types= or labels=, and lacks what gpublame needs; fetch it without them, or use go tool pprof")
+	}
 	var t Totals
 	seen := map[string]int{}
 	for _, comment := range p.Comments {

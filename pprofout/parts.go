@@ -19,6 +19,9 @@ type Part struct {
 const NoticeLagging = "GPU work or a call was still unfinished when this part of the run was written; " +
 	"what came after its start is counted in a later part, but for the waits in progress."
 
+// CommentNarrowed marks a profile from which sample types or labels were taken.
+const CommentNarrowed = "#narrowed to some sample types or labels"
+
 const keyPart, partFormat = "part", "from %v, of run %q"
 
 // BuildPart is Build for a part of a run.

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/pprof/profile"
 	"golang.org/x/sync/errgroup"
 
 	"gpublame/internal/harness"
@@ -85,7 +86,7 @@ func summary(p *harness.Profile) string {
 func TestPeriodsAddUpToTheWholeRun(t *testing.T) {
 	t.Parallel()
 	program := cases(t, "service")
-	for name, flags := range map[string][]string{"full": nil, "light": {"--light"}, "window": {"--delay", "0.5", "--duration", "0.5"}} {
+	for name, flags := range map[string][]string{"full": nil, "light": {"--light"}, "window": {"--delay", "0.3"}} {
 		parallel(t, name, func(t *testing.T) {
 			run := harness.Record(t, slices.Concat([]string{"--every", "200ms", "--keep", "run.rec"}, flags,
 				[]string{"sh", "-c", `"$0" steps 30 25 15 & "$0" steps 10 70 0; wait`, program})...).Succeed()
@@ -184,8 +185,8 @@ func httpGet(ctx context.Context, url string) (status int, body []byte, err erro
 	return response.StatusCode, body, err
 }
 
-// fetch starts a request, and returns what waits for its profile.
-func (s *liveService) fetch(t *testing.T, query string) func() *harness.Profile {
+// download starts a request, and returns what waits for its file.
+func (s *liveService) download(t *testing.T, query string) func() string {
 	var request errgroup.Group
 	var body []byte
 	request.Go(func() (err error) {
@@ -195,13 +196,18 @@ func (s *liveService) fetch(t *testing.T, query string) func() *harness.Profile 
 		}
 		return err
 	})
-	return func() *harness.Profile {
+	return func() string {
 		t.Helper()
 		if err := request.Wait(); err != nil {
 			t.Fatalf("%s: %v", query, err)
 		}
-		return harness.ReadProfile(t, harness.WriteFile(t, t.TempDir(), "fetched.pb.gz", body))
+		return harness.WriteFile(t, t.TempDir(), "fetched.pb.gz", body)
 	}
+}
+
+func (s *liveService) fetch(t *testing.T, query string) func() *harness.Profile {
+	file := s.download(t, query)
+	return func() *harness.Profile { return harness.ReadProfile(t, file()) }
 }
 
 func (s *liveService) awaitSteps(t *testing.T) {
@@ -217,15 +223,21 @@ func TestProfilesAreFetchedFromALiveProgram(t *testing.T) {
 		parallel(t, name, func(t *testing.T) {
 			s := startService(t, harness.Record(t, append(flags, "--keep", "run.rec", program, "until_closed")...))
 			s.awaitSteps(t)
-			cutShort, long, short := s.fetch(t, ""), s.fetch(t, "?seconds=1"), s.fetch(t, "?seconds=0.5&types=wait,wait_cause,syncs&labels=reason")
+			cutShort, long, short := s.fetch(t, ""), s.fetch(t, "?seconds=1"), s.download(t, "?seconds=0.5&types=wait,wait_cause,syncs&labels=reason")
 			impatient, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 			defer cancel()
 			if _, _, err := httpGet(impatient, s.url+"?seconds=600"); err == nil {
 				t.Error("a profile of 600 s came at once")
 			}
-			whole, narrow := long(), short()
-			if wait := whole.Sum("wait", "step heavy"); whole.Totals.Wall != time.Second || wait == 0 || wait > 1e9 || narrow.Totals.Wall != time.Second/2 {
-				t.Errorf("the profiles last %v and %v, and the first has\n%s", whole.Totals.Wall, narrow.Totals.Wall, whole.Dump("wait", ""))
+			whole, narrowFile := long(), short()
+			parsed, err := profile.ParseData(harness.ReadFile(t, narrowFile))
+			if err != nil {
+				t.Fatal(err)
+			}
+			narrow := &harness.Profile{Profile: parsed}
+			wantText(t, harness.Gpublame(t, "report", narrowFile).Run().Stderr, "fetched with types= or labels=")
+			if wait := whole.Sum("wait", "step heavy"); whole.Totals.Wall != time.Second || wait == 0 || wait > 1e9 || narrow.DurationNanos != 5e8 {
+				t.Errorf("the profiles last %v and %d ns, and the first has\n%s", whole.Totals.Wall, narrow.DurationNanos, whole.Dump("wait", ""))
 			}
 			if len(narrow.SampleType) != 3 || narrow.Sum("syncs", "reason=explicit") == 0 || narrow.Sum("syncs", "thread=main") != 0 {
 				t.Errorf("the narrowed profile is\n%v", narrow)

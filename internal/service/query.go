@@ -82,6 +82,7 @@ func (q query) narrow(p *profile.Profile) (*profile.Profile, error) {
 		return nil, fmt.Errorf("this run has no GPU times, and so none of the types %s", strings.Join(q.types, ", "))
 	}
 	narrowed.DefaultSampleType = narrowed.SampleType[len(narrowed.SampleType)-1].Type
+	narrowed.Comments = append(narrowed.Comments, pprofout.CommentNarrowed)
 	// A merge adds up the samples that have become alike, and drops those that are empty.
 	return profile.Merge([]*profile.Profile{narrowed})
 }
