@@ -69,8 +69,8 @@ void gb_trace_image_file(const char *path) {
   GB_KEEP_ERRNO;
   struct stat status;
   if (!gb_settings()->dumps_modules || !gb_begin_writing()) return;
-  if (syscall(SYS_stat, path, &status) == 0 && S_ISREG(status.st_mode)) {
-    int file = syscall(SYS_open, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0 && S_ISREG(status.st_mode)) {
+    int file = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file >= 0) {
       send_image(NULL, file, status.st_size);
       syscall(SYS_close, file);
