@@ -55,9 +55,9 @@ func writeRanks(t testing.TB, folder string, model *profile.Profile, count int) 
 		random := rand.New(rand.NewPCG(uint64(rank), 0))
 		locations := slices.Clone(model.Location)
 		p := pprofout.WithSamples(model, func(sample *profile.Sample) bool {
-			labels := map[string][]string{pprofout.LabelRank: {fmt.Sprint("r", rank)}}
+			labels := map[string][]string{}
 			maps.Copy(labels, sample.Label)
-			sample.Label = labels
+			sample.Label, labels[pprofout.LabelRank] = labels, []string{fmt.Sprint("r", rank)}
 			for i, t := range model.SampleType {
 				if t.Unit == "nanoseconds" && t.Type != pprofout.TypeWait && t.Type != pprofout.TypeWaitCause {
 					sample.Value[i] += random.Int64N(1 + sample.Value[i]/50)
@@ -186,4 +186,12 @@ func BenchmarkManyRanks(b *testing.B) {
 		command.Succeed()
 		b.ReportMetric(float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024, "peak-MiB")
 	}
+}
+
+func TestTwoJobsAreComparedByTheirFolders(t *testing.T) {
+	t.Parallel()
+	before, after := t.TempDir(), t.TempDir()
+	writeRanks(t, before, madeup.Rank(0, 1000, 700).Profile(), 3)
+	writeRanks(t, after, madeup.Rank(0, 1000, 100).Profile(), 3)
+	wantText(t, harness.Gpublame(t, "report", "--base", before, after).Succeed().Stdout, "1.90 s -> 1.30 s")
 }

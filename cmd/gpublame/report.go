@@ -24,7 +24,7 @@ import (
 
 type reportFlags struct {
 	format, blame, output, base string
-	mine                        []string
+	mine, baseFiles             []string
 	all                         bool
 }
 
@@ -39,13 +39,7 @@ func reportCommand() *cobra.Command {
   gpublame report gpublame.r*.pb.gz
   gpublame report --base gpublame.pb.gz.old gpublame.pb.gz
   gpublame report --format pprof -o again.pb.gz run.rec`,
-		RunE: func(_ *cobra.Command, arguments []string) error {
-			inputs, err := inputsOf(arguments)
-			if err != nil {
-				return err
-			}
-			return flags.run(inputs)
-		},
+		RunE: func(_ *cobra.Command, arguments []string) error { return flags.run(arguments) },
 	}
 	command.Flags().StringVar(&flags.format, "format", "text", "`FORMAT` of the output: text, json, html or pprof")
 	command.Flags().StringVar(&flags.blame, "blame", "path", "`POLICY` for a recording's waits: path (what they depended on) or overlap (all that was running)")
@@ -68,9 +62,18 @@ func oneRecording(_ *cobra.Command, arguments []string) error {
 	return nil
 }
 
-func (f *reportFlags) run(inputs []string) error {
-	if f.base != "" && len(inputs) > 1 {
-		return fmt.Errorf("--base compares one run with one other, and %d were named", len(inputs))
+func (f *reportFlags) run(arguments []string) error {
+	if f.base != "" && len(arguments) > 1 {
+		return fmt.Errorf("--base compares one run with one other, and %d were named; for a job's ranks, name their folder", len(arguments))
+	}
+	inputs, err := inputsOf(arguments)
+	if err != nil {
+		return err
+	}
+	if f.base != "" {
+		if f.baseFiles, err = inputsOf([]string{f.base}); err != nil {
+			return err
+		}
 	}
 	policy, ok := map[string]attribution.Policy{"path": attribution.CriticalPath, "overlap": attribution.Overlap}[f.blame]
 	if !ok {
@@ -80,7 +83,7 @@ func (f *reportFlags) run(inputs []string) error {
 	if err != nil {
 		return err
 	}
-	if err := spareInputs(f.output, append([]string{f.base}, inputs...)...); err != nil {
+	if err := spareInputs(f.output, slices.Concat(f.baseFiles, inputs)...); err != nil {
 		return err
 	}
 	return writeTo(f.output, func(out io.Writer) error {
@@ -142,7 +145,7 @@ func (f *reportFlags) comparisonWriter(policy attribution.Policy) (func(io.Write
 		return nil, fmt.Errorf("--format is %q; with --base it must be text or json", f.format)
 	}
 	return func(out io.Writer, run analyzed) error {
-		base, err := analyze(policy, f.mine, f.base)
+		base, err := analyze(policy, f.mine, f.baseFiles...)
 		if err != nil {
 			return err
 		}
