@@ -135,7 +135,7 @@ const (
 )
 
 func (c *Collector) drainUntil(stop <-chan struct{}, send func()) {
-	var lastSent, nextLook int64
+	var lastSent, nextLook, lastLookTook int64
 	lastRecord := Now()
 	for due := sleep(0); ; {
 		select {
@@ -152,12 +152,14 @@ func (c *Collector) drainUntil(stop <-chan struct{}, send func()) {
 			lastRecord = now
 		}
 		if now >= nextLook && c.window.isOpen() {
-			// With many threads, look less often rather than use more of a core.
+			// With many threads, look less often rather than use more of a core. A look
+			// that is slow only once was preempted.
 			began := Now()
 			for _, p := range c.processes {
 				p.sampleBlocked()
 			}
-			nextLook = began + 10*(Now()-began)
+			took := Now() - began
+			nextLook, lastLookTook = began+10*min(took, lastLookTook), took
 		}
 		isFollowed := len(c.processes) > 0 || len(c.edges.open) > 0
 		if c.parcel.events() >= parcelEvents || c.isUrgent() || isFollowed && time.Duration(now-lastSent) >= parcelPeriod {
