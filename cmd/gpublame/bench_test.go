@@ -51,6 +51,7 @@ func BenchmarkCall(b *testing.B) {
 func BenchmarkCollector(b *testing.B) {
 	const launches = 1_000_000
 	program := cases(b, "calls")
+	harness.Record(b, "true").Succeed() // builds the library
 	var ownMs float64
 	for b.Loop() {
 		command := harness.Record(b, program, "repeat_launch", strconv.Itoa(launches)).With("GPUBLAME_SIM_INSTANT=1")
