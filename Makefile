@@ -1,6 +1,6 @@
 # Needs Go and a C compiler. TESTFLAGS is passed to go test: make test TESTFLAGS=-race
 
-.PHONY: build demo test sanitize bench packages
+.PHONY: build demo test test-arm64 sanitize bench packages
 
 # -E is target.LinkFlag, which lets the program inherit ignored and blocked signals.
 COMMIT = $(shell test -e .git && git describe --always --dirty --abbrev=40 --exclude='*')
@@ -19,6 +19,13 @@ demo: build
 # cached, since Go cannot see what those tests build and run.
 test:
 	go test -p 1 -count 1 $(TESTFLAGS) ./...
+
+# The usual tests, with gpublame and the programs built for arm64 and run by qemu; see docs/arm64.md.
+ARM64_TESTS = Inlined|AwkwardFrames|DeepRecursion|ManyDistinct|EndsAtOnce|Autograd|SamplingSurvives|EveryRoute|Lookups|AnotherInterposer|EveryKindOf|RuntimeCallsAre|PrivateFrames|InALibrary|ALibraryCall|ASignatureThat|EachPlugin|AProbeFor|EveryShape|HooksSee|TraceShowsArg|TraceNests|TraceOfALibrary|TraceSurvives|Unchanged
+test-arm64:
+	GOARCH=arm64 CGO_ENABLED=0 go build -trimpath -ldflags=-E=gpublame/internal/target.entry -o build/gpublame-arm64 ./cmd/gpublame
+	CC=aarch64-linux-gnu-gcc GPUBLAME_CFLAGS="$$GPUBLAME_CFLAGS -mbranch-protection=standard" GPUBLAME_TEST_BINARY=$(CURDIR)/build/gpublame-arm64 \
+		go test -p 1 -count 1 $(TESTFLAGS) ./cmd/gpublame ./wrappers -run '$(ARM64_TESTS)' -skip 'OnHardware|HostTimeInALibrary/blocked'
 
 # The tests that run the C, with all of it built under AddressSanitizer and UBSan. Those that are
 # skipped need what a sanitizer changes: small stacks, tail calls, dlopen and dlsym, where libraries land.

@@ -192,7 +192,7 @@ CASE(raw_fork) {
   start_gpu();
   RUN(light, 1);
   for (int deed = 0; deed < 5; deed++) {
-    pid_t child = syscall(SYS_fork);
+    pid_t child = syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
     if (child) {
       await_child(child);
       continue;
