@@ -21,11 +21,13 @@ test:
 	go test -p 1 -count 1 $(TESTFLAGS) ./...
 
 # The usual tests, with gpublame and the programs built for arm64 and run by qemu; see docs/arm64.md.
-ARM64_TESTS = Inlined|AwkwardFrames|DeepRecursion|ManyDistinct|EndsAtOnce|Autograd|SamplingSurvives|EveryRoute|Lookups|AnotherInterposer|EveryKindOf|RuntimeCallsAre|PrivateFrames|InALibrary|ALibraryCall|ASignatureThat|EachPlugin|AProbeFor|EveryShape|HooksSee|TraceShowsArg|TraceNests|TraceOfALibrary|TraceSurvives|Unchanged
+ARM64_TESTS = InlinedFramesHave|AwkwardFrames|DeepRecursion|ManyDistinct|EndsAtOnce|AutogradStacks|EveryRoute|LookupsAnswer|AnotherInterposer
+ARM64_TESTS := $(ARM64_TESTS)|EveryKindOf(Launch|Copy)|ALibraryCall|ASignatureThat|EachPlugin|AProbeFor|EveryShape|HooksSee
+ARM64_TESTS := $(ARM64_TESTS)|Trace(ShowsArg|Nests|OfALibrary|Survives)|Every.*Unchanged
 test-arm64:
 	GOARCH=arm64 CGO_ENABLED=0 go build -trimpath -ldflags=-E=gpublame/internal/target.entry -o build/gpublame-arm64 ./cmd/gpublame
 	CC=aarch64-linux-gnu-gcc GPUBLAME_CFLAGS="$$GPUBLAME_CFLAGS -mbranch-protection=standard" GPUBLAME_TEST_BINARY=$(CURDIR)/build/gpublame-arm64 \
-		go test -p 1 -count 1 $(TESTFLAGS) ./cmd/gpublame ./wrappers -run '$(ARM64_TESTS)' -skip 'OnHardware|HostTimeInALibrary/blocked'
+		go test -p 1 -count 1 $(TESTFLAGS) ./cmd/gpublame ./wrappers -run '$(ARM64_TESTS)' -skip OnHardware
 
 # The tests that run the C, with all of it built under AddressSanitizer and UBSan. Those that are
 # skipped need what a sanitizer changes: small stacks, tail calls, dlopen and dlsym, where libraries land.

@@ -92,11 +92,8 @@ func TestALibraryThatIsNotChosenIsLeftOutBesideOneThatIs(t *testing.T) {
 func TestHostTimeInALibraryIsUnderItsCall(t *testing.T) {
 	t.Parallel()
 	p := harness.Record(t, "--wrap", "all", linkedTo(t, blas(t, "libcublas.so.13", 13, versioned)), "computes").Succeed().Profile
-	for _, state := range []string{"running", "blocked"} {
-		t.Run(state, func(t *testing.T) {
-			wantStack(t, p, "host_time", "cublasSnrm2 state="+state, "main > computes > cublasSnrm2")
-		})
-	}
+	wantStack(t, p, "host_time", "cublasSnrm2 state=running", "main > computes > cublasSnrm2")
+	wantStack(t, p, "host_time", "cublasSnrm2 state=blocked", "main > computes > cublasSnrm2")
 	wantSum(t, p, "host_time", "private_computing", 0)
 }
 
