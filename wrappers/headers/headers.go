@@ -26,6 +26,8 @@ type Unit struct {
 	Headers []string
 	// Adopts, if set, chooses more functions from the files that those include.
 	Adopts func(file, symbol string) bool
+	// Disowns, if set, rejects functions of the named headers.
+	Disowns func(file, symbol string) bool
 	// Include lists the folders searched by #include, before the system's.
 	Include []string
 	// Defines are macros, as NAME or NAME=VALUE.
@@ -70,7 +72,10 @@ func Parse(unit Unit) (Library, error) {
 	d := newDescriber()
 	var library Library
 	exported := exportedFunctions(ast, func(file, symbol string) bool {
-		return own[file] || unit.Adopts != nil && filepath.IsAbs(file) && unit.Adopts(file, symbol)
+		if own[file] {
+			return unit.Disowns == nil || !unit.Disowns(file, symbol)
+		}
+		return unit.Adopts != nil && filepath.IsAbs(file) && unit.Adopts(file, symbol)
 	})
 	for _, symbol := range slices.Sorted(maps.Keys(exported)) {
 		function, err := d.function(symbol, exported[symbol])
@@ -110,6 +115,10 @@ func translate(unit Unit, sources []cc.Source) (_ *cc.AST, err error) {
 		return nil, fmt.Errorf("reading headers needs a C compiler; install one, or name it in CC: %w", err)
 	}
 	config.Header, config.ABILayout, config.UnsignedEnums = true, true, true
+	// The parser knows these on few platforms, but the compiler's own headers use them.
+	half := cc.AbiType{Size: 2, Align: 2, FieldAlign: 2}
+	config.ABI.Types = maps.Clone(config.ABI.Types)
+	maps.Copy(config.ABI.Types, map[cc.Kind]cc.AbiType{cc.Float16: half, cc.BFloat16: half, cc.ComplexFloat16: {Size: 4, Align: 2, FieldAlign: 2}})
 	var folders []string
 	for _, folder := range unit.Include {
 		absolute, err := filepath.Abs(folder)

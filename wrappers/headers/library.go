@@ -5,7 +5,6 @@ import (
 	"debug/elf"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -33,15 +32,20 @@ func Generate(library string, unit Unit) (Generated, error) {
 	}
 	release, generated := wrappers.Release{Soname: filepath.Base(library)}, Generated{}
 	unit.Adopts = func(file, _ string) bool { return seemsToBelong(file, release.Soname) }
+	var exports map[string]bool
 	for _, path := range candidates(library, unit) {
-		found, exports, err := readBinary(path)
+		found, symbols, err := readBinary(path)
 		if err != nil && path == library {
 			return generated, err
 		}
 		if err == nil {
-			release, generated.Binary = found, path
+			release, exports, generated.Binary = found, symbols, path
 			// The library's own headers may be newer than this copy of it.
 			unit.Adopts = func(file, symbol string) bool { return exports[symbol] || isNamedAfter(file, release.Soname) }
+			// jpeglib.h, for one, needs stdio.h to be named before it.
+			unit.Disowns = func(file, symbol string) bool {
+				return isSystemFolder(filepath.Dir(file)) && !unit.Adopts(file, symbol)
+			}
 			break
 		}
 	}
@@ -52,11 +56,15 @@ func Generate(library string, unit Unit) (Generated, error) {
 		unit.Headers = append(slices.Clip(unit.Headers), callbackHeader(unit.Include)...)
 	}
 	described, err := Describe(release, unit)
-	if err == nil && len(described.Functions) == 0 {
-		err = fmt.Errorf("%s declares no function of %s that can be wrapped; name the headers that do, or use -D for a macro that they need",
-			unit.Headers[0], release.Soname)
+	if err != nil {
+		return generated, err
 	}
 	generated.Table = described.Table
+	leaveOutMisread(&generated.Table, unit)
+	if !slices.ContainsFunc(generated.Functions, func(f wrappers.Function) bool { return exports == nil || exports[f.Name] }) {
+		err = fmt.Errorf("%s declares no function of %s that can be wrapped; name the headers that do, or use -D for a macro that they need",
+			unit.Headers[0], cmp.Or(generated.Binary, release.Soname))
+	}
 	return generated, err
 }
 
@@ -143,29 +151,4 @@ func callbackHeader(folders []string) []string {
 		}
 	}
 	return nil
-}
-
-// compilersError returns the first error that the C compiler finds in a unit, or "".
-// It explains itself better than the parser, and always gives the line.
-func compilersError(unit Unit) string {
-	arguments := append(strings.Fields(cmp.Or(strings.TrimSpace(os.Getenv("CC")), "cc")), "-std=gnu17", "-fsyntax-only", "-w", "-xc", os.DevNull)
-	for _, folder := range unit.Include {
-		arguments = append(arguments, "-I", folder)
-	}
-	for _, define := range unit.Defines {
-		arguments = append(arguments, "-D", define)
-	}
-	for _, header := range unit.Headers {
-		arguments = append(arguments, "-include", header)
-	}
-	command := exec.Command(arguments[0], arguments[1:]...)
-	command.Env = append(os.Environ(), "LC_ALL=C")
-	output, _ := command.CombinedOutput() // it is expected to fail
-	for line := range strings.Lines(string(output)) {
-		place, cause, found := strings.Cut(strings.Replace(line, "fatal error", "error", 1), ": error: ")
-		if found && strings.Contains(place, ":") && !strings.HasPrefix(place, os.DevNull) && place[0] != '<' {
-			return place + ": " + strings.TrimSpace(cause)
-		}
-	}
-	return ""
 }

@@ -1,10 +1,10 @@
 package headers
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"modernc.org/cc/v4"
@@ -31,6 +31,12 @@ func (d describer) function(symbol string, declared *cc.FunctionType) (wrappers.
 	if declared.IsVariadic() {
 		return wrappers.Function{}, errors.New("it is variadic")
 	}
+	if !wrappers.IsIdentifier(symbol) {
+		return wrappers.Function{}, errors.New("its symbol has more than letters, digits and _")
+	}
+	if hasAttribute(declared, "ms_abi") || hasAttribute(declared.Result(), "ms_abi") {
+		return wrappers.Function{}, errors.New("it has Windows' calling convention")
+	}
 	// The types of an omitted function stay out of the library.
 	used := newDescriber()
 	result, err := used.passed(declared.Result())
@@ -42,7 +48,7 @@ func (d describer) function(symbol string, declared *cc.FunctionType) (wrappers.
 		if parameter.Type().Kind() == cc.Void {
 			continue
 		}
-		name := cmp.Or(parameter.Name(), fmt.Sprintf("arg%d", i+1))
+		name := parameterName(declared.Parameters(), i)
 		described, err := used.passed(parameter.Type())
 		if err != nil {
 			return wrappers.Function{}, fmt.Errorf("parameter %s: %w", name, err)
@@ -51,6 +57,24 @@ func (d describer) function(symbol string, declared *cc.FunctionType) (wrappers.
 	}
 	d.adopt(used)
 	return function, nil
+}
+
+func hasAttribute(t cc.Type, name string) bool {
+	attributes := t.Attributes()
+	return attributes != nil && (attributes.IsAttrSet(name) || attributes.IsAttrSet("__"+name+"__"))
+}
+
+// parameterName makes one up where the header gives none that a table can hold.
+func parameterName(parameters []*cc.Parameter, index int) string {
+	name := parameters[index].Name()
+	if wrappers.IsIdentifier(name) {
+		return name
+	}
+	name = fmt.Sprintf("arg%d", index+1)
+	for slices.ContainsFunc(parameters, func(other *cc.Parameter) bool { return other.Name() == name }) {
+		name += "_"
+	}
+	return name
 }
 
 // passed describes a parameter or a result, and notes the struct that it holds or points to.
