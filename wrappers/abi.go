@@ -45,6 +45,12 @@ func (t *Table) signature(function Function) (s signature, err error) {
 	return s, nil
 }
 
+// passRegisters is for a function with no known parameters. Before C23, f() may take any.
+func (s *signature) passRegisters() {
+	s.parameters = "long i0, long i1, long i2, long i3, long i4, long i5, double f0, double f1, double f2, double f3, double f4, double f5, double f6, double f7"
+	s.arguments = "i0, i1, i2, i3, i4, i5, f0, f1, f2, f3, f4, f5, f6, f7"
+}
+
 // variable names a parameter so that it cannot clash with a wrapper's own names.
 func variable(param Param) string { return "p_" + param.Name }
 

@@ -61,6 +61,9 @@ func (f flavor) render(tables []Table) (map[string][]byte, error) {
 				if all[len(all)-1].signature, err = table.signature(function); err != nil {
 					return nil, fmt.Errorf("%s: %w", function.Name, err)
 				}
+				if table.Kind == Library && len(function.Params) == 0 {
+					all[len(all)-1].passRegisters()
+				}
 			}
 		}
 		for part := range slices.Chunk(all[first:], functionsPerFile) {

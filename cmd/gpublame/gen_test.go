@@ -32,21 +32,24 @@ func TestGeneratedWrappersPassEveryShapeOfValue(t *testing.T) {
 	build("-DCALLER", "libshapes.so.1", "-Wl,-rpath,"+folder, "-o", "caller")
 	program := filepath.Join(folder, "caller")
 	want := harness.Bare(t, program).Succeed().Stdout
-	wantText(t, want, "complex_floats 20 53\n", "by_pragma 20 53\n", "65535.5 7 42 3\n")
+	wantText(t, want, "complex_floats 20 53\n", "by_pragma 20 53\n", "65535.5 7 42 3\n41.5\n")
 
 	made := harness.Gpublame(t, "gen", header, "--lib", "libshapes.so.1").In(folder).Succeed()
-	wantText(t, made.Stderr, "Left out shape_sum: it is variadic.", "Left out shape_wide: ", "Wrote shapes.tsv: 26 functions")
+	wantText(t, made.Stderr, "Left out shape_sum: it is variadic.", "Left out shape_wide: ", "Wrote shapes.tsv: 27 functions")
 	table := filepath.Join(folder, "shapes.tsv")
 	if got := harness.Record(t, "--wrap", table, program).Succeed().Stdout; got != want {
 		t.Errorf("recorded, it printed\n%swant\n%s", got, want)
+	}
+	if got := traceOf(t, "--wrap", table, program).Succeed().Stdout; got != want {
+		t.Errorf("traced, it printed\n%swant\n%s", got, want)
 	}
 	preload := standalone(t, nil, "--wrap", table)
 	hooked := harness.Bare(t, program).With(preload).Succeed()
 	if both := harness.Record(t, "--wrap", table, program).With(preload).Succeed(); both.Stdout != want || !strings.HasPrefix(both.Stderr, hooked.Stderr) {
 		t.Errorf("with hooks and record: %v\nwant each call once", both)
 	}
-	if hooked.Stdout != want || len(strings.Fields(hooked.Stderr)) != 26 {
-		t.Errorf("with hooks: %v\nwant 26 calls, and\n%s", hooked, want)
+	if hooked.Stdout != want || len(strings.Fields(hooked.Stderr)) != 27 {
+		t.Errorf("with hooks: %v\nwant 27 calls, and\n%s", hooked, want)
 	}
 }
 

@@ -18,6 +18,7 @@ int main(void) {
   int stored;
   shape_store(&stored, 7);
   printf("%g %d %d %Lg\n", shape_narrow(-1, 65535, 0.5, 1), stored, shape_sum(2, 20, 22), shape_wide(1.5));
+  printf("%g\n", shape_unprototyped(3, 0.5, 40L));
 }
 #else
 #define DEFINE(type, field)                                                                                                            \
@@ -29,6 +30,7 @@ int main(void) {
 EACH_SHAPE(DEFINE)
 
 float shape_narrow(int8_t a, uint16_t b, float c, _Bool d) { return a + b + c + d; }
+double shape_unprototyped(int a, double b, long c) { return a * b + c; }
 void shape_store(int *where, int what) { *where = what; }
 long double shape_wide(long double value) { return 2 * value; }
 

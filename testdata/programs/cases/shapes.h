@@ -29,6 +29,7 @@ typedef struct { short tag; double value; } by_pragma;
 EACH_SHAPE(DECLARE)
 
 float shape_narrow(int8_t a, uint16_t b, float c, _Bool d);
+double shape_unprototyped();
 void shape_store(int *where, int what);
 int shape_sum(int count, ...);
 long double shape_wide(long double value);
