@@ -143,7 +143,7 @@ func (t *Table) follow(params []Param, index int) (Follow, bool) {
 	if follow.Count = countOf(params, index); follow.Kind == FollowTexts && follow.Count != NoParam {
 		follow.Output = false
 	}
-	if follow.Count != NoParam && !isCount(params[follow.Count]) || follow.Count == NoParam && follow.Output && target.Array {
+	if follow.Count != NoParam && !params[follow.Count].IsCount() || follow.Count == NoParam && follow.Output && target.Array {
 		return follow, false // how much of it the call fills is not known
 	}
 	return follow, follow.mostValues()*follow.Size <= shared.PieceLength
@@ -158,8 +158,9 @@ func isUntypedList(name string) bool {
 	return slices.Contains([]string{"kernelParams", "args", "extra", "data"}, name) || strings.HasSuffix(name, "Values")
 }
 
-func isCount(param Param) bool {
-	return slices.Contains([]Class{Int32, Uint32, Int64, Uint64}, param.Type.Class)
+// IsCount reports whether the parameter has a type that could hold a length.
+func (p Param) IsCount() bool {
+	return slices.Contains([]Class{Int32, Uint32, Int64, Uint64}, p.Type.Class)
 }
 
 // counted returns "option" for numOptions.
@@ -191,7 +192,7 @@ func countOf(params []Param, index int) int {
 		for next < len(params) && params[next].Type.Pointee != nil && params[next].Type.Pointee.Class != Void {
 			next++
 		}
-		if next < len(params) && isCount(params[next]) {
+		if next < len(params) && params[next].IsCount() {
 			if noun, ok := counted(params[next].Name); ok && !strings.HasSuffix(noun, "level") || params[next].Name == "count" {
 				return next
 			}

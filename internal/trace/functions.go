@@ -2,6 +2,7 @@ package trace
 
 import (
 	"encoding/binary"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -35,6 +36,7 @@ type argument struct {
 	form   *form
 	follow *wrappers.Follow
 	target *form // of what is followed
+	length *form // of the next argument, if that says where this string ends
 	kernel bool  // it is a kernel's handle, or leads to one
 }
 
@@ -63,6 +65,9 @@ func (f *function) prepare() {
 	for i, param := range f.Params {
 		l.arguments = append(l.arguments, f.forms.argument(param.Type, &l.plan, i))
 		l.arguments[i].key, l.arguments[i].offset = f.forms.key(param.Name, i == 0), l.plan.Offsets[i]
+		if follow := l.arguments[i].follow; follow != nil && follow.Kind == wrappers.FollowText && i+1 < len(f.Params) && isLengthOf(f.Params[i+1], param) {
+			l.arguments[i].length = f.forms.of(f.Params[i+1].Type)
+		}
 	}
 	l.hasKernel = slices.ContainsFunc(l.arguments, func(a argument) bool { return a.kernel })
 	if l.plan.ResultSize > 0 {
@@ -73,6 +78,16 @@ func (f *function) prepare() {
 		l.notReady = statuses.Values[i].Value
 	}
 	f.layout = l
+}
+
+var (
+	lengthName = regexp.MustCompile(`(?i)^_*(n|n_?bytes?|\w*(len|length|size))$`)
+	// After one of these, a size is that of the thing which it names.
+	labelName = regexp.MustCompile(`(?i)name|path|file|label`)
+)
+
+func isLengthOf(length, text wrappers.Param) bool {
+	return length.IsCount() && lengthName.MatchString(length.Name) && (!labelName.MatchString(text.Name) || strings.Contains(strings.ToLower(length.Name), "len"))
 }
 
 func (f *forms) argument(t wrappers.Type, plan *wrappers.TracePlan, param int) argument {
@@ -129,6 +144,12 @@ func (a *argument) append(out, value []byte, inputs, outputs *pieces) []byte {
 		}
 		return a.form.endList(out, cut)
 	case a.target == nil:
+		// What lies beyond a string with no terminator is not the call's, and may be private.
+		if a.length != nil {
+			if length := a.length.integer(value[a.form.size:]); length >= 0 && length <= int64(len(data)) {
+				data, flags = data[:length], flags&^shared.PieceCut
+			}
+		}
 		return appendPiece(out, data, flags)
 	case a.target.shape == structure && a.follow.Count == wrappers.NoParam && len(data) == a.target.size:
 		return a.target.append(out, data)

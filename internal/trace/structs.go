@@ -29,6 +29,8 @@ func isKernel(t wrappers.Type) bool {
 	return slices.Contains([]string{"CUfunction", "CUkernel", "cudaFunction_t", "cudaKernel_t"}, t.Spelling)
 }
 
+func isBitField(field wrappers.Field) bool { return strings.Contains(field.Type.Spelling, ":") }
+
 // isFiller tells the fields that programs leave as they find them.
 func isFiller(field wrappers.Field) bool {
 	return slices.ContainsFunc(strings.Split(strings.ToLower(field.Name), "."), func(part string) bool {
@@ -50,8 +52,8 @@ func (f *forms) membersOf(t wrappers.Type) []member {
 			key: f.key(field.Name, false), firstKey: f.key(field.Name, true),
 			offset: field.Offset, form: f.ofField(field), holdsKernel: isKernel(field.Type),
 		}
-		// A struct of one array hides what it holds, which may be addresses.
-		if len(fields) == 1 && m.form.shape == array {
+		// A struct of one array of integers hides what it holds, which may be addresses.
+		if len(fields) == 1 && m.form.shape == array && m.form.element.shape != floating {
 			m.form.shape = opaque
 		}
 		if branch, inUnion := branchOf(field, branches); inUnion {
@@ -79,7 +81,7 @@ func (f *forms) branches(fields []wrappers.Field) map[string]bool {
 				same++
 			}
 			// Bit-fields share bytes too.
-			if !strings.Contains(field.Type.Spelling, ":") {
+			if !isBitField(field) {
 				branches[strings.Join(a[:same+1], ".")], branches[strings.Join(b[:same+1], ".")] = true, true
 			}
 		}

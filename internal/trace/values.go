@@ -59,7 +59,7 @@ func (f *forms) of(t wrappers.Type) *form {
 	case isEnum:
 		made.shape, made.names = enumeration, map[int64]string{}
 		for _, constant := range slices.Backward(constants.Values) {
-			made.names[int64(int32(constant.Value))] = f.word(constant.Name)
+			made.names[made.signExtended(uint64(constant.Value))] = f.word(constant.Name)
 		}
 	case t.Class == wrappers.Pointer || isHandle(t.Spelling):
 		made.shape = address
@@ -77,7 +77,8 @@ func isHandle(spelling string) bool {
 
 func (f *forms) ofField(field wrappers.Field) *form {
 	element := f.of(field.Type)
-	if field.Count == 1 {
+	// A table has only the bytes that a bit-field touches, which are not its value.
+	if field.Count == 1 && !isBitField(field) {
 		return element
 	}
 	made := &form{shape: array, size: field.Count * element.size, syntax: f.syntax, element: element}
@@ -103,9 +104,11 @@ func (f *form) bits(data []byte) uint64 {
 	return uint64(data[0])
 }
 
-func (f *form) integer(data []byte) int64 {
+func (f *form) integer(data []byte) int64 { return f.signExtended(f.bits(data)) }
+
+func (f *form) signExtended(bits uint64) int64 {
 	unused := 64 - 8*f.size
-	return int64(f.bits(data)) << unused >> unused
+	return int64(bits) << unused >> unused
 }
 
 // append shows the value at the start of data, which must hold it.
