@@ -47,6 +47,12 @@ is not found. Flags end at the program's name.`,
 					return fmt.Errorf("the path after --%s is empty", name)
 				}
 			}
+			if options.FailOnDifference && options.Against == "" {
+				return errors.New("--fail-on-difference needs --against LOG")
+			}
+			if options.Output == "-" {
+				options.Output = "/dev/stdout"
+			}
 			if options.Tables, err = wrap.tables(); err != nil {
 				return err
 			}
@@ -61,7 +67,7 @@ is not found. Flags end at the program's name.`,
 	}
 	flags := command.Flags()
 	flags.SetInterspersed(false)
-	flags.StringVarP(&options.Output, "output", "o", "", "write to `FILE` rather than stderr; the one that it replaces becomes FILE.old")
+	flags.StringVarP(&options.Output, "output", "o", "", "write to `FILE`, or with - to stdout, rather than stderr; the file that it replaces becomes FILE.old")
 	flags.StringVar(&format, "format", "text", "`text`, or json for an object a line")
 	flags.StringArrayVarP(&globs, "filter", "e", nil, "show only the functions that match these `GLOBS`; one that starts with ! leaves out")
 	flags.BoolVar(&options.FailedOnly, "failed", false, "show only the calls that fail or never return")
@@ -71,6 +77,7 @@ is not found. Flags end at the program's name.`,
 	flags.Var((*capability)(&options.Capability), "compute-capability", "tell the program that each device has compute capability `X.Y`")
 	flags.StringVar(&options.ModuleFolder, "dump-modules", "", "save each PTX, cubin and fatbin that is loaded in `DIR`")
 	flags.StringVar(&options.Against, "against", "", "show where this run first differs from the `LOG` of an earlier trace")
+	flags.BoolVar(&options.FailOnDifference, "fail-on-difference", false, "with --against, exit with 1 if the program succeeds but the runs differ")
 	command.MarkFlagsMutuallyExclusive("against", "failed")
 	return command
 }

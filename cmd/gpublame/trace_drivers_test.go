@@ -126,3 +126,26 @@ func TestAgainstFindsTheFirstDifference(t *testing.T) {
 		})
 	}
 }
+
+func TestADifferenceFailsTheRunOnRequest(t *testing.T) {
+	t.Parallel()
+	folder, program := t.TempDir(), traced(t)
+	log := traceOf(t, "-o", "-", "sh", "-c", `"$0" capability >/dev/null`, program).In(folder).Succeed().Stdout
+	harness.WriteFile(t, folder, "log", []byte(log))
+	for _, test := range []struct {
+		arguments []string
+		status    int
+		want      string
+	}{
+		{[]string{"--fail-on-difference", program, "capability"}, 0, "No difference"},
+		{[]string{"--fail-on-difference", "--compute-capability", "8.0", program, "capability"}, 1, "first difference"},
+		{[]string{"--fail-on-difference", "-e", "cuGraphLaunch", program, "capability"}, 1, "Nothing was compared"},
+		{[]string{"--fail-on-difference", "sh", "-c", "exit 7"}, 7, "first difference"},
+		{[]string{"--compute-capability", "8.0", program, "capability"}, 0, "first difference"},
+	} {
+		run := traceOf(t, append([]string{"--against", "log"}, test.arguments...)...).In(folder).Run()
+		if run.Status != test.status || !strings.Contains(run.Stderr, test.want) {
+			t.Errorf("want status %d and %q: %v", test.status, test.want, run)
+		}
+	}
+}

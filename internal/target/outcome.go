@@ -12,6 +12,9 @@ type Outcome struct {
 	status unix.WaitStatus
 }
 
+// Exited is the outcome of a program that exits with this status.
+func Exited(status uint8) Outcome { return Outcome{unix.WaitStatus(status) << 8} }
+
 // Signal names the signal that killed the program, or is empty.
 func (o Outcome) Signal() string {
 	if !o.status.Signaled() {

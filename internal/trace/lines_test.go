@@ -85,8 +85,8 @@ func TestEveryFunctionGivesOneLineThatMeansTheSameInBothFormats(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if report := strings.Join(comparison.Report(200), "\n"); !strings.HasPrefix(report, "No difference") {
-		t.Error(report)
+	if report, agrees := comparison.Report(200); !agrees {
+		t.Error(strings.Join(report, "\n"))
 	}
 }
 
@@ -109,6 +109,43 @@ func TestAUnionShowsTheMemberThatItsTypeNames(t *testing.T) {
 	if want := "{resType=CU_RESOURCE_TYPE_LINEAR, res.linear.devPtr=0xbeef, res.linear.format=CU_AD_FORMAT_FLOAT, " +
 		"res.linear.numChannels=4, res.linear.sizeInBytes=64, flags=0}"; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestValuesOfAUsersLibraryAreShownAsTheyAre(t *testing.T) {
+	table, err := wrappers.ParseTable("odd.tsv", strings.NewReplacer(" ", "\t", "_", " ").Replace(`table odd
+library libodd.so.1
+function text 0 void:void buf ptr:char*>const_i8 len i32:int
+function create 0 void:void name ptr:char*>const_i8 size i32:int
+function values 0 void:void wide u64:wide floats struct:floats bits struct:bits
+struct floats 8 4
+field v 0 2 f32:float
+struct bits 1 1
+field low 0 1 u8:unsigned:3
+enum wide
+value HIGH 4294967297
+value LOW 1`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := func(length int32) []byte {
+		return append(binary.LittleEndian.AppendUint32(make([]byte, 8), uint32(length)), piece(0, []byte("abcPRIVATE"))...)
+	}
+	for _, test := range []struct {
+		name  string
+		entry []byte
+		want  string
+	}{
+		{"text", text(3), `buf="abc", len=3`},
+		{"text", text(-1), `buf="abcPRIVATE", len=-1`},
+		{"text", text(99), `buf="abcPRIVATE", len=99`},
+		{"create", text(3), `name="abcPRIVATE", size=3`},
+		{"values", []byte{1, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0x80, 0x3f, 0, 0, 0, 0x40, 0xa1}, "wide=HIGH, floats={v=[1, 2]}, bits={low=0xa1}"},
+	} {
+		c := call{function: named(t, []wrappers.Table{table}, syntax{}, test.name), entry: test.entry}
+		if got, _ := c.appendArguments(nil); string(got) != test.want {
+			t.Errorf("got %s, want %s", got, test.want)
+		}
 	}
 }
 

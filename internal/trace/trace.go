@@ -42,6 +42,8 @@ type Options struct {
 	Capability   Capability
 	ModuleFolder string
 	Against      string
+	// FailOnDifference turns the program's success into status 1 unless the runs agree.
+	FailOnDifference bool
 }
 
 // session is a trace that is ready to start.
@@ -96,6 +98,9 @@ func Run(options Options) (target.Outcome, error) {
 	s.readUntil(ended)
 	err = errors.Join(group.Wait(), s.finishOutputs())
 	s.conclude(outcome, strays, obstacles)
+	if s.comparison != nil && !s.compare() && s.FailOnDifference && outcome.Succeeded() {
+		outcome = target.Exited(1)
+	}
 	return outcome, err
 }
 
@@ -238,8 +243,12 @@ func (s *session) conclude(outcome target.Outcome, strays []string, obstacles []
 	for _, notice := range notices {
 		fmt.Fprintln(&text, "gpublame:", notice)
 	}
-	if s.comparison != nil {
-		fmt.Fprintln(&text, "gpublame:", strings.Join(s.comparison.Report(screen.Of(os.Stderr).Width), "\n"))
-	}
 	_, _ = io.WriteString(newSharedStderr(), text.String())
+}
+
+// compare writes to stderr how the runs compare, and reports whether they agree.
+func (s *session) compare() bool {
+	report, agree := s.comparison.Report(screen.Of(os.Stderr).Width)
+	_, _ = fmt.Fprintln(newSharedStderr(), "gpublame:", strings.Join(report, "\n"))
+	return agree
 }

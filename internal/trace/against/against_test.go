@@ -32,7 +32,8 @@ func compare(t *testing.T, old, new string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return regexp.MustCompile(` +`).ReplaceAllString(strings.Join(c.Report(120), "\n"), " ") + "\n"
+	report, _ := c.Report(120)
+	return regexp.MustCompile(` +`).ReplaceAllString(strings.Join(report, "\n"), " ") + "\n"
 }
 
 func TestWhatCountsAsADifference(t *testing.T) {

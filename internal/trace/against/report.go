@@ -9,7 +9,8 @@ import (
 )
 
 // Report says how the runs compare, in lines of at most width columns where they are a table.
-func (c *Comparison) Report(width int) []string {
+// Runs with no call to compare do not agree.
+func (c *Comparison) Report(width int) (lines []string, agree bool) {
 	var calls int
 	for _, t := range slices.Concat(c.old.threads, c.new.threads) {
 		c.settle(t, 0)
@@ -17,18 +18,20 @@ func (c *Comparison) Report(width int) []string {
 	for _, t := range c.new.threads {
 		calls += len(t.entries)
 	}
-	var lines []string
 	if old, new := c.old.driverVersion, c.new.driverVersion; old != new && old != "" && new != "" {
 		lines = append(lines, screen.Clip(fmt.Sprintf("The driver's version was %s, and is %s.", old, new), width))
 	}
 	pairs := unequalPairs(c.old.threads, c.new.threads)
 	first, differs := c.firstDifference(pairs)
+	if !differs && calls == 0 {
+		return append(lines, fmt.Sprintf("Nothing was compared: neither %s nor this run has a call that counts and passes the filter.", c.path)), false
+	}
 	if !differs {
 		verdict := fmt.Sprintf("No difference from %s in %s", c.path, screen.Count(int64(calls), "call"))
 		if len(pairs) > 0 {
 			verdict += ", but for how threads shared them"
 		}
-		return append(lines, verdict+".")
+		return append(lines, verdict+"."), true
 	}
 	lines = append(lines, fmt.Sprintf("The first difference from %s:", c.path))
 	lines = append(lines, c.table(first, width)...)
@@ -40,7 +43,7 @@ func (c *Comparison) Report(width int) []string {
 	if wrong, ok := c.firstWrongCopy(pairs); ok && wrong.new != first.new {
 		lines = append(append(lines, "", "The first copy whose bytes differ:"), c.table(wrong, width)...)
 	}
-	return lines
+	return lines, false
 }
 
 // lacks reports whether the run has no call of an entry's function, of which every call counts.
