@@ -28,8 +28,9 @@ int64_t gb_restart_stopwatch(void) {
   int64_t now = gb_clock(CLOCK_MONOTONIC);
   uint64_t after = gb_ticks();
   /* A reading that takes longer was interrupted, or needs a system call: the kernel
-   * then has its own doubts about the ticks. */
-  if (after - before > gb_slowest_reading()) return now;
+   * then has its own doubts about the ticks. One that takes none may be of a counter
+   * that is coarser than the clock, as an emulator's is. */
+  if (after == before || after - before > gb_slowest_reading()) return now;
   watch->started = after;
   watch->start = now;
   if (now - watch->base_time >= MEASURING_NS) measure_rate(watch);
