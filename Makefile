@@ -26,8 +26,9 @@ ARM64_TESTS := $(ARM64_TESTS)|EveryKindOf(Launch|Copy)|ALibraryCall|ASignatureTh
 ARM64_TESTS := $(ARM64_TESTS)|Trace(ShowsArg|Nests|OfALibrary|Survives)|Every.*Unchanged
 test-arm64:
 	GOARCH=arm64 CGO_ENABLED=0 go build -trimpath -ldflags=-E=gpublame/internal/target.entry -o build/gpublame-arm64 ./cmd/gpublame
-	CC=aarch64-linux-gnu-gcc GPUBLAME_CFLAGS="$$GPUBLAME_CFLAGS -mbranch-protection=standard" GPUBLAME_TEST_BINARY=$(CURDIR)/build/gpublame-arm64 \
-		go test -p 1 -count 1 $(TESTFLAGS) ./cmd/gpublame ./wrappers -run '$(ARM64_TESTS)' -skip OnHardware
+	GPUBLAME_CFLAGS="$$GPUBLAME_CFLAGS -mbranch-protection=standard" GPUBLAME_TEST_BINARY=$(CURDIR)/build/gpublame-arm64 \
+		go test -p 1 -count 1 $(TESTFLAGS) ./cmd/gpublame ./wrappers -run '$(ARM64_TESTS)' -skip OnHardware \
+		-exec 'env CC=aarch64-linux-gnu-gcc LD_LIBRARY_PATH=/usr/aarch64-linux-gnu/lib'
 
 # The tests that run the C, with all of it built under AddressSanitizer and UBSan. Those that are
 # skipped need what a sanitizer changes: small stacks, tail calls, dlopen and dlsym, where libraries land.
