@@ -5,6 +5,7 @@ package stacks
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -31,6 +32,8 @@ type File struct {
 	table *unwind.Table
 	rules map[uint64]unwind.Rule
 }
+
+func (f *File) isLoader() bool { return f != nil && strings.HasPrefix(filepath.Base(f.Path), "ld-") }
 
 // maxCachedRules bounds a file's cache, which samples would grow for ever.
 const maxCachedRules = 1 << 16

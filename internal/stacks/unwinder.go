@@ -124,7 +124,8 @@ func (u *Unwinder) rule(address uint64, generation uint32, loadLimit float64) un
 	}
 	// An address in no file may be in one that is not known yet. A call's stack
 	// comes after the module list, so there it is generated code.
-	if !known.published && u.rules.Load() < loadLimit && (known.frame.File != nil || loadLimit == callLoad) {
+	// No rule leads out of the loader's lazy binding, so its samples are left to come here.
+	if file := known.frame.File; !known.published && u.rules.Load() < loadLimit && (loadLimit == callLoad || file != nil && !file.isLoader()) {
 		u.rules.Publish(address, known.rule)
 		known.published = true
 	}
@@ -157,6 +158,7 @@ func (u *Unwinder) Finish(record shared.StackRecord, walked []byte, mirror *Mirr
 			Registers: unwind.Registers{PC: record.Rest.Pc, SP: record.Rest.Sp, FP: record.Rest.Fp, LR: record.Rest.Lr},
 			Exact:     record.End == shared.StackRawExact,
 			Stack:     raw,
+			Module:    u.modules(record.Generation),
 		}
 		addresses, complete = unwind.Walk(snapshot, func(address uint64) unwind.Rule {
 			return u.rule(address, record.Generation, loadLimit)
@@ -173,18 +175,22 @@ func (u *Unwinder) Blocked(pc, sp uint64, memory []byte) *Stack {
 		Registers: unwind.Registers{PC: pc, SP: sp},
 		Exact:     true,
 		Stack:     memory,
-		Module: func(address uint64) (*unwind.Table, uint64) {
-			frame := u.step(address, u.generation).frame
-			if frame.File == nil {
-				return nil, 0
-			}
-			return frame.File.table, address - frame.Address
-		},
+		Module:    u.modules(u.generation),
 	}
 	addresses, complete := unwind.WalkWithoutFP(snapshot, func(address uint64) unwind.Rule {
 		return u.rule(address, u.generation, 0)
 	}, u.addresses[:0])
 	return u.stack(addresses, u.generation, complete, true)
+}
+
+func (u *Unwinder) modules(generation uint32) func(uint64) (*unwind.Table, uint64) {
+	return func(address uint64) (*unwind.Table, uint64) {
+		frame := u.step(address, generation).frame
+		if frame.File == nil {
+			return nil, 0
+		}
+		return frame.File.table, address - frame.Address
+	}
 }
 
 func (u *Unwinder) stack(addresses []uint64, generation uint32, complete, sampled bool) *Stack {

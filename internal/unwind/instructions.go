@@ -60,19 +60,24 @@ type interpreter struct {
 }
 
 func (f fde) rule(m machine, address uint64) Rule {
+	found, ok := f.row(m, address)
+	if !ok {
+		return Rule{CFABase: Unusable}
+	}
+	return found.rule(f.signal, m.isLinkRegister(f.returnRegister))
+}
+
+func (f fde) row(m machine, address uint64) (row, bool) {
 	in := interpreter{fde: f, machine: m, location: f.start, target: address}
 	in.row = row{cfa: place{base: Unusable}, ra: place{base: Unusable}, fp: place{base: Same}}
-	linked := m.isLinkRegister(f.returnRegister)
-	if linked {
+	if m.isLinkRegister(f.returnRegister) {
 		in.row.ra.base = Same
 	}
 	in.initial = in.row
 	ok := in.run(f.cie.instructions)
 	in.initial = in.row
-	if !ok || !in.run(f.instructions) {
-		return Rule{CFABase: Unusable}
-	}
-	return in.row.rule(f.signal, linked)
+	ok = ok && in.run(f.instructions)
+	return in.row, ok
 }
 
 func (r row) rule(signal, linked bool) Rule {

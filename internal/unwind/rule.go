@@ -3,7 +3,7 @@
 //
 // A rule knows only the stack pointer, the frame pointer and arm64's link register,
 // so that the preloaded library can apply it in a few instructions. Whatever needs
-// more, or is corrupt, gives a rule that ends the walk as truncated.
+// more, or is corrupt, gives a rule that ends the library's walk as truncated.
 package unwind
 
 // Base says what an offset in a Rule is added to.

@@ -7,7 +7,8 @@ const MaxFrames = 512
 
 const wordSize = 8
 
-// Registers are those that rules use. LR, arm64's link register, counts only at an exact PC.
+// Registers are those that rules use. LR, which is arm64's link register and
+// otherwise rbx, counts only at an exact PC.
 type Registers struct{ PC, SP, FP, LR uint64 }
 
 // Snapshot is a thread's state at one moment.
@@ -17,7 +18,8 @@ type Snapshot struct {
 	Stack []byte // memory from SP upward
 
 	// Module finds the module whose code is at an address of the process, and gives
-	// a nil table if there is none. It is optional, and only for WalkWithoutFP.
+	// a nil table if there is none. It is optional: without it a walk ends at the loader's
+	// lazy binding, and WalkWithoutFP is less sure.
 	Module func(address uint64) (table *Table, bias uint64)
 }
 
@@ -65,6 +67,7 @@ func newWalker(s Snapshot, rule func(uint64) Rule) walker {
 }
 
 func (w *walker) walk(f frame, addresses []uint64) ([]uint64, bool) {
+	var callee frame
 	for most := len(addresses) + MaxFrames; len(addresses) < most; {
 		if f.PC == 0 {
 			return addresses, true
@@ -74,7 +77,12 @@ func (w *walker) walk(f frame, addresses []uint64) ([]uint64, bool) {
 		if rule.CFABase == Outermost {
 			return addresses, true
 		}
-		if rule.RABase == Same && f.exact && !f.knowsLR {
+		before := callee
+		if callee = f; rule.CFABase == Unusable {
+			if !w.stepByRBX(&f, before) {
+				break
+			}
+		} else if rule.RABase == Same && f.exact && !f.knowsLR {
 			hidden, ok := w.passHiddenCaller(&f, rule)
 			if !ok {
 				break

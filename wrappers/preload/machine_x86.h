@@ -14,7 +14,8 @@ enum { GB_HAS_LINK_REGISTER = 0, GB_LARGEST_PAGE = 4096, GB_CODE_ZERO_BITS = 0, 
 
 #define GB_FRAME __builtin_frame_address(0)
 #define GB_REGISTERS(context) \
-  ((struct gb_registers){(context)->uc_mcontext.gregs[REG_RIP], (context)->uc_mcontext.gregs[REG_RSP], (context)->uc_mcontext.gregs[REG_RBP], 0})
+  ((struct gb_registers){(context)->uc_mcontext.gregs[REG_RIP], (context)->uc_mcontext.gregs[REG_RSP], (context)->uc_mcontext.gregs[REG_RBP], \
+                         (context)->uc_mcontext.gregs[REG_RBX]})
 #define GB_IS_ADDRESS(relocation) ((relocation) == R_X86_64_GLOB_DAT || (relocation) == R_X86_64_64)
 #define GB_RESOLVER_ARGUMENT 0
 

@@ -107,7 +107,7 @@ struct gb_call_record {
 
 struct gb_registers {
   uint64_t pc, sp, fp;
-  uint64_t lr; /* arm64's link register, where pc is exact */
+  uint64_t lr; /* arm64's link register, or else rbx, where pc is exact */
 };
 
 enum gb_stack_end {
