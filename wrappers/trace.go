@@ -22,7 +22,7 @@ var tracingSources embed.FS
 func recordingOnly(name string, _ []byte) bool {
 	stem, _, _ := strings.Cut(strings.TrimSuffix(name, ".c"), "_")
 	return path.Ext(name) == ".c" &&
-		slices.Contains([]string{"autograd", "call", "capture", "cupti", "mirror", "nvtx", "python", "sampler", "signals", "stacks", "window"}, stem)
+		slices.Contains([]string{"autograd", "call", "capture", "cupti", "escape", "mirror", "nvtx", "python", "sampler", "signals", "stacks", "window"}, stem)
 }
 
 // BuildTraceLibrary returns the path of the library that trace preloads, compiling

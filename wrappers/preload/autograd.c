@@ -12,7 +12,7 @@ typedef struct vector execute(void *, void *, void *, bool, bool, bool, void *);
 
 static __attribute__((noinline)) void note_backward(const uint64_t *frame) {
   struct gb_thread *thread = &gb_self;
-  if (thread->level != GB_IN_PROGRAM || !thread->ready || !gb_lineage.has_mapping) return;
+  if (!gb_is_in_program(thread, frame) || !thread->ready || !gb_lineage.has_mapping) return;
   GB_KEEP_ERRNO;
   gb_set_level(thread, GB_IN_DRIVER);
   struct gb_site site = {.stack = gb_call_stack(thread, frame)};

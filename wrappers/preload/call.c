@@ -67,6 +67,7 @@ static __attribute__((noinline, cold)) bool get_ready(struct gb_thread *thread, 
 GB_HOT static __attribute__((noinline)) void publish_start_with_stack(struct gb_thread *thread, struct gb_call *call) {
   GB_KEEP_ERRNO;
   publish_start(thread, call, true);
+  thread->wait_start = call->start;
 }
 
 GB_HOT void *gb_enter(struct gb_call *call, unsigned function, enum gb_route route, uint64_t stream, uint64_t handle, void *frame) {
@@ -75,7 +76,7 @@ GB_HOT void *gb_enter(struct gb_call *call, unsigned function, enum gb_route rou
   if (!target && route == GB_BY_SYMBOL) target = find_target(function);
   call->duty = 0;
   if (gb.duties[function] == GB_DUTY_SKIP && route == GB_BY_SYMBOL) gb_store(&gb_shortcuts[function], target);
-  int level = thread->level, inner = is_runtime(function) ? GB_IN_RUNTIME : GB_IN_DRIVER;
+  int level = gb_is_in_program(thread, frame) ? GB_IN_PROGRAM : thread->level, inner = is_runtime(function) ? GB_IN_RUNTIME : GB_IN_DRIVER;
   if (!target || level >= inner || gb.duties[function] == GB_DUTY_SKIP) return target;
 
   gb_set_level(thread, GB_IN_DRIVER);
@@ -84,6 +85,10 @@ GB_HOT void *gb_enter(struct gb_call *call, unsigned function, enum gb_route rou
     return target;
   }
   call->frame = frame;
+  if (level == GB_IN_PROGRAM) {
+    thread->entry.frame = frame;
+    thread->entry.return_address = call->frame[1];
+  }
   call->operands = (struct gb_operands){.stream = stream, .handle = handle};
   call->stack = GB_STACK_NONE;
   call->function = function;

@@ -96,6 +96,12 @@ struct gb_thread {
   volatile int level; /* enum gb_level */
   bool ready;         /* for CUDA calls */
   struct gb_call *runtime_call;
+  /* The outermost call's frame record, and what it held. Only while the level says so. */
+  struct {
+    const uint64_t *frame;
+    uint64_t return_address;
+  } entry;
+  uint64_t stack_low, stack_high;
   uint64_t context;
   uint64_t last_stream; /* of the latest recorded call */
   uint32_t handle_epoch, names_epoch;
@@ -106,7 +112,7 @@ struct gb_thread {
   bool slot_refused;
 
   struct gb_workspace *workspace;
-  uint64_t stack_low, stack_high;
+  int64_t wait_start; /* of the latest wait or copy */
 
   struct {
     uint64_t key;
@@ -133,6 +139,18 @@ static inline void gb_set_level(struct gb_thread *thread, int level) {
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
   thread->level = level;
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+/* escape.c */
+bool gb_end_escaped_call(struct gb_thread *thread, uint64_t here);
+
+/* Whether a thread, whose stack has come to `here`, is outside all calls. One that was
+ * left by longjmp or an exception shows by its frame being gone. */
+__attribute__((no_sanitize_address)) static inline bool gb_is_in_program(struct gb_thread *thread, const void *here) {
+  if (thread->level == GB_IN_PROGRAM) return true;
+  uint64_t frame = (uint64_t)thread->entry.frame;
+  if (frame <= thread->stack_low || frame >= thread->stack_high || (uint64_t)here < thread->stack_low || (uint64_t)here >= thread->stack_high) return false;
+  return ((uint64_t)here >= frame || ((const uint64_t *)frame)[1] != thread->entry.return_address) && gb_end_escaped_call(thread, (uint64_t)here);
 }
 
 enum { GB_NAME_BITS = 12, GB_BRANCH_BITS = 15, GB_MAX_CHECKS = (3 + GB_HAS_LINK_REGISTER) * GB_MAX_FRAMES + 1 + GB_HAS_LINK_REGISTER };

@@ -37,7 +37,7 @@ static const char *text_of(int type, const void *message, name_buffer buffer) {
 
 static void mark(enum gb_mark_kind kind, uint64_t id, int type, const void *message) {
   struct gb_thread *thread = &gb_self;
-  if (thread->level != GB_IN_PROGRAM) return;
+  if (!gb_is_in_program(thread, __builtin_frame_address(0))) return;
   GB_KEEP_ERRNO;
   gb_set_level(thread, GB_IN_DRIVER);
   name_buffer buffer;

@@ -60,7 +60,8 @@ void gb_on_tick(int signal, siginfo_t *info, void *context) {
   if (thread->missed_ticks && weight > 3 * period()) weight = period();
   thread->missed_ticks = false;
   if (gb_load(&gb.link) == GB_LINKED && !gb_is_wanted()) return;
-  if (thread->level != GB_IN_PROGRAM) {
+  /* Just below the interrupted frames, which the outermost call's may be the last of. */
+  if (!gb_is_in_program(thread, (const char *)GB_REGISTERS((const ucontext_t *)context).sp - 1)) {
     if (thread->level == GB_IN_TARGET && thread->deferred_weight && thread->ready) place_long_call(thread, context);
     thread->deferred_time = now;
     thread->deferred_weight += weight;

@@ -109,6 +109,8 @@ void gb_thread_exits(void *argument) {
   /* Go last, since other destructors may still call CUDA. */
   if (++thread->exit_rounds < PTHREAD_DESTRUCTOR_ITERATIONS && pthread_setspecific(gb.thread_key, thread) == 0) return;
   gb_notice_fork();
+  /* It may have been cancelled in a wait, whose frames are gone now. */
+  if (thread->entry.frame) gb_end_escaped_call(thread, 0);
   gb_set_level(thread, GB_IN_DRIVER);
   gb_capture_ends(GB_PER_THREAD_STREAM);
   if (thread->listed) {
@@ -167,7 +169,7 @@ GB_EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attributes, vo
   gb_notice_fork();
   struct thread_start *start = gb.active ? malloc(sizeof *start) : NULL;
   if (!start) return GB_NEXT(pthread_create)(id, attributes, function, argument);
-  *start = (struct thread_start){function, argument, gb_self.level != GB_IN_PROGRAM};
+  *start = (struct thread_start){function, argument, !gb_is_in_program(&gb_self, __builtin_frame_address(0))};
   int error = GB_NEXT(pthread_create)(id, attributes, run_thread, start);
   if (error) free(start);
   return error;

@@ -12,3 +12,4 @@ void gb_timing_after_fork(void) {}
 void *gb_cupti_looked_up(const char *name, void *address) { return NULL; }
 void gb_capture_ends(uint64_t stream) {}
 void gb_captures_after_fork(void) {}
+bool gb_end_escaped_call(struct gb_thread *thread, uint64_t here) { return false; }

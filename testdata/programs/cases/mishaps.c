@@ -1,4 +1,6 @@
 /* Programs that come to a bad end. */
+#include <setjmp.h>
+
 #include "cases.h"
 
 SITE void finished_wait(void) { RUN(light, 20); }
@@ -52,4 +54,65 @@ CASE(exit_in_handler) {
   signal(SIGALRM, leave);
   ualarm(5000, 0);
   for (;;) LAUNCH(gpu.light, 1, 32, NULL, 0);
+}
+
+static sigjmp_buf timeout;
+static void time_out(int number) { siglongjmp(timeout, number); }
+
+SITE void given_up(void) {
+  LAUNCH(gpu.heavy, 1, 32, NULL, 600);
+  signal(SIGALRM, time_out);
+  if (sigsetjmp(timeout, 1)) return;
+  ualarm(200000, 0);
+  cuCtxSynchronize();
+  exit(3);
+}
+
+SITE void compute(void) {
+  for (double end = cpu_ms() + 100; cpu_ms() < end;) continue;
+}
+
+static void *wait_in_thread(void *unused) {
+  CHECK(cuCtxSetCurrent(gpu.context));
+  finished_wait();
+  return unused;
+}
+
+/* Puts a time limit on a wait, and goes on with a call, with a thread, or by computing. */
+CASE(jump_out) {
+  start_gpu();
+  given_up();
+  if (strcmp(arguments[0], "compute") == 0) compute();
+  if (strcmp(arguments[0], "thread") == 0) pthread_join(start_thread(wait_in_thread, NULL), NULL);
+  else finished_wait();
+}
+
+static void end_thread(int number) { pthread_exit((void *)(long)number); }
+
+SITE void *wait_to_the_end(void *unused) {
+  CHECK(cuCtxSetCurrent(gpu.context));
+  RUN(heavy, 1500);
+  return unused;
+}
+
+/* It unwinds the call, as pthread_cancel does. */
+CASE(end_in_wait) {
+  start_gpu();
+  signal(SIGUSR1, end_thread);
+  pthread_t thread = start_thread(wait_to_the_end, NULL);
+  sleep_ms(400);
+  pthread_kill(thread, SIGUSR1);
+  pthread_join(thread, NULL);
+}
+
+SITE void bind_again(void) {
+  for (double end = cpu_ms() + 400; cpu_ms() < end;)
+    for (int i = 0; i < 1000; i++) EXPECT(sysconf(_SC_PAGESIZE) > 0);
+}
+
+/* Under LD_BIND_NOT, each call of a library's function goes through the loader. */
+CASE(lazy_binding) {
+  start_gpu();
+  finished_wait();
+  bind_again();
 }

@@ -1,4 +1,5 @@
 /* Uses the runtime, as most programs do. */
+#include <setjmp.h>
 #include <sim_runtime.h>
 
 #include "cases.h"
@@ -75,4 +76,18 @@ CASE(without_driver) { printf("%d\n", cudaSetDevice(0)); }
 CASE(spin_in_runtime) {
   start_runtime();
   PRINT_MS("spin", COMPUTE(200) for (int i = 0, ordinal; i < 1000; i++) CHECK(cudaGetDevice(&ordinal)));
+}
+
+static sigjmp_buf timeout;
+static void time_out(int number) { siglongjmp(timeout, number); }
+
+CASE(jump_out) {
+  start_runtime();
+  for (int i = 0; i < 120; i++) launch();
+  signal(SIGALRM, time_out);
+  if (!sigsetjmp(timeout, 1)) {
+    ualarm(100000, 0);
+    for (;;) await_stream();
+  }
+  await_device();
 }
