@@ -68,7 +68,8 @@ func TestFullRingsCostRecordsWhichAreCounted(t *testing.T) {
 		t.Skip("millions of records are too slow to read under the race detector")
 	}
 	const syncs = 4_500_000
-	p := harness.Record(t, guestProgram(t), "stopped_collector", fmt.Sprint(syncs)).With("GPUBLAME_SIM_INSTANT=1").Succeed().Profile
+	// They are more than one chunk of the recording can hold.
+	p := harness.Record(t, "--keep", "run.rec", guestProgram(t), "stopped_collector", fmt.Sprint(syncs)).With("GPUBLAME_SIM_INSTANT=1").Succeed().Profile
 	var lost int64
 	for _, loss := range p.Totals.Losses {
 		if strings.Contains(loss.What, "rings were full") {

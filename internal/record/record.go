@@ -110,8 +110,11 @@ func Run(options Options) (*Result, error) {
 			group := &chunk.Catalog.Groups[i]
 			group.Rank = options.Place.Label(group.Rank)
 		}
-		files.keep(chunk)
-		blame.Add(chunk)
+		// After a stop, one pass over full rings brings more than a chunk may hold.
+		for piece := range chunk.Pieces {
+			files.keep(piece)
+			blame.Add(piece)
+		}
 	}
 	emit(&recording.Chunk{Run: new(run)})
 	parts.Begin(blame, run.Start)

@@ -46,6 +46,7 @@ const (
 	maxBlockSize      = 256 << 20
 	maxCompressedSize = maxBlockSize + maxBlockSize/128
 	maxEvents         = 1 << 21 // of one kind in one chunk
+	maxBacklog        = 1 << 24 // of events that the watermark has not passed
 	maxThreads        = 1 << 22
 	maxProcesses      = 1 << 22
 	maxStackDepth     = 1 << 14

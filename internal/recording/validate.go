@@ -11,6 +11,9 @@ import (
 type validator struct {
 	modules, locations, stacks, kernels, groups, devices, threads uint32
 
+	backlog backlog
+	latest  int64 // of the times in the chunk being checked
+
 	err error // of the entry being checked
 }
 
@@ -28,6 +31,7 @@ func (v *validator) check(chunk *Chunk) error {
 	}
 	checkEach(v, "location", catalog.Locations, v.location)
 	checkEach(v, "stack", catalog.Stacks, v.stack)
+	v.latest = 0
 	checkEach(v, "thread", batch.Threads, v.thread)
 	checkEach(v, "call", batch.Calls, v.call)
 	checkEach(v, "note", batch.Notes, v.note)
@@ -41,6 +45,9 @@ func (v *validator) check(chunk *Chunk) error {
 	checkEach(v, "overdue call", batch.Overdue, v.call)
 	if v.err == nil && batch.Watermark < -maxTime {
 		v.err = fmt.Errorf("watermark %d is out of range", batch.Watermark)
+	}
+	if v.err == nil {
+		v.err = v.backlog.add(batch, v.latest)
 	}
 	return v.err
 }
@@ -66,11 +73,15 @@ func (v *validator) reject(field string, value, least, most int64) {
 	}
 }
 
-func (v *validator) time(t int64) { v.within("the time", t, 0, maxTime) }
+func (v *validator) time(t int64) {
+	v.within("the time", t, 0, maxTime)
+	v.latest = max(v.latest, t)
+}
 
 func (v *validator) interval(start, end int64) {
 	v.within("the start", start, 0, maxTime)
 	v.within("the end", end, start, maxTime)
+	v.latest = max(v.latest, end)
 }
 
 func (v *validator) threadID(id attribution.ThreadID) {
