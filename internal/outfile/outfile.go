@@ -62,6 +62,10 @@ func (f *File) open() error {
 	}
 	f.target = target
 	f.file, err = CreateNameless(folderOf(target), 0o666)
+	if err == nil && exists {
+		// A file that was made private stays so. Not every file system has modes.
+		_ = f.file.Chmod(info.Mode().Perm())
+	}
 	return err
 }
 

@@ -138,6 +138,17 @@ func TestUmaskIsRespected(t *testing.T) {
 	}
 }
 
+func TestAPrivateFileStaysPrivate(t *testing.T) {
+	t.Chdir(t.TempDir())
+	must(t, os.WriteFile("out", nil, 0o600))
+	must(t, start(t, "out", "").Commit())
+	info, err := os.Stat("out")
+	must(t, err)
+	if got := info.Mode().Perm(); got != 0o600 {
+		t.Errorf("mode = %o, want 600", got)
+	}
+}
+
 func TestLinksAreWrittenThrough(t *testing.T) {
 	t.Chdir(t.TempDir())
 	must(t, os.MkdirAll("store/deep", 0o755))
