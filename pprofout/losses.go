@@ -24,6 +24,32 @@ func (l Loss) Damage() Damage {
 	return CallsLost
 }
 
+// singulars pairs the opening of each What with its form for a count of 1.
+var singulars = [][2]string{
+	{"launches have", "launch has"},
+	{"GPU records matched no launch, and are", "GPU record matched no launch, and is"},
+	{"GPU records", "GPU record"},
+	{"stacks lack their outer frames, and are", "stack lacks its outer frames, and is"},
+	{"stacks", "stack"},
+	{"processes were", "process was"},
+	{"processes wrote over gpublame's memory in them, and were", "process wrote over gpublame's memory in it, and was"},
+	{"programs", "program"},
+	{"records", "record"},
+	{"threads not sampled while running because they block", "thread not sampled while running because it blocks"},
+	{"threads", "thread"},
+	{"damaged records passed over; the program may have overwritten them", "damaged record passed over; the program may have overwritten it"},
+}
+
+// Words is What, made to agree with the count.
+func (l Loss) Words() string {
+	for _, forms := range singulars {
+		if rest, found := strings.CutPrefix(l.What, forms[0]); found && l.Count == 1 {
+			return forms[1] + rest
+		}
+	}
+	return l.What
+}
+
 // LossOfOuterFrames is the What of the loss that counts distinct truncated stacks.
 const LossOfOuterFrames = "stacks lack their outer frames, and are under " + frameTruncated
 

@@ -16,9 +16,6 @@ import (
 	"gpublame/internal/harness"
 )
 
-// A sample that lands in the loader's lazy binding cannot be unwound, and counts as a loss.
-const bindNow = "LD_BIND_NOW=1"
-
 // denying returns the words that run a command with some system calls failing.
 func denying(launcher string, calls ...int) []string {
 	words := []string{launcher}
@@ -30,7 +27,7 @@ func denying(launcher string, calls ...int) []string {
 
 func denied(t *testing.T, calls []int, arguments ...string) *harness.Command {
 	words := slices.Concat(denying(compileLocal(t, "deny", []string{"deny.c"}), calls...), []string{harness.Binary(t)}, arguments)
-	return harness.Bare(t, words[0], words[1:]...).With("COLUMNS=1000", bindNow)
+	return harness.Bare(t, words[0], words[1:]...).With("COLUMNS=1000")
 }
 
 var debuggingCalls = []int{unix.SYS_PERF_EVENT_OPEN, unix.SYS_PTRACE, unix.SYS_PROCESS_VM_READV}
@@ -80,7 +77,7 @@ func (s sandbox) run(t *testing.T, setup string, command ...string) *harness.Com
 		%s
 		exec setpriv --reuid %d --regid %[2]d --clear-groups "$@"`, setup, nobody)
 	return harness.Bare(t, "unshare", append([]string{"--mount", "sh", "-ec", script, "sh"}, command...)...).In(s.folder).With(
-		"LD_LIBRARY_PATH=/mnt", "HOME=/nonexistent", "XDG_CACHE_HOME=", "XDG_RUNTIME_DIR=", "GPUBLAME_CACHE=", "TMPDIR=", "COLUMNS=1000", bindNow)
+		"LD_LIBRARY_PATH=/mnt", "HOME=/nonexistent", "XDG_CACHE_HOME=", "XDG_RUNTIME_DIR=", "GPUBLAME_CACHE=", "TMPDIR=", "COLUMNS=1000")
 }
 
 // The subtests share the one build of the library.
@@ -183,7 +180,7 @@ func TestAStaticProgramIsNamedHoweverItIsStarted(t *testing.T) {
 		})
 	}
 	parallel(t, "but not beside a program that is recorded", func(t *testing.T) {
-		wantComplete(t, harness.Record(t, "sh", "-c", `"$0"; "$1" linked`, program, cases(t, "calls")).With(bindNow).Succeed().Profile)
+		wantComplete(t, harness.Record(t, "sh", "-c", `"$0"; "$1" linked`, program, cases(t, "calls")).Succeed().Profile)
 	})
 	parallel(t, "nor is the loader taken for one", func(t *testing.T) {
 		if run := harness.Record(t, "/lib64/ld-linux-x86-64.so.2", "/bin/sleep", "0.1").Succeed(); len(run.Profile.Totals.Notices) > 0 {
@@ -195,7 +192,7 @@ func TestAStaticProgramIsNamedHoweverItIsStarted(t *testing.T) {
 func TestThreadsThatGetNoTimerAreCounted(t *testing.T) {
 	t.Parallel()
 	calls := []int{unix.SYS_TIMER_CREATE}
-	wantOnce(t, denied(t, calls, "record", cases(t, "calls"), "linked").Succeed(), "Loss: 1 threads not sampled while running")
+	wantOnce(t, denied(t, calls, "record", cases(t, "calls"), "linked").Succeed(), "Loss: 1 thread not sampled while running")
 	if err := diagnosis(denied(t, calls, "doctor").Run(), 1, "FAIL +sampling .*\n +Remedy: .*timer_create"); err != nil {
 		t.Error(err)
 	}

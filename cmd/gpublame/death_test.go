@@ -146,6 +146,7 @@ func TestTheCallThatMeetsAGPUFaultIsNamed(t *testing.T) {
 		t.Fatalf("got %v, want the program's status of 1", run)
 	}
 	wantNotice(t, run.Profile, "cuCtxSynchronize reported a device-side assert (error 710)")
+	wantText(t, run.Stderr, "GPU FAULT  cuCtxSynchronize reported")
 	wantSum(t, run.Profile, "syncs", "last_wait cuCtxSynchronize", 1)
 }
 

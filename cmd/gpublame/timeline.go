@@ -64,7 +64,7 @@ func tellOfTrace(path string, s timeline.Summary) {
 		say("Not drawn, for lack of GPU times: %s of GPU work", screen.Count(s.Untimed, "piece"))
 	}
 	for _, loss := range s.Losses {
-		say("Loss: %s %s", screen.Number(loss.Count), loss.What)
+		say("Loss: %s", screen.Loss(loss))
 	}
 	if s.Truncated {
 		say("Note: the recording is truncated, so the trace ends early")

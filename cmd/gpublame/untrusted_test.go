@@ -71,7 +71,7 @@ func TestAProgramThatWritesOverAllOfItsSharedMemory(t *testing.T) {
 				if status := run.Printed(t, "status"); status == 1 || run.Profile == nil {
 					t.Fatalf("got %v, want a profile of a program that found the memory", run)
 				} else if how != "sparse" && status == 0 {
-					wantOnce(t, run, "processes wrote over gpublame's memory")
+					wantOnce(t, run, "process wrote over gpublame's memory")
 				}
 				if megabytes := run.Printed(t, "peak_kb") / 1024; megabytes > 300 {
 					t.Errorf("gpublame used %.0f MB of memory", megabytes)

@@ -1,11 +1,11 @@
 package collect
 
 import (
-	"fmt"
 	"time"
 
 	"gpublame/attribution"
 	"gpublame/internal/shared"
+	"gpublame/pprofout"
 )
 
 // mishap is a notice about a call, whose name is known only once its stack has names.
@@ -34,8 +34,7 @@ var gpuFaults = map[int32]string{
 func (t *thread) noteFailure(record *shared.CallRecord) {
 	if fault := gpuFaults[record.Operands.Result]; fault != "" && !t.faulted {
 		t.faulted = true
-		t.findings.mishaps = append(t.findings.mishaps, mishap{t.callSite(record.Site),
-			fmt.Sprintf("reported %s (error %d); the GPU work that was unfinished then may be [unknown].", fault, record.Operands.Result)})
+		t.findings.mishaps = append(t.findings.mishaps, mishap{t.callSite(record.Site), pprofout.FaultWords(fault, record.Operands.Result)})
 	}
 }
 
@@ -56,7 +55,7 @@ func (t *thread) addUnfinishedCall(now int64) {
 func (f *findings) noteHang(call *attribution.Call) {
 	if length := time.Duration(call.End - call.Start); length > max(f.longestHang, 250*time.Millisecond) {
 		f.longestHang = length
-		f.hang = mishap{call.Stack, fmt.Sprintf("had not returned after %.1f s, when its recording ended; the profile has its stack under wait.", length.Seconds())}
+		f.hang = mishap{call.Stack, pprofout.HangWords(length)}
 	}
 }
 

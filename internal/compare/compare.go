@@ -179,7 +179,7 @@ func caveats(before, after *report.Report) []string {
 		}
 		for _, loss := range r.Trust.Losses {
 			if pprofout.Loss(loss).Damage() > pprofout.DetailLost {
-				notes = append(notes, fmt.Sprintf("In the %s run: %s %s.", which, screen.Number(loss.Count), loss.What))
+				notes = append(notes, fmt.Sprintf("In the %s run: %s.", which, loss))
 			}
 		}
 		for _, notice := range r.Trust.Notices {

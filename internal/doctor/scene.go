@@ -104,7 +104,7 @@ func (e *examination) checkScene() Check {
 		if scene.ms(pprofout.TypeSyncs) == 0 {
 			said := scene.totals.Notices
 			for _, loss := range scene.totals.Losses {
-				said = append(said, fmt.Sprint(loss.Count, " ", loss.What))
+				said = append(said, fmt.Sprint(loss.Count, " ", loss.Words()))
 			}
 			return failed("none of a known program's calls was seen. "+strings.Join(said, " "),
 				"A sandbox must allow LD_PRELOAD, abstract Unix sockets, memfd_create and /proc, and ulimit -f and -v must leave 300 MB.")

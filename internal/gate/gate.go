@@ -133,7 +133,7 @@ func lacksGPUTimes(r *report.Report) []string {
 func losses(r *report.Report, damage pprofout.Damage) (found []string) {
 	for _, loss := range r.Trust.Losses {
 		if pprofout.Loss(loss).Damage() == damage {
-			found = append(found, screen.Number(loss.Count)+" "+loss.What)
+			found = append(found, loss.String())
 		}
 	}
 	return found

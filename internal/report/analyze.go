@@ -86,6 +86,7 @@ func Analyze(p *profile.Profile, options Options) (*Report, error) {
 		WaitSites: a.waitSites(), IdleCauses: a.idleCauses(), GPUWork: namedShares(&a.launches.work, len(a.launches.work.keys)),
 	}
 	r.Verdict, r.Time = a.verdict()
+	r.Mishap = mishapOf(totals.Notices, r.Verdict)
 	r.Findings, r.NotWorthFixing = a.waitFindings()
 	r.Findings = rank(append(r.Findings, a.idleFindings(r.Findings)...), r.Time)
 	r.Trust, r.Next = a.trust(r.Time), nextSteps(r, options)

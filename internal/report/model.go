@@ -27,6 +27,7 @@ type Report struct {
 	Syncs     int64         `json:"syncs"`
 	Launches  int64         `json:"launches"`
 
+	Mishap  *Mishap   `json:"mishap,omitempty"`
 	Verdict Verdict   `json:"verdict"`
 	Time    Breakdown `json:"time"`
 	Devices []Device  `json:"devices"`

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"gpublame/internal/screen"
 	"gpublame/pprofout"
 )
 
@@ -56,3 +57,5 @@ func (a *analysis) trust(t Breakdown) Trust {
 	}
 	return trust
 }
+
+func (l Loss) String() string { return screen.Loss(pprofout.Loss(l)) }

@@ -8,6 +8,8 @@ import (
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
+
+	"gpublame/pprofout"
 )
 
 // Duration shows three significant digits.
@@ -54,6 +56,9 @@ func Count(n int64, noun string) string {
 	}
 	return Number(n) + " " + noun
 }
+
+// Loss shows a loss with its count.
+func Loss(loss pprofout.Loss) string { return Number(loss.Count) + " " + loss.Words() }
 
 // Number groups the digits with commas.
 func Number(n int64) string { return message.NewPrinter(language.English).Sprint(n) }

@@ -31,7 +31,13 @@ func (p *page) overview(r *report.Report) []string {
 	if r.Verdict.Bound == report.BoundByGPU {
 		style = screen.Green
 	}
-	return slices.Concat(p.Paint(p.sentence(headline+"  "+figures(r, p.Width-len(headline+"  ")), 2), headline, style), p.sentence(run, 2), p.leftOut(r))
+	var mishap []string
+	lead := headline + "  "
+	if m := r.Mishap; m != nil {
+		mishap = p.Paint(p.sentence(m.Headline()+"  "+m.Notice, 3), m.Headline(), screen.Red)
+		lead = "Otherwise " + lead
+	}
+	return slices.Concat(mishap, p.Paint(p.sentence(lead+figures(r, p.Width-len(lead)), 2), headline, style), p.sentence(run, 2), p.leftOut(r))
 }
 
 func figures(r *report.Report, room int) string {

@@ -103,6 +103,23 @@ func TestGoldenFiles(t *testing.T) {
 	}
 }
 
+func TestABadEndComesBeforeTheVerdict(t *testing.T) {
+	span := analyze(t, gpuBoundRun()).Verdict.Span()
+	for notice, want := range map[string]string{
+		"cudaMemcpy " + pprofout.FaultWords("an illegal address", 700): "GPU FAULT  cudaMemcpy reported an illegal address",
+		"cudaFree " + pprofout.HangWords(span):                         "UNFINISHED  cudaFree had not returned",
+		"cudaFree " + pprofout.HangWords(span/50):                      "GPU-BOUND",
+	} {
+		run := gpuBoundRun()
+		run.Notices = []string{notice}
+		r := analyze(t, run)
+		if text := render(t, r, screen.Screen{Width: 200, Height: height}); !strings.HasPrefix(text, want) || strings.Count(text, notice) != 1 {
+			t.Errorf("want %q first, and the notice once:\n%s", want, text)
+		}
+		checkFits(t, r, 80)
+	}
+}
+
 func checkFits(t *testing.T, r *report.Report, width int) {
 	t.Helper()
 	plain := render(t, r, screen.Screen{Width: width, Height: height})

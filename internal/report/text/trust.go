@@ -15,10 +15,12 @@ const mostNoteRows = 5 // for one loss or notice
 func (p *page) notes(r *report.Report, n int) []string {
 	var notes, lines []string
 	for _, loss := range r.Trust.Losses {
-		notes = append(notes, fmt.Sprintf("Loss: %s %s", screen.Number(loss.Count), loss.What))
+		notes = append(notes, "Loss: "+loss.String())
 	}
 	for _, notice := range r.Trust.Notices {
-		notes = append(notes, "Note: "+notice)
+		if r.Mishap == nil || notice != r.Mishap.Notice {
+			notes = append(notes, "Note: "+notice)
+		}
 	}
 	for _, note := range notes[:min(n, len(notes))] {
 		lines = append(lines, p.Paint(p.sentence(note, mostNoteRows), note[:len("Note:")], screen.Yellow)...)
