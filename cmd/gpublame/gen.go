@@ -145,7 +145,16 @@ func writeStandalone(folder string, tables []wrappers.Table) error {
 			return err
 		}
 	}
-	library, err := filepath.Abs(filepath.Join(folder, wrappers.StandaloneLibrary))
-	fmt.Fprintf(os.Stderr, "Wrote %s. Put your code in %s, then run:\n  make -j -C %[1]s\n  LD_PRELOAD=%[3]s ./app\n", folder, filepath.Join(folder, "hooks.c"), library)
-	return err
+	absolute, err := filepath.Abs(folder)
+	if err != nil {
+		return err
+	}
+	preload := "LD_PRELOAD=" + screen.ShellWord(filepath.Join(absolute, wrappers.StandaloneLibrary))
+	// The loader splits LD_PRELOAD at spaces.
+	if strings.Contains(absolute, " ") {
+		preload = fmt.Sprintf("LD_LIBRARY_PATH=%s${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} LD_PRELOAD=%s", screen.ShellWord(absolute), wrappers.StandaloneLibrary)
+	}
+	fmt.Fprintf(os.Stderr, "Wrote %s. Put your code in %s, then run:\n  make -j -C %s\n  %s ./app\n",
+		folder, filepath.Join(folder, "hooks.c"), screen.ShellWord(folder), preload)
+	return nil
 }

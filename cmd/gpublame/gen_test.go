@@ -193,3 +193,19 @@ func TestGenExplainsBadInput(t *testing.T) {
 		t.Errorf("failures left %v", files)
 	}
 }
+
+func TestTheCommandsThatGenPrintsWorkInAFolderWithASpace(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	harness.WriteFile(t, folder, "one.h", []byte("int one(void);\n"))
+	harness.WriteFile(t, folder, "one.c", []byte("int one(void) { return 0; }\n"))
+	harness.WriteFile(t, folder, "app.c", []byte("int one(void);\nint main(void) { return one(); }\n"))
+	harness.Bare(t, harness.CC(), "-shared", "-fPIC", "-Wl,-soname,libone.so.1", "-o", "libone.so.1", "one.c").In(folder).Succeed()
+	harness.Bare(t, harness.CC(), "app.c", "libone.so.1", "-Wl,-rpath,"+folder, "-o", "app").In(folder).Succeed()
+	made := harness.Gpublame(t, "gen", "one.h", "--lib", "libone.so.1", "--standalone", "my hooks").In(folder).Succeed()
+	_, commands, _ := strings.Cut(made.Stderr, "then run:\n")
+	run := harness.Bare(t, "sh", "-ec", commands).In(folder).With("CC=" + harness.CC()).Succeed()
+	if !strings.HasSuffix("\n"+run.Stderr, "\none\n") {
+		t.Errorf("want the default hook to name the call: %v", run)
+	}
+}

@@ -2,10 +2,10 @@ package report
 
 import (
 	"path/filepath"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
+	"gpublame/internal/screen"
 	"gpublame/pprofout"
 )
 
@@ -14,19 +14,19 @@ const mostFilesNamed = 3
 func nextSteps(r *Report, options Options) []Step {
 	steps := []Step{}
 	if options.Peers != "" {
-		steps = append(steps, Step{"compare the ranks", "gpublame report " + quotedGlob(options.Peers)})
+		steps = append(steps, Step{"compare the ranks", "gpublame report " + screen.ShellGlob(options.Peers)})
 	}
 	if options.Path == "" || !r.UsedCUDA {
 		return steps
 	}
-	files := quoted(options.Path)
+	files := screen.ShellWord(options.Path)
 	for _, path := range options.MergedWith {
-		files += " " + quoted(path)
+		files += " " + screen.ShellWord(path)
 	}
 	if len(options.MergedWith) >= mostFilesNamed {
 		glob := commonGlob(append([]string{options.Path}, options.MergedWith...))
 		if matches, _ := filepath.Glob(glob); len(matches) == 1+len(options.MergedWith) {
-			files = quotedGlob(glob)
+			files = screen.ShellGlob(glob)
 		}
 	}
 	purpose, sampleType := "see the GPU work that the host waits for", r.TellingSampleType()
@@ -69,28 +69,6 @@ func (f Finding) SampleType() string {
 		return pprofout.TypeGPUIdle
 	}
 	return pprofout.TypeWait
-}
-
-var plainWord = regexp.MustCompile(`^[\w./@%+=:,-]+$`)
-
-// quoted makes a path one word for a shell.
-func quoted(path string) string {
-	if strings.HasPrefix(path, "-") {
-		path = "./" + path
-	}
-	if plainWord.MatchString(path) {
-		return path
-	}
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, "`", "\\`").Replace(path) + `"`
-}
-
-// quotedGlob leaves the stars to the shell.
-func quotedGlob(glob string) string {
-	word := quoted(strings.ReplaceAll(glob, "*", "\x00"))
-	if plainWord.MatchString(strings.ReplaceAll(glob, "*", "x")) {
-		return strings.ReplaceAll(strings.Trim(word, `"`), "\x00", "*")
-	}
-	return strings.ReplaceAll(word, "\x00", `"*"`)
 }
 
 // commonGlob has a star for all in which paths differ, and one for each folder in that.

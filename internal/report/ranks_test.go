@@ -8,6 +8,7 @@ import (
 
 	"gpublame/internal/madeup"
 	"gpublame/internal/python"
+	"gpublame/internal/screen"
 	"gpublame/pprofout"
 )
 
@@ -118,6 +119,6 @@ func TestManyFilesAreNamedByAGlob(t *testing.T) {
 	for paths, want := range map[string]string{
 		"x.r0.gz x.r1.gz x.r10.gz": "x.r*.gz", "out/0/x out/1/x out/2/x": "out/*/x", "a/1 b/2": "*/*", "$a1 $a2": `"\$a"*""`, "é è": "*",
 	} {
-		wantEqual(t, paths, quotedGlob(commonGlob(strings.Fields(paths))), want)
+		wantEqual(t, paths, screen.ShellGlob(commonGlob(strings.Fields(paths))), want)
 	}
 }

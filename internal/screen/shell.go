@@ -1,0 +1,28 @@
+package screen
+
+import (
+	"regexp"
+	"strings"
+)
+
+var plainWord = regexp.MustCompile(`^[\w./@%+=:,-]+$`)
+
+// ShellWord makes a path one word for a shell.
+func ShellWord(path string) string {
+	if strings.HasPrefix(path, "-") {
+		path = "./" + path
+	}
+	if plainWord.MatchString(path) {
+		return path
+	}
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, "`", "\\`").Replace(path) + `"`
+}
+
+// ShellGlob leaves the stars to the shell.
+func ShellGlob(glob string) string {
+	word := ShellWord(strings.ReplaceAll(glob, "*", "\x00"))
+	if plainWord.MatchString(strings.ReplaceAll(glob, "*", "x")) {
+		return strings.ReplaceAll(strings.Trim(word, `"`), "\x00", "*")
+	}
+	return strings.ReplaceAll(word, "\x00", `"*"`)
+}
