@@ -44,27 +44,38 @@ func (r *rendering) writeRoutes(routed []wrapper) {
 	}
 	var facts, order, versions bytes.Buffer
 	var table *Table
-	var ways map[string]int
 	var names []string
-	exported := map[string]bool{}
+	var ways []int
+	var sonames string
+	var failures map[string]int32
+	type symbol struct {
+		name string
+		way  int
+	}
+	exported := make(map[symbol]bool, 3*len(routed))
 	for _, w := range routed {
 		if w.table != table {
-			table, ways, names = w.table, map[string]int{}, w.table.symbolVersions()
+			table, ways, names, sonames, failures = w.table, nil, w.table.symbolVersions(), w.table.sonames(), w.table.failures()
 			for _, name := range names {
-				ways[name] = standInsEach + r.version(name)
+				ways = append(ways, standInsEach+r.version(name))
 			}
 		}
-		for _, version := range names {
+		for i, way := range ways {
 			// Where tables share a symbol, the router chooses among them.
-			if symbol := w.Name + "@" + version; !exported[symbol] {
-				exported[symbol] = true
-				fmt.Fprintf(stubs, "export %d, %s\n", ways[version]<<16|w.number, symbol)
+			if key := (symbol{w.Name, way}); !exported[key] {
+				exported[key] = true
+				fmt.Fprintf(stubs, "export %d, %s@%s\n", way<<16|w.number, w.Name, names[i])
 			}
 		}
-		fmt.Fprintf(&facts, "  {\"%s\", %d, %d},\n", table.sonames(), table.stackBytes(w.Function), w.failure())
+		fmt.Fprintf(&facts, "  {\"%s\", %d, %d},\n", sonames, table.stackBytes(w.Function), failures[w.Result.Spelling])
 	}
 	stubs.WriteString("gb_stubs_end:\n.cfi_endproc\n")
-	for _, w := range slices.SortedStableFunc(slices.Values(routed), func(a, b wrapper) int { return strings.Compare(a.Name, b.Name) }) {
+	byName := make([]*wrapper, len(routed))
+	for i := range routed {
+		byName[i] = &routed[i]
+	}
+	slices.SortStableFunc(byName, func(a, b *wrapper) int { return strings.Compare(a.Name, b.Name) })
+	for _, w := range byName {
 		fmt.Fprintf(&order, "%d,", w.number)
 	}
 	for _, version := range r.versions[1:] {
@@ -95,16 +106,13 @@ func (t *Table) sonames() string {
 
 var statusName = regexp.MustCompile(`(?i)status|result|return|error`)
 
-// failure returns an error code for the function's result, or 0 if it has none.
-func (w wrapper) failure() int32 {
-	enum, found := w.table.Enum(w.Result.Spelling)
-	if !found || !statusName.MatchString(enum.Name) {
-		return 0
-	}
-	for _, value := range enum.Values {
-		if value.Value != 0 {
-			return int32(value.Value)
+// failures returns an error code for each type of result that has one.
+func (t *Table) failures() map[string]int32 {
+	codes := map[string]int32{}
+	for _, enum := range t.Enums {
+		if i := slices.IndexFunc(enum.Values, func(v EnumValue) bool { return v.Value != 0 }); i >= 0 && statusName.MatchString(enum.Name) {
+			codes[enum.Name] = int32(enum.Values[i].Value)
 		}
 	}
-	return 0
+	return codes
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"gpublame/internal/listfile"
 )
@@ -25,8 +26,17 @@ func LibraryNames() []string {
 
 // Tables returns the tables that are always used: the driver's, then that of
 // each major version of the runtime. The caller owns the result.
-func Tables() []Table {
-	return []Table{builtin("driver"), builtin("runtime12"), builtin("runtime13")}
+func Tables() []Table { return builtins("driver", "runtime12", "runtime13") }
+
+// builtins reads tables in parallel, since the program waits for them to start.
+func builtins(names ...string) []Table {
+	tables := make([]Table, len(names))
+	var group sync.WaitGroup
+	for i, name := range names {
+		group.Go(func() { tables[i] = builtin(name) })
+	}
+	group.Wait()
+	return tables
 }
 
 func builtin(name string) Table {
@@ -73,12 +83,10 @@ func Choose(tables []Table, choices []string) ([]Table, error) {
 	}
 	// In any order they give one library, which is built once.
 	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		if !slices.ContainsFunc(tables, func(t Table) bool { return t.Name == name }) {
-			files = append(files, builtin(name))
-		}
-	}
-	tables = Join(tables, files)
+	names = slices.DeleteFunc(slices.Compact(names), func(name string) bool {
+		return slices.ContainsFunc(tables, func(t Table) bool { return t.Name == name })
+	})
+	tables = Join(tables, append(files, builtins(names...)...))
 	if count := CountFunctions(tables); count >= math.MaxUint16 {
 		return nil, fmt.Errorf("the tables have %d functions, and at most %d can be wrapped at once", count, math.MaxUint16-1)
 	}
