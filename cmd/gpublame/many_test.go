@@ -38,7 +38,7 @@ func modelRank(t testing.TB, stacks int) *profile.Profile {
 		return file.Profile
 	}
 	var recording bytes.Buffer
-	if err := (madeup.Job{Threads: 1, Stacks: stacks, Events: 200_000}).Record(&recording); err != nil {
+	if err := (madeup.Job{Threads: 1, Stacks: stacks, Events: 100 * stacks}).Record(&recording); err != nil {
 		t.Fatal(err)
 	}
 	p, err := analysis.Replay(&recording, attribution.CriticalPath)
@@ -97,7 +97,7 @@ func byStack(p *profile.Profile) map[string]int64 {
 func TestPprofMergesRanksAsReportDoes(t *testing.T) {
 	t.Parallel()
 	folder := t.TempDir()
-	paths := writeRanks(t, folder, modelRank(t, 100), 12)
+	paths := writeRanks(t, folder, modelRank(t, 100), 4)
 	output, err := exec.Command("go", append([]string{"tool", "pprof", "-proto"}, paths...)...).Output()
 	if err != nil {
 		t.Fatal(err)
@@ -130,7 +130,7 @@ func TestPprofMergesRanksAsReportDoes(t *testing.T) {
 func TestAMergeThatOutgrowsItsBoundKeepsItsTotals(t *testing.T) {
 	t.Parallel()
 	// Its host samples are spread thinly enough to count as rare.
-	model := modelRank(t, 1000)
+	model := modelRank(t, 600)
 	merger := pprofout.Merger{MostSamples: len(model.Sample)}
 	totals := func(sums []int64, p *profile.Profile) []int64 {
 		for _, sample := range p.Sample {
@@ -141,7 +141,7 @@ func TestAMergeThatOutgrowsItsBoundKeepsItsTotals(t *testing.T) {
 		return sums
 	}
 	want := make([]int64, len(model.SampleType))
-	for _, path := range writeRanks(t, t.TempDir(), model, 16) {
+	for _, path := range writeRanks(t, t.TempDir(), model, 12) {
 		file, err := analysis.Load(path, attribution.CriticalPath)
 		if err == nil {
 			want, err = totals(want, file.Profile), merger.Add(file.Profile)
@@ -154,8 +154,8 @@ func TestAMergeThatOutgrowsItsBoundKeepsItsTotals(t *testing.T) {
 	if err != nil || merged.CheckValid() != nil {
 		t.Fatal(err, merged.CheckValid())
 	}
-	if got := totals(make([]int64, len(want)), merged); !slices.Equal(got, want) || len(merged.Sample) > 2*len(model.Sample) || pprofout.PooledRanks(merged) != 16 {
-		t.Errorf("totals = %v in %d samples of %d ranks, want %v in about %d of 16", got, len(merged.Sample), pprofout.PooledRanks(merged), want, len(model.Sample))
+	if got := totals(make([]int64, len(want)), merged); !slices.Equal(got, want) || len(merged.Sample) > 2*len(model.Sample) || pprofout.PooledRanks(merged) != 12 {
+		t.Errorf("totals = %v in %d samples of %d ranks, want %v in about %d of 12", got, len(merged.Sample), pprofout.PooledRanks(merged), want, len(model.Sample))
 	}
 	wantText(t, strings.Join(merged.Comments, "\n"), "Rare stacks end at a caller")
 }

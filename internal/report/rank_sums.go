@@ -16,6 +16,8 @@ import (
 // A rank keeps this many of each kind of cause, so that thousands of ranks fit in memory.
 const mostCauses = 48
 
+const longUnsampled = 8 * time.Millisecond
+
 // RankSums is what comparing ranks needs to know of one of them, in one profile.
 type RankSums struct {
 	rank       int
@@ -26,6 +28,8 @@ type RankSums struct {
 	// In the part that repeats:
 	waited, compute, idle time.Duration
 	waitsIn               string
+	unseen                time.Duration // more waiting, if the job waits in MPI
+	usesMPI               bool
 	causes                [evidenceKinds]map[causeKey]cause
 }
 
@@ -81,15 +85,16 @@ func (r *RankReader) Read(p *profile.Profile) []RankSums {
 
 // rankTally is a rank whose samples are being added up.
 type rankTally struct {
-	causes              [evidenceKinds]table[causeKey, cause]
-	launches            tally[thread] // by how many
-	main                thread
-	repeats             []int64 // how often each stack launched
-	gpus                map[string]bool
-	compute, idle, host time.Duration
-	inKernels           time.Duration
-	inCalls             tally[thread]
-	waitsIn             tally[string]
+	causes                         [evidenceKinds]table[causeKey, cause]
+	launches                       tally[thread] // by how many
+	main                           thread
+	repeats                        []int64 // how often each stack launched
+	gpus                           map[string]bool
+	compute, idle, host            time.Duration
+	inKernels, idleInCalls, unseen time.Duration
+	inCalls                        tally[thread]
+	unseenAs                       table[causeKey, cause]
+	waitsIn                        tally[string]
 }
 
 // rankSums needs the functions that launch to be known.
@@ -159,7 +164,17 @@ func (a *analysis) addToRank(r *rankTally, s *sample) {
 	}
 	if pattern == patternPeers {
 		r.inCalls.add(s.thread(), host)
+		if repeats {
+			r.idleInCalls += idle
+		}
 		r.waitsIn.add(s.stack[explained-1].Name, host)
+		return
+	}
+	// On a crowded host, MPI waits by yielding its core. It is then neither blocked nor
+	// running at a tick, so no sample falls in gaps far longer than their period.
+	if pattern == patternUnsampled && repeats && idle >= longUnsampled*time.Duration(max(s.gaps, 1)) {
+		r.unseen += idle
+		r.unseenAs.at(causeKey{function: s.site.Key()}).add(cause{time: idle, gaps: s.gaps, pattern: pattern, line: s.site})
 		return
 	}
 	key, found := a.causeOf(s, pattern, explained)
@@ -210,10 +225,19 @@ func (c *cause) add(more cause) {
 func (a *analysis) finishRank(number int, r *rankTally) RankSums {
 	gpus := time.Duration(max(len(r.gpus), 1))
 	start := time.Unix(0, a.profile.TimeNanos)
+	inCalls := max(r.inCalls.find(r.inCalls.largest()), r.idleInCalls/gpus)
 	sums := RankSums{
 		rank: number, start: start, end: start.Add(a.totals.Wall), span: a.gpus.busy + a.gpus.idle,
-		waited: r.inKernels/gpus + r.inCalls.find(r.inCalls.largest()), compute: r.compute / gpus, idle: r.idle / gpus, waitsIn: r.waitsIn.largest(),
+		waited: r.inKernels/gpus + inCalls, compute: r.compute / gpus, idle: r.idle / gpus, waitsIn: r.waitsIn.largest(),
 	}
+	if r.inKernels == 0 {
+		sums.unseen = max((r.idleInCalls+r.unseen)/gpus-inCalls, 0)
+	} else {
+		for i, found := range r.unseenAs.values {
+			r.causes[onGPU].at(r.unseenAs.keys[i]).add(*found)
+		}
+	}
+	sums.usesMPI = slices.ContainsFunc(a.profile.Mapping, func(m *profile.Mapping) bool { return strings.Contains(m.File, "/libmpi") })
 	if !a.totals.Timed {
 		sums.span = r.host + sums.compute + r.inKernels/gpus
 	}

@@ -63,6 +63,12 @@ type RankTimes struct {
 
 // compareRanks returns nil for fewer than two.
 func (a *analysis) compareRanks(files []RankSums) *Ranks {
+	if slices.ContainsFunc(files, func(file RankSums) bool { return file.usesMPI }) {
+		files = slices.Clone(files)
+		for i := range files {
+			files[i].waited += files[i].unseen
+		}
+	}
 	ranks, leftOut := contemporaries(meanByRank(files))
 	if len(ranks) < 2 {
 		return nil
@@ -71,7 +77,9 @@ func (a *analysis) compareRanks(files []RankSums) *Ranks {
 	var waitsIn tally[string]
 	for i, rank := range ranks {
 		r.Each = append(r.Each, RankTimes{rank.rank, rank.waited, rank.compute, rank.idle})
-		waitsIn.add(rank.waitsIn, rank.waited)
+		if rank.waitsIn != "" {
+			waitsIn.add(rank.waitsIn, rank.waited)
+		}
 		first := 0
 		if i > 0 {
 			first = ranks[i-1].rank + 1
@@ -91,6 +99,7 @@ func (a *analysis) compareRanks(files []RankSums) *Ranks {
 		r.Balance = Independence
 		return r
 	}
+	r.WaitsIn = cmp.Or(r.WaitsIn, "MPI")
 	lateness := typical.waited - latest.waited
 	isLate := lateness > 0 && lateness >= Fraction(r.Span, lateEnough, 100)
 	late := slices.IndexFunc(ranks, func(rank RankSums) bool { return rank.waited > latest.waited+lateness/2 })

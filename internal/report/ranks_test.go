@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"gpublame/attribution"
 	"gpublame/internal/madeup"
 	"gpublame/internal/python"
 	"gpublame/internal/screen"
@@ -75,7 +76,20 @@ func TestRanksAreCompared(t *testing.T) {
 		"long transfers":            {8, func(n int) *madeup.Run { return madeup.Rank(n, 1000, 3000+int64(10*n)) }, "balanced [] 0s:"},
 		"a late start":              {4, func(n int) *madeup.Run { return madeup.Rank(n, 1000, 900-int64(n/3*800)) }, "unexplained [] 0s:"},
 		"one early rank":            {4, lateAt(0, 1, 2), "unexplained [] 0s:"},
-		"no collective":             {4, func(n int) *madeup.Run { return madeup.Rank(n, 1000+int64(500*n), 0) }, "no_collective [] 0s:"},
+		"waiters that no sample caught": {4, func(n int) *madeup.Run {
+			r := madeup.Rank(n, 1000, 0)
+			switch n {
+			case 1:
+				stalling(r, "PMPI_Allreduce|lib/libmpi.so.40", madeup.Steps, 900)
+			case 2:
+				stalling(r, augment, madeup.Steps, 900)
+			default:
+				launch := r.Stack("train||/src/train.py|20", "cudaLaunchKernel")
+				r.Row(attribution.Key{Stack: launch, Leaf: attribution.Leaf{Kind: attribution.Unsampled}}, attribution.Values{GPUIdle: 900 * madeup.Ms, Gaps: madeup.Steps})
+			}
+			return r
+		}, "late_rank [2] 900ms: host_code data.py:40 augment 900ms 0s"},
+		"no collective": {4, func(n int) *madeup.Run { return madeup.Rank(n, 1000+int64(500*n), 0) }, "no_collective [] 0s:"},
 	} {
 		r := reportOnRanks(t, c.count, 0, c.rank).Ranks
 		got := fmt.Sprintf("%s %v %v:", r.Balance, r.Late, r.Cost.Round(time.Millisecond))
