@@ -5,6 +5,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"gpublame/internal/python"
 	"gpublame/internal/sites"
@@ -138,6 +139,10 @@ func (a *analysis) patternOf(idle *sample) (pattern string, explained int) {
 		scope := a.idle.traitsOf(frame.Function).scope
 		// A program may do all its work in a module that it imports.
 		if scope == "" || scope == patternImport && slices.ContainsFunc(stack[:i], a.launches.isCaller) {
+			continue
+		}
+		// PyTorch's own calls block when they wait; while they run, they are launching.
+		if scope == patternPeers && strings.HasPrefix(frame.Name, "c10d::") && idle.label(pprofout.LabelState) != "blocked" {
 			continue
 		}
 		if scope == patternLoaderWorkers && slices.ContainsFunc(stack[:i], func(f sites.Frame) bool { return path.Base(f.File) == "fetch.py" }) {

@@ -100,6 +100,15 @@ func TestRanksAreCompared(t *testing.T) {
 	}
 }
 
+func TestDataParallelWaitsForOtherRanksOnlyWhileItIsBlocked(t *testing.T) {
+	for state, want := range map[attribution.State]string{attribution.Blocked: patternPeers, attribution.Running: patternCode} {
+		r := madeup.Rank(0, 1000, 0)
+		stack := r.Stack("train||/src/train.py|22", "c10d::Reducer::finalize_backward|libtorch_cpu.so")
+		r.Row(attribution.Key{Stack: stack, State: state}, attribution.Values{GPUIdle: 900 * madeup.Ms, Gaps: madeup.Steps})
+		wantEqual(t, "pattern", analyze(t, r).IdleCauses[0].Pattern, want)
+	}
+}
+
 func TestRepeatsOfOneRankAreNotCompared(t *testing.T) {
 	if r := reportOnRanks(t, 3, 0, func(n int) *madeup.Run { return madeup.Rank(0, 1000, int64(500*n)) }).Ranks; r != nil {
 		t.Errorf("ranks = %+v, want none", r)
