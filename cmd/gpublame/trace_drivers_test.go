@@ -149,3 +149,17 @@ func TestADifferenceFailsTheRunOnRequest(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLogToCompareWithIsNeverReplaced(t *testing.T) {
+	t.Parallel()
+	const line = "1/1 0.000001 cuInit(Flags=0) = CUDA_SUCCESS <1.000 us>\n"
+	for _, against := range []string{"log", "log.old"} {
+		folder := t.TempDir()
+		harness.WriteFile(t, folder, "log", nil)
+		path := harness.WriteFile(t, folder, against, []byte(line))
+		run := traceOf(t, "-o", "log", "--against", against, "true").In(folder).Run()
+		if run.Status != 125 || !strings.Contains(run.Stderr, "the log to compare with") || string(harness.ReadFile(t, path)) != line {
+			t.Errorf("want a refusal, and %s as it was: %v", against, run)
+		}
+	}
+}

@@ -14,6 +14,13 @@ func SamePath(a, b string) bool {
 	return a == b || sameFile(a, b) || filepath.Base(a) == filepath.Base(b) && sameFile(folderOf(a), folderOf(b))
 }
 
+// Displaces reports whether an output would destroy an input by keeping the file that it replaces.
+func Displaces(output, input string) bool {
+	target, _ := resolve(output)
+	info, err := os.Stat(target)
+	return err == nil && info.Mode().IsRegular() && SamePath(target+oldSuffix, input)
+}
+
 func sameFile(a, b string) bool {
 	infoA, errA := os.Stat(a)
 	infoB, errB := os.Stat(b)

@@ -140,6 +140,9 @@ func (s *session) createOutputs() (err error) {
 				return fmt.Errorf("cannot write to %s: it is %s", s.Output, input[1])
 			}
 		}
+		if s.Against != "" && outfile.Displaces(s.Output, s.Against) {
+			return fmt.Errorf("cannot write to %s: the present file would replace %s, the log to compare with", s.Output, s.Against)
+		}
 		if s.file, err = outfile.Create(s.Output); err != nil {
 			return err
 		}
