@@ -72,7 +72,10 @@ type Move struct {
 // Runs compares two reports.
 func Runs(before, after *report.Report) (*Comparison, error) {
 	if !before.UsedCUDA || !after.UsedCUDA {
-		which := map[bool]string{true: "new", false: "old"}[before.UsedCUDA]
+		which := "old"
+		if before.UsedCUDA {
+			which = "new"
+		}
 		return nil, errors.New("no CUDA call was seen in the " + which + " run, so there is nothing to compare")
 	}
 	c := &Comparison{
@@ -162,10 +165,12 @@ func pair[Item any](before, after []Item, describe func(Item) (identity, Change)
 
 func caveats(before, after *report.Report) []string {
 	notes := []string{}
+	// Fixes remove and batch copies, so those do not measure the job.
+	was, is := before.Launches-before.HostCopies, after.Launches-after.HostCopies
 	// With no GPU times a graph is one launch, not one for each node.
-	if before.Timed == after.Timed && 10*min(before.Launches, after.Launches) < 8*max(before.Launches, after.Launches) {
-		notes = append(notes, fmt.Sprintf("The old run has %s and the new one %s; times compare only if both did the same job.",
-			screen.Count(before.Launches, "launch"), screen.Number(after.Launches)))
+	if before.Timed == after.Timed && 10*min(was, is) < 8*max(was, is) {
+		notes = append(notes, fmt.Sprintf("Apart from host copies, the old run has %s and the new one %s; times compare only if both did the same job.",
+			screen.Count(was, "launch"), screen.Number(is)))
 	}
 	if before.Simulated != after.Simulated {
 		notes = append(notes, "Only one of the runs was on the simulated driver.")

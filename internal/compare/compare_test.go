@@ -18,6 +18,7 @@ type build struct {
 	kernel, idle             int64
 	await, fetch, other      int64 // ms waited; with 0 the sync point is not there
 	awaitGain, awaitsPerStep int64
+	readBacks, moreKernels   int64
 }
 
 func (b build) report(t *testing.T) *report.Report {
@@ -28,6 +29,8 @@ func (b build) report(t *testing.T) *report.Report {
 	}
 	heavy := r.Launch(stack("launch", 1, "cudaLaunchKernel"), "heavy", 20, 1000+b.kernel)
 	light := r.Launch(stack("launch", 2, "cudaLaunchKernel"), "light", 20, 500)
+	r.Launch(stack("fetch", 20, "cudaMemcpy"), "copy DtoH", b.readBacks, 0)
+	r.Launch(stack("launch", 2, "cudaLaunchKernel"), "light", b.moreKernels, 0)
 	if b.await > 0 {
 		r.Wait(r.Sync(stack("await", 10, "cudaStreamSynchronize"), attribution.Explicit, 20*max(b.awaitsPerStep, 1), b.awaitGain), heavy, b.await)
 	}
@@ -116,6 +119,17 @@ Waits of another length, through no change of their own:
   GPU idle, in host code (io.cu parse): 1.20 s -> 900 ms
 Waits of another length, through no change of their own:
   app.cu:10 await (cudaStreamSynchronize): waits 500 ms -> 800 ms`,
+		},
+		"fewer read-backs, in the same job": {
+			build{readBacks: 40}, build{readBacks: 1},
+			"NO CHANGE", "No wait, idle cause or kernel changed by more than noise.",
+		},
+		"another job": {
+			build{readBacks: 40}, build{moreKernels: 40},
+			"NO CHANGE", `No wait, idle cause or kernel changed by more than noise.
+Notes:
+  Apart from host copies, the old run has 40 launches and the new one 80; times compare only if both
+    did the same job.`,
 		},
 		"a wait that now costs": {
 			build{await: 500}, build{await: 900, awaitGain: 300},

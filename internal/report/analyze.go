@@ -81,7 +81,7 @@ func Analyze(p *profile.Profile, options Options) (*Report, error) {
 	r := &Report{
 		Version: Version, Program: totals.Program, Wall: totals.Wall,
 		UsedCUDA: totals.UsedCUDA, Timed: totals.Timed, Light: totals.Light, Simulated: totals.Simulated,
-		Waited: a.waits.waited, Syncs: a.waits.syncs, Launches: a.launches.all,
+		Waited: a.waits.waited, Syncs: a.waits.syncs, Launches: a.launches.all, HostCopies: a.launches.hostCopies,
 		Devices: a.gpus.devices, TopLaunches: a.topLaunches(), TopHostCode: a.topHostCode(), OneOffCosts: namedShares(&a.idle.oneOff, mostShares),
 		WaitSites: a.waitSites(), IdleCauses: a.idleCauses(), GPUWork: namedShares(&a.launches.work, len(a.launches.work.keys)),
 	}
@@ -113,8 +113,11 @@ func rank(findings []Finding, t Breakdown) []Finding {
 		return f.Saves - min(Fraction(f.Saves, t.IdleSyncs, t.idle()), f.Shared)
 	}
 	slices.SortStableFunc(findings, func(a, b Finding) int {
-		if a.Passive != b.Passive {
-			return map[bool]int{true: 1, false: -1}[a.Passive]
+		switch {
+		case a.Passive && !b.Passive:
+			return 1
+		case b.Passive && !a.Passive:
+			return -1
 		}
 		return cmp.Or(cmp.Compare(worth(b), worth(a)), cmp.Compare(b.Time, a.Time))
 	})

@@ -12,7 +12,7 @@ const mostLaunchLines = 10
 
 // launchSums is what was launched, and from where.
 type launchSums struct {
-	all                int64
+	all, hostCopies    int64
 	callers            map[sites.Site]bool      // the functions on a stack that launches or syncs
 	noted              map[*sites.Function]bool // the same, but quicker to look up
 	threads, processes map[thread]bool
@@ -49,6 +49,7 @@ func (a *analysis) addLaunch(s *sample) {
 	}
 	l.all += s.launches
 	if direction := hostCopyDirection(s.Work); direction != "" {
+		l.hostCopies += s.launches
 		copies := l.copies.at(s.site)
 		copies.count, copies.bytes = copies.count+s.launches, copies.bytes+s.copied
 		copies.directions.add(direction, time.Duration(s.launches))

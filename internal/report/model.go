@@ -16,16 +16,17 @@ const Version = 1
 
 // Report is all that can be said of one run.
 type Report struct {
-	Version   int           `json:"version"`
-	Program   string        `json:"program"`
-	Wall      time.Duration `json:"wall_ns"`
-	UsedCUDA  bool          `json:"used_cuda"`
-	Timed     bool          `json:"gpu_timed"` // without GPU times there is no idle time, gain or verdict
-	Light     bool          `json:"light"`     // there are none by choice, and launches have no stacks
-	Simulated bool          `json:"simulated"`
-	Waited    time.Duration `json:"waited_ns"` // by all threads, in the whole run
-	Syncs     int64         `json:"syncs"`
-	Launches  int64         `json:"launches"`
+	Version    int           `json:"version"`
+	Program    string        `json:"program"`
+	Wall       time.Duration `json:"wall_ns"`
+	UsedCUDA   bool          `json:"used_cuda"`
+	Timed      bool          `json:"gpu_timed"` // without GPU times there is no idle time, gain or verdict
+	Light      bool          `json:"light"`     // there are none by choice, and launches have no stacks
+	Simulated  bool          `json:"simulated"`
+	Waited     time.Duration `json:"waited_ns"` // by all threads, in the whole run
+	Syncs      int64         `json:"syncs"`
+	Launches   int64         `json:"launches"`
+	HostCopies int64         `json:"-"` // the launches that copy to or from the host
 
 	Mishap  *Mishap   `json:"mishap,omitempty"`
 	Verdict Verdict   `json:"verdict"`
