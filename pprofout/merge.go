@@ -14,17 +14,6 @@ import (
 	"github.com/google/pprof/profile"
 )
 
-// SideBySide makes one profile of several, as a Merger does.
-func SideBySide(profiles []*profile.Profile) (*profile.Profile, error) {
-	var m Merger
-	for _, p := range profiles {
-		if err := m.Add(p); err != nil {
-			return nil, err
-		}
-	}
-	return m.Profile()
-}
-
 // Merger takes profiles as if each were more ranks of one job: that fits the nodes
 // of a cluster, and repeats of a run alike. The devices of the second get the suffix
 // "@2", and so on, as do ranks that it has met before. The wall time is the mean.
@@ -73,7 +62,11 @@ func (m *Merger) Add(p *profile.Profile) error {
 	}
 	run := m.labels.nextRun(m.runs, t, m.claimRanks(p))
 	m.runs++
-	m.totals.add(t, run.suffix)
+	for _, device := range t.Devices {
+		device.Label = run.own(device.Label)
+		m.totals.Devices = append(m.totals.Devices, device)
+	}
+	m.totals.add(t)
 	m.header.TimeNanos = min(m.header.TimeNanos, p.TimeNanos)
 	return m.addSamples(p, run, t.Wall)
 }
@@ -219,27 +212,6 @@ func (m *Merger) samples() *profile.Profile {
 		merged.Sample = append(merged.Sample, sample)
 	}
 	return merged
-}
-
-func (t *Totals) add(more Totals, suffix string) {
-	t.Wall, t.Cost = t.Wall+more.Wall, t.Cost+more.Cost
-	t.Kernels, t.UnmatchedWork = t.Kernels+more.Kernels, t.UnmatchedWork+more.UnmatchedWork
-	for _, device := range more.Devices {
-		device.Label += suffix
-		t.Devices = append(t.Devices, device)
-	}
-	for _, loss := range more.Losses {
-		if i := slices.IndexFunc(t.Losses, func(l Loss) bool { return l.What == loss.What }); i >= 0 {
-			t.Losses[i].Count += loss.Count
-		} else {
-			t.Losses = append(t.Losses, loss)
-		}
-	}
-	for _, notice := range more.Notices {
-		if !slices.Contains(t.Notices, notice) {
-			t.Notices = append(t.Notices, notice)
-		}
-	}
 }
 
 // WithSamples returns a profile with a copy of each sample that keep accepts, and may

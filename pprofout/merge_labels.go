@@ -30,7 +30,7 @@ type mergedLabels struct {
 // runLabels translates the labels of one run, some of which mean something only there.
 type runLabels struct {
 	*mergedLabels
-	suffix     string
+	index      int // among the runs
 	keepsRanks bool
 	isPart     bool              // of the same run as the others, so its ranks and devices are theirs
 	touched    map[string]bool   // devices
@@ -43,10 +43,7 @@ func (l *mergedLabels) nextRun(index int, t Totals, keepsRanks bool) *runLabels 
 	if l.ids == nil {
 		l.ids, l.sites = map[string]int32{}, map[string]string{}
 	}
-	run := &runLabels{mergedLabels: l, keepsRanks: keepsRanks || index == 0, touched: map[string]bool{}, common: map[string]string{}, known: map[string][2]int32{}}
-	if index > 0 {
-		run.suffix = "@" + strconv.Itoa(index+1)
-	}
+	run := &runLabels{mergedLabels: l, index: index, keepsRanks: keepsRanks || index == 0, touched: map[string]bool{}, common: map[string]string{}, known: map[string][2]int32{}}
 	var busiest time.Duration
 	for _, device := range t.Devices {
 		busiest = max(busiest, device.Busy)
@@ -55,6 +52,15 @@ func (l *mergedLabels) nextRun(index int, t Totals, keepsRanks bool) *runLabels 
 		run.touched[device.Label] = device.Busy <= busiest/Touched
 	}
 	return run
+}
+
+// own returns a value that no other run has. The first run's stay as they are,
+// but for those that an earlier merge gave a suffix.
+func (r *runLabels) own(value string) string {
+	if r.index == 0 && !strings.Contains(value, "@") {
+		return value
+	}
+	return value + "@" + strconv.Itoa(r.index+1)
 }
 
 // findSites matches this run's sites with those of the others by their stacks, and
@@ -79,7 +85,7 @@ func (r *runLabels) findSites(p *profile.Profile, walk *stackWalk) {
 		for _, location := range parts.Host {
 			stack = binary.BigEndian.AppendUint32(stack, uint32(walk.locationID(location)))
 		}
-		r.common[site] = cmp.Or(r.sites[string(stack)], site+r.suffix)
+		r.common[site] = cmp.Or(r.sites[string(stack)], r.own(site))
 		r.sites[string(stack)] = r.common[site]
 		group := strings.Join(sample.Label[LabelTogether], "")
 		if before := last[group]; group != "" && cmp.Or(len(site)-len(before), strings.Compare(site, before)) > 0 {
@@ -136,11 +142,11 @@ func (r *runLabels) ownLabels(from map[string][]string) map[string][]string {
 	maps.Copy(labels, from)
 	for _, key := range []string{LabelGPU, LabelSite, LabelTogether} {
 		if values := labels[key]; len(values) > 0 {
-			labels[key] = []string{values[0] + r.suffix}
+			labels[key] = []string{r.own(values[0])}
 		}
 	}
-	if !r.keepsRanks {
-		labels[LabelRank] = []string{cmp.Or(strings.Join(labels[LabelRank], ""), firstRank) + r.suffix}
+	if rank := strings.Join(labels[LabelRank], ""); !r.keepsRanks || strings.Contains(rank, "@") {
+		labels[LabelRank] = []string{r.own(cmp.Or(rank, firstRank))}
 	}
 	return labels
 }
@@ -156,7 +162,7 @@ func (r *runLabels) pooledLabels(from map[string][]string) map[string][]string {
 		value := strings.Join(labels[key], "")
 		delete(labels, key)
 		if key == LabelGPU && r.touched[value] {
-			labels[key] = []string{value + r.suffix}
+			labels[key] = []string{r.own(value)}
 		} else if common := r.common[value]; common != "" && (key == LabelSite || key == LabelTogether) {
 			labels[key] = []string{common}
 		}

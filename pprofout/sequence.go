@@ -103,6 +103,6 @@ func (t *Totals) follow(part Totals) {
 		d.Busy, d.Idle, d.Unknown = d.Busy+more.Busy, d.Idle+more.Idle, d.Unknown+more.Unknown
 		d.RepeatingBusy, d.RepeatingIdle = d.RepeatingBusy+more.RepeatingBusy, d.RepeatingIdle+more.RepeatingIdle
 	}
-	t.UsedCUDA, t.Timed, t.Light, part.Devices = t.UsedCUDA || part.UsedCUDA, t.Timed || part.Timed, t.Light || part.Light, nil
-	t.add(part, "")
+	t.UsedCUDA, t.Timed, t.Light = t.UsedCUDA || part.UsedCUDA, t.Timed || part.Timed, t.Light || part.Light
+	t.add(part)
 }

@@ -85,3 +85,21 @@ func deviceTimes(blame *attribution.Blame, catalog *Catalog, run Run) []DeviceTi
 
 // between is never negative: a child's work may outlast the program.
 func between(start, end int64) time.Duration { return time.Duration(max(end-start, 0)) }
+
+// add leaves the devices and the mode to its caller.
+func (t *Totals) add(more Totals) {
+	t.Wall, t.Cost = t.Wall+more.Wall, t.Cost+more.Cost
+	t.Kernels, t.UnmatchedWork = t.Kernels+more.Kernels, t.UnmatchedWork+more.UnmatchedWork
+	for _, loss := range more.Losses {
+		if i := slices.IndexFunc(t.Losses, func(l Loss) bool { return l.What == loss.What }); i >= 0 {
+			t.Losses[i].Count += loss.Count
+		} else {
+			t.Losses = append(t.Losses, loss)
+		}
+	}
+	for _, notice := range more.Notices {
+		if !slices.Contains(t.Notices, notice) {
+			t.Notices = append(t.Notices, notice)
+		}
+	}
+}

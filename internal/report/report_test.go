@@ -172,7 +172,7 @@ func TestSeveralRunsGiveTheirMean(t *testing.T) {
 		r.Idle(r.Stack(at(12)), 10, idle)
 		return r.Profile()
 	}
-	merged, err := pprofout.SideBySide([]*profile.Profile{run(900, 10, 300, 400), run(100, 800, 500, 800)})
+	merged, err := merge(run(900, 10, 300, 400), run(100, 800, 500, 800))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -186,10 +186,49 @@ func TestSeveralRunsGiveTheirMean(t *testing.T) {
 	wantEqual(t, "launches", fmt.Sprint(len(got.Findings[0].LaunchedAt), got.Findings[0].LaunchedAt[0].Time), "1 1s")
 	wantEqual(t, "next", got.Next[0].Command, "gpublame view a b")
 
-	_, err = pprofout.SideBySide([]*profile.Profile{madeup.Training(1).Profile(), madeup.Training(0).Profile()})
+	_, err = merge(madeup.Training(1).Profile(), madeup.Training(0).Profile())
 	if err == nil || !strings.Contains(err.Error(), "GPU times missing") {
 		t.Errorf("merging runs with and without GPU times: error = %v, want one that says so", err)
 	}
+}
+
+func merge(profiles ...*profile.Profile) (*profile.Profile, error) {
+	var m pprofout.Merger
+	for _, p := range profiles {
+		if err := m.Add(p); err != nil {
+			return nil, err
+		}
+	}
+	return m.Profile()
+}
+
+// A saved merge, and the sum of a rank's periods, have labels with suffixes already.
+func TestAMergeOfAMergeKeepsItsRunsApart(t *testing.T) {
+	pair := func(line int) *profile.Profile {
+		r, heavy := busy()
+		first := r.Sync(r.Stack(at(line), syncCall), attribution.Explicit, 10, 0)
+		second := r.Sync(r.Stack(at(line+1), syncCall), attribution.Explicit, 10, 300)
+		r.Wait(first, heavy, 400)
+		r.Wait(second, heavy, 100)
+		r.Idle(r.Stack(at(12)), 10, 400)
+		r.Blame.Together = [][]attribution.StackID{{first.Stack, second.Stack}}
+		return r.Profile()
+	}
+	findings := func(p *profile.Profile, err error) string {
+		var r *Report
+		if err == nil {
+			r, err = Analyze(p, Options{})
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		return outline(r.Findings)
+	}
+	two, err := merge(pair(20), pair(30))
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantEqual(t, "findings", findings(merge(two, pair(40))), findings(merge(pair(20), pair(30), pair(40))))
 }
 
 func TestTruncatedStacksAreWeighed(t *testing.T) {
