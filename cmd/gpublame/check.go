@@ -31,7 +31,8 @@ func checkCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check [flags] [FILE]",
 		Short: "Fail a CI job on a new or grown wait",
-		Long: `Check a profile (` + defaultProfile + ` by default) or a recording.
+		Long: `Check a profile, a recording, or a folder with the files of one job. By default it is
+what record last wrote here: ` + defaultProfile + `, or the files of its ranks or periods.
 
 The exit status is 0 if every check passed, 1 if one failed, and 2 if one could
 not be made: for an error, or because the run lacks the data.`,
@@ -40,13 +41,16 @@ not be made: for an error, or because the run lacks the data.`,
   gpublame check --base main.pb.gz --max-gain 5% branch.pb.gz`,
 		RunE: func(_ *cobra.Command, arguments []string) error {
 			if len(arguments) > 1 {
-				return fmt.Errorf("%d files were named; check one run at a time", len(arguments))
+				return fmt.Errorf("%d files were named; check one run at a time, or name the folder of a job's ranks", len(arguments))
 			}
-			input := append(arguments, defaultProfile)[0]
+			inputs, err := inputsOf(arguments)
+			if err != nil {
+				return err
+			}
 			if f.write != "" {
-				return f.writeAllowList(input)
+				return f.writeAllowList(inputs)
 			}
-			return f.run(input)
+			return f.run(inputs)
 		},
 	}
 	flags := command.Flags()
@@ -72,18 +76,18 @@ not be made: for an error, or because the run lacks the data.`,
 	return command
 }
 
-func (f *checkFlags) report(path string) (*report.Report, error) {
-	run, err := analyze(attribution.CriticalPath, f.mine, path)
+func (f *checkFlags) report(paths []string) (*report.Report, error) {
+	run, err := analyze(attribution.CriticalPath, f.mine, paths...)
 	return run.report, err
 }
 
-func (f *checkFlags) writeAllowList(input string) error {
-	if err := spareInputs(f.write, input); err != nil {
+func (f *checkFlags) writeAllowList(inputs []string) error {
+	if err := spareInputs(f.write, inputs...); err != nil {
 		return err
 	}
 	var written int
 	err := writeTo(f.write, func(out io.Writer) error {
-		r, err := f.report(input)
+		r, err := f.report(inputs)
 		if err == nil {
 			written, err = gate.WriteAllowList(out, r)
 		}
@@ -95,7 +99,7 @@ func (f *checkFlags) writeAllowList(input string) error {
 	return err
 }
 
-func (f *checkFlags) loadRules() (err error) {
+func (f *checkFlags) loadRules() error {
 	checksSyncs := f.allow != "" || f.base != ""
 	switch growth := &f.rules.Growth; {
 	case growth.IsSet() && (!growth.IsPercent() || !checksSyncs):
@@ -113,17 +117,21 @@ func (f *checkFlags) loadRules() (err error) {
 			return err
 		}
 	}
-	if f.base != "" {
-		f.rules.Baseline, err = f.report(f.base)
+	if f.base == "" {
+		return nil
+	}
+	baseFiles, err := inputsOf([]string{f.base})
+	if err == nil {
+		f.rules.Baseline, err = f.report(baseFiles)
 	}
 	return err
 }
 
-func (f *checkFlags) run(input string) error {
+func (f *checkFlags) run(inputs []string) error {
 	if err := f.loadRules(); err != nil {
 		return err
 	}
-	r, err := f.report(input)
+	r, err := f.report(inputs)
 	if err != nil {
 		return err
 	}

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"gpublame/internal/harness"
+	"gpublame/internal/madeup"
 )
 
 // recordScene leaves the profile of a scene in a folder.
@@ -60,5 +63,31 @@ func TestCheckExitsWithTheOutcome(t *testing.T) {
 	}
 	if _, err := os.Stat(filepath.Join(folder, "none.txt")); err == nil {
 		t.Error("a run without CUDA gave an allow-list")
+	}
+}
+
+func TestCheckReadsTheRanksThatWereWrittenLast(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	// A job of two ranks, after a run alone, after a job of three.
+	for name, file := range map[string]struct {
+		rank   int
+		idleMs int64
+		age    time.Duration
+	}{
+		"gpublame.r0.pb.gz": {0, 700, 0}, "gpublame.r1.pb.gz": {1, 700, 0},
+		"gpublame.pb.gz": {0, 10, time.Hour}, "gpublame.r2.pb.gz": {2, 700, 2 * time.Hour},
+	} {
+		run := madeup.Rank(file.rank, 1000, 100)
+		run.Idle(run.Stack("decode"), madeup.Steps, file.idleMs)
+		path, written := filepath.Join(folder, name), time.Now().Add(-file.age)
+		if err := errors.Join(writeTo(path, run.Profile().Write), os.Chtimes(path, written, written)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for arguments, want := range map[string]int{"--max-idle 500ms": 1, "--max-idle 500ms gpublame.pb.gz": 0, "--base . --max-idle 1s .": 0} {
+		if run := harness.Gpublame(t, append([]string{"check"}, strings.Fields(arguments)...)...).In(folder).Run(); run.Status != want {
+			t.Errorf("check %s: got %v, want status %d", arguments, run, want)
+		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 var (
@@ -21,7 +22,7 @@ func inputsOf(arguments []string) ([]string, error) {
 	if len(arguments) == 0 {
 		latest := []string{defaultProfile}
 		for _, name := range []*regexp.Regexp{defaultProfileOfARank, defaultPeriod} {
-			if files, _ := filesIn(".", name.MatchString); len(files) > 0 && !isNewer(latest[len(latest)-1], files[len(files)-1]) {
+			if files, _ := filesIn(".", name.MatchString); len(files) > 0 && !lastWritten(latest).After(lastWritten(files)) {
 				latest = files
 			}
 		}
@@ -63,8 +64,11 @@ func filesIn(folder string, wanted func(name string) bool) (paths []string, err 
 	return paths, err
 }
 
-func isNewer(path, than string) bool {
-	first, err := os.Stat(path)
-	second, otherErr := os.Stat(than)
-	return err == nil && (otherErr != nil || first.ModTime().After(second.ModTime()))
+func lastWritten(paths []string) (last time.Time) {
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && info.ModTime().After(last) {
+			last = info.ModTime()
+		}
+	}
+	return last
 }
