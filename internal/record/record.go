@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/google/pprof/profile"
-	"golang.org/x/sync/errgroup"
 
 	"gpublame/attribution"
 	"gpublame/internal/analysis"
@@ -119,49 +118,18 @@ func Run(options Options) (*Result, error) {
 	emit(&recording.Chunk{Run: new(run)})
 	parts.Begin(blame, run.Start)
 
-	var outcome target.Outcome
-	var end int64
-	var hung bool
-	var strays []string
-	var obstacles []target.Obstacle
-	var waiting, watching errgroup.Group
-	exited, stop := make(chan struct{}), make(chan struct{})
-	waiting.Go(func() (err error) {
-		defer close(exited)
-		outcome, err = process.Wait()
-		return err
-	})
-	watching.Go(func() error {
-		defer close(stop)
-		hung, end = awaitHang(process.EndRequests(), collector.OldestCall, exited), collect.Now()
-		return nil
-	})
-	watching.Go(func() error {
-		strays, obstacles = target.Strays(library, stop)
-		return nil
-	})
-	collector.Run(stop, emit, &run)
-	_ = watching.Wait()
-	run.End = max(run.End, end)
-	if hung {
-		run.Notices = append(run.Notices, run.Program+" was told to end, but stayed in a CUDA call, so the recording ends there.")
-	} else {
-		run.Notices = append(run.Notices, outcome.Notices(run.Program, "recorded")...)
-	}
-	run.Notices = append(run.Notices, program.ConfinementNotices(obstacles, library, run.UsedCUDA)...)
-	if len(strays) > 0 {
-		run.Losses = append(run.Losses, pprofout.Loss{Count: int64(len(strays)), What: "programs loaded the CUDA driver, but could not be recorded: " + target.ListOf(strays) +
-			". That happens without LD_PRELOAD, as under env -i, or in another network namespace. Put gpublame record inside that command."})
-	}
+	end := watchForEnd(process, library, collector.OldestCall)
+	collector.Run(end.stop, emit, &run)
+	end.describe(&run, program, library)
 	emit(&recording.Chunk{Run: &run})
 
 	result := &Result{Profile: blame.Profile()}
 	result.Path, err = files.commitProfile(result.Profile)
 	err = errors.Join(err, files.commitRecording(), parts.Finish(&result.Periods))
-	if path := cmp.Or(result.Path, result.Periods.Last); hung && path != "" {
+	if path := cmp.Or(result.Path, result.Periods.Last); end.hung && path != "" {
 		fmt.Fprintf(os.Stderr, "gpublame: %s is stuck in a CUDA call. The profile is in %s, and it is safe to kill the job.\n", run.Program, path)
 	}
-	err = errors.Join(err, waiting.Wait())
-	result.Outcome = outcome
+	err = errors.Join(err, end.waiting.Wait())
+	result.Outcome = end.outcome
 	return result, err
 }

@@ -53,11 +53,9 @@ func (j *job) follow() {
 	}
 	// A program may tidy up before it stops, or may never stop.
 	const patience = 5 * time.Second
-	foreground, terminal := 0, -1
-	if fd, err := unix.Open("/dev/tty", unix.O_RDWR|unix.O_CLOEXEC|unix.O_NONBLOCK, 0); err == nil {
-		defer func() { _ = unix.Close(fd) }()
-		terminal = fd
-		foreground, _ = unix.IoctlGetInt(fd, unix.TIOCGPGRP)
+	terminal, foreground, err := openTerminal(unix.O_RDWR)
+	if err == nil {
+		defer func() { _ = unix.Close(terminal) }()
 	}
 	wantsTerminal := (j.stoppedBy == unix.SIGTTIN || j.stoppedBy == unix.SIGTTOU) && j.standsForGroup()
 	switch {
@@ -83,4 +81,12 @@ func (j *job) stop() {
 		j.stoppedBy, j.askedAt = 0, time.Time{}
 		return true
 	})
+}
+
+// openTerminal returns the controlling terminal, which the caller closes, and its foreground group.
+func openTerminal(access int) (terminal, foreground int, err error) {
+	if terminal, err = unix.Open("/dev/tty", access|unix.O_CLOEXEC|unix.O_NONBLOCK, 0); err == nil {
+		foreground, _ = unix.IoctlGetInt(terminal, unix.TIOCGPGRP)
+	}
+	return terminal, foreground, err
 }

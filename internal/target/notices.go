@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"gpublame/internal/cbuild"
 )
@@ -16,26 +17,27 @@ func (o Outcome) Notices(program, observed string) []string {
 	if name := o.Signal(); name != "" {
 		notices = append(notices, fmt.Sprintf("%s was killed by %s.", program, name))
 	}
-	if survivors := Survivors(); len(survivors) > 0 {
-		notices = append(notices, "Still running, and no longer "+observed+": "+ListOf(survivors)+".")
+	if names := survivors(); len(names) > 0 {
+		notices = append(notices, "Still running, and no longer "+observed+": "+ListOf(names)+".")
 	}
 	return notices
 }
 
 // ConfinementNotices names each program that could not be preloaded, once.
-func (p Program) ConfinementNotices(seen []Obstacle, library string, usedCUDA bool) []string {
-	if own, found := p.Obstacle(); found {
+func (p Program) ConfinementNotices(unseen Unseen, library string, usedCUDA bool) []string {
+	met := unseen.obstacles
+	if own, found := p.obstacle(); found {
 		// While it ran it had the name of its file, not of a link, or only the start of that.
 		file, _ := filepath.EvalSymlinks(p.Path)
-		seen = append([]Obstacle{own}, slices.DeleteFunc(seen, func(o Obstacle) bool {
-			return strings.HasPrefix(own.Name, o.Name) || o.Name == filepath.Base(file)
+		met = append([]obstacle{own}, slices.DeleteFunc(met, func(o obstacle) bool {
+			return strings.HasPrefix(own.name, o.name) || o.name == filepath.Base(file)
 		})...)
 	}
 	var barred, notices []string
-	for i, obstacle := range seen {
-		isNew := !slices.ContainsFunc(seen[:i], func(earlier Obstacle) bool { return earlier.Name == obstacle.Name })
-		if isNew && (!usedCUDA || obstacle.MayHideCUDA()) {
-			barred = append(barred, obstacle.Name+" "+string(obstacle.Cause))
+	for i, o := range met {
+		isNew := !slices.ContainsFunc(met[:i], func(earlier obstacle) bool { return earlier.name == o.name })
+		if isNew && (!usedCUDA || o.mayHideCUDA()) {
+			barred = append(barred, o.name+" "+string(o.cause))
 		}
 	}
 	if len(barred) > 0 {
@@ -51,7 +53,24 @@ func (p Program) ConfinementNotices(seen []Obstacle, library string, usedCUDA bo
 func ListOf(names []string) string {
 	const most = 8
 	if len(names) > most {
-		names = append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
+		names = append(names[:most:most], fmt.Sprintf("and %d more", len(names)-most))
 	}
 	return strings.Join(names, ", ")
+}
+
+// survivors names the children that the program has left running. Those that end
+// because it has, such as the helpers of Python's multiprocessing, get a moment to.
+func survivors() []string {
+	const grace, pause = 150 * time.Millisecond, 5 * time.Millisecond
+	for deadline := time.Now().Add(grace); ; time.Sleep(pause) {
+		var names []string
+		for _, pid := range childrenOf("self") {
+			if name := nameOf(pid); name != "" {
+				names = append(names, fmt.Sprintf("%s (pid %s)", name, pid))
+			}
+		}
+		if len(names) == 0 || time.Now().After(deadline) {
+			return names
+		}
+	}
 }

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -26,18 +24,18 @@ const (
 	otherUser  Cause = "runs as another user"
 )
 
-// Obstacle is a program that the library cannot get into.
-type Obstacle struct {
-	Name  string
-	Cause Cause
+// obstacle is a program that the library cannot get into.
+type obstacle struct {
+	name  string
+	cause Cause
 }
 
-// MayHideCUDA is false for a kind of program that launchers and shell tools often
+// mayHideCUDA is false for a kind of program that launchers and shell tools often
 // are, and that can hardly load the driver.
-func (o Obstacle) MayHideCUDA() bool { return o.Cause != static && o.Cause != foreign }
+func (o obstacle) mayHideCUDA() bool { return o.cause != static && o.cause != foreign }
 
-// Obstacle returns that of the program, or of a script's interpreter, if there is one.
-func (p Program) Obstacle() (Obstacle, bool) {
+// obstacle returns that of the program, or of a script's interpreter, if there is one.
+func (p Program) obstacle() (obstacle, bool) {
 	const mostInterpreters = 4 // as in the kernel
 	path := p.Path
 	for range mostInterpreters {
@@ -46,7 +44,7 @@ func (p Program) Obstacle() (Obstacle, bool) {
 		}
 	}
 	cause := causeInFile(path)
-	return Obstacle{filepath.Base(path), cause}, cause != ""
+	return obstacle{filepath.Base(path), cause}, cause != ""
 }
 
 func startOf(path string) []byte {
@@ -114,91 +112,4 @@ func privilegeOf(path string) Cause {
 		return privileged
 	}
 	return ""
-}
-
-// procStatus is /proc/PID/status, which anybody may read.
-type procStatus map[string][]string
-
-func readStatus(pid string) procStatus {
-	text, _ := os.ReadFile("/proc/" + pid + "/status")
-	return parseStatus(string(text))
-}
-
-func parseStatus(text string) procStatus {
-	status := procStatus{}
-	for line := range strings.Lines(text) {
-		key, values, _ := strings.Cut(line, ":")
-		status[key] = strings.Fields(values)
-	}
-	return status
-}
-
-// causeBeside compares a process's rights with our own.
-func (s procStatus) causeBeside(own procStatus) Cause {
-	const real, effective = 0, 1
-	user, group := s["Uid"], s["Gid"]
-	switch {
-	case len(user) <= effective || len(group) <= effective || len(own["Uid"]) <= effective:
-		return ""
-	case user[real] != user[effective] || group[real] != group[effective]:
-		return privileged
-	case user[effective] != own["Uid"][effective]:
-		return otherUser
-	}
-	return ""
-}
-
-// obstacleSearch finds the obstacles among running processes.
-type obstacleSearch struct {
-	library []byte
-	own     procStatus
-	ownFile string
-	byFile  map[string]Cause
-}
-
-func newObstacleSearch(library []byte) *obstacleSearch {
-	ownFile, _ := os.Executable()
-	return &obstacleSearch{library, readStatus(strconv.Itoa(os.Getpid())), ownFile, map[string]Cause{}}
-}
-
-func (s *obstacleSearch) find(pid string) (Obstacle, bool) {
-	link := "/proc/" + pid + "/exe"
-	path, err := os.Readlink(link)
-	// Our own children are copies of us until they call exec, and one is the witness.
-	if path == s.ownFile || errors.Is(err, os.ErrNotExist) {
-		return Obstacle{}, false
-	}
-	if err == nil {
-		cause, known := s.byFile[path]
-		if !known {
-			if cause = causeInFile(link); nameOf(pid) == filepath.Base(path) {
-				s.byFile[path] = cause
-			} else {
-				return Obstacle{}, false
-			}
-		}
-		if cause != "" {
-			return Obstacle{filepath.Base(path), cause}, !isWitness(pid)
-		}
-		// Only root can see into another user's process.
-		if os.Geteuid() != 0 {
-			return Obstacle{}, false
-		}
-	}
-	status := readStatus(pid)
-	cause := status.causeBeside(s.own)
-	if cause == "" && err != nil && len(status["CapPrm"]) == 1 && strings.Trim(status["CapPrm"][0], "0") != "" && os.Geteuid() != 0 {
-		cause = capable
-	}
-	if cause == "" {
-		return Obstacle{}, false
-	}
-	// A server may change its user long after it loaded the library.
-	mappings, unread := os.ReadFile("/proc/" + pid + "/maps")
-	return Obstacle{strings.Join(status["Name"], " "), cause}, unread != nil || len(mappings) > 0 && !bytes.Contains(mappings, s.library)
-}
-
-func isWitness(pid string) bool {
-	command, _ := os.ReadFile("/proc/" + pid + "/cmdline")
-	return string(command) == "cat\x00"
 }

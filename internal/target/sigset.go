@@ -71,3 +71,10 @@ func suffer(number syscall.Signal, isDue func() bool) {
 	}
 	swapMask(unix.SIG_UNBLOCK, setOf(number))
 }
+
+func signalsOf(set signalSet) (numbers []os.Signal) {
+	for number := range set.all {
+		numbers = append(numbers, number)
+	}
+	return numbers
+}

@@ -39,12 +39,14 @@ type arrival struct {
 // NeedsStandIn is false in a gpublame that has one, and in a terminal's foreground,
 // where a person has started it and job control matters more.
 func NeedsStandIn() bool {
-	terminal, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
-	if standIn != nil || err != nil {
-		return standIn == nil
+	if standIn != nil {
+		return false
 	}
-	defer func() { _ = unix.Close(terminal) }()
-	foreground, _ := unix.IoctlGetInt(terminal, unix.TIOCGPGRP)
+	terminal, foreground, err := openTerminal(unix.O_RDONLY)
+	if err != nil {
+		return true
+	}
+	_ = unix.Close(terminal)
 	return foreground != unix.Getpgrp()
 }
 
@@ -151,13 +153,6 @@ func Notify(to chan<- os.Signal, numbers ...os.Signal) {
 		to = standIn.direct
 	}
 	signal.Notify(to, numbers...)
-}
-
-func signalsOf(set signalSet) (numbers []os.Signal) {
-	for number := range set.all {
-		numbers = append(numbers, number)
-	}
-	return numbers
 }
 
 // Pid is the process id of the gpublame that the user started.

@@ -3,8 +3,8 @@ package target
 import (
 	"os"
 	"os/exec"
-	"regexp"
 	"strconv"
+	"strings"
 	"syscall"
 )
 
@@ -44,19 +44,12 @@ func startWitness() *witness {
 	return &witness{process, writer}
 }
 
-var sharedPending = regexp.MustCompile(`(?m)^ShdPnd:\s*([0-9a-f]+)$`)
-
 // pending returns the signals that it has been sent.
 func (w *witness) pending() signalSet {
 	if w == nil {
 		return 0
 	}
-	status, _ := os.ReadFile("/proc/" + strconv.Itoa(w.process.Pid) + "/status")
-	match := sharedPending.FindSubmatch(status)
-	if match == nil {
-		return 0
-	}
-	bits, _ := strconv.ParseUint(string(match[1]), 16, 64)
+	bits, _ := strconv.ParseUint(strings.Join(readStatus(strconv.Itoa(w.process.Pid))["ShdPnd"], ""), 16, 64)
 	return signalSet(bits)
 }
 
@@ -66,4 +59,9 @@ func (w *witness) stop() {
 		_, _ = w.process.Wait()
 		_ = w.input.Close()
 	}
+}
+
+func isWitness(pid string) bool {
+	command, _ := os.ReadFile("/proc/" + pid + "/cmdline")
+	return string(command) == "cat\x00"
 }

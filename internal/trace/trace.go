@@ -80,8 +80,7 @@ func Run(options Options) (target.Outcome, error) {
 	s.openLog()
 
 	var outcome target.Outcome
-	var strays []string
-	var obstacles []target.Obstacle
+	var unseen target.Unseen
 	var group errgroup.Group
 	ended := make(chan struct{})
 	group.Go(func() (err error) {
@@ -92,12 +91,12 @@ func Run(options Options) (target.Outcome, error) {
 		return err
 	})
 	group.Go(func() error {
-		strays, obstacles = target.Strays(s.library, ended)
+		unseen = target.FindUnseen(s.library, ended)
 		return nil
 	})
 	s.readUntil(ended)
 	err = errors.Join(group.Wait(), s.finishOutputs())
-	s.conclude(outcome, strays, obstacles)
+	s.conclude(outcome, unseen)
 	if s.comparison != nil && !s.compare() && s.FailOnDifference && outcome.Succeeded() {
 		outcome = target.Exited(1)
 	}
@@ -226,11 +225,11 @@ func (s *session) finishOutputs() (err error) {
 }
 
 // conclude writes to stderr what the lines cannot say.
-func (s *session) conclude(outcome target.Outcome, strays []string, obstacles []target.Obstacle) {
+func (s *session) conclude(outcome target.Outcome, unseen target.Unseen) {
 	name := filepath.Base(s.Command[0])
-	notices := slices.Concat(s.notices(), outcome.Notices(name, "traced"), s.program.ConfinementNotices(obstacles, s.library, s.sawProcess))
-	if len(strays) > 0 {
-		notices = append(notices, "Not traced, for want of LD_PRELOAD or of gpublame's network namespace: "+target.ListOf(strays)+".")
+	notices := slices.Concat(s.notices(), outcome.Notices(name, "traced"), s.program.ConfinementNotices(unseen, s.library, s.sawProcess))
+	if len(unseen.Strays) > 0 {
+		notices = append(notices, "Not traced, for want of LD_PRELOAD or of gpublame's network namespace: "+target.ListOf(unseen.Strays)+".")
 	}
 	switch shown := slices.ContainsFunc(s.functions, func(f function) bool { return f.tally.Calls > 0 }); {
 	case shown || len(notices) > 0:

@@ -1,0 +1,88 @@
+package record
+
+import (
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"gpublame/internal/collect"
+	"gpublame/internal/target"
+	"gpublame/pprofout"
+)
+
+// ending is how a recording ends: with its program, or before a program that hangs.
+type ending struct {
+	stop chan struct{} // closed when it does
+
+	at       int64
+	hung     bool
+	unseen   target.Unseen
+	watching errgroup.Group // sets those three
+
+	outcome target.Outcome
+	waiting errgroup.Group // sets that, which for a hung program may take for ever
+}
+
+func watchForEnd(process *target.Process, library string, oldestCall func() int64) *ending {
+	e, exited := &ending{stop: make(chan struct{})}, make(chan struct{})
+	e.waiting.Go(func() (err error) {
+		defer close(exited)
+		e.outcome, err = process.Wait()
+		return err
+	})
+	e.watching.Go(func() error {
+		defer close(e.stop)
+		e.hung, e.at = awaitHang(process.EndRequests(), oldestCall, exited), collect.Now()
+		return nil
+	})
+	e.watching.Go(func() error {
+		e.unseen = target.FindUnseen(library, e.stop)
+		return nil
+	})
+	return e
+}
+
+// describe waits for the end, and adds it to what the collector has found.
+func (e *ending) describe(run *pprofout.Run, program target.Program, library string) {
+	_ = e.watching.Wait()
+	run.End = max(run.End, e.at)
+	if e.hung {
+		run.Notices = append(run.Notices, run.Program+" was told to end, but stayed in a CUDA call, so the recording ends there.")
+	} else {
+		run.Notices = append(run.Notices, e.outcome.Notices(run.Program, "recorded")...)
+	}
+	run.Notices = append(run.Notices, program.ConfinementNotices(e.unseen, library, run.UsedCUDA)...)
+	if strays := e.unseen.Strays; len(strays) > 0 {
+		run.Losses = append(run.Losses, pprofout.Loss{Count: int64(len(strays)), What: "programs loaded the CUDA driver, but could not be recorded: " + target.ListOf(strays) +
+			". That happens without LD_PRELOAD, as under env -i, or in another network namespace. Put gpublame record inside that command."})
+	}
+}
+
+// awaitHang reports whether the program, before it ends, is told to and cannot,
+// being in a CUDA call: Python acts on a signal only between calls. A SIGKILL for the
+// whole job is then likely to come, so the profile cannot wait. One Ctrl-C may only
+// be meant for a step of an interactive program, so that takes two.
+func awaitHang(requests <-chan syscall.Signal, oldestCall func() int64, exited <-chan struct{}) bool {
+	const grace = time.Second
+	var due <-chan time.Time
+	var askedAt, interruptedAt int64
+	for {
+		select {
+		case <-exited:
+			return false
+		case number := <-requests:
+			since := collect.Now()
+			if number == syscall.SIGINT {
+				since, interruptedAt = interruptedAt, since
+			}
+			if askedAt = max(askedAt, since); due == nil {
+				due = time.After(grace)
+			}
+		case <-due:
+			if due = nil; oldestCall() < askedAt {
+				return true
+			}
+		}
+	}
+}
