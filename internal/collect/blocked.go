@@ -140,32 +140,6 @@ func (w *watch) hasMoved(line []byte, slices int64) bool {
 	return slicesNow != slices || !bytes.Equal(lineNow, line)
 }
 
-// systemCall has the number -1 for a thread that is blocked outside any.
-type systemCall struct {
-	number    int64
-	arguments [6]uint64
-}
-
-// parseSyscall gives a pc of 0 for a line that holds none.
-func parseSyscall(line []byte) (call systemCall, sp, pc uint64) {
-	fields := bytes.Fields(line)
-	if len(fields) != 3 && len(fields) != 3+len(call.arguments) {
-		return call, 0, 0
-	}
-	value := func(field []byte) uint64 {
-		number, _ := strconv.ParseUint(string(field), 0, 64)
-		return number
-	}
-	call.number, _ = strconv.ParseInt(string(fields[0]), 10, 64)
-	if successor, isOld := successors[call.number]; isOld {
-		call.number = successor
-	}
-	for i, field := range fields[1 : len(fields)-2] {
-		call.arguments[i] = value(field)
-	}
-	return call, value(fields[len(fields)-2]), value(fields[len(fields)-1])
-}
-
 func (t *thread) sampleSyscall(line []byte, slices int64, callee shared.Callee) bool {
 	call, sp, pc := parseSyscall(line)
 	if pc == 0 {
@@ -182,7 +156,7 @@ func (t *thread) sampleSyscall(line []byte, slices int64, callee shared.Callee) 
 		return false
 	}
 	t.watch.site = site{stack: stack, python: pythonStack, ranges: innermost(t.pushed), callee: callee, throughWrapper: callee.Function != 0}
-	t.watch.sample = attribution.Sample{State: attribution.Blocked, OnGIL: onGIL, OnPeer: t.waitsForPeer(call.number, call.arguments[:])}
+	t.watch.sample = attribution.Sample{State: attribution.Blocked, OnGIL: onGIL, OnPeer: t.waitsForPeer(call)}
 	t.watch.sample.OnRequest = t.watch.sample.OnPeer && t.awaitsRequest(call, t.watch.site)
 	return true
 }
@@ -195,22 +169,4 @@ func (t *thread) readStack(sp uint64) []byte {
 		t.findings.notice(noticeNoAccess)
 	}
 	return memory[:read]
-}
-
-// waitsForPeer tells waiting for another thread or process from a sleep or a file.
-func (t *thread) waitsForPeer(number int64, arguments []uint64) bool {
-	switch number {
-	case unix.SYS_FUTEX, unix.SYS_FUTEX_WAITV, unix.SYS_WAIT4, unix.SYS_WAITID,
-		unix.SYS_EPOLL_PWAIT, unix.SYS_EPOLL_PWAIT2,
-		unix.SYS_RECVFROM, unix.SYS_RECVMSG, unix.SYS_SENDTO, unix.SYS_SENDMSG, unix.SYS_ACCEPT, unix.SYS_ACCEPT4:
-		return true
-	case unix.SYS_PPOLL:
-		return arguments[1] != 0
-	case unix.SYS_PSELECT6:
-		return arguments[0] != 0
-	case unix.SYS_READ, unix.SYS_READV, unix.SYS_WRITE, unix.SYS_WRITEV:
-		info, err := os.Stat(fmt.Sprintf("/proc/%d/task/%d/fd/%d", t.pid, t.tid, arguments[0]))
-		return err == nil && info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0
-	}
-	return false
 }

@@ -5,7 +5,6 @@ package collect
 
 import (
 	"slices"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -86,18 +85,6 @@ func Listen(config Config) (*Collector, error) {
 func (c *Collector) Close() {
 	c.listener.close()
 	c.files.Close()
-}
-
-// Env returns the settings that lead the preloaded library to this collector.
-func (c *Collector) Env() []string {
-	settings := append(c.listener.settings(c.functions.duties[1:]),
-		"GPUBLAME_RANGE="+c.window.Range, "GPUBLAME_CONTROL="+strconv.Itoa(int(c.window.control(c.began))))
-	if c.light {
-		settings = append(settings, "GPUBLAME_LIGHT=1")
-	} else {
-		settings = append(settings, "GPUBLAME_LIGHT=", "GPUBLAME_CUPTI_FOLDERS="+cuptiFolders())
-	}
-	return append(settings, injectNVTX(c.library, &c.findings)...)
 }
 
 // Now returns the time on the events' clock.

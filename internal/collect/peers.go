@@ -1,12 +1,6 @@
 package collect
 
-import (
-	"os"
-	"path/filepath"
-	"strconv"
-
-	"gpublame/internal/shared"
-)
+import "gpublame/internal/shared"
 
 // Peers takes in the processes of a run whose rings another package reads.
 type Peers struct {
@@ -43,15 +37,3 @@ func (p *Peers) Notices() []string { return p.findings.notices }
 
 // Close releases the socket.
 func (p *Peers) Close() { p.listener.close() }
-
-func (l *listener) settings(duties []byte) []string {
-	return []string{"GPUBLAME_PID=" + strconv.Itoa(os.Getpid()), "GPUBLAME_SOCKET=" + l.name, "GPUBLAME_DUTIES=" + string(duties)}
-}
-
-func injectNVTX(library string, found *findings) []string {
-	if tool := os.Getenv("NVTX_INJECTION64_PATH"); tool != "" && filepath.Base(tool) != filepath.Base(library) {
-		found.notice("NVTX_INJECTION64_PATH names another tool, so NVTX ranges were not seen.")
-		return nil
-	}
-	return []string{"NVTX_INJECTION64_PATH=" + library}
-}

@@ -39,7 +39,7 @@ type process struct {
 	madeCalls    bool
 	faulted      bool // on the GPU
 
-	serving    map[placeKey]*serving
+	serving    map[siteKey]*serving
 	nextLookUp atomic.Int64 // of sockets
 
 	started []openRange // those of the whole process
@@ -108,7 +108,7 @@ func (p *process) drain() int64 {
 		if t == nil {
 			continue
 		}
-		exited := atomic.LoadUint32(&t.slot.State) == shared.SlotExited
+		exited := t.slot.HasExited()
 		if start := atomic.LoadInt64(&t.slot.Call_start); start != 0 && !exited {
 			if p.oldestSeen = min(p.oldestSeen, start); !t.noteIfOverdue(start) {
 				watermark = min(watermark, start)
@@ -135,15 +135,11 @@ func (p *process) drain() int64 {
 }
 
 func (p *process) findThreads() {
-	count := min(int(atomic.LoadUint32(&p.memory.Status.Thread_count)), shared.MaxThreads)
-	for len(p.slots) < count {
+	for count := p.memory.ThreadCount(); len(p.slots) < count; {
 		p.slots = append(p.slots, nil)
 	}
 	for index, t := range p.slots {
-		if t != nil {
-			continue
-		}
-		if state := atomic.LoadUint32(&p.memory.Threads[index].State); state == shared.SlotLive || state == shared.SlotExited {
+		if t == nil && p.memory.Threads[index].HasThread() {
 			t = p.newThread(index)
 			p.slots[index], p.byTID[t.tid] = t, t
 		}

@@ -22,20 +22,20 @@ import (
 // This file tells a server that waits for a request from a client that waits for its data.
 
 const (
-	// So many descriptors of a poll are looked at, and so many places remembered.
+	// So many descriptors of a poll are looked at, and so many sites remembered.
 	mostPolled, mostServingSites = 64, 4096
 	// A socket may be closed before it is looked up.
 	mostLookUps = 8
 	lookUpEvery = int64(200 * time.Millisecond)
 )
 
-// placeKey stands for a sampled stack, of which each sample has its own copy.
-type placeKey struct {
+// siteKey stands for a sampled stack, of which each sample has its own copy.
+type siteKey struct {
 	native uint64
 	python *python.Stack
 }
 
-// serving is what is known of the sockets that threads await in one place.
+// serving is what is known of the sockets that threads await at one site.
 type serving struct {
 	lookUps       int
 	found, serves atomic.Bool
@@ -43,12 +43,12 @@ type serving struct {
 
 // awaitsRequest reports whether a blocked call watches a socket that listens, or that
 // was accepted. The kernel's tables take many milliseconds to read, so that is done
-// in the background, once for each place. Until then the answer is no.
+// in the background, once for each site. Until then the answer is no.
 func (t *thread) awaitsRequest(call systemCall, at site) bool {
 	if call.number == unix.SYS_ACCEPT || call.number == unix.SYS_ACCEPT4 {
 		return true
 	}
-	key := placeKey{python: at.python}
+	key := siteKey{python: at.python}
 	for _, frame := range at.stack.Frames {
 		key.native = bits.RotateLeft64(key.native^frame.Address, 29) * 0x9e3779b97f4a7c15
 	}
@@ -61,7 +61,7 @@ func (t *thread) awaitsRequest(call systemCall, at site) bool {
 		return false
 	}
 	if t.serving == nil || len(t.serving) == mostServingSites {
-		t.serving = map[placeKey]*serving{}
+		t.serving = map[siteKey]*serving{}
 	}
 	known = cmp.Or(known, new(serving))
 	t.serving[key], known.lookUps = known, known.lookUps+1

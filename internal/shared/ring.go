@@ -100,3 +100,17 @@ func Decode[Record any](record []byte) (fixed Record, rest []byte, ok bool) {
 	}
 	return *(*Record)(unsafe.Pointer(&record[0])), record[size:], true
 }
+
+// ThreadCount returns how many slots have ever been used.
+func (l *Layout) ThreadCount() int {
+	return min(int(atomic.LoadUint32(&l.Status.Thread_count)), MaxThreads)
+}
+
+// HasThread reports whether the slot holds a thread, which may have exited.
+func (s *ThreadSlot) HasThread() bool {
+	state := atomic.LoadUint32(&s.State)
+	return state == SlotLive || state == SlotExited
+}
+
+// HasExited reports whether the slot's thread will write no more.
+func (s *ThreadSlot) HasExited() bool { return atomic.LoadUint32(&s.State) == SlotExited }

@@ -119,6 +119,3 @@ func (d *driver) checkLoads() error {
 	}
 	return nil
 }
-
-// Capability is a compute capability. The zero value is the device's own.
-type Capability struct{ Major, Minor int }

@@ -95,19 +95,19 @@ func (p *process) noteEnds() {
 	p.ended = p.memory.Abandoned()
 	for _, t := range p.threads {
 		if t != nil {
-			t.exited = atomic.LoadUint32(&t.slot.State) == shared.SlotExited
+			t.exited = t.slot.HasExited()
 		}
 	}
 }
 
 func (p *process) drain() {
-	for count := min(int(atomic.LoadUint32(&p.memory.Status.Thread_count)), shared.MaxThreads); len(p.threads) < count; {
+	for count := p.memory.ThreadCount(); len(p.threads) < count; {
 		p.threads = append(p.threads, nil)
 	}
 	for index, t := range p.threads {
 		if t == nil {
 			slot := &p.memory.Threads[index]
-			if state := atomic.LoadUint32(&slot.State); state != shared.SlotLive && state != shared.SlotExited {
+			if !slot.HasThread() {
 				continue
 			}
 			t = &thread{process: p, ring: p.memory.Ring(index), slot: slot, lineStart: p.functions[1].forms.lineStart(p.pid, int(slot.Tid))}

@@ -46,6 +46,9 @@ type Options struct {
 	FailOnDifference bool
 }
 
+// Capability is a compute capability. The zero value is the device's own.
+type Capability struct{ Major, Minor int }
+
 // session is a trace that is ready to start.
 type session struct {
 	Options

@@ -6,8 +6,35 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 )
+
+// This file makes the environment variables that the preloaded library reads.
+
+// Env returns the settings that lead the preloaded library to this collector.
+func (c *Collector) Env() []string {
+	settings := append(c.listener.settings(c.functions.duties[1:]),
+		"GPUBLAME_RANGE="+c.window.Range, "GPUBLAME_CONTROL="+strconv.Itoa(int(c.window.control(c.began))))
+	if c.light {
+		settings = append(settings, "GPUBLAME_LIGHT=1")
+	} else {
+		settings = append(settings, "GPUBLAME_LIGHT=", "GPUBLAME_CUPTI_FOLDERS="+cuptiFolders())
+	}
+	return append(settings, injectNVTX(c.library, &c.findings)...)
+}
+
+func (l *listener) settings(duties []byte) []string {
+	return []string{"GPUBLAME_PID=" + strconv.Itoa(os.Getpid()), "GPUBLAME_SOCKET=" + l.name, "GPUBLAME_DUTIES=" + string(duties)}
+}
+
+func injectNVTX(library string, found *findings) []string {
+	if tool := os.Getenv("NVTX_INJECTION64_PATH"); tool != "" && filepath.Base(tool) != filepath.Base(library) {
+		found.notice("NVTX_INJECTION64_PATH names another tool, so NVTX ranges were not seen.")
+		return nil
+	}
+	return []string{"NVTX_INJECTION64_PATH=" + library}
+}
 
 // cuptiFolders lists where the library should look for CUPTI, once the program's
 // own copy and the loader's search path have failed.
