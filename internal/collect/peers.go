@@ -1,8 +1,14 @@
 package collect
 
-import "gpublame/internal/shared"
+import (
+	"fmt"
+	"maps"
+	"slices"
 
-// Peers takes in the processes of a run whose rings another package reads.
+	"gpublame/internal/shared"
+)
+
+// Peers takes in the processes of a traced run, whose rings package trace reads.
 type Peers struct {
 	listener *listener
 	findings findings
@@ -33,7 +39,13 @@ func (p *Peers) Accept(arrived func(pid int, memory *shared.Memory)) {
 func (p *Peers) InjectNVTX(library string) []string { return injectNVTX(library, &p.findings) }
 
 // Notices says what could not be seen.
-func (p *Peers) Notices() []string { return p.findings.notices }
+func (p *Peers) Notices() []string {
+	notices := slices.Clone(p.findings.notices)
+	for _, reason := range slices.Sorted(maps.Keys(p.findings.missed)) {
+		notices = append(notices, fmt.Sprintf("%d processes were not traced: %s.", p.findings.missed[reason], reason))
+	}
+	return notices
+}
 
 // Close releases the socket.
 func (p *Peers) Close() { p.listener.close() }
