@@ -164,3 +164,12 @@ func (s Struct) arm64Members() (code, members string) {
 	}
 	return "bytes", fmt.Sprintf("char bytes[%d];", s.Size)
 }
+
+// SizeOf returns the size of a value in bytes, or 0 if it has none or it is not known.
+func (t *Table) SizeOf(value Type) int {
+	if value.Class != Aggregate {
+		return value.Class.Size()
+	}
+	layout, _ := t.Struct(value.Spelling)
+	return layout.Size
+}

@@ -31,11 +31,7 @@ func (f flavor) recipe(tables []Table) (cbuild.Recipe, error) {
 	if err != nil {
 		return cbuild.Recipe{}, fmt.Errorf("cannot generate the wrappers: %w", err)
 	}
-	// The router comes with every flavor.
-	files, err := preloadFiles("libraries.h", "libraries.c", "disguise.c")
-	if err != nil {
-		return cbuild.Recipe{}, err
-	}
+	files := routerSources()
 	maps.Copy(files, f.files)
 	maps.Copy(files, generated)
 

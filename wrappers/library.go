@@ -3,55 +3,16 @@ package wrappers
 import (
 	"bytes"
 	"cmp"
-	"embed"
 	"fmt"
-	"io/fs"
 	"strings"
-
-	"gpublame/internal/cbuild"
 )
-
-//go:embed preload
-var handWritten embed.FS
-
-// Numbered lists the functions of the tables in the order that the library
-// numbers them, from 1.
-func Numbered(tables []Table) []Function {
-	var functions []Function
-	for _, table := range tables {
-		functions = append(functions, table.Functions...)
-	}
-	return functions
-}
 
 // BuildLibrary returns the path of the library that record preloads, compiling
 // it unless it is cached. The tables are those of Select.
 func BuildLibrary(tables []Table) (string, error) {
-	files, err := preloadFiles()
-	if err != nil {
-		return "", err
-	}
 	return flavor{
-		name: "library", fileName: "libgpublame.so", header: "wrapper.h", files: files, body: recordingBody, forwardsLibraries: true,
+		name: "library", fileName: "libgpublame.so", header: "wrapper.h", files: sourcesIn("preload"), body: recordingBody, forwardsLibraries: true,
 	}.build(tables)
-}
-
-// preloadFiles returns the hand-written sources with these names, or all of them.
-func preloadFiles(names ...string) (map[string][]byte, error) {
-	sources, err := fs.Sub(handWritten, "preload")
-	if err != nil {
-		return nil, err
-	}
-	if len(names) == 0 {
-		return cbuild.Files(sources)
-	}
-	files := map[string][]byte{}
-	for _, name := range names {
-		if files[name], err = fs.ReadFile(sources, name); err != nil {
-			return nil, err
-		}
-	}
-	return files, nil
 }
 
 func recordingBody(out *bytes.Buffer, w wrapper, route string) {

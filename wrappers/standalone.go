@@ -2,10 +2,7 @@ package wrappers
 
 import (
 	"bytes"
-	"embed"
 	"fmt"
-	"io/fs"
-	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -13,9 +10,6 @@ import (
 
 	"gpublame/internal/cbuild"
 )
-
-//go:embed standalone
-var standaloneFiles embed.FS
 
 // The names in the folder of a standalone library.
 const (
@@ -29,10 +23,7 @@ const (
 // runs a user's hooks around each function of the tables, which are those of Choose.
 // The files are by path, and those outside GeneratedFolder are for the user to edit.
 func Standalone(tables []Table) (map[string][]byte, error) {
-	files, err := standaloneSources()
-	if err != nil {
-		return nil, err
-	}
+	files := standaloneSources()
 	result := map[string][]byte{usersHooks: files[usersHooks], "Makefile": []byte("# Add to CFLAGS and LDLIBS here.\ninclude " + GeneratedRules + "\n")}
 	delete(files, usersHooks)
 
@@ -54,23 +45,6 @@ func Standalone(tables []Table) (map[string][]byte, error) {
 	}
 	result[GeneratedRules] = makeRules(recipe)
 	return result, nil
-}
-
-func standaloneSources() (map[string][]byte, error) {
-	files, err := preloadFiles()
-	if err != nil {
-		return nil, err
-	}
-	maps.DeleteFunc(files, func(name string, _ []byte) bool {
-		return path.Ext(name) != ".h" && !slices.Contains([]string{"clock.c", "injection.c", "loader.c", "lookup.c", "objects.c"}, name)
-	})
-	folder, err := fs.Sub(standaloneFiles, "standalone")
-	if err != nil {
-		return nil, err
-	}
-	own, err := cbuild.Files(folder)
-	maps.Copy(files, own)
-	return files, err
 }
 
 func hookedBody(out *bytes.Buffer, w wrapper, route string, seen bool) {

@@ -3,48 +3,19 @@ package wrappers
 import (
 	"bytes"
 	"cmp"
-	"embed"
 	"fmt"
-	"io/fs"
-	"maps"
-	"path"
-	"slices"
 	"strings"
-
-	"gpublame/internal/cbuild"
 )
-
-//go:embed tracing
-var tracingSources embed.FS
-
-// recordingOnly reports whether a source of record's library is one that tracing does without.
-// What the others ask of these is in tracing/trace_absent.c.
-func recordingOnly(name string, _ []byte) bool {
-	stem, _, _ := strings.Cut(strings.TrimSuffix(name, ".c"), "_")
-	return path.Ext(name) == ".c" &&
-		slices.Contains([]string{"autograd", "call", "capture", "cupti", "escape", "mirror", "nvtx", "python", "sampler", "signals", "stacks", "window"}, stem)
-}
 
 // BuildTraceLibrary returns the path of the library that trace preloads, compiling
 // it unless it is cached. The tables are those of Select.
 func BuildTraceLibrary(tables []Table) (string, error) {
-	files, err := preloadFiles()
+	plans, err := renderPlans(tables)
 	if err != nil {
 		return "", err
 	}
-	maps.DeleteFunc(files, recordingOnly)
-	sources, err := fs.Sub(tracingSources, "tracing")
-	if err != nil {
-		return "", err
-	}
-	own, err := cbuild.Files(sources)
-	if err != nil {
-		return "", err
-	}
-	maps.Copy(files, own)
-	if files["trace_plans.c"], err = renderPlans(tables); err != nil {
-		return "", err
-	}
+	files := tracingSources()
+	files["trace_plans.c"] = plans
 	return flavor{
 		name: "tracer", fileName: "libgpublame-trace.so", header: "trace_wrapper.h", files: files, flags: []string{"-DGB_TRACE"}, body: tracingBody,
 	}.build(tables)

@@ -50,15 +50,6 @@ func IsNotReady(name string) bool {
 	return name == "CUDA_ERROR_NOT_READY" || name == "cudaErrorNotReady" || name == "ncclInProgress"
 }
 
-// SizeOf returns the size of a value in bytes, or 0 if it has none or it is not known.
-func (t *Table) SizeOf(value Type) int {
-	if value.Class != Aggregate {
-		return value.Class.Size()
-	}
-	layout, _ := t.Struct(value.Spelling)
-	return layout.Size
-}
-
 // TracePlan chooses by types and names, so it serves any library.
 func (t *Table) TracePlan(f Function) TracePlan {
 	plan := TracePlan{ResultSize: t.SizeOf(f.Result)}
