@@ -94,3 +94,8 @@ func (f *File) contents(header sectionHeader) Section {
 	}
 	return stored
 }
+
+// Symbol reads an entry of a symbol table.
+func (c *Cursor) Symbol() elf.Sym64 {
+	return elf.Sym64{Name: uint32(c.Uint(4)), Info: c.Byte(), Other: c.Byte(), Shndx: uint16(c.Uint(2)), Value: c.Uint(8), Size: c.Uint(8)}
+}

@@ -57,10 +57,9 @@ func readExports(file *elffile.File) (exports []export) {
 	symbols, names := file.Symbols(elf.SHT_DYNSYM)
 	text := names.At(0)
 	for c := symbols.At(0); c.More(); {
-		name, info, _, section, address, _ := c.Uint(4), c.Byte(), c.Byte(), c.Uint(2), c.Uint(8), c.Uint(8)
-		if elf.ST_TYPE(info) == elf.STT_FUNC && elf.SectionIndex(section) != elf.SHN_UNDEF {
-			text.Reset(name, names.Size)
-			exports = append(exports, export{address, text.CString()})
+		if symbol := c.Symbol(); elf.ST_TYPE(symbol.Info) == elf.STT_FUNC && elf.SectionIndex(symbol.Shndx) != elf.SHN_UNDEF {
+			text.Reset(uint64(symbol.Name), names.Size)
+			exports = append(exports, export{symbol.Value, text.CString()})
 		}
 	}
 	// The modules that are built in may be Python's or the program's.

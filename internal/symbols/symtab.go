@@ -29,16 +29,16 @@ func indexSymbols(symbols, names elffile.Section) *symbolIndex {
 	count := min(symbols.Size/elf.Sym64Size, mostSymbols)
 	spans := make([]elffile.Span[symbolName], 0, count)
 	for c := symbols.At(0); count > 0 && c.More(); count-- {
-		name, info, _, section := symbolName(c.Uint(4)), c.Byte(), c.Byte(), elf.SectionIndex(c.Uint(2))
-		start, size := c.Uint(8), c.Uint(8)
-		if kind := elf.ST_TYPE(info); kind != elf.STT_FUNC && kind != elf.STT_GNU_IFUNC ||
-			section == elf.SHN_UNDEF || size == 0 || name >= isLocal {
+		symbol := c.Symbol()
+		name := symbolName(symbol.Name)
+		if kind := elf.ST_TYPE(symbol.Info); kind != elf.STT_FUNC && kind != elf.STT_GNU_IFUNC ||
+			elf.SectionIndex(symbol.Shndx) == elf.SHN_UNDEF || symbol.Size == 0 || name >= isLocal {
 			continue
 		}
-		if elf.ST_BIND(info) == elf.STB_LOCAL {
+		if elf.ST_BIND(symbol.Info) == elf.STB_LOCAL {
 			name |= isLocal
 		}
-		spans = append(spans, elffile.Span[symbolName]{Start: start, End: start + size, Value: name})
+		spans = append(spans, elffile.Span[symbolName]{Start: symbol.Value, End: symbol.Value + symbol.Size, Value: name})
 	}
 	return &symbolIndex{elffile.NewSpans(spans), names.At(0), names.Size}
 }

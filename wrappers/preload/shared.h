@@ -55,7 +55,7 @@ enum gb_record_kind {
   GB_RECORD_NAME,
   GB_RECORD_NOTE,
   GB_RECORD_WORK,
-  GB_RECORD_PYTHON, /* see python.h */
+  GB_RECORD_PYTHON, /* see python_shared.h */
   GB_RECORD_MARK,
 };
 
@@ -224,7 +224,7 @@ struct gb_thread_slot {
   uint32_t uses_cuda;
   uint64_t stack_high;
   uint8_t name[16];
-  uint64_t python[6]; /* see python.h */
+  uint64_t python[6]; /* see python_shared.h */
 };
 
 /* A module is mapped from first_generation up to, but not in, end_generation. */
@@ -300,7 +300,7 @@ struct gb_status {
 
 struct gb_shared {
   struct gb_status status;
-  uint64_t python[128]; /* see python.h */
+  uint64_t python[128]; /* see python_shared.h */
   uint64_t chunk_taken[GB_CHUNKS / 64];
   struct gb_device devices[GB_MAX_DEVICES];
   struct gb_thread_slot threads[GB_MAX_THREADS];
