@@ -5,9 +5,7 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,13 +13,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/google/pprof/profile"
 	"golang.org/x/sync/errgroup"
 
 	"gpublame/internal/cbuild"
-	"gpublame/internal/collect"
 	"gpublame/internal/sim"
-	"gpublame/pprofout"
 )
 
 var (
@@ -99,48 +94,3 @@ func run(env []string, extra *os.File, words ...string) (printed, error) {
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
-
-// recorded is a run that ended well.
-type recorded struct {
-	printed printed
-	profile *profile.Profile
-	totals  pprofout.Totals
-}
-
-// record takes the profile through a pipe, since no folder need be writable.
-func (e *examination) record(words ...string) (*recorded, error) {
-	var env []string
-	if e.simulated {
-		env = e.programs.simulation.EnvAlone()
-	} else if collect.CheckCUPTISetting() != nil {
-		env = []string{"GPUBLAME_CUPTI=none"}
-	}
-	reader, writer, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = reader.Close() }()
-	var file []byte
-	var reading errgroup.Group
-	reading.Go(func() (err error) {
-		file, err = io.ReadAll(reader)
-		return err
-	})
-	var r recorded
-	r.printed, err = run(env, writer, append([]string{e.Gpublame, "record", "-o", "/dev/fd/3", "--"}, words...)...)
-	// A program that hangs in the driver keeps its copy of the pipe open.
-	_, _ = writer.Close(), reader.SetReadDeadline(time.Now().Add(time.Second))
-	if readErr := reading.Wait(); err == nil && !errors.Is(readErr, os.ErrDeadlineExceeded) {
-		err = readErr
-	}
-	if err == nil {
-		r.profile, err = profile.ParseData(file)
-	}
-	if err == nil {
-		r.totals, err = pprofout.ReadTotals(r.profile)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return &r, nil
-}

@@ -4,13 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/google/pprof/profile"
 
 	"gpublame/internal/collect"
 	"gpublame/pprofout"
@@ -21,51 +17,6 @@ const heavyMs, lightMs = 90, 30
 
 const remedyBusy = "Other work on the GPU or the processors can spoil the times, so try again when the machine is quiet. " +
 	"If it fails then too, gpublame measures wrongly here: do not rely on its profiles."
-
-// ms adds up the samples of a type whose stacks hold all these functions.
-func (r *recorded) ms(sampleType string, functions ...string) float64 {
-	index, err := r.profile.SampleIndexByName(sampleType)
-	if err != nil {
-		return 0
-	}
-	var sum int64
-	for _, sample := range r.profile.Sample {
-		if !slices.ContainsFunc(functions, func(function string) bool { return !passesThrough(sample, function) }) {
-			sum += sample.Value[index]
-		}
-	}
-	return float64(sum) / 1e6
-}
-
-func passesThrough(sample *profile.Sample, function string) bool {
-	return slices.ContainsFunc(sample.Location, func(location *profile.Location) bool {
-		return slices.ContainsFunc(location.Line, func(line profile.Line) bool { return line.Function.Name == function })
-	})
-}
-
-// took returns how long the program itself found a function to take.
-func (r *recorded) took(function string) float64 {
-	ms, _ := strconv.ParseFloat(r.printed[function], 64)
-	return ms
-}
-
-// notice returns the first one that holds a word, or "".
-func (r *recorded) notice(word string) string {
-	for _, notice := range r.totals.Notices {
-		if strings.Contains(notice, word) {
-			return notice
-		}
-	}
-	return ""
-}
-
-// agrees compares a sum with what it must be, to within a share of that.
-func (r *recorded) agrees(want, share float64, sampleType string, functions ...string) error {
-	if got := r.ms(sampleType, functions...); math.Abs(got-want) > share*want || got == 0 {
-		return fmt.Errorf("%s under %s is %.1f ms, and should be %.1f ms.", sampleType, strings.Join(functions, " > "), got, want) //nolint:staticcheck // several are joined
-	}
-	return nil
-}
 
 func (r *recorded) wrongAnswers() error {
 	const exact, sampled = 0.05, 0.25

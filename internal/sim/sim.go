@@ -71,6 +71,12 @@ func (i Installation) Env() []string {
 	return libraryPath(i.Driver, i.Runtime, i.CUPTI)
 }
 
+// EnvAlone is Env for a machine that may have a real CUPTI, among Python's wheels
+// or in GPUBLAME_CUPTI. That one cannot serve the simulated driver.
+func (i Installation) EnvAlone() []string {
+	return append(i.Env(), "GPUBLAME_CUPTI="+i.LinkCUPTI()[0])
+}
+
 // EnvWithoutCUPTI is Env for a machine that has no CUPTI.
 func (i Installation) EnvWithoutCUPTI() []string {
 	return libraryPath(i.Driver, i.Runtime)

@@ -1,7 +1,6 @@
 package headers
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -9,12 +8,13 @@ import (
 	"slices"
 	"strings"
 
+	"gpublame/internal/cbuild"
 	"gpublame/wrappers"
 )
 
 // compile returns what the C compiler says of some source that follows a unit's headers.
 func compile(unit Unit, source string) string {
-	arguments := append(strings.Fields(cmp.Or(strings.TrimSpace(os.Getenv("CC")), "cc")), "-std=gnu17", "-fsyntax-only", "-w", "-xc", "-")
+	arguments := append(cbuild.Compiler(), "-std=gnu17", "-fsyntax-only", "-w", "-xc", "-")
 	for _, folder := range unit.Include {
 		arguments = append(arguments, "-I", folder)
 	}
