@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -79,6 +80,19 @@ func TestFullRingsCostRecordsWhichAreCounted(t *testing.T) {
 	// A call can lose more than one record: its stack has its own.
 	if kept := p.Sum("syncs", ""); lost == 0 || kept+lost < syncs || kept == 0 {
 		t.Errorf("%d syncs were kept and %d records lost; want some of each, and at least %d in all", kept, lost, syncs)
+	}
+}
+
+func TestAProgramThatLocksItsMemoryDoesNotFillOurs(t *testing.T) {
+	t.Parallel()
+	const mayLock = 1 << 14 // CAP_IPC_LOCK
+	if capabilities, _ := strconv.ParseUint(procStatus(os.Getpid(), "CapEff"), 16, 64); capabilities&mayLock == 0 {
+		t.Skip("it takes the right to lock any amount of memory")
+	}
+	run := harness.Record(t, guestProgram(t), "locked_memory").Succeed()
+	wantComplete(t, run.Profile)
+	if megabytes := run.Printed(t, "resident_mb"); megabytes > 150 {
+		t.Errorf("the program holds %g MB, want far less than the 256 of the rings", megabytes)
 	}
 }
 

@@ -237,7 +237,7 @@ static enum gb_timing start(const struct dl_phdr_info *library) {
   if (!bind_functions(library)) return GB_TIMING_NOT_FOUND;
   cupti.library = *library;
   choose_functions();
-  cupti.buffers = mmap(NULL, (size_t)BUFFERS * BUFFER_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  cupti.buffers = gb_map((size_t)BUFFERS * BUFFER_SIZE, -1);
   int error = cupti.buffers == MAP_FAILED ? ENOMEM : cupti.register_clock(read_clock);
   if (!error) error = cupti.set_thread_id_type(GB_THREAD_ID_SYSTEM);
   if (!error) error = cupti.register_callbacks(lend_buffer, read_buffer);

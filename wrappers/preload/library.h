@@ -185,6 +185,7 @@ extern union gb_lineage {
   bool has_mapping; /* gb.shared is this process's own: the kernel clears it in any child */
   _Alignas(GB_LARGEST_PAGE) char page[GB_LARGEST_PAGE];
 } gb_lineage;
+void *gb_map(size_t size, int file); /* as mmap does; only the pages in use take memory */
 bool gb_link_to_collector(void);
 bool gb_run_uses_cuda(void);
 void gb_pause_if_abandoned(void);

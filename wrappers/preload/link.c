@@ -16,6 +16,16 @@ union gb_lineage gb_lineage;
  * middle of whatever the signal interrupted. */
 static void discard(int descriptor) { syscall(SYS_close, descriptor); }
 
+/* Under mlockall(MCL_FUTURE), memory that can be read is filled and locked as it is mapped. */
+void *gb_map(size_t size, int file) {
+  void *memory = mmap(NULL, size, PROT_NONE, MAP_NORESERVE | (file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED), file, 0);
+  if (memory == MAP_FAILED) return memory;
+  syscall(SYS_munlock, memory, size);
+  if (mprotect(memory, size, PROT_READ | PROT_WRITE) == 0) return memory;
+  munmap(memory, size);
+  return MAP_FAILED;
+}
+
 static int connect_to(const char *suffix, int type) {
   struct sockaddr_un address = {.sun_family = AF_UNIX};
   char *end = stpcpy(stpcpy(address.sun_path + 1, gb.socket), suffix);
@@ -74,7 +84,7 @@ static bool send_descriptor(int connection, int descriptor) {
 static struct gb_shared *share_memory(int connection) {
   int memory = create_memory();
   if (memory < 0) return NULL;
-  struct gb_shared *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, memory, 0);
+  struct gb_shared *shared = gb_map(sizeof *shared, memory);
   if (shared == MAP_FAILED) {
     shared = NULL;
   } else {

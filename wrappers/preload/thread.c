@@ -59,7 +59,7 @@ void gb_list_thread(struct gb_thread *thread) {
 
 bool gb_map_workspace(struct gb_thread *thread) {
   if (thread->workspace) return true;
-  void *memory = mmap(NULL, sizeof *thread->workspace, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void *memory = gb_map(sizeof *thread->workspace, -1);
   if (memory == MAP_FAILED) return false;
   /* A huge page would make each thread pay for tables that it hardly uses. */
   madvise(memory, sizeof *thread->workspace, MADV_NOHUGEPAGE);

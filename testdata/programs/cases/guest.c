@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <link.h>
 #include <sim_cupti.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "cases.h"
@@ -203,8 +204,21 @@ CASE(own_profiler) {
 CASE(stopped_collector) {
   start_gpu();
   RUN(heavy, 0);
-  sleep_ms(50);
-  kill(getppid(), SIGSTOP);
-  for (long i = atol(arguments[0]); i > 0; i--) cuCtxSynchronize();
+  /* The first calls teach the library their stack, so that the rings hold only calls. */
+  for (volatile long i = -10, count = atol(arguments[0]); i < count; i++) {
+    if (i < 0) sleep_ms(30);
+    if (i == 0) kill(getppid(), SIGSTOP);
+    cuCtxSynchronize();
+  }
   kill(getppid(), SIGCONT);
+}
+
+/* As real-time programs do. */
+CASE(locked_memory) {
+  EXPECT(mlockall(MCL_FUTURE) == 0);
+  start_gpu();
+  RUN(heavy, 1);
+  long pages;
+  EXPECT(fscanf(fopen("/proc/self/statm", "r"), "%*d %ld", &pages) == 1);
+  printf("resident_mb=%ld\n", pages * getpagesize() >> 20);
 }
