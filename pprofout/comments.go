@@ -116,7 +116,7 @@ func ReadTotals(p *profile.Profile) (Totals, error) {
 	if seen[keyWall] > 1 || int64(t.Wall) != p.DurationNanos {
 		return Totals{}, errors.New("this profile is a merge of several runs; use the original files")
 	}
-	if !slices.ContainsFunc(p.SampleType, func(v *profile.ValueType) bool { return v.Type == TypeWait }) {
+	if Column(p, TypeWait) < 0 {
 		return Totals{}, fmt.Errorf("corrupt profile: it has no %q sample type", TypeWait)
 	}
 	return t, nil

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/google/pprof/profile"
@@ -100,32 +98,6 @@ func (m *Merger) claimRanks(p *profile.Profile) bool {
 	return areNew
 }
 
-const pooledComment = "pooled ranks: "
-
-// PooledRanks counts the ranks of a merge that was too large to label them, and is 0 for any other profile.
-func PooledRanks(p *profile.Profile) int {
-	for _, comment := range p.Comments {
-		if value, found := strings.CutPrefix(comment, pooledComment); found {
-			count, _ := strconv.ParseUint(value, 10, 31)
-			return int(count)
-		}
-	}
-	return 0
-}
-
-// RanksOf returns the rank labels of the samples that launch work.
-func RanksOf(p *profile.Profile) []string {
-	ranks := map[string]bool{}
-	if launches := slices.IndexFunc(p.SampleType, func(t *profile.ValueType) bool { return t.Type == TypeLaunches }); launches >= 0 {
-		for _, sample := range p.Sample {
-			if rank := sample.Label[LabelRank]; sample.Value[launches] > 0 && len(rank) > 0 {
-				ranks[rank[0]] = true
-			}
-		}
-	}
-	return slices.Sorted(maps.Keys(ranks))
-}
-
 func (m *Merger) addSamples(p *profile.Profile, run *runLabels, wall time.Duration) error {
 	walk := m.stacks.newWalk(len(p.Location))
 	run.findSites(p, walk)
@@ -212,21 +184,4 @@ func (m *Merger) samples() *profile.Profile {
 		merged.Sample = append(merged.Sample, sample)
 	}
 	return merged
-}
-
-// WithSamples returns a profile with a copy of each sample that keep accepts, and may
-// set the fields of. Stacks and all else are shared, which is far cheaper than Copy.
-func WithSamples(p *profile.Profile, keep func(*profile.Sample) bool) *profile.Profile {
-	some := &profile.Profile{
-		SampleType: slices.Clone(p.SampleType), DefaultSampleType: p.DefaultSampleType, Comments: p.Comments,
-		Mapping: p.Mapping, Location: p.Location, Function: p.Function, DocURL: p.DocURL, DropFrames: p.DropFrames, KeepFrames: p.KeepFrames,
-		TimeNanos: p.TimeNanos, DurationNanos: p.DurationNanos, PeriodType: p.PeriodType, Period: p.Period,
-	}
-	for _, from := range p.Sample {
-		sample := profile.Sample{Location: from.Location, Value: slices.Clone(from.Value), Label: from.Label, NumLabel: from.NumLabel, NumUnit: from.NumUnit}
-		if keep(&sample) {
-			some.Sample = append(some.Sample, &sample)
-		}
-	}
-	return some
 }

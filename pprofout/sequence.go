@@ -40,28 +40,6 @@ func (s *Sequence) Add(p *profile.Profile) error {
 
 func (t *Totals) end() time.Duration { return t.Part.From + t.Wall }
 
-// withTypes returns a profile that has just these types, with zeros for those that it lacked.
-func withTypes(p *profile.Profile, types []sampleType) *profile.Profile {
-	var columns []int
-	var names []*profile.ValueType
-	for _, wanted := range types {
-		columns = append(columns, slices.IndexFunc(p.SampleType, func(t *profile.ValueType) bool { return t.Type == wanted.name }))
-		names = append(names, &profile.ValueType{Type: wanted.name, Unit: wanted.unit})
-	}
-	converted := WithSamples(p, func(sample *profile.Sample) bool {
-		values := make([]int64, len(columns))
-		for i, column := range columns {
-			if column >= 0 {
-				values[i] = sample.Value[column]
-			}
-		}
-		sample.Value = values
-		return true
-	})
-	converted.SampleType = names
-	return converted
-}
-
 // Profile returns the sum, of at least one part.
 func (s *Sequence) Profile() *profile.Profile {
 	slices.SortFunc(s.parts, func(a, b Totals) int { return cmp.Compare(a.Part.From, b.Part.From) })

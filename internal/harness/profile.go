@@ -40,7 +40,7 @@ func ReadProfile(t testing.TB, path string) *Profile {
 }
 
 func (p *Profile) index(sampleType string) int {
-	return slices.IndexFunc(p.SampleType, func(v *profile.ValueType) bool { return v.Type == sampleType })
+	return pprofout.Column(p.Profile, sampleType)
 }
 
 // Has reports whether the profile has a sample type.

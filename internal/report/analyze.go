@@ -63,7 +63,7 @@ func Analyze(p *profile.Profile, options Options) (*Report, error) {
 		profile: p, totals: totals, finder: sites.NewFinder(options.Mine), advice: builtinAdvice(),
 		sources: newSources(time.Unix(0, p.TimeNanos)), gpus: gpusInUse(totals.Devices),
 	}
-	a.hasGain = a.gpus.count > 0 && slices.ContainsFunc(p.SampleType, func(t *profile.ValueType) bool { return t.Type == pprofout.TypeGain })
+	a.hasGain = a.gpus.count > 0 && pprofout.Column(p, pprofout.TypeGain) >= 0
 	a.waits.pooledRanks = pprofout.PooledRanks(p)
 	a.span = cmp.Or(a.gpus.busy+a.gpus.idle, totals.Wall)
 	// Idle time is grouped by which functions launch, so those come first.

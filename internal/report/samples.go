@@ -58,9 +58,7 @@ func (a *analysis) eachValue(visit func(*sample)) {
 
 // eachSample visits the samples that are wanted, going by their values and labels.
 func (a *analysis) eachSample(wanted func(*sample) bool, visit func(*sample)) {
-	column := func(sampleType string) int {
-		return slices.IndexFunc(a.profile.SampleType, func(t *profile.ValueType) bool { return t.Type == sampleType })
-	}
+	column := func(sampleType string) int { return pprofout.Column(a.profile, sampleType) }
 	var s sample
 	columns := []struct {
 		index int

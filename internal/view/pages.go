@@ -3,7 +3,6 @@ package view
 import (
 	"cmp"
 	"net/http"
-	"slices"
 	"sync"
 
 	"github.com/google/pprof/profile"
@@ -29,7 +28,7 @@ func (p *pages) choose(sampleType string, openBrowser bool) error {
 	}
 	var parts []*profile.Profile
 	for _, whole := range p.profiles {
-		column := slices.IndexFunc(whole.SampleType, func(t *profile.ValueType) bool { return t.Type == sampleType })
+		column := pprofout.Column(whole, sampleType)
 		parts = append(parts, pprofout.WithSamples(whole, func(s *profile.Sample) bool { return column < 0 || s.Value[column] != 0 }))
 	}
 	handlers, err := pprofPages(parts, p.address, openBrowser)

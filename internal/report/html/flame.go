@@ -1,8 +1,6 @@
 package html
 
 import (
-	"slices"
-
 	"github.com/google/pprof/profile"
 
 	"gpublame/internal/report"
@@ -50,7 +48,7 @@ func newFlame(r *report.Report, p *profile.Profile, mine []string) flame {
 	f := flame{Chosen: r.TellingSampleType()}
 	var columns []int
 	for _, t := range sampleTypes() {
-		if i := slices.IndexFunc(p.SampleType, func(v *profile.ValueType) bool { return v.Type == t.Name }); i >= 0 {
+		if i := pprofout.Column(p, t.Name); i >= 0 {
 			t.Unit = p.SampleType[i].Unit
 			f.Types, columns = append(f.Types, t), append(columns, i)
 		}
