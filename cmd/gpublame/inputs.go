@@ -9,6 +9,13 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/google/pprof/profile"
+	"github.com/spf13/cobra"
+
+	"gpublame/attribution"
+	"gpublame/internal/analysis"
+	"gpublame/internal/report"
 )
 
 var (
@@ -71,4 +78,31 @@ func lastWritten(paths []string) (last time.Time) {
 		}
 	}
 	return last
+}
+
+// oneRecording checks the arguments of a command that a profile is not enough for.
+func oneRecording(_ *cobra.Command, arguments []string) error {
+	if len(arguments) != 1 {
+		return fmt.Errorf("%d files were named; name one recording, saved by 'gpublame record --keep FILE'", len(arguments))
+	}
+	return nil
+}
+
+// analyzed is a file and its report.
+type analyzed struct {
+	file   *analysis.File
+	report *report.Report
+}
+
+func analyze(policy attribution.Policy, mine []string, paths ...string) (analyzed, error) {
+	ranks := make([][]report.RankSums, len(paths))
+	file, err := analysis.LoadAll(paths, policy, func() analysis.Inspector {
+		reader := report.NewRankReader(mine)
+		return func(index int, p *profile.Profile) { ranks[index] = reader.Read(p) }
+	})
+	if err != nil {
+		return analyzed{}, err
+	}
+	r, err := report.Analyze(file.Profile, report.Options{Mine: mine, Path: paths[0], MergedWith: paths[1:], IsRecording: file.IsRecording, Ranks: slices.Concat(ranks...)})
+	return analyzed{file, r}, err
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"os"
 
 	"gpublame/internal/launcher"
@@ -30,14 +29,4 @@ func nameLogs(options *trace.Options, place launcher.Place) (err error) {
 	}
 	options.Output, err = place.Prepare(options.Output)
 	return err
-}
-
-func announceProfile(path string, place launcher.Place) {
-	switch {
-	case path == "":
-	case place.HasPeers:
-		fmt.Fprintf(os.Stderr, "Wrote %s, and each other rank writes its own. This report is of rank %d alone.\n", path, place.Rank)
-	default:
-		fmt.Fprintf(os.Stderr, "Wrote %s.\n", path)
-	}
 }

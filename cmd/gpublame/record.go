@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -74,30 +72,6 @@ gpublame.r3.pb.gz, and only rank 0 prints a report.`,
 	return command
 }
 
-// span is a length of time. A plain number is seconds, as for sleep.
-type span time.Duration
-
-func (s *span) Type() string { return "duration" }
-
-func (s *span) String() string {
-	if *s == 0 {
-		return ""
-	}
-	return time.Duration(*s).String()
-}
-
-func (s *span) Set(value string) error {
-	if strings.Trim(value, "0123456789.") == "" {
-		value += "s"
-	}
-	length, err := time.ParseDuration(value)
-	if err != nil || length < 0 {
-		return errors.New("write a length of time, such as 30s, 1.5m or 200ms")
-	}
-	*s = span(length)
-	return nil
-}
-
 func addOutputFlags(command *cobra.Command, options *record.Options) {
 	command.Flags().StringVarP(&options.Output, "output", "o", defaultProfile, "write the profile to `FILE`, which may hold {rank}, {host} and {pid}; the one that it replaces becomes FILE.old")
 	command.Flags().StringVar(&options.Keep, "keep", "", "also save the recording to `FILE`, for 'gpublame report'")
@@ -127,4 +101,14 @@ func recordAndSummarize(options record.Options, mine []string, outcome *target.O
 		_ = text.Write(os.Stderr, r, screen.Of(os.Stderr))
 	}
 	return errors.Join(err, reportErr)
+}
+
+func announceProfile(path string, place launcher.Place) {
+	switch {
+	case path == "":
+	case place.HasPeers:
+		fmt.Fprintf(os.Stderr, "Wrote %s, and each other rank writes its own. This report is of rank %d alone.\n", path, place.Rank)
+	default:
+		fmt.Fprintf(os.Stderr, "Wrote %s.\n", path)
+	}
 }

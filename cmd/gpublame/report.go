@@ -7,14 +7,11 @@ import (
 	"os"
 	"slices"
 
-	"github.com/google/pprof/profile"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"gpublame/attribution"
-	"gpublame/internal/analysis"
 	"gpublame/internal/compare"
-	"gpublame/internal/outfile"
 	"gpublame/internal/report"
 	"gpublame/internal/report/html"
 	"gpublame/internal/report/text"
@@ -50,18 +47,6 @@ func reportCommand() *cobra.Command {
 	return command
 }
 
-func addMineFlag(command *cobra.Command, mine *[]string) {
-	command.Flags().StringArrayVar(mine, "mine", nil, "show each site at its innermost frame in a file or folder that matches `GLOB` (may be repeated)")
-}
-
-// oneRecording checks the arguments of a command that a profile is not enough for.
-func oneRecording(_ *cobra.Command, arguments []string) error {
-	if len(arguments) != 1 {
-		return fmt.Errorf("%d files were named; name one recording, saved by 'gpublame record --keep FILE'", len(arguments))
-	}
-	return nil
-}
-
 func (f *reportFlags) run(arguments []string) error {
 	if f.base != "" && len(arguments) > 1 {
 		return fmt.Errorf("--base compares one run with one other, and %d were named; for a job's ranks, name their folder", len(arguments))
@@ -93,25 +78,6 @@ func (f *reportFlags) run(arguments []string) error {
 		}
 		return write(out, run)
 	})
-}
-
-// analyzed is a file and its report.
-type analyzed struct {
-	file   *analysis.File
-	report *report.Report
-}
-
-func analyze(policy attribution.Policy, mine []string, paths ...string) (analyzed, error) {
-	ranks := make([][]report.RankSums, len(paths))
-	file, err := analysis.LoadAll(paths, policy, func() analysis.Inspector {
-		reader := report.NewRankReader(mine)
-		return func(index int, p *profile.Profile) { ranks[index] = reader.Read(p) }
-	})
-	if err != nil {
-		return analyzed{}, err
-	}
-	r, err := report.Analyze(file.Profile, report.Options{Mine: mine, Path: paths[0], MergedWith: paths[1:], IsRecording: file.IsRecording, Ranks: slices.Concat(ranks...)})
-	return analyzed{file, r}, err
 }
 
 func (f *reportFlags) writer(policy attribution.Policy) (func(io.Writer, analyzed) error, error) {
@@ -166,30 +132,4 @@ func (f *reportFlags) screen(out io.Writer) screen.Screen {
 		on.Height = 0
 	}
 	return on
-}
-
-// spareInputs refuses an output that would replace an input. Any of them may be "".
-func spareInputs(output string, inputs ...string) error {
-	for _, input := range inputs {
-		if output != "" && input != "" && outfile.SamePath(input, output) {
-			return fmt.Errorf("cannot write to %s: it is the input", output)
-		}
-	}
-	return nil
-}
-
-// writeTo writes a file atomically, or with no path to stdout.
-func writeTo(path string, write func(io.Writer) error) error {
-	if path == "" {
-		return write(os.Stdout)
-	}
-	file, err := outfile.Create(path)
-	if err != nil {
-		return err
-	}
-	defer file.Discard()
-	if err := write(file); err != nil {
-		return err
-	}
-	return file.Commit()
 }

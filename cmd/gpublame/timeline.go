@@ -14,7 +14,7 @@ import (
 	"gpublame/pprofout"
 )
 
-const defaultTrace = "gpublame.pftrace.gz"
+const defaultTimeline = "gpublame.pftrace.gz"
 
 func timelineCommand() *cobra.Command {
 	var output string
@@ -27,10 +27,10 @@ func timelineCommand() *cobra.Command {
   gpublame timeline run.rec`,
 		Args: oneRecording,
 		RunE: func(_ *cobra.Command, arguments []string) error {
-			return exportTimeline(arguments[0], cmp.Or(output, defaultTrace), mine)
+			return exportTimeline(arguments[0], cmp.Or(output, defaultTimeline), mine)
 		},
 	}
-	command.Flags().StringVarP(&output, "output", "o", defaultTrace, "write the trace to `FILE`")
+	command.Flags().StringVarP(&output, "output", "o", defaultTimeline, "write the trace to `FILE`")
 	addMineFlag(command, &mine)
 	return command
 }
@@ -49,12 +49,12 @@ func exportTimeline(input, output string, mine []string) error {
 		})
 	})
 	if err == nil {
-		tellOfTrace(output, summary)
+		announceTimeline(output, summary)
 	}
 	return err
 }
 
-func tellOfTrace(path string, s timeline.Summary) {
+func announceTimeline(path string, s timeline.Summary) {
 	say := func(format string, arguments ...any) {
 		fmt.Fprintln(os.Stderr, pprofout.Printable(fmt.Sprintf(format, arguments...)))
 	}

@@ -28,12 +28,12 @@ func TestTimelineExportsARecordingAndExplainsBadInput(t *testing.T) {
 			t.Errorf("timeline %q: %v\nwant status 1, and %q", arguments, run, want)
 		}
 	}
-	path := filepath.Join(demo.Dir, defaultTrace)
+	path := filepath.Join(demo.Dir, defaultTimeline)
 	if _, err := os.Stat(path); err == nil {
 		t.Error("a failed export left a trace")
 	}
 
-	wantText(t, timeline("run.rec").Succeed().Stderr, "Wrote "+defaultTrace)
+	wantText(t, timeline("run.rec").Succeed().Stderr, "Wrote "+defaultTimeline)
 	file, err := os.Open(path)
 	if err != nil {
 		t.Fatal(err)

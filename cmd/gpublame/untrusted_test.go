@@ -42,7 +42,7 @@ func TestNoOutputHoldsArgumentsEnvironmentOrStackMemory(t *testing.T) {
 	word := binary.LittleEndian.Uint64([]byte(secret))
 	for name, content := range map[string][]byte{
 		"report": []byte(run.Stderr), "recording": chunks.Bytes(),
-		"profile": inflated(t, filepath.Join(run.Dir, harness.ProfileName)), "timeline": inflated(t, filepath.Join(run.Dir, defaultTrace)),
+		"profile": inflated(t, filepath.Join(run.Dir, harness.ProfileName)), "timeline": inflated(t, filepath.Join(run.Dir, defaultTimeline)),
 		"page": []byte(harness.Gpublame(t, "report", "--format", "html").In(run.Dir).Succeed().Stdout),
 	} {
 		if !bytes.Contains(content, []byte("with_secret_on_stack")) {

@@ -47,9 +47,13 @@ func serveView(paths []string, sampleType string, port uint16, openBrowser bool)
 	}
 	defer server.Close()
 	var profiles []*profile.Profile
-	// pprof would hold all the files at once.
+	// pprof holds all its files at once, so many are merged for it.
 	const mostApart = 16
-	for some := range slices.Chunk(paths, map[bool]int{true: 1, false: len(paths)}[len(paths) <= mostApart]) {
+	together := 1
+	if len(paths) > mostApart {
+		together = len(paths)
+	}
+	for some := range slices.Chunk(paths, together) {
 		path := some[0]
 		file, err := analysis.LoadAll(some, attribution.CriticalPath, nil)
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/google/pprof/profile"
 
@@ -25,15 +26,28 @@ type File struct {
 func Load(path string, policy attribution.Policy) (*File, error) {
 	var loaded *File
 	err := progress.ReadFile(path, "reading", func(in io.Reader) (err error) {
-		if loaded, err = read(bufio.NewReader(in), policy); err != nil {
-			return fmt.Errorf("%s: %w", path, err)
-		}
-		return nil
+		loaded, err = readNamed(path, in, policy)
+		return err
 	})
+	return loaded, err
+}
+
+// loadQuietly is Load with no progress bar.
+func loadQuietly(path string, policy attribution.Policy) (*File, error) {
+	in, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	return loaded, nil
+	defer func() { _ = in.Close() }()
+	return readNamed(path, in, policy)
+}
+
+func readNamed(path string, in io.Reader, policy attribution.Policy) (*File, error) {
+	file, err := read(bufio.NewReaderSize(in, 256<<10), policy)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return file, nil
 }
 
 func read(in *bufio.Reader, policy attribution.Policy) (*File, error) {

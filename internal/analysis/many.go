@@ -1,7 +1,6 @@
 package analysis
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"os"
@@ -26,8 +25,9 @@ const (
 type Inspector func(index int, p *profile.Profile)
 
 // LoadAll is Load for one file. Several are read in parallel, a few at a time, and
-// merged in order by a pprofout.Merger; the parts of one run count as one file. Each goroutine that reads has its own
-// Inspector, if newInspector is not nil. The error names the files that are unfit.
+// merged in order by a pprofout.Merger; the parts of one run count as one file. Each
+// goroutine that reads has its own Inspector, if newInspector is not nil. The error
+// names the files that are unfit.
 func LoadAll(paths []string, policy attribution.Policy, newInspector func() Inspector) (*File, error) {
 	if len(paths) == 1 {
 		return Load(paths[0], policy)
@@ -84,17 +84,4 @@ func LoadAll(paths []string, policy attribution.Policy, newInspector func() Insp
 	}
 	merged, err := runs.mergeInto(&merger, paths, newInspector)
 	return &File{Profile: merged}, err
-}
-
-func loadQuietly(path string, policy attribution.Policy) (*File, error) {
-	in, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = in.Close() }()
-	file, err := read(bufio.NewReaderSize(in, 256<<10), policy)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return file, nil
 }

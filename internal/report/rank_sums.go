@@ -178,7 +178,11 @@ func (a *analysis) addToRank(r *rankTally, s *sample) {
 		return
 	}
 	key, found := a.causeOf(s, pattern, explained)
-	if kind := map[bool]evidence{true: onGPU, false: happensOnce}[repeats]; idle > 0 {
+	if idle > 0 {
+		kind := happensOnce
+		if repeats {
+			kind = onGPU
+		}
 		found.time, found.gaps = idle, s.gaps
 		r.causes[kind].at(key).add(found)
 	}
@@ -213,9 +217,12 @@ func (a *analysis) causeOf(s *sample, pattern string, explained int) (causeKey, 
 
 func (c *cause) add(more cause) {
 	sum, gaps := c.time+more.time, c.gaps+more.gaps
+	weight := more.time
 	// Having no core says least about what the code is.
-	weight := cmp.Or(more.largest, map[bool]time.Duration{true: more.time / 2, false: more.time}[more.pattern == patternNoCPU])
-	if weight >= c.largest {
+	if more.pattern == patternNoCPU {
+		weight /= 2
+	}
+	if weight = cmp.Or(more.largest, weight); weight >= c.largest {
 		*c = more
 		c.largest = weight
 	}
