@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"io"
@@ -139,14 +138,10 @@ func pprofTool(b *testing.B) string {
 
 // fetchFirstPage runs 'view' until it has served its flame graph.
 func fetchFirstPage(b *testing.B, view *harness.Command) {
-	view.Stdout = nil
-	stdout, err := view.StdoutPipe()
-	if err != nil {
-		b.Fatal(err)
-	}
-	defer view.Start().Wait()
+	stdout := view.StartReading()
+	defer view.Wait()
 	defer func() { _ = view.Process.Kill() }()
-	address, _ := bufio.NewReader(stdout).ReadString('\n')
+	address, _ := stdout.ReadString('\n')
 	page, err := http.Get(strings.TrimSpace(address))
 	if err != nil {
 		b.Fatal(err)

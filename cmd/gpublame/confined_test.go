@@ -32,13 +32,6 @@ func denied(t *testing.T, calls []int, arguments ...string) *harness.Command {
 
 var debuggingCalls = []int{unix.SYS_PERF_EVENT_OPEN, unix.SYS_PTRACE, unix.SYS_PROCESS_VM_READV}
 
-func wantOnce(t *testing.T, run harness.Result, text string) {
-	t.Helper()
-	if count := strings.Count(run.Stderr, text); count != 1 {
-		t.Errorf("%q is said %d times, want once: %v", text, count, run)
-	}
-}
-
 func checkStates(t *testing.T, run harness.Result) error {
 	return check(run, about("gpu_idle", "main nap state=blocked", run.Printed(t, "nap"), 15),
 		about("host_time", "main compute state=running", run.Printed(t, "compute_cpu"), 15))

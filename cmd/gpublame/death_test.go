@@ -1,63 +1,14 @@
 package main
 
 import (
-	"bufio"
-	"fmt"
-	"io"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"gpublame/internal/harness"
 )
-
-// startAndFindPID starts a command whose first line ends in pid=NUMBER. What it prints
-// later can be read from rest, until Wait.
-func startAndFindPID(t *testing.T, command *harness.Command) (pid int, rest io.Reader) {
-	t.Helper()
-	command.Stdout = nil
-	stdout, err := command.StdoutPipe()
-	if err != nil {
-		t.Fatal(err)
-	}
-	command.Start()
-	lines := bufio.NewReader(stdout)
-	line, _ := lines.ReadString('\n')
-	_, number, _ := strings.Cut(strings.TrimSpace(line), "pid=")
-	if pid, err = strconv.Atoi(number); err != nil {
-		t.Fatalf("the program printed %q, and no pid: %v", line, command.Wait())
-	}
-	return pid, lines
-}
-
-func send(t *testing.T, pid int, signal syscall.Signal) {
-	t.Helper()
-	if err := syscall.Kill(pid, signal); err != nil {
-		t.Fatalf("cannot send %v to %d: %v", signal, pid, err)
-	}
-}
-
-// eventually fails the test unless something comes true within half a minute.
-func eventually(t *testing.T, what string, isTrue func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !isTrue(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("waited in vain until %s", what)
-		}
-	}
-}
-
-// procStatus returns a line of /proc/PID/status, or nothing if the process has gone.
-func procStatus(pid int, name string) string {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, value, _ := strings.Cut(string(status), "\n"+name+":")
-	value, _, _ = strings.Cut(value, "\n")
-	return strings.TrimSpace(value)
-}
 
 // A killing ends a recorded program that hangs. The job's number is gpublame's.
 type killing func(t *testing.T, folder string, job, program int)

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -14,12 +13,6 @@ import (
 
 	"gpublame/internal/harness"
 )
-
-// statusMB reads a size from /proc/PID/status; it is 0 once the process has ended.
-func statusMB(pid int, name string) float64 {
-	kilobytes, _ := strconv.ParseFloat(strings.TrimSuffix(procStatus(pid, name), " kB"), 64)
-	return kilobytes / 1024
-}
 
 // wantFlat compares the end of a series with what it was after warming up for a third of it.
 func wantFlat(t *testing.T, name string, series []float64, allowedMB float64) {

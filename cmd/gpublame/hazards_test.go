@@ -245,15 +245,6 @@ func TestAKilledGpublameLeavesItsRecordingAndCostsTheProgramNoMore(t *testing.T)
 	}
 }
 
-func pipe(t *testing.T) (reader, writer *os.File) {
-	reader, writer, err := os.Pipe()
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _, _ = reader.Close(), writer.Close() })
-	return reader, writer
-}
-
 // onSmallDisk runs a script with a file system of 2 MB at ./disk, which only it sees.
 func onSmallDisk(t *testing.T, script string) harness.Result {
 	const mount = "mkdir disk rescued && mount -t tmpfs -o size=2m none disk"

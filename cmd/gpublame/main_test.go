@@ -2,11 +2,13 @@ package main
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"gpublame/internal/harness"
+	"gpublame/internal/madeup"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -24,6 +26,24 @@ func cases(t testing.TB, name string, flags ...string) string {
 func library(t testing.TB, name string, flags ...string) string {
 	t.Helper()
 	return cases(t, name, append(flags, "-shared", "-fPIC", "-ldl")...)
+}
+
+// compileLocal is cases for the sources in this package's own testdata.
+func compileLocal(t *testing.T, name string, sources []string, flags ...string) string {
+	files := map[string][]byte{}
+	for _, source := range sources {
+		files[source] = harness.ReadFile(t, harness.Path(t, "cmd/gpublame/testdata", source))
+	}
+	return harness.CompileFiles(t, name, files, append(flags, harness.Simulation(t).LinkDriver()...)...)
+}
+
+func saveProfile(t *testing.T, run *madeup.Run) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), harness.ProfileName)
+	if err := writeTo(path, run.Profile().Write); err != nil {
+		t.Fatal(err)
+	}
+	return path
 }
 
 // parallel runs a subtest beside its siblings.
@@ -84,6 +104,13 @@ func wantText(t *testing.T, got string, wants ...string) {
 		if !strings.Contains(got, want) {
 			t.Errorf("no %q in:\n%s", want, got)
 		}
+	}
+}
+
+func wantOnce(t *testing.T, run harness.Result, text string) {
+	t.Helper()
+	if count := strings.Count(run.Stderr, text); count != 1 {
+		t.Errorf("%q is said %d times, want once: %v", text, count, run)
 	}
 }
 

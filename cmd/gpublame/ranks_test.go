@@ -124,17 +124,9 @@ func TestEveryRankHasAProfileAfterAnAbortUnderOpenMPI(t *testing.T) {
 	}
 	for _, name := range fourProfiles {
 		// mpirun may end before the profiles of the ranks that it has killed are written.
-		awaitFile(filepath.Join(run.Dir, name))
+		awaitFile(t, filepath.Join(run.Dir, name))
 		if got := harness.ReadProfile(t, filepath.Join(run.Dir, name)).Sum("launches", "forward"); got < 10 {
 			t.Errorf("%s has %d launches, want the 10 before the abort", name, got)
-		}
-	}
-}
-
-func awaitFile(path string) {
-	for deadline := time.Now().Add(20 * time.Second); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		if _, err := os.Stat(path); err == nil {
-			return
 		}
 	}
 }
@@ -154,7 +146,7 @@ func TestARankGetsEachSignalOnceAndOutlivesAKill(t *testing.T) {
 		parallel(t, name, func(t *testing.T) {
 			rank := harness.Record(t, "sh", "-c", signalledRank).With("PMI_RANK=1", "PMI_SIZE=2").Start()
 			ready := filepath.Join(rank.Dir, "ready")
-			awaitFile(ready)
+			awaitFile(t, ready)
 			worker, _ := strconv.Atoi(strings.TrimSpace(string(harness.ReadFile(t, ready))))
 			for _, number := range []syscall.Signal{syscall.SIGUSR1, c.end} {
 				for _, pid := range c.send(rank.Process.Pid, worker) {

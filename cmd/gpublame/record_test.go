@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"io"
@@ -49,20 +48,6 @@ func TestDeathByASignalIsPassedOn(t *testing.T) {
 			t.Errorf("got %v, want death by %v", run, want)
 		}
 		wantNotice(t, run.Profile, "killed by SIG"+name)
-	}
-}
-
-// startUntil starts a command, and returns once it has printed a line.
-func startUntil(t *testing.T, command *harness.Command, want string) {
-	t.Helper()
-	command.Stdout = nil
-	stdout, err := command.StdoutPipe()
-	if err != nil {
-		t.Fatal(err)
-	}
-	command.Start()
-	if got, err := bufio.NewReader(stdout).ReadString('\n'); got != want+"\n" {
-		t.Fatalf("the program printed %q, %v; want %q", got, err, want)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"gpublame/internal/harness"
+	"gpublame/internal/madeup"
 	"gpublame/internal/report"
 )
 
@@ -113,4 +114,10 @@ func TestReportFlags(t *testing.T) {
 			t.Errorf("line %q is wider than COLUMNS, or has colour", line)
 		}
 	}
+}
+
+func TestReportWritesAWebPage(t *testing.T) {
+	t.Parallel()
+	run := harness.Gpublame(t, "report", "--format", "html", saveProfile(t, madeup.Training(1))).Succeed()
+	wantText(t, run.Stdout, "<!doctype html>", "HOST-BOUND", "decode_jpeg", "</html>")
 }

@@ -1,14 +1,12 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -144,16 +142,6 @@ func TestJobControlWorksAsItDoesAlone(t *testing.T) {
 	}
 }
 
-// startWithInput is startAndFindPID for a program that runs until its input is closed.
-func startWithInput(t *testing.T, command *harness.Command) (pid int, input io.WriteCloser, output *bufio.Reader) {
-	input, err := command.StdinPipe()
-	if err != nil {
-		t.Fatal(err)
-	}
-	pid, rest := startAndFindPID(t, command)
-	return pid, input, bufio.NewReader(rest)
-}
-
 func TestEveryKindOfSignalIsPassedOnOnce(t *testing.T) {
 	t.Parallel()
 	command := harness.Record(t, cases(t, "terminal"), "list_signals")
@@ -196,8 +184,6 @@ func TestABurstOfSignalsToTheGroupIsNotRepeated(t *testing.T) {
 		return nil
 	})
 }
-
-func isStopped(pid int) bool { return strings.HasPrefix(procStatus(pid, "State"), "T") }
 
 // As a debugger or a throttle does.
 func TestAProgramThatIsStoppedByItsOwnNumberDoesNotStopGpublame(t *testing.T) {

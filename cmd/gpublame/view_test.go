@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"io"
 	"net/http"
 	"net/url"
@@ -20,15 +19,6 @@ import (
 	"gpublame/internal/view/chromium"
 )
 
-func saveProfile(t *testing.T, run *madeup.Run) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), harness.ProfileName)
-	if err := writeTo(path, run.Profile().Write); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
 // viewer prepares gpublame view with no display, no home and no other program to run.
 func viewer(t *testing.T, arguments ...string) *harness.Command {
 	t.Helper()
@@ -39,13 +29,7 @@ func viewer(t *testing.T, arguments ...string) *harness.Command {
 // serve starts a viewer, and returns the address that it prints.
 func serve(t *testing.T, command *harness.Command) string {
 	t.Helper()
-	command.Stdout = nil
-	out, err := command.StdoutPipe()
-	if err != nil {
-		t.Fatal(err)
-	}
-	command.Start()
-	line, err := bufio.NewReader(out).ReadString('\n')
+	line, err := command.StartReading().ReadString('\n')
 	if err != nil {
 		t.Fatalf("view printed no address: %v", command.Wait())
 	}
@@ -184,10 +168,4 @@ func TestViewExplainsBadInput(t *testing.T) {
 			t.Errorf("view %q: %v\nwant status 1, and %q", arguments, run, want)
 		}
 	}
-}
-
-func TestReportWritesAWebPage(t *testing.T) {
-	t.Parallel()
-	run := harness.Gpublame(t, "report", "--format", "html", saveProfile(t, madeup.Training(1))).Succeed()
-	wantText(t, run.Stdout, "<!doctype html>", "HOST-BOUND", "decode_jpeg", "</html>")
 }

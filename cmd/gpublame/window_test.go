@@ -12,14 +12,6 @@ import (
 	"gpublame/internal/harness"
 )
 
-func compileLocal(t *testing.T, name string, sources []string, flags ...string) string {
-	files := map[string][]byte{}
-	for _, source := range sources {
-		files[source] = harness.ReadFile(t, harness.Path(t, "cmd/gpublame/testdata", source))
-	}
-	return harness.CompileFiles(t, name, files, append(flags, harness.Simulation(t).LinkDriver()...)...)
-}
-
 func phases(t *testing.T) string {
 	return compileLocal(t, "phases", []string{"phases.c", "nvtx_client.h"}, "-ldl")
 }
@@ -126,17 +118,11 @@ func TestABadLengthOfTimeIsRefused(t *testing.T) {
 
 func TestASignalOpensAndClosesTheWindow(t *testing.T) {
 	command := harness.Record(t, "--paused", phases(t), "driven")
-	command.Stdin, command.Stdout = nil, nil
 	input, err := command.StdinPipe()
 	if err != nil {
 		t.Fatal(err)
 	}
-	output, err := command.StdoutPipe()
-	if err != nil {
-		t.Fatal(err)
-	}
-	command.Start()
-	answers := bufio.NewScanner(output)
+	answers := bufio.NewScanner(command.StartReading())
 	answers.Scan()
 	for i, step := range []string{"warm_up", "measured", "between", "measured"} {
 		if i > 0 {

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -104,6 +105,18 @@ func (c *Command) Start() *Command {
 		c.t.Fatal(err)
 	}
 	return c
+}
+
+// StartReading is Start for a test that reads stdout as it comes, until Wait.
+func (c *Command) StartReading() *bufio.Reader {
+	c.t.Helper()
+	c.Stdout = nil
+	stdout, err := c.StdoutPipe()
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	c.Start()
+	return bufio.NewReader(stdout)
 }
 
 // Wait returns when the command has ended, with any status. A timeout, a panic,
