@@ -16,7 +16,7 @@ type Part struct {
 	start    int64
 	ledger   ledger
 	window   WindowTotals
-	together []group
+	together []maskingGroup
 
 	// As they were at its start:
 	counts    counts
@@ -24,8 +24,8 @@ type Part struct {
 	unknown   map[DeviceID]int64
 }
 
-// group is sync points that mask each other, and what they have gained as such.
-type group struct {
+// maskingGroup is sync points that mask each other, and what they have gained as such.
+type maskingGroup struct {
 	members []StackID
 	gain    int64
 }
@@ -101,15 +101,15 @@ func (e *Engine) handOut() {
 	for _, p := range s.parts {
 		p.window.join(s.window)
 		for _, members := range groups {
-			p.addGroup(group{members, gains[members[len(members)-1]]})
+			p.addGroup(maskingGroup{members, gains[members[len(members)-1]]})
 		}
 	}
 	s.window = WindowTotals{}
 }
 
 // addGroup keeps no stack in two groups: of those that overlap, the greater gain stays.
-func (p *Part) addGroup(added group) {
-	overlaps := func(g group) bool {
+func (p *Part) addGroup(added maskingGroup) {
+	overlaps := func(g maskingGroup) bool {
 		return slices.ContainsFunc(g.members, func(member StackID) bool { return slices.Contains(added.members, member) })
 	}
 	var rivals int64
@@ -127,7 +127,7 @@ func (p *Part) addGroup(added group) {
 	}
 }
 
-func membersOf(groups []group) (members [][]StackID) {
+func membersOf(groups []maskingGroup) (members [][]StackID) {
 	for _, g := range groups {
 		members = append(members, g.members)
 	}
