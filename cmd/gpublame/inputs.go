@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/google/pprof/profile"
 	"github.com/spf13/cobra"
@@ -18,22 +16,10 @@ import (
 	"gpublame/internal/report"
 )
 
-var (
-	defaultProfileOfARank = regexp.MustCompile(`^gpublame\.r\d+\.pb\.gz$`)
-	defaultPeriod         = regexp.MustCompile(`^gpublame(\.r\d+)?\.\d{8}T[\d.]+Z\.pb\.gz$`)
-)
-
-// inputsOf returns the files that were named, with a folder's in its place. With none,
-// it is what record last wrote by default: one profile, or one for each rank or period.
+// inputsOf returns the files that were named, with a folder's in its place.
 func inputsOf(arguments []string) ([]string, error) {
 	if len(arguments) == 0 {
-		latest := []string{defaultProfile}
-		for _, name := range []*regexp.Regexp{defaultProfileOfARank, defaultPeriod} {
-			if files, _ := filesIn(".", name.MatchString); len(files) > 0 && !lastWritten(latest).After(lastWritten(files)) {
-				latest = files
-			}
-		}
-		return latest, nil
+		return defaultInputs(), nil
 	}
 	var inputs []string
 	for _, path := range arguments {
@@ -69,15 +55,6 @@ func filesIn(folder string, wanted func(name string) bool) (paths []string, err 
 	}
 	slices.SortStableFunc(paths, func(a, b string) int { return cmp.Compare(len(a), len(b)) })
 	return paths, err
-}
-
-func lastWritten(paths []string) (last time.Time) {
-	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil && info.ModTime().After(last) {
-			last = info.ModTime()
-		}
-	}
-	return last
 }
 
 // oneRecording checks the arguments of a command that a profile is not enough for.

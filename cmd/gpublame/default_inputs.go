@@ -1,0 +1,69 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"time"
+
+	"gpublame/attribution"
+	"gpublame/internal/analysis"
+	"gpublame/internal/screen"
+	"gpublame/pprofout"
+)
+
+var (
+	defaultProfileOfARank = regexp.MustCompile(`^gpublame\.r\d+\.pb\.gz$`)
+	defaultPeriod         = regexp.MustCompile(`^gpublame(\.r\d+)?\.\d{8}T[\d.]+Z\.pb\.gz$`)
+)
+
+// defaultInputs returns what record last wrote under its default name: one profile,
+// or one for each rank or period.
+func defaultInputs() []string {
+	latest := []string{defaultProfile}
+	for _, name := range []*regexp.Regexp{defaultProfileOfARank, defaultPeriod} {
+		if files, _ := filesIn(".", name.MatchString); len(files) > 0 && !writtenAt(newest(latest)).After(writtenAt(newest(files))) {
+			latest = files
+		}
+	}
+	if len(latest) == 1 {
+		return latest
+	}
+	// A run replaces neither earlier periods nor the higher ranks of a larger job.
+	all, last := len(latest), newest(latest)
+	began := startOfRun(last)
+	latest = slices.DeleteFunc(latest, func(path string) bool { return path != last && writtenAt(path).Before(began) })
+	if older := all - len(latest); older > 0 {
+		fmt.Fprintf(os.Stderr, "gpublame: leaving out %s from before the latest run began; name the folder to read all\n", screen.Count(int64(older), "file"))
+	}
+	return latest
+}
+
+func newest(paths []string) string {
+	return slices.MaxFunc(paths, func(a, b string) int { return writtenAt(a).Compare(writtenAt(b)) })
+}
+
+// writtenAt returns the zero time for a file that is not there.
+func writtenAt(path string) time.Time {
+	info, err := os.Stat(path)
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
+
+// startOfRun returns the zero time for a file that is unfit, which its reader will report.
+func startOfRun(path string) time.Time {
+	file, err := analysis.Load(path, attribution.CriticalPath)
+	if err != nil {
+		return time.Time{}
+	}
+	totals, _ := pprofout.ReadTotals(file.Profile)
+	// A file server's clock may differ from the host's, so the earlier answer counts.
+	start := time.Unix(0, file.TimeNanos)
+	if byFile := writtenAt(path).Add(-totals.Wall); byFile.Before(start) {
+		start = byFile
+	}
+	return start.Add(-totals.Part.From)
+}
