@@ -100,3 +100,20 @@ func dotted(outer, inner string) string {
 	}
 	return outer + "." + inner
 }
+
+// travelsByMembersAlignment reports whether arm64 may place a struct otherwise than its table line
+// implies. There the alignment of the members counts, and a table has only that of the whole.
+// The parser tells a member's type, but not an attribute on the member itself.
+func travelsByMembersAlignment(t cc.Type) bool {
+	const largestInRegisters, pairAlign = 32, 16
+	members, ok := t.(aggregate)
+	if !ok || t.Size() > largestInRegisters {
+		return false
+	}
+	for i := range members.NumFields() {
+		if members.FieldByIndex(i).Type().Align() >= pairAlign {
+			return true
+		}
+	}
+	return false
+}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -86,6 +87,9 @@ func (d describer) passed(t cc.Type) (wrappers.Type, error) {
 	if described.Class == wrappers.Aggregate {
 		if err := d.note(t, maxFields); err != nil {
 			return described, err
+		}
+		if runtime.GOARCH == "arm64" && travelsByMembersAlignment(t) {
+			return described, fmt.Errorf("%s is passed by value, but has a member that is aligned to 16 bytes", described.Spelling)
 		}
 		return described, d.structs[described.Spelling].CheckPassable()
 	}
