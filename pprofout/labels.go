@@ -28,9 +28,12 @@ const (
 	LabelRange = "range"
 )
 
-// The values of LabelPhase and LabelVia. The repeating phase and a direct
+// The values of LabelState, LabelPhase and LabelVia. The repeating phase and a direct
 // dependence have no label.
 const (
+	StateRunning     = "running"
+	StateRunnable    = "runnable"
+	StateBlocked     = "blocked"
 	PhaseOneOff      = "one_off"
 	PhasePause       = "pause"
 	ViaDefaultStream = "default_stream"
@@ -118,11 +121,11 @@ func (t *labelTable) of(key attribution.Key) labelSet {
 func stateName(state attribution.State) string {
 	switch state {
 	case attribution.Running:
-		return "running"
+		return StateRunning
 	case attribution.Runnable:
-		return "runnable"
+		return StateRunnable
 	case attribution.Blocked:
-		return "blocked"
+		return StateBlocked
 	}
 	return ""
 }

@@ -142,7 +142,7 @@ func (a *analysis) patternOf(idle *sample) (pattern string, explained int) {
 			continue
 		}
 		// PyTorch's own calls block when they wait; while they run, they are launching.
-		if scope == patternPeers && strings.HasPrefix(frame.Name, "c10d::") && idle.label(pprofout.LabelState) != "blocked" {
+		if scope == patternPeers && strings.HasPrefix(frame.Name, "c10d::") && idle.label(pprofout.LabelState) != pprofout.StateBlocked {
 			continue
 		}
 		if scope == patternLoaderWorkers && slices.ContainsFunc(stack[:i], func(f sites.Frame) bool { return path.Base(f.File) == "fetch.py" }) {
@@ -166,7 +166,7 @@ func leafPattern(idle *sample, system string) string {
 		return patternStreamHeld
 	case reason == patternDriverLock, reason == patternModuleLoad:
 		return reason
-	case state == "runnable":
+	case state == pprofout.StateRunnable:
 		return patternNoCPU
 	case call != "":
 		return call
@@ -174,7 +174,7 @@ func leafPattern(idle *sample, system string) string {
 		return patternPeer
 	case system != "" && system != patternGIL:
 		return system
-	case state == "blocked":
+	case state == pprofout.StateBlocked:
 		return patternBlocked
 	}
 	return patternCode

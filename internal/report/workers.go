@@ -18,7 +18,7 @@ type worker struct {
 
 // isRunningWorker needs all launches to have been added.
 func (a *analysis) isRunningWorker(s *sample) bool {
-	return s.hostTime > 0 && s.label(pprofout.LabelState) == "running" && !a.launches.processes[s.thread().process()]
+	return s.hostTime > 0 && s.label(pprofout.LabelState) == pprofout.StateRunning && !a.launches.processes[s.thread().process()]
 }
 
 func (a *analysis) addWorker(s *sample) {
