@@ -11,17 +11,18 @@ import time
 library = ctypes.CDLL(sys.argv[1])
 library.start()
 
-LEVEL = """def level{0}(path):
-    if path >> {1} & 1:
-        return {2}(path)
-    return {2}(path)
-"""
-names = {"level29": library.launch}
-for depth in range(29):
-    exec(LEVEL.format(depth, depth % 10, f"level{depth + 1}"), names)
+
+def descend(path, depth):
+    if depth == 1:
+        library.launch(path)
+    elif path >> depth % 10 & 1:
+        descend(path, depth - 1)
+    else:
+        descend(path, depth=depth - 1)
+
 
 for count in 5000, int(sys.argv[2]):
     for path in random.Random(1).choices(range(1000), k=count):
-        names["level0"](path)
+        descend(path, 29)
     library.print_time()
     time.sleep(0.05)
