@@ -41,7 +41,7 @@ func reportCommand() *cobra.Command {
 	command.Flags().StringVar(&flags.format, "format", "text", "`FORMAT` of the output: text, json, html or pprof")
 	command.Flags().StringVar(&flags.blame, "blame", "path", "`POLICY` for a recording's waits: path (what they depended on) or overlap (all that was running)")
 	command.Flags().StringVarP(&flags.output, "output", "o", "", "write to `FILE`, not to stdout")
-	command.Flags().StringVar(&flags.base, "base", "", "say what got better or worse since the run in the file `OLD`")
+	command.Flags().StringVar(&flags.base, "base", "", "say what got better or worse since the run in the file or folder `OLD`")
 	command.Flags().BoolVar(&flags.all, "all", false, "show everything, not only what fits on one screen")
 	addMineFlag(command, &flags.mine)
 	return command

@@ -111,6 +111,9 @@ func lacksCalls(r *report.Report) []string {
 	if slices.Contains(r.Trust.Notices, pprofout.NoticeTruncated) {
 		lacks = append(lacks, "the recording is truncated")
 	}
+	if slices.ContainsFunc(r.Trust.Notices, pprofout.IsFault) {
+		lacks = append(lacks, "a GPU fault cut the run short")
+	}
 	if slices.Contains(r.Trust.Notices, pprofout.NoticeLagging) {
 		lacks = append(lacks, "some of this part of the run is counted in a later one")
 	}

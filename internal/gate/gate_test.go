@@ -141,6 +141,7 @@ func TestMissingDataNeverPasses(t *testing.T) {
 		"an empty window":  {func(r *madeup.Run) { r.Blame.Rows = nil }, 3},
 		"lost records":     {lose("records lost because the rings were full"), 3},
 		"truncated":        {func(r *madeup.Run) { r.Notices = []string{pprofout.NoticeTruncated} }, 3},
+		"a GPU fault":      {func(r *madeup.Run) { r.Notices = []string{"cudaFree " + pprofout.FaultWords("an assert", 710)} }, 3},
 		"no GPU times":     {func(r *madeup.Run) { *r = *madeup.Training(0) }, 2},
 		"lost GPU records": {lose("GPU records dropped by CUPTI"), 2},
 		"short stacks":     {lose("stacks cut short because too many new ones came at once"), 0},

@@ -136,15 +136,16 @@ func (s *shelf) write(p *profile.Profile) error {
 		s.own = append(s.own, ownFile{path, info})
 	}
 	for len(s.own) > s.retain {
-		s.own[0].remove()
-		s.own, s.files.Kept, s.files.Deleted = s.own[1:], s.files.Kept-1, s.files.Deleted+1
+		if s.own[0].remove() {
+			s.files.Deleted++
+		}
+		s.own, s.files.Kept = s.own[1:], s.files.Kept-1
 	}
 	return nil
 }
 
-func (f ownFile) remove() {
+// remove leaves a file that has been changed. One that cannot be deleted does no harm.
+func (f ownFile) remove() bool {
 	info, err := os.Lstat(f.path)
-	if err == nil && os.SameFile(info, f.info) && info.Size() == f.info.Size() && info.ModTime().Equal(f.info.ModTime()) {
-		_ = os.Remove(f.path) // one that cannot be deleted does no harm
-	}
+	return err == nil && os.SameFile(info, f.info) && info.Size() == f.info.Size() && info.ModTime().Equal(f.info.ModTime()) && os.Remove(f.path) == nil
 }
