@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -92,5 +93,13 @@ func TestAProfilerWithItsOwnCUPTIGetsAllItsRecords(t *testing.T) {
 	// The kernel that was running at the handover is not lost.
 	if err := run.Profile.Check(harness.Answer{SampleType: "gpu_time", Words: "before_peer work", Want: 20}); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestAKilledProgramThatKeptTheGPUBusyLosesOnlyItsLastKernels(t *testing.T) {
+	const launched, bufferful = 200, 40
+	p := harness.Record(t, cases(t, "service"), "busy_until_killed", strconv.Itoa(launched)).Run().Profile
+	if p.Totals.Kernels < launched-2*bufferful {
+		t.Errorf("%d of %d kernels have times, want all but %d", p.Totals.Kernels, launched, 2*bufferful)
 	}
 }

@@ -24,7 +24,7 @@ func (t *thread) addNote(record *shared.NoteRecord) bool {
 	case shared.NoteRuntimeCorrelation:
 		// The call was in its ring before the runtime returned, but that ring's
 		// turn may have been earlier still.
-		if caller.lastCall.Start < record.Start && !caller.draining && caller.endedAt == 0 {
+		if caller.lastCall.Start <= record.End && !caller.draining && caller.endedAt == 0 {
 			caller.drainRing()
 		}
 		i, _ := slices.BinarySearch(caller.submissions, record.Start)

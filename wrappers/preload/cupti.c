@@ -11,7 +11,6 @@
 
 #include "cupti.h"
 
-/* CUPTI withholds a buffer until all its work has ended, so buffers are small. */
 enum { BUFFER_SIZE = 128 << 10, BUFFERS = 4096, FLUSH_PERIOD_NS = 100000000, LONGEST_HANDOVER_NS = 2000000000, MAX_FUNCTION_ID = 2048 };
 
 typedef void request_callback(uint8_t **buffer, size_t *size, size_t *max_records);
@@ -47,6 +46,18 @@ GB_HOT static uint64_t read_clock(void) { return gb_now(); }
 /* A clock cannot be unset, so another client gets this copy of CUPTI's own. */
 static uint64_t read_usual_clock(void) { return gb_clock(CLOCK_REALTIME); }
 
+/* CUPTI withholds a buffer while any of its work is unfinished, which on a busy GPU is
+ * until it is full. So a thread gets the size that it is likely to fill between flushes. */
+static size_t next_buffer_size(int64_t now) {
+  enum { SMALLEST = 8 << 10 };
+  static __thread __attribute__((tls_model("initial-exec"))) struct {
+    int64_t time, size;
+  } last;
+  int64_t size = last.size * (FLUSH_PERIOD_NS / 2) / (now - last.time + 1);
+  last.time = now;
+  return last.size = size < SMALLEST ? SMALLEST : size > BUFFER_SIZE ? BUFFER_SIZE : size - size % SMALLEST;
+}
+
 static void lend_buffer(uint8_t **buffer, size_t *size, size_t *max_records) {
   *buffer = NULL;
   *size = *max_records = 0;
@@ -54,7 +65,7 @@ static void lend_buffer(uint8_t **buffer, size_t *size, size_t *max_records) {
   for (size_t i = 0; i < BUFFERS; i++) {
     if (gb_load(&cupti.lent_at[i]) || !gb_swap_if(&cupti.lent_at[i], 0, now)) continue;
     *buffer = cupti.buffers + i * BUFFER_SIZE;
-    *size = BUFFER_SIZE;
+    *size = next_buffer_size(now);
     return;
   }
 }

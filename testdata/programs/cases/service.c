@@ -19,6 +19,17 @@ CASE(steps) {
   }
 }
 
+/* busy_until_killed COUNT: a kernel is pending at every moment. */
+CASE(busy_until_killed) {
+  start_gpu();
+  CUstream streams[] = {new_stream(CU_STREAM_NON_BLOCKING), new_stream(CU_STREAM_NON_BLOCKING)};
+  for (int i = 0; i < atoi(arguments[0]); i++) {
+    LAUNCH(gpu.heavy, 1, 32, streams[i % 2], 8);
+    CHECK(cuStreamSynchronize(streams[(i + 1) % 2]));
+  }
+  raise(SIGKILL);
+}
+
 static bool input_is_closed(void) { return poll(&(struct pollfd){.fd = 0, .events = POLLIN}, 1, 0) > 0; }
 
 /* Steps until its input is closed, and prints how many sockets it was given. */

@@ -14,10 +14,11 @@ static void disable_in_child(void) { cupti.forked = true; }
 
 static uint64_t default_clock(void) { return read_clock(CLOCK_REALTIME); }
 
-/* The offset is exactly 0 for CLOCK_MONOTONIC itself. */
+/* The offset is exactly 0 for a clock within a microsecond of CLOCK_MONOTONIC. */
 static void set_clock(CUpti_TimestampCallbackFunc clock) {
   int64_t before = now_ns(), theirs = clock(), after = now_ns();
-  cupti.clock_offset = before <= theirs && theirs <= after ? 0 : theirs - after;
+  cupti.clock_offset = before - 1000 <= theirs && theirs <= after + 1000 ? 0 : theirs - after;
+  cupti.clock = clock;
 }
 
 /* Like the real one, this library is not linked to the driver. */

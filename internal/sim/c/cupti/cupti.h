@@ -39,6 +39,7 @@ extern struct cupti {
   uint32_t process;
   CUpti_BuffersCallbackRequestFunc request;
   CUpti_BuffersCallbackCompleteFunc complete;
+  CUpti_TimestampCallbackFunc clock;
   int64_t clock_offset; /* the client's clock less CLOCK_MONOTONIC */
   bool system_thread_ids;
   atomic_uint kinds; /* a bit for each that is enabled */

@@ -42,9 +42,12 @@ static bool records_driver_call(uint32_t cbid) {
   return enabled(CUPTI_ACTIVITY_KIND_DRIVER) || cupti.cbids[cbid];
 }
 
+/* Calls are timed by the client's own clock, so that it can tell exactly which of its times they enclose. */
+static int64_t call_time(void) { return cupti.clock() - cupti.clock_offset; }
+
 static void call_began(uint32_t cbid) {
   bool recorded = records_driver_call(cbid);
-  thread.call = (struct call){cbid, thread.runtime_call.correlation, recorded ? now_ns() : 0};
+  thread.call = (struct call){cbid, thread.runtime_call.correlation, recorded ? call_time() : 0};
   if (recorded) correlation();
 }
 
@@ -53,7 +56,7 @@ static void record_call(CUpti_ActivityKind kind, const struct call *call, CUresu
   pthread_mutex_lock(&cupti.lock);
   buffer_place(&(CUpti_ActivityAPI){kind, call->cbid, .processId = cupti.process, .threadId = thread_id(),
                                     .correlationId = call->correlation, .returnValue = result},
-               call->start, now_ns());
+               call->start, call_time());
   pthread_mutex_unlock(&cupti.lock);
 }
 
@@ -62,7 +65,7 @@ static void call_ended(CUresult result) { record_call(CUPTI_ACTIVITY_KIND_DRIVER
 static void runtime_began(void) {
   thread.in_runtime = true;
   if (!cupti.forked && enabled(CUPTI_ACTIVITY_KIND_RUNTIME))
-    thread.runtime_call = (struct call){.correlation = ++cupti.last_correlation, .start = now_ns()};
+    thread.runtime_call = (struct call){.correlation = ++cupti.last_correlation, .start = call_time()};
 }
 
 static void runtime_ended(CUresult result) {
