@@ -9,23 +9,21 @@ static const struct gb_python_layout *const layout = &gb_python.process.layout;
  * compared at each of the first uses, and then now and again. */
 enum { YOUNG_USES = 4096, RECHECK_PERIOD = 256 };
 
-GB_ALWAYS_INLINE uint64_t identity_of(uint64_t code) {
-  uint64_t first_line = (uint64_t)gb_peek32(code + layout->code_first_line) << 32;
-  if (layout->code_version) return first_line | gb_peek32(code + layout->code_version);
-  return first_line + gb_peek64(code + layout->code_name) + 3 * gb_peek64(code + layout->code_file) + 9 * gb_peek64(code + layout->code_lines);
-}
-
-GB_ALWAYS_INLINE uint64_t code_of(uint64_t frame) { return gb_peek64(frame + layout->frame_code) & ~(uint64_t)GB_PYTHON_POINTER_TAGS; }
-
 GB_ALWAYS_INLINE struct gb_python_code *code_at(struct gb_python_reader reader, uint64_t code) {
   if (!gb_python_can_read(reader, code, layout->code_size)) return NULL;
   if (reader.careful && gb_peek64(code + layout->object_type) != gb_python.process.code_type) return NULL;
   struct gb_python_code *codes = reader.space->codes, *known = &codes[gb_hash(code, GB_PYTHON_CODE_BITS)];
   while (known->address != code && known->address) known = &codes[(known - codes + 1) % GB_PYTHON_MAX_CODES];
 
-  uint64_t identity = identity_of(code);
+  uint64_t identity = (uint64_t)gb_peek32(code + layout->code_first_line) << 32;
   bool trusted = known->address;
-  if (!layout->code_version) trusted = trusted && ++known->uses > YOUNG_USES && known->uses % RECHECK_PERIOD && !known->has_twins;
+  if (layout->code_version) {
+    identity |= gb_peek32(code + layout->code_version);
+  } else {
+    identity += gb_peek64(code + layout->code_name) + 3 * gb_peek64(code + layout->code_file) +
+                9 * gb_peek64(code + layout->code_lines);
+    trusted = trusted && ++known->uses > YOUNG_USES && known->uses % RECHECK_PERIOD && !known->has_twins;
+  }
   return (trusted && known->identity == identity) || gb_python_learn_code(reader, known, code, identity) ? known : NULL;
 }
 
@@ -41,7 +39,6 @@ static uint32_t stack_number(struct gb_python_reader reader, uint64_t hash, uint
   struct gb_python_space *space = reader.space;
   if (space->stack_count == GB_PYTHON_MAX_STACKS) {
     memset(space->stacks, 0, sizeof space->stacks);
-    memset(space->shortcuts, 0, sizeof space->shortcuts);
     space->stack_count = 0;
   }
   /* The slot stands for the bits of the hash that are not kept. */
@@ -74,7 +71,7 @@ GB_ALWAYS_INLINE uint32_t walk(struct gb_python_reader reader, uint64_t frame, u
     uint64_t content = 1;
     if (entry < GB_PYTHON_ENTRY_OWNER) {
       if (frames++ == GB_PYTHON_MAX_FRAMES) break;
-      uint64_t code = code_of(frame);
+      uint64_t code = gb_peek64(frame + layout->frame_code) & ~(uint64_t)GB_PYTHON_POINTER_TAGS;
       const struct gb_python_code *known = code_at(reader, code);
       if (!known) return 0;
       link = (struct gb_python_link){known - space->codes, layout->minor <= 11 && entry, instruction_offset(reader, frame, code)};
@@ -85,21 +82,6 @@ GB_ALWAYS_INLINE uint32_t walk(struct gb_python_reader reader, uint64_t frame, u
   }
   bool cut = frame && frame != base;
   return frames ? stack_number(reader, hash ^ cut, links, cut) : 0;
-}
-
-/* Between launches a framework empties the caches, and then each look at the table
- * of code objects misses. Where versions tell those apart, a known stack needs none. */
-GB_ALWAYS_INLINE uint32_t walk_unless_known(struct gb_python_reader reader, uint64_t first, uint64_t base) {
-  if (reader.careful || !layout->code_version) return walk(reader, first, base);
-  uint64_t hash = GB_HASH_FACTOR, frame = first;
-  for (uint32_t links = 0; frame && frame != base && links <= GB_PYTHON_MAX_LINKS; frame = gb_peek64(frame + layout->frame_previous), links++) {
-    uint64_t content = 1, code = gb_peek8(frame + layout->frame_entry) < GB_PYTHON_ENTRY_OWNER ? code_of(frame) : 0;
-    if (code) content = (code + identity_of(code) * GB_HASH_FACTOR) * GB_HASH_FACTOR + (uint32_t)instruction_offset(reader, frame, code);
-    hash = gb_python_mix(hash, content);
-  }
-  uint64_t *shortcut = &reader.space->shortcuts[hash >> (64 - GB_PYTHON_SHORTCUT_BITS)];
-  if (*shortcut >> 16 != hash << 16 >> 16 || !(uint16_t)*shortcut) *shortcut = hash << 16 | walk(reader, first, base);
-  return (uint16_t)*shortcut;
 }
 
 /* From 3.15 the interpreter keeps it in thread-local data, and the loader may
@@ -148,7 +130,7 @@ GB_ALWAYS_INLINE uint32_t read_thread(struct gb_python_reader reader, struct gb_
   uint32_t gil = gil_token(reader, published, state, interpreter);
   /* A loop that is starting links its cframe before it fills it in. The one before is whole. */
   for (int tries = 1 + (reader.careful && layout->cframe_previous);; frame = gb_python_pointer(reader, frame, layout->cframe_previous)) {
-    uint32_t number = walk_unless_known(reader, layout->cframe_previous ? gb_python_pointer(reader, frame, layout->cframe_frame) : frame, base);
+    uint32_t number = walk(reader, layout->cframe_previous ? gb_python_pointer(reader, frame, layout->cframe_frame) : frame, base);
     if (number || !--tries) return gil | number;
   }
 }

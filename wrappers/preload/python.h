@@ -15,14 +15,10 @@ struct gb_python_code {
   bool has_twins; /* another one has had the same address and identity */
 };
 
-enum { GB_PYTHON_SHORTCUT_BITS = 12 };
-
 /* Part of a thread's workspace, which starts as zeros. */
 struct gb_python_space {
   uint32_t generation, code_count, stack_count;
   uint64_t probed_pages[64];
-  /* As in stacks, but by the identities of code objects, and a newcomer takes the slot. */
-  uint64_t shortcuts[1 << GB_PYTHON_SHORTCUT_BITS];
   char folder[GB_PYTHON_MAX_TEXT];
   struct gb_python_link links[GB_PYTHON_MAX_LINKS];
   struct gb_python_code codes[GB_PYTHON_MAX_CODES];
