@@ -212,17 +212,17 @@ func BenchmarkOwnCostOnHardware(b *testing.B) {
 					share("idle-CPU-%", func() { time.Sleep(2 * time.Second) })
 				}
 
-				var peak int64
+				var peak float64
 				var exited time.Time
 				p.release()
-				for memory := int64(1); memory > 0; time.Sleep(2 * time.Millisecond) {
-					memory = harness.PeakMemory(own)
-					if peak = max(peak, memory); exited.IsZero() && harness.PeakMemory(p.pid) == 0 {
+				for memory := 1.0; memory > 0; time.Sleep(2 * time.Millisecond) {
+					memory = statusMB(own, "VmHWM")
+					if peak = max(peak, memory); exited.IsZero() && statusMB(p.pid, "VmHWM") == 0 {
 						exited = time.Now()
 					}
 				}
 				b.ReportMetric(float64(time.Since(exited).Milliseconds()), "ms-after-exit")
-				b.ReportMetric(float64(peak)/1e6, "MB")
+				b.ReportMetric(peak*(1<<20)/1e6, "MB")
 				result := p.command.Wait()
 				wantWhole(b, result)
 				b.ReportMetric(float64(len(harness.ReadFile(b, filepath.Join(result.Dir, harness.ProfileName))))/1e3, "profile-kB")
