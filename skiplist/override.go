@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"gpublame/internal/listfile"
+	"gpublame/internal/platform/listfile"
 	"gpublame/wrappers"
 )
 

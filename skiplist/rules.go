@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"gpublame/internal/listfile"
+	"gpublame/internal/platform/listfile"
 )
 
 const (

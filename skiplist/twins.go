@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"gpublame/internal/listfile"
+	"gpublame/internal/platform/listfile"
 )
 
 //go:embed twins.txt

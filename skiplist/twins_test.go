@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/listfile"
+	"gpublame/internal/platform/listfile"
 	"gpublame/wrappers"
 )
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"gpublame/internal/listfile"
+	"gpublame/internal/platform/listfile"
 )
 
 // Select returns Tables, and those that the choices ask for.

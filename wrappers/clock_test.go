@@ -3,7 +3,7 @@ package wrappers_test
 import (
 	"testing"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 // The counters of arm64 processors run at 25 MHz to 1 GHz. qemu's moves once a microsecond.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 	"gpublame/wrappers"
 )
 

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"gpublame/internal/cbuild"
+	"gpublame/internal/platform/cbuild"
 )
 
 // flavor is a kind of preloaded library: what its wrappers do, and the C that they call.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 // A build takes the newest version of each symbol that its own glibc has, so what

@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"slices"
 
-	"gpublame/internal/cbuild"
+	"gpublame/internal/platform/cbuild"
 )
 
 // Prebuild builds the libraries that packages carry: record's and trace's, each

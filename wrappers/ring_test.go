@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gpublame/internal/harness"
-	"gpublame/internal/shared"
+	"gpublame/internal/capture/shared"
+	"gpublame/internal/testkit/harness"
 )
 
 // ringReader reads what ring_writer.c writes, as the collector would, and checks each record.

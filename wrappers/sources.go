@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"gpublame/internal/cbuild"
+	"gpublame/internal/platform/cbuild"
 )
 
 //go:embed preload standalone tracing

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"gpublame/internal/cbuild"
+	"gpublame/internal/platform/cbuild"
 )
 
 // The names in the folder of a standalone library.

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"gpublame/internal/listfile"
+	"gpublame/internal/platform/listfile"
 )
 
 // ParseTable reads what Table.Text wrote, and a user may have edited since. An

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"gpublame/internal/shared"
+	"gpublame/internal/capture/shared"
 )
 
 // TracePlan says what the tracing library writes of a function's calls.

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 	"gpublame/wrappers"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"testing"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 // BenchmarkCall gives the time that the library adds to a call on the instant

@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
-	"gpublame/internal/collect"
-	"gpublame/internal/harness"
+	"gpublame/internal/capture/collect"
+	"gpublame/internal/testkit/harness"
 )
 
 func cpuSeconds(state *os.ProcessState) float64 {

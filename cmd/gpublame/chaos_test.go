@@ -18,8 +18,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gpublame/internal/harness"
-	"gpublame/internal/shared"
+	"gpublame/internal/capture/shared"
+	"gpublame/internal/testkit/harness"
 )
 
 var chaosRuns = flag.Int("chaos", 12, "how many seeds TestChaos tries")

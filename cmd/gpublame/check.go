@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"gpublame/attribution"
-	"gpublame/internal/gate"
-	"gpublame/internal/report"
-	"gpublame/internal/screen"
+	"gpublame/internal/diagnosis"
+	"gpublame/internal/diagnosis/gate"
+	"gpublame/internal/present/screen"
 	"gpublame/pprofout"
 )
 
@@ -76,7 +76,7 @@ not be made: for an error, or because the run lacks the data.`,
 	return command
 }
 
-func (f *checkFlags) report(paths []string) (*report.Report, error) {
+func (f *checkFlags) report(paths []string) (*diagnosis.Report, error) {
 	run, err := analyze(attribution.CriticalPath, f.mine, paths...)
 	return run.report, err
 }

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"gpublame/internal/harness"
-	"gpublame/internal/madeup"
+	"gpublame/internal/testkit/harness"
+	"gpublame/internal/testkit/madeup"
 )
 
 // recordScene leaves the profile of a scene in a folder.

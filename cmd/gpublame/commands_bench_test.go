@@ -15,12 +15,11 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/internal/analysis"
-	"gpublame/internal/harness"
-	"gpublame/internal/madeup"
-	"gpublame/internal/progress"
-	"gpublame/internal/report"
-	"gpublame/internal/report/text"
-	"gpublame/internal/screen"
+	"gpublame/internal/diagnosis"
+	"gpublame/internal/present/screen"
+	"gpublame/internal/present/text"
+	"gpublame/internal/testkit/harness"
+	"gpublame/internal/testkit/madeup"
 	"gpublame/pprofout"
 )
 
@@ -75,13 +74,13 @@ func BenchmarkAfterExit(b *testing.B) {
 			for b.Loop() {
 				b.StopTimer()
 				a := analysis.New(attribution.CriticalPath)
-				if err := progress.ReadFile(path, "reading", a.Read); err != nil {
+				if err := screen.ReadFile(path, "reading", a.Read); err != nil {
 					b.Fatal(err)
 				}
 				written.Reset()
 				b.StartTimer()
 				p := a.Profile()
-				r, err := report.Analyze(p, report.Options{})
+				r, err := diagnosis.Analyze(p, diagnosis.Options{})
 				if err == nil {
 					err = errors.Join(pprofout.Write(&written, p), text.Write(io.Discard, r, screen.Of(io.Discard)))
 				}

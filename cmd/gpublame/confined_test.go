@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 // denying returns the words that run a command with some system calls failing.

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 // A killing ends a recorded program that hangs. The job's number is gpublame's.

@@ -9,7 +9,7 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/internal/analysis"
-	"gpublame/internal/screen"
+	"gpublame/internal/present/screen"
 	"gpublame/pprofout"
 )
 

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gpublame/internal/demo"
+	"gpublame/internal/capture/target"
 	"gpublame/internal/record"
-	"gpublame/internal/target"
+	"gpublame/internal/simulation/demo"
 	"gpublame/skiplist"
 )
 

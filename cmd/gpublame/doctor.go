@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gpublame/internal/doctor"
-	"gpublame/internal/screen"
+	"gpublame/internal/present/screen"
 )
 
 var errNoGPU = errors.New("all that could be tried works, but there is no GPU to record on")

@@ -11,12 +11,12 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/harness"
-	"gpublame/internal/sim"
+	"gpublame/internal/simulation"
+	"gpublame/internal/testkit/harness"
 )
 
-// diagnosis checks doctor's status, and that each pattern starts a line.
-func diagnosis(run harness.Result, status int, patterns ...string) error {
+// checkup checks doctor's status, and that each pattern starts a line.
+func checkup(run harness.Result, status int, patterns ...string) error {
 	var wrong []error
 	if run.Status != status {
 		wrong = append(wrong, fmt.Errorf("want status %d", status))
@@ -43,7 +43,7 @@ func callDoctor(t *testing.T, arguments ...string) *harness.Command {
 // device name, which doctor takes for a real one.
 func disguisedDriver(t *testing.T) string {
 	driver, folder := harness.ReadFile(t, harness.Simulation(t).LinkDriver()[0]), t.TempDir()
-	harness.WriteFile(t, folder, "libcuda.so.1", bytes.ReplaceAll(driver, []byte(sim.DeviceName), []byte(strings.ToUpper(sim.DeviceName))))
+	harness.WriteFile(t, folder, "libcuda.so.1", bytes.ReplaceAll(driver, []byte(simulation.DeviceName), []byte(strings.ToUpper(simulation.DeviceName))))
 	return folder
 }
 
@@ -58,14 +58,14 @@ func TestDoctorPassesAMachineWhereEverythingWorks(t *testing.T) {
 		if left := listFolder(t, run.Dir); len(left) > 0 {
 			t.Errorf("doctor left %q behind", left)
 		}
-		return diagnosis(run, 0, "ok +compiler", "ok +driver +GPUBLAME SIMULATED GPU, with a driver for CUDA 13.0",
+		return checkup(run, 0, "ok +compiler", "ok +driver +GPUBLAME SIMULATED GPU, with a driver for CUDA 13.0",
 			"ok +scene .* on the GPU", "ok +CUPTI .*/libcupti.so.13$", "ok +sampling", "ok +blocked", python)
 	})
 }
 
 func TestDoctorSaysWhenItUsesTheSimulation(t *testing.T) {
 	harness.Retry(t, attempts, func() error {
-		return diagnosis(callDoctor(t).TimedToAnyEnd(), 2, "none +driver .*run on a simulated GPU", "ok +scene .* on the simulation", "skip +CUPTI", "ok +sampling")
+		return checkup(callDoctor(t).TimedToAnyEnd(), 2, "none +driver .*run on a simulated GPU", "ok +scene .* on the simulation", "skip +CUPTI", "ok +sampling")
 	})
 }
 
@@ -89,7 +89,7 @@ func TestDoctorNamesEachFault(t *testing.T) {
 		{[]string{disguised, "GPUBLAME_SIM_DROP_EVERY=3"}, `FAIL +scene .*wrong profile on the GPU`},
 	} {
 		parallel(t, strings.Fields(test.want)[1][1:], func(t *testing.T) {
-			if err := diagnosis(callDoctor(t, "--python", "absent-python").With(test.settings...).Run(), 1, test.want, `(FAIL +Python .*absent-python|skip +Python)`); err != nil {
+			if err := checkup(callDoctor(t, "--python", "absent-python").With(test.settings...).Run(), 1, test.want, `(FAIL +Python .*absent-python|skip +Python)`); err != nil {
 				t.Error(err)
 			}
 		})
@@ -100,11 +100,11 @@ func TestDoctorOnHardware(t *testing.T) {
 	needGPU(t)
 	run := callDoctor(t).WithoutSimulation().Run()
 	t.Log(run)
-	if err := diagnosis(run, 0, "ok +driver", "ok +scene .* on the GPU", "ok +CUPTI", "ok +sampling", "ok +blocked", "ok +Python"); err != nil {
+	if err := checkup(run, 0, "ok +driver", "ok +scene .* on the GPU", "ok +CUPTI", "ok +sampling", "ok +blocked", "ok +Python"); err != nil {
 		t.Error(err)
 	}
 	hidden := callDoctor(t).WithoutSimulation().With("CUDA_VISIBLE_DEVICES=").Run()
-	if err := diagnosis(hidden, 2, "none +driver +the driver finds no GPU", "ok +scene .* on the simulation", "ok +Python"); err != nil {
+	if err := checkup(hidden, 2, "none +driver +the driver finds no GPU", "ok +scene .* on the simulation", "ok +Python"); err != nil {
 		t.Error(err)
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 // wantFlat compares the end of a series with what it was after warming up for a third of it.

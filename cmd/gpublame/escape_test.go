@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 func TestAThreadIsRecordedAfterItJumpsOutOfACall(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/harness"
-	"gpublame/internal/report"
+	"gpublame/internal/diagnosis"
+	"gpublame/internal/testkit/harness"
 )
 
 // plantedExamples mark the lines to be found with the word PROBLEM.
@@ -16,9 +16,9 @@ var plantedExamples = []string{
 }
 
 // topFinding fails the test unless the top finding names all the planted lines, and no other.
-func topFinding(t *testing.T, p *harness.Profile, example string) report.Finding {
+func topFinding(t *testing.T, p *harness.Profile, example string) diagnosis.Finding {
 	t.Helper()
-	analysis, err := report.Analyze(p.Profile, report.Options{})
+	analysis, err := diagnosis.Analyze(p.Profile, diagnosis.Options{})
 	if err != nil || len(analysis.Findings) == 0 {
 		t.Fatal("there is no finding: ", err)
 	}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 func family(t *testing.T) string { return compileLocal(t, "family", []string{"family.c"}) }

@@ -13,10 +13,10 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/internal/analysis"
-	"gpublame/internal/harness"
-	"gpublame/internal/madeup"
+	"gpublame/internal/present/view"
 	"gpublame/internal/recording"
-	"gpublame/internal/view"
+	"gpublame/internal/testkit/harness"
+	"gpublame/internal/testkit/madeup"
 	"gpublame/pprofout"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gpublame/internal/screen"
+	"gpublame/internal/present/screen"
 	"gpublame/wrappers"
 	"gpublame/wrappers/headers"
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 // standalone runs gen in a new folder, builds the library with these hooks or the default ones, and returns its setting.
@@ -65,7 +65,7 @@ func TestAGeneratedTableNamesWaitsInALibraryOfAnotherRelease(t *testing.T) {
 func TestAGeneratedTableAddsANewerDriversFunction(t *testing.T) {
 	t.Parallel()
 	folder := t.TempDir()
-	harness.Gpublame(t, "gen", harness.Path(t, "internal/sim/c/include/sim_cuda.h"), "--lib", "libcuda.so.1").In(folder).Succeed()
+	harness.Gpublame(t, "gen", harness.Path(t, "internal/simulation/c/include/sim_cuda.h"), "--lib", "libcuda.so.1").In(folder).Succeed()
 	wantText(t, harness.Gpublame(t, "skiplist", "--wrap", "cuda.tsv").In(folder).Succeed().Stdout, "\ncuSimulatedAdd = flagged\n", "\ncuLaunchKernel = launch\n")
 	wantSum(t, harness.Record(t, "--wrap", "cuda.tsv", cases(t, "calls"), "linked").In(folder).Succeed().Profile, "launches", "linked heavy", 5)
 }

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 func guestProgram(t *testing.T) string {

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 	"gpublame/wrappers"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/internal/analysis"
-	"gpublame/internal/report"
+	"gpublame/internal/diagnosis"
 )
 
 // inputsOf returns the files that were named, with a folder's in its place.
@@ -68,18 +68,18 @@ func oneRecording(_ *cobra.Command, arguments []string) error {
 // analyzed is a file and its report.
 type analyzed struct {
 	file   *analysis.File
-	report *report.Report
+	report *diagnosis.Report
 }
 
 func analyze(policy attribution.Policy, mine []string, paths ...string) (analyzed, error) {
-	ranks := make([][]report.RankSums, len(paths))
+	ranks := make([][]diagnosis.RankSums, len(paths))
 	file, err := analysis.LoadAll(paths, policy, func() analysis.Inspector {
-		reader := report.NewRankReader(mine)
+		reader := diagnosis.NewRankReader(mine)
 		return func(index int, p *profile.Profile) { ranks[index] = reader.Read(p) }
 	})
 	if err != nil {
 		return analyzed{}, err
 	}
-	r, err := report.Analyze(file.Profile, report.Options{Mine: mine, Path: paths[0], MergedWith: paths[1:], IsRecording: file.IsRecording, Ranks: slices.Concat(ranks...)})
+	r, err := diagnosis.Analyze(file.Profile, diagnosis.Options{Mine: mine, Path: paths[0], MergedWith: paths[1:], IsRecording: file.IsRecording, Ranks: slices.Concat(ranks...)})
 	return analyzed{file, r}, err
 }

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 func lookupsProgram(t *testing.T) string { return harness.Compile(t, "cases/lookups.c", "-ldl") }

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"testing"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 func recordLife(t *testing.T, arguments ...string) *harness.Command {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 func TestLightAndFullRunsPassEachOthersCheck(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gpublame/internal/target"
+	"gpublame/internal/capture/target"
 	"gpublame/pprofout"
 )
 

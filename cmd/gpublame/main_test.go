@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/harness"
-	"gpublame/internal/madeup"
+	"gpublame/internal/testkit/harness"
+	"gpublame/internal/testkit/madeup"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 func TestTheCommandReferenceIsCurrent(t *testing.T) {

@@ -18,8 +18,8 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/internal/analysis"
-	"gpublame/internal/harness"
-	"gpublame/internal/madeup"
+	"gpublame/internal/testkit/harness"
+	"gpublame/internal/testkit/madeup"
 	"gpublame/pprofout"
 )
 

@@ -5,7 +5,7 @@ import (
 	"io"
 	"os"
 
-	"gpublame/internal/outfile"
+	"gpublame/internal/platform/outfile"
 )
 
 // spareInputs refuses an output that would replace an input. Any of them may be "".

@@ -15,7 +15,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 // secondsOf reads the time that a workload gives for its measured part.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 // These start, signal and watch processes, for the tests of any file.

@@ -3,8 +3,8 @@ package main
 import (
 	"os"
 
-	"gpublame/internal/launcher"
 	"gpublame/internal/record"
+	"gpublame/internal/record/launcher"
 	"gpublame/internal/trace"
 )
 

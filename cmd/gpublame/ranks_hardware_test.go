@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"gpublame/internal/harness"
-	"gpublame/internal/report"
+	"gpublame/internal/diagnosis"
+	"gpublame/internal/testkit/harness"
 )
 
 func TestTorchrunOnHardware(t *testing.T) {
@@ -36,7 +36,7 @@ func TestTorchrunOnHardware(t *testing.T) {
 					harness.WriteFile(t, folder, "torchrun-"+filepath.Base(path), harness.ReadFile(t, path))
 				}
 			}
-			if err := checkRanks(ranksIn(t, run.Dir), report.LateRank, []int{1}, "augment"); err != nil {
+			if err := checkRanks(ranksIn(t, run.Dir), diagnosis.LateRank, []int{1}, "augment"); err != nil {
 				t.Error(err)
 			}
 		})

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"gpublame/internal/harness"
-	"gpublame/internal/report"
+	"gpublame/internal/diagnosis"
+	"gpublame/internal/testkit/harness"
 )
 
 // mpiProgram builds testdata/programs/ranks.c. GPUBLAME_TEST_MPI=1 forbids skipping.
@@ -38,9 +38,9 @@ func mpirun(t *testing.T, command ...string) *harness.Command {
 		With("GPUBLAME_SIM_DEVICES=4", "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1")
 }
 
-func ranksIn(t *testing.T, folder string, files ...string) *report.Ranks {
+func ranksIn(t *testing.T, folder string, files ...string) *diagnosis.Ranks {
 	t.Helper()
-	var r report.Report
+	var r diagnosis.Report
 	printed := harness.Gpublame(t, append([]string{"report", "--format", "json"}, files...)...).In(folder).Succeed().Stdout
 	if err := json.Unmarshal([]byte(printed), &r); err != nil {
 		t.Fatal(err)
@@ -48,7 +48,7 @@ func ranksIn(t *testing.T, folder string, files ...string) *report.Ranks {
 	return r.Ranks
 }
 
-func checkRanks(got *report.Ranks, balance report.Balance, late []int, function string) error {
+func checkRanks(got *diagnosis.Ranks, balance diagnosis.Balance, late []int, function string) error {
 	if got == nil || got.Balance != balance || !slices.Equal(got.Late, late) || (len(got.Causes) == 0) != (function == "") || function != "" && got.Causes[0].Function != function {
 		return fmt.Errorf("ranks = %+v, want %s, with the late ranks %v and the cause %q", got, balance, late, function)
 	}
@@ -75,7 +75,7 @@ func TestTheLateRankIsNamedUnderOpenMPI(t *testing.T) {
 	if reports := strings.Count(run.Stderr, " ran for "); reports != 1 {
 		t.Errorf("%d ranks printed a report, want 1:\n%s", reports, run.Stderr)
 	}
-	if err := checkRanks(ranksIn(t, run.Dir), report.LateRank, []int{2}, "decode_large_images"); err != nil {
+	if err := checkRanks(ranksIn(t, run.Dir), diagnosis.LateRank, []int{2}, "decode_large_images"); err != nil {
 		t.Error(err)
 	}
 	for _, format := range []string{"text", "html"} {
@@ -88,14 +88,14 @@ func TestEachKindOfImbalanceUnderOpenMPI(t *testing.T) {
 	program := mpiProgram(t)
 	for _, c := range []struct {
 		arguments string
-		balance   report.Balance
+		balance   diagnosis.Balance
 		late      []int
 		function  string
 	}{
-		{"host host 1", report.LateRank, []int{1}, "decode_large_images"},
-		{"gpu kernel 3", report.LateRank, []int{3}, "forward"},
-		{"turns kernel", report.SharedCause, nil, "tidy_up"},
-		{"none kernel", report.Balanced, nil, ""},
+		{"host host 1", diagnosis.LateRank, []int{1}, "decode_large_images"},
+		{"gpu kernel 3", diagnosis.LateRank, []int{3}, "forward"},
+		{"turns kernel", diagnosis.SharedCause, nil, "tidy_up"},
+		{"none kernel", diagnosis.Balanced, nil, ""},
 	} {
 		t.Run(c.arguments, func(t *testing.T) {
 			var err error

@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gpublame/internal/launcher"
+	"gpublame/internal/capture/target"
+	"gpublame/internal/diagnosis"
+	"gpublame/internal/present/screen"
+	"gpublame/internal/present/text"
 	"gpublame/internal/record"
-	"gpublame/internal/report"
-	"gpublame/internal/report/text"
-	"gpublame/internal/screen"
-	"gpublame/internal/target"
+	"gpublame/internal/record/launcher"
 )
 
 const defaultProfile = "gpublame.pb.gz"
@@ -95,8 +95,8 @@ func recordAndSummarize(options record.Options, mine []string, outcome *target.O
 	fmt.Fprintln(os.Stderr)
 	announceProfile(result.Path, place)
 	announcePeriods(result.Periods)
-	reading := report.Options{Mine: mine, Path: result.Path, Peers: peers}
-	r, reportErr := report.Analyze(result.Profile, reading)
+	reading := diagnosis.Options{Mine: mine, Path: result.Path, Peers: peers}
+	r, reportErr := diagnosis.Analyze(result.Profile, reading)
 	if reportErr == nil {
 		_ = text.Write(os.Stderr, r, screen.Of(os.Stderr))
 	}

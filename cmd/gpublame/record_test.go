@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 func TestAProgramWithNoCUDACallRunsNormally(t *testing.T) {

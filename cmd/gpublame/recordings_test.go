@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 func TestScenesRecordedOnHardwareGiveTheKnownAnswers(t *testing.T) {

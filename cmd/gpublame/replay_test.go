@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 // keep records a scene from a copy of the program, which it then deletes. It

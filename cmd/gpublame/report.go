@@ -11,11 +11,11 @@ import (
 	"golang.org/x/term"
 
 	"gpublame/attribution"
-	"gpublame/internal/compare"
-	"gpublame/internal/report"
-	"gpublame/internal/report/html"
-	"gpublame/internal/report/text"
-	"gpublame/internal/screen"
+	"gpublame/internal/diagnosis"
+	"gpublame/internal/diagnosis/compare"
+	"gpublame/internal/present/html"
+	"gpublame/internal/present/screen"
+	"gpublame/internal/present/text"
 	"gpublame/pprofout"
 )
 
@@ -88,7 +88,7 @@ func (f *reportFlags) writer(policy attribution.Policy) (func(io.Writer, analyze
 	case "text":
 		return func(out io.Writer, run analyzed) error { return text.Write(out, run.report, f.screen(out)) }, nil
 	case "json":
-		return func(out io.Writer, run analyzed) error { return report.WriteJSON(out, run.report) }, nil
+		return func(out io.Writer, run analyzed) error { return diagnosis.WriteJSON(out, run.report) }, nil
 	case "html":
 		return func(out io.Writer, run analyzed) error { return html.Write(out, run.report, run.file.Profile, f.mine) }, nil
 	case "pprof":
@@ -120,7 +120,7 @@ func (f *reportFlags) comparisonWriter(policy attribution.Policy) (func(io.Write
 			return err
 		}
 		if f.format == "json" {
-			return report.WriteJSON(out, comparison)
+			return diagnosis.WriteJSON(out, comparison)
 		}
 		return comparison.WriteText(out, f.screen(out))
 	}, nil

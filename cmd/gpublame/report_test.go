@@ -7,12 +7,12 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/harness"
-	"gpublame/internal/madeup"
-	"gpublame/internal/report"
+	"gpublame/internal/diagnosis"
+	"gpublame/internal/testkit/harness"
+	"gpublame/internal/testkit/madeup"
 )
 
-func reportOf(t *testing.T, folder string) (r report.Report) {
+func reportOf(t *testing.T, folder string) (r diagnosis.Report) {
 	t.Helper()
 	if err := json.Unmarshal([]byte(harness.Gpublame(t, "report", "--format", "json").In(folder).Succeed().Stdout), &r); err != nil {
 		t.Fatal(err)
@@ -21,15 +21,15 @@ func reportOf(t *testing.T, folder string) (r report.Report) {
 }
 
 // gist is a report's verdict, and its top finding or else its longest harmless wait.
-func gist(r report.Report) string {
+func gist(r diagnosis.Report) string {
 	text, findings := string(r.Verdict.Bound), r.Findings
-	if r.Verdict.Bound == report.BoundByGPU {
+	if r.Verdict.Bound == diagnosis.BoundByGPU {
 		text, findings = text+" "+r.TopLaunches[0].Function+", harmless", r.NotWorthFixing
 	}
 	for _, f := range findings[:min(len(findings), 1)] {
 		text += ": " + f.Cause
 		for _, place := range f.Places {
-			if f.Kind == report.Wait || place.Time > f.Time/2 {
+			if f.Kind == diagnosis.Wait || place.Time > f.Time/2 {
 				text += " " + place.Function
 			}
 		}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 // eachRuntime runs a subtest on runtime.c with each way to link the runtime.

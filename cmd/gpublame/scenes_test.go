@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 // With GPUBLAME_TEST_GPU=1 these tests use the machine's driver, which holds the

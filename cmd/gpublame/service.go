@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gpublame/internal/launcher"
-	"gpublame/internal/screen"
-	"gpublame/internal/service"
+	"gpublame/internal/present/screen"
+	"gpublame/internal/record/launcher"
+	"gpublame/internal/record/service"
 )
 
 func addServiceFlags(command *cobra.Command, options *service.Options) {

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 	"gpublame/pprofout"
 )
 

@@ -19,7 +19,7 @@ import (
 	"github.com/google/pprof/profile"
 	"golang.org/x/sync/errgroup"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 	"gpublame/pprofout"
 )
 

@@ -8,9 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gpublame/internal/progress"
-	"gpublame/internal/screen"
-	"gpublame/internal/timeline"
+	"gpublame/internal/present/screen"
+	"gpublame/internal/present/timeline"
 	"gpublame/pprofout"
 )
 
@@ -40,7 +39,7 @@ func exportTimeline(input, output string, mine []string) error {
 		return err
 	}
 	var summary timeline.Summary
-	err := progress.ReadFile(input, "reading", func(in io.Reader) error {
+	err := screen.ReadFile(input, "reading", func(in io.Reader) error {
 		return writeTo(output, func(out io.Writer) (err error) {
 			if summary, err = timeline.Write(out, in, mine); err != nil {
 				return fmt.Errorf("exporting %s: %w", input, err)

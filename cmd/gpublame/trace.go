@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gpublame/internal/launcher"
-	"gpublame/internal/target"
+	"gpublame/internal/capture/target"
+	"gpublame/internal/record/launcher"
 	"gpublame/internal/trace"
 )
 

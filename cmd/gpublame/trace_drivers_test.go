@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 func TestCudaLibReplacesTheDriverByEveryRoute(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 func traceOnGPU(t testing.TB, arguments ...string) *harness.Command {

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 func traceOf(t testing.TB, arguments ...string) *harness.Command {

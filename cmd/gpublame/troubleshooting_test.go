@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 // productStrings returns the string literals of all Go files but the tests.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 // applyDiff makes the edit that a diff with no header shows.

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 func inflated(t *testing.T, path string) []byte {

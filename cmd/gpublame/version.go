@@ -4,13 +4,11 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-
-	"gpublame/internal/version"
 )
 
 // addVersion adds the command, and the flag that says the same.
 func addVersion(root *cobra.Command) {
-	root.Version = version.String()
+	root.Version = describeBuild()
 	root.SetVersionTemplate("gpublame {{.Version}}\n")
 	root.Flags().Bool("version", false, "print the version and the commit")
 	root.AddCommand(&cobra.Command{

@@ -10,7 +10,7 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/internal/analysis"
-	"gpublame/internal/view"
+	"gpublame/internal/present/view"
 	"gpublame/pprofout"
 )
 

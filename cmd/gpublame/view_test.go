@@ -14,9 +14,9 @@ import (
 	"github.com/google/pprof/profile"
 
 	"gpublame/attribution"
-	"gpublame/internal/harness"
-	"gpublame/internal/madeup"
-	"gpublame/internal/view/chromium"
+	"gpublame/internal/testkit/chromium"
+	"gpublame/internal/testkit/harness"
+	"gpublame/internal/testkit/madeup"
 )
 
 // viewer prepares gpublame view with no display, no home and no other program to run.

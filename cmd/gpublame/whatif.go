@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gpublame/internal/report"
-	"gpublame/internal/screen"
-	"gpublame/internal/whatif"
+	"gpublame/internal/diagnosis"
+	"gpublame/internal/diagnosis/whatif"
+	"gpublame/internal/present/screen"
 )
 
 func whatifCommand() *cobra.Command {
@@ -45,7 +45,7 @@ A NAME is FILE:LINE, a function, or as the report prints it; * stands for any te
 			if format == "text" {
 				return whatif.WriteText(os.Stdout, result, screen.Of(os.Stdout))
 			}
-			return report.WriteJSON(os.Stdout, result)
+			return diagnosis.WriteJSON(os.Stdout, result)
 		},
 	}
 	command.Flags().StringArrayVar(&question.Remove, "remove", nil, "remove the waits at or under `NAME` (may be repeated)")

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"gpublame/internal/harness"
-	"gpublame/internal/whatif"
+	"gpublame/internal/diagnosis/whatif"
+	"gpublame/internal/testkit/harness"
 )
 
 func TestWhatifFindsBothWaitsOfAPair(t *testing.T) {

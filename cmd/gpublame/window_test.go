@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 func phases(t *testing.T) string {

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 // runOrShowHang logs the stacks of a program that runs for too long, and kills it,

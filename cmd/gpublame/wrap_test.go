@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/harness"
+	"gpublame/internal/testkit/harness"
 )
 
 // sharedLibrary builds a file of testdata/programs/cases under a soname, and

@@ -10,7 +10,7 @@ import (
 	"github.com/google/pprof/profile"
 
 	"gpublame/attribution"
-	"gpublame/internal/progress"
+	"gpublame/internal/present/screen"
 	"gpublame/internal/recording"
 	"gpublame/pprofout"
 )
@@ -25,7 +25,7 @@ type File struct {
 // stderr shows how far it has come.
 func Load(path string, policy attribution.Policy) (*File, error) {
 	var loaded *File
-	err := progress.ReadFile(path, "reading", func(in io.Reader) (err error) {
+	err := screen.ReadFile(path, "reading", func(in io.Reader) (err error) {
 		loaded, err = readNamed(path, in, policy)
 		return err
 	})

@@ -10,8 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gpublame/attribution"
-	"gpublame/internal/progress"
-	"gpublame/internal/screen"
+	"gpublame/internal/present/screen"
 	"gpublame/pprofout"
 )
 
@@ -54,7 +53,7 @@ func LoadAll(paths []string, policy attribution.Policy, newInspector func() Insp
 		})
 	}
 
-	bar := progress.Start(os.Stderr, "merging "+screen.Count(int64(len(paths)), "file"), int64(len(paths)))
+	bar := screen.StartBar(os.Stderr, "merging "+screen.Count(int64(len(paths)), "file"), int64(len(paths)))
 	defer bar.Finish()
 	var merger pprofout.Merger
 	var runs sequences

@@ -13,8 +13,8 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/internal/analysis"
-	"gpublame/internal/madeup"
 	"gpublame/internal/recording"
+	"gpublame/internal/testkit/madeup"
 	"gpublame/pprofout"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"gpublame/attribution"
-	"gpublame/internal/madeup"
+	"gpublame/internal/testkit/madeup"
 )
 
 // endless repeats a piece for ever.

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"gpublame/internal/cbuild"
-	"gpublame/internal/screen"
+	"gpublame/internal/platform/cbuild"
+	"gpublame/internal/present/screen"
 	"gpublame/wrappers"
 )
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"gpublame/internal/sim"
+	"gpublame/internal/simulation"
 )
 
 const (
@@ -54,7 +54,7 @@ func diagnoseDriver(probe printed, err error) Check {
 		return Check{State: NoGPU, Found: "no NVIDIA driver could be loaded (" + probe["unloaded"] + ")", Remedy: "Install the driver. " + remedyContainer}
 	case code != 0:
 		return cmp.Or(driverFaults[code], failed(fmt.Sprintf("the driver did not start: CUDA error %d", code), remedy))
-	case probe["device"] == sim.DeviceName:
+	case probe["device"] == simulation.DeviceName:
 		return Check{State: NoGPU, Found: "the driver that was found is gpublame's simulation", Remedy: "Take its folder out of LD_LIBRARY_PATH."}
 	case version < oldestDriver:
 		return failed("the driver is for "+release+", and gpublame needs 12 or later", "Upgrade the driver to release 525 or later.")

@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"gpublame/internal/cbuild"
-	"gpublame/internal/sim"
+	"gpublame/internal/platform/cbuild"
+	"gpublame/internal/simulation"
 )
 
 var (
@@ -30,7 +30,7 @@ var (
 
 // programs are the paths of what the checks run.
 type programs struct {
-	simulation                         sim.Installation
+	simulation                         simulation.Installation
 	probe, scene, sceneLibrary, script string
 }
 
@@ -41,7 +41,7 @@ func Prebuild() error {
 }
 
 func buildPrograms() (p programs, err error) {
-	if p.simulation, err = sim.Build(); err != nil {
+	if p.simulation, err = simulation.Build(); err != nil {
 		return p, err
 	}
 	scene := map[string][]byte{"scene.c": sceneSource}

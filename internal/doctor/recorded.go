@@ -15,7 +15,7 @@ import (
 	"github.com/google/pprof/profile"
 	"golang.org/x/sync/errgroup"
 
-	"gpublame/internal/collect"
+	"gpublame/internal/capture/collect"
 	"gpublame/pprofout"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"gpublame/internal/collect"
+	"gpublame/internal/capture/collect"
 	"gpublame/pprofout"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"gpublame/internal/collect"
-	"gpublame/internal/target"
+	"gpublame/internal/capture/collect"
+	"gpublame/internal/capture/target"
 	"gpublame/pprofout"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"gpublame/internal/outfile"
+	"gpublame/internal/capture/target"
+	"gpublame/internal/platform/outfile"
 	"gpublame/internal/recording"
-	"gpublame/internal/target"
 	"gpublame/pprofout"
 )
 

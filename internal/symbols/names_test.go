@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/elffile/fixture"
+	"gpublame/internal/testkit/fixture"
 )
 
 func functionNames() map[string]string {

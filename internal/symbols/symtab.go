@@ -5,7 +5,7 @@ import (
 	"debug/elf"
 	"strings"
 
-	"gpublame/internal/elffile"
+	"gpublame/internal/symbols/elffile"
 )
 
 const (

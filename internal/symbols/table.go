@@ -7,8 +7,8 @@ import (
 	"debug/elf"
 	"sync"
 
-	"gpublame/internal/elffile"
 	"gpublame/internal/symbols/debuginfo"
+	"gpublame/internal/symbols/elffile"
 )
 
 // Frame is a function, and a line in it where that is known.

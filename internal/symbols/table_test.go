@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/elffile"
-	"gpublame/internal/elffile/fixture"
+	"gpublame/internal/symbols/elffile"
+	"gpublame/internal/testkit/fixture"
 )
 
 const source = "testdata/program.cc"

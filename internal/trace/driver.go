@@ -13,8 +13,8 @@ import (
 	"slices"
 	"strings"
 
-	"gpublame/internal/arch"
-	"gpublame/internal/cbuild"
+	"gpublame/internal/platform/arch"
+	"gpublame/internal/platform/cbuild"
 	"gpublame/wrappers"
 )
 

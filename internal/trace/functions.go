@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"gpublame/internal/shared"
+	"gpublame/internal/capture/shared"
 	"gpublame/wrappers"
 )
 

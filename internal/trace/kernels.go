@@ -3,7 +3,7 @@ package trace
 import (
 	"encoding/binary"
 
-	"gpublame/internal/shared"
+	"gpublame/internal/capture/shared"
 	"gpublame/internal/symbols"
 	"gpublame/wrappers"
 )

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/internal/shared"
+	"gpublame/internal/capture/shared"
 	"gpublame/internal/trace/against"
 	"gpublame/wrappers"
 )

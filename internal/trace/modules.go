@@ -7,8 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"gpublame/internal/outfile"
-	"gpublame/internal/shared"
+	"gpublame/internal/capture/shared"
+	"gpublame/internal/platform/outfile"
 )
 
 // moduleFolder keeps the modules that are loaded. A file is named after its content, so a

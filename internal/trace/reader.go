@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gpublame/internal/collect"
-	"gpublame/internal/screen"
-	"gpublame/internal/shared"
+	"gpublame/internal/capture/collect"
+	"gpublame/internal/capture/shared"
+	"gpublame/internal/present/screen"
 	"gpublame/wrappers"
 )
 

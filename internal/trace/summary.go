@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"gpublame/internal/screen"
+	"gpublame/internal/present/screen"
 )
 
 // tally adds up the calls of one function that are shown.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"gpublame/internal/shared"
+	"gpublame/internal/capture/shared"
 	"gpublame/wrappers"
 )
 

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"gpublame/internal/shared"
+	"gpublame/internal/capture/shared"
 	"gpublame/wrappers"
 )
 

@@ -18,11 +18,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"gpublame/internal/collect"
-	"gpublame/internal/outfile"
-	"gpublame/internal/screen"
-	"gpublame/internal/shared"
-	"gpublame/internal/target"
+	"gpublame/internal/capture/collect"
+	"gpublame/internal/capture/shared"
+	"gpublame/internal/capture/target"
+	"gpublame/internal/platform/outfile"
+	"gpublame/internal/present/screen"
 	"gpublame/internal/trace/against"
 	"gpublame/wrappers"
 )

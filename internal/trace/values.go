@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"gpublame/internal/shared"
+	"gpublame/internal/capture/shared"
 	"gpublame/wrappers"
 )
 

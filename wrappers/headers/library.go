@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"gpublame/internal/arch"
+	"gpublame/internal/platform/arch"
 	"gpublame/wrappers"
 )
 

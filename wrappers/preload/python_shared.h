@@ -1,5 +1,5 @@
 /* What the library tells the collector of Python. The Go types in
- * internal/python are generated from this file. */
+ * internal/symbols/python are generated from this file. */
 #ifndef GB_PYTHON_SHARED_H
 #define GB_PYTHON_SHARED_H
 

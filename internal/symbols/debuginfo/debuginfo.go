@@ -9,7 +9,7 @@ package debuginfo
 import (
 	"slices"
 
-	"gpublame/internal/elffile"
+	"gpublame/internal/symbols/elffile"
 )
 
 // Frame is a function, and a line in it. Whatever is not known is empty.

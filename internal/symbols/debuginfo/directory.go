@@ -3,7 +3,7 @@ package debuginfo
 import (
 	"slices"
 
-	"gpublame/internal/elffile"
+	"gpublame/internal/symbols/elffile"
 )
 
 // directory leads to units, by their offsets in .debug_info.

@@ -3,7 +3,7 @@ package debuginfo
 import (
 	"debug/dwarf"
 
-	"gpublame/internal/elffile"
+	"gpublame/internal/symbols/elffile"
 )
 
 // slot names one of the attributes that are kept.

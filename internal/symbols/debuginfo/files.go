@@ -4,7 +4,7 @@ import (
 	"path"
 	"unsafe"
 
-	"gpublame/internal/elffile"
+	"gpublame/internal/symbols/elffile"
 )
 
 const mostFiles = 1 << 18

@@ -1,6 +1,6 @@
 package debuginfo
 
-import "gpublame/internal/elffile"
+import "gpublame/internal/symbols/elffile"
 
 // form says how an attribute's value is stored.
 type form uint16

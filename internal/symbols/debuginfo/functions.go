@@ -6,7 +6,7 @@ import (
 	"slices"
 	"unsafe"
 
-	"gpublame/internal/elffile"
+	"gpublame/internal/symbols/elffile"
 )
 
 // deepestNesting is far above that of the most inlined template code.

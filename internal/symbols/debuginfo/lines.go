@@ -3,7 +3,7 @@ package debuginfo
 import (
 	"slices"
 
-	"gpublame/internal/elffile"
+	"gpublame/internal/symbols/elffile"
 )
 
 // The DW_LNS opcodes that move the address, the file or the line, and the DW_LNE ones.

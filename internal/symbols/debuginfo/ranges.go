@@ -4,7 +4,7 @@ import (
 	"iter"
 	"math"
 
-	"gpublame/internal/elffile"
+	"gpublame/internal/symbols/elffile"
 )
 
 const noLimit = math.MaxUint64

@@ -1,6 +1,6 @@
 package debuginfo
 
-import "gpublame/internal/elffile"
+import "gpublame/internal/symbols/elffile"
 
 const addressSize = 8
 

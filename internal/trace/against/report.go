@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"gpublame/internal/screen"
+	"gpublame/internal/present/screen"
 )
 
 // Report says how the runs compare, in lines of at most width columns where they are a table.

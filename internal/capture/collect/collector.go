@@ -1,0 +1,214 @@
+// Package collect gathers the events of running processes. It drains their
+// rings, samples their blocked threads, names their stacks, and emits chunks of
+// a recording. It never makes a process wait.
+package collect
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gpublame/internal/recording"
+	"gpublame/internal/symbols/python"
+	"gpublame/internal/symbols/stacks"
+	"gpublame/pprofout"
+	"gpublame/skiplist"
+	"gpublame/wrappers"
+)
+
+// Config says what the processes were started with.
+type Config struct {
+	Tables  []wrappers.Table
+	List    *skiplist.List
+	Library string // the path of the preloaded library
+	Window  Window
+	Light   bool // no CUPTI, and no stacks for launches
+	// Edges returns the times up to now at which the run is to be cut into parts.
+	Edges func(now int64) []int64
+}
+
+// Collector serves one run.
+type Collector struct {
+	functions    *functions
+	library      string
+	light        bool
+	listener     *listener
+	files        *stacks.Files
+	stacks       *stacks.Store
+	pythonStacks *python.Store
+	ids          identifiers
+	ranges       *rangeTable
+	window       *windowState
+	edges        edgeState
+	findings     findings
+
+	processes []*process
+	parcel    *parcel
+	clock     watermarkClock
+
+	began, lastRead int64 // the clock
+
+	oldestSeen int64 // of the calls in progress, in this pass
+	oldestCall atomic.Int64
+}
+
+// Listen returns a collector that processes can connect to.
+func Listen(config Config) (*Collector, error) {
+	listener, err := listen()
+	if err != nil {
+		return nil, err
+	}
+	functions := newFunctions(config.Tables, config.List)
+	if config.Light {
+		functions.lighten()
+	}
+	return &Collector{
+		functions:    functions,
+		library:      config.Library,
+		light:        config.Light,
+		listener:     listener,
+		files:        stacks.NewFiles(),
+		stacks:       stacks.NewStore(),
+		pythonStacks: python.NewStore(),
+		ranges:       newRangeTable(),
+		window:       newWindowState(config.Window),
+		edges:        edgeState{due: config.Edges},
+		ids:          newIdentifiers(),
+		parcel:       new(parcel),
+		began:        Now(),
+	}, nil
+}
+
+// Close releases the socket and the files that were opened.
+func (c *Collector) Close() {
+	c.listener.close()
+	c.files.Close()
+}
+
+// Now returns the time on the events' clock.
+func Now() int64 {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
+	return now.Nano()
+}
+
+// OldestCall returns when the oldest CUDA call in progress began, or about the
+// present time if there is none. Any goroutine may ask.
+func (c *Collector) OldestCall() int64 { return c.oldestCall.Load() }
+
+// Run collects until stop is closed, then fills in what it knows of the run,
+// whose End is then its last edge. It passes each chunk to emit, which must not keep it.
+func (c *Collector) Run(stop <-chan struct{}, emit func(*recording.Chunk), run *pprofout.Run) {
+	names := newNamer(c.functions, c.library)
+	post := startPost(func(p *parcel) {
+		names.complete(p)
+		emit(&p.chunk)
+	})
+	c.edges.run = *run
+	c.window.begin(run.Start, c.parcel)
+	c.drainUntil(stop, func() { c.parcel = post.exchange(c.parcel) })
+	post.close()
+	c.findings.nameMishaps(names)
+	c.findings.notice(c.window.notice())
+	c.findings.describe(run)
+	run.End = c.edges.run.End
+}
+
+const (
+	parcelPeriod = 100 * time.Millisecond
+	parcelEvents = 16384
+)
+
+func (c *Collector) drainUntil(stop <-chan struct{}, send func()) {
+	var lastSent, nextLook, lastLookTook int64
+	lastRecord := Now()
+	for due := sleep(0); ; {
+		select {
+		case <-stop:
+			c.finish()
+			send()
+			return
+		case <-c.window.Toggle:
+			c.window.toggle(Now(), c.parcel)
+		case <-due:
+		}
+		now := Now()
+		if c.pass(now) {
+			lastRecord = now
+		}
+		if now >= nextLook && c.window.isOpen() {
+			// With many threads, look less often rather than use more of a core. A look
+			// that is slow only once was preempted.
+			began := Now()
+			for _, p := range c.processes {
+				p.sampleBlocked()
+			}
+			took := Now() - began
+			nextLook, lastLookTook = began+10*min(took, lastLookTook), took
+		}
+		isFollowed := len(c.processes) > 0 || len(c.edges.open) > 0
+		if c.parcel.events() >= parcelEvents || c.isUrgent() || isFollowed && time.Duration(now-lastSent) >= parcelPeriod {
+			send()
+			lastSent = now
+		}
+		due = sleep(c.period(time.Duration(now - lastRecord)))
+	}
+}
+
+// pass drains every process once, and reports whether any had written.
+func (c *Collector) pass(now int64) (busy bool) {
+	for _, peer := range c.listener.accept(&c.findings) {
+		c.processes = append(c.processes, c.newProcess(peer))
+		busy = true
+	}
+	before := c.parcel.events()
+	c.oldestSeen = now
+	c.findDeadline(now)
+	watermark := now - watermarkMargin
+	c.processes = slices.DeleteFunc(c.processes, func(p *process) bool {
+		if p.memory.Abandoned() || p.memory.Overwritten() {
+			p.finish(Now())
+			return true
+		}
+		watermark = min(watermark, p.drain())
+		return false
+	})
+	c.oldestCall.Store(c.oldestSeen)
+	added := c.parcel.events() - before
+	c.window.keepTime(now, c.parcel)
+	for _, p := range c.processes {
+		p.command(c.window.control(now))
+	}
+	c.listener.announceCUDA(slices.ContainsFunc(c.processes, (*process).usesCUDA))
+
+	watermark, forced := c.clock.advance(now, watermark, added)
+	if forced {
+		for _, p := range c.processes {
+			p.overtake(watermark)
+		}
+	}
+	c.clock.issue(watermark)
+	c.parcel.chunk.Events.Watermark = c.clock.issued
+	c.addEdges(now)
+	return busy || added > 0
+}
+
+func (c *Collector) finish() {
+	c.edges.due, c.edges.open = nil, nil
+	c.pass(Now())
+	for _, p := range c.processes {
+		p.finish(Now())
+	}
+	c.processes = nil
+	c.window.end(Now(), c.parcel)
+}
+
+// plausible rules out times that a scribbled record could hold.
+func (c *Collector) plausible(time int64) bool {
+	if time > c.lastRead {
+		c.lastRead = Now()
+	}
+	return time >= c.began && time <= c.lastRead
+}

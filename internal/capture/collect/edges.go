@@ -1,0 +1,115 @@
+package collect
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"gpublame/attribution"
+	"gpublame/internal/capture/shared"
+	"gpublame/pprofout"
+)
+
+// A part is held back this long for the calls and the GPU work that cross its end.
+// Parca gives up 3 s after it.
+const partGrace = int64(2 * time.Second)
+
+// edgeState is where the run has been cut into parts.
+type edgeState struct {
+	due func(now int64) []int64
+	run pprofout.Run // as it began, and up to the latest edge
+
+	open     []int64 // the edges whose deadline is still to come
+	deadline int64   // the latest edge whose deadline falls in this pass, or 0
+	overdue  []overdueCall
+}
+
+// overdueCall is a thread's slot, as it was before its ring was drained.
+type overdueCall struct {
+	*thread
+	slot shared.ThreadSlot
+}
+
+// launch is a kernel, and its stream.
+type launch struct {
+	stream uint64
+	kernel attribution.KernelID
+}
+
+func (c *Collector) isUrgent() bool {
+	return len(c.parcel.chunk.Events.Edges) > 0 || c.parcel.chunk.Events.Deadline != 0
+}
+
+func (c *Collector) findDeadline(now int64) {
+	s := &c.edges
+	for s.deadline = 0; len(s.open) > 0 && s.open[0]+partGrace <= now; {
+		s.deadline, s.open = s.open[0], s.open[1:]
+	}
+}
+
+// noteIfOverdue reports whether the watermark may pass the call that began at a time.
+func (t *thread) noteIfOverdue(start int64) bool {
+	if start >= t.edges.deadline {
+		return false
+	}
+	slot := *t.slot
+	if slot.Call_start != start || !t.plausible(start) || !t.functions.knows(slot.Site.Callee) || slot.Site.Callee.Function == 0 {
+		return false
+	}
+	t.edges.overdue = append(t.edges.overdue, overdueCall{t, slot})
+	return true
+}
+
+// addEdges follows a pass, whose watermark is before now.
+func (c *Collector) addEdges(now int64) {
+	s, batch := &c.edges, &c.parcel.chunk.Events
+	if s.due == nil {
+		return
+	}
+	batch.Deadline = max(batch.Deadline, s.deadline)
+	for _, call := range s.overdue {
+		call.add(max(s.deadline, c.clock.issued))
+	}
+	s.overdue = nil
+	if edges := s.due(now); len(edges) > 0 {
+		s.open, batch.Edges = append(s.open, edges...), append(batch.Edges, edges...)
+		s.run.End = edges[len(edges)-1]
+		c.parcel.chunk.Run = c.runSoFar()
+	}
+}
+
+func (o *overdueCall) add(until int64) {
+	t, slot := o.thread, &o.slot
+	start := max(slot.Call_start, t.lastCall.End)
+	if t.endedAt != 0 || !t.isInCall(slot) || start >= until {
+		return
+	}
+	call := attribution.Call{
+		Start: start, End: until, Status: attribution.Unfinished, Thread: t.id, Stack: t.siteOfUnfinished(slot),
+		Context: t.context, Device: t.device, Stream: slot.Stream, Handle: slot.Handle,
+	}
+	// The event or context that a call names may have seen none of the thread's work, but seldom has.
+	if slot.Stream == t.lastLaunch.stream || slot.Stream <= attribution.LegacyStream {
+		call.Kernel = t.lastLaunch.kernel
+	}
+	t.batch().Overdue = append(t.batch().Overdue, call)
+}
+
+// runSoFar is what would be known of the run if it ended now.
+func (c *Collector) runSoFar() *pprofout.Run {
+	// The machine may have been suspended, or its clock set.
+	if began := time.Now().UnixNano() - (Now() - c.edges.run.Start); time.Duration(began-c.edges.run.StartUnixNs).Abs() > time.Second {
+		c.edges.run.StartUnixNs = began
+	}
+	run, found := c.edges.run, c.findings
+	found.notices, found.missed = slices.Clone(found.notices), maps.Clone(found.missed)
+	for _, p := range c.processes {
+		if status := p.memory.Status; !p.memory.Overwritten() {
+			found.add(&status)
+			found.notice(p.python.Notice())
+			found.startedDriver = true // it may be about to
+		}
+	}
+	found.describe(&run)
+	return &run
+}

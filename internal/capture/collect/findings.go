@@ -1,0 +1,109 @@
+package collect
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"gpublame/internal/capture/shared"
+	"gpublame/pprofout"
+)
+
+// findings is what the collector learns of the run as a whole.
+type findings struct {
+	calledCUDA, startedDriver bool // true of any process
+	notices                   []string
+
+	lostRecords, lostStacks, lostThreads, lostGPURecords, maskedThreads, damaged int64
+
+	missed      map[string]int64 // processes, by the reason; they may have called CUDA
+	overwritten int64
+
+	cost int64
+
+	mishaps     []mishap
+	hang        mishap // the longest
+	longestHang time.Duration
+}
+
+// What recording adds to a program's threads, in nanoseconds, fitted to the
+// measurements in docs/performance.md.
+const (
+	callCost       = 200
+	pythonCallCost = 3500 // more, under a framework's deep stacks
+	workCost       = 1100
+	graphNodeCost  = 250
+	sampleCost     = 10_000
+)
+
+func (f *findings) notice(text string) {
+	if text != "" && !slices.Contains(f.notices, text) {
+		f.notices = append(f.notices, text)
+	}
+}
+
+func (f *findings) miss(reason error) {
+	if f.missed == nil {
+		f.missed = map[string]int64{}
+	}
+	f.missed[reason.Error()]++
+}
+
+// add takes in the status of a process that has ended.
+func (f *findings) add(status *shared.Status) {
+	count := func(value uint64) int64 { return int64(min(value, math.MaxInt32)) }
+	f.calledCUDA = f.calledCUDA || status.Uses_cuda != 0
+	f.startedDriver = f.startedDriver || status.Device_count != 0 || status.Timing != shared.TimingNotStarted
+	f.lostRecords += count(status.Lost_records)
+	f.lostStacks += count(status.Lost_stacks)
+	f.lostThreads += count(status.Lost_threads)
+	f.lostGPURecords += count(status.Lost_gpu_records)
+	f.maskedThreads += count(status.Masked_threads)
+	f.cost += count(uint64(status.Timing_cost))
+
+	const consequence = "waits are measured, but GPU times are not known"
+	switch status.Timing {
+	case shared.TimingDisabled:
+		f.notice("GPUBLAME_CUPTI is \"none\": " + consequence + ".")
+	case shared.TimingNotFound:
+		f.notice("CUPTI was not found: " + consequence + ". It comes with the CUDA Toolkit, and with `pip install nvidia-cuda-cupti` " +
+			"(nvidia-cuda-cupti-cu12 for CUDA 12). If it is somewhere unusual, set GPUBLAME_CUPTI to the path of libcupti.so.")
+	case shared.TimingRefused:
+		f.notice(fmt.Sprintf("CUPTI would not start (error %d): %s. Stop any other profiler, and check that CUPTI is no newer than the driver; "+
+			"GPUBLAME_CUPTI names another copy.", status.Timing_error, consequence))
+	case shared.TimingPostponed:
+		f.notice("A stream capture was open throughout the window, and starting CUPTI would have broken it: " + consequence + ".")
+	case shared.TimingYielded:
+		f.notice("The program started a profiler of its own, and CUPTI serves only one: from then on " + consequence + ".")
+	}
+	if status.Signal_taken != 0 {
+		f.notice("The program handles SIGURG itself, so its running threads were not sampled from then on.")
+	}
+}
+
+func (f *findings) describe(run *pprofout.Run) {
+	run.UsedCUDA = f.calledCUDA || len(f.missed) > 0 || f.overwritten > 0
+	if f.calledCUDA && !f.startedDriver {
+		f.notice("The program called CUDA, but the driver never started. If it was meant to use a GPU, check that nvidia-smi finds one.")
+	}
+	run.Notices = append(run.Notices, f.notices...)
+	run.CostNs = f.cost
+	for _, reason := range slices.Sorted(maps.Keys(f.missed)) {
+		run.Losses = append(run.Losses, pprofout.Loss{Count: f.missed[reason], What: "processes were not recorded: " + reason})
+	}
+	for _, loss := range []pprofout.Loss{
+		{Count: f.overwritten, What: "processes wrote over gpublame's memory in them, and were not recorded from then on"},
+		{Count: f.lostRecords, What: "records lost because the rings were full"},
+		{Count: f.lostGPURecords, What: "GPU records dropped by CUPTI"},
+		{Count: f.lostStacks, What: "stacks cut short because too many new ones came at once"},
+		{Count: f.lostThreads, What: fmt.Sprintf("threads not recorded because %d others were", shared.MaxThreads)},
+		{Count: f.maskedThreads, What: "threads not sampled while running because they block SIGURG, or got no timer"},
+		{Count: f.damaged, What: "damaged records passed over; the program may have overwritten them"},
+	} {
+		if loss.Count > 0 {
+			run.Losses = append(run.Losses, loss)
+		}
+	}
+}

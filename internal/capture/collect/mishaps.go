@@ -1,0 +1,79 @@
+package collect
+
+import (
+	"time"
+
+	"gpublame/attribution"
+	"gpublame/internal/capture/shared"
+	"gpublame/pprofout"
+)
+
+// mishap is a notice about a call, whose name is known only once its stack has names.
+type mishap struct {
+	site attribution.StackID
+	text string
+}
+
+func (f *findings) nameMishaps(names *namer) {
+	for _, m := range append(f.mishaps, f.hang) {
+		if m.site != 0 {
+			f.notice(names.meanings[m.site-1].call + " " + m.text)
+		}
+	}
+}
+
+// gpuFaults are the errors after which a context can do no more work. The driver
+// and the runtime number them alike.
+var gpuFaults = map[int32]string{
+	214: "an uncorrectable memory error", 700: "an illegal address", 702: "a kernel that timed out", 710: "a device-side assert",
+	714: "a stack error", 715: "an illegal instruction", 716: "a misaligned address", 717: "an invalid address space",
+	718: "an invalid program counter", 719: "a failed kernel",
+}
+
+// noteFailure names the first call of a process that met such an error.
+func (t *thread) noteFailure(record *shared.CallRecord) {
+	if fault := gpuFaults[record.Operands.Result]; fault != "" && !t.faulted {
+		t.faulted = true
+		t.findings.mishaps = append(t.findings.mishaps, mishap{t.callSite(record.Site), pprofout.FaultWords(fault, record.Operands.Result)})
+	}
+}
+
+// addUnfinishedCall adds the call that the thread was in when its process ended.
+func (t *thread) addUnfinishedCall(now int64) {
+	slot := *t.slot
+	if t.isInCall(&slot) && t.addCall(&shared.CallRecord{
+		Start: max(slot.Call_start, t.lastCall.End), End: now, Site: slot.Site,
+		Operands: shared.Operands{Stream: slot.Stream, Handle: slot.Handle},
+	}, attribution.Unfinished) {
+		call := &t.batch().Calls[len(t.batch().Calls)-1]
+		call.Stack = t.siteOfUnfinished(&slot)
+		t.findings.noteHang(call)
+	}
+}
+
+// noteHang is for a wait that comes after the last GPU work, which the report's findings leave out.
+func (f *findings) noteHang(call *attribution.Call) {
+	if length := time.Duration(call.End - call.Start); length > max(f.longestHang, 250*time.Millisecond) {
+		f.longestHang = length
+		f.hang = mishap{call.Stack, pprofout.HangWords(length)}
+	}
+}
+
+// isInCall allows for a record that was written just after the slot was copied.
+func (t *thread) isInCall(slot *shared.ThreadSlot) bool {
+	return slot.Call_start != 0 &&
+		(t.lastCall.Start < slot.Call_start || t.lastCall.Site.Callee != slot.Site.Callee && t.functions.isDriver(slot.Site.Callee.Function))
+}
+
+func (t *thread) siteOfUnfinished(slot *shared.ThreadSlot) attribution.StackID {
+	// A launch takes its stack as it returns, so one that hung has only a sample's.
+	here, _ := t.site(slot.Site)
+	if w := t.watch; here.stack == nil && w != nil && w.sample.Time > slot.Call_start && w.site.callee == slot.Site.Callee {
+		here = w.site
+	}
+	if here.stack == nil || !here.stack.Sampled {
+		return t.callSite(slot.Site)
+	}
+	here.throughWrapper = true
+	return t.siteID(here)
+}

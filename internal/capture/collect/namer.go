@@ -1,0 +1,174 @@
+package collect
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gpublame/attribution"
+	"gpublame/internal/symbols"
+	"gpublame/internal/symbols/stacks"
+	"gpublame/pprofout"
+	"gpublame/skiplist"
+	"gpublame/wrappers"
+)
+
+// namer gives stacks and kernels their names, and calls their meaning. It looks
+// each address up once.
+type namer struct {
+	functions *functions
+	library   string // its file's name
+
+	tables    map[*stacks.File]*symbols.Table
+	modules   map[*stacks.File]pprofout.ModuleID
+	places    map[stacks.Frame]*place
+	namesakes map[string]*place
+	// Keyed by *place, or by the line of what is not machine code.
+	locations map[any]pprofout.LocationID
+	meanings  []*meaning        // by the site of a call
+	recent    map[site]*meaning // of samples
+	paths     pathCounts
+
+	surroundings surroundings
+	stacks       map[string]attribution.StackID
+
+	catalog *pprofout.Catalog
+}
+
+// meaning is how one site is shown, and what its calls do.
+type meaning struct {
+	op      attribution.Op
+	skipped bool
+	call    string
+	stack   pprofout.Stack
+	// On an autograd thread: how many of the stack's frames go under backward().
+	inBackward int
+	// The stack's identifier in the surroundings that it was last seen in.
+	around surrounding
+	id     attribution.StackID
+}
+
+func newNamer(functions *functions, library string) *namer {
+	return &namer{
+		functions: functions, library: filepath.Base(library),
+		tables: map[*stacks.File]*symbols.Table{}, modules: map[*stacks.File]pprofout.ModuleID{},
+		stacks: map[string]attribution.StackID{}, surroundings: newSurroundings(),
+		namesakes: map[string]*place{}, recent: map[site]*meaning{},
+		places: map[stacks.Frame]*place{}, locations: map[any]pprofout.LocationID{},
+	}
+}
+
+// complete makes a parcel's chunk fit to be recorded.
+func (n *namer) complete(p *parcel) {
+	n.catalog = &p.chunk.Catalog
+	for _, name := range p.kernels {
+		n.catalog.Kernels = append(n.catalog.Kernels, pprofout.Kernel{Name: symbols.KernelName(name), SystemName: name})
+	}
+	for _, s := range p.sites {
+		n.meanings = append(n.meanings, n.nameSite(s))
+	}
+	batch := &p.chunk.Events
+	// A backward pass that an autograd thread starts is part of the one that it is in.
+	n.surroundings.update(batch, slices.DeleteFunc(p.moments, func(m moment) bool {
+		return m.backward != 0 && n.meanings[m.backward-1].inBackward != 0
+	}))
+	batch.Calls, batch.Overdue = n.nameCalls(batch.Calls), n.nameCalls(batch.Overdue)
+	for i := range batch.Samples {
+		sample := &batch.Samples[i]
+		sample.Stack = n.stackID(n.nameSample(p.sampled[i], sample.State), sample.Thread, sample.Time)
+	}
+	n.surroundings.forgetEnded(batch)
+}
+
+// nameCalls leaves out those that are to be skipped.
+func (n *namer) nameCalls(calls []attribution.Call) []attribution.Call {
+	kept := 0
+	for _, call := range calls {
+		if m := n.meanings[call.Stack-1]; !m.skipped {
+			call.Op, call.Stack = m.op, n.stackID(m, call.Thread, call.Start)
+			calls[kept] = call
+			kept++
+		}
+	}
+	return calls[:kept]
+}
+
+// nameSample remembers enough for a thread that stays blocked in one place.
+func (n *namer) nameSample(s site, state attribution.State) *meaning {
+	if state != attribution.Blocked && s.stack != nil && s.stack.Sampled {
+		return n.foldRare(n.nameSite(s))
+	}
+	const remembered = 4096
+	if n.recent[s] == nil {
+		if len(n.recent) == remembered {
+			clear(n.recent)
+		}
+		n.recent[s] = n.nameSite(s)
+	}
+	return n.recent[s]
+}
+
+func (n *namer) nameSite(s site) *meaning {
+	library, s := n.outsideLibrary(s)
+	places, truncated := n.programFrames(s)
+	driver, runtime := n.functions.all[s.callee.Function], cmp.Or(library, n.functions.all[s.callee.Runtime].Name)
+	if runtime == "" || s.throughWrapper {
+		if name, rest := outsideRuntime(places); name != "" {
+			runtime, places = name, rest
+		}
+	}
+
+	var m meaning
+	if n.functions.isDriver(s.callee.Function) {
+		treatment := n.functions.list.Effective(driver.Name, runtime)
+		if runtime == "" && (len(places) == 0 || places[0].unnamed) {
+			treatment = n.functions.list.EffectiveUnnamed(driver.Name)
+		}
+		m = meaning{op: opOf(driver, treatment), skipped: treatment == skiplist.Skipped}
+	}
+
+	stack := pprofout.Stack{Truncated: truncated, Ranges: s.ranges.names()}
+	if call := cmp.Or(runtime, driver.Name); call != "" {
+		m.call = strings.TrimLeft(wrappers.BaseName(call), "_")
+		stack.Locations = append(stack.Locations, n.sourceLocation(pprofout.Line{Function: m.call}))
+	}
+	stack.Locations = n.appendLocations(stack.Locations, places, s)
+	m.stack, m.inBackward = stack, n.framesOfBackward(stack, places, s)
+	return &m
+}
+
+// programFrames returns a site's frames, less those of the library and of what
+// it had called.
+func (n *namer) programFrames(s site) (places []*place, truncated bool) {
+	if s.stack == nil {
+		return nil, false
+	}
+	frames := s.stack.Frames
+	if s.throughWrapper {
+		frames = frames[slices.IndexFunc(frames, n.isOurs)+1:]
+	}
+	for _, frame := range frames {
+		if !n.isOurs(frame) {
+			places = append(places, n.place(frame))
+		}
+	}
+	return places, s.stack.Truncated
+}
+
+func (n *namer) isOurs(frame stacks.Frame) bool {
+	return frame.File != nil && filepath.Base(frame.File.Path) == n.library
+}
+
+// outsideRuntime finds the runtime function that the innermost frames belong to,
+// where no wrapper has named it, and returns the frames of its callers.
+func outsideRuntime(places []*place) (name string, callers []*place) {
+	i := slices.IndexFunc(places, func(at *place) bool { return at.runtime != "" })
+	if i < 0 {
+		return "", places
+	}
+	for i+1 < len(places) && places[i+1].runtime != "" {
+		i++
+	}
+	return places[i].runtime, places[i+1:]
+}

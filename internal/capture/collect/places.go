@@ -1,0 +1,115 @@
+package collect
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"gpublame/internal/symbols"
+	"gpublame/internal/symbols/python"
+	"gpublame/internal/symbols/stacks"
+	"gpublame/pprofout"
+)
+
+const generatedCode = "[generated code]"
+
+// place is what an address is called.
+type place struct {
+	frame   stacks.Frame
+	lines   []pprofout.Line
+	runtime string // the runtime function that it lies in, if any
+	unnamed bool
+	// The first place that was shown just as this one is.
+	namesake *place
+}
+
+func (at *place) symbol() string { return at.lines[len(at.lines)-1].SystemName }
+
+func (n *namer) place(frame stacks.Frame) *place {
+	if at := n.places[frame]; at != nil {
+		return at
+	}
+	at := &place{frame: frame, lines: n.lookUp(frame)}
+	if at.unnamed = len(at.lines) == 0; at.unnamed {
+		name := generatedCode
+		if frame.File != nil {
+			name = "[" + strings.Trim(filepath.Base(frame.File.Path), "[]") + "]"
+		} else if frame == stacks.UnknownCaller {
+			name = "[unknown caller]"
+		}
+		at.lines = []pprofout.Line{{Function: name}}
+	}
+	if n.functions.list.IsRuntimeFunction(at.symbol()) {
+		at.runtime = at.symbol()
+	}
+	looks := fmt.Sprintf("%p %v", frame.File, at.lines)
+	if n.namesakes[looks] == nil {
+		n.namesakes[looks] = at
+	}
+	at.namesake, n.places[frame] = n.namesakes[looks], at
+	at.lines = at.namesake.lines
+	return at
+}
+
+func (n *namer) lookUp(frame stacks.Frame) []pprofout.Line {
+	file := frame.File
+	if file == nil || file.ELF == nil {
+		return nil
+	}
+	if n.tables[file] == nil {
+		n.tables[file] = symbols.New(file.ELF)
+	}
+	var lines []pprofout.Line
+	for _, found := range n.tables[file].Lookup(frame.Address) {
+		lines = append(lines, pprofout.Line{Function: found.Function, SystemName: found.SystemName, File: found.File, Line: int64(found.Line)})
+	}
+	return lines
+}
+
+// location tells the addresses of calls apart. Samples share those that look
+// alike, or their stacks would be as many as the addresses that they land on.
+func (n *namer) location(at *place, s site) pprofout.LocationID {
+	if s.stack.Sampled {
+		at = at.namesake
+	}
+	module := pprofout.Module{Path: generatedCode}
+	if file := at.frame.File; file != nil {
+		module = pprofout.Module{Path: file.Path, BuildID: file.BuildID}
+	}
+	return number(n.locations, any(at), &n.catalog.Locations, pprofout.Location{
+		Module: number(n.modules, at.frame.File, &n.catalog.Modules, module), Address: at.frame.Address, Lines: at.lines,
+	})
+}
+
+// sourceLocation returns a location that is not machine code.
+func (n *namer) sourceLocation(line pprofout.Line) pprofout.LocationID {
+	return number(n.locations, any(line), &n.catalog.Locations, pprofout.Location{Lines: []pprofout.Line{line}})
+}
+
+// appendLocations appends a site's native frames, with its Python ones spliced in.
+func (n *namer) appendLocations(locations []pprofout.LocationID, places []*place, s site) []pprofout.LocationID {
+	appendNative := func(at *place) {
+		// A sample's run of frames in one stripped library says no more than one does.
+		if id := n.location(at, s); !at.unnamed || len(locations) == 0 || locations[len(locations)-1] != id {
+			locations = append(locations, id)
+		}
+	}
+	if s.python == nil {
+		for _, at := range places {
+			appendNative(at)
+		}
+		return locations
+	}
+	native := make([]python.Native, len(places))
+	for i, at := range places {
+		native[i] = python.Native{Frame: at.frame, Symbol: at.symbol()}
+	}
+	for _, item := range s.python.Splice(native) {
+		if item.Native >= 0 {
+			appendNative(places[item.Native])
+		} else {
+			locations = append(locations, n.sourceLocation(pprofout.Line{Function: item.Python.Function, File: item.Python.File, Line: int64(item.Python.Line)}))
+		}
+	}
+	return locations
+}

@@ -1,0 +1,156 @@
+package collect
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"math/bits"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gpublame/internal/platform/procmem"
+	"gpublame/internal/symbols/python"
+)
+
+// This file tells a server that waits for a request from a client that waits for its data.
+
+const (
+	// So many descriptors of a poll are looked at, and so many sites remembered.
+	mostPolled, mostServingSites = 64, 4096
+	// A socket may be closed before it is looked up.
+	mostLookUps = 8
+	lookUpEvery = int64(200 * time.Millisecond)
+)
+
+// siteKey stands for a sampled stack, of which each sample has its own copy.
+type siteKey struct {
+	native uint64
+	python *python.Stack
+}
+
+// serving is what is known of the sockets that threads await at one site.
+type serving struct {
+	lookUps       int
+	found, serves atomic.Bool
+}
+
+// awaitsRequest reports whether a blocked call watches a socket that listens, or that
+// was accepted. The kernel's tables take many milliseconds to read, so that is done
+// in the background, once for each site. Until then the answer is no.
+func (t *thread) awaitsRequest(call systemCall, at site) bool {
+	if call.number == unix.SYS_ACCEPT || call.number == unix.SYS_ACCEPT4 {
+		return true
+	}
+	key := siteKey{python: at.python}
+	for _, frame := range at.stack.Frames {
+		key.native = bits.RotateLeft64(key.native^frame.Address, 29) * 0x9e3779b97f4a7c15
+	}
+	known := t.serving[key]
+	if known != nil && (known.found.Load() || known.lookUps == mostLookUps) || Now() < t.nextLookUp.Load() {
+		return known != nil && known.serves.Load()
+	}
+	sockets := t.socketsAmong(t.awaitedDescriptors(call))
+	if len(sockets) == 0 {
+		return false
+	}
+	if t.serving == nil || len(t.serving) == mostServingSites {
+		t.serving = map[siteKey]*serving{}
+	}
+	known = cmp.Or(known, new(serving))
+	t.serving[key], known.lookUps = known, known.lookUps+1
+	t.nextLookUp.Store(math.MaxInt64)
+	go func(pid int, next *atomic.Int64) {
+		table := func(name string) string {
+			text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/net/%s", pid, name))
+			return string(text)
+		}
+		serves, found := servedIn(table("tcp")+table("tcp6"), table("unix"), sockets)
+		known.serves.Store(serves)
+		known.found.Store(found)
+		next.Store(Now() + lookUpEvery)
+	}(t.pid, &t.nextLookUp)
+	return false
+}
+
+// awaitedDescriptors returns those from which a call waits to read.
+func (t *thread) awaitedDescriptors(call systemCall) (descriptors []uint64) {
+	first, second := call.arguments[0], call.arguments[1]
+	read := func(address, size uint64) []byte {
+		memory := make([]byte, size)
+		n, _ := procmem.Read(int(t.tid), address, memory)
+		return memory[:n]
+	}
+	switch call.number {
+	case unix.SYS_READ, unix.SYS_READV, unix.SYS_RECVFROM, unix.SYS_RECVMSG:
+		return []uint64{first}
+	case unix.SYS_PPOLL:
+		const entrySize = 8
+		for entries := read(first, entrySize*min(second, mostPolled)); len(entries) >= entrySize; entries = entries[entrySize:] {
+			if binary.NativeEndian.Uint16(entries[4:])&unix.POLLIN != 0 {
+				descriptors = append(descriptors, uint64(binary.NativeEndian.Uint32(entries)))
+			}
+		}
+	case unix.SYS_PSELECT6:
+		for i, set := range read(second, (min(first, unix.FD_SETSIZE)+7)/8) {
+			for bit := range 8 {
+				if set>>bit&1 != 0 {
+					descriptors = append(descriptors, uint64(8*i+bit))
+				}
+			}
+		}
+	case unix.SYS_EPOLL_PWAIT, unix.SYS_EPOLL_PWAIT2:
+		info, _ := os.ReadFile(fmt.Sprintf("/proc/%d/fdinfo/%d", t.pid, first))
+		for line := range strings.Lines(string(info)) {
+			var descriptor uint64
+			if _, err := fmt.Sscanf(line, "tfd: %d", &descriptor); err == nil {
+				descriptors = append(descriptors, descriptor)
+			}
+		}
+	}
+	return descriptors[:min(len(descriptors), mostPolled)]
+}
+
+// socketsAmong returns their inodes.
+func (t *thread) socketsAmong(descriptors []uint64) (inodes []string) {
+	for _, descriptor := range descriptors {
+		var status unix.Stat_t
+		if unix.Stat(fmt.Sprintf("/proc/%d/fd/%d", t.pid, descriptor), &status) == nil && status.Mode&unix.S_IFMT == unix.S_IFSOCK {
+			inodes = append(inodes, strconv.FormatUint(status.Ino, 10))
+		}
+	}
+	return inodes
+}
+
+// servedIn looks sockets up in the kernel's tables of TCP and Unix sockets. One is
+// served if its own port or path is one that is listened on.
+func servedIn(tcp, local string, inodes []string) (served, found bool) {
+	var own []string
+	listening := map[string]bool{}
+	note := func(inode, name string, listens bool) {
+		if slices.Contains(inodes, inode) {
+			own = append(own, name)
+		}
+		listening[name] = listening[name] || listens && name != ""
+	}
+	for line := range strings.Lines(tcp) {
+		const address, state, inode, stateListen = 1, 3, 9, "0A"
+		if row := strings.Fields(line); len(row) > inode {
+			_, port, _ := strings.Cut(row[address], ":")
+			note(row[inode], port, row[state] == stateListen)
+		}
+	}
+	for line := range strings.Lines(local) {
+		const flags, inode, path, flagAccepts = 3, 6, 7, "00010000"
+		if row := strings.Fields(line); len(row) > inode {
+			note(row[inode], strings.Join(row[path:], " "), row[flags] == flagAccepts)
+		}
+	}
+	return slices.ContainsFunc(own, func(name string) bool { return listening[name] }), len(own) > 0
+}

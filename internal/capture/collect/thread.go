@@ -1,0 +1,256 @@
+package collect
+
+import (
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"gpublame/attribution"
+	"gpublame/internal/capture/shared"
+	"gpublame/internal/symbols/python"
+	"gpublame/internal/symbols/stacks"
+)
+
+// thread turns the records of one ring into events.
+type thread struct {
+	*process
+	id     attribution.ThreadID
+	tid    uint32
+	slot   *shared.ThreadSlot
+	ring   *shared.Ring
+	python *python.Thread
+
+	known   []knownStack // by the library's number
+	mirror  *stacks.Mirror
+	kernels map[uint64]attribution.KernelID
+	context uint64
+	device  attribution.DeviceID
+
+	lastCall   shared.CallRecord
+	lastKernel struct {
+		key uint64
+		id  attribution.KernelID
+	}
+	lastLaunch   launch
+	submissions  []int64 // their starts
+	draining     bool
+	pushed       []openRange
+	marksProcess bool
+	endedAt      int64
+	watch        *watch
+}
+
+// knownStack remembers its last site too, which saves a lookup on most calls.
+type knownStack struct {
+	site site
+	id   attribution.StackID
+}
+
+func (p *process) newThread(index int) *thread {
+	slot := &p.memory.Threads[index]
+	t := &thread{
+		process: p, tid: slot.Tid, slot: slot, ring: p.memory.Ring(index), python: p.python.Thread(slot),
+		mirror: new(stacks.Mirror), known: make([]knownStack, 1), kernels: map[uint64]attribution.KernelID{},
+	}
+	t.announce()
+	return t
+}
+
+// announce gives the thread a new identifier, and its labels.
+func (t *thread) announce() {
+	t.ids.threads++
+	t.id = t.ids.threads
+	name := unix.ByteSliceToString(t.slot.Name[:])
+	if int(t.tid) == t.pid && strings.HasPrefix(t.label, name) {
+		name = "main"
+	}
+	t.batch().Threads = append(t.batch().Threads, attribution.Thread{ID: t.id, Process: t.process.id, Group: t.groupID(t.label, name, t.rank)})
+}
+
+func (t *thread) announceExit(time int64) {
+	t.batch().Exits = append(t.batch().Exits, attribution.ThreadExit{Time: time, Thread: t.id})
+}
+
+func (t *thread) end(now int64) {
+	if t.ring.Damaged {
+		t.findings.damaged++
+	}
+	t.window.leave(t.pushed, now, t.parcel)
+	t.watch.close()
+	t.endedAt, t.watch, t.known, t.mirror, t.kernels, t.python = now, nil, nil, nil, nil, nil
+	t.announceExit(now)
+}
+
+func (t *thread) drainRing() {
+	t.draining = true
+	t.ring.Drain(t.read)
+	t.draining = false
+}
+
+func (t *thread) read(kind uint16, record []byte) {
+	sound := false
+	switch kind {
+	case shared.RecordCall:
+		call, _, ok := shared.Decode[shared.CallRecord](record)
+		sound = ok && t.addCall(&call, statusOf(call.Operands.Result))
+	case shared.RecordNote:
+		note, _, ok := shared.Decode[shared.NoteRecord](record)
+		sound = ok && t.addNote(&note)
+	case shared.RecordWork:
+		work, _, ok := shared.Decode[shared.WorkRecord](record)
+		sound = ok && t.addWork(&work)
+	case shared.RecordSample:
+		sample, _, ok := shared.Decode[shared.SampleRecord](record)
+		sound = ok && t.addSample(&sample)
+	case shared.RecordStack:
+		stack, walked, ok := shared.Decode[shared.StackRecord](record)
+		sound = ok && t.defineStack(stack, walked)
+	case shared.RecordRaw:
+		raw, memory, ok := shared.Decode[shared.RawRecord](record)
+		sound = ok && t.addRaw(raw.Offset, memory)
+	case shared.RecordName:
+		name, text, ok := shared.Decode[shared.NameRecord](record)
+		if sound = ok && int(name.Length) <= len(text); sound {
+			t.kernels[name.Key], t.lastKernel.key = t.kernelID(text[:name.Length]), 0
+		}
+	case shared.RecordMark:
+		mark, name, ok := shared.Decode[shared.MarkRecord](record)
+		sound = ok && int(mark.Length) <= len(name) && t.addMark(&mark, name[:mark.Length])
+	case shared.RecordPython:
+		sound = t.python.Read(record)
+	case shared.RecordContext:
+		context, _, ok := shared.Decode[shared.ContextRecord](record)
+		if sound = ok; sound {
+			t.context, t.device = context.Context, t.process.device(int(context.Device))
+		}
+	}
+	if !sound {
+		t.findings.damaged++
+	}
+}
+
+func (t *thread) addRaw(offset uint32, memory []byte) bool {
+	atomic.AddInt64(&t.memory.Status.Raw_bytes, -int64(len(memory)))
+	return t.mirror.Update(offset, memory)
+}
+
+func (t *thread) defineStack(record shared.StackRecord, walked []byte) bool {
+	if record.Stack == 0 || record.Stack >= shared.MaxKnownStacks {
+		return false
+	}
+	for len(t.known) <= int(record.Stack) {
+		t.known = append(t.known, knownStack{})
+	}
+	t.known[record.Stack] = knownStack{site: site{stack: t.unwinder.Finish(record, walked, t.mirror)}}
+	return true
+}
+
+func (t *thread) knownStack(number uint32) *knownStack {
+	if int(number) >= len(t.known) {
+		number = 0
+	}
+	return &t.known[number]
+}
+
+func (t *thread) site(at shared.Site) (here site, holdsGIL bool) {
+	here = site{stack: t.knownStack(at.Stack).site.stack, callee: at.Callee, ranges: innermost(t.pushed)}
+	if at.Python != 0 {
+		here.python, holdsGIL = t.python.Stack(at.Python)
+	}
+	return here, holdsGIL
+}
+
+func (t *thread) callSite(at shared.Site) attribution.StackID {
+	known := t.knownStack(at.Stack)
+	if here, _ := t.site(at); known.id == 0 || known.site != here {
+		known.site, known.id = here, t.siteID(here)
+	}
+	return known.id
+}
+
+func (t *thread) emitSample(sample attribution.Sample, at site) {
+	sample.Thread = t.id
+	t.batch().Samples, t.parcel.sampled = append(t.batch().Samples, sample), append(t.parcel.sampled, at)
+}
+
+func (t *thread) kernel(key uint64) attribution.KernelID {
+	if t.lastKernel.key != key || key == 0 {
+		t.lastKernel.key, t.lastKernel.id = key, t.kernels[key]
+	}
+	return t.lastKernel.id
+}
+
+func statusOf(result int32) attribution.Status {
+	const notReady = 600
+	switch result {
+	case 0:
+		return attribution.Succeeded
+	case notReady:
+		return attribution.NotReady
+	}
+	return attribution.Failed
+}
+
+func memoryKind(kind uint8) attribution.Memory {
+	switch kind {
+	case shared.MemoryPinned:
+		return attribution.PinnedMemory
+	case shared.MemoryPageable:
+		return attribution.PageableMemory
+	}
+	return attribution.DeviceMemory
+}
+
+// addCall leaves Op to the namer, which knows the runtime function behind a call.
+func (t *thread) addCall(record *shared.CallRecord, status attribution.Status) bool {
+	if !t.functions.knows(record.Site.Callee) || record.Site.Callee.Function == 0 || !t.plausible(record.Start) || !t.plausible(record.End) ||
+		record.End < record.Start || record.Start < t.lastCall.End {
+		return false
+	}
+	if !t.madeCalls {
+		t.noteFirstCall(record.End)
+	}
+	if status == attribution.Failed {
+		t.noteFailure(record)
+	}
+	t.lastCall = *record
+	operands := &record.Operands
+	call := attribution.Call{
+		Start: record.Start, End: record.End, Status: status,
+		Thread: t.id, Stack: t.callSite(record.Site), Context: t.context, Device: t.device,
+		Stream: operands.Stream, Handle: operands.Handle, Other: operands.Other, Flags: uint32(operands.Flags),
+	}
+	duty := t.functions.duties[record.Site.Callee.Function]
+	if duty == shared.DutyKernel || duty == shared.DutySubmit || duty == shared.DutyCopy {
+		t.noteSubmission(record.Start)
+	}
+	switch duty {
+	case shared.DutyKernel:
+		call.Handle, call.Kernel = 0, t.kernel(operands.Handle)
+		t.lastLaunch = launch{call.Stream, call.Kernel}
+	case shared.DutyCopy:
+		call.Other, call.Bytes, call.From, call.To = 0, operands.Other, memoryKind(operands.From), memoryKind(operands.To)
+	}
+	*push(&t.batch().Calls) = call
+	t.findings.cost += callCost
+	if record.Site.Python != 0 {
+		t.findings.cost += pythonCallCost
+	}
+	return true
+}
+
+func (t *thread) addSample(record *shared.SampleRecord) bool {
+	if !t.functions.knows(record.Site.Callee) || !t.plausible(record.Time) || record.Weight < 0 || record.Weight > record.Time-t.began {
+		return false
+	}
+	at, holdsGIL := t.site(record.Site)
+	t.emitSample(attribution.Sample{Time: record.Time, Weight: record.Weight, State: attribution.Running, HoldsGIL: holdsGIL}, at)
+	t.findings.cost += sampleCost
+	// A thread that waited for a processor goes on where it then runs.
+	if t.watch != nil && t.watch.unplaced > 0 {
+		t.emitSample(attribution.Sample{Time: record.Time, Weight: t.watch.unplaced, State: attribution.Runnable}, at)
+		t.watch.unplaced = 0
+	}
+	return true
+}

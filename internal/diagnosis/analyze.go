@@ -1,0 +1,133 @@
+package diagnosis
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/google/pprof/profile"
+
+	"gpublame/internal/diagnosis/sites"
+	"gpublame/pprofout"
+)
+
+// The thresholds, as percentages of the time that the verdict is about.
+// docs/report.md explains each.
+const (
+	worthFixing      = 1  // a finding saves at least this
+	longWait         = 5  // a harmless wait is worth a mention
+	IdleBound        = 15 // with less idle time, the GPU is the limit
+	collectivesBound = 25
+)
+
+// Options say how to read a profile.
+type Options struct {
+	Mine []string // globs that narrow down which files are the user's
+	// The file that was read, for the commands to try next. With none there are none.
+	Path        string
+	MergedWith  []string // the other files, if the profile is the mean of several
+	IsRecording bool
+	Ranks       []RankSums // of the files that were merged; with none, those of the profile
+	Peers       string     // a glob of the profiles of all ranks, if this is one of them
+}
+
+// analysis holds the sums that a report is made from.
+type analysis struct {
+	profile *profile.Profile
+	totals  pprofout.Totals
+	finder  *sites.Finder
+	advice  adviceTable
+	sources *sources
+	gpus    gpus
+	hasGain bool
+	span    time.Duration // what the thresholds are parts of
+
+	launches launchSums
+	waits    waitSums
+	idle     idleSums
+	stacks   stackSums
+	host     table[sites.Site, hostFunction]
+	workers  table[thread, worker]
+}
+
+// Analyze reports on a valid profile that gpublame made. It reads no other file
+// than the source files of the lines that it shows.
+func Analyze(p *profile.Profile, options Options) (*Report, error) {
+	totals, err := pprofout.ReadTotals(p)
+	if err != nil {
+		return nil, err
+	}
+	a := &analysis{
+		profile: p, totals: totals, finder: sites.NewFinder(options.Mine), advice: builtinAdvice(),
+		sources: newSources(time.Unix(0, p.TimeNanos)), gpus: gpusInUse(totals.Devices),
+	}
+	a.hasGain = a.gpus.count > 0 && pprofout.Column(p, pprofout.TypeGain) >= 0
+	a.waits.pooledRanks = pprofout.PooledRanks(p)
+	a.span = cmp.Or(a.gpus.busy+a.gpus.idle, totals.Wall)
+	// Idle time is grouped by which functions launch, so those come first.
+	a.eachSample((*sample).isLaunchOrSync, a.addLaunch)
+	a.eachSample(a.isRunningWorker, a.addWorker)
+	a.eachSample(a.isLaunchersTime, a.addHostTime)
+	a.eachSample((*sample).isOfGPU, func(s *sample) {
+		a.addWait(s)
+		a.addIdle(s)
+		a.stacks.add(s)
+	})
+	a.waits.claimGroupGains()
+	a.foldShortGaps()
+
+	r := &Report{
+		Version: Version, Program: totals.Program, Wall: totals.Wall,
+		UsedCUDA: totals.UsedCUDA, Timed: totals.Timed, Light: totals.Light, Simulated: totals.Simulated,
+		Waited: a.waits.waited, Syncs: a.waits.syncs, Launches: a.launches.all, HostCopies: a.launches.hostCopies,
+		Devices: a.gpus.devices, TopLaunches: a.topLaunches(), TopHostCode: a.topHostCode(), OneOffCosts: namedShares(&a.idle.oneOff, mostShares),
+		WaitSites: a.waitSites(), IdleCauses: a.idleCauses(), GPUWork: namedShares(&a.launches.work, len(a.launches.work.keys)),
+	}
+	r.Verdict, r.Time = a.verdict()
+	r.Mishap = mishapOf(totals.Notices, r.Verdict)
+	r.Findings, r.NotWorthFixing = a.waitFindings()
+	r.Findings = rank(append(r.Findings, a.idleFindings(r.Findings)...), r.Time)
+	r.Trust, r.Next = a.trust(r.Time), nextSteps(r, options)
+	if options.Ranks == nil && len(a.launches.processes) > 1 {
+		options.Ranks = a.rankSums()
+	}
+	r.Ranks = a.compareRanks(options.Ranks)
+	r.Trust.Notices = slices.Insert(r.Trust.Notices, 0, r.Ranks.notices()...)
+	return r, nil
+}
+
+// reaches reports whether a time is at least some percentage of the span.
+func (a *analysis) reaches(spent time.Duration, percent time.Duration) bool {
+	return spent > 0 && spent >= Fraction(a.span, percent, 100)
+}
+
+// rank orders findings by what they save. As in the verdict, idle time that
+// removing waits would close counts once, for the waits.
+func rank(findings []Finding, t Breakdown) []Finding {
+	worth := func(f Finding) time.Duration {
+		if f.Kind == Wait {
+			return f.Saves
+		}
+		return f.Saves - min(Fraction(f.Saves, t.IdleSyncs, t.idle()), f.Shared)
+	}
+	slices.SortStableFunc(findings, func(a, b Finding) int {
+		switch {
+		case a.Passive && !b.Passive:
+			return 1
+		case b.Passive && !a.Passive:
+			return -1
+		}
+		return cmp.Or(cmp.Compare(worth(b), worth(a)), cmp.Compare(b.Time, a.Time))
+	})
+	return findings
+}
+
+// WriteJSON writes a report, a comparison or a prediction in its documented form.
+func WriteJSON(w io.Writer, report any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(report)
+}

@@ -1,0 +1,143 @@
+// Package gate holds a run to an allow-list or a baseline of sync points, and to
+// limits on idle time and gain. A run that lacks the data for a check never passes it.
+package gate
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"gpublame/internal/diagnosis"
+	"gpublame/internal/present/screen"
+	"gpublame/pprofout"
+)
+
+// Rules are the checks to make. Any may be left out.
+type Rules struct {
+	Allow            *AllowList
+	Baseline         *diagnosis.Report
+	Growth           Limit // by how much a sync point's count may exceed the one allowed
+	MaxIdle, MaxGain Limit
+}
+
+// Result has a sentence for each outcome.
+type Result struct {
+	Passed, Failed []string
+	Unchecked      []string // the data that a check needs is missing
+	Notes          []string
+}
+
+// Run makes the checks.
+func Run(r *diagnosis.Report, rules Rules) Result {
+	result := Result{Notes: slices.Clone(r.Trust.Notices)}
+	if rules.Allow != nil || rules.Baseline != nil {
+		result.checkSyncs(r, rules)
+	}
+	if rules.MaxIdle.IsSet() && result.canCheck("idle time", lacksGPUTimes(r)) {
+		result.checkLimit(r, "GPU idle time", r.Verdict.Idle, rules.MaxIdle, "--max-idle", diagnosis.Idle)
+	}
+	if rules.MaxGain.IsSet() && result.canCheck("gain", lacksGPUTimes(r)) {
+		result.checkLimit(r, "the gain of removing waits", r.Verdict.Gain, rules.MaxGain, "--max-gain", diagnosis.Wait)
+	}
+	return result
+}
+
+func (r *Result) canCheck(what string, lacks []string) bool {
+	if len(lacks) > 0 {
+		r.Unchecked = append(r.Unchecked, what+": "+strings.Join(lacks, "; "))
+	}
+	return len(lacks) == 0
+}
+
+func (r *Result) checkSyncs(run *diagnosis.Report, rules Rules) {
+	var baseline map[string]diagnosis.WaitSite
+	if rules.Baseline != nil {
+		if !r.canCheck("sync points, against this baseline", lacksCalls(rules.Baseline)) {
+			return
+		}
+		baseline = syncPoints(rules.Baseline)
+	}
+	// A sync point that was seen is there, whatever else was lost.
+	complete := r.canCheck("sync points", lacksCalls(run))
+	points, used := syncPoints(run), map[*entry]bool{}
+	for _, spelled := range slices.Sorted(maps.Keys(points)) {
+		site := points[spelled]
+		base, known := baseline[spelled]
+		most, source := base.Syncs, "the baseline has"
+		// A watchdog syncs by the clock, so its count is a matter of timing.
+		if base.Passive && site.Passive {
+			most = anyCount
+		}
+		if rules.Allow != nil {
+			for _, e := range rules.Allow.matches(spelled) {
+				if used[e] = true; e.most > most || !known {
+					most, known, source = e.most, true, fmt.Sprintf("%s:%d allows", rules.Allow.name, e.line)
+				}
+			}
+		}
+		name := diagnosis.Describe(site.Site, strings.TrimPrefix(site.Operator+", "+site.Call, ", "))
+		switch {
+		case !known:
+			r.Failed = append(r.Failed, fmt.Sprintf("new sync point: %s, %s, %s waited", name, screen.Count(site.Syncs, "sync"), screen.Duration(site.Waited)))
+		case float64(site.Syncs-most) > float64(most)*rules.Growth.percent/100:
+			r.Failed = append(r.Failed, fmt.Sprintf("grown sync point: %s, %s where %s %s", name, screen.Count(site.Syncs, "sync"), source, screen.Number(most)))
+		}
+	}
+	if !complete {
+		return
+	}
+	if len(r.Failed) == 0 {
+		r.Passed = append(r.Passed, screen.Count(int64(len(points)), "sync point")+", none new or grown")
+	}
+	if rules.Allow != nil {
+		for _, e := range rules.Allow.entries {
+			if !used[e] {
+				r.Notes = append(r.Notes, fmt.Sprintf("%s:%d matches no sync point of this run", rules.Allow.name, e.line))
+			}
+		}
+	}
+}
+
+// lacksCalls says why a run's sync points may not all have been seen.
+func lacksCalls(r *diagnosis.Report) []string {
+	if !r.UsedCUDA {
+		return []string{"no CUDA call was seen"}
+	}
+	lacks := losses(r, pprofout.CallsLost)
+	if r.Launches == 0 && r.Syncs == 0 {
+		lacks = append(lacks, "no launch or sync was recorded")
+	}
+	if slices.Contains(r.Trust.Notices, pprofout.NoticeTruncated) {
+		lacks = append(lacks, "the recording is truncated")
+	}
+	if slices.ContainsFunc(r.Trust.Notices, pprofout.IsFault) {
+		lacks = append(lacks, "a GPU fault cut the run short")
+	}
+	if slices.Contains(r.Trust.Notices, pprofout.NoticeLagging) {
+		lacks = append(lacks, "some of this part of the run is counted in a later one")
+	}
+	return lacks
+}
+
+// lacksGPUTimes says why a run's idle time and gain may be wrong.
+func lacksGPUTimes(r *diagnosis.Report) []string {
+	lacks := append(lacksCalls(r), losses(r, pprofout.GPUTimesLost)...)
+	if r.Light {
+		lacks = append(lacks, "the run has no GPU times; record it without --light")
+	} else if r.UsedCUDA && r.Verdict.Bound == diagnosis.BoundUnknown {
+		lacks = append(lacks, "the run has no GPU times")
+	} else if r.Time.Unknown > r.Verdict.Span()/100 {
+		lacks = append(lacks, screen.Duration(r.Time.Unknown)+" of the run have no GPU times")
+	}
+	return lacks
+}
+
+func losses(r *diagnosis.Report, damage pprofout.Damage) (found []string) {
+	for _, loss := range r.Trust.Losses {
+		if pprofout.Loss(loss).Damage() == damage {
+			found = append(found, loss.String())
+		}
+	}
+	return found
+}

@@ -1,0 +1,107 @@
+package diagnosis
+
+import (
+	"fmt"
+	"testing"
+
+	"gpublame/attribution"
+	"gpublame/internal/testkit/madeup"
+	"gpublame/pprofout"
+)
+
+func TestABusyFunctionAndItsCalleesAreOneFinding(t *testing.T) {
+	r, _ := busy()
+	for i := range 50 {
+		r.Idle(r.Stack(at(12), fmt.Sprint("prepare|app|/src/io.cu|", 100+i), fmt.Sprintf("helper%d|app|/src/io.cu|%d", i, i+1)), 1, 5)
+	}
+	r.Idle(r.Stack(at(12), "prepare|app|/src/io.cu|30", "strtod|libc.so.6", "round|libc.so.6"), 10, 200)
+	findings := analyze(t, r).Findings
+	wantEqual(t, "findings", outline(findings), "host_code 450ms 60: io.cu:30 io.cu:100 io.cu:101")
+	wantEqual(t, "inside", findings[0].Inside[0], Share{Name: "strtod", Time: 200 * ms})
+}
+
+func TestScatteredShortGapsAreTheCostOfLaunching(t *testing.T) {
+	r, _ := busy()
+	for i := range 40 {
+		r.Idle(r.Stack(loop, fmt.Sprintf("layer%d|app|/src/net.cu|1", i)), 1000, 20)
+	}
+	r.Idle(r.Stack(loop, "marshal|app|/src/net.cu|9"), 8000, 400)
+	r.Row(attribution.Key{Stack: r.Stack(loop, "cudaLaunchKernel"), Leaf: attribution.Leaf{Kind: attribution.LaunchLatency}},
+		attribution.Values{GPUIdle: 100 * madeup.Ms, Gaps: 7})
+	got := analyze(t, r)
+	wantEqual(t, "findings", outline(got.Findings), "launches 900ms 100: app.cu:10 net.cu:1 net.cu:1; host_code 400ms 8000: net.cu:9")
+	wantEqual(t, "verdict", got.Verdict.Bound, BoundByLaunches)
+}
+
+func TestPatternsOfIdleTime(t *testing.T) {
+	const (
+		script = "step||/src/train.py|7"
+		loader = "__next__||" + madeup.Torch + "utils/data/dataloader.py|1"
+		frozen = "_find_and_load||<frozen importlib._bootstrap>|1"
+	)
+	for _, test := range []struct {
+		want      string
+		state     attribution.State
+		meanwhile bool
+		frames    []string
+	}{
+		{patternGC, attribution.Running, false, []string{script, "[python gc]"}},
+		{patternGIL, attribution.Blocked, true, []string{script, "pthread_cond_timedwait|libc.so.6", "[libc.so.6]|libc.so.6"}},
+		{patternPeer, attribution.Blocked, true, []string{script, "sem_wait|libc.so.6"}},
+		{patternLoaderWorkers, attribution.Blocked, true, []string{script, loader, "poll|libc.so.6"}},
+		{patternLoaderInline, attribution.Running, false, []string{script, loader, "fetch||" + madeup.Torch + "utils/data/_utils/fetch.py|1", "__getitem__||/src/data.py|3"}},
+		{patternCompile, attribution.Running, false, []string{script, "nvrtcCompileProgram|libnvrtc.so.13"}},
+		{patternCode, attribution.Running, false, []string{script, "cudagraphify.<locals>.run||" + madeup.Torch + "_inductor/compile_fx.py|1"}},
+		{patternImport, attribution.Running, false, []string{script, frozen, "<module>||/src/tables.py|1"}},
+		{patternCode, attribution.Running, false, []string{"<module>||/src/main.py|1", frozen, script}},
+		{patternSleep, attribution.Blocked, false, []string{script, "clock_nanosleep|libc.so.6"}},
+		{patternFile, attribution.Running, false, []string{script, "fread|libc.so.6", "__GI___libc_read|libc.so.6"}},
+		{patternNetwork, attribution.Blocked, false, []string{script, "recv|libc.so.6"}},
+		{patternBlocked, attribution.Blocked, false, []string{script, "waitpid|libc.so.6"}},
+		{patternNoCPU, attribution.Runnable, false, []string{script}},
+		{patternAllocation, attribution.Running, false, []string{script, "cudaMalloc"}},
+		{patternModuleLoad, attribution.Running, false, []string{script, "cuLibraryLoadData"}},
+		{patternGraphSetup, attribution.Running, false, []string{script, "cudaGraphInstantiate"}},
+	} {
+		r := madeup.New(1)
+		r.Launch(r.Stack(script, "cudaLaunchKernel"), "heavy", 10, 1000)
+		key := attribution.Key{Stack: r.Stack(test.frames...), State: test.state}
+		if test.meanwhile {
+			key.Meanwhile = r.Stack("decode||/src/data.py|9")
+		}
+		r.Row(key, attribution.Values{GPUIdle: 500 * madeup.Ms, Gaps: 10})
+		findings := analyze(t, r).Findings
+		wantEqual(t, fmt.Sprint(test.frames), outline(findings), test.want+" 500ms 10: train.py:7")
+		if generic := findings[0].Title == "GPU idle, in host code"; generic != (test.want == patternCode) {
+			t.Errorf("%s has the title %q", test.want, findings[0].Title)
+		}
+	}
+}
+
+func TestWorkersAreThoseSeenInTheCodeThatIsWaitedFor(t *testing.T) {
+	const decode = "decode||/src/data.py|9"
+	r, _ := busy()
+	r.Row(attribution.Key{Stack: r.Stack(at(12)), State: attribution.Blocked, Meanwhile: r.Stack(decode)}, attribution.Values{GPUIdle: 1000 * madeup.Ms, Gaps: 10})
+	run := func(process, frame string, ms int64) {
+		r.Thread(pprofout.Group{Process: process, Thread: "worker"})
+		r.Row(attribution.Key{Stack: r.Stack(frame), State: attribution.Running}, attribution.Values{HostTime: ms * madeup.Ms})
+	}
+	run("train", decode, 1900)
+	run("train#2", decode, 1900)
+	run("train#3", decode, 600)
+	run("train#3", "resize||/src/data.py|20", 600)
+	run("train#4", decode, 100)
+	run("logger", "flush||/src/log.py|1", 1900)
+	f := analyze(t, r).Findings[0]
+	wantEqual(t, "busy workers, and all", []int{f.BusyWorkers, f.Workers}, []int{2, 3})
+	run("train#5", decode, 100)
+	run("train#6", decode, 100)
+	wantEqual(t, "fix when most are idle", analyze(t, r).Findings[0].Fixes, []string{"they mostly do not run: give them more cores, or hand them their work earlier"})
+}
+
+func TestIdleCodeIsInsideTheModuleThatWasCalled(t *testing.T) {
+	const module = "||" + madeup.Torch + "nn/modules/module.py|1"
+	r, _ := busy()
+	r.Idle(r.Stack("step||/src/train.py|7", "Module._wrapped_call_impl"+module, "Module._call_impl"+module, "Linear.forward"+module), 1, 500)
+	wantEqual(t, "inside", analyze(t, r).Findings[0].Inside, []Share{{Name: "Linear.forward", Time: 500 * ms}})
+}

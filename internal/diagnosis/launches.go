@@ -1,0 +1,131 @@
+package diagnosis
+
+import (
+	"strings"
+	"time"
+
+	"gpublame/internal/diagnosis/sites"
+	"gpublame/pprofout"
+)
+
+const mostLaunchLines = 10
+
+// launchSums is what was launched, and from where.
+type launchSums struct {
+	all, hostCopies    int64
+	callers            map[sites.Site]bool      // the functions on a stack that launches or syncs
+	noted              map[*sites.Function]bool // the same, but quicker to look up
+	threads, processes map[thread]bool
+	copies             table[sites.Site, copySums]
+
+	// In the part that the verdict is about:
+	count                int64
+	compute, collectives time.Duration
+	work                 tally[string]
+	lines                table[sites.Site, launchLine]
+	calls                tally[string] // by how often
+}
+
+type launchLine struct {
+	time      time.Duration
+	count     int64
+	work      tally[string]
+	operators tally[string]
+}
+
+// copySums is the copies between host and device that one line makes.
+type copySums struct {
+	count, bytes int64
+	directions   tally[string] // by how often
+}
+
+func (a *analysis) addLaunch(s *sample) {
+	l := &a.launches
+	if s.launches+s.syncs > 0 {
+		l.addCaller(s)
+	}
+	if s.launches == 0 && s.gpuTime == 0 {
+		return
+	}
+	l.all += s.launches
+	if direction := hostCopyDirection(s.Work); direction != "" {
+		l.hostCopies += s.launches
+		copies := l.copies.at(s.site)
+		copies.count, copies.bytes = copies.count+s.launches, copies.bytes+s.copied
+		copies.directions.add(direction, time.Duration(s.launches))
+	}
+	if !s.counts {
+		return
+	}
+	l.count += s.launches
+	l.calls.add(s.Call, time.Duration(s.launches))
+	if s.gpuTime == 0 {
+		return
+	}
+	if isCollective(s.Work) {
+		l.collectives += s.gpuTime
+	} else {
+		l.compute += s.gpuTime
+	}
+	l.work.add(s.work(), s.gpuTime)
+	line := l.lines.at(a.launchSite(s))
+	line.time, line.count = line.time+s.gpuTime, line.count+s.launches
+	line.work.add(s.work(), s.gpuTime)
+	line.operators.add(outermost(s.operators), s.gpuTime)
+}
+
+func (l *launchSums) addCaller(s *sample) {
+	if l.callers == nil {
+		l.callers, l.threads, l.processes = map[sites.Site]bool{}, map[thread]bool{}, map[thread]bool{}
+		l.noted = map[*sites.Function]bool{}
+	}
+	l.processes[s.thread().process()] = true
+	for _, frame := range s.stack {
+		if !s.isNoted && frame.IsUsers() && !l.noted[frame.Function] {
+			l.callers[frame.Where().AnyLine()], l.noted[frame.Function] = true, true
+		}
+	}
+	s.isNoted = true
+	// A thread that only reads results back feeds the GPU nothing.
+	if s.launches > 0 && hostCopyDirection(s.Work) != "DtoH" {
+		l.threads[s.thread()] = true
+	}
+}
+
+// hostCopyDirection returns "HtoD" or "DtoH", or "" for any other work.
+func hostCopyDirection(work string) string {
+	if work == "copy HtoD" || work == "copy DtoH" {
+		return strings.TrimPrefix(work, "copy ")
+	}
+	return ""
+}
+
+func isCollective(work string) bool { return strings.HasPrefix(work, "nccl") }
+
+func outermost(operators []string) string {
+	if len(operators) == 0 {
+		return ""
+	}
+	return operators[len(operators)-1]
+}
+
+func (a *analysis) topLaunches() []Launch {
+	launches := []Launch{}
+	for i, line := range a.launches.lines.values {
+		place := Place{Site: a.launches.lines.keys[i], Operator: line.operators.largest(), Time: line.time, Count: line.count}
+		launches = append(launches, Launch{place, namedShares(&line.work, mostShares)})
+	}
+	sortBy(launches, func(l Launch) time.Duration { return l.Time })
+	launches = launches[:min(len(launches), mostLaunchLines)]
+	for i := range launches {
+		launches[i].Source = a.sources.line(launches[i].Site)
+	}
+	return launches
+}
+
+// isLaunched reports whether a leaf is time that a launch is to blame for.
+func isLaunched(leaf string) bool {
+	return leaf != pprofout.FrameDriver && leaf != pprofout.FrameUnknown
+}
+
+func (l *launchSums) isCaller(frame sites.Frame) bool { return l.callers[frame.Where().AnyLine()] }

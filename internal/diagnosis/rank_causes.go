@@ -1,0 +1,133 @@
+package diagnosis
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"gpublame/internal/diagnosis/sites"
+)
+
+// spread is a cause over several ranks.
+type spread struct {
+	cause
+	most time.Duration // on one rank
+}
+
+func sumCauses(ranks []RankSums, kind evidence) *table[causeKey, spread] {
+	var sums table[causeKey, spread]
+	for _, rank := range ranks {
+		for _, key := range sortedKeys(rank.causes[kind]) {
+			sum, found := sums.at(key), rank.causes[kind][key]
+			sum.add(found)
+			sum.most = max(sum.most, found.time)
+		}
+	}
+	return &sums
+}
+
+func sortedKeys(causes map[causeKey]cause) []causeKey {
+	return slices.SortedFunc(maps.Keys(causes), func(a, b causeKey) int {
+		return cmp.Or(cmp.Compare(a.work, b.work), cmp.Compare(a.pattern, b.pattern),
+			cmp.Compare(a.function.File, b.function.File), cmp.Compare(a.function.Function, b.function.Function))
+	})
+}
+
+// ownCauses returns what a rank spends more time on than the others, by the first
+// evidence that accounts for half of its lateness.
+func (a *analysis) ownCauses(late RankSums, others []RankSums, lateness time.Duration) []LateCause {
+	for kind := range evidenceKinds {
+		usual := sumCauses(others, kind)
+		var causes []LateCause
+		var explained time.Duration
+		for _, key := range sortedKeys(late.causes[kind]) {
+			found := a.lateCause(key, late.causes[kind][key])
+			if found.Others = usual.find(key).time / time.Duration(len(others)); found.Time > found.Others {
+				causes = append(causes, found)
+			}
+			explained += found.Time - found.Others
+		}
+		if explained < lateness/2 {
+			continue
+		}
+		excess := func(c LateCause) time.Duration { return c.Time - c.Others }
+		sortBy(causes, excess)
+		// A slow GPU is slow in every kernel, and none stands out.
+		if more := late.compute - meanCompute(others); kind == onGPU && more >= explained/2 && excess(causes[0]) < more/2 {
+			causes = slices.DeleteFunc(causes, func(c LateCause) bool { return c.Pattern == patternGPUWork })
+			all := a.lateCause(causeKey{work: "all kernels"}, cause{time: late.compute})
+			all.Others = late.compute - more
+			causes = append([]LateCause{all}, causes...)
+		}
+		n := 1
+		for n < min(len(causes), mostLateCause) && excess(causes[n]) >= lateness/5 {
+			n++
+		}
+		return causes[:n]
+	}
+	return nil
+}
+
+func meanCompute(ranks []RankSums) (mean time.Duration) {
+	for _, rank := range ranks {
+		mean += rank.compute / time.Duration(len(ranks))
+	}
+	return mean
+}
+
+// sharedCause looks for stalls that ranks have in only some steps. Unless they come
+// in the same steps, each holds up all ranks, and even the first of the ranks, which
+// are in order of waiting, must have waited that long.
+func (a *analysis) sharedCause(ranks []RankSums, span time.Duration) (shared LateCause, cost time.Duration) {
+	n, typical := float64(len(ranks)), ranks[len(ranks)/2]
+	for _, kind := range []evidence{onGPU, onHost} {
+		sums := sumCauses(ranks, kind)
+		for i, sum := range sums.values {
+			key, mean := sums.keys[i], float64(sum.time)/n
+			var expected float64
+			switch chance := float64(sum.gaps) / n / float64(max(typical.steps, 1)); {
+			case key.work != "" || float64(sum.most) > 0.75*float64(sum.time):
+			case sum.gaps == 0 && key.pattern == patternGC:
+				// With no count, many ranks' small collections must not pass for a few long ones.
+				expected = min(mean*min(n-1, 7), float64(typical.waited))
+			case sum.gaps > 0 && chance <= occasional && sum.time/time.Duration(sum.gaps) >= longStall:
+				stall := float64(sum.time) / float64(sum.gaps)
+				expected = stall*float64(typical.steps)*(1-math.Pow(1-chance, n)) - mean
+			case key.pattern == patternGC:
+				// Collections strike at random, however many small ones there are.
+				expected = min(mean, float64(typical.waited))
+			}
+			wait := time.Duration(expected)
+			if wait >= Fraction(span, lateEnough, 100) && wait >= typical.waited/4 && ranks[0].waited >= wait/2 && min(wait, typical.waited) > cost {
+				shared, cost = a.lateCause(key, sum.cause), min(wait, typical.waited)
+				shared.Time, shared.Count = time.Duration(mean), sum.gaps
+			}
+		}
+		if cost > 0 {
+			break
+		}
+	}
+	if cost > 0 {
+		shared.Fix = "do it in the same step on every rank, or off the thread that launches work"
+	}
+	if shared.Pattern == patternGC {
+		// It strikes wherever the program stands.
+		shared.Site, shared.Source = sites.Site{}, ""
+		shared.Fix = "call gc.disable(), and gc.collect() in the same step on every rank"
+	}
+	return shared, cost
+}
+
+func (a *analysis) lateCause(key causeKey, c cause) LateCause {
+	found := LateCause{Place: Place{Site: c.line, Source: a.sources.line(c.line), Time: c.time, Count: c.gaps}, Pattern: c.pattern, Inside: c.inside}
+	if key.work != "" {
+		found.Pattern, found.Title = patternGPUWork, "longer GPU work, in "+key.work
+		found.Fix = "share the work evenly among the ranks; if it is even, check this GPU's clocks and what else runs on it"
+		return found
+	}
+	advice := a.advice.find(clues{}.with("kind", string(Idle)).with("pattern", c.pattern))
+	found.Title, found.Fix = advice.why, advice.fix
+	return found
+}

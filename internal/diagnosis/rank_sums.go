@@ -1,0 +1,270 @@
+package diagnosis
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/pprof/profile"
+
+	"gpublame/internal/diagnosis/sites"
+	"gpublame/pprofout"
+)
+
+// A rank keeps this many of each kind of cause, so that thousands of ranks fit in memory.
+const mostCauses = 48
+
+const longUnsampled = 8 * time.Millisecond
+
+// RankSums is what comparing ranks needs to know of one of them, in one profile.
+type RankSums struct {
+	rank       int
+	start, end time.Time
+	span       time.Duration
+	steps      int64
+
+	// In the part that repeats:
+	waited, compute, idle time.Duration
+	waitsIn               string
+	unseen                time.Duration // more waiting, if the job waits in MPI
+	usesMPI               bool
+	causes                [evidenceKinds]map[causeKey]cause
+}
+
+// evidence is a measure of what a rank did, the most telling first.
+type evidence int
+
+const (
+	onGPU       evidence = iota // its GPU's work and idle time
+	onHost                      // samples of its main thread, for a GPU that is shared or not timed
+	happensOnce                 // one-off idle time
+	evidenceKinds
+)
+
+// causeKey is the same on every rank that runs the same code.
+type causeKey struct {
+	work     string
+	pattern  string // only one that is the same anywhere
+	function sites.Key
+}
+
+type cause struct {
+	time    time.Duration
+	gaps    int64
+	largest time.Duration // the sample that the rest is of
+	pattern string
+	line    sites.Site
+	inside  string
+}
+
+// RankReader takes the ranks out of one profile after another. It remembers what
+// it has learnt of their functions, and is for one goroutine.
+type RankReader struct {
+	finder *sites.Finder
+	traits map[*sites.Function]traits
+}
+
+// NewRankReader takes mine as in Options.
+func NewRankReader(mine []string) *RankReader {
+	return &RankReader{sites.NewFinder(mine), map[*sites.Function]traits{}}
+}
+
+// Read returns the ranks that launch work in a profile, for Options.Ranks.
+func (r *RankReader) Read(p *profile.Profile) []RankSums {
+	totals, err := pprofout.ReadTotals(p)
+	if err != nil || len(pprofout.RanksOf(p)) == 0 {
+		return nil
+	}
+	defer r.finder.ForgetProfile()
+	a := &analysis{profile: p, totals: totals, finder: r.finder, gpus: gpusInUse(totals.Devices), idle: idleSums{traits: r.traits}}
+	a.eachSample(func(s *sample) bool { return s.launches+s.syncs > 0 }, a.launches.addCaller)
+	return a.rankSums()
+}
+
+// rankTally is a rank whose samples are being added up.
+type rankTally struct {
+	causes                         [evidenceKinds]table[causeKey, cause]
+	launches                       tally[thread] // by how many
+	main                           thread
+	repeats                        []int64 // how often each stack launched
+	gpus                           map[string]bool
+	compute, idle, host            time.Duration
+	inKernels, idleInCalls, unseen time.Duration
+	inCalls                        tally[thread]
+	unseenAs                       table[causeKey, cause]
+	waitsIn                        tally[string]
+}
+
+// rankSums needs the functions that launch to be known.
+func (a *analysis) rankSums() []RankSums {
+	var ranks table[string, rankTally]
+	a.eachValue(func(s *sample) {
+		if label := s.label(pprofout.LabelRank); label != "" && s.launches > 0 {
+			r := ranks.at(label)
+			if r.launches.add(s.thread(), time.Duration(s.launches)); s.counts {
+				r.repeats = append(r.repeats, s.launches)
+			}
+		}
+	})
+	for _, r := range ranks.values {
+		r.main, r.gpus = r.launches.largest(), map[string]bool{}
+	}
+	a.eachSample(func(s *sample) bool {
+		_, isRank := ranks.index[s.label(pprofout.LabelRank)]
+		return isRank && (s.gpuTime > 0 || s.idle > 0 || s.hostTime > 0 && s.label(pprofout.LabelPhase) != pprofout.PhaseOneOff || !a.totals.Timed && s.wait > 0)
+	}, func(s *sample) { a.addToRank(ranks.at(s.label(pprofout.LabelRank)), s) })
+
+	var all []RankSums
+	for i, r := range ranks.values {
+		label, _, _ := strings.Cut(ranks.keys[i], "@")
+		if number, err := strconv.Atoi(strings.TrimPrefix(label, "r")); err == nil {
+			all = append(all, a.finishRank(number, r))
+		}
+	}
+	return all
+}
+
+func (a *analysis) addToRank(r *rankTally, s *sample) {
+	repeats := s.counts || s.label(pprofout.LabelPhase) == pprofout.PhasePause
+	// With no GPU times, a wait stands for the work that it covers.
+	work := s.gpuTime
+	if !a.totals.Timed {
+		work = s.wait
+	}
+	if work > 0 && repeats && s.Work != "" {
+		if a.gpus.ran(s) {
+			r.gpus[s.label(pprofout.LabelGPU)] = true
+		}
+		if isCollective(s.Work) {
+			r.inKernels += work
+			r.waitsIn.add(s.Work, work)
+		} else {
+			r.compute += work
+			r.causes[onGPU].at(causeKey{work: s.Work}).add(cause{time: work, line: a.launchSite(s)})
+		}
+	}
+	idle, host := s.idle, s.hostTime
+	if !a.gpus.ran(s) {
+		idle = 0
+	}
+	if s.label(pprofout.LabelPhase) == pprofout.PhaseOneOff || r.launches.find(s.thread()) == 0 {
+		host = 0
+	}
+	if idle == 0 && host == 0 {
+		return
+	}
+	if repeats {
+		r.idle += idle
+	}
+	pattern, explained := a.patternOf(s)
+	if s.thread() == r.main {
+		r.host += host
+	}
+	if pattern == patternPeers {
+		r.inCalls.add(s.thread(), host)
+		if repeats {
+			r.idleInCalls += idle
+		}
+		r.waitsIn.add(s.stack[explained-1].Name, host)
+		return
+	}
+	// On a crowded host, MPI waits by yielding its core. It is then neither blocked nor
+	// running at a tick, so no sample falls in gaps far longer than their period.
+	if pattern == patternUnsampled && repeats && idle >= longUnsampled*time.Duration(max(s.gaps, 1)) {
+		r.unseen += idle
+		r.unseenAs.at(causeKey{function: s.site.Key()}).add(cause{time: idle, gaps: s.gaps, pattern: pattern, line: s.site})
+		return
+	}
+	key, found := a.causeOf(s, pattern, explained)
+	if idle > 0 {
+		kind := happensOnce
+		if repeats {
+			kind = onGPU
+		}
+		found.time, found.gaps = idle, s.gaps
+		r.causes[kind].at(key).add(found)
+	}
+	if host > 0 && s.thread() == r.main {
+		found.time, found.gaps = host, 0
+		r.causes[onHost].at(key).add(found)
+	}
+}
+
+// causeOf goes by the function, whether it ran, slept or had no core.
+func (a *analysis) causeOf(s *sample, pattern string, explained int) (causeKey, cause) {
+	shownAs := pattern
+	if explained == 0 {
+		shownAs = patternCode
+	}
+	line, at := a.shownLine(s, shownAs, explained)
+	found := cause{pattern: pattern, line: line, inside: calleeOf(s, at)}
+	switch {
+	case len(s.Meanwhile) > 0 && !slices.ContainsFunc(s.stack, sites.Frame.IsUsers):
+		found.line, found.inside = a.siteOf(s.Meanwhile), ""
+	case len(s.Meanwhile) > 0:
+		found.inside = a.siteOf(s.Meanwhile).String()
+	case s.site.AnyLine() != line.AnyLine():
+		found.inside = s.site.String()
+	}
+	if slices.Contains([]string{patternLaunches, patternGC, patternGIL}, pattern) {
+		found.inside = ""
+		return causeKey{pattern: pattern}, found
+	}
+	return causeKey{function: found.line.Key()}, found
+}
+
+func (c *cause) add(more cause) {
+	sum, gaps := c.time+more.time, c.gaps+more.gaps
+	weight := more.time
+	// Having no core says least about what the code is.
+	if more.pattern == patternNoCPU {
+		weight /= 2
+	}
+	if weight = cmp.Or(more.largest, weight); weight >= c.largest {
+		*c = more
+		c.largest = weight
+	}
+	c.time, c.gaps = sum, gaps
+}
+
+func (a *analysis) finishRank(number int, r *rankTally) RankSums {
+	gpus := time.Duration(max(len(r.gpus), 1))
+	start := time.Unix(0, a.profile.TimeNanos)
+	inCalls := max(r.inCalls.find(r.inCalls.largest()), r.idleInCalls/gpus)
+	sums := RankSums{
+		rank: number, start: start, end: start.Add(a.totals.Wall), span: a.gpus.busy + a.gpus.idle,
+		waited: r.inKernels/gpus + inCalls, compute: r.compute / gpus, idle: r.idle / gpus, waitsIn: r.waitsIn.largest(),
+	}
+	if r.inKernels == 0 {
+		sums.unseen = max((r.idleInCalls+r.unseen)/gpus-inCalls, 0)
+	} else {
+		for i, found := range r.unseenAs.values {
+			r.causes[onGPU].at(r.unseenAs.keys[i]).add(*found)
+		}
+	}
+	sums.usesMPI = slices.ContainsFunc(a.profile.Mapping, func(m *profile.Mapping) bool { return strings.Contains(m.File, "/libmpi") })
+	if !a.totals.Timed {
+		sums.span = r.host + sums.compute + r.inKernels/gpus
+	}
+	// Layers and buckets launch several times a step, and little else less than once.
+	if slices.Sort(r.repeats); len(r.repeats) > 0 {
+		sums.steps = r.repeats[len(r.repeats)/4]
+	}
+	for kind := range r.causes {
+		causes := &r.causes[kind]
+		keys := slices.Clone(causes.keys)
+		sortBy(keys, func(key causeKey) time.Duration { return causes.find(key).time })
+		sums.causes[kind] = map[causeKey]cause{}
+		for i, key := range keys {
+			if found := causes.find(key); i < mostCauses || key.pattern != "" {
+				if evidence(kind) != onHost {
+					found.time /= gpus
+				}
+				sums.causes[kind][key] = found
+			}
+		}
+	}
+	return sums
+}

@@ -1,0 +1,61 @@
+package diagnosis
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"gpublame/internal/present/screen"
+	"gpublame/pprofout"
+)
+
+// Nearly every run has a few truncated samples. They are a loss only if fewer
+// stacks than this percentage are whole.
+const wholeEnough = 99
+
+// stackSums weighs the stacks that lack their outer frames.
+type stackSums struct {
+	calls, truncatedCalls int64         // launches and syncs, in the whole run
+	time, truncatedTime   time.Duration // waited or idle, in the part that the verdict is about
+}
+
+func (t *stackSums) add(s *sample) {
+	calls, spent := s.launches+s.syncs, time.Duration(0)
+	if s.counts {
+		spent = s.wait + s.idle
+	}
+	t.calls, t.time = t.calls+calls, t.time+spent
+	if s.Truncated {
+		t.truncatedCalls, t.truncatedTime = t.truncatedCalls+calls, t.truncatedTime+spent
+	}
+}
+
+func (t *stackSums) wholePercent() float64 {
+	tenths := func(truncated, all int64) float64 { return math.Ceil(1000 * float64(truncated) / float64(max(all, 1))) }
+	return (1000 - max(1, tenths(t.truncatedCalls, t.calls), tenths(int64(t.truncatedTime), int64(t.time)))) / 10
+}
+
+func (a *analysis) trust(t Breakdown) Trust {
+	trust := Trust{
+		Losses: []Loss{}, Notices: append([]string{}, a.totals.Notices...),
+		Stacks: a.stacks.calls, TruncatedStacks: a.stacks.truncatedCalls, WholePercent: 100, Cost: a.totals.Cost,
+	}
+	isTruncation := func(loss pprofout.Loss) bool { return loss.What == pprofout.LossOfOuterFrames }
+	if slices.ContainsFunc(a.totals.Losses, isTruncation) {
+		trust.WholePercent = a.stacks.wholePercent()
+	}
+	for _, loss := range a.totals.Losses {
+		if !isTruncation(loss) || trust.WholePercent < wholeEnough {
+			trust.Losses = append(trust.Losses, Loss(loss))
+		}
+	}
+	if a.totals.UsedCUDA && a.finder.MineMatchedNothing() {
+		trust.Notices = append(trust.Notices, "--mine matches no file outside the frameworks and standard libraries, so it changed nothing.")
+	}
+	if other := t.boundWithout(a.waits.runTime(a.totals.Cost)); other != t.bound() {
+		trust.CouldBe = other
+	}
+	return trust
+}
+
+func (l Loss) String() string { return screen.Loss(pprofout.Loss(l)) }

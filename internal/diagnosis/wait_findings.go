@@ -1,0 +1,215 @@
+package diagnosis
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"gpublame/attribution"
+	"gpublame/internal/diagnosis/sites"
+	"gpublame/pprofout"
+)
+
+// A copy and its sync are at most this many lines apart.
+const copyReach = 3
+
+// waitFindings returns the waits that are worth removing, and the long ones that are not.
+func (a *analysis) waitFindings() (worth, harmless []Finding) {
+	worth, harmless = []Finding{}, []Finding{}
+	for _, lines := range a.joinedLines() {
+		var sum amounts
+		for _, line := range lines {
+			sum.add(line.amounts)
+		}
+		waited := a.waits.runTime(sum.waited)
+		switch {
+		case a.reaches(a.waits.runTime(sum.gain), worthFixing), !a.hasGain && a.reaches(waited, worthFixing):
+			worth = append(worth, a.waitFinding(lines, sum))
+		case !a.reaches(waited, longWait):
+		case slices.ContainsFunc(lines, (*waitLine).hasNoPrediction):
+			worth = append(worth, a.waitFinding(lines, sum))
+		default:
+			harmless = append(harmless, a.waitFinding(lines, sum))
+		}
+	}
+	sortBy(harmless, func(f Finding) time.Duration { return f.Time })
+	return worth, harmless
+}
+
+// hasNoPrediction is true where a gain of 0 says nothing, because attribution predicts none.
+func (line *waitLine) hasNoPrediction() bool {
+	return !line.feedsGPU || line.kind == attribution.DriverLock.String() || mostly(&line.work, line.waited) == pprofout.FrameUnknown
+}
+
+// joinedLines returns the sets of lines that make one finding each. A group that
+// gains nothing joins none: it would only tie lines that gain alone to others.
+func (a *analysis) joinedLines() [][]*waitLine {
+	leaders := map[*waitLine]*waitLine{}
+	leaderOf := func(line *waitLine) *waitLine {
+		for leaders[line] != nil {
+			line = leaders[line]
+		}
+		return line
+	}
+	join := func(first, second *waitLine) {
+		if first, second = leaderOf(first), leaderOf(second); first != second {
+			leaders[second] = first
+		}
+	}
+	for _, group := range a.waits.groups.values {
+		// Several small groups can be one set of lines, reached by different stacks.
+		if a.reaches(a.waits.runTime(group.gain)*10, worthFixing) {
+			for _, line := range group.lines.keys {
+				join(group.lines.keys[0], line)
+			}
+		}
+	}
+	for _, line := range a.waits.lines.values {
+		if before := a.copyBefore(line); before != nil {
+			join(before, line)
+		}
+	}
+	var sets table[*waitLine, []*waitLine]
+	for _, line := range a.waits.lines.values {
+		set := sets.at(leaderOf(line))
+		*set = append(*set, line)
+	}
+	var all [][]*waitLine
+	for _, set := range sets.values {
+		all = append(all, *set)
+	}
+	return all
+}
+
+// copyBefore returns the line just above whose copy this line syncs, if there is one.
+func (a *analysis) copyBefore(line *waitLine) *waitLine {
+	if line.site.Line == 0 || !slices.ContainsFunc(line.ways.keys, way.isSyncAfterCopy) {
+		return nil
+	}
+	for key := line.lineKey; key.site.Line > max(line.site.Line-copyReach, 1); {
+		key.site.Line--
+		if i, ok := a.waits.lines.index[key]; ok && slices.ContainsFunc(a.waits.lines.values[i].ways.keys, func(w way) bool {
+			return w.is(attribution.PageableCopy) && w.operator == ""
+		}) {
+			return a.waits.lines.values[i]
+		}
+	}
+	return nil
+}
+
+func (a *analysis) waitFinding(lines []*waitLine, sum amounts) Finding {
+	slices.SortStableFunc(lines, func(a, b *waitLine) int {
+		if a.reached != 0 && b.reached != 0 {
+			return cmp.Compare(a.reached, b.reached)
+		}
+		return cmp.Or(cmp.Compare(b.reached, a.reached), cmp.Compare(a.site.File, b.site.File), cmp.Compare(a.site.Line, b.site.Line))
+	})
+	f := Finding{Kind: Wait, Saves: a.waits.runTime(sum.gain), Time: sum.waited, Counted: "sync", Passive: true, Fixes: []string{}}
+	var (
+		work, via, reasons  tally[string]
+		launchedAt, holders tally[sites.Site]
+	)
+	for _, line := range lines {
+		place, advice := a.waitPlace(line)
+		f.Places, f.Count = append(f.Places, place), f.Count+place.Count
+		if !slices.Contains(f.Fixes, advice.fix) {
+			f.Fixes = append(f.Fixes, advice.fix)
+		}
+		f.Passive = f.Passive && !line.feedsGPU
+		f.UpTo = f.UpTo || advice.readsBack
+		reasons.add(place.Reason, line.weight())
+		work.merge(&line.work)
+		via.merge(&line.via)
+		holders.merge(&line.holders)
+		for _, label := range line.siteLabels.keys {
+			launchedAt.merge(a.waits.launchedAt.at(label))
+		}
+	}
+	if f.Passive && f.Saves == 0 && f.Places[0].Reason != attribution.DriverLock.String() {
+		f.Fixes = []string{"none, unless a thread that launches work waits for this one"}
+	}
+	f.Cause = reasons.largest()
+	f.Title = waitTitle(&f)
+	f.WaitsFor, f.LaunchedAt, f.Meanwhile = namedShares(&work, mostShares), siteShares(&launchedAt), siteShares(&holders)
+	// Only the odd slow launch has a stack in a light run.
+	if a.totals.Light {
+		f.LaunchedAt = slices.DeleteFunc(f.LaunchedAt, func(s Share) bool { return s.Site == sites.Site{} || s.Time < f.Time/2 })
+	}
+	f.Via = mostly(&via, sum.waited)
+	return f
+}
+
+func waitTitle(f *Finding) string {
+	switch lines := len(f.Places); {
+	case lines == 2:
+		return "only if both go"
+	case lines > 2:
+		return fmt.Sprintf("only if all %d go", lines)
+	case f.Passive:
+		return "a thread that launches nothing waits"
+	case f.Cause == attribution.Explicit.String():
+		return "explicit sync"
+	case f.Cause == attribution.Free.String():
+		return "blocking free"
+	case f.Cause == attribution.OtherReason.String():
+		return "hidden wait"
+	}
+	return strings.ReplaceAll(f.Cause, "_", " ")
+}
+
+// mostly returns the key that has over half of a time, if one has.
+func mostly(t *tally[string], whole time.Duration) string {
+	if key := t.largest(); t.find(key) > whole/2 {
+		return key
+	}
+	return ""
+}
+
+// waitPlace describes a line by the way in which it waits most.
+func (a *analysis) waitPlace(line *waitLine) (Place, advice) {
+	ways := slices.Clone(line.ways.values)
+	sortBy(ways, func(w *waitWay) time.Duration { return w.weight() })
+	main := ways[0]
+	place := Place{Site: line.site, Source: a.sources.line(line.site), Call: main.call, Reason: main.reason, Time: line.waited}
+	if len(main.operators) > 0 {
+		place.Operator = main.operators[0]
+	}
+	if main.operator != place.Operator {
+		place.Outer = main.operator
+	}
+
+	var copies, syncsAfter int64
+	for _, w := range ways {
+		if w.is(attribution.PageableCopy) {
+			copies += w.syncs
+		} else if w.isSyncAfterCopy() {
+			syncsAfter += w.syncs
+		}
+	}
+	place.Count = line.syncs - min(copies, syncsAfter)
+
+	found := main.clues.with("via", mostly(&line.via, line.waited))
+	if main.isCopy() {
+		copied := a.copiesNear(line.site)
+		found = found.with("copy", copied.directions.largest())
+		if len(copied.directions.keys) == 1 {
+			place.Bytes = copied.bytes / max(copied.count, 1)
+		}
+	}
+	advice := a.advice.find(found.with("kind", string(Wait)))
+	place.Why = advice.why
+	return place, advice
+}
+
+// copiesNear returns the copies that a line makes, or else those of a line just above it.
+func (a *analysis) copiesNear(site sites.Site) copySums {
+	for range copyReach {
+		if a.launches.copies.find(site).count > 0 {
+			break
+		}
+		site.Line--
+	}
+	return a.launches.copies.find(site)
+}

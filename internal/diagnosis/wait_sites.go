@@ -1,0 +1,63 @@
+package diagnosis
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"gpublame/internal/diagnosis/sites"
+)
+
+func (a *analysis) waitSites() []WaitSite {
+	all := []WaitSite{}
+	for i, call := range a.waits.calls.values {
+		key := a.waits.calls.keys[i]
+		all = append(all, WaitSite{
+			Site: key.site, Call: key.call, Operator: call.operators.largest(), Reason: call.reasons.largest(),
+			Syncs: call.syncs, Waited: call.waited, Gain: call.gain, Passive: !call.feedsGPU,
+			WaitsFor: namedShares(&call.work, len(call.work.keys)),
+		})
+	}
+	sortBy(all, func(site WaitSite) time.Duration { return site.Waited })
+	return all
+}
+
+// WaitKey is what a wait site keeps from one build to the next.
+type WaitKey struct {
+	sites.Key
+	Call string
+}
+
+// WaitsByKey sums the wait sites that share a key, each at the line of the largest.
+// The keys come in the order of WaitSites.
+func (r *Report) WaitsByKey() (keys []WaitKey, sums map[WaitKey]WaitSite) {
+	sums = map[WaitKey]WaitSite{}
+	for _, site := range r.WaitSites {
+		key := WaitKey{site.Key(), cmp.Or(site.Call, "unknown")}
+		sum, seen := sums[key]
+		if !seen {
+			site.WaitsFor = slices.Clone(site.WaitsFor)
+			keys, sums[key] = append(keys, key), site
+			continue
+		}
+		sum.Syncs, sum.Waited, sum.Gain = sum.Syncs+site.Syncs, sum.Waited+site.Waited, sum.Gain+site.Gain
+		sum.WaitsFor = append(sum.WaitsFor, site.WaitsFor...)
+		sum.Passive = sum.Passive && site.Passive
+		sums[key] = sum
+	}
+	return keys, sums
+}
+
+// String is the site and what it calls: "train.py:97 step (aten::item)".
+func (w WaitSite) String() string { return Describe(w.Site, w.Operator, w.Call) }
+
+// Describe names a site and the first of its operators and calls that is known.
+func Describe(site sites.Site, called ...string) string {
+	if name := cmp.Or(called...); name != "" && name != site.Function {
+		return site.String() + " (" + name + ")"
+	}
+	return site.String()
+}
+
+// String is the site and what the user called there.
+func (p Place) String() string { return Describe(p.Site, p.Outer, p.Operator, p.Call) }

@@ -1,0 +1,107 @@
+package whatif
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"gpublame/attribution"
+	"gpublame/internal/diagnosis"
+)
+
+const mostShares = 3
+
+// Bottleneck is what bounds the loop after a change.
+type Bottleneck struct {
+	Bound diagnosis.Bound `json:"bound"` // gpu, syncs or host
+	// The kernels that run longest, the waits that should go too, or the host code
+	// that leaves the GPU idle.
+	Names []string      `json:"names"`
+	Saves time.Duration `json:"saves_ns"` // by removing those waits as well
+}
+
+// after returns what is left of a time at some speed-up, or with 0 at none.
+func after(recorded int64, factor float64) time.Duration {
+	return time.Duration(float64(recorded) / cmp.Or(factor, 1))
+}
+
+// hostFactor returns the speed-up of the code that a gap is blamed on.
+func (p *predictor) hostFactor(row *attribution.Row) float64 {
+	return cmp.Or(p.change.Host[row.Stack], p.change.Host[row.Meanwhile])
+}
+
+// loop estimates how the busiest GPU would spend the loop, if the run took less time by saved.
+func (p *predictor) loop(removed stackSet, saved time.Duration) Loop {
+	var ran, wouldRun, changed, changedInLoop time.Duration
+	for i := range p.blame.Rows {
+		row := &p.blame.Rows[i]
+		if row.Device != p.device.Device {
+			continue
+		}
+		affected := (time.Duration(row.GPUIdle) - after(row.GPUIdle, p.hostFactor(row))).Abs()
+		if removed[row.Stack] {
+			affected += time.Duration(row.Wait + row.Gain)
+		}
+		if changed += affected; p.inLoop(row) {
+			changedInLoop += affected
+			ran, wouldRun = ran+time.Duration(row.GPUTime), wouldRun+after(row.GPUTime, p.change.Kernels[row.Leaf.Kernel])
+		}
+	}
+	loop := p.run.loop()
+	busy := loop.Busy
+	if ran != wouldRun {
+		busy = diagnosis.Fraction(busy, wouldRun, ran)
+	}
+	// Faster kernels open gaps in the loop. Other changes may close gaps outside it.
+	closed := saved - (loop.Busy - busy)
+	if closed > 0 || ran == wouldRun {
+		closed = diagnosis.Fraction(closed, changedInLoop, changed)
+	}
+	return Loop{busy, max(0, loop.Idle-closed)}
+}
+
+func (p *predictor) bottleneck(loop Loop, s *search, saved time.Duration) (Bottleneck, error) {
+	if loop.Idle <= loop.span()/100*diagnosis.IdleBound {
+		return Bottleneck{Bound: diagnosis.BoundByGPU, Names: p.largest(func(row *attribution.Row) (string, time.Duration) {
+			return p.kernelNames[row.Leaf.Kernel], after(row.GPUTime, p.change.Kernels[row.Leaf.Kernel])
+		})}, nil
+	}
+	if s.most-saved >= loop.Idle/2 {
+		stacks, most, err := s.finish()
+		next := Bottleneck{Bound: diagnosis.BoundBySyncs, Saves: most - saved}
+		maps.DeleteFunc(stacks, func(id attribution.StackID, _ bool) bool { return s.removed[id] })
+		for _, wait := range p.describe(stacks) {
+			next.Names = append(next.Names, wait.Name)
+		}
+		if err != nil || next.Saves > 0 {
+			return next, err
+		}
+	}
+	return Bottleneck{Bound: diagnosis.BoundByHost, Names: p.largest(func(row *attribution.Row) (string, time.Duration) {
+		if row.GPUIdle == 0 {
+			return "", 0
+		}
+		return p.stacks[cmp.Or(row.Meanwhile, row.Stack)].site.String(), after(row.GPUIdle, p.hostFactor(row))
+	})}, nil
+}
+
+// largest returns the few names with the most time in the loop, on the busiest GPU.
+func (p *predictor) largest(share func(*attribution.Row) (string, time.Duration)) []string {
+	const small = 10 // times less than the largest
+	times := map[string]time.Duration{}
+	for i := range p.blame.Rows {
+		if row := &p.blame.Rows[i]; p.inLoop(row) && row.Device == p.device.Device {
+			if name, time := share(row); name != "" && time > 0 {
+				times[name] += time
+			}
+		}
+	}
+	names := slices.AppendSeq([]string{}, maps.Keys(times))
+	slices.SortFunc(names, func(a, b string) int { return cmp.Or(cmp.Compare(times[b], times[a]), cmp.Compare(a, b)) })
+	n := 0
+	for n < min(len(names), mostShares) && times[names[n]] >= times[names[0]]/small {
+		n++
+	}
+	return names[:n]
+}

@@ -1,0 +1,47 @@
+package diagnosis
+
+import (
+	"time"
+
+	"gpublame/internal/diagnosis/sites"
+	"gpublame/pprofout"
+)
+
+// process stands for all the threads of one.
+func (t thread) process() thread { return thread{rank: t.rank, program: t.program} }
+
+// worker is a process that launches nothing.
+type worker struct {
+	running   time.Duration // in the part that the verdict is about
+	functions map[sites.Site]bool
+}
+
+// isRunningWorker needs all launches to have been added.
+func (a *analysis) isRunningWorker(s *sample) bool {
+	return s.hostTime > 0 && s.label(pprofout.LabelState) == pprofout.StateRunning && !a.launches.processes[s.thread().process()]
+}
+
+func (a *analysis) addWorker(s *sample) {
+	if !s.counts {
+		return
+	}
+	w := a.workers.at(s.thread().process())
+	if w.functions == nil {
+		w.functions = map[sites.Site]bool{}
+	}
+	w.running, w.functions[s.site.AnyLine()] = w.running+s.hostTime, true
+}
+
+// workersIn counts the workers that were sampled in the code that most held a thread
+// up, for a [meanwhile] frame does not say whose it is.
+func (a *analysis) workersIn(meanwhile []Share) (seen, busy int) {
+	for _, w := range a.workers.values {
+		if len(meanwhile) > 0 && w.functions[meanwhile[0].Site.AnyLine()] {
+			seen++
+			if w.running/time.Duration(max(a.waits.pooledRanks, 1)) > a.span/2 {
+				busy++
+			}
+		}
+	}
+	return seen, busy
+}

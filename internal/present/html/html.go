@@ -1,0 +1,89 @@
+// Package html shows a report as one web page that needs no other file and no
+// network: the verdict, where the time went, the findings and a flame graph.
+// Names from the program only ever become text.
+package html
+
+import (
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"html/template"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/google/pprof/profile"
+
+	"gpublame/internal/diagnosis"
+	"gpublame/internal/present/screen"
+	"gpublame/pprofout"
+)
+
+var (
+	//go:embed page.html
+	pageTemplate string
+	//go:embed page.css
+	style string
+	//go:embed flame.js
+	script string
+)
+
+type page struct {
+	*diagnosis.Report
+	Bars   []bar
+	Flame  flame
+	Style  template.CSS
+	Script template.JS
+	// The page's policy lets no other script run, and nothing load.
+	ScriptHash string
+}
+
+// Write shows a report, and the profile that it was made from. mine is as in diagnosis.Options.
+func Write(w io.Writer, r *diagnosis.Report, p *profile.Profile, mine []string) error {
+	parsed, err := template.New("page").Funcs(template.FuncMap{
+		"duration": screen.Duration, "percent": screen.Percent, "count": screen.Count, "number": screen.Number,
+		"bytes": screen.Bytes, "rank": func(index int) int { return index + 1 }, "largest": largest, "sum": sum,
+	}).Parse(pageTemplate)
+	if err != nil {
+		return err
+	}
+	hash := sha256.Sum256([]byte(script))
+	var out strings.Builder
+	err = parsed.Execute(&out, page{r, bars(r), newFlame(r, p, mine), template.CSS(style), template.JS(script), base64.StdEncoding.EncodeToString(hash[:])})
+	if err != nil {
+		return err
+	}
+	// The page may well be written to a terminal.
+	lines := strings.Split(strings.TrimSpace(out.String()), "\n")
+	for i, line := range lines {
+		lines[i] = pprofout.Printable(line)
+	}
+	return screen.Write(w, lines)
+}
+
+// HasVerdict is false when no GPU work was timed.
+func (p page) HasVerdict() bool { return p.Verdict.Bound != diagnosis.BoundUnknown }
+
+// shares are parts of a whole, under a title.
+type shares struct {
+	Title string
+	Parts []diagnosis.Share
+	Whole time.Duration
+}
+
+// largest keeps the first few parts, which come sorted, that are worth naming.
+func largest(title string, parts []diagnosis.Share, whole time.Duration) shares {
+	const most = 4
+	n := 0
+	for n < min(len(parts), most) && parts[n].Time >= whole/25 {
+		n++
+	}
+	return shares{title, parts[:n], whole}
+}
+
+func sum(parts []diagnosis.Share) (total time.Duration) {
+	for _, part := range parts {
+		total += part.Time
+	}
+	return total
+}
