@@ -8,6 +8,7 @@ import (
 	"time"
 
 	. "gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 func cpuTime(b *testing.B) time.Duration {
@@ -61,7 +62,7 @@ func BenchmarkEngine(b *testing.B) {
 // The target is 3 million events a second.
 func BenchmarkWhatIf(b *testing.B) {
 	const removals = 66
-	change := Change{Removals: slices.Repeat([]map[StackID]bool{{1000: true}}, removals)}
+	change := Change{Removals: slices.Repeat([]map[event.StackID]bool{{1000: true}}, removals)}
 	for name, start := range map[string]workload{"ping-pong": pingPong, "64-streams": manyStreams} {
 		b.Run(name, func(b *testing.B) {
 			events, began := 0, cpuTime(b)

@@ -5,54 +5,7 @@
 // add up to its length. The package does no I/O.
 package attribution
 
-// Reason is why a call made its thread wait.
-type Reason uint8
-
-// The reasons, as the profile's reason label spells them.
-const (
-	NoReason Reason = iota
-	Explicit
-	Poll
-	BlockingCopy
-	PageableCopy
-	Free
-	QueueFull
-	ModuleLoad
-	DriverLock
-	OtherReason
-	reasonCount
-)
-
-var reasonNames = [reasonCount]string{
-	"", "explicit", "poll", "blocking_copy", "pageable_copy",
-	"free", "queue_full", "module_load", "driver_lock", "other",
-}
-
-func (r Reason) String() string { return reasonNames[r] }
-
-// LeafKind says what the innermost frame of a row stands for.
-type LeafKind uint8
-
-// The kinds of leaf.
-const (
-	NoLeaf          LeafKind = iota // the row ends in its host stack
-	GPUWork                         // Work, and Kernel for a kernel
-	After                           // the last work that a wait covers, when no work is timed
-	GraphWork                       // an untimed graph launch, as the last work that a wait covers
-	HostFunction                    // a host function that a stream ran
-	StreamOperation                 // a stream's wait for a value, a semaphore or the like
-	LaunchLatency                   // submitted work had not yet started
-	Driver                          // the call outlasted the work that it waited for
-	Unknown                         // the GPU records are missing
-	Unsampled                       // host time in which no sample fell
-)
-
-// Leaf is the innermost frame of a row.
-type Leaf struct {
-	Kernel KernelID
-	Kind   LeafKind
-	Work   WorkKind
-}
+import "gpublame/attribution/event"
 
 // StreamLabel is a small number for a stream, reused once the stream is gone.
 // 0 means none; the stream shown as s0, the legacy stream, is 1.
@@ -84,16 +37,16 @@ const (
 // Key is the stack and the labels of a row. From the root, the stack is Stack,
 // then Captured or a "meanwhile" frame and Meanwhile, then Leaf.
 type Key struct {
-	Stack     StackID // 0 for work whose launch was not seen
-	Captured  StackID // the call that captured this graph node
-	Meanwhile StackID // what the thread that held this one up was doing
-	Waiter    StackID // of a WaitCause row: the stack that waited
-	Group     GroupID
-	Device    DeviceID
-	Leaf      Leaf
+	Stack     event.StackID // 0 for work whose launch was not seen
+	Captured  event.StackID // the call that captured this graph node
+	Meanwhile event.StackID // what the thread that held this one up was doing
+	Waiter    event.StackID // of a WaitCause row: the stack that waited
+	Group     event.GroupID
+	Device    event.DeviceID
+	Leaf      event.Leaf
 	Stream    StreamLabel
-	Reason    Reason
-	State     State
+	Reason    event.Reason
+	State     event.State
 	Phase     Phase
 	Via       Via
 }
@@ -113,7 +66,7 @@ type Row struct {
 // DeviceTotals is how one device spent the time from its first work to its last.
 // Busy + Idle + Unknown = LastEnd - FirstStart, less what lay outside the window.
 type DeviceTotals struct {
-	Device              DeviceID
+	Device              event.DeviceID
 	FirstStart, LastEnd int64
 	Busy, Idle, Unknown int64
 	// The shares of Busy and Idle that fall in the Repeating phase.
@@ -135,7 +88,7 @@ type Blame struct {
 	Window  WindowTotals
 	// Sync points that mask each other, in the order that they are reached. The
 	// gain of each such group is on its last member. No stack is in two.
-	Together [][]StackID
+	Together [][]event.StackID
 	Timed    bool // some process had GPU times
 	Lags     bool // of a part: some of it was not yet known, and is counted in a later one
 

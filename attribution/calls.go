@@ -1,19 +1,9 @@
 package attribution
 
-func (o Op) makesWork() bool {
-	return o == OpKernel || o == OpGraphLaunch || o == OpCopy || o == OpCopyAsync || o == OpMemset
-}
-
-func (o Op) submits() bool {
-	return o.makesWork() || o == OpHostFunction || o == OpStreamOperation || o == OpEventRecord || o == OpEventWait
-}
-
-func (o Op) usesStream() bool {
-	return o.submits() || o == OpStreamSync || o == OpStreamPoll || o == OpCaptureBegin || o == OpCaptureEnd
-}
+import "gpublame/attribution/event"
 
 // apply brings the model up to date with one call, and notes any wait in it.
-func (e *Engine) apply(t *thread, call *Call, found facts) {
+func (e *Engine) apply(t *thread, call *event.Call, found facts) {
 	p := t.process
 	t.firstCall, p.firstCall = min(t.firstCall, call.Start), min(p.firstCall, call.Start)
 	if e.calls++; e.observer != nil {
@@ -24,23 +14,23 @@ func (e *Engine) apply(t *thread, call *Call, found facts) {
 		e.assumeUnseenWork(p, current, call)
 	}
 	var s *stream
-	if call.Op.usesStream() {
+	if call.Op.UsesStream() {
 		s = e.stream(t, call)
 	}
 	reason := t.syncReason(call, s)
-	e.paceCall(t, call, reason != NoReason)
-	if call.Op == OpStreamPoll || call.Op == OpEventPoll {
+	e.paceCall(t, call, reason != event.NoReason)
+	if call.Op == event.OpStreamPoll || call.Op == event.OpEventPoll {
 		e.applyPoll(t, call, s)
-	} else if reason != NoReason || call.Op.submits() {
+	} else if reason != event.NoReason || call.Op.Submits() {
 		t.interruptions++
 	}
 
-	if call.Op.submits() && p.coverageAt(call.End) == NoTiming {
+	if call.Op.Submits() && p.coverageAt(call.End) == event.NoTiming {
 		found.isUntimedRoutine = !p.noteSubmitter(t, call)
 	}
 
 	switch {
-	case reason != NoReason:
+	case reason != event.NoReason:
 		e.applySyncPoint(t, call, s, reason, e.change(t, call, s, found.records))
 	case found.queueFull || call.End-call.Start >= slowCall:
 		e.applySlowCall(t, call, s, found)
@@ -49,7 +39,7 @@ func (e *Engine) apply(t *thread, call *Call, found facts) {
 	}
 	t.endCall()
 	t.noteCopy(call, s)
-	if call.Op.makesWork() {
+	if call.Op.MakesWork() {
 		t.usedStream = s
 	}
 	e.history(call.Stack).calls.extend(e.submitted)
@@ -57,28 +47,28 @@ func (e *Engine) apply(t *thread, call *Call, found facts) {
 
 // change applies what a call did to streams, events and graphs. It returns the
 // last work that the call made.
-func (e *Engine) change(t *thread, call *Call, s *stream, records []Work) *work {
+func (e *Engine) change(t *thread, call *event.Call, s *stream, records []event.Work) *work {
 	// A capture that went wrong ends all the same.
-	if call.Status != Succeeded && len(records) == 0 && call.Op != OpCaptureEnd {
+	if call.Status != event.Succeeded && len(records) == 0 && call.Op != event.OpCaptureEnd {
 		return nil
 	}
 	switch p := t.process; call.Op {
-	case OpKernel, OpGraphLaunch, OpCopy, OpCopyAsync, OpMemset, OpHostFunction, OpStreamOperation:
+	case event.OpKernel, event.OpGraphLaunch, event.OpCopy, event.OpCopyAsync, event.OpMemset, event.OpHostFunction, event.OpStreamOperation:
 		if len(records) > 0 || !s.capturing(call) {
 			return e.submit(t, call, s, records)
 		}
-	case OpAlloc, OpRelease:
+	case event.OpAlloc, event.OpRelease:
 		// In a capture these become nodes, which shift the others' indexes.
-		if call.Stream > LegacyStream {
+		if call.Stream > event.LegacyStream {
 			e.stream(t, call).capturing(call)
 		}
-	case OpEventRecord, OpEventWait, OpContextEventRecord, OpContextEventWait, OpEventDestroy:
+	case event.OpEventRecord, event.OpEventWait, event.OpContextEventRecord, event.OpContextEventWait, event.OpEventDestroy:
 		p.changeEvents(call, s)
-	case OpStreamCreate:
+	case event.OpStreamCreate:
 		e.createStream(p, call.Other, call, call.Flags)
-	case OpStreamDestroy:
+	case event.OpStreamDestroy:
 		e.destroyStream(p, call.Stream, call)
-	case OpContextDestroy:
+	case event.OpContextDestroy:
 		e.destroyContext(p, call)
 	default:
 		p.changeGraphs(call, s)
@@ -86,14 +76,14 @@ func (e *Engine) change(t *thread, call *Call, s *stream, records []Work) *work 
 	return nil
 }
 
-func (p *process) changeEvents(call *Call, s *stream) {
+func (p *process) changeEvents(call *event.Call, s *stream) {
 	switch call.Op {
-	case OpEventRecord:
+	case event.OpEventRecord:
 		if s.capture == nil {
 			s.catchUp(call.Start)
 		}
 		p.recordEvent(call, s.context, &s.frontier, s.capture)
-	case OpEventWait:
+	case event.OpEventWait:
 		switch recorded := p.events[call.Handle]; {
 		case recorded == nil:
 		case recorded.capture.isOpen():
@@ -102,16 +92,16 @@ func (p *process) changeEvents(call *Call, s *stream) {
 			s.catchUp(call.Start)
 			s.await(&recorded.frontier, call.Start)
 		}
-	case OpContextEventRecord:
+	case event.OpContextEventRecord:
 		c := p.context(call.Other, call)
 		p.recordEvent(call, c, &c.all, nil)
-	case OpContextEventWait:
+	case event.OpContextEventWait:
 		if recorded := p.events[call.Handle]; recorded != nil {
 			c := p.context(call.Other, call)
 			c.floor.merge(&recorded.frontier, call.Start)
 			c.version++
 		}
-	case OpEventDestroy:
+	case event.OpEventDestroy:
 		delete(p.events, call.Handle)
 	}
 }

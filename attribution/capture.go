@@ -1,5 +1,7 @@
 package attribution
 
+import "gpublame/attribution/event"
+
 // capture lists the calls that were captured into a graph, by node index.
 type capture struct {
 	nodes   []capturedCall
@@ -7,12 +9,12 @@ type capture struct {
 }
 
 type capturedCall struct {
-	stack  StackID
-	kernel KernelID
+	stack  event.StackID
+	kernel event.KernelID
 }
 
 // capturing notes a call on the stream as a graph node, if a capture is open.
-func (s *stream) capturing(call *Call) bool {
+func (s *stream) capturing(call *event.Call) bool {
 	if s.capture != nil {
 		s.capture.nodes = append(s.capture.nodes, capturedCall{call.Stack, call.Kernel})
 	}
@@ -36,7 +38,7 @@ func (c *capture) end() {
 }
 
 // stackOf returns the call that captured a node, if the kernel's name confirms it.
-func (c *capture) stackOf(record *Work) StackID {
+func (c *capture) stackOf(record *event.Work) event.StackID {
 	if c == nil || record.Node == 0 || int(record.Node) > len(c.nodes) || record.Kernel == 0 {
 		return 0
 	}
@@ -46,18 +48,18 @@ func (c *capture) stackOf(record *Work) StackID {
 	return 0
 }
 
-func (p *process) changeGraphs(call *Call, s *stream) {
+func (p *process) changeGraphs(call *event.Call, s *stream) {
 	switch call.Op {
-	case OpCaptureBegin:
+	case event.OpCaptureBegin:
 		new(capture).join(s)
-	case OpCaptureEnd:
+	case event.OpCaptureEnd:
 		if captured := s.capture; captured != nil {
 			captured.end()
 			p.graphs[call.Other] = captured
 		}
-	case OpGraphCopy:
+	case event.OpGraphCopy:
 		p.graphs[call.Other] = p.graphs[call.Handle]
-	case OpGraphDestroy:
+	case event.OpGraphDestroy:
 		delete(p.graphs, call.Handle)
 	}
 }

@@ -1,9 +1,9 @@
 package attribution
 
-func (w *Work) isTimed() bool { return w.End != 0 }
+import "gpublame/attribution/event"
 
 // receive files GPU records under their correlation ids.
-func (e *Engine) receive(records []Work) {
+func (e *Engine) receive(records []event.Work) {
 	var p *process
 	for i := range records {
 		record := &records[i]
@@ -11,7 +11,7 @@ func (e *Engine) receive(records []Work) {
 			p, e.timed = e.process(record.Process), true
 		}
 		deadline := record.Start
-		if !record.isTimed() {
+		if !record.IsTimed() {
 			// Only its arrival dates it, and its call may be a little behind.
 			deadline = min(max(e.latest, e.watermark)+second, forever-1)
 		}
@@ -38,18 +38,18 @@ func (e *Engine) findOrphans(until int64) {
 
 // adoptOrphans books the work that started before a time and that no call claimed.
 func (e *Engine) adoptOrphans(p *process, until int64) {
-	p.orphans.sort(func(a, b Work) int { return compareRecords(&a, &b) })
+	p.orphans.sort(func(a, b event.Work) int { return compareRecords(&a, &b) })
 	due := p.orphans.before(until)
 	for i := range due {
 		record := &due[i].item
 		// Nothing places a record with no times outside the window.
-		inside := !record.isTimed() || e.window.holds(record.Start)
+		inside := !record.IsTimed() || e.window.holds(record.Start)
 		origin := e.count(record, Key{}, record.Start, inside)
 		if inside {
 			_, counts := e.booksAt(record.Start)
 			counts.unmatched++
 		}
-		if record.isTimed() {
+		if record.IsTimed() {
 			if p.lost.passTo(record.Start); inside && p.lost.count > 0 {
 				p.lost.count--
 				e.rowAt(origin, record.Start).Launches--

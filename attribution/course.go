@@ -1,6 +1,9 @@
 package attribution
 
-import "gpublame/attribution/internal/lead"
+import (
+	"gpublame/attribution/event"
+	"gpublame/attribution/internal/lead"
+)
 
 // This file writes a process's work and waits into a graph of leads, from which
 // gain and forecasts are worked out. docs/gain.md describes the model.
@@ -61,11 +64,11 @@ func (e *Engine) finishCourse(p *process) {
 }
 
 // together returns the groups of sync points, once every course is finished.
-func (e *Engine) together() (groups [][]StackID) {
+func (e *Engine) together() (groups [][]event.StackID) {
 	for _, sites := range e.gains.Groups() {
-		group := make([]StackID, len(sites))
+		group := make([]event.StackID, len(sites))
 		for i, site := range sites {
-			group[i] = StackID(site)
+			group[i] = event.StackID(site)
 		}
 		groups = append(groups, group)
 	}

@@ -6,6 +6,7 @@ import (
 	"sort"
 
 	. "gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 const (
@@ -13,7 +14,7 @@ const (
 	ms = 1000 * us
 )
 
-func blameOf(policy Policy, batches ...*Batch) *Blame {
+func blameOf(policy Policy, batches ...*event.Batch) *Blame {
 	engine := New(policy)
 	for _, batch := range batches {
 		engine.Add(batch)
@@ -29,7 +30,7 @@ type delivery struct {
 	lateness int64 // how much too late
 }
 
-func (d delivery) cut(run *Batch, random *rand.Rand) []*Batch {
+func (d delivery) cut(run *event.Batch, random *rand.Rand) []*event.Batch {
 	moments := []int64{0}
 	for _, call := range run.Calls {
 		moments = append(moments, call.Start, call.End)
@@ -37,12 +38,12 @@ func (d delivery) cut(run *Batch, random *rand.Rand) []*Batch {
 	for _, sample := range run.Samples {
 		moments = append(moments, sample.Time)
 	}
-	batches := make([]*Batch, d.batches)
+	batches := make([]*event.Batch, d.batches)
 	for i := range batches {
-		batches[i] = &Batch{Watermark: moments[random.IntN(len(moments))] + random.Int64N(2)*random.Int64N(6*ms)}
+		batches[i] = &event.Batch{Watermark: moments[random.IntN(len(moments))] + random.Int64N(2)*random.Int64N(6*ms)}
 	}
 	sort.Slice(batches, func(i, j int) bool { return batches[i].Watermark < batches[j].Watermark })
-	batches = append(batches, &Batch{})
+	batches = append(batches, &event.Batch{})
 	batches[0].Threads = run.Threads
 
 	indexFor := func(due int64) int {
@@ -50,7 +51,7 @@ func (d delivery) cut(run *Batch, random *rand.Rand) []*Batch {
 		return sort.Search(d.batches, func(i int) bool { return batches[i].Watermark > arrival })
 	}
 	// Going backwards keeps an order by making events earlier, never later.
-	nextCall, nextChange := map[ThreadID]int{}, map[ProcessID]int{}
+	nextCall, nextChange := map[event.ThreadID]int{}, map[event.ProcessID]int{}
 	for _, call := range slices.Backward(run.Calls) {
 		b := batches[keepOrder(nextCall, call.Thread, indexFor(call.Start))]
 		b.Calls = append(b.Calls, call)
@@ -100,11 +101,11 @@ func (d delivery) cut(run *Batch, random *rand.Rand) []*Batch {
 }
 
 type launchID struct {
-	process     ProcessID
+	process     event.ProcessID
 	correlation uint32
 }
 
-func firstStart(run *Batch, id launchID) int64 {
+func firstStart(run *event.Batch, id launchID) int64 {
 	first := int64(never)
 	for _, record := range run.Work {
 		if (launchID{record.Process, record.Correlation}) == id {
@@ -129,12 +130,12 @@ func shuffled[T any](items []T, random *rand.Rand) []T {
 }
 
 // callFinder returns a function that gives the call that a note is about.
-func callFinder(run *Batch) func(Note) *Call {
-	byThread := map[ThreadID][]*Call{}
+func callFinder(run *event.Batch) func(event.Note) *event.Call {
+	byThread := map[event.ThreadID][]*event.Call{}
 	for i := range run.Calls {
 		byThread[run.Calls[i].Thread] = append(byThread[run.Calls[i].Thread], &run.Calls[i])
 	}
-	return func(note Note) *Call {
+	return func(note event.Note) *event.Call {
 		calls := byThread[note.Thread]
 		if i := sort.Search(len(calls), func(i int) bool { return calls[i].End >= note.Time }); i < len(calls) && calls[i].Start <= note.Time {
 			return calls[i]
@@ -171,7 +172,7 @@ func checkBooks(t fataler, blame *Blame) {
 	if waited, caused := total(blame, wait), total(blame, waitCause); waited != caused {
 		t.Fatalf("wait is %d, but wait_cause is %d", waited, caused)
 	}
-	idle, keys := map[DeviceID]int64{}, map[Key]bool{}
+	idle, keys := map[event.DeviceID]int64{}, map[Key]bool{}
 	for _, row := range blame.Rows {
 		if keys[row.Key] || row.GPUIdle < 0 || row.Gaps < 0 {
 			t.Fatalf("the row %+v is repeated or negative", row)

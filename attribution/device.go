@@ -1,5 +1,7 @@
 package attribution
 
+import "gpublame/attribution/event"
+
 // device is the recent work of one GPU, from all processes.
 type device struct {
 	totals   DeviceTotals
@@ -23,7 +25,7 @@ type device struct {
 	talliedFrom, talliedUntil int64
 }
 
-func (e *Engine) device(id DeviceID) *device {
+func (e *Engine) device(id event.DeviceID) *device {
 	if e.lastDevice == nil || e.lastDevice.totals.Device != id {
 		if e.lastDevice = e.devices[id]; e.lastDevice == nil {
 			e.lastDevice = &device{totals: DeviceTotals{Device: id}, doubts: map[*stream]*work{}}
@@ -52,7 +54,7 @@ func (d *device) sort() {
 }
 
 // lastEnded returns the device's matching work that ended last after from and by to.
-func (e *Engine) lastEnded(id DeviceID, from, to int64, matches func(*work) bool) *work {
+func (e *Engine) lastEnded(id event.DeviceID, from, to int64, matches func(*work) bool) *work {
 	return lastEnded(e.device(id).byEnd.entries, from, to, matches)
 }
 

@@ -3,6 +3,8 @@ package attribution
 import (
 	"iter"
 	"slices"
+
+	"gpublame/attribution/event"
 )
 
 // This file cuts a run at its edges. The early stages run ahead of the late ones, so
@@ -107,7 +109,7 @@ func (e *Engine) reachEdges(known int64) {
 }
 
 // meetDeadline passes edges whether or not all before them is known.
-func (e *Engine) meetDeadline(deadline int64, overdue []Call) {
+func (e *Engine) meetDeadline(deadline int64, overdue []event.Call) {
 	e.window.apply(max(deadline, e.watermark))
 	for i := range overdue {
 		e.prepay(&overdue[i])

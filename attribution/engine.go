@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"gpublame/attribution/event"
 	"gpublame/attribution/internal/lead"
 )
 
@@ -41,9 +42,9 @@ type Engine struct {
 	firstLaunch        int64
 
 	threads     []*thread // by ID
-	threadsByID map[ThreadID]*thread
-	processes   map[ProcessID]*process
-	devices     map[DeviceID]*device
+	threadsByID map[event.ThreadID]*thread
+	processes   map[event.ProcessID]*process
+	devices     map[event.DeviceID]*device
 	lastThread  *thread
 	lastDevice  *device
 
@@ -59,17 +60,17 @@ type Engine struct {
 	held, fresh int   // what the last advance kept and will visit again, and the events added since
 
 	unclaimed unclaimed
-	samples   timeline[Sample]       // not yet counted
+	samples   timeline[event.Sample] // not yet counted
 	running   []entry[runningSample] // recent, in order
 
 	// Scratch space.
 	spareWaits []*wait
-	spareCalls stock[Call]
+	spareCalls stock[event.Call]
 	spareNotes stock[heldNote]
 	turns      turns
 	notes      []heldNote
-	records    []Work
-	pieces     timeline[*Work]
+	records    []event.Work
+	pieces     timeline[*event.Work]
 	nodes      []entry[*work]
 	causes     []entry[runningSample]
 	tally      tally
@@ -79,7 +80,7 @@ type Engine struct {
 func New(policy Policy) *Engine {
 	e := &Engine{
 		policy: policy, step: callsInStep, firstLaunch: forever, window: newWindow(), edges: edges{next: forever},
-		threadsByID: map[ThreadID]*thread{}, processes: map[ProcessID]*process{}, devices: map[DeviceID]*device{},
+		threadsByID: map[event.ThreadID]*thread{}, processes: map[event.ProcessID]*process{}, devices: map[event.DeviceID]*device{},
 	}
 	e.charged = &e.ledger
 	return e
@@ -89,13 +90,13 @@ func New(policy Policy) *Engine {
 func (e *Engine) SkipGain() { e.skipsGain = true }
 
 // Add takes the next batch, and keeps no reference to it.
-func (e *Engine) Add(batch *Batch) {
+func (e *Engine) Add(batch *event.Batch) {
 	for _, introduced := range batch.Threads {
 		e.introduce(introduced)
 	}
 	for _, change := range batch.Coverage {
 		e.process(change.Process).addCoverage(change)
-		e.timed = e.timed || change.Coverage == FullTiming || change.Coverage == PartialTiming
+		e.timed = e.timed || change.Coverage == event.FullTiming || change.Coverage == event.PartialTiming
 	}
 	for i := range batch.Calls {
 		call := &batch.Calls[i]
@@ -160,7 +161,7 @@ func (e *Engine) Finish() *Blame {
 		e.edges.last, e.edges.lags = forever, false
 		booked, blame.Together = &e.edges.whole.ledger, membersOf(e.edges.whole.together)
 	}
-	totals := map[DeviceID]*DeviceTotals{}
+	totals := map[event.DeviceID]*DeviceTotals{}
 	for id, d := range e.devices {
 		if d.started {
 			totals[id] = &d.totals
@@ -202,7 +203,7 @@ func (e *Engine) catchUp() {
 		d.sort()
 	}
 
-	e.samples.sort(func(a, b Sample) int { return cmp.Compare(a.Stack, b.Stack) })
+	e.samples.sort(func(a, b event.Sample) int { return cmp.Compare(a.Stack, b.Stack) })
 	e.sampledUntil = max(e.sampledUntil, e.resolveWaits(placed))
 	e.countSamples()
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"gpublame/attribution/event"
 	"gpublame/attribution/internal/lead"
 )
 
@@ -45,7 +46,7 @@ func (k *Courses) add(c *course, digest *lead.Digest) {
 func (k *Courses) AreWhole() bool { return k != nil && k.room >= 0 }
 
 // Saved is WhatIf.Finish, for other removals. The courses must be whole.
-func (k *Courses) Saved(removals []map[StackID]bool) []int64 {
+func (k *Courses) Saved(removals []map[event.StackID]bool) []int64 {
 	var all outcomes
 	for _, kept := range k.processes {
 		forecast := newForecast(removals)
@@ -57,10 +58,10 @@ func (k *Courses) Saved(removals []map[StackID]bool) []int64 {
 	return all.saved(len(removals))
 }
 
-func newForecast(removals []map[StackID]bool) *lead.Forecast {
+func newForecast(removals []map[event.StackID]bool) *lead.Forecast {
 	var sets []func(lead.Site) bool
 	for _, stacks := range removals {
-		sets = append(sets, func(site lead.Site) bool { return stacks[StackID(site)] })
+		sets = append(sets, func(site lead.Site) bool { return stacks[event.StackID(site)] })
 	}
 	return lead.NewForecast(sets)
 }

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	. "gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/recording"
-	"gpublame/pprofout"
 )
 
 // nonsense turns any bytes into events that a recording may hold. Few values for
@@ -53,23 +53,23 @@ func (n *nonsense) time() int64 {
 	return n.now
 }
 
-func (n *nonsense) thread() ThreadID   { return ThreadID(1 + n.below(nonsenseThreads)) }
-func (n *nonsense) process() ProcessID { return ProcessID(1 + n.below(nonsenseIDs)) }
-func (n *nonsense) id() uint32         { return uint32(n.below(nonsenseIDs + 1)) }
+func (n *nonsense) thread() event.ThreadID   { return event.ThreadID(1 + n.below(nonsenseThreads)) }
+func (n *nonsense) process() event.ProcessID { return event.ProcessID(1 + n.below(nonsenseIDs)) }
+func (n *nonsense) id() uint32               { return uint32(n.below(nonsenseIDs + 1)) }
 
-func (n *nonsense) addEvent(b *Batch) {
+func (n *nonsense) addEvent(b *event.Batch) {
 	time := n.time()
 	switch n.below(12) {
 	case 0:
-		b.Notes = append(b.Notes, Note{Time: time, Thread: n.thread(), Correlation: n.id(), Kind: NoteKind(n.below(3))})
+		b.Notes = append(b.Notes, event.Note{Time: time, Thread: n.thread(), Correlation: n.id(), Kind: event.NoteKind(n.below(3))})
 	case 1, 2:
-		b.Work = append(b.Work, Work{
+		b.Work = append(b.Work, event.Work{
 			Start: time, End: n.after(time), Bytes: math.MaxUint64 >> n.below(64), Process: n.process(), Correlation: n.id(),
-			Kernel: KernelID(n.id()), Device: DeviceID(n.id()), Node: n.id(), Kind: WorkKind(n.below(8)),
+			Kernel: event.KernelID(n.id()), Device: event.DeviceID(n.id()), Node: n.id(), Kind: event.WorkKind(n.below(8)),
 		})
 	case 3, 4:
-		b.Samples = append(b.Samples, Sample{
-			Time: time, Weight: n.length(), Thread: n.thread(), Stack: StackID(n.id()), State: State(n.below(4)),
+		b.Samples = append(b.Samples, event.Sample{
+			Time: time, Weight: n.length(), Thread: n.thread(), Stack: event.StackID(n.id()), State: event.State(n.below(4)),
 			OnPeer: n.below(2) == 0, OnGIL: n.below(2) == 0, HoldsGIL: n.below(2) == 0, OnRequest: n.below(2) == 0,
 		})
 	case 5:
@@ -79,31 +79,31 @@ func (n *nonsense) addEvent(b *Batch) {
 		case 4:
 			b.Deadline, b.Overdue = time, append(b.Overdue, b.Calls[len(b.Calls)/2:]...)
 		case 0:
-			b.Coverage = append(b.Coverage, CoverageChange{Time: time, Process: n.process(), Coverage: Coverage(n.below(5))})
+			b.Coverage = append(b.Coverage, event.CoverageChange{Time: time, Process: n.process(), Coverage: event.Coverage(n.below(5))})
 		case 1:
-			b.Exits = append(b.Exits, ThreadExit{Time: time, Thread: n.thread()})
+			b.Exits = append(b.Exits, event.ThreadExit{Time: time, Thread: n.thread()})
 		default:
-			b.Window = append(b.Window, WindowEdge{Time: time, Step: []int64{1, -1, 2, math.MaxInt64, math.MinInt64}[n.below(5)]})
+			b.Window = append(b.Window, event.WindowEdge{Time: time, Step: []int64{1, -1, 2, math.MaxInt64, math.MinInt64}[n.below(5)]})
 		}
 	default:
-		call := Call{
-			Start: time, End: n.after(time), Op: Op(n.below(int(OpModule) + 1)), Status: Status(max(0, n.below(8)-4)),
+		call := event.Call{
+			Start: time, End: n.after(time), Op: event.Op(n.below(int(event.OpModule) + 1)), Status: event.Status(max(0, n.below(8)-4)),
 			Context: uint64(n.id()), Stream: uint64(n.below(5)), Handle: uint64(n.id()), Other: uint64(n.below(5)), Bytes: uint64(n.length()),
-			Thread: n.thread(), Stack: StackID(n.id()), Kernel: KernelID(n.id()), Device: DeviceID(n.id()), Flags: n.id(),
-			From: Memory(n.below(3)), To: Memory(n.below(3)),
+			Thread: n.thread(), Stack: event.StackID(n.id()), Kernel: event.KernelID(n.id()), Device: event.DeviceID(n.id()), Flags: n.id(),
+			From: event.Memory(n.below(3)), To: event.Memory(n.below(3)),
 		}
-		b.Calls, b.Notes = append(b.Calls, call), append(b.Notes, Note{Time: time, Thread: call.Thread, Correlation: n.id()})
+		b.Calls, b.Notes = append(b.Calls, call), append(b.Notes, event.Note{Time: time, Thread: call.Thread, Correlation: n.id()})
 	}
 }
 
-func nonsenseBatches(data []byte) []*Batch {
-	n, first := &nonsense{data: data}, &Batch{}
-	for id := range ThreadID(nonsenseThreads) {
-		first.Threads = append(first.Threads, Thread{ID: id + 1, Process: n.process()})
+func nonsenseBatches(data []byte) []*event.Batch {
+	n, first := &nonsense{data: data}, &event.Batch{}
+	for id := range event.ThreadID(nonsenseThreads) {
+		first.Threads = append(first.Threads, event.Thread{ID: id + 1, Process: n.process()})
 	}
-	batches := []*Batch{first}
+	batches := []*event.Batch{first}
 	for len(n.data) > 0 {
-		b := &Batch{Watermark: n.time()}
+		b := &event.Batch{Watermark: n.time()}
 		if extreme := n.below(128); extreme >= 126 {
 			b.Watermark = []int64{-latestTime, math.MaxInt64}[extreme-126]
 		}
@@ -140,14 +140,14 @@ func TestNonsenseIsWhatARecordingMayHold(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		catalog := pprofout.Catalog{
-			Stacks: make([]pprofout.Stack, nonsenseIDs), Kernels: make([]pprofout.Kernel, nonsenseIDs), Devices: make([]pprofout.Device, nonsenseIDs),
+		catalog := event.Catalog{
+			Stacks: make([]event.Stack, nonsenseIDs), Kernels: make([]event.Kernel, nonsenseIDs), Devices: make([]event.Device, nonsenseIDs),
 		}
 		for _, batch := range nonsenseBatches(randomBytes(seed)) {
 			if err := writer.Write(&recording.Chunk{Catalog: catalog, Events: *batch}); err != nil {
 				t.Fatal(err)
 			}
-			catalog = pprofout.Catalog{}
+			catalog = event.Catalog{}
 		}
 	}
 }

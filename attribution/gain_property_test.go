@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	. "gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // loopProgram is a random loop, on up to three streams and devices and two threads
@@ -109,7 +110,7 @@ func TestGainIsWhatRunningWithoutTheSyncSaves(t *testing.T) {
 			}
 			group := []string{siteOf(i)}
 			for _, stacks := range blame.Together {
-				if slices.Contains(stacks, StackID(recorded.id(siteOf(i)))) {
+				if slices.Contains(stacks, event.StackID(recorded.id(siteOf(i)))) {
 					group = nil
 					for _, stack := range stacks {
 						group = append(group, recorded.names[stack-1])
@@ -132,14 +133,14 @@ func TestWhatIfIsWhatRunningTheChangedProgramSaves(t *testing.T) {
 			rt.Fatalf("no change saves %d ns", saved)
 		}
 		var removed []string
-		faster, change := map[string]int64{}, Change{Kernels: map[KernelID]float64{}}
+		faster, change := map[string]int64{}, Change{Kernels: map[event.KernelID]float64{}}
 		for i, step := range p.steps {
 			switch site := siteOf(i); {
 			case !rapid.Bool().Draw(rt, site):
 			case step.kind >= stepSyncStream:
 				removed = append(removed, site)
 			case step.kind == stepKernel:
-				faster[site], change.Kernels[KernelID(recorded.id(site))] = 4, 4
+				faster[site], change.Kernels[event.KernelID(recorded.id(site))] = 4, 4
 			}
 		}
 		got, want := recorded.saved(change, removed...), (recorded.now-p.run(t, faster, removed...).now)*us
@@ -153,14 +154,14 @@ func TestWhatIfIsWhatRunningTheChangedProgramSaves(t *testing.T) {
 func TestNoChangeMovesNothingAndNoRemovalCostsTime(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := drawSchedule(t, allFeatures)
-		every, same := map[StackID]bool{}, map[StackID]float64{}
+		every, same := map[event.StackID]bool{}, map[event.StackID]float64{}
 		for _, call := range s.run.Calls {
 			every[call.Stack] = true
 		}
 		for _, sample := range s.run.Samples {
 			same[sample.Stack] = 1
 		}
-		model := NewWhatIf(Change{Host: same, Removals: []map[StackID]bool{nil, every}})
+		model := NewWhatIf(Change{Host: same, Removals: []map[event.StackID]bool{nil, every}})
 		for _, batch := range drawDelivery(t).cut(&s.run, s.Rand) {
 			model.Add(batch)
 		}

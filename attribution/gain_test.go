@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	. "gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 func gain(v Values) int64 { return v.Gain }
@@ -16,7 +17,7 @@ func (s *scene) wantGains(want shares, groups ...string) {
 	blame, got := s.blame(), shares{}
 	for _, row := range blame.Rows {
 		if row.Gain != 0 {
-			if row.Leaf != (Leaf{}) {
+			if row.Leaf != (event.Leaf{}) {
 				s.Errorf("%s has a leaf, and gain", s.describe(row.Key))
 			}
 			got[s.names[row.Stack-1]] += row.Gain
@@ -51,22 +52,22 @@ func (s *scene) wantSaved(change Change, wantMs int64, removed ...string) {
 }
 
 func (s *scene) saved(change Change, removed ...string) int64 {
-	stacks := map[StackID]bool{}
+	stacks := map[event.StackID]bool{}
 	for _, site := range removed {
-		stacks[StackID(s.id(site))] = true
+		stacks[event.StackID(s.id(site))] = true
 	}
-	change.Removals = []map[StackID]bool{stacks}
+	change.Removals = []map[event.StackID]bool{stacks}
 	model := NewWhatIf(change)
 	model.Add(&s.run)
 	return model.Finish()[0]
 }
 
 func (s *scene) fasterKernel(name string, factor float64) Change {
-	return Change{Kernels: map[KernelID]float64{KernelID(s.id(name)): factor}}
+	return Change{Kernels: map[event.KernelID]float64{event.KernelID(s.id(name)): factor}}
 }
 
 func (s *scene) fasterHost(name string, factor float64) Change {
-	return Change{Host: map[StackID]float64{StackID(s.id(name)): factor}}
+	return Change{Host: map[event.StackID]float64{event.StackID(s.id(name)): factor}}
 }
 
 // needlessSyncs takes 130 ms, and would take 80 without its sync.
@@ -181,7 +182,7 @@ func TestKernelsSeenSideBySideMayOverlap(t *testing.T) {
 	a.launch(10, streamB, "small").ran(16, 8000)
 	a.sync(20, 8002, streamA)
 	a.launch(8010, streamA, "small").ran(8016, 16000)
-	a.call("between", 8020, 16002, Call{Op: OpStreamSync, Stream: streamA})
+	a.call("between", 8020, 16002, event.Call{Op: event.OpStreamSync, Stream: streamA})
 	a.launch(16010, streamB, "small").ran(16016, 24000)
 	a.syncDevice(16020, 24002)
 	a.wantSaved(Change{}, 8, "between")
@@ -206,7 +207,7 @@ func TestAnIndependentThreadHoldsTheEndOfTheRun(t *testing.T) {
 	other := m.newThread().onDevice(2)
 	for now := int64(1500); now < 100_000; now += 1000 {
 		other.launch(now, streamC, "other").ran(now+6, now+900)
-		other.call("other_sync", now+10, now+902, Call{Op: OpStreamSync, Stream: streamC})
+		other.call("other_sync", now+10, now+902, event.Call{Op: event.OpStreamSync, Stream: streamC})
 	}
 	m.needlessSyncs()
 	// It could end 50 ms sooner, at 81 ms, but the other goes on until 100.
@@ -218,7 +219,7 @@ func TestAThreadThatLaunchesNothingGainsNothingAndHoldsNothingUp(t *testing.T) {
 	watcher := m.newThread()
 	m.rounds(10, func() {
 		m.kernel("heavy", 0, 8000)
-		watcher.call("watch", m.now+1, m.streamDone[0]+2, Call{Op: OpStreamSync, Stream: m.handle(0)})
+		watcher.call("watch", m.now+1, m.streamDone[0]+2, event.Call{Op: event.OpStreamSync, Stream: m.handle(0)})
 		m.syncStream("sync", 0)
 		m.compute("parse", 5000)
 	})
@@ -227,7 +228,7 @@ func TestAThreadThatLaunchesNothingGainsNothingAndHoldsNothingUp(t *testing.T) {
 
 func (m *machine) awaitBatch(worker actor) {
 	for range 6 {
-		m.sample("next_batch", Sample{State: Blocked, OnPeer: true}, m.now+2000)
+		m.sample("next_batch", event.Sample{State: event.Blocked, OnPeer: true}, m.now+2000)
 		worker.works("decode", m.now+2000)
 		m.now += 4000
 	}
@@ -259,7 +260,7 @@ func TestWorkerProcessesAreTakenToWorkAheadUntilSeenToRest(t *testing.T) {
 	// show it resting by the third round, so only the second round's gain is missed.
 	for kernel, want := range map[int64]int64{2000: 2, 16_000: 19 * 16} {
 		m := newMachine(t)
-		worker := m.newProcess(NoTiming)
+		worker := m.newProcess(event.NoTiming)
 		m.rounds(20, func() {
 			m.kernel("heavy", 0, kernel)
 			m.syncStream("sync", 0)
@@ -278,9 +279,9 @@ func TestAFasterHelperShortensTheWaitForIt(t *testing.T) {
 
 func TestAWaitForTheNextRequestOverlapsNoWork(t *testing.T) {
 	for _, test := range []struct {
-		between Sample
+		between event.Sample
 		want    int64
-	}{{Sample{State: Blocked, OnPeer: true}, 4 * 2}, {Sample{State: Running}, 5 * 4}} {
+	}{{event.Sample{State: event.Blocked, OnPeer: true}, 4 * 2}, {event.Sample{State: event.Running}, 5 * 4}} {
 		m := newMachine(t)
 		m.rounds(10, func() {
 			for range 5 {
@@ -300,8 +301,8 @@ func TestAWaitForTheNextRequestOverlapsNoWork(t *testing.T) {
 func TestAPollGains(t *testing.T) {
 	a := newScene(t)
 	a.launch(0, streamA, "heavy").ran(6, 8000)
-	a.ask("poll", streamA, NotReady, 10, 1500, 3000, 4500, 6000, 7500)
-	a.ask("poll", streamA, Succeeded, 8001)
+	a.ask("poll", streamA, event.NotReady, 10, 1500, 3000, 4500, 6000, 7500)
+	a.ask("poll", streamA, event.Succeeded, 8001)
 	a.launch(13_000, streamA, "heavy").ran(13_006, 21_000)
 	a.wantGains(shares{"poll": 5})
 }
@@ -350,7 +351,7 @@ func TestFasterCodeSavesUntilSomethingElseIsSlower(t *testing.T) {
 
 func TestAFasterNodeSavesUntilAnotherBranchIsLonger(t *testing.T) {
 	a := newScene(t)
-	a.call("replay", 0, 5, Call{Op: OpGraphLaunch, Stream: streamA, Handle: executable}).
+	a.call("replay", 0, 5, event.Call{Op: event.OpGraphLaunch, Stream: streamA, Handle: executable}).
 		node(0, "first", 6, 40_000).node(1, "second", 40_001, 80_000).node(2, "beside", 6, 70_000)
 	a.sync(10, 80_002, streamA)
 	a.wantSaved(a.fasterKernel("first", 2), 10)
@@ -360,7 +361,7 @@ func TestAFasterNodeSavesUntilAnotherBranchIsLonger(t *testing.T) {
 func TestProcessesInARowAddTheirSavings(t *testing.T) {
 	for secondStarts, want := range map[int64]int64{1000: 50, 200_000: 100} {
 		first := newMachine(t)
-		second := machineOf(first.newProcess(FullTiming))
+		second := machineOf(first.newProcess(event.FullTiming))
 		second.now = secondStarts
 		for _, m := range []*machine{first, second} {
 			m.needlessSyncs()

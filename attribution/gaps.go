@@ -1,6 +1,10 @@
 package attribution
 
-import "slices"
+import (
+	"slices"
+
+	"gpublame/attribution/event"
+)
 
 // This file walks along a device's work, and blames the gaps in it.
 
@@ -122,7 +126,7 @@ func (e *Engine) blameGap(d *device, start, end int64, w *work) {
 		count.total, began = 0, d.cutGapStart
 	}
 	if d.cutGapStart = began; w.orphan {
-		e.ledger.row(w.origin.withLeaf(Unknown)).addIdle(idle{end - start, count.total})
+		e.ledger.row(w.origin.withLeaf(event.Unknown)).addIdle(idle{end - start, count.total})
 		return
 	}
 	handedOver := min(max(w.handedOver(), start), end)
@@ -138,7 +142,7 @@ func (e *Engine) blameGap(d *device, start, end int64, w *work) {
 		return
 	}
 	rest := e.latencyOf(w.origin)
-	if pred := w.pred.work; w.pred.isUntimed() && (pred.origin.Leaf.Kind == HostFunction || pred.origin.Leaf.Kind == StreamOperation) {
+	if pred := w.pred.work; w.pred.isUntimed() && (pred.origin.Leaf.Kind == event.HostFunction || pred.origin.Leaf.Kind == event.StreamOperation) {
 		rest = e.ledger.row(pred.origin.onDevice(device))
 	}
 	if tag != (gapTag{}) {
@@ -153,7 +157,7 @@ func (e *Engine) blameHost(w *work, sum *tally, time int64, count *divider, tag 
 	for _, part := range sum.waited {
 		// The parts can exceed the gap only if events came after their watermark.
 		share := min(part.time, time)
-		e.ledger.row(tag.on(part.site.withLeaf(Driver).onDevice(device))).addIdle(idle{share, count.share(share)})
+		e.ledger.row(tag.on(part.site.withLeaf(event.Driver).onDevice(device))).addIdle(idle{share, count.share(share)})
 		time -= share
 	}
 	switch working := (idle{time, count.share(time)}); {

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	. "gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // gapScene has a gap from 100 to 20,110, which a launch that returns at 20,100 ends.
@@ -18,8 +19,8 @@ func gapScene(t *testing.T, during func(actor)) actor {
 func TestAGapIsSharedAmongTheSamplesOfTheThreadThatEndedIt(t *testing.T) {
 	s := gapScene(t, func(s actor) {
 		s.works("parse", 2000, 6000, 10_000)
-		s.sample("parse", Sample{State: Runnable}, 14_000)
-		s.sample("read", Sample{State: Blocked}, 18_000)
+		s.sample("parse", event.Sample{State: event.Runnable}, 14_000)
+		s.sample("read", event.Sample{State: event.Blocked}, 18_000)
 		s.works("afterwards", 20_150)
 		s.newThread().works("decoy", 3000, 7000)
 	})
@@ -80,7 +81,7 @@ func TestEachThreadHasItsOwnPool(t *testing.T) {
 func TestADeviceIsIdleOnlyWhenNoProcessUsesIt(t *testing.T) {
 	s := newScene(t)
 	s.launch(0, streamA, "first").ran(10, 100)
-	s.newProcess(FullTiming).launch(50, streamA, "theirs").ran(60, 300)
+	s.newProcess(event.FullTiming).launch(50, streamA, "theirs").ran(60, 300)
 	s.onDevice(2).launch(300, streamB, "elsewhere").ran(310, 400)
 	s.launch(495, streamA, "next").ran(510, 600)
 	s.wantTime(gpuIdle, shares{"launch_next [unsampled]": 200, "launch_next [latency]": 10})
@@ -95,24 +96,26 @@ func TestABlockedThreadContinuesIntoTheLikeliestCause(t *testing.T) {
 		name string
 		add  func(actor)
 	}{
-		{"gil_holder", func(s actor) { s.newThread().sample("gil_holder", Sample{State: Running, HoldsGIL: true}, 9000) }},
+		{"gil_holder", func(s actor) {
+			s.newThread().sample("gil_holder", event.Sample{State: event.Running, HoldsGIL: true}, 9000)
+		}},
 		{"cuda_thread", func(s actor) {
 			other := s.newThread()
-			other.do(50, Call{Op: OpContext})
+			other.do(50, event.Call{Op: event.OpContext})
 			other.works("cuda_thread", 9000)
 		}},
-		{"worker", func(s actor) { s.newProcess(NoTiming).works("worker", 9000) }},
-		{"starved_worker", func(s actor) { s.newProcess(NoTiming).works("starved_worker", 1000) }},
+		{"worker", func(s actor) { s.newProcess(event.NoTiming).works("worker", 9000) }},
+		{"starved_worker", func(s actor) { s.newProcess(event.NoTiming).works("starved_worker", 1000) }},
 		{"other_rank", func(s actor) {
-			other := s.newProcess(FullTiming)
-			other.do(50, Call{Op: OpContext})
-			other.sample("other_rank", Sample{State: Running, HoldsGIL: true}, 9000)
+			other := s.newProcess(event.FullTiming)
+			other.do(50, event.Call{Op: event.OpContext})
+			other.sample("other_rank", event.Sample{State: event.Running, HoldsGIL: true}, 9000)
 		}},
 	}
 	for i, likeliest := range candidates {
 		t.Run(likeliest.name, func(t *testing.T) {
 			s := gapScene(t, func(s actor) {
-				s.sample("await", Sample{State: Blocked, OnPeer: true, OnGIL: true}, 10_000)
+				s.sample("await", event.Sample{State: event.Blocked, OnPeer: true, OnGIL: true}, 10_000)
 				for _, candidate := range candidates[i:] {
 					candidate.add(s)
 				}
@@ -124,13 +127,13 @@ func TestABlockedThreadContinuesIntoTheLikeliestCause(t *testing.T) {
 
 func TestEquallyLikelyCausesShareTheTime(t *testing.T) {
 	s := gapScene(t, func(s actor) {
-		s.sample("await", Sample{State: Blocked, OnPeer: true}, 10_000)
+		s.sample("await", event.Sample{State: event.Blocked, OnPeer: true}, 10_000)
 		sibling := s.newThread()
 		sibling.works("earlier", 7000)
 		sibling.works("decode", 11_000)
-		s.newProcess(NoTiming).works("augment", 9000)
+		s.newProcess(event.NoTiming).works("augment", 9000)
 		s.newThread().works("long_before", 4000)
-		s.newThread().sample("asleep", Sample{State: Blocked}, 10_000)
+		s.newThread().sample("asleep", event.Sample{State: event.Blocked}, 10_000)
 	})
 	s.wantTime(gpuIdle, shares{"await [meanwhile] decode blocked": 10_000, "await [meanwhile] augment blocked": 10_000, "launch_next [latency]": 10})
 }
@@ -143,10 +146,10 @@ func TestAThreadThatRanAWhileAgoIsACauseUnlessItHasStopped(t *testing.T) {
 	}{
 		"starved":  {20_000, func(actor) {}, "await [meanwhile] decode blocked"},
 		"long ago": {19_999, func(actor) {}, "await blocked"},
-		"blocked":  {20_000, func(a actor) { a.sample("idle", Sample{State: Blocked}, 60_000) }, "await blocked"},
+		"blocked":  {20_000, func(a actor) { a.sample("idle", event.Sample{State: event.Blocked}, 60_000) }, "await blocked"},
 		"waiting":  {20_000, func(a actor) { a.sync(60_000, 75_000, streamB) }, "await blocked"},
 		"exited": {20_000, func(a actor) {
-			a.run.Exits = append(a.run.Exits, ThreadExit{Time: 60 * ms, Thread: a.thread})
+			a.run.Exits = append(a.run.Exits, event.ThreadExit{Time: 60 * ms, Thread: a.thread})
 		}, "await blocked"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -155,7 +158,7 @@ func TestAThreadThatRanAWhileAgoIsACauseUnlessItHasStopped(t *testing.T) {
 			other := s.newThread()
 			other.works("decode", test.ran)
 			test.then(other)
-			s.sample("await", Sample{State: Blocked, OnPeer: true}, 70_000)
+			s.sample("await", event.Sample{State: event.Blocked, OnPeer: true}, 70_000)
 			s.launch(80_095, streamA, "next").ran(80_100, 80_200)
 			s.wantTime(gpuIdle, shares{test.want: 80_000})
 		})
@@ -164,7 +167,7 @@ func TestAThreadThatRanAWhileAgoIsACauseUnlessItHasStopped(t *testing.T) {
 
 func TestASleepHasNoCause(t *testing.T) {
 	s := gapScene(t, func(s actor) {
-		s.sample("sleep", Sample{State: Blocked}, 10_000)
+		s.sample("sleep", event.Sample{State: event.Blocked}, 10_000)
 		s.newThread().works("decoy", 10_000)
 	})
 	s.wantTime(gpuIdle, shares{"sleep blocked": 20_000, "launch_next [latency]": 10})
@@ -173,11 +176,11 @@ func TestASleepHasNoCause(t *testing.T) {
 func TestAThreadThatSpinsInASyncIsACauseOnlyIfItHoldsTheGIL(t *testing.T) {
 	for holds, want := range map[bool]string{true: "await [meanwhile] sync blocked", false: "await blocked"} {
 		s := gapScene(t, func(s actor) {
-			s.sample("await", Sample{State: Blocked, OnPeer: true, OnGIL: true}, 10_000)
+			s.sample("await", event.Sample{State: event.Blocked, OnPeer: true, OnGIL: true}, 10_000)
 			other := s.newThread().onDevice(2)
 			other.launch(0, streamB, "elsewhere").ran(10, 20_000)
 			other.sync(10, 20_000, streamB)
-			other.sample("sync", Sample{State: Running, HoldsGIL: holds}, 9000)
+			other.sample("sync", event.Sample{State: event.Running, HoldsGIL: holds}, 9000)
 		})
 		s.wantTime(gpuIdle, shares{want: 20_000, "launch_next [latency]": 10})
 	}

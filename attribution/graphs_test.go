@@ -3,18 +3,18 @@ package attribution_test
 import (
 	"testing"
 
-	. "gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 func (a actor) launchGraph(time int64) madeCall {
-	return a.call("replay", time, time+5, Call{Op: OpGraphLaunch, Stream: streamA, Handle: executable})
+	return a.call("replay", time, time+5, event.Call{Op: event.OpGraphLaunch, Stream: streamA, Handle: executable})
 }
 
 // instantiate ends a capture, and keeps only the executable graph.
 func (a actor) instantiate(time int64, stream uint64) {
-	a.do(time, Call{Op: OpCaptureEnd, Stream: stream, Other: graph})
-	a.do(time+2, Call{Op: OpGraphCopy, Handle: graph, Other: executable})
-	a.do(time+4, Call{Op: OpGraphDestroy, Handle: graph})
+	a.do(time, event.Call{Op: event.OpCaptureEnd, Stream: stream, Other: graph})
+	a.do(time+2, event.Call{Op: event.OpGraphCopy, Handle: graph, Other: executable})
+	a.do(time+4, event.Call{Op: event.OpGraphDestroy, Handle: graph})
 }
 
 func TestOnlyTheLongestBranchOfAGraphIsBlamed(t *testing.T) {
@@ -28,7 +28,7 @@ func TestOnlyTheLongestBranchOfAGraphIsBlamed(t *testing.T) {
 
 func TestANodeIsShownWithTheStackThatCapturedIt(t *testing.T) {
 	s := newScene(t)
-	s.do(0, Call{Op: OpCaptureBegin, Stream: streamA})
+	s.do(0, event.Call{Op: event.OpCaptureBegin, Stream: streamA})
 	s.launch(10, streamA, "root")
 	s.record(20, streamA)
 	s.awaitEvent(30, streamB)
@@ -46,14 +46,14 @@ func TestANodeIsShownWithTheStackThatCapturedIt(t *testing.T) {
 }
 
 func TestAllocationsInACaptureAreNodes(t *testing.T) {
-	for _, stream := range []uint64{streamA, PerThreadStream} {
+	for _, stream := range []uint64{streamA, event.PerThreadStream} {
 		s := newScene(t)
-		s.do(0, Call{Op: OpCaptureBegin, Stream: stream})
-		s.do(10, Call{Op: OpAlloc, Stream: stream})
+		s.do(0, event.Call{Op: event.OpCaptureBegin, Stream: stream})
+		s.do(10, event.Call{Op: event.OpAlloc, Stream: stream})
 		s.launch(20, stream, "first")
-		s.do(30, Call{Op: OpRelease, Stream: stream})
-		s.do(32, Call{Op: OpAlloc, Stream: LegacyStream}) // cuMemAlloc has no stream
-		s.newThread().do(34, Call{Op: OpAlloc, Stream: PerThreadStream})
+		s.do(30, event.Call{Op: event.OpRelease, Stream: stream})
+		s.do(32, event.Call{Op: event.OpAlloc, Stream: event.LegacyStream}) // cuMemAlloc has no stream
+		s.newThread().do(34, event.Call{Op: event.OpAlloc, Stream: event.PerThreadStream})
 		s.launch(40, stream, "second")
 		s.instantiate(50, stream)
 		s.launchGraph(100).node(1, "first", 110, 200).node(3, "second", 200, 300)
@@ -63,15 +63,15 @@ func TestAllocationsInACaptureAreNodes(t *testing.T) {
 
 func TestACapturedCopyIsNoSyncPoint(t *testing.T) {
 	s := newScene(t)
-	s.do(0, Call{Op: OpCaptureBegin, Stream: streamA})
-	s.call("fetch", 10, 15, Call{Op: OpCopyAsync, Stream: streamA, To: PageableMemory})
+	s.do(0, event.Call{Op: event.OpCaptureBegin, Stream: streamA})
+	s.call("fetch", 10, 15, event.Call{Op: event.OpCopyAsync, Stream: streamA, To: event.PageableMemory})
 	s.wantCount(syncs, shares{})
 }
 
 func TestACaptureThatFailsStillEnds(t *testing.T) {
 	s := untimedScene(t)
-	s.do(2, Call{Op: OpCaptureBegin, Stream: streamA})
-	s.do(10, Call{Op: OpCaptureEnd, Stream: streamA, Status: Failed})
+	s.do(2, event.Call{Op: event.OpCaptureBegin, Stream: streamA})
+	s.do(10, event.Call{Op: event.OpCaptureEnd, Stream: streamA, Status: event.Failed})
 	s.launch(20, streamA, "real")
 	s.wantCount(launches, shares{"launch_real [after real]": 1})
 }

@@ -3,6 +3,8 @@ package attribution
 import (
 	"maps"
 	"math/bits"
+
+	"gpublame/attribution/event"
 )
 
 // This file finds the contexts and streams that a call's handles name.
@@ -30,14 +32,14 @@ func (l *labelSet) release(label StreamLabel) {
 }
 
 // context returns the named context, or with no name the call's current one.
-func (p *process) context(handle uint64, call *Call) *context {
+func (p *process) context(handle uint64, call *event.Call) *context {
 	if handle == 0 {
 		handle = call.Context
 	}
 	c := p.lastContext
 	if c == nil || c.handle != handle {
 		if c = p.contexts[handle]; c == nil {
-			c = &context{handle: handle, perThread: map[ThreadID]*stream{}}
+			c = &context{handle: handle, perThread: map[event.ThreadID]*stream{}}
 			c.legacy = p.newStream(c, legacyLabel, false)
 			p.contexts[handle] = c
 		}
@@ -55,12 +57,12 @@ func (p *process) newStream(c *context, label StreamLabel, blocking bool) *strea
 }
 
 // stream returns the stream that a call names.
-func (e *Engine) stream(t *thread, call *Call) *stream {
+func (e *Engine) stream(t *thread, call *event.Call) *stream {
 	p := t.process
 	switch call.Stream {
-	case 0, LegacyStream:
+	case 0, event.LegacyStream:
 		return p.context(0, call).legacy
-	case PerThreadStream:
+	case event.PerThreadStream:
 		c := p.context(0, call)
 		s := c.perThread[t.ID]
 		if s == nil {
@@ -72,20 +74,20 @@ func (e *Engine) stream(t *thread, call *Call) *stream {
 	if p.lastStream == nil || p.lastStream.handle != call.Stream {
 		if p.lastStream = p.streams[call.Stream]; p.lastStream == nil {
 			// Its flags are not known, and a dependence is not to be made up.
-			p.lastStream = e.createStream(p, call.Stream, call, NonBlockingStream)
+			p.lastStream = e.createStream(p, call.Stream, call, event.NonBlockingStream)
 		}
 	}
 	return p.lastStream
 }
 
-func (e *Engine) createStream(p *process, handle uint64, call *Call, flags uint32) *stream {
+func (e *Engine) createStream(p *process, handle uint64, call *event.Call, flags uint32) *stream {
 	e.destroyStream(p, handle, call)
-	s := p.newStream(p.context(0, call), p.labels.take(), flags&NonBlockingStream == 0)
+	s := p.newStream(p.context(0, call), p.labels.take(), flags&event.NonBlockingStream == 0)
 	s.handle, p.streams[handle] = handle, s
 	return s
 }
 
-func (e *Engine) destroyStream(p *process, handle uint64, call *Call) {
+func (e *Engine) destroyStream(p *process, handle uint64, call *event.Call) {
 	if s := p.streams[handle]; s != nil {
 		p.labels.release(s.label)
 		delete(p.streams, handle)
@@ -94,7 +96,7 @@ func (e *Engine) destroyStream(p *process, handle uint64, call *Call) {
 	}
 }
 
-func (e *Engine) destroyContext(p *process, call *Call) {
+func (e *Engine) destroyContext(p *process, call *event.Call) {
 	c := p.context(call.Handle, call)
 	if call.Handle == 0 && !p.isCertainlyReset(c, call) {
 		return
@@ -108,7 +110,7 @@ func (e *Engine) destroyContext(p *process, call *Call) {
 	for _, s := range c.perThread {
 		s.frontier = frontier{}
 	}
-	maps.DeleteFunc(p.events, func(_ uint64, recorded *event) bool { return recorded.context == c })
+	maps.DeleteFunc(p.events, func(_ uint64, recorded *cudaEvent) bool { return recorded.context == c })
 	delete(p.contexts, c.handle)
 	p.lastContext, c.legacy.frontier, *c = nil, frontier{}, context{}
 }
@@ -116,7 +118,7 @@ func (e *Engine) destroyContext(p *process, call *Call) {
 // isCertainlyReset says whether a reset, which does not tell its device, was of
 // this context. Forgetting a live context loses dependences; keeping a dead one
 // is harmless, since its handles are created anew.
-func (p *process) isCertainlyReset(c *context, call *Call) bool {
+func (p *process) isCertainlyReset(c *context, call *event.Call) bool {
 	for _, other := range p.contexts {
 		if other.device != c.device && other.device != 0 {
 			return false

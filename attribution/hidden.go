@@ -1,33 +1,37 @@
 package attribution
 
-import "slices"
+import (
+	"slices"
+
+	"gpublame/attribution/event"
+)
 
 // This file decides whether a call that is no sync point was a wait.
 
-func hiddenReason(call *Call, found facts) Reason {
+func hiddenReason(call *event.Call, found facts) event.Reason {
 	switch {
 	case found.queueFull:
-		return QueueFull
-	case found.moduleLoad || call.Op == OpModule:
-		return ModuleLoad
-	case call.Op == OpCopyAsync && call.From == PageableMemory:
-		return PageableCopy
-	case call.Op == OpRelease:
-		return Free
+		return event.QueueFull
+	case found.moduleLoad || call.Op == event.OpModule:
+		return event.ModuleLoad
+	case call.Op == event.OpCopyAsync && call.From == event.PageableMemory:
+		return event.PageableCopy
+	case call.Op == event.OpRelease:
+		return event.Free
 	}
-	return OtherReason
+	return event.OtherReason
 }
 
 // applySlowCall applies a call that was slow or found the queue full, and queues
 // it if it may have been a wait.
-func (e *Engine) applySlowCall(t *thread, call *Call, s *stream, found facts) {
+func (e *Engine) applySlowCall(t *thread, call *event.Call, s *stream, found facts) {
 	p, w := t.process, new(e.newWait(t, call, s, hiddenReason(call, found)))
 	var inStream outlook
 	if s != nil {
 		inStream, w.ordinal = s.awaited().outlook(call), s.ordinal
 	}
 	// A large graph is slow to launch in any case.
-	mayStall := found.isUntimedRoutine && w.isPlainSubmission() && call.Op != OpGraphLaunch && s.capture == nil && s.isDeep(call.Start)
+	mayStall := found.isUntimedRoutine && w.isPlainSubmission() && call.Op != event.OpGraphLaunch && s.capture == nil && s.isDeep(call.Start)
 	inContext := awaited{&t.contextOf(call, s).all}.outlook(call)
 	// The call blocks before it submits, unless its work is seen to start in it.
 	t.paceWait(w)
@@ -41,11 +45,11 @@ func (e *Engine) applySlowCall(t *thread, call *Call, s *stream, found facts) {
 		w.blocked, w.target, w.inquiry = true, inStream.untimed, whatMadeRoom
 	} else if w.holder = p.findHolder(w); w.holder != nil {
 		w.blocked, w.inquiry = true, whatHeldHolder
-		w.site.Reason, w.site.Meanwhile = DriverLock, w.holder.site.Stack
+		w.site.Reason, w.site.Meanwhile = event.DriverLock, w.holder.site.Stack
 		w.awaited = p.course.graph.At(w.holder.moment.ID, w.holder.end)
 		return
-	} else if call.Op != OpAlloc && call.Op != OpStreamCreate && call.Op != OpStreamDestroy {
-		if w.target = w.blockedOn(inStream.timed, inContext.timed, own.link()); call.Status == Unfinished && inContext.untimed.work != nil {
+	} else if call.Op != event.OpAlloc && call.Op != event.OpStreamCreate && call.Op != event.OpStreamDestroy {
+		if w.target = w.blockedOn(inStream.timed, inContext.timed, own.link()); call.Status == event.Unfinished && inContext.untimed.work != nil {
 			w.target = inContext.untimed
 		}
 		w.blocked = w.target.work != nil
@@ -60,7 +64,7 @@ func (e *Engine) applySlowCall(t *thread, call *Call, s *stream, found facts) {
 	p.offerHolder(w)
 }
 
-func (w *wait) isPlainSubmission() bool { return w.op.submits() && w.site.Reason == OtherReason }
+func (w *wait) isPlainSubmission() bool { return w.op.Submits() && w.site.Reason == event.OtherReason }
 
 // evidenceFrom returns the time from which the end of some work shows that the
 // call blocked on it. A plain submission has little to do after that, and is
@@ -89,7 +93,7 @@ func (w *wait) blockedOn(inStream, inContext, own link) link {
 		return earlier
 	}
 	// With CUDA_LAUNCH_BLOCKING, a launch waits for its own kernel.
-	waitedForKernel := own.work.origin.Leaf.Work == KernelWork && own.end-own.work.start >= (w.end-w.start)/2
+	waitedForKernel := own.work.origin.Leaf.Work == event.KernelWork && own.end-own.work.start >= (w.end-w.start)/2
 	if waitedForKernel || earlier.work != nil && earlier.work == inStream.work {
 		return own
 	}
@@ -106,7 +110,7 @@ func (p *process) offerHolder(w *wait) {
 
 // A sync lets go of the driver while it waits.
 func (w *wait) mayHoldDriver() bool {
-	return w.end-w.start >= slowCall && w.op != OpStreamSync && w.op != OpEventSync && w.op != OpContextSync
+	return w.end-w.start >= slowCall && w.op != event.OpStreamSync && w.op != event.OpEventSync && w.op != event.OpContextSync
 }
 
 // findHolder looks for another thread's call that was in the driver first, and
@@ -142,6 +146,6 @@ func (e *Engine) madeRoom(w *wait) link {
 // as soon as work far ahead of it in its stream had ended.
 func (e *Engine) inferFullQueue(w *wait) {
 	if last := e.lastEndedInStream(w, w.evidenceFrom()); last != nil && last.ordinal+deepQueue <= w.ordinal {
-		w.blocked, w.target, w.site.Reason = true, last.link(), QueueFull
+		w.blocked, w.target, w.site.Reason = true, last.link(), event.QueueFull
 	}
 }

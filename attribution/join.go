@@ -3,6 +3,8 @@ package attribution
 import (
 	"cmp"
 	"slices"
+
+	"gpublame/attribution/event"
 )
 
 // This file joins each call to CUPTI's notes and records, and hands the calls of
@@ -10,7 +12,7 @@ import (
 
 // facts is what CUPTI says of a call.
 type facts struct {
-	records               []Work
+	records               []event.Work
 	queueFull, moduleLoad bool
 	// With no GPU timing: it submits something, and not a kernel for the first time.
 	isUntimedRoutine bool
@@ -20,10 +22,10 @@ type facts struct {
 type heldNote struct {
 	time        int64
 	correlation uint32
-	kind        NoteKind
+	kind        event.NoteKind
 }
 
-func (e *Engine) holdNote(t *thread, note *Note) {
+func (e *Engine) holdNote(t *thread, note *event.Note) {
 	if t.notes.length > 0 && note.Time < t.lastNote {
 		t.notesUnsorted = true
 	}
@@ -81,16 +83,16 @@ func (e *Engine) applyCalls(most int) (more bool) {
 
 // factsOf uses up the thread's notes until the call's end. The records that it
 // returns last until it is called again.
-func (e *Engine) factsOf(t *thread, call *Call) facts {
+func (e *Engine) factsOf(t *thread, call *event.Call) facts {
 	found := facts{records: e.records[:0]}
 	for ; t.notes.length > 0 && t.notes.front().time <= call.End; t.notes.pop(&e.spareNotes) {
 		switch note := t.notes.front(); {
 		case note.time < call.Start:
-		case note.kind == NoteQueueFull:
+		case note.kind == event.NoteQueueFull:
 			found.queueFull, t.process.notesFullQueue = true, true
-		case note.kind == NoteModuleLoad:
+		case note.kind == event.NoteModuleLoad:
 			found.moduleLoad = true
-		case call.Op.makesWork():
+		case call.Op.MakesWork():
 			found.records = e.unclaimed.take(t.Process, note.correlation, found.records)
 		}
 	}

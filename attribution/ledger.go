@@ -5,6 +5,8 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"gpublame/attribution/event"
 )
 
 // row is a Row that is still being added to. Its Gaps are in parts of wholeGap.
@@ -118,7 +120,7 @@ func (l *ledger) rows() []Row {
 // goes to the rows with the largest remainders.
 func roundGaps(rows []Row) {
 	var fractional []*Row
-	left := map[DeviceID]int64{}
+	left := map[event.DeviceID]int64{}
 	for i := range rows {
 		if r := &rows[i]; r.Gaps != 0 {
 			fractional = append(fractional, r)
@@ -148,12 +150,12 @@ func compareKeys(a, b *Key) int {
 }
 
 // withLeaf returns the key with another innermost frame.
-func (k Key) withLeaf(kind LeafKind) Key {
-	k.Leaf = Leaf{Kind: kind}
+func (k Key) withLeaf(kind event.LeafKind) Key {
+	k.Leaf = event.Leaf{Kind: kind}
 	return k
 }
 
-func (k Key) onDevice(device DeviceID) Key {
+func (k Key) onDevice(device event.DeviceID) Key {
 	k.Device = device
 	return k
 }

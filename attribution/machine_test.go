@@ -3,7 +3,7 @@ package attribution_test
 import (
 	"testing"
 
-	. "gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // machine runs a program forwards and writes its scene, so that the same program can
@@ -32,7 +32,7 @@ func machineOf(a actor) *machine {
 
 func (m *machine) handle(stream int) uint64 { return 0x1000 + uint64(stream) }
 
-func (m *machine) on(stream int) actor { return m.onDevice(DeviceID(1 + stream%m.devices)) }
+func (m *machine) on(stream int) actor { return m.onDevice(event.DeviceID(1 + stream%m.devices)) }
 
 // rounds runs a loop, and then waits for every device.
 func (m *machine) rounds(n int, round func()) {
@@ -62,7 +62,7 @@ func (m *machine) kernel(name string, stream int, length int64) {
 	start := max(returns+3, m.streamDone[stream]+1, m.deviceDone[stream%m.devices]+1)
 	end := start + length/max(m.faster[name], 1)
 	if call := m.on(stream).slowLaunch(m.now, returns, m.handle(stream), name).ran(start, end); isFull {
-		call.noted(NoteQueueFull)
+		call.noted(event.NoteQueueFull)
 	}
 	m.now, m.streamDone[stream], m.deviceDone[stream%m.devices], m.queued[stream] = returns, end, end, append(queue, end)
 }
@@ -70,15 +70,15 @@ func (m *machine) kernel(name string, stream int, length int64) {
 // download is a copy to pageable memory, or if its site is removed, to pinned memory.
 func (m *machine) download(site string, stream int) {
 	start := max(m.now+6, m.streamDone[stream]+1)
-	returns, to := start+4, PageableMemory
+	returns, to := start+4, event.PageableMemory
 	if m.removed[site] {
-		returns, to = m.now+5, PinnedMemory
+		returns, to = m.now+5, event.PinnedMemory
 	}
-	m.on(stream).call(site, m.now, returns, Call{Op: OpCopyAsync, Stream: m.handle(stream), To: to}).copied(CopyDtoH, start, start+2)
+	m.on(stream).call(site, m.now, returns, event.Call{Op: event.OpCopyAsync, Stream: m.handle(stream), To: to}).copied(event.CopyDtoH, start, start+2)
 	m.now, m.streamDone[stream] = returns, start+2
 }
 
-func (m *machine) block(site string, stream int, call Call, until int64) {
+func (m *machine) block(site string, stream int, call event.Call, until int64) {
 	if !m.removed[site] {
 		returns := max(m.now, until) + 2
 		m.on(stream).call(site, m.now, returns, call)
@@ -87,7 +87,7 @@ func (m *machine) block(site string, stream int, call Call, until int64) {
 }
 
 func (m *machine) syncStream(site string, stream int) {
-	m.block(site, stream, Call{Op: OpStreamSync, Stream: m.handle(stream)}, m.streamDone[stream])
+	m.block(site, stream, event.Call{Op: event.OpStreamSync, Stream: m.handle(stream)}, m.streamDone[stream])
 }
 
 func (m *machine) syncContext(site string, stream int) {
@@ -97,20 +97,20 @@ func (m *machine) syncContext(site string, stream int) {
 			until = max(until, done)
 		}
 	}
-	m.block(site, stream, Call{Op: OpContextSync}, until)
+	m.block(site, stream, event.Call{Op: event.OpContextSync}, until)
 }
 
 // Each stream has an event of its own.
 func (m *machine) recordEvent(stream int) {
-	m.on(stream).do(m.now, Call{Op: OpEventRecord, Stream: m.handle(stream), Handle: m.handle(stream)})
+	m.on(stream).do(m.now, event.Call{Op: event.OpEventRecord, Stream: m.handle(stream), Handle: m.handle(stream)})
 	m.now, m.eventDone[stream] = m.now+1, m.streamDone[stream]
 }
 
-func (m *machine) streamAwaits(stream, event int) {
-	m.on(stream).do(m.now, Call{Op: OpEventWait, Stream: m.handle(stream), Handle: m.handle(event)})
-	m.now, m.streamDone[stream] = m.now+1, max(m.streamDone[stream], m.eventDone[event])
+func (m *machine) streamAwaits(stream, cudaEvent int) {
+	m.on(stream).do(m.now, event.Call{Op: event.OpEventWait, Stream: m.handle(stream), Handle: m.handle(cudaEvent)})
+	m.now, m.streamDone[stream] = m.now+1, max(m.streamDone[stream], m.eventDone[cudaEvent])
 }
 
-func (m *machine) syncOnEvent(site string, event int) {
-	m.block(site, event, Call{Op: OpEventSync, Handle: m.handle(event)}, m.eventDone[event])
+func (m *machine) syncOnEvent(site string, cudaEvent int) {
+	m.block(site, cudaEvent, event.Call{Op: event.OpEventSync, Handle: m.handle(cudaEvent)}, m.eventDone[cudaEvent])
 }

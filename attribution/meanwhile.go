@@ -1,5 +1,7 @@
 package attribution
 
+import "gpublame/attribution/event"
+
 // suspicion ranks a thread as the one that holds a blocked thread up.
 type suspicion uint8
 
@@ -12,7 +14,7 @@ const (
 	holderOfGIL
 )
 
-func (s *runningSample) suspicion(t *thread, blocked *Sample) suspicion {
+func (s *runningSample) suspicion(t *thread, blocked *event.Sample) suspicion {
 	other := s.thread
 	switch sibling := other.process == t.process; {
 	case other == t:
@@ -32,7 +34,7 @@ func (s *runningSample) suspicion(t *thread, blocked *Sample) suspicion {
 // mayBeRunnable says whether nothing shows that the thread had stopped by a time.
 func (t *thread) mayBeRunnable(time int64) bool {
 	n := before(t.samples, time)
-	return min(t.exit, t.process.end) > time && !t.isWaitingAt(time) && n > 0 && t.samples[n-1].item.State != Blocked
+	return min(t.exit, t.process.end) > time && !t.isWaitingAt(time) && n > 0 && t.samples[n-1].item.State != event.Blocked
 }
 
 // suspects is the threads of the highest rank so far, each by its nearest sample.
@@ -58,7 +60,7 @@ func (s *suspects) consider(candidate entry[runningSample], rank suspicion, time
 
 // likelyCauses returns what the threads most likely to hold up a blocked one
 // were running at the time, one sample each. The result lasts until the next call.
-func (e *Engine) likelyCauses(t *thread, blocked *Sample) []entry[runningSample] {
+func (e *Engine) likelyCauses(t *thread, blocked *event.Sample) []entry[runningSample] {
 	if !blocked.OnPeer && !blocked.OnGIL {
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	. "gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 func TestAKernelWithNoRecordIsUnknownAndNeverIdle(t *testing.T) {
@@ -32,13 +33,13 @@ func TestTheDeviceIsIdleAgainOnceLostWorkIsSeenToBeOver(t *testing.T) {
 		"stream sync": func(s actor) { s.sync(300, 500, streamA) },
 		"device sync": func(s actor) { s.syncDevice(300, 500) },
 		"event sync":  func(s actor) { s.record(250, streamA); s.syncEvent(300, 500) },
-		"glance":      func(s actor) { s.ask("glance", streamA, Succeeded, 499) },
-		"its end":     func(s actor) { s.cover(500, Ended) },
+		"glance":      func(s actor) { s.ask("glance", streamA, event.Succeeded, 499) },
+		"its end":     func(s actor) { s.cover(500, event.Ended) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
 			s.launch(0, streamB, "first").ran(10, 100)
-			other := s.newProcess(PartialTiming)
+			other := s.newProcess(event.PartialTiming)
 			other.launch(200, streamA, "lost")
 			observe(other)
 			s.launch(895, streamB, "last").ran(910, 1000)
@@ -57,10 +58,10 @@ func TestASyncDoesNotVouchForALaunchThatRacedWithIt(t *testing.T) {
 }
 
 func TestACopyWithNoRecordIsLostOnlyIfRecordsMayBeMissing(t *testing.T) {
-	for coverage, want := range map[Coverage]string{FullTiming: "sync [driver]", PartialTiming: "sync [unknown]"} {
+	for coverage, want := range map[event.Coverage]string{event.FullTiming: "sync [driver]", event.PartialTiming: "sync [unknown]"} {
 		s := newScene(t)
 		s.cover(1, coverage)
-		s.do(10, Call{Op: OpCopyAsync, Stream: streamA})
+		s.do(10, event.Call{Op: event.OpCopyAsync, Stream: streamA})
 		s.sync(100, 300, streamA)
 		s.wantTime(wait, shares{want: 200})
 	}
@@ -102,7 +103,7 @@ func TestWithNoTimingAWaitEndsInTheLastWorkThatItCovers(t *testing.T) {
 	s.sync(100, 300, streamA)
 	s.syncDevice(400, 1000)
 	s.sync(1100, 1102, streamB)
-	s.call("fetch", 1200, 1210, Call{Op: OpCopy, To: PageableMemory})
+	s.call("fetch", 1200, 1210, event.Call{Op: event.OpCopy, To: event.PageableMemory})
 	s.launchGraph(1300)
 	s.sync(1310, 1400, streamA)
 	s.wantTime(waitCause, shares{
@@ -125,11 +126,11 @@ func TestWithNoTimingEachThreadWaitsForTheLastWorkBeforeItsSync(t *testing.T) {
 }
 
 func TestACallThatNeverReturnedWaitsToTheEnd(t *testing.T) {
-	for op, want := range map[Op]string{OpStreamSync: "hang [unknown]", OpCopy: "hang [unknown] blocking_copy", OpOther: "hang [unknown] other"} {
+	for op, want := range map[event.Op]string{event.OpStreamSync: "hang [unknown]", event.OpCopy: "hang [unknown] blocking_copy", event.OpOther: "hang [unknown] other"} {
 		s := newScene(t)
 		s.launch(0, streamA, "endless")
-		s.call("hang", 100, 9000, Call{Op: op, Stream: streamA, Status: Unfinished})
-		s.cover(9000, Ended)
+		s.call("hang", 100, 9000, event.Call{Op: op, Stream: streamA, Status: event.Unfinished})
+		s.cover(9000, event.Ended)
 		s.wantTime(wait, shares{want: 8900})
 	}
 }
@@ -142,7 +143,7 @@ func TestACallThatCameAfterItsWatermarkStillAddsUp(t *testing.T) {
 	timely.Watermark = 100 * ms
 	s.sync(50, 202, streamA)
 	got := shares{}
-	for _, row := range blameOf(CriticalPath, &timely, &Batch{Calls: s.run.Calls[2:]}).Rows {
+	for _, row := range blameOf(CriticalPath, &timely, &event.Batch{Calls: s.run.Calls[2:]}).Rows {
 		got[s.describe(row.Key)] += row.Wait
 	}
 	if got["sync [unknown]"] != 51*us || got["sync second"] != 99*us || got["sync [driver]"] != 2*us {

@@ -1,5 +1,7 @@
 package attribution
 
+import "gpublame/attribution/event"
+
 // CallID and WorkID link what an Observer is told. 0 means none.
 type (
 	CallID uint64
@@ -21,9 +23,9 @@ type Observer interface {
 // ObservedCall is a recorded call, inside the window or not.
 type ObservedCall struct {
 	ID CallID
-	Call
-	Process ProcessID
-	Group   GroupID
+	event.Call
+	Process event.ProcessID
+	Group   event.GroupID
 }
 
 // ObservedWork is a step that a stream ran, launched inside the window or not.
@@ -31,7 +33,7 @@ type ObservedWork struct {
 	ID         WorkID
 	Launch     CallID // 0 if that was not seen
 	Key               // of its launch: the stack, device, stream and leaf
-	Process    ProcessID
+	Process    event.ProcessID
 	Timed      bool
 	Start, End int64 // if it is not timed, both the time of its launch
 }
@@ -41,7 +43,7 @@ type ObservedWork struct {
 type ObservedWait struct {
 	Call       CallID // for a poll, its first answer
 	Key               // of its site: the stack, device and reason
-	Thread     ThreadID
+	Thread     event.ThreadID
 	Start, End int64
 	Last       WorkID // the last work that it waited for
 }

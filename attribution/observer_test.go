@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	. "gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 type notebook struct {
@@ -30,7 +31,7 @@ func TestAnObserverCanLinkAWaitToItsWorkAndThatToItsLaunch(t *testing.T) {
 	if len(seen.calls) != 3 || len(seen.work) != 3 || len(seen.waits) != 1 {
 		t.Fatalf("want 3 calls, 3 pieces of work and a wait: %+v", seen)
 	}
-	if w := seen.waits[0]; w.Call != seen.calls[2].ID || w.Last != seen.work[0].ID || w.Start != 100*us || w.End != 602*us || w.Reason != Explicit {
+	if w := seen.waits[0]; w.Call != seen.calls[2].ID || w.Last != seen.work[0].ID || w.Start != 100*us || w.End != 602*us || w.Reason != event.Explicit {
 		t.Errorf("the wait is not the third call's, for the first work: %+v", seen)
 	}
 	if w := seen.work[1]; w.Launch != seen.calls[1].ID || s.describe(w.Key) != "launch_bystander bystander" || w.End != 900*us || seen.work[2].Launch != 0 {

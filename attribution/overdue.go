@@ -1,6 +1,10 @@
 package attribution
 
-import "slices"
+import (
+	"slices"
+
+	"gpublame/attribution/event"
+)
 
 // This file books calls that are still in progress when a part is due, so that a
 // hang shows in each part that it covers. What is booked now is not booked again.
@@ -11,32 +15,32 @@ type prepaid struct {
 	isWait bool
 }
 
-func (e *Engine) prepay(call *Call) {
+func (e *Engine) prepay(call *event.Call) {
 	t := e.thread(call.Thread)
 	start, reason := call.Start, t.overdueReason(call)
 	if n := len(t.prepaid); n > 0 {
 		start = max(start, t.prepaid[n-1].end)
 	}
 	// Only unfinished GPU work keeps the watermark from passing an overdue call.
-	if isBehindWork := e.watermark < call.End; reason == NoReason && isBehindWork {
-		if !call.Op.submits() {
+	if isBehindWork := e.watermark < call.End; reason == event.NoReason && isBehindWork {
+		if !call.Op.Submits() {
 			return
 		}
-		reason = OtherReason
+		reason = event.OtherReason
 	}
 	if start >= call.End {
 		return
 	}
-	t.prepaid, t.lastEvent = append(t.prepaid, prepaid{span{start, call.End}, reason != NoReason}), max(t.lastEvent, call.End)
+	t.prepaid, t.lastEvent = append(t.prepaid, prepaid{span{start, call.End}, reason != event.NoReason}), max(t.lastEvent, call.End)
 	if n := len(t.prepaid); n > 1 && t.prepaid[n-2].end == start && t.prepaid[n-2].isWait == t.prepaid[n-1].isWait {
 		t.prepaid[n-2].end, t.prepaid = call.End, t.prepaid[:n-1]
 	}
-	if reason == NoReason {
+	if reason == event.NoReason {
 		return
 	}
-	site := Key{Stack: call.Stack, Group: t.Group, Device: call.Device, Reason: reason, Leaf: Leaf{Kind: Unknown}}
+	site := Key{Stack: call.Stack, Group: t.Group, Device: call.Device, Reason: reason, Leaf: event.Leaf{Kind: event.Unknown}}
 	if call.Kernel != 0 {
-		site.Leaf = Leaf{Kind: After, Work: KernelWork, Kernel: call.Kernel}
+		site.Leaf = event.Leaf{Kind: event.After, Work: event.KernelWork, Kernel: call.Kernel}
 	}
 	for opened, closed := range e.window.within(start, call.End) {
 		for from, to := range e.edges.split(opened, closed) {
@@ -48,18 +52,18 @@ func (e *Engine) prepay(call *Call) {
 
 // overdueReason is syncReason for a call that has not told its kinds of memory, and
 // that may be ahead of the model of streams.
-func (t *thread) overdueReason(call *Call) Reason {
+func (t *thread) overdueReason(call *event.Call) event.Reason {
 	copiedUntil := t.lastCopy.end
 	if t.calls.length > 0 {
-		if last := t.calls.back(); last.Op == OpCopyAsync && last.Stream == call.Stream && touchesHost(last) {
+		if last := t.calls.back(); last.Op == event.OpCopyAsync && last.Stream == call.Stream && touchesHost(last) {
 			copiedUntil = last.End
 		}
 	}
 	switch {
-	case call.Op == OpCopyAsync:
-		return PageableCopy
-	case call.Op == OpStreamSync && call.Start-copiedUntil <= atOnce:
-		return BlockingCopy
+	case call.Op == event.OpCopyAsync:
+		return event.PageableCopy
+	case call.Op == event.OpStreamSync && call.Start-copiedUntil <= atOnce:
+		return event.BlockingCopy
 	}
 	return t.syncReason(call, new(stream))
 }

@@ -1,6 +1,10 @@
 package attribution
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"gpublame/attribution/event"
+)
 
 // overlapIndex finds a process's work that ran in an interval. Work is kept by
 // its end, in classes of like length, so that a search need not look further
@@ -85,5 +89,5 @@ func (e *Engine) blameOverlap(span waitSpan, p *process) {
 		e.chargeWork(span.site, w.origin, Directly, upTo-paid)
 		paid = upTo
 	}
-	e.chargeSite(span.site, Driver, span.end-span.start-covered)
+	e.chargeSite(span.site, event.Driver, span.end-span.start-covered)
 }

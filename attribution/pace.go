@@ -1,6 +1,9 @@
 package attribution
 
-import "gpublame/attribution/internal/lead"
+import (
+	"gpublame/attribution/event"
+	"gpublame/attribution/internal/lead"
+)
 
 // This file carries a thread's lead from one call to the next, and from one thread
 // to another that it hands work to.
@@ -42,9 +45,9 @@ func (t *thread) isMinor() bool {
 }
 
 // paceCall brings a thread's lead up to the start of a call.
-func (e *Engine) paceCall(t *thread, call *Call, isSyncPoint bool) {
+func (e *Engine) paceCall(t *thread, call *event.Call, isSyncPoint bool) {
 	c, p := &t.process.course, &t.pace
-	if p.isOn = !e.skipsGain && t.process.coverageAt(call.End) != NoTiming; !p.isOn {
+	if p.isOn = !e.skipsGain && t.process.coverageAt(call.End) != event.NoTiming; !p.isOn {
 		return
 	}
 	if call.End >= e.edges.next && e.edges.after(c.calling.end) <= call.End {
@@ -73,7 +76,7 @@ func (e *Engine) paceCall(t *thread, call *Call, isSyncPoint bool) {
 	}
 
 	p.entered, p.call, p.isSyncPoint, p.sampled = p.at, span{call.Start, call.End}, isSyncPoint, sampled{}
-	if isSyncPoint || call.Op.submits() {
+	if isSyncPoint || call.Op.Submits() {
 		// Storing a pointer is dear while the garbage collector runs.
 		if c.latest != t {
 			c.latest = t

@@ -1,6 +1,9 @@
 package attribution
 
-import "gpublame/attribution/internal/lead"
+import (
+	"gpublame/attribution/event"
+	"gpublame/attribution/internal/lead"
+)
 
 // This file gives waits their causes in a course, and says what removing one saves.
 
@@ -22,7 +25,7 @@ func (e *Engine) settleWait(w *wait, start int64) {
 	switch target := w.target.work; {
 	case awaited.ID == 0 && target != nil && target.timed && target.process == t.Process:
 		awaited = graph.At(target.done, target.end)
-	case w.op == OpFree && target == nil && awaited.Time > w.end:
+	case w.op == event.OpFree && target == nil && awaited.Time > w.end:
 		awaited = lead.Event{} // it did not wait
 	}
 	if awaited.ID == 0 || awaited.ID >= w.moment.ID {
@@ -35,9 +38,9 @@ func (e *Engine) settleWait(w *wait, start int64) {
 		return
 	}
 	saves := blocked
-	if w.op.isWaitOnly() {
+	if w.op.IsWaitOnly() {
 		saves = max(0, w.end-start)
-	} else if w.op == OpCopy || w.op == OpCopyAsync {
+	} else if w.op == event.OpCopy || w.op == event.OpCopyAsync {
 		saves = max(blocked, w.end-start-asyncCall)
 	}
 	graph.MakeRemovable(w.moment, lead.Removal{
@@ -50,10 +53,5 @@ func (e *Engine) settleWait(w *wait, start int64) {
 // graph lacks the work that was waited for.
 func (w *wait) isRemovable() bool {
 	target := w.target.work
-	return w.feedsDevice && w.site.Reason != QueueFull && w.site.Reason != DriverLock && (target == nil || target.timed && !target.orphan)
-}
-
-// isWaitOnly says whether a program that does without the wait does without the call.
-func (o Op) isWaitOnly() bool {
-	return o == OpStreamSync || o == OpEventSync || o == OpContextSync || o == OpStreamPoll || o == OpEventPoll || o == OpFree
+	return w.feedsDevice && w.site.Reason != event.QueueFull && w.site.Reason != event.DriverLock && (target == nil || target.timed && !target.orphan)
 }

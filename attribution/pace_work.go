@@ -1,13 +1,16 @@
 package attribution
 
-import "gpublame/attribution/internal/lead"
+import (
+	"gpublame/attribution/event"
+	"gpublame/attribution/internal/lead"
+)
 
 // This file gives GPU work its causes in a course.
 
 // engineUse is the last work to take up a device's processors, or one of its copy engines.
 type engineUse struct {
-	device DeviceID
-	kind   WorkKind
+	device event.DeviceID
+	kind   event.WorkKind
 	origin *row
 	done   lead.Event
 	start  int64
@@ -21,7 +24,7 @@ type launchQueue struct {
 }
 
 // paceWork adds the timed work of a call, whose stream has caught up. It returns the event of its end.
-func (e *Engine) paceWork(t *thread, call *Call, s *stream, pieces []entry[*work], first int64) lead.Event {
+func (e *Engine) paceWork(t *thread, call *event.Call, s *stream, pieces []entry[*work], first int64) lead.Event {
 	if !t.pace.isOn {
 		return lead.Event{}
 	}
@@ -73,8 +76,8 @@ func (c *course) engineFor(w *work, start int64) *engineUse {
 		return nil
 	}
 	kind := w.origin.Leaf.Work
-	if kind != CopyHtoD && kind != CopyDtoH {
-		kind = KernelWork
+	if kind != event.CopyHtoD && kind != event.CopyDtoH {
+		kind = event.KernelWork
 	}
 	for i := range c.engines {
 		use := &c.engines[i]
@@ -94,7 +97,7 @@ func (c *course) engineFor(w *work, start int64) *engineUse {
 }
 
 // awaitRoom keeps a thread from getting more than a queue's length ahead of its stream.
-func (t *thread) awaitRoom(call *Call, s *stream) {
+func (t *thread) awaitRoom(call *event.Call, s *stream) {
 	q := &s.queue
 	if q.launches%queueStep == 0 && len(q.done) == queueDepth/queueStep {
 		t.pace.at = t.process.course.graph.Add(lead.Cause{From: t.pace.at}, q.done[0].Before(call.End))

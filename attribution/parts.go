@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"gpublame/attribution/event"
 	"gpublame/attribution/internal/lead"
 )
 
@@ -21,12 +22,12 @@ type Part struct {
 	// As they were at its start:
 	counts    counts
 	submitted WorkID
-	unknown   map[DeviceID]int64
+	unknown   map[event.DeviceID]int64
 }
 
 // maskingGroup is sync points that mask each other, and what they have gained as such.
 type maskingGroup struct {
-	members []StackID
+	members []event.StackID
 	gain    int64
 }
 
@@ -39,7 +40,7 @@ func (e *Engine) HasLaunched() bool { return e.submitted > 0 }
 
 // BeginPart starts a part at the edge that has just been reached, or at the run's start.
 func (e *Engine) BeginPart() *Part {
-	p := &Part{engine: e, start: e.edges.last, counts: e.counts, submitted: e.edges.submitted, unknown: map[DeviceID]int64{}}
+	p := &Part{engine: e, start: e.edges.last, counts: e.counts, submitted: e.edges.submitted, unknown: map[event.DeviceID]int64{}}
 	for id, d := range e.devices {
 		p.unknown[id] = d.totals.Unknown
 	}
@@ -62,7 +63,7 @@ func (p *Part) End() *Blame {
 		Kernels: e.counts.kernels - p.counts.kernels, UnmatchedWork: e.counts.unmatched - p.counts.unmatched, UntimedLaunches: e.counts.untimed - p.counts.untimed,
 	}
 	blame.Window.Limited = e.window.totals.Limited
-	totals := map[DeviceID]*DeviceTotals{}
+	totals := map[event.DeviceID]*DeviceTotals{}
 	for id, d := range e.devices {
 		if first := max(d.totals.FirstStart, p.start); d.started {
 			last := max(first, min(d.totals.LastEnd, e.edges.last))
@@ -84,7 +85,7 @@ func (e *Engine) handOut() {
 	if s.whole == nil {
 		s.whole = e.BeginPart()
 	}
-	gains, groups := map[StackID]int64{}, e.together()
+	gains, groups := map[event.StackID]int64{}, e.together()
 	e.gains = lead.Gains{}
 	for r := range e.ledger.all {
 		if r.Values == (Values{}) && r.busy == 0 {
@@ -110,7 +111,7 @@ func (e *Engine) handOut() {
 // addGroup keeps no stack in two groups: of those that overlap, the greater gain stays.
 func (p *Part) addGroup(added maskingGroup) {
 	overlaps := func(g maskingGroup) bool {
-		return slices.ContainsFunc(g.members, func(member StackID) bool { return slices.Contains(added.members, member) })
+		return slices.ContainsFunc(g.members, func(member event.StackID) bool { return slices.Contains(added.members, member) })
 	}
 	var rivals int64
 	for i, g := range p.together {
@@ -127,7 +128,7 @@ func (p *Part) addGroup(added maskingGroup) {
 	}
 }
 
-func membersOf(groups []maskingGroup) (members [][]StackID) {
+func membersOf(groups []maskingGroup) (members [][]event.StackID) {
 	for _, g := range groups {
 		members = append(members, g.members)
 	}
@@ -135,7 +136,7 @@ func membersOf(groups []maskingGroup) (members [][]StackID) {
 }
 
 // settle gives a blame its rows and devices, with phases as they look from some progress on.
-func (e *Engine) settle(blame *Blame, booked *ledger, totals map[DeviceID]*DeviceTotals, since WorkID) {
+func (e *Engine) settle(blame *Blame, booked *ledger, totals map[event.DeviceID]*DeviceTotals, since WorkID) {
 	blame.Rows = e.settlePhases(booked, totals, since).rows()
 	for _, id := range slices.Sorted(maps.Keys(totals)) {
 		blame.Devices = append(blame.Devices, *totals[id])

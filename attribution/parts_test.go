@@ -9,10 +9,11 @@ import (
 	"pgregory.net/rapid"
 
 	. "gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // partsOf returns the blame between each edge and the next, and that of the whole run.
-func partsOf(policy Policy, batches ...*Batch) (parts []*Blame, whole *Blame) {
+func partsOf(policy Policy, batches ...*event.Batch) (parts []*Blame, whole *Blame) {
 	engine := New(policy)
 	part := engine.BeginPart()
 	engine.OnEdge(func(int64) {
@@ -26,7 +27,7 @@ func partsOf(policy Policy, batches ...*Batch) (parts []*Blame, whole *Blame) {
 	return append(parts, part.End()), whole
 }
 
-func drawEdges(t *rapid.T, run *Batch) []int64 {
+func drawEdges(t *rapid.T, run *event.Batch) []int64 {
 	moments := []int64{1}
 	for _, call := range run.Calls {
 		moments = append(moments, call.Start, call.End, (call.Start+call.End)/2, call.End+ms)
@@ -150,13 +151,13 @@ func TestAnEdgeCutsWaitsAndGapsWhereItFalls(t *testing.T) {
 func TestAWaitInProgressIsInEachPartThatItCovers(t *testing.T) {
 	s := newScene(t)
 	s.launch(0, streamA, "stuck").ran(10, 2500)
-	hung := s.call("sync", 100, 2500, Call{Op: OpStreamSync, Stream: streamA}).Call
-	batches := []*Batch{{Threads: s.run.Threads, Coverage: s.run.Coverage, Calls: s.run.Calls[:1]}}
+	hung := s.call("sync", 100, 2500, event.Call{Op: event.OpStreamSync, Stream: streamA}).Call
+	batches := []*event.Batch{{Threads: s.run.Threads, Coverage: s.run.Coverage, Calls: s.run.Calls[:1]}}
 	for _, edge := range []int64{1000 * us, 2000 * us} {
-		hung.End, hung.Kernel, hung.Status = edge, s.run.Calls[0].Kernel, Unfinished
-		batches = append(batches, &Batch{Edges: []int64{edge}, Deadline: edge, Overdue: []Call{hung}})
+		hung.End, hung.Kernel, hung.Status = edge, s.run.Calls[0].Kernel, event.Unfinished
+		batches = append(batches, &event.Batch{Edges: []int64{edge}, Deadline: edge, Overdue: []event.Call{hung}})
 	}
-	parts, _ := partsOf(CriticalPath, append(batches, &Batch{Calls: s.run.Calls[1:], Notes: s.run.Notes, Work: s.run.Work})...)
+	parts, _ := partsOf(CriticalPath, append(batches, &event.Batch{Calls: s.run.Calls[1:], Notes: s.run.Notes, Work: s.run.Work})...)
 	s.wantParts(parts, wait, shares{"sync [after stuck]": 900}, shares{"sync [after stuck]": 1000}, shares{"sync stuck": 500})
 	if !parts[0].Lags || parts[2].Lags {
 		t.Errorf("Lags is %t for the first part and %t for the last", parts[0].Lags, parts[2].Lags)
@@ -166,8 +167,8 @@ func TestAWaitInProgressIsInEachPartThatItCovers(t *testing.T) {
 func TestWaitingForARequestIsAPauseHoweverShort(t *testing.T) {
 	s, now := newScene(t), int64(0)
 	for range 20 {
-		s.rounds(&now, 1, "step", 8000, "await_request", Sample{State: Blocked, OnPeer: true, OnRequest: true})
-		s.rounds(&now, 1, "step", 8000, "await_data", Sample{State: Blocked, OnPeer: true})
+		s.rounds(&now, 1, "step", 8000, "await_request", event.Sample{State: event.Blocked, OnPeer: true, OnRequest: true})
+		s.rounds(&now, 1, "step", 8000, "await_data", event.Sample{State: event.Blocked, OnPeer: true})
 	}
 	s.wantPhases(gpuIdle, map[string]Phase{"await_request blocked": Pause, "await_data blocked": Repeating})
 }

@@ -1,5 +1,7 @@
 package attribution
 
+import "gpublame/attribution/event"
+
 // blamePath charges a wait to the chain of work that ends in target.
 func (e *Engine) blamePath(span waitSpan, target link, via Via) {
 	cursor := span.end
@@ -9,7 +11,7 @@ func (e *Engine) blamePath(span waitSpan, target link, via Via) {
 		cursor -= passed
 		return passed
 	}
-	e.chargeSite(span.site, Driver, back(target.end))
+	e.chargeSite(span.site, event.Driver, back(target.end))
 	for w := target.work; cursor > span.start; {
 		if pred := e.predecessor(w); pred.work != nil {
 			e.chargeWork(span.site, w.origin, via, back(pred.end))
@@ -24,7 +26,7 @@ func (e *Engine) blamePath(span waitSpan, target link, via Via) {
 		}
 		e.chargeWork(span.site, w.origin, via, back(w.start))
 		if rest := back(span.start); w.forgotten || w.orphan {
-			e.chargeSite(span.site, Unknown, rest)
+			e.chargeSite(span.site, event.Unknown, rest)
 		} else {
 			e.chargeWork(span.site, e.latencyOf(w.origin), via, rest)
 		}
@@ -56,7 +58,7 @@ func (e *Engine) rivalOf(w *work, ready int64) *work {
 	// Of work whose launch was not seen, nothing says that it was on time.
 	if !w.orphan {
 		handedOver := w.handedOver()
-		if kind := w.origin.Leaf.Work; w.start < w.returned && (kind == CopyHtoD || kind == CopyDtoH) {
+		if kind := w.origin.Leaf.Work; w.start < w.returned && (kind == event.CopyHtoD || kind == event.CopyDtoH) {
 			// The call may have been staging the copy, so only a user of the same
 			// copy engine is suspect.
 			handedOver = w.launched
@@ -79,7 +81,7 @@ func (e *Engine) rivalOf(w *work, ready int64) *work {
 // latencyOf returns the row for the time that a launch's work took to start.
 func (e *Engine) latencyOf(origin *row) *row {
 	if origin.latency == nil {
-		origin.latency = e.ledger.row(origin.withLeaf(LaunchLatency))
+		origin.latency = e.ledger.row(origin.withLeaf(event.LaunchLatency))
 	}
 	return origin.latency
 }
@@ -101,7 +103,7 @@ func (e *Engine) chargeWork(site, origin *row, via Via, time int64) {
 }
 
 // chargeSite books time that no launch is to blame for.
-func (e *Engine) chargeSite(site *row, kind LeafKind, time int64) {
+func (e *Engine) chargeSite(site *row, kind event.LeafKind, time int64) {
 	if time != 0 {
 		r := e.charged.row(site.withLeaf(kind))
 		r.Wait += time

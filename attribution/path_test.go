@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	. "gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 func TestAWaitIsSharedAlongItsStream(t *testing.T) {
@@ -85,9 +86,9 @@ func TestAnEventStandsForItsLatestRecordAtTheTimeOfUse(t *testing.T) {
 func TestContextEventsOrderWholeContexts(t *testing.T) {
 	s := newScene(t)
 	s.launch(0, streamA, "producer").ran(10, 500)
-	s.do(10, Call{Op: OpContextEventRecord, Handle: event})
+	s.do(10, event.Call{Op: event.OpContextEventRecord, Handle: cudaEvent})
 	second := s.onDevice(2)
-	second.do(20, Call{Op: OpContextEventWait, Handle: event})
+	second.do(20, event.Call{Op: event.OpContextEventWait, Handle: cudaEvent})
 	second.launch(30, streamB, "consumer").ran(505, 600)
 	second.sync(100, 600, streamB)
 	s.wantTime(wait, shares{"sync producer": 400, "sync consumer": 100})
@@ -96,11 +97,11 @@ func TestContextEventsOrderWholeContexts(t *testing.T) {
 func TestTheLegacyStreamAndBlockingStreamsWaitForEachOther(t *testing.T) {
 	s := newScene(t)
 	s.create(0, streamA, 0)
-	s.create(2, streamB, NonBlockingStream)
+	s.create(2, streamB, event.NonBlockingStream)
 	s.create(4, streamC, 0)
 	s.launch(10, streamA, "blocking").ran(20, 300)
 	s.launch(20, streamB, "free_running").ran(30, 301)
-	s.launch(30, LegacyStream, "legacy").ran(302, 500)
+	s.launch(30, event.LegacyStream, "legacy").ran(302, 500)
 	s.launch(40, streamC, "after").ran(502, 600)
 	s.sync(100, 600, streamC)
 	s.wantTime(wait, shares{"sync blocking": 200, "sync legacy": 200, "sync after": 100})
@@ -111,28 +112,28 @@ func TestASyncOnTheLegacyStreamWaitsForBlockingStreams(t *testing.T) {
 	s.create(0, streamA, 0)
 	s.launch(10, streamA, "blocking").ran(20, 300)
 	s.launch(20, streamB, "free_running").ran(30, 301)
-	s.sync(100, 302, LegacyStream)
+	s.sync(100, 302, event.LegacyStream)
 	s.wantTime(wait, shares{"sync blocking": 200, "sync [driver]": 2})
 }
 
 func TestEachThreadHasItsOwnPerThreadStream(t *testing.T) {
 	s := newScene(t)
-	s.launch(0, PerThreadStream, "mine").ran(10, 300)
-	s.newThread().launch(10, PerThreadStream, "theirs").ran(20, 301)
-	s.sync(100, 302, PerThreadStream)
-	s.launch(310, LegacyStream, "legacy").ran(320, 500)
-	s.launch(320, PerThreadStream, "mine").ran(501, 600)
-	s.sync(400, 600, PerThreadStream)
+	s.launch(0, event.PerThreadStream, "mine").ran(10, 300)
+	s.newThread().launch(10, event.PerThreadStream, "theirs").ran(20, 301)
+	s.sync(100, 302, event.PerThreadStream)
+	s.launch(310, event.LegacyStream, "legacy").ran(320, 500)
+	s.launch(320, event.PerThreadStream, "mine").ran(501, 600)
+	s.sync(400, 600, event.PerThreadStream)
 	s.wantTime(wait, shares{"sync mine": 300, "sync [driver]": 2, "sync legacy": 100})
 }
 
 func TestAHostFunctionTakesTheTimeThatNoKernelExplains(t *testing.T) {
-	for op, leaf := range map[Op]string{OpHostFunction: "[host function]", OpStreamOperation: "[stream operation]"} {
+	for op, leaf := range map[event.Op]string{event.OpHostFunction: "[host function]", event.OpStreamOperation: "[stream operation]"} {
 		s := newScene(t)
 		s.launch(0, streamA, "before").ran(10, 100)
-		s.call("enqueue", 10, 15, Call{Op: op, Stream: streamA})
+		s.call("enqueue", 10, 15, event.Call{Op: op, Stream: streamA})
 		s.launch(20, streamA, "after").ran(700, 800)
-		s.call("enqueue", 30, 35, Call{Op: op, Stream: streamA})
+		s.call("enqueue", 30, 35, event.Call{Op: op, Stream: streamA})
 		s.sync(50, 1000, streamA)
 		s.wantTime(waitCause, shares{"launch_before before": 50, "enqueue " + leaf: 800, "launch_after after": 100})
 		s.wantTime(gpuIdle, shares{"enqueue " + leaf: 600})
@@ -141,14 +142,14 @@ func TestAHostFunctionTakesTheTimeThatNoKernelExplains(t *testing.T) {
 
 func TestABlockingCopyBehindAHostFunctionBlamesIt(t *testing.T) {
 	s := newScene(t)
-	s.call("enqueue", 0, 5, Call{Op: OpHostFunction, Stream: LegacyStream})
-	s.call("fetch", 10, 520, Call{Op: OpCopy, Stream: LegacyStream, To: PinnedMemory}).copied(CopyDtoH, 510, 520)
+	s.call("enqueue", 0, 5, event.Call{Op: event.OpHostFunction, Stream: event.LegacyStream})
+	s.call("fetch", 10, 520, event.Call{Op: event.OpCopy, Stream: event.LegacyStream, To: event.PinnedMemory}).copied(event.CopyDtoH, 510, 520)
 	s.wantTime(wait, shares{"fetch [host function] blocking_copy": 500, "fetch DtoH blocking_copy": 10})
 }
 
 func TestAHostFunctionOnAnotherStreamIsNotBlamedForASlowWakeUp(t *testing.T) {
 	s := newScene(t)
-	s.call("enqueue", 0, 5, Call{Op: OpHostFunction, Stream: streamB})
+	s.call("enqueue", 0, 5, event.Call{Op: event.OpHostFunction, Stream: streamB})
 	s.launch(10, streamA, "heavy").ran(20, 5000)
 	s.syncDevice(100, 5080)
 	s.wantTime(wait, shares{"sync_device heavy": 4900, "sync_device [driver]": 80})
@@ -193,7 +194,7 @@ func TestThePathCrossesDevices(t *testing.T) {
 func TestProcessesDoNotShareHandles(t *testing.T) {
 	s := newScene(t)
 	s.launch(0, streamA, "mine").ran(10, 300)
-	s.newProcess(FullTiming).launch(10, streamA, "theirs").ran(20, 301)
+	s.newProcess(event.FullTiming).launch(10, streamA, "theirs").ran(20, 301)
 	s.sync(100, 302, streamA)
 	s.wantTime(wait, shares{"sync mine": 200, "sync [driver]": 2})
 }
@@ -212,7 +213,7 @@ func TestLateWorkIsBlamedOnWhatEndedJustBefore(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(t)
-			s.newProcess(FullTiming).launch(0, streamB, "hog").ran(10, test.hogEnds)
+			s.newProcess(event.FullTiming).launch(0, streamB, "hog").ran(10, test.hogEnds)
 			s.launch(100, streamA, "light").ran(test.lightStarts, 900)
 			s.sync(110, 900, streamA)
 			s.wantTime(wait, test.want)
@@ -222,26 +223,26 @@ func TestLateWorkIsBlamedOnWhatEndedJustBefore(t *testing.T) {
 
 func TestAnUploadThatReturnsBeforeItStartsIsHeldUpByEarlierWork(t *testing.T) {
 	s := newScene(t)
-	s.launch(0, LegacyStream, "heavy").ran(10, 600)
-	s.call("upload", 20, 606, Call{Op: OpCopy, Stream: LegacyStream, From: PageableMemory}).copied(CopyHtoD, 607, 608)
+	s.launch(0, event.LegacyStream, "heavy").ran(10, 600)
+	s.call("upload", 20, 606, event.Call{Op: event.OpCopy, Stream: event.LegacyStream, From: event.PageableMemory}).copied(event.CopyHtoD, 607, 608)
 	s.wantTime(wait, shares{"upload heavy blocking_copy": 580, "upload HtoD blocking_copy": 6})
 }
 
 func TestABlockingCopyIsHeldUpByCopiesButNotByKernels(t *testing.T) {
 	s := newScene(t)
-	upload := Call{Op: OpCopyAsync, Stream: streamB, From: PinnedMemory}
-	s.call("prefetch", 0, 5, upload).copied(CopyHtoD, 10, 500)
+	upload := event.Call{Op: event.OpCopyAsync, Stream: streamB, From: event.PinnedMemory}
+	s.call("prefetch", 0, 5, upload).copied(event.CopyHtoD, 10, 500)
 	s.launch(10, streamC, "bystander").ran(20, 501)
-	s.call("upload", 100, 600, Call{Op: OpCopy, Stream: LegacyStream, From: PinnedMemory}).copied(CopyHtoD, 502, 600)
+	s.call("upload", 100, 600, event.Call{Op: event.OpCopy, Stream: event.LegacyStream, From: event.PinnedMemory}).copied(event.CopyHtoD, 502, 600)
 	s.wantTime(waitCause, shares{"prefetch HtoD blocking_copy": 400, "upload HtoD blocking_copy": 100})
 }
 
 func TestAReusedStreamHandleStartsAfresh(t *testing.T) {
 	s := newScene(t)
-	s.create(0, streamA, NonBlockingStream)
+	s.create(0, streamA, event.NonBlockingStream)
 	s.launch(10, streamA, "old").ran(20, 900)
-	s.do(20, Call{Op: OpStreamDestroy, Stream: streamA})
-	s.create(30, streamA, NonBlockingStream)
+	s.do(20, event.Call{Op: event.OpStreamDestroy, Stream: streamA})
+	s.create(30, streamA, event.NonBlockingStream)
 	s.launch(40, streamA, "new").ran(50, 300)
 	s.sync(100, 300, streamA)
 	s.syncDevice(400, 900)
@@ -254,7 +255,7 @@ func TestAReusedStreamHandleStartsAfresh(t *testing.T) {
 func TestStreamsBeyondTheLabelsShareOne(t *testing.T) {
 	s := newScene(t)
 	for i := range int64(126) {
-		s.create(2*i, 0x1000+uint64(i), NonBlockingStream)
+		s.create(2*i, 0x1000+uint64(i), event.NonBlockingStream)
 	}
 	s.launch(300, 0x1000+125, "last").ran(310, 320)
 	s.launch(400, streamA, "extra").ran(410, 420)
@@ -267,7 +268,7 @@ func TestAReusedEventHandleStartsAfresh(t *testing.T) {
 	s := newScene(t)
 	s.launch(0, streamA, "old").ran(10, 900)
 	s.record(10, streamA)
-	s.do(20, Call{Op: OpEventDestroy, Handle: event})
+	s.do(20, event.Call{Op: event.OpEventDestroy, Handle: cudaEvent})
 	s.syncEvent(100, 102)
 	s.wantTime(wait, shares{"sync_event [driver]": 2})
 }
@@ -276,7 +277,7 @@ func TestAResetOfAnotherDeviceLeavesTheCurrentContextAlone(t *testing.T) {
 	s := newScene(t)
 	s.launch(0, streamA, "first").ran(10, 500)
 	s.record(10, streamA)
-	s.do(20, Call{Op: OpContextDestroy})
+	s.do(20, event.Call{Op: event.OpContextDestroy})
 	s.launch(30, streamA, "second").ran(501, 900)
 	s.syncEvent(100, 500)
 	s.wantTime(wait, shares{"sync_event first": 400})
@@ -286,7 +287,7 @@ func TestADestroyedContextTakesItsWorkWithIt(t *testing.T) {
 	s := newScene(t)
 	s.launch(0, streamA, "first").ran(10, 20)
 	s.launch(30, streamA, "lost")
-	s.do(99, Call{Op: OpContextDestroy})
+	s.do(99, event.Call{Op: event.OpContextDestroy})
 	s.sync(200, 202, streamA)
 	s.launch(300, streamA, "second").ran(310, 320)
 	s.wantTime(wait, shares{"sync [driver]": 2})

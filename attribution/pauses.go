@@ -1,6 +1,9 @@
 package attribution
 
-import "gpublame/attribution/internal/lead"
+import (
+	"gpublame/attribution/event"
+	"gpublame/attribution/internal/lead"
+)
 
 // This file uses samples to tell what held a thread up between two calls.
 
@@ -74,15 +77,15 @@ func (e *Engine) paceSamples(t *thread, from, to int64) {
 	p.pauses = dropFirst(p.pauses, passed)
 }
 
-func (e *Engine) addSample(sum *sampled, t *thread, sample *Sample) {
-	sum.running, sum.blocked = sum.running || sample.State != Blocked, sum.blocked || sample.State == Blocked
+func (e *Engine) addSample(sum *sampled, t *thread, sample *event.Sample) {
+	sum.running, sum.blocked = sum.running || sample.State != event.Blocked, sum.blocked || sample.State == event.Blocked
 	if sample.OnRequest {
 		sum.serving = addCapped(sum.serving, sample.Weight)
 		return
 	}
 	saved := e.whatIf.hostSaving(sample.Stack, sample.Weight)
 	if !sample.OnPeer || sample.OnGIL || t.firstCall > sample.Time {
-		if sum.saved += saved; sample.State == Blocked && !sample.OnPeer {
+		if sum.saved += saved; sample.State == event.Blocked && !sample.OnPeer {
 			sum.asleep = addCapped(sum.asleep, sample.Weight)
 		}
 		return
@@ -102,7 +105,7 @@ func (e *Engine) addSample(sum *sampled, t *thread, sample *Sample) {
 }
 
 // watch looks at whether the helpers ran just before the thread began to wait for them.
-func (h *helpers) watch(t *thread, causes []entry[runningSample], blocked *Sample) {
+func (h *helpers) watch(t *thread, causes []entry[runningSample], blocked *event.Sample) {
 	to := blocked.Time - max(samplingPeriod, blocked.Weight)
 	from := max(h.awaitedUntil, to-shortestWatch, blocked.Time-starvedReach)
 	if h.awaitedUntil == 0 {
@@ -120,7 +123,7 @@ func (h *helpers) watch(t *thread, causes []entry[runningSample], blocked *Sampl
 		// Older sightings fade.
 		h.watched, h.ran = h.watched-h.watched/16+to-from, h.ran-h.ran/16
 		for _, next := range helper.samples[before(helper.samples, from):before(helper.samples, to)] {
-			if next.item.State != Blocked {
+			if next.item.State != event.Blocked {
 				h.ran += min(next.item.Weight, starvedReach)
 			}
 		}

@@ -1,5 +1,7 @@
 package attribution
 
+import "gpublame/attribution/event"
+
 // This file tells the part of a run that repeats from one-off costs and pauses.
 // A run's progress is measured in work submitted, so loading and compiling, however
 // long, are only a little of it.
@@ -32,7 +34,7 @@ type siteHistory struct {
 	longGaps lifetime // those that its launches ended, but for the first
 }
 
-func (e *Engine) history(stack StackID) *siteHistory {
+func (e *Engine) history(stack event.StackID) *siteHistory {
 	if int(stack) >= len(e.sites) {
 		e.sites = append(e.sites, make([]siteHistory, int(stack)+1-len(e.sites))...)
 	}
@@ -43,7 +45,7 @@ func (e *Engine) history(stack StackID) *siteHistory {
 // may be Repeating is the stack that ended it.
 type gapTag struct {
 	phase   Phase
-	endedBy StackID
+	endedBy event.StackID
 }
 
 func (g gapTag) on(key Key) Key {
@@ -97,7 +99,7 @@ func (e *Engine) phaseOf(r *Row, since WorkID) Phase {
 }
 
 // settlePhases returns a ledger in which every row has its final key.
-func (e *Engine) settlePhases(booked *ledger, totals map[DeviceID]*DeviceTotals, since WorkID) *ledger {
+func (e *Engine) settlePhases(booked *ledger, totals map[event.DeviceID]*DeviceTotals, since WorkID) *ledger {
 	var settled ledger
 	for r := range booked.all {
 		key := r.Key

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	. "gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // wantPhases checks the phases of the rows that have some of a value.
@@ -12,7 +13,7 @@ func (s *scene) wantPhases(value func(Values) int64, want map[string]Phase) {
 	s.Helper()
 	got := map[string]Phase{}
 	for _, row := range s.blame().Rows {
-		if value(row.Values) != 0 && row.Leaf.Kind != LaunchLatency {
+		if value(row.Values) != 0 && row.Leaf.Kind != event.LaunchLatency {
 			got[s.describe(row.Key)] = row.Phase
 		}
 	}
@@ -22,20 +23,20 @@ func (s *scene) wantPhases(value func(Values) int64, want map[string]Phase) {
 }
 
 // rounds launches a kernel after each stretch of something else, and waits for it.
-func (a actor) rounds(now *int64, count int, kernel string, length int64, site string, sample Sample) {
+func (a actor) rounds(now *int64, count int, kernel string, length int64, site string, sample event.Sample) {
 	for range count {
 		for time := int64(2000); time < length; time += 4000 {
 			a.sample(site, sample, *now+time)
 		}
 		*now += length
 		a.launch(*now, streamA, kernel).ran(*now+5, *now+105)
-		a.call("await_"+kernel, *now+5, *now+105, Call{Op: OpStreamSync, Stream: streamA})
+		a.call("await_"+kernel, *now+5, *now+105, event.Call{Op: event.OpStreamSync, Stream: streamA})
 		*now += 105
 	}
 }
 
 func TestWhatTheMainLoopNeverDoesIsOneOff(t *testing.T) {
-	s, now, running := newScene(t), int64(0), Sample{State: Running}
+	s, now, running := newScene(t), int64(0), event.Sample{State: event.Running}
 	s.rounds(&now, 5, "upload", 8000, "read_weights", running)
 	s.rounds(&now, 1, "step", 40_000, "compile", running)
 	s.rounds(&now, 100, "step", 8000, "prepare", running)
@@ -49,7 +50,7 @@ func TestWhatTheMainLoopNeverDoesIsOneOff(t *testing.T) {
 }
 
 func TestLongGapsThatStopAfterTheWarmUpAreOneOff(t *testing.T) {
-	s, now, running := newScene(t), int64(0), Sample{State: Running}
+	s, now, running := newScene(t), int64(0), event.Sample{State: event.Running}
 	s.rounds(&now, 10, "step", 8000, "autotune", running)
 	s.rounds(&now, 50, "step", 3000, "prepare", running)
 	s.wantPhases(gpuIdle, map[string]Phase{"autotune": OneOff, "prepare": Repeating})
@@ -57,15 +58,15 @@ func TestLongGapsThatStopAfterTheWarmUpAreOneOff(t *testing.T) {
 
 func TestOnlyALongWaitForNobodyIsAPause(t *testing.T) {
 	s, now := newScene(t), int64(0)
-	s.rounds(&now, 3, "step", 200_000, "accept", Sample{State: Blocked, OnPeer: true})
-	s.rounds(&now, 3, "step", 30_000, "short_wait", Sample{State: Blocked, OnPeer: true})
-	s.rounds(&now, 3, "step", 200_000, "read_file", Sample{State: Blocked})
-	s.rounds(&now, 1, "step", 1_200_000, "sleep", Sample{State: Blocked})
-	worker := s.newProcess(NoTiming)
+	s.rounds(&now, 3, "step", 200_000, "accept", event.Sample{State: event.Blocked, OnPeer: true})
+	s.rounds(&now, 3, "step", 30_000, "short_wait", event.Sample{State: event.Blocked, OnPeer: true})
+	s.rounds(&now, 3, "step", 200_000, "read_file", event.Sample{State: event.Blocked})
+	s.rounds(&now, 1, "step", 1_200_000, "sleep", event.Sample{State: event.Blocked})
+	worker := s.newProcess(event.NoTiming)
 	for time := now; time < now+400_000; time += 4000 {
 		worker.works("decode", time)
 	}
-	s.rounds(&now, 2, "step", 200_000, "next_batch", Sample{State: Blocked, OnPeer: true})
+	s.rounds(&now, 2, "step", 200_000, "next_batch", event.Sample{State: event.Blocked, OnPeer: true})
 	s.wantPhases(gpuIdle, map[string]Phase{
 		"accept blocked": Pause, "short_wait blocked": Repeating, "read_file blocked": Repeating, "sleep blocked": Pause,
 		"next_batch [meanwhile] decode blocked": Repeating,
@@ -77,13 +78,13 @@ func TestAWaitSaysWhenOnlyTheDefaultStreamMadeItDepend(t *testing.T) {
 		s := busyScene(t)
 		if explicit {
 			s.record(20, streamA)
-			s.awaitEvent(30, LegacyStream)
+			s.awaitEvent(30, event.LegacyStream)
 		}
-		s.call("fetch", 100, 1010, Call{Op: OpCopy, Stream: LegacyStream, To: PinnedMemory}).copied(CopyDtoH, 1002, 1010)
+		s.call("fetch", 100, 1010, event.Call{Op: event.OpCopy, Stream: event.LegacyStream, To: event.PinnedMemory}).copied(event.CopyDtoH, 1002, 1010)
 		if heavy, own := s.rowOf(wait, "fetch heavy blocking_copy"), s.rowOf(wait, "fetch DtoH blocking_copy"); heavy.Via != want || own.Via != Directly {
 			t.Errorf("with an event wait %v: the kernel is via %d and the copy via %d, want %d and %d", explicit, heavy.Via, own.Via, want, Directly)
 		}
-		if cause := s.rowOf(waitCause, "launch_heavy heavy blocking_copy"); cause.Waiter != StackID(s.id("fetch")) {
+		if cause := s.rowOf(waitCause, "launch_heavy heavy blocking_copy"); cause.Waiter != event.StackID(s.id("fetch")) {
 			t.Errorf("the waiter is stack %d, want that of fetch", cause.Waiter)
 		}
 	}
@@ -94,7 +95,7 @@ func TestADeviceWideCallSaysWhenItWaitedForAnotherThreadsStream(t *testing.T) {
 		s := newScene(t)
 		s.launch(0, streamA, "mine").ran(10, 20)
 		s.newThread().launch(30, stream, "theirs").ran(40, 900)
-		s.call("free", 100, 900, Call{Op: OpFree, Handle: 0x1000})
+		s.call("free", 100, 900, event.Call{Op: event.OpFree, Handle: 0x1000})
 		if got := s.rowOf(wait, "free theirs free").Via; got != want {
 			t.Errorf("on stream %#x it is via %d, want %d", stream, got, want)
 		}

@@ -1,10 +1,12 @@
 package attribution
 
+import "gpublame/attribution/event"
+
 // pollKey is what the answers of one poll have in common.
 type pollKey struct {
 	handle uint64
-	stack  StackID
-	op     Op
+	stack  event.StackID
+	op     event.Op
 }
 
 // poll is a run of not-ready answers for one handle, from one site.
@@ -22,16 +24,16 @@ func (p *poll) mayContinue(time int64) bool {
 	return p != nil && !p.answered && p.interruptions == p.piece.thread.interruptions && time-p.piece.end <= pollGap
 }
 
-func (e *Engine) applyPoll(t *thread, call *Call, s *stream) {
+func (e *Engine) applyPoll(t *thread, call *event.Call, s *stream) {
 	key := pollKey{call.Handle, call.Stack, call.Op}
 	if s != nil {
 		key.handle = call.Stream
 	}
-	answer := e.newWait(t, call, s, Poll)
+	answer := e.newWait(t, call, s, event.Poll)
 	run := t.polls[key]
 	if !run.mayContinue(call.Start) {
 		// Even a glance can show that untimed work is over.
-		if e.chooseTarget(&answer, call); call.Status == NotReady {
+		if e.chooseTarget(&answer, call); call.Status == event.NotReady {
 			run = &poll{key: key, answers: 1, interruptions: t.interruptions}
 			run.begin(answer)
 		}
@@ -45,7 +47,7 @@ func (e *Engine) applyPoll(t *thread, call *Call, s *stream) {
 	if e.chooseTarget(w, call); earlier.isUntimed() && earlier.end > w.target.end {
 		w.target = earlier
 	}
-	if run.answered = call.Status != NotReady; run.answered {
+	if run.answered = call.Status != event.NotReady; run.answered {
 		return
 	}
 	run.answers++

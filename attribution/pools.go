@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+
+	"gpublame/attribution/event"
 )
 
 // pool gathers a thread's gaps on one device that are too short to be sampled
@@ -14,11 +16,11 @@ type pool struct {
 	endedBy map[*row]*idle // kept only until a sample comes
 }
 
-func (t *thread) pool(device DeviceID) *pool {
+func (t *thread) pool(device event.DeviceID) *pool {
 	p := t.pools[device]
 	if p == nil {
 		if t.pools == nil {
-			t.pools = map[DeviceID]*pool{}
+			t.pools = map[event.DeviceID]*pool{}
 		}
 		p = &pool{endedBy: map[*row]*idle{}}
 		t.pools[device] = p
@@ -53,11 +55,11 @@ func (e *Engine) settlePools(t *thread) {
 }
 
 func (e *Engine) chargeUnsampled(origin *row, gaps idle, tag gapTag) {
-	e.ledger.row(tag.on(Key{Stack: origin.Stack, Group: origin.Group, Device: origin.Device, Leaf: Leaf{Kind: Unsampled}})).addIdle(gaps)
+	e.ledger.row(tag.on(Key{Stack: origin.Stack, Group: origin.Group, Device: origin.Device, Leaf: event.Leaf{Kind: event.Unsampled}})).addIdle(gaps)
 }
 
 // shareAmong divides gaps among a thread's samples by their weights.
-func (e *Engine) shareAmong(sampled weights, t *thread, device DeviceID, gaps idle, tag gapTag) {
+func (e *Engine) shareAmong(sampled weights, t *thread, device event.DeviceID, gaps idle, tag gapTag) {
 	var sum int64
 	for key, weight := range sampled {
 		// In a damaged recording, weights can overflow.
@@ -67,7 +69,7 @@ func (e *Engine) shareAmong(sampled weights, t *thread, device DeviceID, gaps id
 	time, count := divider{total: gaps.time, sum: sum}, divider{total: gaps.count, sum: sum}
 	// The order decides where the rounding goes.
 	for _, key := range slices.SortedFunc(maps.Keys(sampled), compareActivities) {
-		shown := tag.on(Key{Stack: key.stack, Meanwhile: key.meanwhile, Group: t.Group, Device: device, State: State(key.state)})
+		shown := tag.on(Key{Stack: key.stack, Meanwhile: key.meanwhile, Group: t.Group, Device: device, State: event.State(key.state)})
 		if key.state&servingBit != 0 {
 			shown.Phase = Pause
 		}

@@ -1,24 +1,28 @@
 package attribution
 
-import "sort"
+import (
+	"sort"
+
+	"gpublame/attribution/event"
+)
 
 // process is what is held for one process.
 type process struct {
-	id             ProcessID
+	id             event.ProcessID
 	threads        int
 	firstCall, end int64
 
-	coverage []CoverageChange // from the one in force at the horizon
-	resumes  []int64          // still to come
-	resumed  int              // how many have come
+	coverage []event.CoverageChange // from the one in force at the horizon
+	resumes  []int64                // still to come
+	resumed  int                    // how many have come
 
-	unclaimed int            // how many of the engine's are its own
-	orphans   timeline[Work] // by start: work that no call claimed, not yet booked
+	unclaimed int                  // how many of the engine's are its own
+	orphans   timeline[event.Work] // by start: work that no call claimed, not yet booked
 	lost      lostLaunches
 
 	contexts    map[uint64]*context
 	streams     map[uint64]*stream
-	events      map[uint64]*event
+	events      map[uint64]*cudaEvent
 	graphs      map[uint64]*capture // graphs and executables alike
 	labels      labelSet
 	streamCount int64
@@ -33,29 +37,29 @@ type process struct {
 	course         course
 
 	// Of the calls with no GPU timing:
-	launched  []bool   // by KernelID
-	submitter ThreadID // the latest
-	handovers uint64   // how often that changed
+	launched  []bool         // by KernelID
+	submitter event.ThreadID // the latest
+	handovers uint64         // how often that changed
 }
 
-func (e *Engine) process(id ProcessID) *process {
+func (e *Engine) process(id event.ProcessID) *process {
 	p := e.processes[id]
 	if p == nil {
 		p = &process{
 			id: id, firstCall: forever, end: forever,
 			contexts: map[uint64]*context{}, streams: map[uint64]*stream{},
-			events: map[uint64]*event{}, graphs: map[uint64]*capture{},
+			events: map[uint64]*cudaEvent{}, graphs: map[uint64]*capture{},
 		}
 		e.processes[id] = p
 	}
 	return p
 }
 
-func (p *process) addCoverage(change CoverageChange) {
+func (p *process) addCoverage(change event.CoverageChange) {
 	switch change.Coverage {
-	case Resumed:
+	case event.Resumed:
 		p.resumes = append(p.resumes, change.Time)
-	case Ended:
+	case event.Ended:
 		p.end = change.Time
 	default:
 		p.coverage = append(p.coverage, change)
@@ -68,11 +72,11 @@ func (p *process) changesBy(time int64) int {
 }
 
 // coverageAt returns the coverage of a call that ended at this time.
-func (p *process) coverageAt(time int64) Coverage {
+func (p *process) coverageAt(time int64) event.Coverage {
 	if n := p.changesBy(time); n > 0 {
 		return p.coverage[n-1].Coverage
 	}
-	return NoTiming
+	return event.NoTiming
 }
 
 // passResumes takes in the times at which recording resumed, up to a time.

@@ -3,7 +3,7 @@ package attribution_test
 import (
 	"slices"
 
-	. "gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // This file is what the simulator's threads can do.
@@ -34,7 +34,7 @@ func (t *simThread) then(step func()) { t.script = append(t.script, step) }
 func (s *simulator) onStream(t *simThread, step func(handle uint64, q *simStream)) uint64 {
 	handle := uint64(0x50 + s.IntN(3))
 	if s.has(withDefaultStreams) && s.oneIn(2) {
-		handle = LegacyStream + uint64(s.IntN(2))
+		handle = event.LegacyStream + uint64(s.IntN(2))
 	}
 	s.onHandle(t, handle, step)
 	return handle
@@ -45,9 +45,9 @@ func (s *simulator) onHandle(t *simThread, handle uint64, step func(handle uint6
 	try = func() {
 		p, c := t.process, t.context
 		switch {
-		case handle == LegacyStream:
+		case handle == event.LegacyStream:
 			step(handle, &c.legacy)
-		case handle == PerThreadStream:
+		case handle == event.PerThreadStream:
 			if t.perThread[c] == nil {
 				t.perThread[c] = &simStream{context: c, blocking: true}
 			}
@@ -57,7 +57,7 @@ func (s *simulator) onHandle(t *simThread, handle uint64, step func(handle uint6
 		default:
 			flags := uint32(s.IntN(2))
 			p.streams[handle] = &simStream{context: c, blocking: flags == 0}
-			s.call(t, Call{Op: OpStreamCreate, Other: handle, Flags: flags}, 0)
+			s.call(t, event.Call{Op: event.OpStreamCreate, Other: handle, Flags: flags}, 0)
 			t.script = slices.Insert(t.script, 0, try)
 		}
 	}
@@ -77,18 +77,18 @@ func (s *simulator) launch(t *simThread) {
 }
 
 // launchAfter makes a launch that cannot take effect before a time.
-func (s *simulator) launchAfter(t *simThread, handle uint64, q *simStream, time int64) *Call {
-	kernel := KernelID(1 + s.IntN(4))
+func (s *simulator) launchAfter(t *simThread, handle uint64, q *simStream, time int64) *event.Call {
+	kernel := event.KernelID(1 + s.IntN(4))
 	time = max(time, t.now, t.process.lockedUntil)
-	record := s.execute(q, max(q.ready(), time), Work{Kernel: kernel})
-	call := s.call(t, Call{Op: OpKernel, Stream: handle, Kernel: kernel}, time)
+	record := s.execute(q, max(q.ready(), time), event.Work{Kernel: kernel})
+	call := s.call(t, event.Call{Op: event.OpKernel, Stream: handle, Kernel: kernel}, time)
 	s.report(t, call, record)
 	return call
 }
 
 func (s *simulator) synchronise(t *simThread) {
 	if s.oneIn(3) {
-		t.then(func() { s.syncPoint(t, Call{Op: OpContextSync}, t.context.all) })
+		t.then(func() { s.syncPoint(t, event.Call{Op: event.OpContextSync}, t.context.all) })
 	} else {
 		s.onStream(t, s.streamSync(t))
 	}
@@ -100,54 +100,54 @@ func (s *simulator) streamSync(t *simThread) func(uint64, *simStream) {
 		if q.blocking && s.oneIn(2) {
 			until = max(q.done, q.context.barrier)
 		}
-		s.syncPoint(t, Call{Op: OpStreamSync, Stream: handle}, until)
+		s.syncPoint(t, event.Call{Op: event.OpStreamSync, Stream: handle}, until)
 	}
 }
 
 func (s *simulator) useEvent(t *simThread) {
-	p, event := t.process, uint64(0xe0+s.IntN(2))
+	p, cudaEvent := t.process, uint64(0xe0+s.IntN(2))
 	switch c := p.contexts[s.IntN(len(p.contexts))]; s.IntN(12) {
 	case 0:
 		t.then(func() {
-			p.events[event] = c.all
-			s.call(t, Call{Op: OpContextEventRecord, Handle: event, Other: c.handle}, 0)
+			p.events[cudaEvent] = c.all
+			s.call(t, event.Call{Op: event.OpContextEventRecord, Handle: cudaEvent, Other: c.handle}, 0)
 		})
 	case 1:
 		t.then(func() {
-			c.barrier = max(c.barrier, p.events[event])
-			s.call(t, Call{Op: OpContextEventWait, Handle: event, Other: c.handle}, 0)
+			c.barrier = max(c.barrier, p.events[cudaEvent])
+			s.call(t, event.Call{Op: event.OpContextEventWait, Handle: cudaEvent, Other: c.handle}, 0)
 		})
 	case 2, 3:
-		t.then(func() { s.syncPoint(t, Call{Op: OpEventSync, Handle: event}, p.events[event]) })
+		t.then(func() { s.syncPoint(t, event.Call{Op: event.OpEventSync, Handle: cudaEvent}, p.events[cudaEvent]) })
 	case 4, 5, 6, 7:
 		s.onStream(t, func(handle uint64, q *simStream) {
-			q.busyUntil(p.events[event])
-			s.call(t, Call{Op: OpEventWait, Stream: handle, Handle: event}, 0)
+			q.busyUntil(p.events[cudaEvent])
+			s.call(t, event.Call{Op: event.OpEventWait, Stream: handle, Handle: cudaEvent}, 0)
 		})
 	default:
 		s.onStream(t, func(handle uint64, q *simStream) {
 			q.busyUntil(0)
-			p.events[event] = q.done
-			s.call(t, Call{Op: OpEventRecord, Stream: handle, Handle: event}, 0)
+			p.events[cudaEvent] = q.done
+			s.call(t, event.Call{Op: event.OpEventRecord, Stream: handle, Handle: cudaEvent}, 0)
 		})
 	}
 }
 
 func (s *simulator) copy(t *simThread) {
 	handle := s.onStream(t, func(handle uint64, q *simStream) {
-		call := Call{Op: []Op{OpCopy, OpCopyAsync, OpMemset}[s.IntN(3)], Stream: handle, Bytes: 64 << (17 * s.IntN(2))}
-		record := Work{Kind: CopyDtoD, Bytes: call.Bytes}
-		switch host := PinnedMemory + Memory(s.IntN(2)); {
-		case call.Op == OpMemset:
-			record.Kind = MemsetWork
+		call := event.Call{Op: []event.Op{event.OpCopy, event.OpCopyAsync, event.OpMemset}[s.IntN(3)], Stream: handle, Bytes: 64 << (17 * s.IntN(2))}
+		record := event.Work{Kind: event.CopyDtoD, Bytes: call.Bytes}
+		switch host := event.PinnedMemory + event.Memory(s.IntN(2)); {
+		case call.Op == event.OpMemset:
+			record.Kind = event.MemsetWork
 		case s.oneIn(2):
-			call.To, record.Kind = host, CopyDtoH
+			call.To, record.Kind = host, event.CopyDtoH
 		case !s.oneIn(4):
-			call.From, record.Kind = host, CopyHtoD
+			call.From, record.Kind = host, event.CopyHtoD
 		}
 		record = s.execute(q, max(q.ready(), t.now), record)
-		staged := call.From == PageableMemory && call.Bytes == 64
-		if call.Op == OpCopy && call.From+call.To != DeviceMemory || max(call.From, call.To) == PageableMemory && !staged {
+		staged := call.From == event.PageableMemory && call.Bytes == 64
+		if call.Op == event.OpCopy && call.From+call.To != event.DeviceMemory || max(call.From, call.To) == event.PageableMemory && !staged {
 			until := record.End
 			if staged {
 				until = record.Start - 10*us
@@ -168,7 +168,7 @@ func (s *simulator) copy(t *simThread) {
 func (s *simulator) hostFunction(t *simThread) {
 	s.onStream(t, func(handle uint64, q *simStream) {
 		q.busyUntil(max(q.ready(), t.now) + s.about(10*us, 3*ms))
-		s.call(t, Call{Op: OpHostFunction + Op(s.IntN(2)), Stream: handle}, 0)
+		s.call(t, event.Call{Op: event.OpHostFunction + event.Op(s.IntN(2)), Stream: handle}, 0)
 	})
 }
 
@@ -180,7 +180,7 @@ func (s *simulator) useGraph(t *simThread) {
 	}
 	s.onStream(t, func(handle uint64, q *simStream) {
 		ready := max(q.ready(), t.now)
-		var records []Work
+		var records []event.Work
 		for i, kernel := range p.graphs[graph] {
 			if kernel == 0 {
 				continue
@@ -191,30 +191,30 @@ func (s *simulator) useGraph(t *simThread) {
 					after = max(after, earlier.End-s.about(3*us))
 				}
 			}
-			records = append(records, s.execute(q, after, Work{Kernel: kernel, Node: uint32(i + 1 + s.IntN(8)/7)}))
+			records = append(records, s.execute(q, after, event.Work{Kernel: kernel, Node: uint32(i + 1 + s.IntN(8)/7)}))
 		}
-		s.report(t, s.call(t, Call{Op: OpGraphLaunch, Stream: handle, Handle: graph}, 0), records...)
+		s.report(t, s.call(t, event.Call{Op: event.OpGraphLaunch, Stream: handle, Handle: graph}, 0), records...)
 	})
 }
 
 // capture uses streams and an event that no other thread does.
 func (s *simulator) capture(t *simThread, executable uint64) {
 	own := uint64(t.id) << 16
-	origin, fork, event, graph := own+1, own+2, own+3, own+4
+	origin, fork, cudaEvent, graph := own+1, own+2, own+3, own+4
 	if s.oneIn(2) {
-		origin = PerThreadStream
+		origin = event.PerThreadStream
 	}
-	calls := []Call{{Op: OpCaptureBegin, Stream: origin}, {Op: OpEventRecord, Stream: origin, Handle: event}, {Op: OpEventWait, Stream: fork, Handle: event}}
-	var nodes []KernelID
+	calls := []event.Call{{Op: event.OpCaptureBegin, Stream: origin}, {Op: event.OpEventRecord, Stream: origin, Handle: cudaEvent}, {Op: event.OpEventWait, Stream: fork, Handle: cudaEvent}}
+	var nodes []event.KernelID
 	for range 1 + s.IntN(6) {
-		call := Call{Op: OpKernel, Stream: []uint64{origin, fork}[s.IntN(2)], Kernel: KernelID(1 + s.IntN(4)), Stack: StackID(500 + s.IntN(9))}
+		call := event.Call{Op: event.OpKernel, Stream: []uint64{origin, fork}[s.IntN(2)], Kernel: event.KernelID(1 + s.IntN(4)), Stack: event.StackID(500 + s.IntN(9))}
 		if len(nodes) > 0 && s.oneIn(5) {
-			call.Op, call.Kernel = OpAlloc, 0
+			call.Op, call.Kernel = event.OpAlloc, 0
 		}
 		calls, nodes = append(calls, call), append(nodes, call.Kernel)
 	}
-	calls = append(calls, Call{Op: OpCaptureEnd, Stream: origin, Other: graph},
-		Call{Op: OpGraphCopy, Handle: graph, Other: executable}, Call{Op: OpGraphDestroy, Handle: graph})
+	calls = append(calls, event.Call{Op: event.OpCaptureEnd, Stream: origin, Other: graph},
+		event.Call{Op: event.OpGraphCopy, Handle: graph, Other: executable}, event.Call{Op: event.OpGraphDestroy, Handle: graph})
 	for _, call := range calls {
 		t.then(func() { s.call(t, call, 0) })
 	}
@@ -225,17 +225,17 @@ func (s *simulator) hiddenWait(t *simThread) {
 	s.onStream(t, func(handle uint64, q *simStream) {
 		switch s.IntN(6) {
 		case 0:
-			s.syncPoint(t, Call{Op: OpFree, Handle: 0xf0}, t.context.all*int64(min(1, s.IntN(6))))
+			s.syncPoint(t, event.Call{Op: event.OpFree, Handle: 0xf0}, t.context.all*int64(min(1, s.IntN(6))))
 		case 1:
-			op := []Op{OpOther, OpModule, OpRelease, OpAlloc}[s.IntN(4)]
-			s.call(t, Call{Op: op}, max(t.context.all, t.now+s.about(300*us)))
+			op := []event.Op{event.OpOther, event.OpModule, event.OpRelease, event.OpAlloc}[s.IntN(4)]
+			s.call(t, event.Call{Op: op}, max(t.context.all, t.now+s.about(300*us)))
 		case 2:
-			s.note(s.launchAfter(t, handle, q, t.context.all), NoteModuleLoad, 0)
+			s.note(s.launchAfter(t, handle, q, t.context.all), event.NoteModuleLoad, 0)
 		case 3:
-			kernel := s.execute(q, max(q.ready(), t.now), Work{Kernel: 1})
-			s.report(t, s.call(t, Call{Op: OpKernel, Stream: handle, Kernel: 1}, kernel.End), kernel)
+			kernel := s.execute(q, max(q.ready(), t.now), event.Work{Kernel: 1})
+			s.report(t, s.call(t, event.Call{Op: event.OpKernel, Stream: handle, Kernel: 1}, kernel.End), kernel)
 		case 4:
-			s.call(t, Call{Op: OpKernel, Stream: handle, Status: Failed}, 0)
+			s.call(t, event.Call{Op: event.OpKernel, Stream: handle, Status: event.Failed}, 0)
 		default:
 			s.launchIntoFullQueue(t, handle, q)
 		}
@@ -248,32 +248,32 @@ func (s *simulator) launchIntoFullQueue(t *simThread, handle uint64, q *simStrea
 		room = q.ends[i]
 	}
 	if call := s.launchAfter(t, handle, q, room); !t.process.oldCUPTI {
-		s.note(call, NoteQueueFull, 0)
+		s.note(call, event.NoteQueueFull, 0)
 	}
 }
 
 func (s *simulator) poll(t *simThread) {
-	event := uint64(0xe0 + s.IntN(2))
+	cudaEvent := uint64(0xe0 + s.IntN(2))
 	s.onStream(t, func(handle uint64, q *simStream) {
-		s.pollUntilDone(t, handle, q, event, 1+s.IntN(8), s.about(50*us, ms, 3*ms))
+		s.pollUntilDone(t, handle, q, cudaEvent, 1+s.IntN(8), s.about(50*us, ms, 3*ms))
 	})
 }
 
 // pollUntilDone asks about a stream, an event, or both in turn.
-func (s *simulator) pollUntilDone(t *simThread, stream uint64, q *simStream, event uint64, patience int, pause int64) {
+func (s *simulator) pollUntilDone(t *simThread, stream uint64, q *simStream, cudaEvent uint64, patience int, pause int64) {
 	which := s.IntN(3)
 	var ask func()
 	ask = func() {
-		call, done := Call{Op: OpStreamPoll, Stream: stream, Stack: 700}, q.ready()
+		call, done := event.Call{Op: event.OpStreamPoll, Stream: stream, Stack: 700}, q.ready()
 		if which == 0 || which == 1 && patience%2 == 0 {
-			call, done = Call{Op: OpEventPoll, Handle: event, Stack: 701}, t.process.events[event]
+			call, done = event.Call{Op: event.OpEventPoll, Handle: cudaEvent, Stack: 701}, t.process.events[cudaEvent]
 		}
 		if done > t.now {
-			call.Status = NotReady
+			call.Status = event.NotReady
 		}
 		s.call(t, call, t.process.lockedUntil)
 		t.now += pause
-		if patience--; patience > 0 && (call.Status == NotReady || which == 1) {
+		if patience--; patience > 0 && (call.Status == event.NotReady || which == 1) {
 			t.then(ask)
 		}
 		if s.oneIn(15) && patience < 8 {
@@ -289,7 +289,7 @@ func (s *simulator) destroy(t *simThread) {
 	case 0:
 		t.then(func() {
 			delete(p.events, 0xe0)
-			s.call(t, Call{Op: OpEventDestroy, Handle: 0xe0}, 0)
+			s.call(t, event.Call{Op: event.OpEventDestroy, Handle: 0xe0}, 0)
 		})
 	case 1:
 		t.then(func() {
@@ -303,13 +303,13 @@ func (s *simulator) destroy(t *simThread) {
 					delete(p.streams, handle)
 				}
 			}
-			s.call(t, Call{Op: OpContextDestroy, Handle: c.handle * uint64(s.IntN(2))}, c.all)
+			s.call(t, event.Call{Op: event.OpContextDestroy, Handle: c.handle * uint64(s.IntN(2))}, c.all)
 		})
 	default:
 		t.then(func() {
 			handle := uint64(0x50 + s.IntN(3))
 			delete(p.streams, handle)
-			s.call(t, Call{Op: OpStreamDestroy, Stream: handle}, 0)
+			s.call(t, event.Call{Op: event.OpStreamDestroy, Stream: handle}, 0)
 		})
 	}
 }
@@ -321,7 +321,7 @@ func (s *simulator) burst(t *simThread) {
 	s.onStream(t, func(handle uint64, q *simStream) {
 		if s.oneIn(2) {
 			q.busyUntil(max(q.ready(), t.now) + 1300*ms)
-			s.call(t, Call{Op: OpHostFunction, Stream: handle}, 0)
+			s.call(t, event.Call{Op: event.OpHostFunction, Stream: handle}, 0)
 			t.then(func() { s.pollUntilDone(t, handle, q, 0xe0, 900, 1700*us) })
 			return
 		}

@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	. "gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // TestMain makes the random schedules the same in every run. For others, and
@@ -140,8 +141,8 @@ func TestWaitsAddUpToTheTimeInSyncPoints(t *testing.T) {
 
 // trueGaps measures the gaps in what a device ran, up to a time.
 func (s *simulator) trueGaps(d DeviceTotals) (time, count int64) {
-	ran := slices.DeleteFunc(slices.Clone(s.ran), func(w Work) bool { return w.Device != d.Device })
-	slices.SortFunc(ran, func(a, b Work) int { return cmp.Compare(a.Start, b.Start) })
+	ran := slices.DeleteFunc(slices.Clone(s.ran), func(w event.Work) bool { return w.Device != d.Device })
+	slices.SortFunc(ran, func(a, b event.Work) int { return cmp.Compare(a.Start, b.Start) })
 	reached := d.FirstStart
 	for _, w := range ran {
 		if start := min(w.Start, d.LastEnd); start > reached {

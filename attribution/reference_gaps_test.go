@@ -6,21 +6,22 @@ import (
 	"slices"
 
 	. "gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // This file is the reference's rule 4.
 
-func (r *reference) isWaiting(sample Sample) bool {
+func (r *reference) isWaiting(sample event.Sample) bool {
 	return slices.ContainsFunc(r.spans, func(span refSpan) bool {
 		return span.by.Thread == sample.Thread && span.start <= sample.Time && sample.Time < span.end
 	})
 }
 
-func (r *reference) isHostWork(sample Sample) bool {
+func (r *reference) isHostWork(sample event.Sample) bool {
 	return r.isOpen(sample.Time) && !r.isWaiting(sample)
 }
 
-func (r *reference) keyOf(sample Sample) Key {
+func (r *reference) keyOf(sample event.Sample) Key {
 	return Key{Stack: sample.Stack, Group: r.thread(sample.Thread).Group, State: sample.State}
 }
 
@@ -33,30 +34,30 @@ func (r *reference) countSamples() {
 }
 
 // meanwhile returns the nearest sample of each of the likeliest threads.
-func (r *reference) meanwhile(blocked Sample) map[ThreadID]Sample {
+func (r *reference) meanwhile(blocked event.Sample) map[event.ThreadID]event.Sample {
 	home := r.thread(blocked.Thread).Process
-	isSibling := func(s Sample) bool { return r.thread(s.Thread).Process == home }
-	isWorking := func(s Sample) bool { return s.State == Running && !r.isWaiting(s) }
-	hadCalled := func(matches func(ThreadID) bool) bool {
-		return slices.ContainsFunc(r.run.Calls, func(call Call) bool { return call.Start <= blocked.Time && matches(call.Thread) })
+	isSibling := func(s event.Sample) bool { return r.thread(s.Thread).Process == home }
+	isWorking := func(s event.Sample) bool { return s.State == event.Running && !r.isWaiting(s) }
+	hadCalled := func(matches func(event.ThreadID) bool) bool {
+		return slices.ContainsFunc(r.run.Calls, func(call event.Call) bool { return call.Start <= blocked.Time && matches(call.Thread) })
 	}
-	isNear := func(s Sample) bool { return s.Time >= blocked.Time-5*ms && s.Time < blocked.Time+5*ms }
-	isHelping := func(s Sample) bool {
-		return isWorking(s) && (isSibling(s) || !hadCalled(func(t ThreadID) bool { return r.thread(t).Process == r.thread(s.Thread).Process }))
+	isNear := func(s event.Sample) bool { return s.Time >= blocked.Time-5*ms && s.Time < blocked.Time+5*ms }
+	isHelping := func(s event.Sample) bool {
+		return isWorking(s) && (isSibling(s) || !hadCalled(func(t event.ThreadID) bool { return r.thread(t).Process == r.thread(s.Thread).Process }))
 	}
-	tiers := []func(Sample) bool{
-		func(s Sample) bool { return isNear(s) && isSibling(s) && blocked.OnGIL && s.HoldsGIL },
-		func(s Sample) bool {
-			return isNear(s) && isWorking(s) && isSibling(s) && hadCalled(func(t ThreadID) bool { return t == s.Thread })
+	tiers := []func(event.Sample) bool{
+		func(s event.Sample) bool { return isNear(s) && isSibling(s) && blocked.OnGIL && s.HoldsGIL },
+		func(s event.Sample) bool {
+			return isNear(s) && isWorking(s) && isSibling(s) && hadCalled(func(t event.ThreadID) bool { return t == s.Thread })
 		},
-		func(s Sample) bool { return isNear(s) && isHelping(s) },
-		func(s Sample) bool {
+		func(s event.Sample) bool { return isNear(s) && isHelping(s) },
+		func(s event.Sample) bool {
 			return s.Time >= blocked.Time-50*ms && s.Time < blocked.Time && isHelping(s) && !r.hadStopped(s.Thread, blocked.Time)
 		},
-		func(s Sample) bool { return isNear(s) && isWorking(s) },
+		func(s event.Sample) bool { return isNear(s) && isWorking(s) },
 	}
-	distance := func(s Sample) int64 { return max(s.Time-blocked.Time, blocked.Time-s.Time) }
-	nearest := map[ThreadID]Sample{}
+	distance := func(s event.Sample) int64 { return max(s.Time-blocked.Time, blocked.Time-s.Time) }
+	nearest := map[event.ThreadID]event.Sample{}
 	for i := 0; blocked.OnPeer && len(nearest) == 0 && i < len(tiers); i++ {
 		for _, s := range r.run.Samples {
 			if s.Thread == blocked.Thread || !tiers[i](s) || !r.isOpen(s.Time) {
@@ -71,17 +72,17 @@ func (r *reference) meanwhile(blocked Sample) map[ThreadID]Sample {
 }
 
 // hadStopped says whether a thread had ended, was waiting, or was last seen blocked.
-func (r *reference) hadStopped(thread ThreadID, time int64) bool {
-	var last Sample
+func (r *reference) hadStopped(thread event.ThreadID, time int64) bool {
+	var last event.Sample
 	for _, s := range r.run.Samples {
 		if s.Thread == thread && s.Time < time && s.Time > last.Time && r.isHostWork(s) {
 			last = s
 		}
 	}
-	return last.State == Blocked || r.isWaiting(Sample{Thread: thread, Time: time}) ||
-		slices.ContainsFunc(r.run.Exits, func(exit ThreadExit) bool { return exit.Thread == thread && exit.Time <= time }) ||
-		slices.ContainsFunc(r.run.Coverage, func(change CoverageChange) bool {
-			return change.Process == r.thread(thread).Process && change.Coverage == Ended && change.Time <= time
+	return last.State == event.Blocked || r.isWaiting(event.Sample{Thread: thread, Time: time}) ||
+		slices.ContainsFunc(r.run.Exits, func(exit event.ThreadExit) bool { return exit.Thread == thread && exit.Time <= time }) ||
+		slices.ContainsFunc(r.run.Coverage, func(change event.CoverageChange) bool {
+			return change.Process == r.thread(thread).Process && change.Coverage == event.Ended && change.Time <= time
 		})
 }
 
@@ -94,7 +95,7 @@ type hostGap struct {
 }
 
 func (r *reference) blameGaps() {
-	byDevice := map[DeviceID][]*step{}
+	byDevice := map[event.DeviceID][]*step{}
 	for _, s := range r.steps {
 		if s.timed || s.call == nil || makesWork(s.call.Op) {
 			byDevice[s.key.Device] = append(byDevice[s.key.Device], s)
@@ -103,7 +104,7 @@ func (r *reference) blameGaps() {
 	for _, device := range slices.Sorted(maps.Keys(byDevice)) {
 		steps := byDevice[device]
 		slices.SortStableFunc(steps, func(a, b *step) int { return cmp.Or(cmp.Compare(a.start, b.start), inOrder(a, b)) })
-		totals, pools := DeviceTotals{Device: device}, map[ThreadID][]hostGap{}
+		totals, pools := DeviceTotals{Device: device}, map[event.ThreadID][]hostGap{}
 		for i, s := range steps {
 			launched := s.start
 			if s.call != nil {
@@ -144,28 +145,28 @@ func (r *reference) blameGaps() {
 	}
 }
 
-func (r *reference) blameGap(start int64, s *step, pools map[ThreadID][]hostGap) {
+func (r *reference) blameGap(start int64, s *step, pools map[event.ThreadID][]hostGap) {
 	length := float64(s.start - start)
-	charge := func(key Key, leaf LeafKind, time int64) {
-		key.Device, key.Leaf = s.key.Device, Leaf{Kind: leaf}
+	charge := func(key Key, leaf event.LeafKind, time int64) {
+		key.Device, key.Leaf = s.key.Device, event.Leaf{Kind: leaf}
 		r.add(key, gpuIdleOf, time)
 		r.addShare(key, gapsOf, float64(time)/length, 0)
 	}
 	if s.call == nil {
-		charge(s.key, Unknown, s.start-start)
+		charge(s.key, event.Unknown, s.start-start)
 		return
 	}
 	end := max(start, s.handedOver())
-	if pred := s.pred; pred.step != nil && (pred.key.Leaf.Kind == HostFunction || pred.key.Leaf.Kind == StreamOperation) {
+	if pred := s.pred; pred.step != nil && (pred.key.Leaf.Kind == event.HostFunction || pred.key.Leaf.Kind == event.StreamOperation) {
 		charge(pred.key, pred.key.Leaf.Kind, s.start-end)
 	} else {
-		charge(s.key, LaunchLatency, s.start-end)
+		charge(s.key, event.LaunchLatency, s.start-end)
 	}
 
 	gap := hostGap{time: end - start, launch: s.key, weights: map[Key]int64{}}
 	for _, span := range r.spans {
 		if waited := min(span.end, end) - max(span.start, start); span.by.Thread == s.call.Thread && waited > 0 {
-			charge(span.site, Driver, waited)
+			charge(span.site, event.Driver, waited)
 			gap.time -= waited
 		}
 	}
@@ -204,7 +205,7 @@ func (r *reference) shareGaps(gaps ...hostGap) {
 		r.addShare(key, gapsOf, count*weight/sum, 0)
 	}
 	for _, gap := range gaps {
-		if key := (Key{Stack: gap.launch.Stack, Group: gap.launch.Group, Device: gap.launch.Device, Leaf: Leaf{Kind: Unsampled}}); sum == 0 {
+		if key := (Key{Stack: gap.launch.Stack, Group: gap.launch.Group, Device: gap.launch.Device, Leaf: event.Leaf{Kind: event.Unsampled}}); sum == 0 {
 			r.add(key, gpuIdleOf, gap.time)
 			r.addShare(key, gapsOf, gap.count, 0)
 		}

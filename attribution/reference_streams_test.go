@@ -5,11 +5,12 @@ import (
 	"slices"
 
 	. "gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // This file is the reference's model of what depends on what.
 
-func (r *reference) process(id ProcessID) *refProcess {
+func (r *reference) process(id event.ProcessID) *refProcess {
 	if r.processes[id] == nil {
 		r.processes[id] = &refProcess{
 			contexts: map[uint64]*refContext{}, streams: map[uint64]*refStream{}, events: map[uint64]refEvent{}, graphs: map[uint64]*refCapture{},
@@ -20,7 +21,7 @@ func (r *reference) process(id ProcessID) *refProcess {
 
 func (p *refProcess) context(handle uint64) *refContext {
 	if p.contexts[handle] == nil {
-		c := &refContext{perThread: map[ThreadID]*refStream{}}
+		c := &refContext{perThread: map[event.ThreadID]*refStream{}}
 		c.legacy, p.contexts[handle] = c.newStream(1, false), c
 	}
 	return p.contexts[handle]
@@ -41,11 +42,11 @@ func (p *refProcess) createStream(handle uint64, c *refContext, blocking bool) {
 	p.streams[handle] = c.newStream(label, blocking)
 }
 
-func (p *refProcess) stream(call *Call) *refStream {
+func (p *refProcess) stream(call *event.Call) *refStream {
 	switch c := p.context(call.Context); call.Stream {
-	case 0, LegacyStream:
+	case 0, event.LegacyStream:
 		return c.legacy
-	case PerThreadStream:
+	case event.PerThreadStream:
 		if c.perThread[call.Thread] == nil {
 			c.perThread[call.Thread] = c.newStream(2, true)
 		}
@@ -85,12 +86,12 @@ func (s *refStream) ahead() set {
 	return s.synced()
 }
 
-func isOneOf(op Op, ops ...Op) bool { return slices.Contains(ops, op) }
-func makesWork(op Op) bool {
-	return isOneOf(op, OpKernel, OpGraphLaunch, OpCopy, OpCopyAsync, OpMemset)
+func isOneOf(op event.Op, ops ...event.Op) bool { return slices.Contains(ops, op) }
+func makesWork(op event.Op) bool {
+	return isOneOf(op, event.OpKernel, event.OpGraphLaunch, event.OpCopy, event.OpCopyAsync, event.OpMemset)
 }
-func submits(op Op) bool {
-	return makesWork(op) || isOneOf(op, OpHostFunction, OpStreamOperation, OpEventRecord, OpEventWait)
+func submits(op event.Op) bool {
+	return makesWork(op) || isOneOf(op, event.OpHostFunction, event.OpStreamOperation, event.OpEventRecord, event.OpEventWait)
 }
 
 func (r *reference) apply(w *refWait) {
@@ -99,17 +100,17 @@ func (r *reference) apply(w *refWait) {
 	w.context.device = w.Device
 	r.resume(p, w)
 	switch {
-	case submits(w.Op) || isOneOf(w.Op, OpStreamSync, OpStreamPoll, OpCaptureBegin, OpCaptureEnd):
+	case submits(w.Op) || isOneOf(w.Op, event.OpStreamSync, event.OpStreamPoll, event.OpCaptureBegin, event.OpCaptureEnd):
 		w.stream = p.stream(w.Call)
 		w.context, w.position = w.stream.context, w.stream.calls
-	case isOneOf(w.Op, OpContextSync, OpContextDestroy) && w.Handle != 0:
+	case isOneOf(w.Op, event.OpContextSync, event.OpContextDestroy) && w.Handle != 0:
 		w.context = p.context(w.Handle)
 	}
 	w.site = Key{Stack: w.Stack, Group: r.thread(w.Thread).Group, Device: w.context.device}
 	p.hadNote = p.hadNote || w.queueFull
 	w.hadNote = p.hadNote
 	r.lookAhead(p, w)
-	if w.Status == Succeeded || len(w.records) > 0 || w.Op == OpCaptureEnd {
+	if w.Status == event.Succeeded || len(w.records) > 0 || w.Op == event.OpCaptureEnd {
 		r.takeEffect(p, w)
 	}
 	r.noteReturn(p, w)
@@ -123,7 +124,7 @@ func (r *reference) resume(p *refProcess, w *refWait) {
 	if c := w.context; c.resumes < p.resumes {
 		unseen := &step{
 			start: w.Start, end: w.Start, overBy: never, process: w.process, stream: &c.unseen,
-			key: Key{Device: c.device, Leaf: Leaf{Kind: Unknown}},
+			key: Key{Device: c.device, Leaf: event.Leaf{Kind: event.Unknown}},
 		}
 		c.resumes, c.barrier, c.unseen.holds = p.resumes, union(c.barrier, set{unseen: true}), union(c.unseen.holds, set{unseen: true})
 		r.steps = append(r.steps, unseen)
@@ -131,58 +132,58 @@ func (r *reference) resume(p *refProcess, w *refWait) {
 }
 
 func (r *reference) takeEffect(p *refProcess, w *refWait) {
-	s, event := w.stream, p.events[w.Handle]
-	if isOneOf(w.Op, OpAlloc, OpRelease) && w.Stream > LegacyStream {
+	s, cudaEvent := w.stream, p.events[w.Handle]
+	if isOneOf(w.Op, event.OpAlloc, event.OpRelease) && w.Stream > event.LegacyStream {
 		s = p.stream(w.Call)
 	}
 	capturing := s != nil && s.capture != nil && !s.capture.ended
 	switch w.Op {
-	case OpKernel, OpGraphLaunch, OpCopy, OpCopyAsync, OpMemset, OpHostFunction, OpStreamOperation, OpAlloc, OpRelease:
+	case event.OpKernel, event.OpGraphLaunch, event.OpCopy, event.OpCopyAsync, event.OpMemset, event.OpHostFunction, event.OpStreamOperation, event.OpAlloc, event.OpRelease:
 		if capturing && len(w.records) == 0 {
 			s.capture.calls = append(s.capture.calls, w.Call)
 		} else if submits(w.Op) {
 			r.submit(p, w)
 		}
-	case OpEventRecord:
+	case event.OpEventRecord:
 		if capturing {
 			p.events[w.Handle] = refEvent{context: s.context, capture: s.capture}
 		} else {
 			s.holds = s.ahead()
 			p.events[w.Handle] = refEvent{context: s.context, holds: s.holds}
 		}
-	case OpEventWait:
+	case event.OpEventWait:
 		switch {
-		case event.context == nil || capturing:
-		case event.capture != nil && !event.capture.ended:
-			s.capture = event.capture
+		case cudaEvent.context == nil || capturing:
+		case cudaEvent.capture != nil && !cudaEvent.capture.ended:
+			s.capture = cudaEvent.capture
 		default:
-			s.holds = union(s.ahead(), event.holds)
+			s.holds = union(s.ahead(), cudaEvent.holds)
 		}
-	case OpContextEventRecord:
+	case event.OpContextEventRecord:
 		p.events[w.Handle] = refEvent{context: p.context(w.Other), holds: p.context(w.Other).everything()}
-	case OpContextEventWait:
-		if event.context != nil {
-			p.context(w.Other).barrier = union(p.context(w.Other).barrier, event.holds)
+	case event.OpContextEventWait:
+		if cudaEvent.context != nil {
+			p.context(w.Other).barrier = union(p.context(w.Other).barrier, cudaEvent.holds)
 		}
-	case OpEventDestroy:
+	case event.OpEventDestroy:
 		delete(p.events, w.Handle)
-	case OpStreamCreate:
-		p.createStream(w.Other, w.context, w.Flags&NonBlockingStream == 0)
-	case OpStreamDestroy:
+	case event.OpStreamCreate:
+		p.createStream(w.Other, w.context, w.Flags&event.NonBlockingStream == 0)
+	case event.OpStreamDestroy:
 		delete(p.streams, w.Stream)
-	case OpCaptureBegin:
+	case event.OpCaptureBegin:
 		if !capturing {
 			s.capture = &refCapture{}
 		}
-	case OpCaptureEnd:
+	case event.OpCaptureEnd:
 		if capturing {
 			s.capture.ended, p.graphs[w.Other] = true, s.capture
 		}
-	case OpGraphCopy:
+	case event.OpGraphCopy:
 		p.graphs[w.Other] = p.graphs[w.Handle]
-	case OpGraphDestroy:
+	case event.OpGraphDestroy:
 		delete(p.graphs, w.Handle)
-	case OpContextDestroy:
+	case event.OpContextDestroy:
 		p.destroyContext(w)
 	}
 }
@@ -200,14 +201,14 @@ func (p *refProcess) destroyContext(w *refWait) {
 	maps.DeleteFunc(p.events, func(_ uint64, e refEvent) bool { return e.context == c })
 }
 
-func (r *reference) book(record Work, launch Key, inside bool) *step {
-	launch.Device, launch.Leaf = record.Device, Leaf{Kind: GPUWork, Work: record.Kind, Kernel: record.Kernel}
+func (r *reference) book(record event.Work, launch Key, inside bool) *step {
+	launch.Device, launch.Leaf = record.Device, event.Leaf{Kind: event.GPUWork, Work: record.Kind, Kernel: record.Kernel}
 	if inside {
 		r.add(launch, launchesOf, 1)
 		r.add(launch, gpuTimeOf, record.End-record.Start)
-		if record.Kind == KernelWork {
+		if record.Kind == event.KernelWork {
 			r.summary.Kernels++
-		} else if record.Kind != MemsetWork {
+		} else if record.Kind != event.MemsetWork {
 			r.add(launch, copiedOf, int64(record.Bytes))
 		}
 	}
@@ -225,7 +226,7 @@ func (r *reference) submit(p *refProcess, w *refWait) {
 	var timed []*step
 	for _, record := range w.records {
 		key := launch
-		if graph := p.graphs[w.Handle]; w.Op == OpGraphLaunch && graph != nil && record.Node > 0 && int(record.Node) <= len(graph.calls) {
+		if graph := p.graphs[w.Handle]; w.Op == event.OpGraphLaunch && graph != nil && record.Node > 0 && int(record.Node) <= len(graph.calls) {
 			if captured := graph.calls[record.Node-1]; captured.Kernel == record.Kernel {
 				key.Captured = captured.Stack
 			}
@@ -244,15 +245,15 @@ func (r *reference) submit(p *refProcess, w *refWait) {
 
 	coverage, _ := r.coverage(w.process, w.End)
 	launch.Device, launch.Leaf = s.context.device, leafWithoutTimes(w, coverage)
-	if launch.Leaf.Kind == NoLeaf {
+	if launch.Leaf.Kind == event.NoLeaf {
 		return
 	}
 	if inside && makesWork(w.Op) && len(w.records) == 0 {
-		if r.add(launch, launchesOf, 1); launch.Leaf.Kind == Unknown {
+		if r.add(launch, launchesOf, 1); launch.Leaf.Kind == event.Unknown {
 			r.lost = append(r.lost, w)
 		}
 	}
-	if inside && launch.Leaf.Kind == Unknown {
+	if inside && launch.Leaf.Kind == event.Unknown {
 		r.summary.UntimedLaunches++
 	}
 	untimed := &step{start: w.Start, end: w.Start, overBy: never, process: w.process, key: launch}
@@ -301,23 +302,23 @@ func findDependence(pieces []*step) {
 	}
 }
 
-func leafWithoutTimes(w *refWait, coverage Coverage) Leaf {
+func leafWithoutTimes(w *refWait, coverage event.Coverage) event.Leaf {
 	switch {
-	case w.Op == OpHostFunction:
-		return Leaf{Kind: HostFunction}
-	case w.Op == OpStreamOperation:
-		return Leaf{Kind: StreamOperation}
-	case len(w.records) > 0 || coverage == PartialTiming || coverage == FullTiming && w.Op == OpKernel:
-		return Leaf{Kind: Unknown}
-	case coverage == FullTiming:
-		return Leaf{}
-	case w.Op == OpGraphLaunch:
-		return Leaf{Kind: GraphWork}
-	case w.Op == OpKernel:
-		return Leaf{Kind: After, Kernel: w.Kernel}
-	case w.Op == OpMemset:
-		return Leaf{Kind: After, Work: MemsetWork}
+	case w.Op == event.OpHostFunction:
+		return event.Leaf{Kind: event.HostFunction}
+	case w.Op == event.OpStreamOperation:
+		return event.Leaf{Kind: event.StreamOperation}
+	case len(w.records) > 0 || coverage == event.PartialTiming || coverage == event.FullTiming && w.Op == event.OpKernel:
+		return event.Leaf{Kind: event.Unknown}
+	case coverage == event.FullTiming:
+		return event.Leaf{}
+	case w.Op == event.OpGraphLaunch:
+		return event.Leaf{Kind: event.GraphWork}
+	case w.Op == event.OpKernel:
+		return event.Leaf{Kind: event.After, Kernel: w.Kernel}
+	case w.Op == event.OpMemset:
+		return event.Leaf{Kind: event.After, Work: event.MemsetWork}
 	}
-	directions := map[[2]bool]WorkKind{{false, false}: CopyDtoD, {true, false}: CopyHtoD, {false, true}: CopyDtoH, {true, true}: CopyHtoH}
-	return Leaf{Kind: After, Work: directions[[2]bool{w.From != DeviceMemory, w.To != DeviceMemory}]}
+	directions := map[[2]bool]event.WorkKind{{false, false}: event.CopyDtoD, {true, false}: event.CopyHtoD, {false, true}: event.CopyDtoH, {true, true}: event.CopyHtoH}
+	return event.Leaf{Kind: event.After, Work: directions[[2]bool{w.From != event.DeviceMemory, w.To != event.DeviceMemory}]}
 }

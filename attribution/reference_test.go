@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	. "gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // The reference follows docs/blame.md in the most obvious way. It has the whole
@@ -18,10 +19,10 @@ const never = 1 << 62
 type step struct {
 	start, end int64
 	timed      bool
-	record     Work
-	process    ProcessID
-	key        Key   // of its launch
-	call       *Call // nil if that was not seen
+	record     event.Work
+	process    event.ProcessID
+	key        Key         // of its launch
+	call       *event.Call // nil if that was not seen
 	stream     *refStream
 	position   int // of its call among its stream's
 
@@ -56,9 +57,9 @@ type refProcess struct {
 }
 
 type refContext struct {
-	device    DeviceID
+	device    event.DeviceID
 	legacy    *refStream
-	perThread map[ThreadID]*refStream
+	perThread map[event.ThreadID]*refStream
 	streams   []*refStream // destroyed ones too
 	barrier   set
 	unseen    refStream
@@ -82,7 +83,7 @@ type refEvent struct {
 }
 
 type refCapture struct {
-	calls []*Call
+	calls []*event.Call
 	ended bool
 }
 
@@ -112,12 +113,12 @@ type cell struct {
 }
 
 type reference struct {
-	run       *Batch
+	run       *event.Batch
 	policy    Policy
-	processes map[ProcessID]*refProcess
+	processes map[event.ProcessID]*refProcess
 	steps     []*step
 	waits     []*refWait
-	previous  map[ThreadID]*refWait // each thread's last call, but for those only slow
+	previous  map[event.ThreadID]*refWait // each thread's last call, but for those only slow
 	spans     []refSpan
 	lost      []*refWait // launches that were counted with no record
 
@@ -133,36 +134,38 @@ func (r *reference) addShare(key Key, m measure, value, roundings float64) {
 	r.cells[cell{key, m}] = estimate{sum.value + value, sum.roundings + roundings}
 }
 
-func (r *reference) thread(id ThreadID) Thread { return r.run.Threads[id-1] }
+func (r *reference) thread(id event.ThreadID) event.Thread { return r.run.Threads[id-1] }
 
-func blameSlowly(run *Batch, policy Policy) *reference {
-	r := &reference{run: run, policy: policy, processes: map[ProcessID]*refProcess{}, previous: map[ThreadID]*refWait{}, cells: map[cell]estimate{}}
-	r.summary.Timed = len(run.Work) > 0 || slices.ContainsFunc(run.Coverage, func(change CoverageChange) bool {
-		return change.Coverage == FullTiming || change.Coverage == PartialTiming
+func blameSlowly(run *event.Batch, policy Policy) *reference {
+	r := &reference{run: run, policy: policy, processes: map[event.ProcessID]*refProcess{}, previous: map[event.ThreadID]*refWait{}, cells: map[cell]estimate{}}
+	r.summary.Timed = len(run.Work) > 0 || slices.ContainsFunc(run.Coverage, func(change event.CoverageChange) bool {
+		return change.Coverage == event.FullTiming || change.Coverage == event.PartialTiming
 	})
-	notes := map[*Call][]Note{}
+	notes := map[*event.Call][]event.Note{}
 	callAt := callFinder(run)
 	for _, note := range run.Notes {
 		call := callAt(note)
 		notes[call] = append(notes[call], note)
 	}
-	unclaimed := map[launchID][]Work{}
+	unclaimed := map[launchID][]event.Work{}
 	for _, record := range run.Work {
 		id := launchID{record.Process, record.Correlation}
 		unclaimed[id] = append(unclaimed[id], record)
 	}
 
-	var calls []*Call
+	var calls []*event.Call
 	for i := range run.Calls {
 		calls = append(calls, &run.Calls[i])
 	}
-	slices.SortStableFunc(calls, func(a, b *Call) int { return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.Thread, b.Thread)) })
+	slices.SortStableFunc(calls, func(a, b *event.Call) int {
+		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.Thread, b.Thread))
+	})
 	for _, call := range calls {
 		w := &refWait{Call: call, process: r.thread(call.Thread).Process}
 		for _, note := range notes[call] {
-			w.queueFull = w.queueFull || note.Kind == NoteQueueFull
-			w.moduleLoad = w.moduleLoad || note.Kind == NoteModuleLoad
-			if id := (launchID{w.process, note.Correlation}); note.Kind == NoteCorrelation {
+			w.queueFull = w.queueFull || note.Kind == event.NoteQueueFull
+			w.moduleLoad = w.moduleLoad || note.Kind == event.NoteModuleLoad
+			if id := (launchID{w.process, note.Correlation}); note.Kind == event.NoteCorrelation {
 				w.records = append(w.records, unclaimed[id]...)
 				delete(unclaimed, id)
 			}
@@ -171,7 +174,7 @@ func blameSlowly(run *Batch, policy Policy) *reference {
 	}
 	r.bookOrphans(slices.Concat(slices.Collect(maps.Values(unclaimed))...))
 	for _, change := range run.Coverage {
-		if p := r.processes[change.Process]; p != nil && change.Coverage == Ended {
+		if p := r.processes[change.Process]; p != nil && change.Coverage == event.Ended {
 			for _, c := range p.contexts {
 				markOver(c.everything(), change.Time, nil)
 			}
@@ -184,8 +187,8 @@ func blameSlowly(run *Batch, policy Policy) *reference {
 }
 
 // bookOrphans counts each as a launch, unless an earlier launch with no record can stand for it.
-func (r *reference) bookOrphans(records []Work) {
-	slices.SortFunc(records, func(a, b Work) int {
+func (r *reference) bookOrphans(records []event.Work) {
+	slices.SortFunc(records, func(a, b event.Work) int {
 		return cmp.Or(cmp.Compare(a.Start, b.Start), inOrder(&step{end: a.End, record: a}, &step{end: b.End, record: b}))
 	})
 	for _, record := range records {
@@ -202,11 +205,11 @@ func (r *reference) bookOrphans(records []Work) {
 	}
 }
 
-func (r *reference) coverage(process ProcessID, time int64) (coverage Coverage, resumes int) {
+func (r *reference) coverage(process event.ProcessID, time int64) (coverage event.Coverage, resumes int) {
 	for _, change := range r.run.Coverage {
 		switch {
-		case change.Process != process || change.Time > time || change.Coverage == Ended:
-		case change.Coverage == Resumed:
+		case change.Process != process || change.Time > time || change.Coverage == event.Ended:
+		case change.Coverage == event.Resumed:
 			resumes++
 		default:
 			coverage = change.Coverage
@@ -281,7 +284,7 @@ func (s set) lastUntimed(now, until int64) (last ending) {
 }
 
 // markOver notes that a call, if any, showed all of a set to be over by a time.
-func markOver(s set, time int64, by *Call) {
+func markOver(s set, time int64, by *event.Call) {
 	for member := range s {
 		if member.timed || member.overBy <= time {
 			continue

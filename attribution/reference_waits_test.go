@@ -6,15 +6,16 @@ import (
 	"slices"
 
 	. "gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // This file is the reference's rules 1 to 3.
 
 // refWait is a call, and all that is known of it as a possible wait.
 type refWait struct {
-	*Call
-	process               ProcessID
-	records               []Work
+	*event.Call
+	process               event.ProcessID
+	records               []event.Work
 	queueFull, moduleLoad bool
 	hadNote               bool // its process had had a queue-full note
 	context               *refContext
@@ -23,7 +24,7 @@ type refWait struct {
 	site                  Key
 	own                   ending
 
-	syncReason Reason
+	syncReason event.Reason
 	// The last of what it waits for, and of what was pending around it.
 	timed, untimed, inStream, inContext, untimedInStream, untimedInContext ending
 }
@@ -36,38 +37,38 @@ type refSpan struct {
 	target     ending
 }
 
-func isPoll(op Op) bool { return op == OpStreamPoll || op == OpEventPoll }
+func isPoll(op event.Op) bool { return op == event.OpStreamPoll || op == event.OpEventPoll }
 
 func (w *refWait) copiesWithHost() bool {
-	return isOneOf(w.Op, OpCopy, OpCopyAsync) && (w.From != DeviceMemory || w.To != DeviceMemory)
+	return isOneOf(w.Op, event.OpCopy, event.OpCopyAsync) && (w.From != event.DeviceMemory || w.To != event.DeviceMemory)
 }
 
-func (r *reference) syncReasonOf(w *refWait) Reason {
+func (r *reference) syncReasonOf(w *refWait) event.Reason {
 	previous := r.previous[w.Thread]
 	capturing := w.stream != nil && w.stream.capture != nil && !w.stream.capture.ended
 	switch {
-	case w.Op == OpStreamSync && previous != nil && previous.copiesWithHost() && previous.stream == w.stream && w.Start-previous.End <= 50*us:
-		return BlockingCopy
-	case isOneOf(w.Op, OpStreamSync, OpEventSync, OpContextSync):
-		return Explicit
-	case w.Op == OpCopy && (w.copiesWithHost() || w.Status != Succeeded):
-		return BlockingCopy
-	case w.Op == OpCopyAsync && !capturing && (w.To == PageableMemory || w.From == PageableMemory && w.Bytes > 2<<20):
-		return PageableCopy
-	case w.Op == OpFree && w.Handle != 0:
-		return Free
+	case w.Op == event.OpStreamSync && previous != nil && previous.copiesWithHost() && previous.stream == w.stream && w.Start-previous.End <= 50*us:
+		return event.BlockingCopy
+	case isOneOf(w.Op, event.OpStreamSync, event.OpEventSync, event.OpContextSync):
+		return event.Explicit
+	case w.Op == event.OpCopy && (w.copiesWithHost() || w.Status != event.Succeeded):
+		return event.BlockingCopy
+	case w.Op == event.OpCopyAsync && !capturing && (w.To == event.PageableMemory || w.From == event.PageableMemory && w.Bytes > 2<<20):
+		return event.PageableCopy
+	case w.Op == event.OpFree && w.Handle != 0:
+		return event.Free
 	}
-	return NoReason
+	return event.NoReason
 }
 
 func (p *refProcess) awaitedBy(w *refWait) set {
-	switch event, known := p.events[w.Handle]; {
+	switch cudaEvent, known := p.events[w.Handle]; {
 	case w.stream != nil:
 		return w.stream.synced()
-	case !isOneOf(w.Op, OpEventSync, OpEventPoll):
+	case !isOneOf(w.Op, event.OpEventSync, event.OpEventPoll):
 		return w.context.everything()
 	case known:
-		return event.holds
+		return cudaEvent.holds
 	}
 	return w.context.barrier
 }
@@ -75,13 +76,13 @@ func (p *refProcess) awaitedBy(w *refWait) set {
 // lookAhead notes what is pending as a call starts.
 func (r *reference) lookAhead(p *refProcess, w *refWait) {
 	w.syncReason = r.syncReasonOf(w)
-	if w.Op != OpOther {
+	if w.Op != event.OpOther {
 		r.previous[w.Thread] = w
 	}
 	r.waits = append(r.waits, w)
-	if w.syncReason != NoReason || isPoll(w.Op) {
+	if w.syncReason != event.NoReason || isPoll(w.Op) {
 		awaited := p.awaitedBy(w)
-		if s := w.stream; s != nil && s.blocking && (w.Status != Succeeded || s.context.legacy.holds.lastTimed().at <= w.End+50*us) {
+		if s := w.stream; s != nil && s.blocking && (w.Status != event.Succeeded || s.context.legacy.holds.lastTimed().at <= w.End+50*us) {
 			awaited = s.ahead()
 		}
 		w.timed, w.untimed = awaited.lastTimed(), awaited.lastUntimed(w.Start, w.End)
@@ -97,8 +98,8 @@ func (r *reference) lookAhead(p *refProcess, w *refWait) {
 
 // noteReturn marks the work that a call's return shows to be over.
 func (r *reference) noteReturn(p *refProcess, w *refWait) {
-	download := w.syncReason != NoReason && w.own.step != nil && w.From == DeviceMemory && w.To != DeviceMemory
-	if w.Status == Succeeded && (download || isPoll(w.Op) || isOneOf(w.Op, OpStreamSync, OpEventSync, OpContextSync)) {
+	download := w.syncReason != event.NoReason && w.own.step != nil && w.From == event.DeviceMemory && w.To != event.DeviceMemory
+	if w.Status == event.Succeeded && (download || isPoll(w.Op) || isOneOf(w.Op, event.OpStreamSync, event.OpEventSync, event.OpContextSync)) {
 		markOver(p.awaitedBy(w), w.End, w.Call)
 	}
 }
@@ -117,13 +118,13 @@ func (w *refWait) lastAwaited(start int64) ending {
 
 func (s *step) handedOver() int64 { return min(s.call.End, s.start) }
 
-func (r *reference) lastEnded(device DeviceID, from, to int64, matches func(*step) bool) ending {
+func (r *reference) lastEnded(device event.DeviceID, from, to int64, matches func(*step) bool) ending {
 	return lastOf(r.steps, func(s *step) bool { return s.key.Device == device && s.end > from && s.end <= to && matches(s) })
 }
 
 // corrected allows for races and unseen launches.
 func (r *reference) corrected(w *refWait, start int64, target ending) ending {
-	if w.Status != Succeeded {
+	if w.Status != event.Succeeded {
 		return target
 	}
 	outlasts := func() bool { return target.step != nil && target.timed && target.at > w.End+50*us }
@@ -131,11 +132,11 @@ func (r *reference) corrected(w *refWait, start int64, target ending) ending {
 	for outlasts() && target.handedOver() > start {
 		target, raced = target.pred, true
 	}
-	wholeContext := isOneOf(w.Op, OpContextSync, OpFree)
-	if w.Op == OpFree && outlasts() {
+	wholeContext := isOneOf(w.Op, event.OpContextSync, event.OpFree)
+	if w.Op == event.OpFree && outlasts() {
 		return ending{}
 	}
-	if target.at >= w.End-50*us || w.Op == OpFree && !raced {
+	if target.at >= w.End-50*us || w.Op == event.OpFree && !raced {
 		return target
 	}
 	from := w.End - 50*us
@@ -154,7 +155,7 @@ func (r *reference) holderOf(w *refWait, held map[*refWait]bool) *refWait {
 	length := w.End - w.Start
 	for _, other := range r.waits[:slices.Index(r.waits, w)] {
 		if other.process == w.process && other.Thread != w.Thread && other.isSlow() && !held[other] &&
-			!isOneOf(other.Op, OpStreamSync, OpEventSync, OpContextSync) &&
+			!isOneOf(other.Op, event.OpStreamSync, event.OpEventSync, event.OpContextSync) &&
 			other.End >= w.Start+length/2 && other.End <= w.End+max(50*us, length/4) {
 			return other
 		}
@@ -163,43 +164,43 @@ func (r *reference) holderOf(w *refWait, held map[*refWait]bool) *refWait {
 }
 
 // hiddenWait returns why and on what a slow call was seen to block, if it was.
-func (r *reference) hiddenWait(w *refWait) (Reason, ending) {
+func (r *reference) hiddenWait(w *refWait) (event.Reason, ending) {
 	ofStream := func(s *step) bool { return s.call != nil && s.stream == w.stream }
 	if w.queueFull {
-		return QueueFull, cmp.Or(r.lastEnded(w.site.Device, w.Start, w.End, ofStream), w.untimedInStream,
+		return event.QueueFull, cmp.Or(r.lastEnded(w.site.Device, w.Start, w.End, ofStream), w.untimedInStream,
 			r.lastEnded(w.site.Device, w.Start, w.End, func(s *step) bool { return s.process == w.process }))
 	}
-	reason, length := OtherReason, w.End-w.Start
+	reason, length := event.OtherReason, w.End-w.Start
 	switch {
-	case isOneOf(w.Op, OpAlloc, OpStreamCreate, OpStreamDestroy):
-		return NoReason, ending{}
-	case w.moduleLoad || w.Op == OpModule:
-		reason = ModuleLoad
-	case w.Op == OpCopyAsync && w.From == PageableMemory:
-		reason = PageableCopy
-	case w.Op == OpRelease:
-		reason = Free
+	case isOneOf(w.Op, event.OpAlloc, event.OpStreamCreate, event.OpStreamDestroy):
+		return event.NoReason, ending{}
+	case w.moduleLoad || w.Op == event.OpModule:
+		reason = event.ModuleLoad
+	case w.Op == event.OpCopyAsync && w.From == event.PageableMemory:
+		reason = event.PageableCopy
+	case w.Op == event.OpRelease:
+		reason = event.Free
 	}
-	if w.Status == Unfinished && w.untimedInContext.step != nil {
+	if w.Status == event.Unfinished && w.untimedInContext.step != nil {
 		return reason, w.untimedInContext
 	}
-	from, plain := w.Start+length/2, submits(w.Op) && reason == OtherReason
+	from, plain := w.Start+length/2, submits(w.Op) && reason == event.OtherReason
 	if plain {
 		from = max(w.Start+100*us, w.End-max(25*us, length/10))
 	}
 	endedIn := func(s *step) bool { return s != nil && s.timed && s.end >= from && s.end <= w.End+10*us }
 	earlier := lastOf(slices.DeleteFunc([]*step{w.inStream.step, w.inContext.step}, func(s *step) bool { return s == nil }), endedIn)
 	if own := w.own; endedIn(own.step) &&
-		(earlier.step != nil && earlier == w.inStream || own.key.Leaf.Work == KernelWork && own.end-own.start >= length/2) {
+		(earlier.step != nil && earlier == w.inStream || own.key.Leaf.Work == event.KernelWork && own.end-own.start >= length/2) {
 		return reason, own
 	}
 	if earlier.step != nil {
 		return reason, earlier
 	}
 	if room := r.lastEnded(w.site.Device, from, w.End, ofStream); plain && !w.hadNote && room.step != nil && w.position-room.position >= 500 {
-		return QueueFull, room
+		return event.QueueFull, room
 	}
-	return NoReason, ending{}
+	return event.NoReason, ending{}
 }
 
 // pollFrom returns the pieces of the poll whose first answer is the i'th call, and
@@ -207,7 +208,7 @@ func (r *reference) hiddenWait(w *refWait) (Reason, ending) {
 func (r *reference) pollFrom(i int, used map[*refWait]bool) (pieces []refSpan) {
 	first := r.waits[i]
 	piece, answers := refSpan{start: first.Start, end: first.Start, site: first.site}, 0
-	piece.site.Reason = Poll
+	piece.site.Reason = event.Poll
 	finish := func() {
 		piece.target = r.corrected(piece.by, piece.start, piece.target)
 		pieces = append(pieces, piece)
@@ -216,7 +217,7 @@ func (r *reference) pollFrom(i int, used map[*refWait]bool) (pieces []refSpan) {
 		if w.Thread != first.Thread {
 			continue
 		}
-		if w.syncReason != NoReason || submits(w.Op) || w.Start-piece.end > 2*ms {
+		if w.syncReason != event.NoReason || submits(w.Op) || w.Start-piece.end > 2*ms {
 			break
 		}
 		if w.Op != first.Op || w.Stack != first.Stack || w.Handle != first.Handle || w.Stream != first.Stream {
@@ -226,7 +227,7 @@ func (r *reference) pollFrom(i int, used map[*refWait]bool) (pieces []refSpan) {
 		if now := w.lastAwaited(piece.start); piece.target.step == nil || piece.target.timed || now.at >= piece.target.at {
 			piece.target = now
 		}
-		if w.Status != NotReady {
+		if w.Status != event.NotReady {
 			break
 		}
 		if answers++; answers >= 3 && piece.end-piece.start >= 1000*ms {
@@ -243,16 +244,16 @@ func (r *reference) pollFrom(i int, used map[*refWait]bool) (pieces []refSpan) {
 func (r *reference) findWaits() (spans []refSpan) {
 	used, held, targets := map[*refWait]bool{}, map[*refWait]bool{}, map[*refWait]ending{}
 	for i, w := range r.waits {
-		if isPoll(w.Op) && w.Status == NotReady && !used[w] {
+		if isPoll(w.Op) && w.Status == event.NotReady && !used[w] {
 			spans = append(spans, r.pollFrom(i, used)...)
 		}
 		span := refSpan{start: w.Start, end: w.End, by: w, site: w.site}
 		var holder *refWait
-		if w.syncReason == NoReason && w.isSlow() && !w.queueFull {
+		if w.syncReason == event.NoReason && w.isSlow() && !w.queueFull {
 			holder = r.holderOf(w, held)
 		}
 		switch {
-		case w.syncReason != NoReason:
+		case w.syncReason != event.NoReason:
 			span.site.Reason, span.target = w.syncReason, w.own
 			if w.own.step == nil {
 				span.target = r.corrected(w, w.Start, w.lastAwaited(w.Start))
@@ -261,11 +262,11 @@ func (r *reference) findWaits() (spans []refSpan) {
 				r.add(span.site, syncsOf, 1)
 			}
 		case holder != nil:
-			held[w], span.site.Reason, span.site.Meanwhile, span.target = true, DriverLock, holder.Stack, targets[holder]
+			held[w], span.site.Reason, span.site.Meanwhile, span.target = true, event.DriverLock, holder.Stack, targets[holder]
 		case w.isSlow() || w.queueFull:
 			span.site.Reason, span.target = r.hiddenWait(w)
 		}
-		if targets[w] = span.target; span.site.Reason != NoReason {
+		if targets[w] = span.target; span.site.Reason != event.NoReason {
 			spans = append(spans, span)
 		}
 	}
@@ -275,7 +276,7 @@ func (r *reference) findWaits() (spans []refSpan) {
 func (r *reference) blameWaits() {
 	spans := r.findWaits()
 	slices.SortStableFunc(spans, func(a, b refSpan) int { return cmp.Compare(a.start, b.start) })
-	waitedUntil := map[ThreadID]int64{}
+	waitedUntil := map[event.ThreadID]int64{}
 	for _, span := range spans {
 		thread := span.by.Thread
 		for _, part := range r.openParts(max(span.start, waitedUntil[thread]), span.end) {
@@ -291,7 +292,7 @@ func (r *reference) blameWaits() {
 }
 
 // charge books time on a launch, or with no launch on the waiting site.
-func (r *reference) charge(span refSpan, launch *Key, leaf Leaf, time, roundings float64) {
+func (r *reference) charge(span refSpan, launch *Key, leaf event.Leaf, time, roundings float64) {
 	waited, caused := span.site, span.site
 	if launch != nil {
 		waited.Device, waited.Stream = launch.Device, launch.Stream
@@ -313,7 +314,7 @@ func (r *reference) predecessor(s *step) ending {
 	ready, inCall := int64(0), false
 	if s.call != nil {
 		ready = max(pred.at, s.handedOver())
-		if inCall = s.start < s.call.End && (s.key.Leaf.Work == CopyHtoD || s.key.Leaf.Work == CopyDtoH); inCall {
+		if inCall = s.start < s.call.End && (s.key.Leaf.Work == event.CopyHtoD || s.key.Leaf.Work == event.CopyDtoH); inCall {
 			ready = max(pred.at, s.call.Start)
 		}
 	}
@@ -332,11 +333,11 @@ func (r *reference) predecessor(s *step) ending {
 // part that lies within the wait.
 func (r *reference) blamePath(span refSpan) {
 	until := int64(never)
-	stretch := func(from int64, launch *Key, leaf Leaf) {
+	stretch := func(from int64, launch *Key, leaf event.Leaf) {
 		r.charge(span, launch, leaf, float64(max(0, min(until, span.end)-max(from, span.start))), 0)
 		until = min(until, from)
 	}
-	stretch(span.target.at, nil, Leaf{Kind: Driver})
+	stretch(span.target.at, nil, event.Leaf{Kind: event.Driver})
 	for s := span.target.step; s != nil && until > span.start; {
 		pred := r.predecessor(s)
 		switch {
@@ -344,10 +345,10 @@ func (r *reference) blamePath(span refSpan) {
 			stretch(pred.at, &s.key, s.key.Leaf)
 		case s.call == nil:
 			stretch(s.start, &s.key, s.key.Leaf)
-			stretch(0, nil, Leaf{Kind: Unknown})
+			stretch(0, nil, event.Leaf{Kind: event.Unknown})
 		default:
 			stretch(s.start, &s.key, s.key.Leaf)
-			stretch(0, &s.key, Leaf{Kind: LaunchLatency})
+			stretch(0, &s.key, event.Leaf{Kind: event.LaunchLatency})
 		}
 		s = pred.step
 	}
@@ -369,7 +370,7 @@ func (r *reference) blameOverlap(span refSpan) {
 			r.charge(span, &s.key, s.key.Leaf, float64(end-times[i])/float64(len(running)), 0)
 		}
 		if len(running) == 0 {
-			r.charge(span, nil, Leaf{Kind: Driver}, float64(end-times[i]), 0)
+			r.charge(span, nil, event.Leaf{Kind: event.Driver}, float64(end-times[i]), 0)
 		}
 	}
 }

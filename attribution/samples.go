@@ -1,9 +1,11 @@
 package attribution
 
+import "gpublame/attribution/event"
+
 // runningSample is a sample of a thread that may have held another up.
 type runningSample struct {
 	thread   *thread
-	stack    StackID
+	stack    event.StackID
 	working  bool // running, outside any wait
 	holdsGIL bool
 }
@@ -27,7 +29,7 @@ func (e *Engine) countSamples() {
 			books.row(key).HostTime += sample.Weight
 			t.samples = appendInOrder(t.samples, next)
 		}
-		if working := !waiting && sample.State == Running; working || sample.HoldsGIL {
+		if working := !waiting && sample.State == event.Running; working || sample.HoldsGIL {
 			e.running = appendInOrder(e.running, entry[runningSample]{sample.Time, runningSample{t, sample.Stack, working, sample.HoldsGIL}})
 		}
 	}

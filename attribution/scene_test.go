@@ -9,12 +9,13 @@ import (
 	"testing"
 
 	. "gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // A scene is a run written out by hand. All its times are in microseconds.
 type scene struct {
 	*testing.T
-	run         Batch
+	run         event.Batch
 	policy      Policy
 	names       []string // of stacks and kernels, from ID 1
 	correlation uint32
@@ -22,53 +23,53 @@ type scene struct {
 
 // Stream handles, and so on.
 const (
-	streamA, streamB, streamC uint64 = 0xa0, 0xb0, 0xc0
-	event, graph, executable  uint64 = 0xe0, 0xf0, 0xf1
+	streamA, streamB, streamC    uint64 = 0xa0, 0xb0, 0xc0
+	cudaEvent, graph, executable uint64 = 0xe0, 0xf0, 0xf1
 )
 
 // actor is a thread of a scene, with one device's context current.
 type actor struct {
 	*scene
-	thread  ThreadID
-	process ProcessID
-	device  DeviceID
+	thread  event.ThreadID
+	process event.ProcessID
+	device  event.DeviceID
 }
 
 // newScene returns the first thread of a process that has GPU times.
 func newScene(t *testing.T) actor {
-	return actor{scene: &scene{T: t}}.newProcess(FullTiming)
+	return actor{scene: &scene{T: t}}.newProcess(event.FullTiming)
 }
 
 func untimedScene(t *testing.T) actor {
-	return actor{scene: &scene{T: t}}.newProcess(NoTiming)
+	return actor{scene: &scene{T: t}}.newProcess(event.NoTiming)
 }
 
-func (a actor) newProcess(coverage Coverage) actor {
-	a.process, a.device = ProcessID(len(a.run.Threads)+1), 1
+func (a actor) newProcess(coverage event.Coverage) actor {
+	a.process, a.device = event.ProcessID(len(a.run.Threads)+1), 1
 	a.cover(0, coverage)
 	return a.newThread()
 }
 
 func (a actor) newThread() actor {
-	a.thread = ThreadID(len(a.run.Threads) + 1)
-	a.run.Threads = append(a.run.Threads, Thread{ID: a.thread, Process: a.process, Group: GroupID(a.thread)})
+	a.thread = event.ThreadID(len(a.run.Threads) + 1)
+	a.run.Threads = append(a.run.Threads, event.Thread{ID: a.thread, Process: a.process, Group: event.GroupID(a.thread)})
 	return a
 }
 
-func (a actor) onDevice(device DeviceID) actor {
+func (a actor) onDevice(device event.DeviceID) actor {
 	a.device = device
 	return a
 }
 
-func (a actor) cover(time int64, coverage Coverage) {
-	a.run.Coverage = append(a.run.Coverage, CoverageChange{Time: time * us, Process: a.process, Coverage: coverage})
+func (a actor) cover(time int64, coverage event.Coverage) {
+	a.run.Coverage = append(a.run.Coverage, event.CoverageChange{Time: time * us, Process: a.process, Coverage: coverage})
 }
 
 func (s *scene) window(opens, closes int64) {
 	if len(s.run.Window) == 0 {
-		s.run.Window = []WindowEdge{{Time: 0, Step: -1}}
+		s.run.Window = []event.WindowEdge{{Time: 0, Step: -1}}
 	}
-	s.run.Window = append(s.run.Window, WindowEdge{Time: opens * us, Step: 1}, WindowEdge{Time: closes * us, Step: -1})
+	s.run.Window = append(s.run.Window, event.WindowEdge{Time: opens * us, Step: 1}, event.WindowEdge{Time: closes * us, Step: -1})
 }
 
 func (s *scene) id(name string) uint32 {
@@ -81,12 +82,12 @@ func (s *scene) id(name string) uint32 {
 // madeCall lets a scene add what CUPTI says of a call.
 type madeCall struct {
 	actor
-	Call
+	event.Call
 	correlation uint32
 }
 
-func (a actor) call(site string, start, end int64, call Call) madeCall {
-	call.Start, call.End, call.Stack = start*us, end*us, StackID(a.id(site))
+func (a actor) call(site string, start, end int64, call event.Call) madeCall {
+	call.Start, call.End, call.Stack = start*us, end*us, event.StackID(a.id(site))
 	call.Thread, call.Device, call.Context = a.thread, a.device, 0x100+uint64(a.device)
 	a.run.Calls = append(a.run.Calls, call)
 	a.correlation++
@@ -94,27 +95,29 @@ func (a actor) call(site string, start, end int64, call Call) madeCall {
 }
 
 // do makes a call that takes no time worth noting.
-func (a actor) do(time int64, call Call) { a.call("other", time, time+1, call) }
+func (a actor) do(time int64, call event.Call) { a.call("other", time, time+1, call) }
 
-func (c madeCall) noted(kind NoteKind) madeCall {
-	c.run.Notes = append(c.run.Notes, Note{Time: c.Start + 1, Thread: c.thread, Correlation: c.correlation, Kind: kind})
+func (c madeCall) noted(kind event.NoteKind) madeCall {
+	c.run.Notes = append(c.run.Notes, event.Note{Time: c.Start + 1, Thread: c.thread, Correlation: c.correlation, Kind: kind})
 	return c
 }
 
-func (c madeCall) made(start, end int64, record Work) madeCall {
+func (c madeCall) made(start, end int64, record event.Work) madeCall {
 	record.Start, record.End, record.Process, record.Device, record.Correlation = start*us, end*us, c.process, c.device, c.correlation
 	c.run.Work = append(c.run.Work, record)
-	return c.noted(NoteCorrelation)
+	return c.noted(event.NoteCorrelation)
 }
 
-func (c madeCall) ran(start, end int64) madeCall { return c.made(start, end, Work{Kernel: c.Kernel}) }
+func (c madeCall) ran(start, end int64) madeCall {
+	return c.made(start, end, event.Work{Kernel: c.Kernel})
+}
 
-func (c madeCall) copied(kind WorkKind, start, end int64) madeCall {
-	return c.made(start, end, Work{Kind: kind, Bytes: c.Bytes})
+func (c madeCall) copied(kind event.WorkKind, start, end int64) madeCall {
+	return c.made(start, end, event.Work{Kind: kind, Bytes: c.Bytes})
 }
 
 func (c madeCall) node(index uint32, kernel string, start, end int64) madeCall {
-	return c.made(start, end, Work{Kernel: KernelID(c.id(kernel)), Node: index + 1})
+	return c.made(start, end, event.Work{Kernel: event.KernelID(c.id(kernel)), Node: index + 1})
 }
 
 // launch takes 5 µs, at a site named for the kernel.
@@ -123,57 +126,59 @@ func (a actor) launch(time int64, stream uint64, kernel string) madeCall {
 }
 
 func (a actor) slowLaunch(start, end int64, stream uint64, kernel string) madeCall {
-	return a.call("launch_"+kernel, start, end, Call{Op: OpKernel, Stream: stream, Kernel: KernelID(a.id(kernel))})
+	return a.call("launch_"+kernel, start, end, event.Call{Op: event.OpKernel, Stream: stream, Kernel: event.KernelID(a.id(kernel))})
 }
 
 // orphan is a kernel whose launch was not seen.
 func (a actor) orphan(kernel string, start, end int64) {
 	a.correlation++
-	a.run.Work = append(a.run.Work, Work{
-		Start: start * us, End: end * us, Process: a.process, Device: a.device, Correlation: a.correlation, Kernel: KernelID(a.id(kernel)),
+	a.run.Work = append(a.run.Work, event.Work{
+		Start: start * us, End: end * us, Process: a.process, Device: a.device, Correlation: a.correlation, Kernel: event.KernelID(a.id(kernel)),
 	})
 }
 
 func (a actor) sync(start, end int64, stream uint64) {
-	a.call("sync", start, end, Call{Op: OpStreamSync, Stream: stream})
+	a.call("sync", start, end, event.Call{Op: event.OpStreamSync, Stream: stream})
 }
 
 func (a actor) syncDevice(start, end int64) {
-	a.call("sync_device", start, end, Call{Op: OpContextSync})
+	a.call("sync_device", start, end, event.Call{Op: event.OpContextSync})
 }
 
 func (a actor) syncEvent(start, end int64) {
-	a.call("sync_event", start, end, Call{Op: OpEventSync, Handle: event})
+	a.call("sync_event", start, end, event.Call{Op: event.OpEventSync, Handle: cudaEvent})
 }
 
 func (a actor) create(time int64, stream uint64, flags uint32) {
-	a.do(time, Call{Op: OpStreamCreate, Other: stream, Flags: flags})
+	a.do(time, event.Call{Op: event.OpStreamCreate, Other: stream, Flags: flags})
 }
 
 func (a actor) record(time int64, stream uint64) {
-	a.do(time, Call{Op: OpEventRecord, Stream: stream, Handle: event})
+	a.do(time, event.Call{Op: event.OpEventRecord, Stream: stream, Handle: cudaEvent})
 }
 
 func (a actor) awaitEvent(time int64, stream uint64) {
-	a.do(time, Call{Op: OpEventWait, Stream: stream, Handle: event})
+	a.do(time, event.Call{Op: event.OpEventWait, Stream: stream, Handle: cudaEvent})
 }
 
 // ask queries a stream at each time, for 1 µs.
-func (a actor) ask(site string, stream uint64, answer Status, times ...int64) {
+func (a actor) ask(site string, stream uint64, answer event.Status, times ...int64) {
 	for _, time := range times {
-		a.call(site, time, time+1, Call{Op: OpStreamPoll, Stream: stream, Status: answer})
+		a.call(site, time, time+1, event.Call{Op: event.OpStreamPoll, Stream: stream, Status: answer})
 	}
 }
 
 // sample takes one at each time, which stands for 4 ms.
-func (a actor) sample(site string, sample Sample, times ...int64) {
+func (a actor) sample(site string, sample event.Sample, times ...int64) {
 	for _, time := range times {
-		sample.Time, sample.Weight, sample.Thread, sample.Stack = time*us, 4*ms, a.thread, StackID(a.id(site))
+		sample.Time, sample.Weight, sample.Thread, sample.Stack = time*us, 4*ms, a.thread, event.StackID(a.id(site))
 		a.run.Samples = append(a.run.Samples, sample)
 	}
 }
 
-func (a actor) works(site string, times ...int64) { a.sample(site, Sample{State: Running}, times...) }
+func (a actor) works(site string, times ...int64) {
+	a.sample(site, event.Sample{State: event.Running}, times...)
+}
 
 // blame returns the scene's result, which must not depend on how it is delivered.
 func (s *scene) blame() *Blame {
@@ -191,7 +196,7 @@ func (s *scene) blame() *Blame {
 func (s *scene) describe(key Key) string {
 	name := func(id uint32) string { return append([]string{"?"}, s.names...)[id] }
 	work := name(uint32(key.Leaf.Kernel))
-	if key.Leaf.Work != KernelWork {
+	if key.Leaf.Work != event.KernelWork {
 		work = []string{"", "memset", "HtoD", "DtoH", "DtoD", "HtoH", "peer", "copy"}[key.Leaf.Work]
 	}
 	words := []string{name(uint32(key.Stack))}
@@ -201,14 +206,14 @@ func (s *scene) describe(key Key) string {
 	if key.Meanwhile != 0 {
 		words = append(words, "[meanwhile]", name(uint32(key.Meanwhile)))
 	}
-	words = append(words, map[LeafKind]string{
-		GPUWork: work, After: "[after " + work + "]", GraphWork: "[after graph]", HostFunction: "[host function]",
-		StreamOperation: "[stream operation]", LaunchLatency: "[latency]", Driver: "[driver]", Unknown: "[unknown]", Unsampled: "[unsampled]",
+	words = append(words, map[event.LeafKind]string{
+		event.GPUWork: work, event.After: "[after " + work + "]", event.GraphWork: "[after graph]", event.HostFunction: "[host function]",
+		event.StreamOperation: "[stream operation]", event.LaunchLatency: "[latency]", event.Driver: "[driver]", event.Unknown: "[unknown]", event.Unsampled: "[unsampled]",
 	}[key.Leaf.Kind])
-	if key.Reason > Explicit {
+	if key.Reason > event.Explicit {
 		words = append(words, key.Reason.String())
 	}
-	words = append(words, map[State]string{Runnable: "runnable", Blocked: "blocked"}[key.State])
+	words = append(words, map[event.State]string{event.Runnable: "runnable", event.Blocked: "blocked"}[key.State])
 	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
 }
 

@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	. "gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // This file is a small machine that runs random programs, and records them.
@@ -39,23 +39,23 @@ const (
 type simulator struct {
 	*rand.Rand
 	features
-	run       Batch
+	run       event.Batch
 	threads   []*simThread
 	processes []*simProcess
-	fullUntil map[DeviceID]int64
+	fullUntil map[event.DeviceID]int64
 
 	// The truth, whatever was recorded.
-	ran        []Work
+	ran        []event.Work
 	syncTime   int64
 	syncPoints int64
 }
 
 type simProcess struct {
-	id          ProcessID
+	id          event.ProcessID
 	contexts    []*simContext
 	streams     map[uint64]*simStream
 	events      map[uint64]int64 // when each fires
-	graphs      map[uint64][]KernelID
+	graphs      map[uint64][]event.KernelID
 	correlation uint32
 	timedUntil  int64
 	oldCUPTI    bool
@@ -64,7 +64,7 @@ type simProcess struct {
 
 type simContext struct {
 	handle                 uint64
-	device                 DeviceID
+	device                 event.DeviceID
 	legacy                 simStream
 	all, blocking, barrier int64 // when each is done
 }
@@ -77,7 +77,7 @@ type simStream struct {
 }
 
 type simThread struct {
-	id        ThreadID
+	id        event.ThreadID
 	process   *simProcess
 	context   *simContext
 	perThread map[*simContext]*simStream
@@ -100,7 +100,7 @@ func (s *simulator) about(limits ...int64) int64 {
 }
 
 func simulate(seed uint64, steps int, with features) *simulator {
-	s := &simulator{Rand: rand.New(rand.NewPCG(seed, 1)), features: with, fullUntil: map[DeviceID]int64{}}
+	s := &simulator{Rand: rand.New(rand.NewPCG(seed, 1)), features: with, fullUntil: map[event.DeviceID]int64{}}
 	s.startProcess()
 	if s.has(withProcesses) {
 		s.startProcess()
@@ -130,22 +130,22 @@ func simulate(seed uint64, steps int, with features) *simulator {
 
 func (s *simulator) startProcess() {
 	p := &simProcess{
-		id: ProcessID(len(s.processes) + 1), timedUntil: never, oldCUPTI: s.oneIn(2),
-		streams: map[uint64]*simStream{}, events: map[uint64]int64{}, graphs: map[uint64][]KernelID{},
+		id: event.ProcessID(len(s.processes) + 1), timedUntil: never, oldCUPTI: s.oneIn(2),
+		streams: map[uint64]*simStream{}, events: map[uint64]int64{}, graphs: map[uint64][]event.KernelID{},
 	}
 	s.processes = append(s.processes, p)
-	for device := DeviceID(1); device == 1 || device == 2 && s.has(withDevices); device++ {
+	for device := event.DeviceID(1); device == 1 || device == 2 && s.has(withDevices); device++ {
 		c := &simContext{handle: 0xc0 + uint64(device), device: device}
 		c.legacy.context, p.contexts = c, append(p.contexts, c)
 	}
-	coverage := FullTiming
+	coverage := event.FullTiming
 	if s.has(withLostWork) {
-		coverage = PartialTiming
+		coverage = event.PartialTiming
 	}
-	s.run.Coverage = append(s.run.Coverage, CoverageChange{Time: 1, Process: p.id, Coverage: coverage})
+	s.run.Coverage = append(s.run.Coverage, event.CoverageChange{Time: 1, Process: p.id, Coverage: coverage})
 	if s.has(withNoTiming) && !s.oneIn(3) {
 		p.timedUntil = s.about(2*us, 20*ms) + 1
-		s.run.Coverage = append(s.run.Coverage, CoverageChange{Time: p.timedUntil, Process: p.id, Coverage: NoTiming})
+		s.run.Coverage = append(s.run.Coverage, event.CoverageChange{Time: p.timedUntil, Process: p.id, Coverage: event.NoTiming})
 	}
 	for range 1 + s.IntN(3) {
 		s.threads = append(s.threads, &simThread{
@@ -154,14 +154,14 @@ func (s *simulator) startProcess() {
 	}
 }
 
-func (s *simulator) introduce(process ProcessID) ThreadID {
-	id := ThreadID(len(s.run.Threads) + 1)
-	s.run.Threads = append(s.run.Threads, Thread{ID: id, Process: process, Group: GroupID(1 + s.IntN(2))})
+func (s *simulator) introduce(process event.ProcessID) event.ThreadID {
+	id := event.ThreadID(len(s.run.Threads) + 1)
+	s.run.Threads = append(s.run.Threads, event.Thread{ID: id, Process: process, Group: event.GroupID(1 + s.IntN(2))})
 	return id
 }
 
 // call records a call that takes effect now, and returns no sooner than a time.
-func (s *simulator) call(t *simThread, call Call, until int64) *Call {
+func (s *simulator) call(t *simThread, call event.Call, until int64) *event.Call {
 	call.Start, call.End = t.now, max(t.now, until)+s.about(2*us, 4*us, 8*us)
 	if s.has(withRaces) && s.oneIn(3) {
 		call.Start = max(t.returned+1, t.now-s.about(20*us, 300*us))
@@ -170,11 +170,11 @@ func (s *simulator) call(t *simThread, call Call, until int64) *Call {
 		call.End += s.about(60*us, 400*us, 6*ms)
 	}
 	if call.Stack == 0 {
-		call.Stack = StackID(10*int(call.Op) + 1 + s.IntN(2))
+		call.Stack = event.StackID(10*int(call.Op) + 1 + s.IntN(2))
 	}
 	call.Thread, call.Context, call.Device = t.id, t.context.handle, t.context.device
 	if s.has(withCrashes) && call.End-call.Start > ms && s.oneIn(10) {
-		call.Status, call.End, call.From, call.To, t.crashed = Unfinished, call.End-s.about(ms/2), 0, 0, true
+		call.Status, call.End, call.From, call.To, t.crashed = event.Unfinished, call.End-s.about(ms/2), 0, 0, true
 	}
 	t.returned, t.now = call.End, call.End+s.about(2*us, 10*us)
 	if s.has(withLostCalls) && s.oneIn(25) {
@@ -184,27 +184,27 @@ func (s *simulator) call(t *simThread, call Call, until int64) *Call {
 	return &call
 }
 
-func (s *simulator) syncPoint(t *simThread, call Call, until int64) *Call {
+func (s *simulator) syncPoint(t *simThread, call event.Call, until int64) *event.Call {
 	made := s.call(t, call, until)
 	s.syncTime += made.End - made.Start
 	s.syncPoints++
 	return made
 }
 
-func (s *simulator) note(call *Call, kind NoteKind, correlation uint32) {
+func (s *simulator) note(call *event.Call, kind event.NoteKind, correlation uint32) {
 	if !s.has(withLostCalls) || !s.oneIn(25) {
-		s.run.Notes = append(s.run.Notes, Note{Time: call.Start + 1, Thread: call.Thread, Correlation: correlation, Kind: kind})
+		s.run.Notes = append(s.run.Notes, event.Note{Time: call.Start + 1, Thread: call.Thread, Correlation: correlation, Kind: kind})
 	}
 }
 
 // report delivers what CUPTI would of a call's work.
-func (s *simulator) report(t *simThread, call *Call, records ...Work) {
+func (s *simulator) report(t *simThread, call *event.Call, records ...event.Work) {
 	p := t.process
 	p.correlation += 1 + uint32(s.IntN(3))
 	if call.End < p.timedUntil {
-		s.note(call, NoteCorrelation, p.correlation)
+		s.note(call, event.NoteCorrelation, p.correlation)
 	}
-	lost := call.End >= p.timedUntil || call.Status == Unfinished || s.has(withLostWork) && s.oneIn(8)
+	lost := call.End >= p.timedUntil || call.Status == event.Unfinished || s.has(withLostWork) && s.oneIn(8)
 	for _, record := range records {
 		record.Process, record.Correlation = p.id, p.correlation
 		s.ran = append(s.ran, record)
@@ -238,7 +238,7 @@ func (q *simStream) busyUntil(time int64) {
 }
 
 // execute runs one piece of work that could start at a time.
-func (s *simulator) execute(q *simStream, ready int64, record Work) Work {
+func (s *simulator) execute(q *simStream, ready int64, record event.Work) event.Work {
 	record.Device = q.context.device
 	record.Start = max(ready, s.fullUntil[record.Device]) + s.about(us, 3*us, 10*us)
 	if s.oneIn(20) {
@@ -268,41 +268,41 @@ func (s *simulator) finish() {
 			ended = max(ended, c.all)
 		}
 		if s.has(withWindow) && s.oneIn(2) {
-			s.run.Coverage = append(s.run.Coverage, CoverageChange{Time: s.Int64N(ended), Process: p.id, Coverage: Resumed})
+			s.run.Coverage = append(s.run.Coverage, event.CoverageChange{Time: s.Int64N(ended), Process: p.id, Coverage: event.Resumed})
 		}
 		s.sample(s.introduce(p.id), ended)
 		if !s.oneIn(3) {
-			s.run.Coverage = append(s.run.Coverage, CoverageChange{Time: ended, Process: p.id, Coverage: Ended})
+			s.run.Coverage = append(s.run.Coverage, event.CoverageChange{Time: ended, Process: p.id, Coverage: event.Ended})
 		}
 		end = max(end, ended)
 	}
-	s.sample(s.introduce(ProcessID(len(s.processes)+1)), end)
-	slices.SortStableFunc(s.run.Coverage, func(a, b CoverageChange) int { return int(a.Time - b.Time) })
+	s.sample(s.introduce(event.ProcessID(len(s.processes)+1)), end)
+	slices.SortStableFunc(s.run.Coverage, func(a, b event.CoverageChange) int { return int(a.Time - b.Time) })
 
 	if s.has(withWindow) && !s.oneIn(4) {
-		s.run.Window = append(s.run.Window, WindowEdge{Time: 0, Step: -1})
+		s.run.Window = append(s.run.Window, event.WindowEdge{Time: 0, Step: -1})
 		for range 1 + s.IntN(5) {
 			opens := s.Int64N(end)
-			s.run.Window = append(s.run.Window, WindowEdge{Time: opens, Step: 1}, WindowEdge{Time: opens + s.about(end/20, end/2), Step: -1})
+			s.run.Window = append(s.run.Window, event.WindowEdge{Time: opens, Step: 1}, event.WindowEdge{Time: opens + s.about(end/20, end/2), Step: -1})
 		}
 	}
 }
 
 // sample takes samples of a thread, whatever it does, until its exit.
-func (s *simulator) sample(thread ThreadID, exit int64) {
+func (s *simulator) sample(thread event.ThreadID, exit int64) {
 	for time := s.about(4 * ms); s.has(withSamples) && time < exit; time += s.about(ms, 8*ms, 8*ms, exit/10) {
-		sample := Sample{Time: time, Weight: s.about(4*ms, 12*ms), Thread: thread, Stack: StackID(1000 + s.IntN(4)), State: Running}
+		sample := event.Sample{Time: time, Weight: s.about(4*ms, 12*ms), Thread: thread, Stack: event.StackID(1000 + s.IntN(4)), State: event.Running}
 		switch s.IntN(5) {
 		case 0:
-			sample.State = Runnable
+			sample.State = event.Runnable
 		case 1, 2:
-			sample.State, sample.OnPeer = Blocked, !s.oneIn(4)
+			sample.State, sample.OnPeer = event.Blocked, !s.oneIn(4)
 			sample.OnGIL = sample.OnPeer && s.oneIn(2)
 		}
 		sample.HoldsGIL = !sample.OnGIL && s.oneIn(5)
 		s.run.Samples = append(s.run.Samples, sample)
 	}
 	if !s.oneIn(4) {
-		s.run.Exits = append(s.run.Exits, ThreadExit{Time: exit, Thread: thread})
+		s.run.Exits = append(s.run.Exits, event.ThreadExit{Time: exit, Thread: thread})
 	}
 }

@@ -1,5 +1,7 @@
 package attribution
 
+import "gpublame/attribution/event"
+
 // This file recognises a full queue where no work has times. One slow launch proves
 // nothing, since a thread can lose its processor in any call, so it takes samples.
 
@@ -11,11 +13,11 @@ type stall struct {
 }
 
 // noteSubmitter returns whether the call is a kernel's first launch, which may load it.
-func (p *process) noteSubmitter(t *thread, call *Call) (isFirst bool) {
+func (p *process) noteSubmitter(t *thread, call *event.Call) (isFirst bool) {
 	if p.submitter != t.ID {
 		p.submitter, p.handovers = t.ID, p.handovers+1
 	}
-	if call.Op != OpKernel || call.Kernel == 0 {
+	if call.Op != event.OpKernel || call.Kernel == 0 {
 		return false
 	}
 	p.launched = append(p.launched, make([]bool, max(0, int(call.Kernel)+1-len(p.launched)))...)
@@ -45,7 +47,7 @@ func (e *Engine) extendStall(w *wait) {
 		if sample.Time > w.end {
 			break
 		}
-		if sample.Thread == w.thread.ID && sample.State == Runnable {
+		if sample.Thread == w.thread.ID && sample.State == event.Runnable {
 			runnable = addCapped(runnable, max(0, sample.Weight))
 		} else if sample.Thread == w.thread.ID {
 			s.held = addCapped(s.held, max(0, sample.Weight))
@@ -54,6 +56,6 @@ func (e *Engine) extendStall(w *wait) {
 	length := w.end - w.start
 	s.slow, s.runnable = s.slow+length, addCapped(s.runnable, runnable)
 	if min(s.slow, s.held) >= shortestStall && s.held >= s.slow/2 && s.runnable <= s.slow/4 && runnable <= length/2 {
-		w.blocked, w.target, w.site.Reason = true, w.behind, QueueFull
+		w.blocked, w.target, w.site.Reason = true, w.behind, event.QueueFull
 	}
 }

@@ -3,7 +3,7 @@ package attribution_test
 import (
 	"testing"
 
-	. "gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // deepScene has launched 600 kernels by 10 ms, with no GPU times.
@@ -16,11 +16,11 @@ func deepScene(t *testing.T) actor {
 }
 
 func TestWithNoGPUTimesALongHeldLaunchFindsTheQueueFull(t *testing.T) {
-	held, preempted := []State{Running, Running, Blocked}, []State{Running, Runnable, Runnable}
+	held, preempted := []event.State{event.Running, event.Running, event.Blocked}, []event.State{event.Running, event.Runnable, event.Runnable}
 	for name, test := range map[string]struct {
 		synced  bool
 		kernel  string
-		samples []State
+		samples []event.State
 		want    shares
 	}{
 		"held":                     {false, "tiny", held, shares{"launch_tiny [after tiny] queue_full": 12_000}},
@@ -36,7 +36,7 @@ func TestWithNoGPUTimesALongHeldLaunchFindsTheQueueFull(t *testing.T) {
 			}
 			s.slowLaunch(10_000, 22_000, streamA, test.kernel)
 			for i, state := range test.samples {
-				s.sample("launching", Sample{State: state}, 12_000+4000*int64(i))
+				s.sample("launching", event.Sample{State: state}, 12_000+4000*int64(i))
 			}
 			s.wantTime(wait, test.want)
 		})

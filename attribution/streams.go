@@ -1,14 +1,17 @@
 package attribution
 
-import "gpublame/attribution/internal/lead"
+import (
+	"gpublame/attribution/event"
+	"gpublame/attribution/internal/lead"
+)
 
 // This file models what work a context, a stream or an event stands for.
 
 type context struct {
 	handle    uint64
-	device    DeviceID
+	device    event.DeviceID
 	legacy    *stream
-	perThread map[ThreadID]*stream
+	perThread map[event.ThreadID]*stream
 
 	all      frontier
 	blocking frontier // what blocking streams were given since the legacy one last was
@@ -35,7 +38,7 @@ type stream struct {
 	blocking             bool // the legacy stream and this one wait for each other
 }
 
-type event struct {
+type cudaEvent struct {
 	context  *context
 	frontier frontier
 	capture  *capture
@@ -101,7 +104,7 @@ func (s *stream) awaited() awaited {
 	return awaited{&s.frontier, &s.context.floor}
 }
 
-func (a awaited) outlook(call *Call) outlook {
+func (a awaited) outlook(call *event.Call) outlook {
 	var o outlook
 	for _, f := range a {
 		if f != nil {
@@ -121,10 +124,10 @@ func (a awaited) done() (all lead.Event) {
 }
 
 // recordEvent makes an event stand for a set of work, in place of any before.
-func (p *process) recordEvent(call *Call, c *context, f *frontier, open *capture) {
+func (p *process) recordEvent(call *event.Call, c *context, f *frontier, open *capture) {
 	recorded := p.events[call.Handle]
 	if recorded == nil {
-		recorded = new(event)
+		recorded = new(cudaEvent)
 		p.events[call.Handle] = recorded
 	}
 	recorded.context, recorded.capture = c, open
@@ -135,7 +138,7 @@ func (p *process) recordEvent(call *Call, c *context, f *frontier, open *capture
 }
 
 // eventFrontier returns the work that an event stands for.
-func (p *process) eventFrontier(call *Call) *frontier {
+func (p *process) eventFrontier(call *event.Call) *frontier {
 	if recorded := p.events[call.Handle]; recorded != nil {
 		return &recorded.frontier
 	}

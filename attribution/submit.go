@@ -1,19 +1,21 @@
 package attribution
 
+import "gpublame/attribution/event"
+
 // submit puts a call's work on its stream, and returns the piece that ends last.
-func (e *Engine) submit(t *thread, call *Call, s *stream, records []Work) *work {
+func (e *Engine) submit(t *thread, call *event.Call, s *stream, records []event.Work) *work {
 	var captured *capture
-	if call.Op == OpGraphLaunch {
+	if call.Op == event.OpGraphLaunch {
 		captured = t.process.graphs[call.Handle]
 	}
 	launch := Key{Stack: call.Stack, Group: t.Group, Stream: s.label}
 	inside := e.window.holds(call.Start)
-	count := func(record *Work) *row {
+	count := func(record *event.Work) *row {
 		launch.Captured = captured.stackOf(record)
 		return e.count(record, launch, call.Start, inside)
 	}
 	for i := range records {
-		if record := &records[i]; record.isTimed() {
+		if record := &records[i]; record.IsTimed() {
 			e.pieces.add(record.End, record)
 		} else {
 			count(record)
@@ -50,13 +52,13 @@ func (e *Engine) submit(t *thread, call *Call, s *stream, records []Work) *work 
 	}
 	launch.Captured, launch.Device, launch.Leaf = 0, s.context.device, leaf
 	origin := e.ledger.row(launch)
-	if inside && len(records) == 0 && call.Op.makesWork() {
+	if inside && len(records) == 0 && call.Op.MakesWork() {
 		e.rowAt(origin, call.Start).Launches++
-		if leaf.Kind == Unknown {
+		if leaf.Kind == event.Unknown {
 			t.process.lost.recent = append(t.process.lost.recent, call.Start)
 		}
 	}
-	if inside && leaf.Kind == Unknown {
+	if inside && leaf.Kind == event.Unknown {
 		_, counts := e.booksAt(call.Start)
 		counts.untimed++
 	}
@@ -65,8 +67,8 @@ func (e *Engine) submit(t *thread, call *Call, s *stream, records []Work) *work 
 
 // count returns the row of a GPU record's launch, and books the record there if
 // the launch was inside the window.
-func (e *Engine) count(record *Work, launch Key, launched int64, inside bool) *row {
-	launch.Device, launch.Leaf = record.Device, Leaf{Kind: GPUWork, Work: record.Kind, Kernel: record.Kernel}
+func (e *Engine) count(record *event.Work, launch Key, launched int64, inside bool) *row {
+	launch.Device, launch.Leaf = record.Device, event.Leaf{Kind: event.GPUWork, Work: record.Kind, Kernel: record.Kernel}
 	origin := e.ledger.row(launch)
 	if !inside {
 		return origin
@@ -75,10 +77,10 @@ func (e *Engine) count(record *Work, launch Key, launched int64, inside bool) *r
 	booked.Launches++
 	booked.GPUTime += record.End - record.Start
 	switch record.Kind {
-	case KernelWork:
+	case event.KernelWork:
 		_, counts := e.booksAt(launched)
 		counts.kernels++
-	case MemsetWork:
+	case event.MemsetWork:
 	default:
 		booked.Copied += int64(record.Bytes)
 	}
@@ -87,7 +89,7 @@ func (e *Engine) count(record *Work, launch Key, launched int64, inside bool) *r
 
 // submitTimed gives each piece of a call's work its predecessor. The pieces come
 // in the order of their ends.
-func (e *Engine) submitTimed(t *thread, call *Call, s *stream, pieces []entry[*work]) *work {
+func (e *Engine) submitTimed(t *thread, call *event.Call, s *stream, pieces []entry[*work]) *work {
 	first := int64(forever)
 	for _, piece := range pieces {
 		first = min(first, piece.item.start)
@@ -125,7 +127,7 @@ func (e *Engine) submitTimed(t *thread, call *Call, s *stream, pieces []entry[*w
 
 func (w *work) startedAfter(other *work) bool { return other.start < w.start }
 
-func (e *Engine) submitUntimed(t *thread, call *Call, s *stream, origin *row) *work {
+func (e *Engine) submitUntimed(t *thread, call *event.Call, s *stream, origin *row) *work {
 	s.catchUp(call.Start)
 	s.ordinal++
 	w := &work{
@@ -138,7 +140,7 @@ func (e *Engine) submitUntimed(t *thread, call *Call, s *stream, origin *row) *w
 	s.firstLaunching(call.Start)
 	s.launching, s.lastUntimed = append(s.launching, w), w.ordinal
 	s.extendUntimed(w, call.Start)
-	if call.Op.makesWork() {
+	if call.Op.MakesWork() {
 		e.place(t.process, w)
 	} else {
 		e.number(w)
@@ -147,33 +149,33 @@ func (e *Engine) submitUntimed(t *thread, call *Call, s *stream, origin *row) *w
 }
 
 // untimedLeaf names work that has no times, and says whether there is any.
-func untimedLeaf(call *Call, coverage Coverage, hasRecord bool) (Leaf, bool) {
+func untimedLeaf(call *event.Call, coverage event.Coverage, hasRecord bool) (event.Leaf, bool) {
 	switch {
-	case call.Op == OpHostFunction:
-		return Leaf{Kind: HostFunction}, true
-	case call.Op == OpStreamOperation:
-		return Leaf{Kind: StreamOperation}, true
-	case coverage != NoTiming || hasRecord:
+	case call.Op == event.OpHostFunction:
+		return event.Leaf{Kind: event.HostFunction}, true
+	case call.Op == event.OpStreamOperation:
+		return event.Leaf{Kind: event.StreamOperation}, true
+	case coverage != event.NoTiming || hasRecord:
 		// An empty copy or graph has no record either.
-		return Leaf{Kind: Unknown}, hasRecord || coverage == PartialTiming || call.Op == OpKernel
-	case call.Op == OpGraphLaunch:
-		return Leaf{Kind: GraphWork}, true
-	case call.Op == OpKernel:
-		return Leaf{Kind: After, Work: KernelWork, Kernel: call.Kernel}, true
-	case call.Op == OpMemset:
-		return Leaf{Kind: After, Work: MemsetWork}, true
+		return event.Leaf{Kind: event.Unknown}, hasRecord || coverage == event.PartialTiming || call.Op == event.OpKernel
+	case call.Op == event.OpGraphLaunch:
+		return event.Leaf{Kind: event.GraphWork}, true
+	case call.Op == event.OpKernel:
+		return event.Leaf{Kind: event.After, Work: event.KernelWork, Kernel: call.Kernel}, true
+	case call.Op == event.OpMemset:
+		return event.Leaf{Kind: event.After, Work: event.MemsetWork}, true
 	}
-	return Leaf{Kind: After, Work: copyKind(call)}, true
+	return event.Leaf{Kind: event.After, Work: copyKind(call)}, true
 }
 
-func copyKind(call *Call) WorkKind {
-	switch fromHost, toHost := call.From != DeviceMemory, call.To != DeviceMemory; {
+func copyKind(call *event.Call) event.WorkKind {
+	switch fromHost, toHost := call.From != event.DeviceMemory, call.To != event.DeviceMemory; {
 	case fromHost && toHost:
-		return CopyHtoH
+		return event.CopyHtoH
 	case fromHost:
-		return CopyHtoD
+		return event.CopyHtoD
 	case toHost:
-		return CopyDtoH
+		return event.CopyDtoH
 	}
-	return CopyDtoD
+	return event.CopyDtoD
 }

@@ -1,5 +1,7 @@
 package attribution
 
+import "gpublame/attribution/event"
+
 // This file finds the sync points, and the last work that each waits for.
 
 // hostCopy is a thread's latest call, if that was a copy to or from the host.
@@ -8,45 +10,47 @@ type hostCopy struct {
 	end    int64
 }
 
-func touchesHost(call *Call) bool { return call.From != DeviceMemory || call.To != DeviceMemory }
+func touchesHost(call *event.Call) bool {
+	return call.From != event.DeviceMemory || call.To != event.DeviceMemory
+}
 
-func (t *thread) noteCopy(call *Call, s *stream) {
-	if (call.Op == OpCopy || call.Op == OpCopyAsync) && touchesHost(call) {
+func (t *thread) noteCopy(call *event.Call, s *stream) {
+	if (call.Op == event.OpCopy || call.Op == event.OpCopyAsync) && touchesHost(call) {
 		t.lastCopy = hostCopy{s, call.End}
-	} else if call.Op != OpOther && t.lastCopy.stream != nil {
+	} else if call.Op != event.OpOther && t.lastCopy.stream != nil {
 		t.lastCopy = hostCopy{}
 	}
 }
 
 // syncReason says why the call is a sync point, if it is one.
-func (t *thread) syncReason(call *Call, s *stream) Reason {
+func (t *thread) syncReason(call *event.Call, s *stream) event.Reason {
 	switch call.Op {
-	case OpStreamSync:
+	case event.OpStreamSync:
 		if t.lastCopy.stream == s && call.Start-t.lastCopy.end <= atOnce {
-			return BlockingCopy
+			return event.BlockingCopy
 		}
-		return Explicit
-	case OpEventSync, OpContextSync:
-		return Explicit
-	case OpCopy:
+		return event.Explicit
+	case event.OpEventSync, event.OpContextSync:
+		return event.Explicit
+	case event.OpCopy:
 		// The kinds of memory are known only after success.
-		if touchesHost(call) || call.Status != Succeeded {
-			return BlockingCopy
+		if touchesHost(call) || call.Status != event.Succeeded {
+			return event.BlockingCopy
 		}
-	case OpCopyAsync:
-		if s.capture == nil && (call.To == PageableMemory || call.From == PageableMemory && call.Bytes > stagedUploadBytes) {
-			return PageableCopy
+	case event.OpCopyAsync:
+		if s.capture == nil && (call.To == event.PageableMemory || call.From == event.PageableMemory && call.Bytes > stagedUploadBytes) {
+			return event.PageableCopy
 		}
-	case OpFree:
+	case event.OpFree:
 		if call.Handle != 0 {
-			return Free
+			return event.Free
 		}
 	}
-	return NoReason
+	return event.NoReason
 }
 
 // applySyncPoint queues a sync point, whose own work, if any, has been submitted.
-func (e *Engine) applySyncPoint(t *thread, call *Call, s *stream, reason Reason, own *work) {
+func (e *Engine) applySyncPoint(t *thread, call *event.Call, s *stream, reason event.Reason, own *work) {
 	w := e.spareWait()
 	*w = e.newWait(t, call, s, reason)
 	w.blocked, t.waits = true, append(t.waits, w)
@@ -65,23 +69,23 @@ func (e *Engine) applySyncPoint(t *thread, call *Call, s *stream, reason Reason,
 		w.target.end = call.End
 	}
 	// An upload can return before its work ends.
-	if call.Status == Succeeded && copyKind(call) == CopyDtoH {
+	if call.Status == event.Succeeded && copyKind(call) == event.CopyDtoH {
 		e.witness(&s.frontier, call.End, call)
 	}
 }
 
 // chooseTarget finds the last work to finish among what a call waits or polls for.
-func (e *Engine) chooseTarget(w *wait, call *Call) {
+func (e *Engine) chooseTarget(w *wait, call *event.Call) {
 	var sets awaited
 	switch {
 	case w.stream != nil:
 		sets = w.stream.awaited()
-	case call.Op == OpEventSync || call.Op == OpEventPoll:
+	case call.Op == event.OpEventSync || call.Op == event.OpEventPoll:
 		sets[0] = w.thread.process.eventFrontier(call)
 	default:
 		sets[0], w.wholeContext = &w.thread.contextOf(call, nil).all, true
 	}
-	ahead, done, completed := sets.outlook(call), sets.done(), call.Status == Succeeded
+	ahead, done, completed := sets.outlook(call), sets.done(), call.Status == event.Succeeded
 	// Whether a sync on a blocking stream waits for the legacy one is not
 	// documented, so that counts only if the times allow it.
 	if s := w.stream; s != nil && s.blocking {
@@ -103,7 +107,7 @@ func (e *Engine) chooseTarget(w *wait, call *Call) {
 	}
 	w.inquiry = whatEndedIt
 	// A free need not wait at all, and neither does a copy of nothing.
-	if call.Op == OpFree || call.Op.makesWork() {
+	if call.Op == event.OpFree || call.Op.MakesWork() {
 		return
 	}
 	for _, f := range sets {
@@ -137,13 +141,13 @@ func (e *Engine) correctedTarget(w *wait) link {
 	for steps := 0; outlasts(target) && target.work.handedOver() > w.start && steps < maxCandidates; steps++ {
 		target, raced = target.work.pred, true
 	}
-	if w.op == OpFree && outlasts(target) {
+	if w.op == event.OpFree && outlasts(target) {
 		return link{}
 	}
-	if target.end >= w.end-justBefore || w.op == OpFree && !raced {
+	if target.end >= w.end-justBefore || w.op == event.OpFree && !raced {
 		return target
 	}
-	wholeContext := w.op == OpContextSync || w.op == OpFree
+	wholeContext := w.op == event.OpContextSync || w.op == event.OpFree
 	from := max(w.start, target.end)
 	if !raced || !wholeContext {
 		from = max(from, w.end-justBefore)

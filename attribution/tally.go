@@ -1,8 +1,10 @@
 package attribution
 
+import "gpublame/attribution/event"
+
 // activity is what a sample says of its thread.
 type activity struct {
-	stack, meanwhile StackID
+	stack, meanwhile event.StackID
 	state            uint64 // a State, and servingBit; maps are quick with keys of two whole words
 }
 
@@ -119,7 +121,7 @@ func (e *Engine) addToTally(sum *tally, t *thread, start, from, to int64) {
 			sum.sampled.add(key, weight)
 			if sample.OnPeer {
 				sum.unanswered = addCapped(sum.unanswered, weight)
-			} else if sample.State == Blocked {
+			} else if sample.State == event.Blocked {
 				sum.asleep = addCapped(sum.asleep, weight)
 			}
 		}

@@ -4,15 +4,17 @@ import (
 	"cmp"
 	"slices"
 	"sort"
+
+	"gpublame/attribution/event"
 )
 
 // thread is what is held for one thread.
 type thread struct {
-	Thread
+	event.Thread
 	process                    *process
 	firstCall, lastEvent, exit int64
 
-	calls         queue[Call] // not yet applied
+	calls         queue[event.Call] // not yet applied
 	notes         queue[heldNote]
 	lastNote      int64
 	notesUnsorted bool
@@ -27,26 +29,26 @@ type thread struct {
 
 	waits        []*wait // not yet blamed, by start
 	waitedUntil  int64
-	waited       []waitSpan      // recent, in order
-	samples      []entry[Sample] // recent ones outside waits, in order
-	prepaid      []prepaid       // recent, in order
-	pools        map[DeviceID]*pool
+	waited       []waitSpan            // recent, in order
+	samples      []entry[event.Sample] // recent ones outside waits, in order
+	prepaid      []prepaid             // recent, in order
+	pools        map[event.DeviceID]*pool
 	suspectIndex int // its place among the suspects, while it is one
 }
 
-func (e *Engine) introduce(introduced Thread) *thread {
+func (e *Engine) introduce(introduced event.Thread) *thread {
 	t := e.threadsByID[introduced.ID]
 	if t == nil {
 		t = &thread{Thread: introduced, process: e.process(introduced.Process), firstCall: forever, exit: forever}
 		t.process.threads++
-		i, _ := slices.BinarySearchFunc(e.threads, t.ID, func(other *thread, id ThreadID) int { return cmp.Compare(other.ID, id) })
+		i, _ := slices.BinarySearchFunc(e.threads, t.ID, func(other *thread, id event.ThreadID) int { return cmp.Compare(other.ID, id) })
 		e.threadsByID[t.ID], e.threads = t, slices.Insert(e.threads, i, t)
 	}
 	return t
 }
 
 // knownThread returns nil for a thread that has been forgotten.
-func (e *Engine) knownThread(id ThreadID) *thread {
+func (e *Engine) knownThread(id event.ThreadID) *thread {
 	if e.lastThread == nil || e.lastThread.ID != id {
 		e.lastThread = e.threadsByID[id]
 	}
@@ -55,10 +57,10 @@ func (e *Engine) knownThread(id ThreadID) *thread {
 
 // thread makes a stand-in, with no labels, for events that come long after their
 // thread's exit.
-func (e *Engine) thread(id ThreadID) *thread {
+func (e *Engine) thread(id event.ThreadID) *thread {
 	t := e.knownThread(id)
 	if t == nil {
-		t = e.introduce(Thread{ID: id})
+		t = e.introduce(event.Thread{ID: id})
 		t.exit = 0
 	}
 	return t

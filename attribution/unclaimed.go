@@ -4,6 +4,8 @@ import (
 	"iter"
 	"math/bits"
 	"slices"
+
+	"gpublame/attribution/event"
 )
 
 // unclaimed holds GPU records until a call takes them by their correlation id.
@@ -27,17 +29,17 @@ type page struct {
 	used     uint64 // a bit for each record
 	earliest int64  // no deadline in the page is before this
 	// The Start of a record with no times is its deadline.
-	records [pageSize]Work
+	records [pageSize]event.Work
 	chained [pageSize]place // the next in the same bucket
 }
 
-func (u *unclaimed) bucket(process ProcessID, correlation uint32) *place {
+func (u *unclaimed) bucket(process event.ProcessID, correlation uint32) *place {
 	mask := uint32(len(u.buckets) - 1)
 	return &u.buckets[((correlation^correlation>>bits.Len32(mask))+uint32(process)*0x9e3779b1)&mask]
 }
 
 // add files a record whose call started before a deadline.
-func (u *unclaimed) add(record *Work, deadline int64) {
+func (u *unclaimed) add(record *event.Work, deadline int64) {
 	if u.count++; u.count > len(u.buckets) {
 		u.grow()
 	}
@@ -79,7 +81,7 @@ func (u *unclaimed) grow() {
 }
 
 // take appends the records of a correlation id to a list, and forgets them.
-func (u *unclaimed) take(process ProcessID, correlation uint32, list []Work) []Work {
+func (u *unclaimed) take(process event.ProcessID, correlation uint32, list []event.Work) []event.Work {
 	if u.count == 0 {
 		return list
 	}
@@ -92,7 +94,7 @@ func (u *unclaimed) take(process ProcessID, correlation uint32, list []Work) []W
 			link = &p.chained[i]
 			continue
 		}
-		if !record.isTimed() {
+		if !record.IsTimed() {
 			record.Start = 0
 		}
 		list, *link = append(list, *record), p.chained[i]
@@ -112,8 +114,8 @@ func (u *unclaimed) release(first place) {
 }
 
 // overdue yields the records with a deadline before a time.
-func (u *unclaimed) overdue(until int64) iter.Seq[*Work] {
-	return func(yield func(*Work) bool) {
+func (u *unclaimed) overdue(until int64) iter.Seq[*event.Work] {
+	return func(yield func(*event.Work) bool) {
 		for _, p := range u.pages {
 			if p == nil || p.used == 0 || p.earliest >= until {
 				continue

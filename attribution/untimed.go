@@ -3,6 +3,8 @@ package attribution
 import (
 	"slices"
 	"sort"
+
+	"gpublame/attribution/event"
 )
 
 // This file bounds the end of work that has no times: host functions, stream
@@ -85,7 +87,7 @@ func (p *progress) firstLaunching(now int64) *work {
 
 // witness notes that a set of work was over by a time. A call that shows this
 // cannot vouch for what another thread was still submitting when it began.
-func (e *Engine) witness(f *frontier, time int64, by *Call) {
+func (e *Engine) witness(f *frontier, time int64, by *event.Call) {
 	for _, m := range f.untimed {
 		s, ordinal := m.item.stream, m.item.ordinal
 		if by != nil {
@@ -114,14 +116,14 @@ func (e *Engine) retire(s *stream, now int64) {
 
 // assumeUnseenWork makes a context's next work wait for whatever was launched
 // while its process was not being recorded.
-func (e *Engine) assumeUnseenWork(p *process, c *context, call *Call) {
+func (e *Engine) assumeUnseenWork(p *process, c *context, call *event.Call) {
 	if c.resumed = p.resumed; c.unseen == nil {
 		c.unseen = p.newStream(c, 0, false)
 	}
 	c.unseen.ordinal++
 	w := &work{
 		start: call.Start, end: call.Start, launched: call.Start, returned: call.Start,
-		origin: e.ledger.row(Key{Device: c.device, Leaf: Leaf{Kind: Unknown}}),
+		origin: e.ledger.row(Key{Device: c.device, Leaf: event.Leaf{Kind: event.Unknown}}),
 		stream: c.unseen, ordinal: c.unseen.ordinal, process: p.id, orphan: true,
 	}
 	c.floor.addUntimed(w, call.Start)

@@ -1,5 +1,7 @@
 package attribution
 
+import "gpublame/attribution/event"
+
 // This file finds the waits that only an implicit rule of CUDA's brought about.
 
 // implicitly marks a dependence as due to the legacy stream's order alone.
@@ -12,7 +14,7 @@ func (l link) implicitly() link {
 func (w *wait) via() Via {
 	target, reason := w.target.work, w.site.Reason
 	switch {
-	case target == nil || target.orphan || target.forgotten || reason == QueueFull || reason == DriverLock:
+	case target == nil || target.orphan || target.forgotten || reason == event.QueueFull || reason == event.DriverLock:
 		return Directly
 	case w.wholeContext:
 		if target.thread != w.thread && target.stream != w.usedStream {

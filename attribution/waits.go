@@ -1,6 +1,9 @@
 package attribution
 
-import "gpublame/attribution/internal/lead"
+import (
+	"gpublame/attribution/event"
+	"gpublame/attribution/internal/lead"
+)
 
 // wait is a sync point, a poll, or a slow call that may turn out to be a wait.
 type wait struct {
@@ -20,7 +23,7 @@ type wait struct {
 
 	// What is left to find out once the device's work up to the end is known.
 	inquiry inquiry
-	op      Op
+	op      event.Op
 	ordinal uint64 // of the stream's latest call before this one
 	holder  *wait
 	poll    *poll
@@ -48,7 +51,7 @@ type waitSpan struct {
 }
 
 // newWait describes a call as a wait, before it is known whether it was one.
-func (e *Engine) newWait(t *thread, call *Call, s *stream, reason Reason) wait {
+func (e *Engine) newWait(t *thread, call *event.Call, s *stream, reason event.Reason) wait {
 	return wait{
 		start: call.Start, end: call.End, call: e.calls, thread: t, stream: s, usedStream: t.usedStream, op: call.Op,
 		site: Key{Stack: call.Stack, Group: t.Group, Device: t.contextOf(call, s).device, Reason: reason},
@@ -68,18 +71,18 @@ func (e *Engine) spareWait() *wait {
 
 func (e *Engine) recycle(w *wait) {
 	// Polls and other waits may still point to theirs.
-	if w.site.Reason != Poll && !w.mayHoldDriver() && len(e.spareWaits) < maxSpareWaits {
+	if w.site.Reason != event.Poll && !w.mayHoldDriver() && len(e.spareWaits) < maxSpareWaits {
 		*w = wait{}
 		e.spareWaits = append(e.spareWaits, w)
 	}
 }
 
 // contextOf returns the context that a call acts on.
-func (t *thread) contextOf(call *Call, s *stream) *context {
+func (t *thread) contextOf(call *event.Call, s *stream) *context {
 	switch {
 	case s != nil:
 		return s.context
-	case call.Op == OpContextSync || call.Op == OpContextDestroy:
+	case call.Op == event.OpContextSync || call.Op == event.OpContextDestroy:
 		return t.process.context(call.Handle, call)
 	}
 	return t.process.context(0, call)

@@ -1,14 +1,17 @@
 package attribution
 
-import "gpublame/attribution/internal/lead"
+import (
+	"gpublame/attribution/event"
+	"gpublame/attribution/internal/lead"
+)
 
 // Change is a way in which a program could be different.
 type Change struct {
 	// How many times faster some kernels run, and the host code in some stacks.
-	Kernels map[KernelID]float64
-	Host    map[StackID]float64
+	Kernels map[event.KernelID]float64
+	Host    map[event.StackID]float64
 	// Each set of waiting stacks is removed in turn, on top of the above.
-	Removals []map[StackID]bool
+	Removals []map[event.StackID]bool
 }
 
 // WhatIf predicts the effects of a change, from a stream of events.
@@ -30,7 +33,7 @@ func NewWhatIf(change Change) *WhatIf {
 func (w *WhatIf) KeepCourses(mostBytes int) *Courses { return w.engine.KeepCourses(mostBytes) }
 
 // Add takes the next batch, and keeps no reference to it.
-func (w *WhatIf) Add(batch *Batch) { w.engine.Add(batch) }
+func (w *WhatIf) Add(batch *event.Batch) { w.engine.Add(batch) }
 
 // Finish returns how much sooner the run would end, for each of the change's removals.
 func (w *WhatIf) Finish() []int64 {
@@ -55,7 +58,7 @@ func (w *WhatIf) finish(c *course) {
 
 func (w *WhatIf) hasHostSpeedups() bool { return w != nil && len(w.change.Host) > 0 }
 
-func (w *WhatIf) hostSaving(stack StackID, time int64) int64 {
+func (w *WhatIf) hostSaving(stack event.StackID, time int64) int64 {
 	if w == nil {
 		return 0
 	}

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	. "gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 func TestOnlyWhatHappensInTheWindowCounts(t *testing.T) {
@@ -49,7 +50,7 @@ func TestAfterAPauseAWaitMayBeForWorkThatWasNotSeen(t *testing.T) {
 	s := newScene(t)
 	s.launch(0, streamA, "old").ran(10, 100)
 	s.record(10, streamA)
-	s.cover(1000, Resumed)
+	s.cover(1000, event.Resumed)
 	s.syncEvent(1100, 1500)
 	s.sync(1600, 1602, streamA)
 	s.launch(1700, streamA, "new").ran(1710, 1800)
@@ -59,7 +60,7 @@ func TestAfterAPauseAWaitMayBeForWorkThatWasNotSeen(t *testing.T) {
 
 func TestAfterAPauseLateWorkWasBehindWorkThatWasNotSeen(t *testing.T) {
 	s := newScene(t)
-	s.cover(1000, Resumed)
+	s.cover(1000, event.Resumed)
 	s.launch(1100, streamA, "new").ran(1700, 1800)
 	s.sync(1200, 1800, streamA)
 	s.wantTime(wait, shares{"sync [unknown]": 500, "sync new": 100})

@@ -3,6 +3,7 @@ package attribution
 import (
 	"cmp"
 
+	"gpublame/attribution/event"
 	"gpublame/attribution/internal/lead"
 )
 
@@ -21,7 +22,7 @@ type work struct {
 	id                WorkID
 	done              lead.ID // the end of its call's work
 	ordinal           uint64  // of its call, in its stream
-	process           ProcessID
+	process           event.ProcessID
 	correlation, node uint32
 	timed             bool
 	orphan            bool // its launch was not seen, so it has no thread
@@ -37,7 +38,7 @@ type link struct {
 	implicit bool // only the legacy stream's order makes it a dependence
 }
 
-func (w *work) describe(record *Work, origin *row) {
+func (w *work) describe(record *event.Work, origin *row) {
 	w.start, w.end, w.origin, w.timed = record.Start, record.End, origin, true
 	w.process, w.correlation, w.node = record.Process, record.Correlation, record.Node
 }
@@ -69,7 +70,7 @@ func compareWork(a, b *work) int {
 		cmp.Compare(a.node, b.node), cmp.Compare(a.origin.Leaf.Kernel, b.origin.Leaf.Kernel), cmp.Compare(a.origin.Leaf.Work, b.origin.Leaf.Work))
 }
 
-func compareRecords(a, b *Work) int {
+func compareRecords(a, b *event.Work) int {
 	return cmp.Or(cmp.Compare(a.End, b.End), cmp.Compare(a.Start, b.Start), cmp.Compare(a.Correlation, b.Correlation),
 		cmp.Compare(a.Node, b.Node), cmp.Compare(a.Kernel, b.Kernel), cmp.Compare(a.Kind, b.Kind))
 }

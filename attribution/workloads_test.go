@@ -1,21 +1,23 @@
 package attribution_test
 
-import . "gpublame/attribution"
+import (
+	"gpublame/attribution/event"
+)
 
 // feeder writes an endless run, and hands it on as the collector does: in batches
 // of some thousand events, with a watermark one batch behind.
 type feeder struct {
-	add    func(*Batch)
-	batch  Batch
+	add    func(*event.Batch)
+	batch  event.Batch
 	events int
 	now    int64
 	began  int64 // the batch
 	// The watermark moves only in whole periods of this length, as CUPTI is flushed.
 	period int64
 
-	process     ProcessID
-	thread      ThreadID // the one that is calling
-	threads     ThreadID
+	process     event.ProcessID
+	thread      event.ThreadID // the one that is calling
+	threads     event.ThreadID
 	context     uint64
 	correlation uint32
 	timed       bool
@@ -27,7 +29,7 @@ type feeder struct {
 // workload sets a run up, and returns one round of it.
 type workload func(*feeder) (round func())
 
-func newFeeder(add func(*Batch), timed bool, sites int64) *feeder {
+func newFeeder(add func(*event.Batch), timed bool, sites int64) *feeder {
 	f := &feeder{add: add, now: ms, period: 1, timed: timed, sites: sites, context: 0xc0, done: map[uint64]int64{}}
 	f.startProcess()
 	return f
@@ -41,7 +43,7 @@ func (f *feeder) feed(round func(), events int) {
 		if size := len(b.Calls) + len(b.Notes) + len(b.Work) + len(b.Samples); size >= 16384 {
 			b.Watermark, f.began, f.events = f.began-f.began%f.period, f.now, f.events+size
 			f.add(b)
-			*b = Batch{Calls: b.Calls[:0], Notes: b.Notes[:0], Work: b.Work[:0], Samples: b.Samples[:0]}
+			*b = event.Batch{Calls: b.Calls[:0], Notes: b.Notes[:0], Work: b.Work[:0], Samples: b.Samples[:0]}
 		}
 	}
 }
@@ -54,40 +56,40 @@ func (f *feeder) upTo(limit int64) int64 {
 
 func (f *feeder) startProcess() {
 	if f.process++; f.timed {
-		f.cover(FullTiming)
+		f.cover(event.FullTiming)
 	}
 	f.startThread()
 }
 
-func (f *feeder) cover(coverage Coverage) {
-	f.batch.Coverage = append(f.batch.Coverage, CoverageChange{Time: f.now, Process: f.process, Coverage: coverage})
+func (f *feeder) cover(coverage event.Coverage) {
+	f.batch.Coverage = append(f.batch.Coverage, event.CoverageChange{Time: f.now, Process: f.process, Coverage: coverage})
 }
 
 func (f *feeder) startThread() {
 	f.threads++
-	f.thread, f.batch.Threads = f.threads, append(f.batch.Threads, Thread{ID: f.threads, Process: f.process, Group: 1})
+	f.thread, f.batch.Threads = f.threads, append(f.batch.Threads, event.Thread{ID: f.threads, Process: f.process, Group: 1})
 }
 
 func (f *feeder) exit() {
-	f.batch.Exits = append(f.batch.Exits, ThreadExit{Time: f.now, Thread: f.thread})
+	f.batch.Exits = append(f.batch.Exits, event.ThreadExit{Time: f.now, Thread: f.thread})
 }
 
-func (f *feeder) call(call Call, length int64) {
+func (f *feeder) call(call event.Call, length int64) {
 	call.Start, call.End, call.Thread, call.Context, call.Device = f.now, f.now+length, f.thread, f.context, 1
 	f.batch.Calls, f.now = append(f.batch.Calls, call), call.End+us
 }
 
 // submit makes a call whose work is to follow.
-func (f *feeder) submit(call Call) {
+func (f *feeder) submit(call event.Call) {
 	if f.correlation++; f.timed {
-		f.batch.Notes = append(f.batch.Notes, Note{Time: f.now + 1, Thread: f.thread, Correlation: f.correlation})
+		f.batch.Notes = append(f.batch.Notes, event.Note{Time: f.now + 1, Thread: f.thread, Correlation: f.correlation})
 	}
 	f.call(call, 2*us)
 }
 
-func (f *feeder) ran(start, length int64, kernel KernelID, node uint32) (end int64) {
+func (f *feeder) ran(start, length int64, kernel event.KernelID, node uint32) (end int64) {
 	if f.timed {
-		f.batch.Work = append(f.batch.Work, Work{
+		f.batch.Work = append(f.batch.Work, event.Work{
 			Start: start, End: start + length, Process: f.process, Correlation: f.correlation, Kernel: kernel, Device: 1, Node: node,
 		})
 	}
@@ -96,16 +98,16 @@ func (f *feeder) ran(start, length int64, kernel KernelID, node uint32) (end int
 
 func (f *feeder) launch(stream uint64, longest int64) {
 	site := 1 + f.upTo(f.sites)
-	kernel := KernelID(1 + site%50)
-	f.submit(Call{Op: OpKernel, Stream: stream, Stack: StackID(site), Kernel: kernel})
+	kernel := event.KernelID(1 + site%50)
+	f.submit(event.Call{Op: event.OpKernel, Stream: stream, Stack: event.StackID(site), Kernel: kernel})
 	f.done[stream] = f.ran(max(f.now+3*us, f.done[stream]+us), 1+f.upTo(longest), kernel, 0)
 }
 
 func (f *feeder) sync(stream uint64) {
-	f.call(Call{Op: OpStreamSync, Stream: stream, Stack: 1000}, max(0, f.done[stream]-f.now)+2*us)
+	f.call(event.Call{Op: event.OpStreamSync, Stream: stream, Stack: 1000}, max(0, f.done[stream]-f.now)+2*us)
 }
 
-func (f *feeder) sample(thread ThreadID, sample Sample) {
+func (f *feeder) sample(thread event.ThreadID, sample event.Sample) {
 	sample.Time, sample.Weight, sample.Thread = f.now+f.upTo(us), 4*ms, thread
 	f.batch.Samples = append(f.batch.Samples, sample)
 }
@@ -116,7 +118,7 @@ func neverSyncs(f *feeder) func() {
 		for range 1000 {
 			f.launch(streamA, 2*us)
 		}
-		f.sample(1, Sample{State: Running, Stack: StackID(2000 + f.upTo(100))})
+		f.sample(1, event.Sample{State: event.Running, Stack: event.StackID(2000 + f.upTo(100))})
 	}
 }
 
@@ -129,7 +131,7 @@ func fullQueue(f *feeder) func() {
 			f.batch.Calls[len(f.batch.Calls)-1].End = f.now - us
 		}
 		f.now -= 10 * us
-		f.sample(1, Sample{State: Running, Stack: 1})
+		f.sample(1, event.Sample{State: event.Running, Stack: 1})
 		f.now += 10 * us
 	}
 }
@@ -148,14 +150,14 @@ func manyStreams(f *feeder) func() {
 		for i := range uint64(64 * 20) {
 			stream := 0x1000 + i%64
 			if other := 0x1000 + uint64(f.upTo(64)); f.upTo(8) == 0 {
-				f.call(Call{Op: OpEventRecord, Stream: other, Handle: event}, us)
-				f.call(Call{Op: OpEventWait, Stream: stream, Handle: event}, us)
+				f.call(event.Call{Op: event.OpEventRecord, Stream: other, Handle: cudaEvent}, us)
+				f.call(event.Call{Op: event.OpEventWait, Stream: stream, Handle: cudaEvent}, us)
 				f.done[stream] = max(f.done[stream], f.done[other])
 			}
 			f.launch(stream, 400*us)
 			last = max(last, f.done[stream])
 		}
-		f.call(Call{Op: OpContextSync, Stack: 1000}, max(0, last-f.now)+2*us)
+		f.call(event.Call{Op: event.OpContextSync, Stack: 1000}, max(0, last-f.now)+2*us)
 	}
 }
 
@@ -163,17 +165,17 @@ func manyStreams(f *feeder) func() {
 func largeGraph(branches int) workload {
 	const nodes = 10_000
 	return func(f *feeder) func() {
-		f.call(Call{Op: OpCaptureBegin, Stream: streamA}, us)
+		f.call(event.Call{Op: event.OpCaptureBegin, Stream: streamA}, us)
 		for i := range nodes {
-			f.call(Call{Op: OpKernel, Stream: streamA, Stack: StackID(1 + i%500), Kernel: KernelID(1 + i%50)}, us)
+			f.call(event.Call{Op: event.OpKernel, Stream: streamA, Stack: event.StackID(1 + i%500), Kernel: event.KernelID(1 + i%50)}, us)
 		}
-		f.call(Call{Op: OpCaptureEnd, Stream: streamA, Other: executable}, us)
+		f.call(event.Call{Op: event.OpCaptureEnd, Stream: streamA, Other: executable}, us)
 		ends := make([]int64, branches)
 		return func() {
-			f.submit(Call{Op: OpGraphLaunch, Stream: streamA, Handle: executable, Stack: 999})
+			f.submit(event.Call{Op: event.OpGraphLaunch, Stream: streamA, Handle: executable, Stack: 999})
 			for i := range nodes {
 				end := &ends[i%branches]
-				*end = f.ran(max(*end, f.now)+us, us+f.upTo(10*us), KernelID(1+i%50), uint32(1+i))
+				*end = f.ran(max(*end, f.now)+us, us+f.upTo(10*us), event.KernelID(1+i%50), uint32(1+i))
 				f.done[streamA] = max(f.done[streamA], *end)
 			}
 			f.sync(streamA)
@@ -192,7 +194,7 @@ func manyThreads(f *feeder) func() {
 		began := f.now
 		for f.thread = 1; f.thread <= threads; f.thread++ {
 			f.now = began + f.upTo(3*ms)
-			f.sample(f.thread, Sample{State: Running, Stack: StackID(2000 + f.upTo(100))})
+			f.sample(f.thread, event.Sample{State: event.Running, Stack: event.StackID(2000 + f.upTo(100))})
 			stream := 0x1000 + uint64(f.thread)
 			f.launch(stream, 300*us)
 			f.launch(stream, 300*us)
@@ -230,10 +232,10 @@ func idleDevice(f *feeder) func() {
 		f.startThread()
 	}
 	return func() {
-		for thread := ThreadID(1); thread <= threads; thread++ {
-			sample := Sample{State: Blocked, OnPeer: true, Stack: 3000}
+		for thread := event.ThreadID(1); thread <= threads; thread++ {
+			sample := event.Sample{State: event.Blocked, OnPeer: true, Stack: 3000}
 			if thread%25 == 0 {
-				sample = Sample{State: Running, Stack: StackID(2000 + f.upTo(20))}
+				sample = event.Sample{State: event.Running, Stack: event.StackID(2000 + f.upTo(20))}
 			}
 			f.sample(thread, sample)
 		}
@@ -243,10 +245,10 @@ func idleDevice(f *feeder) func() {
 }
 
 func endlessPoll(f *feeder) func() {
-	f.call(Call{Op: OpHostFunction, Stream: streamA}, us)
+	f.call(event.Call{Op: event.OpHostFunction, Stream: streamA}, us)
 	return func() {
-		f.sample(1, Sample{State: Running, Stack: 1000})
-		f.call(Call{Op: OpStreamPoll, Stream: streamA, Status: NotReady, Stack: 1000}, us)
+		f.sample(1, event.Sample{State: event.Running, Stack: 1000})
+		f.call(event.Call{Op: event.OpStreamPoll, Stream: streamA, Status: event.NotReady, Stack: 1000}, us)
 		f.now += 200 * us
 	}
 }
@@ -258,19 +260,19 @@ func comingAndGoing(f *feeder) func() {
 	return func() {
 		handle++
 		f.startThread()
-		f.call(Call{Op: OpStreamCreate, Other: handle}, us)
-		f.call(Call{Op: OpEventWait, Stream: handle, Handle: handle - 1}, us)
-		f.call(Call{Op: OpEventDestroy, Handle: handle - 1}, us)
+		f.call(event.Call{Op: event.OpStreamCreate, Other: handle}, us)
+		f.call(event.Call{Op: event.OpEventWait, Stream: handle, Handle: handle - 1}, us)
+		f.call(event.Call{Op: event.OpEventDestroy, Handle: handle - 1}, us)
 		f.launch(handle, us)
-		f.call(Call{Op: OpHostFunction, Stream: handle}, us)
-		f.call(Call{Op: OpEventRecord, Stream: handle, Handle: handle}, us)
-		f.call(Call{Op: OpEventPoll, Handle: handle, Status: NotReady}, us)
-		f.call(Call{Op: OpCaptureBegin, Stream: handle}, us)
-		f.call(Call{Op: OpCaptureEnd, Stream: handle, Other: handle}, us)
-		f.call(Call{Op: OpGraphDestroy, Handle: handle}, us)
-		f.call(Call{Op: OpStreamDestroy, Stream: handle}, 60*us)
-		f.launch(PerThreadStream, us)
-		f.sample(f.thread, Sample{State: Running, Stack: 2000})
+		f.call(event.Call{Op: event.OpHostFunction, Stream: handle}, us)
+		f.call(event.Call{Op: event.OpEventRecord, Stream: handle, Handle: handle}, us)
+		f.call(event.Call{Op: event.OpEventPoll, Handle: handle, Status: event.NotReady}, us)
+		f.call(event.Call{Op: event.OpCaptureBegin, Stream: handle}, us)
+		f.call(event.Call{Op: event.OpCaptureEnd, Stream: handle, Other: handle}, us)
+		f.call(event.Call{Op: event.OpGraphDestroy, Handle: handle}, us)
+		f.call(event.Call{Op: event.OpStreamDestroy, Stream: handle}, 60*us)
+		f.launch(event.PerThreadStream, us)
+		f.sample(f.thread, event.Sample{State: event.Running, Stack: 2000})
 		f.exit()
 		delete(f.done, handle)
 	}
@@ -279,10 +281,10 @@ func comingAndGoing(f *feeder) func() {
 func contextsComingAndGoing(f *feeder) func() {
 	return func() {
 		f.context++
-		f.launch(PerThreadStream, us)
-		f.call(Call{Op: OpEventRecord, Stream: PerThreadStream, Handle: f.context}, us)
-		f.call(Call{Op: OpEventPoll, Handle: f.context, Status: NotReady}, us)
-		f.call(Call{Op: OpContextDestroy, Handle: f.context}, 100*us)
+		f.launch(event.PerThreadStream, us)
+		f.call(event.Call{Op: event.OpEventRecord, Stream: event.PerThreadStream, Handle: f.context}, us)
+		f.call(event.Call{Op: event.OpEventPoll, Handle: f.context, Status: event.NotReady}, us)
+		f.call(event.Call{Op: event.OpContextDestroy, Handle: f.context}, 100*us)
 	}
 }
 
@@ -290,12 +292,12 @@ func contextsComingAndGoing(f *feeder) func() {
 func processesComingAndGoing(f *feeder) func() {
 	return func() {
 		f.launch(streamA, us)
-		f.call(Call{Op: OpKernel, Stream: streamB}, us)
+		f.call(event.Call{Op: event.OpKernel, Stream: streamB}, us)
 		f.now += 10 * us
-		f.cover(Ended)
+		f.cover(event.Ended)
 		if long := f.now - 70*ms; f.process > 5000 {
-			f.batch.Notes = append(f.batch.Notes, Note{Time: long, Thread: f.thread - 5000})
-			f.batch.Work = append(f.batch.Work, Work{Start: long, End: long + 1, Process: f.process - 5000, Device: 1})
+			f.batch.Notes = append(f.batch.Notes, event.Note{Time: long, Thread: f.thread - 5000})
+			f.batch.Work = append(f.batch.Work, event.Work{Start: long, End: long + 1, Process: f.process - 5000, Device: 1})
 		}
 		f.startProcess()
 	}
@@ -304,9 +306,9 @@ func processesComingAndGoing(f *feeder) func() {
 // openingAndClosing pauses the recording, and the window, in every round.
 func openingAndClosing(f *feeder) func() {
 	return func() {
-		f.batch.Window = append(f.batch.Window, WindowEdge{Time: f.now, Step: -1}, WindowEdge{Time: f.now + us, Step: 1})
-		f.cover(Resumed)
-		f.cover(PartialTiming)
+		f.batch.Window = append(f.batch.Window, event.WindowEdge{Time: f.now, Step: -1}, event.WindowEdge{Time: f.now + us, Step: 1})
+		f.cover(event.Resumed)
+		f.cover(event.PartialTiming)
 		f.now += 2 * us
 		f.launch(streamA, us)
 	}
@@ -326,6 +328,6 @@ func losingRecords(f *feeder) func() {
 		f.launch(streamB, us)
 		b.Work = b.Work[:len(b.Work)-1]
 		f.now += ms
-		f.batch.Work = append(b.Work, Work{Process: f.process, Device: 1, Correlation: 1<<31 + f.correlation})
+		f.batch.Work = append(b.Work, event.Work{Process: f.process, Device: 1, Correlation: 1<<31 + f.correlation})
 	}
 }

@@ -7,15 +7,16 @@ import (
 	"github.com/google/pprof/profile"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // Build returns the profile of a run. Every identifier in blame must be in
 // catalog. Samples share their label maps, so Copy the profile to edit those.
-func Build(blame *attribution.Blame, catalog *Catalog, run Run) *profile.Profile {
+func Build(blame *attribution.Blame, catalog *event.Catalog, run event.Run) *profile.Profile {
 	return build(blame, catalog, run, run.UsedCUDA && !blame.Timed)
 }
 
-func build(blame *attribution.Blame, catalog *Catalog, run Run, gpuTimesMissing bool) *profile.Profile {
+func build(blame *attribution.Blame, catalog *event.Catalog, run event.Run, gpuTimesMissing bool) *profile.Profile {
 	types := sampleTypes(gpuTimesMissing)
 	p := &profile.Profile{
 		DefaultSampleType: TypeWait,

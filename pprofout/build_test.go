@@ -12,53 +12,54 @@ import (
 	"github.com/google/pprof/profile"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 type (
 	key    = attribution.Key
-	leaf   = attribution.Leaf
+	leaf   = event.Leaf
 	values = attribution.Values
 )
 
 // scene is the input of Build, put together by name.
 type scene struct {
-	catalog Catalog
+	catalog event.Catalog
 	blame   attribution.Blame
-	run     Run
+	run     event.Run
 }
 
 func newScene() *scene {
 	return &scene{
-		catalog: Catalog{Modules: []Module{{Path: "/absent/libdep.so"}, {Path: "/absent/app", BuildID: "c0ffee"}}},
+		catalog: event.Catalog{Modules: []event.Module{{Path: "/absent/libdep.so"}, {Path: "/absent/app", BuildID: "c0ffee"}}},
 		blame:   attribution.Blame{Timed: true},
-		run:     Run{Program: "app", StartUnixNs: 1_700_000_000e9, Start: 1000, End: 1000 + 2e9, UsedCUDA: true},
+		run:     event.Run{Program: "app", StartUnixNs: 1_700_000_000e9, Start: 1000, End: 1000 + 2e9, UsedCUDA: true},
 	}
 }
 
 const (
-	inLibrary ModuleID = 1
-	inProgram ModuleID = 2
+	inLibrary event.ModuleID = 1
+	inProgram event.ModuleID = 2
 )
 
 // stackOf adds a stack, given from the root. Its locations are always new entries.
-func (s *scene) stackOf(locations ...Location) attribution.StackID {
-	var stack Stack
+func (s *scene) stackOf(locations ...event.Location) event.StackID {
+	var stack event.Stack
 	for _, location := range slices.Backward(locations) {
 		s.catalog.Locations = append(s.catalog.Locations, location)
-		stack.Locations = append(stack.Locations, LocationID(len(s.catalog.Locations)))
+		stack.Locations = append(stack.Locations, event.LocationID(len(s.catalog.Locations)))
 	}
 	s.catalog.Stacks = append(s.catalog.Stacks, stack)
-	return attribution.StackID(len(s.catalog.Stacks))
+	return event.StackID(len(s.catalog.Stacks))
 }
 
 // stack adds a stack like "main step cudaMemcpy"; one that starts with "..." is truncated.
-func (s *scene) stack(names string) attribution.StackID {
+func (s *scene) stack(names string) event.StackID {
 	names, truncated := strings.CutPrefix(names, "...")
-	var locations []Location
+	var locations []event.Location
 	for name := range strings.FieldsSeq(names) {
-		location := Location{Lines: []Line{{Function: name}}}
+		location := event.Location{Lines: []event.Line{{Function: name}}}
 		if !strings.HasPrefix(name, "cuda") {
-			location = Location{Module: inProgram, Address: 0x1000, Lines: []Line{{name, name, "app.cu", 2}}}
+			location = event.Location{Module: inProgram, Address: 0x1000, Lines: []event.Line{{name, name, "app.cu", 2}}}
 		}
 		locations = append(locations, location)
 	}
@@ -68,8 +69,8 @@ func (s *scene) stack(names string) attribution.StackID {
 }
 
 func (s *scene) kernel(name, symbol string) leaf {
-	s.catalog.Kernels = append(s.catalog.Kernels, Kernel{name, symbol})
-	return leaf{Kind: attribution.GPUWork, Kernel: attribution.KernelID(len(s.catalog.Kernels))}
+	s.catalog.Kernels = append(s.catalog.Kernels, event.Kernel{name, symbol})
+	return leaf{Kind: event.GPUWork, Kernel: event.KernelID(len(s.catalog.Kernels))}
 }
 
 func (s *scene) add(k key, v values) {
@@ -156,19 +157,19 @@ func TestLeavesAreNamedAndSplitBack(t *testing.T) {
 		leaf       leaf
 		name, work string
 	}{
-		{leaf{Kind: attribution.GPUWork, Kernel: heavy}, "[gpu] heavy", "heavy"},
-		{leaf{Kind: attribution.GPUWork}, "[gpu] kernel", "kernel"},
-		{leaf{Kind: attribution.GPUWork, Work: attribution.CopyDtoH}, "[gpu] copy DtoH", "copy DtoH"},
-		{leaf{Kind: attribution.GPUWork, Work: attribution.MemsetWork}, "[gpu] memset", "memset"},
-		{leaf{Kind: attribution.After, Kernel: heavy}, "[after heavy]", "heavy"},
-		{leaf{Kind: attribution.After, Work: attribution.CopyHtoD}, "[after copy HtoD]", "copy HtoD"},
-		{leaf{Kind: attribution.GraphWork}, "[after graph]", "graph"},
-		{leaf{Kind: attribution.HostFunction}, "[host function]", ""},
-		{leaf{Kind: attribution.StreamOperation}, "[stream operation]", ""},
-		{leaf{Kind: attribution.LaunchLatency}, "[launch latency]", ""},
-		{leaf{Kind: attribution.Driver}, "[driver]", ""},
-		{leaf{Kind: attribution.Unknown}, "[unknown]", ""},
-		{leaf{Kind: attribution.Unsampled}, "[unsampled]", ""},
+		{leaf{Kind: event.GPUWork, Kernel: heavy}, "[gpu] heavy", "heavy"},
+		{leaf{Kind: event.GPUWork}, "[gpu] kernel", "kernel"},
+		{leaf{Kind: event.GPUWork, Work: event.CopyDtoH}, "[gpu] copy DtoH", "copy DtoH"},
+		{leaf{Kind: event.GPUWork, Work: event.MemsetWork}, "[gpu] memset", "memset"},
+		{leaf{Kind: event.After, Kernel: heavy}, "[after heavy]", "heavy"},
+		{leaf{Kind: event.After, Work: event.CopyHtoD}, "[after copy HtoD]", "copy HtoD"},
+		{leaf{Kind: event.GraphWork}, "[after graph]", "graph"},
+		{leaf{Kind: event.HostFunction}, "[host function]", ""},
+		{leaf{Kind: event.StreamOperation}, "[stream operation]", ""},
+		{leaf{Kind: event.LaunchLatency}, "[launch latency]", ""},
+		{leaf{Kind: event.Driver}, "[driver]", ""},
+		{leaf{Kind: event.Unknown}, "[unknown]", ""},
+		{leaf{Kind: event.Unsampled}, "[unsampled]", ""},
 	} {
 		s.blame.Rows = nil
 		s.add(key{Stack: stack, Leaf: test.leaf}, values{Wait: 1})
@@ -190,7 +191,7 @@ func TestStacksAreJoinedAndSplitBack(t *testing.T) {
 		{key{}, "[unknown launch]", "|||"},
 		{key{Stack: s.stack("...step cudaFree")}, "[truncated];step;cudaFree", "step|cudaFree||"},
 		{key{Stack: s.stack("")}, "[truncated]", "|||"},
-		{key{Stack: s.stackOf(Location{Lines: []Line{{Function: "[python gc]"}}})}, "[python gc]", "[python gc]|||"},
+		{key{Stack: s.stackOf(event.Location{Lines: []event.Line{{Function: "[python gc]"}}})}, "[python gc]", "[python gc]|||"},
 		{
 			key{Stack: s.stack("main await"), Meanwhile: s.stack("...decode")},
 			"main;await;[meanwhile];[truncated];decode", "main;await|||decode",
@@ -222,9 +223,9 @@ func TestStacksAreJoinedAndSplitBack(t *testing.T) {
 
 func TestLabels(t *testing.T) {
 	s := newScene()
-	s.catalog.Groups = []Group{{Process: "app", Thread: "load\x1ber\xff", Rank: "3"}}
-	s.catalog.Devices = []Device{{Label: "cuda:0"}}
-	s.add(key{Group: 1, Device: 1, Stream: 1, Reason: attribution.QueueFull, State: attribution.Runnable}, values{Wait: 1})
+	s.catalog.Groups = []event.Group{{Process: "app", Thread: "load\x1ber\xff", Rank: "3"}}
+	s.catalog.Devices = []event.Device{{Label: "cuda:0"}}
+	s.add(key{Group: 1, Device: 1, Stream: 1, Reason: event.QueueFull, State: event.Runnable}, values{Wait: 1})
 	s.add(key{Stream: attribution.OtherStreams, Phase: attribution.OneOff, Via: attribution.ViaWholeDevice}, values{Wait: 1})
 	p := s.build(t)
 	wantEqual(t, "labels", p.Sample[0].Label, map[string][]string{
@@ -252,8 +253,8 @@ func TestLabelValuesDoNotLookLikeNumbers(t *testing.T) {
 func TestIdenticalSamplesAreMerged(t *testing.T) {
 	s := newScene()
 	s.blame.Timed = false
-	s.catalog.Groups = []Group{{Thread: "a"}, {Thread: "a"}, {Thread: "b"}}
-	for group := range attribution.GroupID(3) {
+	s.catalog.Groups = []event.Group{{Thread: "a"}, {Thread: "a"}, {Thread: "b"}}
+	for group := range event.GroupID(3) {
 		s.add(key{Stack: s.stack("main cudaFree"), Leaf: s.kernel("heavy", "_Z5heavyd"), Group: group + 1}, values{Wait: 10, Syncs: 1})
 	}
 	s.add(key{Stack: s.stack("main cudaMemcpy")}, values{Copied: 8}) // a type that is left out
@@ -265,7 +266,7 @@ func TestIdenticalSamplesAreMerged(t *testing.T) {
 
 func TestNamesakes(t *testing.T) {
 	type function struct {
-		module       ModuleID
+		module       event.ModuleID
 		symbol, file string
 	}
 	for name, want := range map[string]map[function]string{
@@ -282,7 +283,7 @@ func TestNamesakes(t *testing.T) {
 		s := newScene()
 		functions := slices.Collect(maps.Keys(want))
 		for _, f := range functions {
-			s.add(key{Stack: s.stackOf(Location{Module: f.module, Lines: []Line{{"f", f.symbol, f.file, 1}}})}, values{Wait: 1})
+			s.add(key{Stack: s.stackOf(event.Location{Module: f.module, Lines: []event.Line{{"f", f.symbol, f.file, 1}}})}, values{Wait: 1})
 		}
 		got := map[function]string{}
 		for i, stack := range foldedSamples(s.build(t)) {
@@ -295,10 +296,10 @@ func TestNamesakes(t *testing.T) {
 func TestKernelsThatShareANameAreKeptApart(t *testing.T) {
 	s := newScene()
 	stack := s.stack("main")
-	for _, kernel := range []Kernel{{"sum", "a"}, {"sum", "b"}, {"other", "c"}} {
+	for _, kernel := range []event.Kernel{{"sum", "a"}, {"sum", "b"}, {"other", "c"}} {
 		s.add(key{Stack: stack, Leaf: s.kernel(kernel.Name, kernel.SystemName)}, values{Wait: 1})
 	}
-	s.add(key{Stack: stack, Leaf: leaf{Kind: attribution.After, Kernel: 1}}, values{Wait: 1})
+	s.add(key{Stack: stack, Leaf: leaf{Kind: event.After, Kernel: 1}}, values{Wait: 1})
 	wantEqual(t, "stacks", foldedSamples(s.build(t)), []string{
 		"main;[gpu] sum #e8b7be43", "main;[gpu] sum #71beeff9", "main;[gpu] other", "main;[after sum #e8b7be43]",
 	})
@@ -308,9 +309,9 @@ func TestKernelsThatShareANameAreKeptApart(t *testing.T) {
 func largeScene(stacks int) *scene {
 	const depth, locations, kernels = 64, 20_000, 500
 	s := newScene()
-	s.catalog.Groups, s.catalog.Devices = []Group{{Process: "app", Thread: "main"}}, []Device{{Label: "cuda:0"}}
+	s.catalog.Groups, s.catalog.Devices = []event.Group{{Process: "app", Thread: "main"}}, []event.Device{{Label: "cuda:0"}}
 	for i := range locations {
-		s.catalog.Locations = append(s.catalog.Locations, Location{Module: ModuleID(1 + i%2), Address: uint64(16 * i), Lines: []Line{
+		s.catalog.Locations = append(s.catalog.Locations, event.Location{Module: event.ModuleID(1 + i%2), Address: uint64(16 * i), Lines: []event.Line{
 			{fmt.Sprint("ns::function", i/4), "", fmt.Sprintf("/src/file%d.cc", i/50), int64(i % 400)},
 		}})
 	}
@@ -318,16 +319,16 @@ func largeScene(stacks int) *scene {
 		s.kernel(fmt.Sprint("kernel", i/2), fmt.Sprint("_Z6kernel", i))
 	}
 	for i := range stacks {
-		var stack Stack
+		var stack event.Stack
 		for level := range depth {
-			stack.Locations = append(stack.Locations, LocationID(1+(i>>(level/4)*31+level*307)%locations))
+			stack.Locations = append(stack.Locations, event.LocationID(1+(i>>(level/4)*31+level*307)%locations))
 		}
 		s.catalog.Stacks = append(s.catalog.Stacks, stack)
-		k := key{Stack: attribution.StackID(i + 1), Group: 1, Device: 1, Stream: attribution.StreamLabel(1 + i%4)}
+		k := key{Stack: event.StackID(i + 1), Group: 1, Device: 1, Stream: attribution.StreamLabel(1 + i%4)}
 		s.add(k, values{GPUIdle: int64(i + 1), Gaps: 1})
-		k.Leaf = leaf{Kind: attribution.GPUWork, Kernel: attribution.KernelID(1 + i%kernels)}
+		k.Leaf = leaf{Kind: event.GPUWork, Kernel: event.KernelID(1 + i%kernels)}
 		s.add(k, values{GPUTime: int64(3*i + 1), Launches: 1})
-		k.Reason = attribution.Explicit
+		k.Reason = event.Explicit
 		s.add(k, values{Wait: int64(2*i + 1)})
 	}
 	return s

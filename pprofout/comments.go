@@ -1,6 +1,7 @@
 package pprofout
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,6 +10,8 @@ import (
 	"time"
 
 	"github.com/google/pprof/profile"
+
+	"gpublame/attribution/event"
 )
 
 // FormatVersion is the version of the profiles that Build makes, and the
@@ -19,6 +22,7 @@ const FormatVersion = 1
 // above its reports.
 const (
 	keyFormat    = "#gpublame profile format"
+	keyTotals    = "#gpublame totals"
 	keyProgram   = "program"
 	keyWall      = "wall time"
 	keyMode      = "mode"
@@ -45,7 +49,7 @@ const (
 func (t *Totals) comments() []string {
 	var comments []string
 	add := func(key, format string, values ...any) {
-		comments = append(comments, key+": "+Printable(fmt.Sprintf(format, values...)))
+		comments = append(comments, key+": "+event.Printable(fmt.Sprintf(format, values...)))
 	}
 	add(keyFormat, "%d", FormatVersion)
 	add(keyProgram, "%s", t.Program)
@@ -66,12 +70,14 @@ func (t *Totals) comments() []string {
 	}
 	add(keyCost, "%v", t.Cost)
 	for _, loss := range t.Losses {
-		add(keyLoss, "%d %s", loss.Count, loss.What)
+		add(keyLoss, "%d %s", loss.Count, loss.Plural())
 	}
 	for _, notice := range t.Notices {
 		add(keyNotice, "%s", notice)
 	}
-	return comments
+	// The sentences are for people. Plain data cannot fail to encode.
+	data, _ := json.Marshal(t)
+	return append(comments, keyTotals+": "+string(data))
 }
 
 func (t *Totals) mode() string {
@@ -113,7 +119,7 @@ func ReadTotals(p *profile.Profile) (Totals, error) {
 			return Totals{}, fmt.Errorf("corrupt profile: it has no %q comment", key)
 		}
 	}
-	if seen[keyWall] > 1 || int64(t.Wall) != p.DurationNanos {
+	if seen[keyWall] > 1 || seen[keyTotals] > 1 || int64(t.Wall) != p.DurationNanos {
 		return Totals{}, errors.New("this profile is a merge of several runs; use the original files")
 	}
 	if Column(p, TypeWait) < 0 {
@@ -142,6 +148,9 @@ func checkFormat(comments []string) error {
 
 func (t *Totals) read(key, value string) (err error) {
 	switch key {
+	case keyTotals:
+		*t = Totals{}
+		err = json.Unmarshal([]byte(value), t)
 	case keyProgram:
 		t.Program = value
 	case keyWall:
@@ -170,11 +179,11 @@ func (t *Totals) read(key, value string) (err error) {
 		t.Cost, err = time.ParseDuration(value)
 	case keyLoss:
 		count, what, _ := strings.Cut(value, " ")
-		loss := Loss{What: what}
+		loss := event.LossFromWords(0, what)
 		loss.Count, err = strconv.ParseInt(count, 10, 64)
 		t.Losses = append(t.Losses, loss)
 	case keyNotice:
-		t.Notices = append(t.Notices, value)
+		t.Notices = append(t.Notices, event.NoticeFromWords(value))
 	}
 	return err
 }

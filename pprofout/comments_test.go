@@ -11,20 +11,21 @@ import (
 	"pgregory.net/rapid"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 func lossyScene() *scene {
 	s := newScene()
-	s.catalog.Devices = []Device{{"cuda:0", "Big GPU", "GPU-a"}, {"cuda:1", "Big GPU", "GPU-b"}}
+	s.catalog.Devices = []event.Device{{"cuda:0", "Big GPU", "GPU-a"}, {"cuda:1", "Big GPU", "GPU-b"}}
 	s.blame.Devices = []attribution.DeviceTotals{
 		{Device: 2, FirstStart: 1000 + 300e6, LastEnd: 1000 + 1800e6, Busy: 1_200_000_001, Idle: 299_997_999, Unknown: 2000, RepeatingBusy: 1e9, RepeatingIdle: 5e6},
 	}
 	s.blame.Kernels, s.blame.UnmatchedWork, s.blame.UntimedLaunches = 120, 3, 4
 	s.run.Simulated, s.run.CostNs = true, 1500e3
-	s.run.Losses, s.run.Notices = []Loss{{12, "records lost"}}, []string{"A child: still\nrunning."}
+	s.run.Losses, s.run.Notices = []event.Loss{{Count: 12, Detail: "records lost"}}, event.Notices{{Text: "A child: still\nrunning."}}
 	truncated := s.stack("...step")
 	s.add(key{Stack: truncated}, values{HostTime: 1})
-	s.add(key{Stack: truncated, State: attribution.Blocked}, values{HostTime: 1})
+	s.add(key{Stack: truncated, State: event.Blocked}, values{HostTime: 1})
 	return s
 }
 
@@ -50,13 +51,13 @@ notice: A child: still�running.`)
 
 func TestTotalsAreReadBackExactly(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
-		name := rapid.Map(rapid.String(), Printable)
+		name := rapid.Map(rapid.String(), event.Printable)
 		span := rapid.Map(rapid.Int64Min(0), func(n int64) time.Duration { return time.Duration(n) })
 		want := Totals{
 			Program: name.Draw(r, "program"), Wall: span.Draw(r, "wall"), Cost: span.Draw(r, "cost"),
 			UsedCUDA: rapid.Bool().Draw(r, "used"), Simulated: rapid.Bool().Draw(r, "simulated"),
-			Losses: []Loss{{rapid.Int64().Draw(r, "count"), name.Draw(r, "loss")}}, Notices: []string{name.Draw(r, "notice")},
-			Devices: []DeviceTime{{Device: Device{name.Draw(r, "label"), name.Draw(r, "name"), name.Draw(r, "uuid")}}},
+			Losses: []event.Loss{{Count: rapid.Int64().Draw(r, "count"), Detail: name.Draw(r, "loss")}}, Notices: event.Notices{{Text: name.Draw(r, "notice")}},
+			Devices: []DeviceTime{{Device: event.Device{name.Draw(r, "label"), name.Draw(r, "name"), name.Draw(r, "uuid")}}},
 		}
 		if want.UsedCUDA && rapid.Bool().Draw(r, "timed") {
 			want.Timed, want.Kernels, want.UnmatchedWork = true, 5, 6

@@ -6,7 +6,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // The frames that stand for no code.
@@ -29,52 +29,52 @@ const (
 
 // LeafName is what a profile calls a leaf, without the mark of GPU work. kernel is
 // the name of its kernel, if it has one.
-func LeafName(leaf attribution.Leaf, kernel string) string {
+func LeafName(leaf event.Leaf, kernel string) string {
 	frame := leafFrame(leaf, kernel)
 	work, _ := leafWork(frame)
 	return cmp.Or(work, frame)
 }
 
-func leafFrame(leaf attribution.Leaf, kernel string) string {
+func leafFrame(leaf event.Leaf, kernel string) string {
 	switch leaf.Kind {
-	case attribution.GPUWork:
+	case event.GPUWork:
 		return gpuPrefix + workName(leaf.Work, kernel)
-	case attribution.After:
+	case event.After:
 		return afterPrefix + workName(leaf.Work, kernel) + "]"
-	case attribution.GraphWork:
+	case event.GraphWork:
 		return afterPrefix + "graph]"
-	case attribution.HostFunction:
+	case event.HostFunction:
 		return FrameHostFunction
-	case attribution.StreamOperation:
+	case event.StreamOperation:
 		return FrameStreamOperation
-	case attribution.LaunchLatency:
+	case event.LaunchLatency:
 		return FrameLaunchLatency
-	case attribution.Driver:
+	case event.Driver:
 		return FrameDriver
-	case attribution.Unsampled:
+	case event.Unsampled:
 		return FrameUnsampled
 	}
 	return FrameUnknown
 }
 
-func workName(kind attribution.WorkKind, kernel string) string {
+func workName(kind event.WorkKind, kernel string) string {
 	switch kind {
-	case attribution.KernelWork:
+	case event.KernelWork:
 		if kernel == "" {
 			return "kernel"
 		}
 		return kernel
-	case attribution.MemsetWork:
+	case event.MemsetWork:
 		return "memset"
-	case attribution.CopyHtoD:
+	case event.CopyHtoD:
 		return "copy HtoD"
-	case attribution.CopyDtoH:
+	case event.CopyDtoH:
 		return "copy DtoH"
-	case attribution.CopyDtoD:
+	case event.CopyDtoD:
 		return "copy DtoD"
-	case attribution.CopyHtoH:
+	case event.CopyHtoH:
 		return "copy HtoH"
-	case attribution.CopyPeer:
+	case event.CopyPeer:
 		return "copy peer"
 	}
 	return "copy"

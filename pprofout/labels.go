@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // The keys of the labels.
@@ -63,10 +64,10 @@ type labelSet struct {
 
 // labelTable gives rows that show the same labels the same set.
 type labelTable struct {
-	groups  []Group  // by GroupID, 0 included
-	devices []string // by DeviceID, 0 included
-	ranges  []string // by StackID, 0 included; joined by rangeSeparator
-	waiters map[attribution.StackID]waiterLabels
+	groups  []event.Group // by GroupID, 0 included
+	devices []string      // by DeviceID, 0 included
+	ranges  []string      // by StackID, 0 included; joined by rangeSeparator
+	waiters map[event.StackID]waiterLabels
 	sets    map[labelSetKey]labelSet
 }
 
@@ -75,13 +76,13 @@ type labelSetKey struct {
 	ranges string
 }
 
-func newLabelTable(catalog *Catalog, blame *attribution.Blame) *labelTable {
+func newLabelTable(catalog *event.Catalog, blame *attribution.Blame) *labelTable {
 	t := &labelTable{
-		groups: []Group{{}}, devices: []string{""}, ranges: shownRanges(catalog.Stacks),
+		groups: []event.Group{{}}, devices: []string{""}, ranges: shownRanges(catalog.Stacks),
 		waiters: labelWaiters(blame), sets: map[labelSetKey]labelSet{},
 	}
 	for _, g := range catalog.Groups {
-		t.groups = append(t.groups, Group{
+		t.groups = append(t.groups, event.Group{
 			Process: filterable(LabelProcess, g.Process),
 			Thread:  filterable(LabelThread, g.Thread),
 			Rank:    filterable(LabelRank, g.Rank),
@@ -118,13 +119,13 @@ func (t *labelTable) of(key attribution.Key) labelSet {
 	return set
 }
 
-func stateName(state attribution.State) string {
+func stateName(state event.State) string {
 	switch state {
-	case attribution.Running:
+	case event.Running:
 		return StateRunning
-	case attribution.Runnable:
+	case event.Runnable:
 		return StateRunnable
-	case attribution.Blocked:
+	case event.Blocked:
 		return StateBlocked
 	}
 	return ""
@@ -173,7 +174,7 @@ var (
 // filterable returns a value that pprof's tag filters read as text. One that
 // looks like a number gets the first letter of its key in front.
 func filterable(key, value string) string {
-	value = Printable(value)
+	value = event.Printable(value)
 	for longNumber.MatchString(value) {
 		value = longNumber.ReplaceAllString(value, "${1}_$2")
 	}

@@ -8,18 +8,20 @@ import (
 	"slices"
 
 	"github.com/google/pprof/profile"
+
+	"gpublame/attribution/event"
 )
 
 // locationTable adds locations, functions and mappings to a profile as they
 // are first used. Entries with the same content become one.
 type locationTable struct {
 	profile   *profile.Profile
-	catalog   *Catalog
+	catalog   *event.Catalog
 	byID      []*profile.Location
 	byContent map[string]*profile.Location
-	byName    map[Line]*profile.Location
+	byName    map[event.Line]*profile.Location
 	functions map[functionKey]*profile.Function
-	mappings  map[Module]*profile.Mapping
+	mappings  map[event.Module]*profile.Mapping
 	uses      []functionUse
 	content   []byte
 }
@@ -29,19 +31,19 @@ type functionKey struct {
 	mapping            *profile.Mapping
 }
 
-func newLocationTable(p *profile.Profile, catalog *Catalog) *locationTable {
+func newLocationTable(p *profile.Profile, catalog *event.Catalog) *locationTable {
 	return &locationTable{
 		profile:   p,
 		catalog:   catalog,
 		byID:      make([]*profile.Location, len(catalog.Locations)+1),
 		byContent: make(map[string]*profile.Location, len(catalog.Locations)),
-		byName:    map[Line]*profile.Location{},
+		byName:    map[event.Line]*profile.Location{},
 		functions: map[functionKey]*profile.Function{},
-		mappings:  map[Module]*profile.Mapping{},
+		mappings:  map[event.Module]*profile.Mapping{},
 	}
 }
 
-func (t *locationTable) of(id LocationID) *profile.Location {
+func (t *locationTable) of(id event.LocationID) *profile.Location {
 	if t.byID[id] == nil {
 		t.byID[id] = t.add(&t.catalog.Locations[id-1])
 	}
@@ -50,16 +52,16 @@ func (t *locationTable) of(id LocationID) *profile.Location {
 
 // named returns the location of a frame that is not host code.
 func (t *locationTable) named(name, symbol string) *profile.Location {
-	line := Line{Function: name, SystemName: symbol}
+	line := event.Line{Function: name, SystemName: symbol}
 	location := t.byName[line]
 	if location == nil {
-		location = t.add(&Location{Lines: []Line{line}})
+		location = t.add(&event.Location{Lines: []event.Line{line}})
 		t.byName[line] = location
 	}
 	return location
 }
 
-func (t *locationTable) add(from *Location) *profile.Location {
+func (t *locationTable) add(from *event.Location) *profile.Location {
 	location := &profile.Location{Address: from.Address, Line: make([]profile.Line, len(from.Lines))}
 	if from.Module != 0 {
 		location.Mapping = t.mapping(t.catalog.Modules[from.Module-1])
@@ -80,18 +82,18 @@ func (t *locationTable) add(from *Location) *profile.Location {
 	return location
 }
 
-func (t *locationTable) function(line Line, mapping *profile.Mapping) *profile.Function {
+func (t *locationTable) function(line event.Line, mapping *profile.Mapping) *profile.Function {
 	key := functionKey{line.Function, line.SystemName, line.File, mapping}
 	if function := t.functions[key]; function != nil {
 		return function
 	}
 	function := &profile.Function{
 		ID:       uint64(len(t.profile.Function) + 1),
-		Name:     Printable(cmp.Or(line.Function, line.SystemName, "?")),
-		Filename: Printable(line.File),
+		Name:     event.Printable(cmp.Or(line.Function, line.SystemName, "?")),
+		Filename: event.Printable(line.File),
 	}
 	// pprof strips <…> and (…) from a name that equals its system name.
-	if symbol := Printable(line.SystemName); symbol != function.Name {
+	if symbol := event.Printable(line.SystemName); symbol != function.Name {
 		function.SystemName = symbol
 	}
 	t.functions[key] = function
@@ -100,15 +102,15 @@ func (t *locationTable) function(line Line, mapping *profile.Mapping) *profile.F
 	return function
 }
 
-func (t *locationTable) mapping(module Module) *profile.Mapping {
+func (t *locationTable) mapping(module event.Module) *profile.Mapping {
 	mapping := t.mappings[module]
 	if mapping == nil {
 		// To pprof, a mapping of the whole address space means that addresses
 		// need no relocation, and the flags mean that they need no symbols.
 		mapping = &profile.Mapping{
 			Limit:        math.MaxUint64,
-			File:         Printable(module.Path),
-			BuildID:      Printable(module.BuildID),
+			File:         event.Printable(module.Path),
+			BuildID:      event.Printable(module.BuildID),
 			HasFunctions: true, HasFilenames: true, HasLineNumbers: true, HasInlineFrames: true,
 		}
 		t.mappings[module] = mapping
@@ -123,9 +125,9 @@ func (t *locationTable) finish(program string) {
 	keepNamesakesApart(t.uses)
 
 	p := t.profile
-	first := slices.IndexFunc(p.Mapping, func(m *profile.Mapping) bool { return path.Base(m.File) == Printable(program) })
+	first := slices.IndexFunc(p.Mapping, func(m *profile.Mapping) bool { return path.Base(m.File) == event.Printable(program) })
 	if first < 0 {
-		standIn := t.mapping(Module{Path: program})
+		standIn := t.mapping(event.Module{Path: program})
 		first = slices.Index(p.Mapping, standIn)
 	}
 	p.Mapping[0], p.Mapping[first] = p.Mapping[first], p.Mapping[0]

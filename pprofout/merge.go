@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"time"
 
+	"gpublame/attribution/event"
+
 	"github.com/google/pprof/profile"
 )
 
@@ -154,9 +156,9 @@ func (m *Merger) Profile() (*profile.Profile, error) {
 	if m.shortened {
 		notice += " " + noticeShortened
 	}
-	all.Notices = append(all.Notices, notice)
+	all.Notices.Note(event.Remark, notice)
 	if m.noCUDA > 0 {
-		all.Notices = append(all.Notices, fmt.Sprintf("No CUDA call was seen in %d of the files, which are left out.", m.noCUDA))
+		all.Notices.Note(event.Remark, fmt.Sprintf("No CUDA call was seen in %d of the files, which are left out.", m.noCUDA))
 	}
 	merged.DurationNanos, merged.Comments = int64(all.Wall), all.comments()
 	if m.pooled {

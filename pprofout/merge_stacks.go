@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/google/pprof/profile"
+
+	"gpublame/attribution/event"
 )
 
 // numbering numbers distinct keys from 1. The zero value is ready to use.
@@ -28,8 +30,8 @@ func (n *numbering[Key]) id(key Key) int32 {
 
 // stackTree holds the stacks of many profiles, with the callers that they share once.
 type stackTree struct {
-	mappings  numbering[Module]
-	functions numbering[Line] // with no line number
+	mappings  numbering[event.Module]
+	functions numbering[event.Line] // with no line number
 	locations numbering[mergedLocation]
 	nodes     numbering[stackNode]
 }
@@ -46,7 +48,7 @@ func (t *stackTree) mappingID(mapping *profile.Mapping) int32 {
 	if mapping == nil {
 		return 0
 	}
-	return t.mappings.id(Module{Path: mapping.File, BuildID: mapping.BuildID})
+	return t.mappings.id(event.Module{Path: mapping.File, BuildID: mapping.BuildID})
 }
 
 // stackWalk finds the stacks of one profile in the tree.
@@ -67,7 +69,7 @@ func (w *stackWalk) locationID(location *profile.Location) int32 {
 	if !known {
 		var lines []byte
 		for _, line := range location.Line {
-			function := w.functions.id(Line{Function: line.Function.Name, SystemName: line.Function.SystemName, File: line.Function.Filename})
+			function := w.functions.id(event.Line{Function: line.Function.Name, SystemName: line.Function.SystemName, File: line.Function.Filename})
 			lines = binary.AppendVarint(binary.AppendVarint(lines, int64(function)), line.Line)
 		}
 		id = w.locations.id(mergedLocation{location.Address, w.mappingID(location.Mapping), string(lines)})
@@ -109,7 +111,7 @@ func (w *stackWalk) shorten(node int32, rest []*profile.Location) (_ int32, whol
 
 // writeTo returns a function that gives a node's stack, and adds to a profile what that needs.
 func (t *stackTree) writeTo(p *profile.Profile) func(node int32) []*profile.Location {
-	table := newLocationTable(p, &Catalog{})
+	table := newLocationTable(p, &event.Catalog{})
 	for i, module := range t.mappings.keys {
 		table.mapping(module).ID = uint64(i + 1)
 	}

@@ -11,12 +11,13 @@ import (
 	"github.com/google/pprof/profile"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // distinctKernelNames names the kernels that rows end in. pprof merges by name,
 // so kernels that share one get a hash of their symbol, the same in every run.
-func distinctKernelNames(catalog *Catalog, rows []attribution.Row) map[attribution.KernelID]string {
-	names := map[attribution.KernelID]string{}
+func distinctKernelNames(catalog *event.Catalog, rows []attribution.Row) map[event.KernelID]string {
+	names := map[event.KernelID]string{}
 	firstSymbol, shared := map[string]string{}, map[string]bool{}
 	for i := range rows {
 		leaf := rows[i].Leaf

@@ -7,6 +7,7 @@ import (
 	"github.com/google/pprof/profile"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // Part says where in a run a profile begins. The zero value is a whole run.
@@ -15,17 +16,13 @@ type Part struct {
 	From time.Duration
 }
 
-// NoticeLagging is the notice of a part that had to be written before all of it was known.
-const NoticeLagging = "GPU work or a call was still unfinished when this part of the run was written; " +
-	"what came after its start is counted in a later part, but for the waits in progress."
-
 // CommentNarrowed marks a profile from which sample types or labels were taken.
 const CommentNarrowed = "#narrowed to some sample types or labels"
 
 const keyPart, partFormat = "part", "from %v, of run %q"
 
 // BuildPart is Build for a part of a run.
-func BuildPart(blame *attribution.Blame, catalog *Catalog, run Run, part Part) *profile.Profile {
+func BuildPart(blame *attribution.Blame, catalog *event.Catalog, run event.Run, part Part) *profile.Profile {
 	// A store should not see types come and go.
 	p := build(blame, catalog, run, run.Light || run.UsedCUDA && !blame.Timed)
 	p.Comments = append(p.Comments, part.comment())

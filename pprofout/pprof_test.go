@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // pprof runs the real tool, fails on any warning, and returns the output with
@@ -30,14 +30,14 @@ func pprof(t *testing.T, folder string, args ...string) string {
 
 func TestPprofShowsWhatWasBuilt(t *testing.T) {
 	s := newScene()
-	s.catalog.Groups = []Group{{Thread: "12"}}
+	s.catalog.Groups = []event.Group{{Thread: "12"}}
 	const template = "ns::Queue<int>::operator()"
 	stack := s.stackOf(
-		Location{Module: inLibrary, Address: 0x10, Lines: []Line{{template, template, "", 0}}},
-		Location{Module: inProgram, Address: 0x20, Lines: []Line{{"step", "_Z4stepv", "app.cu", 2}, {"main", "main", "app.cu", 3}}},
-		Location{Lines: []Line{{Function: "cudaFree"}}},
+		event.Location{Module: inLibrary, Address: 0x10, Lines: []event.Line{{template, template, "", 0}}},
+		event.Location{Module: inProgram, Address: 0x20, Lines: []event.Line{{"step", "_Z4stepv", "app.cu", 2}, {"main", "main", "app.cu", 3}}},
+		event.Location{Lines: []event.Line{{Function: "cudaFree"}}},
 	)
-	s.add(key{Stack: stack, Leaf: s.kernel("map<Add>", "_Z3mapI3AddEvv"), Group: 1, Reason: attribution.Free}, values{Wait: 30e6})
+	s.add(key{Stack: stack, Leaf: s.kernel("map<Add>", "_Z3mapI3AddEvv"), Group: 1, Reason: event.Free}, values{Wait: 30e6})
 	s.add(key{Stack: stack, Leaf: s.kernel("map<Mul>", "map<Mul>")}, values{Wait: 10e6})
 
 	noModules := newScene()
@@ -48,8 +48,8 @@ func TestPprofShowsWhatWasBuilt(t *testing.T) {
 
 	threads := newScene()
 	for name := range threadNames() {
-		threads.catalog.Groups = append(threads.catalog.Groups, Group{Thread: name})
-		threads.add(key{Group: attribution.GroupID(len(threads.catalog.Groups))}, values{Wait: 1e6})
+		threads.catalog.Groups = append(threads.catalog.Groups, event.Group{Thread: name})
+		threads.add(key{Group: event.GroupID(len(threads.catalog.Groups))}, values{Wait: 1e6})
 	}
 
 	folder := t.TempDir()

@@ -1,22 +1,17 @@
 package pprofout
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"gpublame/attribution/event"
 )
 
 const rangeSeparator = "\x00"
 
-var numberInName = regexp.MustCompile(`0x[[:xdigit:]]+|[0-9]+`)
-
-// RangeFamily returns the name that ranges share when they differ only in their
-// numbers: "step #" for "step 7".
-func RangeFamily(name string) string { return numberInName.ReplaceAllString(name, "#") }
-
 // shownRanges returns the label values of each stack. Once a family has been
 // used in place of its members, it stands for the early ones too.
-func shownRanges(stacks []Stack) []string {
+func shownRanges(stacks []event.Stack) []string {
 	shown := map[string]string{}
 	for _, stack := range stacks {
 		for _, name := range stack.Ranges {
@@ -24,7 +19,7 @@ func shownRanges(stacks []Stack) []string {
 		}
 	}
 	for name := range shown {
-		if family := RangeFamily(name); shown[family] != "" {
+		if family := event.RangeFamily(name); shown[family] != "" {
 			shown[name] = filterable(LabelRange, family)
 		} else {
 			shown[name] = filterable(LabelRange, name)

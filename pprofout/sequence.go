@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"gpublame/attribution/event"
+
 	"github.com/google/pprof/profile"
 )
 
@@ -47,15 +49,15 @@ func (s *Sequence) Profile() *profile.Profile {
 	for i, part := range s.parts {
 		// What a part lacks is in the next.
 		if i+1 < len(s.parts) && s.parts[i+1].Part.From == part.end() {
-			part.Notices = slices.DeleteFunc(part.Notices, func(notice string) bool { return notice == NoticeLagging })
+			part.Notices = slices.DeleteFunc(part.Notices, func(notice event.Notice) bool { return notice.Kind == event.Lagging })
 		}
 		all.follow(part)
 	}
 	if missing := s.parts[len(s.parts)-1].end() - all.end(); missing > 0 {
-		all.Notices = append(all.Notices, fmt.Sprintf("These %d parts of one run leave out %v between them.", len(s.parts), missing.Round(time.Millisecond)))
+		all.Notices.Note(event.Remark, fmt.Sprintf("These %d parts of one run leave out %v between them.", len(s.parts), missing.Round(time.Millisecond)))
 	}
 	if s.merger.shortened {
-		all.Notices = append(all.Notices, noticeShortened)
+		all.Notices.Note(event.Remark, noticeShortened)
 	}
 	sum := withTypes(s.merger.samples(), sampleTypes(all.UsedCUDA && !all.Timed))
 	sum.DurationNanos, sum.Comments = int64(all.Wall), append(all.comments(), all.Part.comment())

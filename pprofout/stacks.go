@@ -4,31 +4,32 @@ import (
 	"github.com/google/pprof/profile"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // stackTable turns the key of a row into a stack of the profile.
 type stackTable struct {
-	catalog     *Catalog
+	catalog     *event.Catalog
 	locations   *locationTable
-	kernelNames map[attribution.KernelID]string
-	leaves      map[attribution.Leaf]*profile.Location
+	kernelNames map[event.KernelID]string
+	leaves      map[event.Leaf]*profile.Location
 	counted     []bool // by StackID: it is in truncated
 	truncated   int64  // how many of the stacks used are
 }
 
-func newStackTable(p *profile.Profile, catalog *Catalog, rows []attribution.Row) *stackTable {
+func newStackTable(p *profile.Profile, catalog *event.Catalog, rows []attribution.Row) *stackTable {
 	return &stackTable{
 		catalog:     catalog,
 		locations:   newLocationTable(p, catalog),
 		kernelNames: distinctKernelNames(catalog, rows),
-		leaves:      map[attribution.Leaf]*profile.Location{},
+		leaves:      map[event.Leaf]*profile.Location{},
 		counted:     make([]bool, len(catalog.Stacks)+1),
 	}
 }
 
 // appendRow appends the stack of a row, innermost first.
 func (t *stackTable) appendRow(dst []*profile.Location, key attribution.Key) []*profile.Location {
-	if key.Leaf.Kind != attribution.NoLeaf {
+	if key.Leaf.Kind != event.NoLeaf {
 		dst = append(dst, t.leaf(key.Leaf))
 	}
 	if key.Meanwhile != 0 {
@@ -44,7 +45,7 @@ func (t *stackTable) appendRow(dst []*profile.Location, key attribution.Key) []*
 	return t.appendStack(dst, key.Stack, 0)
 }
 
-func (t *stackTable) appendStack(dst []*profile.Location, id attribution.StackID, skipOuter int) []*profile.Location {
+func (t *stackTable) appendStack(dst []*profile.Location, id event.StackID, skipOuter int) []*profile.Location {
 	stack := &t.catalog.Stacks[id-1]
 	for _, location := range stack.Locations[:len(stack.Locations)-skipOuter] {
 		dst = append(dst, t.locations.of(location))
@@ -61,7 +62,7 @@ func (t *stackTable) appendStack(dst []*profile.Location, id attribution.StackID
 
 // sharedOuterFrames counts the frames that two stacks have in common from the
 // root. The capturing call itself is never among them.
-func (t *stackTable) sharedOuterFrames(captured, launch attribution.StackID) int {
+func (t *stackTable) sharedOuterFrames(captured, launch event.StackID) int {
 	if launch == 0 {
 		return 0
 	}
@@ -69,7 +70,9 @@ func (t *stackTable) sharedOuterFrames(captured, launch attribution.StackID) int
 	if a.Truncated || b.Truncated {
 		return 0
 	}
-	outer := func(s *Stack, n int) *profile.Location { return t.locations.of(s.Locations[len(s.Locations)-1-n]) }
+	outer := func(s *event.Stack, n int) *profile.Location {
+		return t.locations.of(s.Locations[len(s.Locations)-1-n])
+	}
 	n := 0
 	for n < min(len(a.Locations)-1, len(b.Locations)) && outer(a, n) == outer(b, n) {
 		n++
@@ -77,7 +80,7 @@ func (t *stackTable) sharedOuterFrames(captured, launch attribution.StackID) int
 	return n
 }
 
-func (t *stackTable) leaf(leaf attribution.Leaf) *profile.Location {
+func (t *stackTable) leaf(leaf event.Leaf) *profile.Location {
 	location := t.leaves[leaf]
 	if location == nil {
 		symbol := ""
@@ -90,7 +93,7 @@ func (t *stackTable) leaf(leaf attribution.Leaf) *profile.Location {
 	return location
 }
 
-func namesKernel(leaf attribution.Leaf) bool {
-	return leaf.Kernel != 0 && leaf.Work == attribution.KernelWork &&
-		(leaf.Kind == attribution.GPUWork || leaf.Kind == attribution.After)
+func namesKernel(leaf event.Leaf) bool {
+	return leaf.Kernel != 0 && leaf.Work == event.KernelWork &&
+		(leaf.Kind == event.GPUWork || leaf.Kind == event.After)
 }

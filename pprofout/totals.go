@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // Totals is what a profile's comments say of the run as a whole.
@@ -22,14 +23,14 @@ type Totals struct {
 	UnmatchedWork int64 // GPU records whose launch was not seen
 
 	Cost    time.Duration // an estimate of what recording added to the program's threads
-	Losses  []Loss        // all that happened, UnmatchedWork included
-	Notices []string
+	Losses  []event.Loss  // all that happened, UnmatchedWork included
+	Notices event.Notices
 }
 
 // DeviceTime is how a device spent the run. Busy, Idle and Unknown divide the
 // time from its first work to its last; Before and After are the rest.
 type DeviceTime struct {
-	Device
+	event.Device
 	Timed               bool // it ran timed work; otherwise the times are not known
 	Busy, Idle, Unknown time.Duration
 	Before, After       time.Duration
@@ -37,7 +38,7 @@ type DeviceTime struct {
 	RepeatingBusy, RepeatingIdle time.Duration
 }
 
-func newTotals(blame *attribution.Blame, catalog *Catalog, run Run, truncatedStacks int64) Totals {
+func newTotals(blame *attribution.Blame, catalog *event.Catalog, run event.Run, truncatedStacks int64) Totals {
 	t := Totals{
 		Program:       run.Program,
 		Wall:          between(run.Start, run.End),
@@ -51,15 +52,15 @@ func newTotals(blame *attribution.Blame, catalog *Catalog, run Run, truncatedSta
 		Cost:          time.Duration(run.CostNs),
 		Notices:       run.Notices,
 	}
-	t.Losses = slices.DeleteFunc(slices.Concat(run.Losses, []Loss{
-		{blame.UnmatchedWork, "GPU records matched no launch, and are under " + frameUnknownLaunch},
-		{blame.UntimedLaunches, "launches have no GPU times"},
-		{truncatedStacks, LossOfOuterFrames},
-	}), func(loss Loss) bool { return loss.Count == 0 })
+	t.Losses = slices.DeleteFunc(slices.Concat(run.Losses, []event.Loss{
+		{Kind: event.UnmatchedWork, Count: blame.UnmatchedWork},
+		{Kind: event.UntimedLaunches, Count: blame.UntimedLaunches},
+		{Kind: event.TruncatedStacks, Count: truncatedStacks},
+	}), func(loss event.Loss) bool { return loss.Count == 0 })
 	return t
 }
 
-func deviceTimes(blame *attribution.Blame, catalog *Catalog, run Run) []DeviceTime {
+func deviceTimes(blame *attribution.Blame, catalog *event.Catalog, run event.Run) []DeviceTime {
 	var devices []DeviceTime
 	for _, device := range catalog.Devices {
 		device.Label = filterable(LabelGPU, device.Label)
@@ -67,7 +68,7 @@ func deviceTimes(blame *attribution.Blame, catalog *Catalog, run Run) []DeviceTi
 	}
 	for _, d := range blame.Devices {
 		times := DeviceTime{
-			Device: Device{Label: "unknown"},
+			Device: event.Device{Label: "unknown"},
 			Timed:  true,
 			Busy:   time.Duration(d.Busy), Idle: time.Duration(d.Idle), Unknown: time.Duration(d.Unknown),
 			Before: between(run.Start, d.FirstStart), After: between(d.LastEnd, run.End),
@@ -91,15 +92,11 @@ func (t *Totals) add(more Totals) {
 	t.Wall, t.Cost = t.Wall+more.Wall, t.Cost+more.Cost
 	t.Kernels, t.UnmatchedWork = t.Kernels+more.Kernels, t.UnmatchedWork+more.UnmatchedWork
 	for _, loss := range more.Losses {
-		if i := slices.IndexFunc(t.Losses, func(l Loss) bool { return l.What == loss.What }); i >= 0 {
+		if i := slices.IndexFunc(t.Losses, loss.IsLike); i >= 0 {
 			t.Losses[i].Count += loss.Count
 		} else {
 			t.Losses = append(t.Losses, loss)
 		}
 	}
-	for _, notice := range more.Notices {
-		if !slices.Contains(t.Notices, notice) {
-			t.Notices = append(t.Notices, notice)
-		}
-	}
+	t.Notices.Add(more.Notices...)
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // Only the largest sites and groups get a label, so that its values stay few.
@@ -16,32 +17,32 @@ const mostSites, mostGroups = 48, 48
 type waiterLabels struct{ site, together string }
 
 // waiterOf returns the stack whose wait a row describes, or 0.
-func waiterOf(key attribution.Key) attribution.StackID {
-	if key.Reason == attribution.NoReason {
+func waiterOf(key attribution.Key) event.StackID {
+	if key.Reason == event.NoReason {
 		return 0
 	}
 	return cmp.Or(key.Waiter, key.Stack)
 }
 
-func labelWaiters(blame *attribution.Blame) map[attribution.StackID]waiterLabels {
-	size, gain := map[attribution.StackID]int64{}, map[attribution.StackID]int64{}
+func labelWaiters(blame *attribution.Blame) map[event.StackID]waiterLabels {
+	size, gain := map[event.StackID]int64{}, map[event.StackID]int64{}
 	for i := range blame.Rows {
 		if row := &blame.Rows[i]; row.Stack != 0 && (row.Wait != 0 || row.Gain != 0) {
 			size[row.Stack] += row.Wait + row.Gain
 			gain[row.Stack] += row.Gain
 		}
 	}
-	gainOf := func(group []attribution.StackID) (sum int64) {
+	gainOf := func(group []event.StackID) (sum int64) {
 		for _, member := range group {
 			sum += gain[member]
 		}
 		return sum
 	}
 	groups := slices.Clone(blame.Together)
-	slices.SortStableFunc(groups, func(a, b []attribution.StackID) int { return cmp.Compare(gainOf(b), gainOf(a)) })
+	slices.SortStableFunc(groups, func(a, b []event.StackID) int { return cmp.Compare(gainOf(b), gainOf(a)) })
 
-	labels := map[attribution.StackID]waiterLabels{}
-	reached := map[attribution.StackID]int{} // from 1, through all the groups
+	labels := map[event.StackID]waiterLabels{}
+	reached := map[event.StackID]int{} // from 1, through all the groups
 	for i, group := range groups[:min(len(groups), mostGroups)] {
 		sum := gainOf(group)
 		for _, member := range group {
@@ -51,11 +52,11 @@ func labelWaiters(blame *attribution.Blame) map[attribution.StackID]waiterLabels
 		}
 	}
 
-	stacks := slices.SortedFunc(maps.Keys(size), func(a, b attribution.StackID) int {
+	stacks := slices.SortedFunc(maps.Keys(size), func(a, b event.StackID) int {
 		return cmp.Or(cmp.Compare(size[b], size[a]), cmp.Compare(a, b))
 	})
 	stacks = stacks[:min(len(stacks), mostSites)]
-	slices.SortStableFunc(stacks, func(a, b attribution.StackID) int { return cmp.Compare(reached[a], reached[b]) })
+	slices.SortStableFunc(stacks, func(a, b event.StackID) int { return cmp.Compare(reached[a], reached[b]) })
 	for i, stack := range stacks {
 		labels[stack] = waiterLabels{site: "w" + strconv.Itoa(i+1), together: labels[stack].together}
 	}

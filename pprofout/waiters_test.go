@@ -5,19 +5,19 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 func TestLabelsTieWaitsToTheirCausesAndGroups(t *testing.T) {
 	s := newScene()
 	second, first := s.stack("second cudaMemcpy"), s.stack("first cudaFree")
 	alone, launch := s.stack("alone cudaFree"), s.stack("launch cudaLaunchKernel")
-	s.blame.Together = [][]attribution.StackID{{first, second}}
-	s.add(key{Stack: second, Reason: attribution.BlockingCopy}, values{Wait: 900, Gain: 50})
-	s.add(key{Stack: first, Reason: attribution.Free}, values{Syncs: 1})
-	s.add(key{Stack: alone, Reason: attribution.Free}, values{Wait: 5})
-	s.add(key{Stack: launch, Waiter: second, Reason: attribution.BlockingCopy}, values{WaitCause: 900})
-	s.add(key{Stack: launch, Waiter: alone, Reason: attribution.Free}, values{WaitCause: 5})
+	s.blame.Together = [][]event.StackID{{first, second}}
+	s.add(key{Stack: second, Reason: event.BlockingCopy}, values{Wait: 900, Gain: 50})
+	s.add(key{Stack: first, Reason: event.Free}, values{Syncs: 1})
+	s.add(key{Stack: alone, Reason: event.Free}, values{Wait: 5})
+	s.add(key{Stack: launch, Waiter: second, Reason: event.BlockingCopy}, values{WaitCause: 900})
+	s.add(key{Stack: launch, Waiter: alone, Reason: event.Free}, values{WaitCause: 5})
 	s.add(key{Stack: second}, values{HostTime: 1})
 	var got []string
 	for _, sample := range s.build(t).Sample {
@@ -31,8 +31,8 @@ func TestOnlyTheLargestSitesAreLabelled(t *testing.T) {
 	const sites = 200
 	for i := range int64(sites) {
 		stack := s.stack(fmt.Sprintf("f%d cudaFree", i))
-		s.blame.Together = append(s.blame.Together, []attribution.StackID{stack})
-		s.add(key{Stack: stack, Reason: attribution.Free}, values{Wait: i + 1, Gain: i})
+		s.blame.Together = append(s.blame.Together, []event.StackID{stack})
+		s.add(key{Stack: stack, Reason: event.Free}, values{Wait: i + 1, Gain: i})
 	}
 	for i, sample := range s.build(t).Sample {
 		got := []bool{sample.Label[LabelSite] != nil, sample.Label[LabelTogether] != nil}
@@ -41,11 +41,11 @@ func TestOnlyTheLargestSitesAreLabelled(t *testing.T) {
 }
 
 func TestAnUnknownLossCountsAsTheWorst(t *testing.T) {
-	var got []Damage
+	var got []event.Damage
 	totals, err := ReadTotals(lossyScene().build(t))
 	must(t, err)
 	for _, loss := range totals.Losses {
 		got = append(got, loss.Damage())
 	}
-	wantEqual(t, "damage", got, []Damage{CallsLost, GPUTimesLost, GPUTimesLost, DetailLost})
+	wantEqual(t, "damage", got, []event.Damage{event.CallsLost, event.GPUTimesLost, event.GPUTimesLost, event.DetailLost})
 }

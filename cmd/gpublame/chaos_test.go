@@ -194,7 +194,7 @@ func (c *chaos) check(run, alone harness.Result) {
 func (c *chaos) checkSyncs(run harness.Result, made int64) {
 	var lost int64
 	for _, loss := range run.Profile.Totals.Losses {
-		if strings.Contains(loss.What, "rings were full") {
+		if strings.Contains(loss.Plural(), "rings were full") {
 			lost = loss.Count
 			c.history = append(c.history, "records lost")
 			wantText(c.t, run.Stderr, "lost")

@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/diagnosis/gate"
 	"gpublame/internal/present/screen"
-	"gpublame/pprofout"
 )
 
 // statusUnchecked is the exit status of any error of check's but errCheckFailed.
@@ -139,7 +139,7 @@ func (f *checkFlags) run(inputs []string) error {
 	var lines []string
 	add := func(lead string, sentences []string) {
 		for _, sentence := range sentences {
-			lines = append(lines, lead+pprofout.Printable(sentence))
+			lines = append(lines, lead+event.Printable(sentence))
 		}
 	}
 	add("FAIL  ", result.Failed)
@@ -150,7 +150,7 @@ func (f *checkFlags) run(inputs []string) error {
 	case err != nil:
 		return err
 	case len(result.Unchecked) > 0:
-		return fmt.Errorf("cannot check %s", pprofout.Printable(result.Unchecked[0]))
+		return fmt.Errorf("cannot check %s", event.Printable(result.Unchecked[0]))
 	case len(result.Failed) > 0:
 		return errCheckFailed
 	}

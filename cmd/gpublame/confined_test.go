@@ -135,7 +135,7 @@ func TestAProcessThatCannotShareMemoryIsALossThatCheckMinds(t *testing.T) {
 	if wantText(t, checked.Stderr, "2 processes were not recorded"); checked.Status != statusUnchecked {
 		t.Errorf("got %v, want status 2", checked)
 	}
-	if err := diagnosis(denied(t, []int{unix.SYS_MEMFD_CREATE}, "doctor").Run(), 1, "FAIL +scene .*no shared memory"); err != nil {
+	if err := checkup(denied(t, []int{unix.SYS_MEMFD_CREATE}, "doctor").Run(), 1, "FAIL +scene .*no shared memory"); err != nil {
 		t.Error(err)
 	}
 }
@@ -186,7 +186,7 @@ func TestThreadsThatGetNoTimerAreCounted(t *testing.T) {
 	t.Parallel()
 	calls := []int{unix.SYS_TIMER_CREATE}
 	wantOnce(t, denied(t, calls, "record", cases(t, "calls"), "linked").Succeed(), "Loss: 1 thread not sampled while running")
-	if err := diagnosis(denied(t, calls, "doctor").Run(), 1, "FAIL +sampling .*\n +Remedy: .*timer_create"); err != nil {
+	if err := checkup(denied(t, calls, "doctor").Run(), 1, "FAIL +sampling .*\n +Remedy: .*timer_create"); err != nil {
 		t.Error(err)
 	}
 }

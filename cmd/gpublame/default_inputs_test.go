@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/pprofout"
 )
 
@@ -34,8 +35,8 @@ func TestOnlyTheLatestRunIsReadByDefault(t *testing.T) {
 		var want []string
 		for _, f := range files {
 			at := func(minutes time.Duration) time.Time { return time.Unix(1e9, 0).Add((f.began + minutes) * time.Minute) }
-			run := pprofout.Run{Program: "app", StartUnixNs: at(f.from).UnixNano(), End: int64((f.to - f.from) * time.Minute)}
-			p := pprofout.BuildPart(&attribution.Blame{}, &pprofout.Catalog{}, run, pprofout.Part{Run: name, From: f.from * time.Minute})
+			run := event.Run{Program: "app", StartUnixNs: at(f.from).UnixNano(), End: int64((f.to - f.from) * time.Minute)}
+			p := pprofout.BuildPart(&attribution.Blame{}, &event.Catalog{}, run, pprofout.Part{Run: name, From: f.from * time.Minute})
 			if err := errors.Join(writeTo(f.name, p.Write), os.Chtimes(f.name, at(f.to), at(f.to))); err != nil {
 				t.Fatal(err)
 			}

@@ -73,7 +73,7 @@ func TestFullRingsCostRecordsWhichAreCounted(t *testing.T) {
 	p := harness.Record(t, "--keep", "run.rec", guestProgram(t), "stopped_collector", fmt.Sprint(syncs)).With("GPUBLAME_SIM_INSTANT=1").Succeed().Profile
 	var lost int64
 	for _, loss := range p.Totals.Losses {
-		if strings.Contains(loss.What, "rings were full") {
+		if strings.Contains(loss.Plural(), "rings were full") {
 			lost = loss.Count
 		}
 	}

@@ -16,8 +16,8 @@ import (
 	"github.com/google/pprof/profile"
 	"github.com/ianlancetaylor/demangle"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/testkit/harness"
-	"gpublame/pprofout"
 )
 
 // These tests need a GPU, nvcc, and a python3 with the frameworks; see docs/testing.md.
@@ -53,7 +53,7 @@ func nvcc(t testing.TB, source string, flags ...string) string {
 
 // lostRecords allows for samples in code that has no unwind tables.
 func lostRecords(p *harness.Profile) bool {
-	return slices.ContainsFunc(p.Totals.Losses, func(loss pprofout.Loss) bool { return !strings.Contains(loss.What, "[truncated]") })
+	return slices.ContainsFunc(p.Totals.Losses, func(loss event.Loss) bool { return loss.Kind != event.TruncatedStacks })
 }
 
 // keepFlags saves a recording in GPUBLAME_TEST_KEEP, which is how testdata/recordings is made.
@@ -205,7 +205,7 @@ func TestOtherProfilersStillWorkOnHardware(t *testing.T) {
 			if got != want || got == 0 || gotTime < wantTime/10 || gotTime > wantTime*10 {
 				t.Errorf("the other profiler's result has changed")
 			}
-			if !strings.Contains(strings.Join(recorded.Profile.Totals.Notices, " "), "a profiler of its own") {
+			if !strings.Contains(fmt.Sprint(recorded.Profile.Totals.Notices), "a profiler of its own") {
 				t.Errorf("the profile does not say what it missed: %q", recorded.Profile.Totals.Notices)
 			}
 		})

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/capture/target"
-	"gpublame/pprofout"
 )
 
 // ownStatus is the annotation of a command that passes on a program's exit
@@ -54,7 +54,7 @@ func main() {
 func printable(err error) string {
 	lines := strings.Split(strings.ReplaceAll(err.Error(), "\t", " "), "\n")
 	for i, line := range lines {
-		lines[i] = pprofout.Printable(line)
+		lines[i] = event.Printable(line)
 	}
 	return strings.Join(lines, "\n")
 }

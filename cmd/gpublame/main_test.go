@@ -93,7 +93,7 @@ func wantComplete(t *testing.T, p *harness.Profile) {
 
 func wantNotice(t *testing.T, p *harness.Profile, text string) {
 	t.Helper()
-	if !slices.ContainsFunc(p.Totals.Notices, func(notice string) bool { return strings.Contains(notice, text) }) {
+	if !slices.ContainsFunc(p.Totals.Notices.Texts(), func(notice string) bool { return strings.Contains(notice, text) }) {
 		t.Errorf("notices = %q, want one with %q", p.Totals.Notices, text)
 	}
 }

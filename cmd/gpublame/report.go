@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/diagnosis/compare"
 	"gpublame/internal/present/html"
@@ -98,7 +99,7 @@ func (f *reportFlags) writer(policy attribution.Policy) (func(io.Writer, analyze
 		return func(out io.Writer, run analyzed) error {
 			// The report is where a reader would have seen these.
 			for _, notice := range run.report.Trust.Notices {
-				fmt.Fprintln(os.Stderr, "gpublame:", pprofout.Printable(notice))
+				fmt.Fprintln(os.Stderr, "gpublame:", event.Printable(notice))
 			}
 			return pprofout.Write(out, run.file.Profile)
 		}, nil

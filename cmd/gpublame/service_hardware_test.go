@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/testkit/harness"
 	"gpublame/pprofout"
 )
@@ -22,7 +23,7 @@ func TestALiveServerOnHardware(t *testing.T) {
 			t.Logf("a fetch of 2 s took %v\n%q\nwait:\n%s\ngpu_idle:\n%s", time.Since(began), p.Comments, p.Dump("wait", ""), p.Dump("gpu_idle", ""))
 			syncs, waited := p.Sum("syncs", "do_GET step"), p.Sum("wait", "do_GET step")
 			// Requests are 20 ms apart, and each takes 2 ms or more.
-			if p.Totals.Wall != 2*time.Second || syncs < 20 || syncs > 100 || waited < syncs*1e6 || waited > 1e9 || slices.Contains(p.Totals.Notices, pprofout.NoticeLagging) {
+			if p.Totals.Wall != 2*time.Second || syncs < 20 || syncs > 100 || waited < syncs*1e6 || waited > 1e9 || p.Totals.Notices.Has(event.Lagging) {
 				t.Errorf("the profile has %d syncs, and %d ns of waits", syncs, waited)
 			}
 			if name == "full" {

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/present/screen"
 	"gpublame/internal/present/timeline"
-	"gpublame/pprofout"
 )
 
 const defaultTimeline = "gpublame.pftrace.gz"
@@ -55,7 +55,7 @@ func exportTimeline(input, output string, mine []string) error {
 
 func announceTimeline(path string, s timeline.Summary) {
 	say := func(format string, arguments ...any) {
-		fmt.Fprintln(os.Stderr, pprofout.Printable(fmt.Sprintf(format, arguments...)))
+		fmt.Fprintln(os.Stderr, event.Printable(fmt.Sprintf(format, arguments...)))
 	}
 	say("Wrote %s: %s, %s of GPU work, %s. Open it at https://ui.perfetto.dev",
 		path, screen.Count(s.Calls, "CUDA call"), screen.Count(s.Work, "piece"), screen.Count(s.Waits, "wait"))

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/analysis"
 	"gpublame/internal/present/view"
 	"gpublame/pprofout"
@@ -62,8 +63,8 @@ func serveView(paths []string, sampleType string, port uint16, openBrowser bool)
 		if _, err := file.SampleIndexByName(sampleType); err != nil {
 			return fmt.Errorf("%s: --sample: %w", path, err)
 		}
-		if totals, _ := pprofout.ReadTotals(file.Profile); slices.Contains(totals.Notices, pprofout.NoticeTruncated) {
-			fmt.Fprintf(os.Stderr, "gpublame: %s: %s\n", path, pprofout.NoticeTruncated)
+		if totals, _ := pprofout.ReadTotals(file.Profile); totals.Notices.Has(event.Truncated) {
+			fmt.Fprintf(os.Stderr, "gpublame: %s: %s\n", path, totals.Notices.First(event.Truncated))
 		}
 		file.DefaultSampleType = sampleType
 		profiles = append(profiles, file.Profile)

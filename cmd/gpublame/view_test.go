@@ -13,7 +13,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/testkit/chromium"
 	"gpublame/internal/testkit/harness"
 	"gpublame/internal/testkit/madeup"
@@ -65,7 +65,7 @@ func TestViewOpensOnTheFlameGraphInABrowser(t *testing.T) {
 	const name = `<img src=x.png onerror=alert(1)></script>`
 	run := madeup.Training(1)
 	launch := run.Launch(run.Stack("main||/src/a.py|1", "cudaLaunchKernel"), name, 1, 30_000)
-	run.Wait(run.Sync(run.Stack("main||/src/a.py|2", "cudaDeviceSynchronize"), attribution.Explicit, 1, 0), launch, 30_000)
+	run.Wait(run.Sync(run.Stack("main||/src/a.py|2", "cudaDeviceSynchronize"), event.Explicit, 1, 0), launch, 30_000)
 	address := serve(t, viewer(t).In(filepath.Dir(saveProfile(t, run))))
 	page := chromium.Open(t, address)
 	wantText(t, chromium.Eval[string](page, `document.getElementById("stack-chart").innerText`), "flash_fwd", "onerror=alert")

@@ -91,7 +91,7 @@ func TestWorkFromBeforeTheWindowIsUnknown(t *testing.T) {
 func TestAWindowThatNeverOpensSaysWhy(t *testing.T) {
 	for flag, want := range map[string]string{"--range=absent": `no range named "absent"`, "--delay=1h": "delay of 1h", "--paused": "no SIGUSR2"} {
 		run := harness.Record(t, flag, phases(t), "ranged").Succeed()
-		if notices := strings.Join(run.Profile.Totals.Notices, " "); !strings.Contains(notices, want) || len(run.Profile.Sample) > 0 ||
+		if notices := fmt.Sprint(run.Profile.Totals.Notices); !strings.Contains(notices, want) || len(run.Profile.Sample) > 0 ||
 			!strings.Contains(run.Stdout, "after: absent") {
 			t.Errorf("with %s, want no samples, no CUPTI and %q: %v", flag, want, run)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/google/pprof/profile"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/recording"
 	"gpublame/pprofout"
 )
@@ -17,8 +18,8 @@ import (
 // Analysis is a profile in the making.
 type Analysis struct {
 	engine  *attribution.Engine
-	catalog pprofout.Catalog
-	run     pprofout.Run
+	catalog event.Catalog
+	run     event.Run
 	latest  int64
 	cutting *cutting // nil unless parts are wanted
 }
@@ -53,7 +54,7 @@ func (a *Analysis) Profile() *profile.Profile { return pprofout.Build(a.Finish()
 
 // Finish ends the analysis, and returns what a profile is made of. If only a window
 // was recorded, the run's start and end are the window's.
-func (a *Analysis) Finish() (*attribution.Blame, *pprofout.Catalog, pprofout.Run) {
+func (a *Analysis) Finish() (*attribution.Blame, *event.Catalog, event.Run) {
 	blame, run := a.engine.Finish(), a.run
 	if a.cutting != nil {
 		a.cutting.reached = run
@@ -65,7 +66,8 @@ func (a *Analysis) Finish() (*attribution.Blame, *pprofout.Catalog, pprofout.Run
 		if window.Spans > 1 {
 			notice += fmt.Sprintf(", in %d spans of %.3f s in all", window.Spans, seconds(window.Open))
 		}
-		run.Start, run.End, run.Notices = window.FirstOpen, min(window.LastClose, run.End), append(run.Notices, notice+".")
+		run.Start, run.End = window.FirstOpen, min(window.LastClose, run.End)
+		run.Notices.Note(event.Remark, notice+".")
 	}
 	return blame, &a.catalog, run
 }
@@ -83,7 +85,7 @@ func (a *Analysis) Read(in io.Reader) error {
 	truncated, err := reader.Result()
 	if truncated {
 		a.run.End, a.run.UsedCUDA = max(a.run.End, a.run.Start, a.latest), a.run.UsedCUDA || a.latest != 0
-		a.run.Notices = append(a.run.Notices, pprofout.NoticeTruncated)
+		a.run.Notices.Note(event.Truncated, "The recording is truncated: this profile covers the run up to the break.")
 	}
 	return err
 }
@@ -96,7 +98,7 @@ func Replay(in io.Reader, policy attribution.Policy) (*profile.Profile, error) {
 	}
 	blame, catalog, run := a.Finish()
 	if policy == attribution.Overlap && blame.Timed {
-		run.Notices = append(run.Notices, "Waits are split among all work that was running (--blame overlap), whether they depended on it or not.")
+		run.Notices.Note(event.Remark, "Waits are split among all work that was running (--blame overlap), whether they depended on it or not.")
 	}
 	return pprofout.Build(blame, catalog, run), nil
 }

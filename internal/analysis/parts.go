@@ -8,14 +8,15 @@ import (
 	"github.com/google/pprof/profile"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/pprofout"
 )
 
 // cutting is what is needed to make profiles of parts of a run.
 type cutting struct {
 	id      string
-	pending []pprofout.Run // the run at each edge that has not been reached, which is its End
-	reached pprofout.Run
+	pending []event.Run // the run at each edge that has not been reached, which is its End
+	reached event.Run
 }
 
 // OnEdge is that of attribution.Engine. It must follow the run's first chunk, and
@@ -29,7 +30,7 @@ func (a *Analysis) OnEdge(reached func(time int64)) {
 	})
 }
 
-func (s *cutting) addEdges(edges []int64, run pprofout.Run) {
+func (s *cutting) addEdges(edges []int64, run event.Run) {
 	for _, run.End = range edges {
 		s.pending = append(s.pending, run)
 	}
@@ -39,7 +40,7 @@ func (s *cutting) addEdges(edges []int64, run pprofout.Run) {
 type Part struct {
 	*attribution.Part
 	analysis *Analysis
-	before   pprofout.Run
+	before   event.Run
 }
 
 // BeginPart starts a part at the edge that has just been reached, or at the run's start.
@@ -48,8 +49,8 @@ func (a *Analysis) BeginPart() *Part { return &Part{a.engine.BeginPart(), a, a.c
 // Sheet is what the profile of a part is made of. It shares nothing that changes.
 type Sheet struct {
 	blame   *attribution.Blame
-	catalog pprofout.Catalog
-	run     pprofout.Run
+	catalog event.Catalog
+	run     event.Run
 	part    pprofout.Part
 }
 
@@ -58,14 +59,15 @@ func (p *Part) End() *Sheet {
 	s := p.analysis.cutting
 	blame, run := p.Part.End(), since(p.before, s.reached)
 	if window := blame.Window; window.Limited && window.Spans == 0 {
-		run.Notices = append(run.Notices, "Nothing was recorded in this part of the run, since the window was closed.")
+		run.Notices.Note(event.Remark, "Nothing was recorded in this part of the run, since the window was closed.")
 	} else if window.Limited && window.Open < run.End-run.Start {
 		run.Start = max(run.Start, window.FirstOpen)
 		run.End = max(run.Start, min(run.End, window.LastClose))
-		run.Notices = append(run.Notices, "Only a window was recorded.")
+		run.Notices.Note(event.Remark, "Only a window was recorded.")
 	}
 	if blame.Lags {
-		run.Notices = append(run.Notices, pprofout.NoticeLagging)
+		run.Notices.Note(event.Lagging, "GPU work or a call was still unfinished when this part of the run was written; "+
+			"what came after its start is counted in a later part, but for the waits in progress.")
 	}
 	// CUPTI may be about to start. Were its types left out of one part, pprof would leave them out of their sum.
 	run.UsedCUDA = run.UsedCUDA && (blame.Timed || run.Light || p.analysis.engine.HasLaunched())
@@ -76,11 +78,11 @@ func (p *Part) End() *Sheet {
 }
 
 // since returns what has been added to a run.
-func since(before, run pprofout.Run) pprofout.Run {
+func since(before, run event.Run) event.Run {
 	run.Start, run.End, run.CostNs = before.End, max(before.End, run.End), max(0, run.CostNs-before.CostNs)
 	run.Notices, run.Losses = slices.Clone(run.Notices), slices.Clone(run.Losses)
 	for _, earlier := range before.Losses {
-		if i := slices.IndexFunc(run.Losses, func(loss pprofout.Loss) bool { return loss.What == earlier.What }); i >= 0 {
+		if i := slices.IndexFunc(run.Losses, earlier.IsLike); i >= 0 {
 			run.Losses[i].Count = max(0, run.Losses[i].Count-earlier.Count)
 		}
 	}

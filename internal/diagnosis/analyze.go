@@ -90,6 +90,7 @@ func Analyze(p *profile.Profile, options Options) (*Report, error) {
 	r.Findings, r.NotWorthFixing = a.waitFindings()
 	r.Findings = rank(append(r.Findings, a.idleFindings(r.Findings)...), r.Time)
 	r.Trust, r.Next = a.trust(r.Time), nextSteps(r, options)
+	r.Trust.Lacks = a.lacks(r)
 	if options.Ranks == nil && len(a.launches.processes) > 1 {
 		options.Ranks = a.rankSums()
 	}

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/testkit/madeup"
-	"gpublame/pprofout"
 )
 
 func TestABusyFunctionAndItsCalleesAreOneFinding(t *testing.T) {
@@ -26,7 +26,7 @@ func TestScatteredShortGapsAreTheCostOfLaunching(t *testing.T) {
 		r.Idle(r.Stack(loop, fmt.Sprintf("layer%d|app|/src/net.cu|1", i)), 1000, 20)
 	}
 	r.Idle(r.Stack(loop, "marshal|app|/src/net.cu|9"), 8000, 400)
-	r.Row(attribution.Key{Stack: r.Stack(loop, "cudaLaunchKernel"), Leaf: attribution.Leaf{Kind: attribution.LaunchLatency}},
+	r.Row(attribution.Key{Stack: r.Stack(loop, "cudaLaunchKernel"), Leaf: event.Leaf{Kind: event.LaunchLatency}},
 		attribution.Values{GPUIdle: 100 * madeup.Ms, Gaps: 7})
 	got := analyze(t, r)
 	wantEqual(t, "findings", outline(got.Findings), "launches 900ms 100: app.cu:10 net.cu:1 net.cu:1; host_code 400ms 8000: net.cu:9")
@@ -41,27 +41,27 @@ func TestPatternsOfIdleTime(t *testing.T) {
 	)
 	for _, test := range []struct {
 		want      string
-		state     attribution.State
+		state     event.State
 		meanwhile bool
 		frames    []string
 	}{
-		{patternGC, attribution.Running, false, []string{script, "[python gc]"}},
-		{patternGIL, attribution.Blocked, true, []string{script, "pthread_cond_timedwait|libc.so.6", "[libc.so.6]|libc.so.6"}},
-		{patternPeer, attribution.Blocked, true, []string{script, "sem_wait|libc.so.6"}},
-		{patternLoaderWorkers, attribution.Blocked, true, []string{script, loader, "poll|libc.so.6"}},
-		{patternLoaderInline, attribution.Running, false, []string{script, loader, "fetch||" + madeup.Torch + "utils/data/_utils/fetch.py|1", "__getitem__||/src/data.py|3"}},
-		{patternCompile, attribution.Running, false, []string{script, "nvrtcCompileProgram|libnvrtc.so.13"}},
-		{patternCode, attribution.Running, false, []string{script, "cudagraphify.<locals>.run||" + madeup.Torch + "_inductor/compile_fx.py|1"}},
-		{patternImport, attribution.Running, false, []string{script, frozen, "<module>||/src/tables.py|1"}},
-		{patternCode, attribution.Running, false, []string{"<module>||/src/main.py|1", frozen, script}},
-		{patternSleep, attribution.Blocked, false, []string{script, "clock_nanosleep|libc.so.6"}},
-		{patternFile, attribution.Running, false, []string{script, "fread|libc.so.6", "__GI___libc_read|libc.so.6"}},
-		{patternNetwork, attribution.Blocked, false, []string{script, "recv|libc.so.6"}},
-		{patternBlocked, attribution.Blocked, false, []string{script, "waitpid|libc.so.6"}},
-		{patternNoCPU, attribution.Runnable, false, []string{script}},
-		{patternAllocation, attribution.Running, false, []string{script, "cudaMalloc"}},
-		{patternModuleLoad, attribution.Running, false, []string{script, "cuLibraryLoadData"}},
-		{patternGraphSetup, attribution.Running, false, []string{script, "cudaGraphInstantiate"}},
+		{patternGC, event.Running, false, []string{script, "[python gc]"}},
+		{patternGIL, event.Blocked, true, []string{script, "pthread_cond_timedwait|libc.so.6", "[libc.so.6]|libc.so.6"}},
+		{patternPeer, event.Blocked, true, []string{script, "sem_wait|libc.so.6"}},
+		{patternLoaderWorkers, event.Blocked, true, []string{script, loader, "poll|libc.so.6"}},
+		{patternLoaderInline, event.Running, false, []string{script, loader, "fetch||" + madeup.Torch + "utils/data/_utils/fetch.py|1", "__getitem__||/src/data.py|3"}},
+		{patternCompile, event.Running, false, []string{script, "nvrtcCompileProgram|libnvrtc.so.13"}},
+		{patternCode, event.Running, false, []string{script, "cudagraphify.<locals>.run||" + madeup.Torch + "_inductor/compile_fx.py|1"}},
+		{patternImport, event.Running, false, []string{script, frozen, "<module>||/src/tables.py|1"}},
+		{patternCode, event.Running, false, []string{"<module>||/src/main.py|1", frozen, script}},
+		{patternSleep, event.Blocked, false, []string{script, "clock_nanosleep|libc.so.6"}},
+		{patternFile, event.Running, false, []string{script, "fread|libc.so.6", "__GI___libc_read|libc.so.6"}},
+		{patternNetwork, event.Blocked, false, []string{script, "recv|libc.so.6"}},
+		{patternBlocked, event.Blocked, false, []string{script, "waitpid|libc.so.6"}},
+		{patternNoCPU, event.Runnable, false, []string{script}},
+		{patternAllocation, event.Running, false, []string{script, "cudaMalloc"}},
+		{patternModuleLoad, event.Running, false, []string{script, "cuLibraryLoadData"}},
+		{patternGraphSetup, event.Running, false, []string{script, "cudaGraphInstantiate"}},
 	} {
 		r := madeup.New(1)
 		r.Launch(r.Stack(script, "cudaLaunchKernel"), "heavy", 10, 1000)
@@ -81,10 +81,10 @@ func TestPatternsOfIdleTime(t *testing.T) {
 func TestWorkersAreThoseSeenInTheCodeThatIsWaitedFor(t *testing.T) {
 	const decode = "decode||/src/data.py|9"
 	r, _ := busy()
-	r.Row(attribution.Key{Stack: r.Stack(at(12)), State: attribution.Blocked, Meanwhile: r.Stack(decode)}, attribution.Values{GPUIdle: 1000 * madeup.Ms, Gaps: 10})
+	r.Row(attribution.Key{Stack: r.Stack(at(12)), State: event.Blocked, Meanwhile: r.Stack(decode)}, attribution.Values{GPUIdle: 1000 * madeup.Ms, Gaps: 10})
 	run := func(process, frame string, ms int64) {
-		r.Thread(pprofout.Group{Process: process, Thread: "worker"})
-		r.Row(attribution.Key{Stack: r.Stack(frame), State: attribution.Running}, attribution.Values{HostTime: ms * madeup.Ms})
+		r.Thread(event.Group{Process: process, Thread: "worker"})
+		r.Row(attribution.Key{Stack: r.Stack(frame), State: event.Running}, attribution.Values{HostTime: ms * madeup.Ms})
 	}
 	run("train", decode, 1900)
 	run("train#2", decode, 1900)

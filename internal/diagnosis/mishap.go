@@ -1,10 +1,6 @@
 package diagnosis
 
-import (
-	"slices"
-
-	"gpublame/pprofout"
-)
+import "gpublame/attribution/event"
 
 // Mishap is a bad end, which matters more than what bounds the rest of the run.
 type Mishap struct {
@@ -21,12 +17,16 @@ func (m *Mishap) Headline() string {
 }
 
 // mishapOf passes over a last wait that is short beside the run: any job that is stopped has one.
-func mishapOf(notices []string, v Verdict) *Mishap {
-	if i := slices.IndexFunc(notices, pprofout.IsFault); i >= 0 {
-		return &Mishap{"gpu_fault", notices[i]}
+func mishapOf(notices event.Notices, v Verdict) *Mishap {
+	for _, notice := range notices {
+		if notice.Kind == event.GPUFault {
+			return &Mishap{"gpu_fault", notice.Text}
+		}
 	}
-	if i := slices.IndexFunc(notices, func(notice string) bool { return pprofout.HangOf(notice) > v.Span()/10 }); i >= 0 {
-		return &Mishap{"unfinished", notices[i]}
+	for _, notice := range notices {
+		if notice.Kind == event.Hang && notice.Length > v.Span()/10 {
+			return &Mishap{"unfinished", notice.Text}
+		}
 	}
 	return nil
 }

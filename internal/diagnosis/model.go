@@ -1,4 +1,4 @@
-// Package report says, from a gpublame profile alone, what bounds a run and what
+// Package diagnosis says, from a gpublame profile alone, what bounds a run and what
 // is worth fixing. Analyze makes a Report, which knows nothing of how it is
 // shown; its JSON form is documented in docs/report.md. Names in it come from
 // the profiled program, and a renderer must not trust them.
@@ -7,6 +7,7 @@ package diagnosis
 import (
 	"time"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
 )
 
@@ -184,6 +185,8 @@ type HostCode struct {
 type Trust struct {
 	Losses  []Loss   `json:"losses"`
 	Notices []string `json:"notices"`
+	// Lacks say why the run cannot be judged in full. It is complete if there are none.
+	Lacks []Lack `json:"-"`
 	// Launches and syncs, and those among them whose stack lacks its outer frames.
 	Stacks          int64 `json:"stacks"`
 	TruncatedStacks int64 `json:"truncated_stacks"`
@@ -200,6 +203,8 @@ type Trust struct {
 type Loss struct {
 	Count int64  `json:"count"`
 	What  string `json:"what"`
+
+	of event.Loss
 }
 
 // Step is a command to try next.

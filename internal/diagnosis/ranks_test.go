@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/present/screen"
 	"gpublame/internal/symbols/python"
 	"gpublame/internal/testkit/madeup"
@@ -85,7 +86,7 @@ func TestRanksAreCompared(t *testing.T) {
 				stalling(r, augment, madeup.Steps, 900)
 			default:
 				launch := r.Stack("train||/src/train.py|20", "cudaLaunchKernel")
-				r.Row(attribution.Key{Stack: launch, Leaf: attribution.Leaf{Kind: attribution.Unsampled}}, attribution.Values{GPUIdle: 900 * madeup.Ms, Gaps: madeup.Steps})
+				r.Row(attribution.Key{Stack: launch, Leaf: event.Leaf{Kind: event.Unsampled}}, attribution.Values{GPUIdle: 900 * madeup.Ms, Gaps: madeup.Steps})
 			}
 			return r
 		}, "late_rank [2] 900ms: host_code data.py:40 augment 900ms 0s"},
@@ -101,7 +102,7 @@ func TestRanksAreCompared(t *testing.T) {
 }
 
 func TestDataParallelWaitsForOtherRanksOnlyWhileItIsBlocked(t *testing.T) {
-	for state, want := range map[attribution.State]string{attribution.Blocked: patternPeers, attribution.Running: patternCode} {
+	for state, want := range map[event.State]string{event.Blocked: patternPeers, event.Running: patternCode} {
 		r := madeup.Rank(0, 1000, 0)
 		stack := r.Stack("train||/src/train.py|22", "c10d::Reducer::finalize_backward|libtorch_cpu.so")
 		r.Row(attribution.Key{Stack: stack, State: state}, attribution.Values{GPUIdle: 900 * madeup.Ms, Gaps: madeup.Steps})

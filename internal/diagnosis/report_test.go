@@ -17,6 +17,7 @@ import (
 	"github.com/google/pprof/profile"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
 	"gpublame/internal/testkit/madeup"
 	"gpublame/pprofout"
@@ -106,7 +107,7 @@ func TestVerdicts(t *testing.T) {
 		r.Launch(r.Stack(loop, "cuLaunchKernelEx"), "ncclDevKernel_AllReduce_Sum_f32_RING_LL", 10, test.nccl)
 		r.Idle(r.Stack(loop, "parse|app|/src/io.cu|1"), 10, test.host)
 		r.Idle(r.Stack(loop, "cudaLaunchKernel"), 10_000, test.launches)
-		r.Sync(r.Stack(loop, syncCall), attribution.Explicit, 10, test.gain)
+		r.Sync(r.Stack(loop, syncCall), event.Explicit, 10, test.gain)
 		got := analyze(t, r)
 		wantEqual(t, fmt.Sprintf("verdict of %+v", test), []Bound{got.Verdict.Bound, got.Trust.CouldBe}, []Bound{test.want, test.couldBe})
 	}
@@ -117,7 +118,7 @@ func TestCollectivesBesideOtherKernelsAreNoBound(t *testing.T) {
 	r.Launch(r.Stack(loop, "cuLaunchKernelEx"), "ncclDevKernel_AllGather", 10, 900)
 	p := r.Profile()
 	for i, comment := range p.Comments {
-		p.Comments[i] = strings.Replace(comment, "busy 1.9s", "busy 1.1s", 1)
+		p.Comments[i] = strings.ReplaceAll(comment, "1900000000", "1100000000")
 	}
 	got, err := Analyze(p, Options{})
 	wantEqual(t, "verdict", []any{got.Verdict.Bound, got.Time.Collectives, err}, []any{BoundByGPU, 100 * ms, nil})
@@ -129,7 +130,7 @@ func TestPausesAndOneOffCostsAreLeftOut(t *testing.T) {
 	r.Idle(r.Stack("serve|app|/src/app.cu|5"), 3, 9000)
 	r.Phase = attribution.OneOff
 	r.Idle(r.Stack("load|app|/src/app.cu|2"), 1, 5000)
-	r.Wait(r.Sync(r.Stack(at(3), "cudaMemcpy"), attribution.BlockingCopy, 1, 500), work, 500)
+	r.Wait(r.Sync(r.Stack(at(3), "cudaMemcpy"), event.BlockingCopy, 1, 500), work, 500)
 	got := analyze(t, r)
 	wantEqual(t, "verdict", []any{got.Verdict.Bound, got.Time.Pauses, got.Time.OneOff}, []any{BoundByGPU, 9000 * ms, 5000 * ms})
 	wantEqual(t, "findings", outline(got.Findings)+outline(got.NotWorthFixing), "")
@@ -148,10 +149,10 @@ func TestARunInWhichNothingRepeatsIsJudgedWhole(t *testing.T) {
 
 func TestRanksAreAveragedAndATouchedGPUIsIgnored(t *testing.T) {
 	r := madeup.New(3)
-	for rank := range attribution.DeviceID(2) {
+	for rank := range event.DeviceID(2) {
 		r.Device = rank + 1
-		r.Thread(pprofout.Group{Rank: fmt.Sprint(rank)})
-		r.Wait(r.Sync(r.Stack(at(11), syncCall), attribution.Explicit, 10, 300), r.Launch(r.Stack(loop, "cudaLaunchKernel"), "heavy", 10, 1000), 1000)
+		r.Thread(event.Group{Rank: fmt.Sprint(rank)})
+		r.Wait(r.Sync(r.Stack(at(11), syncCall), event.Explicit, 10, 300), r.Launch(r.Stack(loop, "cudaLaunchKernel"), "heavy", 10, 1000), 1000)
 		r.Idle(r.Stack(at(12)), 10, 400)
 	}
 	r.Device = 3
@@ -167,8 +168,8 @@ func TestSeveralRunsGiveTheirMean(t *testing.T) {
 	run := func(first, second, gain, idle int64) *profile.Profile {
 		r, heavy := busy()
 		light := r.Launch(r.Stack(at(20), "cudaLaunchKernel"), "light", 10, 0)
-		r.Wait(r.Sync(r.Stack(at(11), syncCall), attribution.Explicit, 10, gain), heavy, first)
-		r.Wait(r.Sync(r.Stack(at(21), syncCall), attribution.Explicit, 10, 0), light, second)
+		r.Wait(r.Sync(r.Stack(at(11), syncCall), event.Explicit, 10, gain), heavy, first)
+		r.Wait(r.Sync(r.Stack(at(21), syncCall), event.Explicit, 10, 0), light, second)
 		r.Idle(r.Stack(at(12)), 10, idle)
 		return r.Profile()
 	}
@@ -206,12 +207,12 @@ func merge(profiles ...*profile.Profile) (*profile.Profile, error) {
 func TestAMergeOfAMergeKeepsItsRunsApart(t *testing.T) {
 	pair := func(line int) *profile.Profile {
 		r, heavy := busy()
-		first := r.Sync(r.Stack(at(line), syncCall), attribution.Explicit, 10, 0)
-		second := r.Sync(r.Stack(at(line+1), syncCall), attribution.Explicit, 10, 300)
+		first := r.Sync(r.Stack(at(line), syncCall), event.Explicit, 10, 0)
+		second := r.Sync(r.Stack(at(line+1), syncCall), event.Explicit, 10, 300)
 		r.Wait(first, heavy, 400)
 		r.Wait(second, heavy, 100)
 		r.Idle(r.Stack(at(12)), 10, 400)
-		r.Blame.Together = [][]attribution.StackID{{first.Stack, second.Stack}}
+		r.Blame.Together = [][]event.StackID{{first.Stack, second.Stack}}
 		return r.Profile()
 	}
 	findings := func(p *profile.Profile, err error) string {
@@ -249,8 +250,8 @@ func TestTruncatedStacksAreWeighed(t *testing.T) {
 
 func TestAWatchdogIsNotToldToRemoveItsWait(t *testing.T) {
 	r, work := busy()
-	r.Thread(pprofout.Group{Process: "train", Thread: "watchdog"})
-	r.Wait(r.Sync(r.Stack(at(30), syncCall), attribution.Explicit, 10, 0), work, 900)
+	r.Thread(event.Group{Process: "train", Thread: "watchdog"})
+	r.Wait(r.Sync(r.Stack(at(30), syncCall), event.Explicit, 10, 0), work, 900)
 	wantEqual(t, "fixes", analyze(t, r).Findings[0].Fixes, []string{"none, unless a thread that launches work waits for this one"})
 }
 
@@ -327,7 +328,7 @@ func BenchmarkAnalyze(b *testing.B) {
 	library := slices.Repeat([]string{"at::native::dispatch|libtorch.so"}, 20)
 	for i := range 50_000 {
 		stack := r.Stack(slices.Concat([]string{fmt.Sprintf("f%d|app|app.cu|%d", i/10, i)}, library, []string{"cudaFree"})...)
-		r.Wait(r.Sync(stack, attribution.Free, 1, 1), work, 1)
+		r.Wait(r.Sync(stack, event.Free, 1, 1), work, 1)
 		r.Idle(stack, 1, 1)
 	}
 	p := r.Profile()

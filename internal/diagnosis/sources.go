@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
-	"gpublame/pprofout"
 )
 
 const (
@@ -40,7 +40,7 @@ func (s *sources) line(site sites.Site) string {
 		return ""
 	}
 	text := []rune(strings.Join(strings.Fields(lines[site.Line-1]), " "))
-	return pprofout.Printable(string(text[:min(len(text), mostLineRunes)]))
+	return event.Printable(string(text[:min(len(text), mostLineRunes)]))
 }
 
 // read passes over a file that was edited since the run, whose lines have moved.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/present/screen"
-	"gpublame/pprofout"
 )
 
 // Nearly every run has a few truncated samples. They are a loss only if fewer
@@ -37,16 +37,16 @@ func (t *stackSums) wholePercent() float64 {
 
 func (a *analysis) trust(t Breakdown) Trust {
 	trust := Trust{
-		Losses: []Loss{}, Notices: append([]string{}, a.totals.Notices...),
+		Losses: []Loss{}, Notices: a.totals.Notices.Texts(),
 		Stacks: a.stacks.calls, TruncatedStacks: a.stacks.truncatedCalls, WholePercent: 100, Cost: a.totals.Cost,
 	}
-	isTruncation := func(loss pprofout.Loss) bool { return loss.What == pprofout.LossOfOuterFrames }
+	isTruncation := func(loss event.Loss) bool { return loss.Kind == event.TruncatedStacks }
 	if slices.ContainsFunc(a.totals.Losses, isTruncation) {
 		trust.WholePercent = a.stacks.wholePercent()
 	}
 	for _, loss := range a.totals.Losses {
 		if !isTruncation(loss) || trust.WholePercent < wholeEnough {
-			trust.Losses = append(trust.Losses, Loss(loss))
+			trust.Losses = append(trust.Losses, Loss{loss.Count, loss.Plural(), loss})
 		}
 	}
 	if a.totals.UsedCUDA && a.finder.MineMatchedNothing() {
@@ -58,4 +58,4 @@ func (a *analysis) trust(t Breakdown) Trust {
 	return trust
 }
 
-func (l Loss) String() string { return screen.Loss(pprofout.Loss(l)) }
+func (l Loss) String() string { return screen.Loss(l.of) }

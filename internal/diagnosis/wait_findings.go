@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
 	"gpublame/pprofout"
 )
@@ -40,7 +40,7 @@ func (a *analysis) waitFindings() (worth, harmless []Finding) {
 
 // hasNoPrediction is true where a gain of 0 says nothing, because attribution predicts none.
 func (line *waitLine) hasNoPrediction() bool {
-	return !line.feedsGPU || line.kind == attribution.DriverLock.String() || mostly(&line.work, line.waited) == pprofout.FrameUnknown
+	return !line.feedsGPU || line.kind == event.DriverLock.String() || mostly(&line.work, line.waited) == pprofout.FrameUnknown
 }
 
 // joinedLines returns the sets of lines that make one finding each. A group that
@@ -91,7 +91,7 @@ func (a *analysis) copyBefore(line *waitLine) *waitLine {
 	for key := line.lineKey; key.site.Line > max(line.site.Line-copyReach, 1); {
 		key.site.Line--
 		if i, ok := a.waits.lines.index[key]; ok && slices.ContainsFunc(a.waits.lines.values[i].ways.keys, func(w way) bool {
-			return w.is(attribution.PageableCopy) && w.operator == ""
+			return w.is(event.PageableCopy) && w.operator == ""
 		}) {
 			return a.waits.lines.values[i]
 		}
@@ -127,7 +127,7 @@ func (a *analysis) waitFinding(lines []*waitLine, sum amounts) Finding {
 			launchedAt.merge(a.waits.launchedAt.at(label))
 		}
 	}
-	if f.Passive && f.Saves == 0 && f.Places[0].Reason != attribution.DriverLock.String() {
+	if f.Passive && f.Saves == 0 && f.Places[0].Reason != event.DriverLock.String() {
 		f.Fixes = []string{"none, unless a thread that launches work waits for this one"}
 	}
 	f.Cause = reasons.largest()
@@ -149,11 +149,11 @@ func waitTitle(f *Finding) string {
 		return fmt.Sprintf("only if all %d go", lines)
 	case f.Passive:
 		return "a thread that launches nothing waits"
-	case f.Cause == attribution.Explicit.String():
+	case f.Cause == event.Explicit.String():
 		return "explicit sync"
-	case f.Cause == attribution.Free.String():
+	case f.Cause == event.Free.String():
 		return "blocking free"
-	case f.Cause == attribution.OtherReason.String():
+	case f.Cause == event.OtherReason.String():
 		return "hidden wait"
 	}
 	return strings.ReplaceAll(f.Cause, "_", " ")
@@ -182,7 +182,7 @@ func (a *analysis) waitPlace(line *waitLine) (Place, advice) {
 
 	var copies, syncsAfter int64
 	for _, w := range ways {
-		if w.is(attribution.PageableCopy) {
+		if w.is(event.PageableCopy) {
 			copies += w.syncs
 		} else if w.isSyncAfterCopy() {
 			syncsAfter += w.syncs

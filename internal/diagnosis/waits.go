@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
 	"gpublame/pprofout"
 )
@@ -161,7 +161,7 @@ func (a *analysis) addWait(s *sample) {
 	}
 }
 
-func (w way) is(reasons ...attribution.Reason) bool {
+func (w way) is(reasons ...event.Reason) bool {
 	for _, reason := range reasons {
 		if w.reason == reason.String() {
 			return true
@@ -170,16 +170,16 @@ func (w way) is(reasons ...attribution.Reason) bool {
 	return false
 }
 
-func (w way) isCopy() bool { return w.is(attribution.BlockingCopy, attribution.PageableCopy) }
+func (w way) isCopy() bool { return w.is(event.BlockingCopy, event.PageableCopy) }
 
 // isSyncAfterCopy is true of the second half of a copy and its sync.
 func (w way) isSyncAfterCopy() bool {
-	return w.is(attribution.BlockingCopy) && strings.HasSuffix(w.call, "StreamSynchronize")
+	return w.is(event.BlockingCopy) && strings.HasSuffix(w.call, "StreamSynchronize")
 }
 
 func (w way) kind(site sites.Site) string {
 	switch {
-	case !w.isCopy() && !w.is(attribution.Explicit, attribution.Free):
+	case !w.isCopy() && !w.is(event.Explicit, event.Free):
 		return w.reason
 	case site.Line != 0:
 		return ""

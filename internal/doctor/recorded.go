@@ -91,16 +91,6 @@ func (r *recorded) took(function string) float64 {
 	return ms
 }
 
-// notice returns the first one that holds a word, or "".
-func (r *recorded) notice(word string) string {
-	for _, notice := range r.totals.Notices {
-		if strings.Contains(notice, word) {
-			return notice
-		}
-	}
-	return ""
-}
-
 // agrees compares a sum with what it must be, to within a share of that.
 func (r *recorded) agrees(want, share float64, sampleType string, functions ...string) error {
 	if got := r.ms(sampleType, functions...); math.Abs(got-want) > share*want || got == 0 {

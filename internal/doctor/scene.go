@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/capture/collect"
 	"gpublame/pprofout"
 )
@@ -53,9 +54,9 @@ func (e *examination) checkScene() Check {
 				"If the cause is a CUDA error, check that the GPU is free and that other CUDA programs run. Otherwise see docs/troubleshooting.md.")
 		}
 		if scene.ms(pprofout.TypeSyncs) == 0 {
-			said := scene.totals.Notices
+			said := scene.totals.Notices.Texts()
 			for _, loss := range scene.totals.Losses {
-				said = append(said, fmt.Sprint(loss.Count, " ", loss.Words()))
+				said = append(said, fmt.Sprint(loss.Count, " ", loss))
 			}
 			return failed("none of a known program's calls was seen. "+strings.Join(said, " "),
 				"A sandbox must allow LD_PRELOAD, abstract Unix sockets, memfd_create and /proc, and ulimit -f and -v must leave 300 MB.")
@@ -96,7 +97,7 @@ func (e *examination) checkCUPTI() Check {
 	case e.scene.totals.Timed:
 		return works("GPU times come from %s", cmp.Or(e.scene.printed["cupti"], "GPUBLAME_CUPTI"))
 	}
-	found, advice, _ := strings.Cut(cmp.Or(e.scene.notice("CUPTI"), "CUPTI started, but gave no GPU times"), ". ")
+	found, advice, _ := strings.Cut(cmp.Or(e.scene.totals.Notices.First(event.NoGPUTimes).Text, "CUPTI started, but gave no GPU times"), ". ")
 	if python, err := e.recordPython(); err == nil && python.totals.Timed {
 		return failed(found+". Only Python programs get them, from their wheels",
 			"For other programs, set GPUBLAME_CUPTI="+python.printed["cupti"])
@@ -147,7 +148,7 @@ func (e *examination) checkPython() Check {
 	}
 	name := fmt.Sprintf("%s (%s)", python.printed["python"], python.printed["executable"])
 	if python.ms(pprofout.TypeLaunches, "launch_from_python", "mark_gap") == 0 {
-		return failed("stacks lack the Python frames of "+name+". "+python.notice("Python"), remedy)
+		return failed("stacks lack the Python frames of "+name+". "+python.totals.Notices.First(event.NoPythonFrames).Text, remedy)
 	}
 	return works("stacks show the Python frames of %s", name)
 }

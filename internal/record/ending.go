@@ -6,9 +6,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/capture/collect"
 	"gpublame/internal/capture/target"
-	"gpublame/pprofout"
 )
 
 // ending is how a recording ends: with its program, or before a program that hangs.
@@ -44,17 +44,17 @@ func watchForEnd(process *target.Process, library string, oldestCall func() int6
 }
 
 // describe waits for the end, and adds it to what the collector has found.
-func (e *ending) describe(run *pprofout.Run, program target.Program, library string) {
+func (e *ending) describe(run *event.Run, program target.Program, library string) {
 	_ = e.watching.Wait()
 	run.End = max(run.End, e.at)
 	if e.hung {
-		run.Notices = append(run.Notices, run.Program+" was told to end, but stayed in a CUDA call, so the recording ends there.")
+		run.Notices.Note(event.Remark, run.Program+" was told to end, but stayed in a CUDA call, so the recording ends there.")
 	} else {
-		run.Notices = append(run.Notices, e.outcome.Notices(run.Program, "recorded")...)
+		run.Notices.Note(event.Remark, e.outcome.Notices(run.Program, "recorded")...)
 	}
-	run.Notices = append(run.Notices, program.ConfinementNotices(e.unseen, library, run.UsedCUDA)...)
+	run.Notices.Note(event.Remark, program.ConfinementNotices(e.unseen, library, run.UsedCUDA)...)
 	if strays := e.unseen.Strays; len(strays) > 0 {
-		run.Losses = append(run.Losses, pprofout.Loss{Count: int64(len(strays)), What: "programs loaded the CUDA driver, but could not be recorded: " + target.ListOf(strays) +
+		run.Losses = append(run.Losses, event.Loss{Count: int64(len(strays)), Kind: event.StrayPrograms, Detail: target.ListOf(strays) +
 			". That happens without LD_PRELOAD, as under env -i, or in another network namespace. Put gpublame record inside that command."})
 	}
 }

@@ -15,13 +15,13 @@ import (
 	"github.com/google/pprof/profile"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/analysis"
 	"gpublame/internal/capture/collect"
 	"gpublame/internal/capture/target"
 	"gpublame/internal/record/launcher"
 	"gpublame/internal/record/service"
 	"gpublame/internal/recording"
-	"gpublame/pprofout"
 	"gpublame/skiplist"
 	"gpublame/wrappers"
 )
@@ -87,7 +87,7 @@ func Run(options Options) (*Result, error) {
 	}
 	defer collector.Close()
 
-	run := pprofout.Run{
+	run := event.Run{
 		Program: filepath.Base(options.Command[0]), Light: options.Light, Simulated: options.Simulated,
 		StartUnixNs: time.Now().UnixNano(), Start: collect.Now(),
 	}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // backlog counts the events that the watermark has yet to pass, which attribution holds.
@@ -27,7 +27,7 @@ const (
 )
 
 // add is told the latest time in a batch.
-func (b *backlog) add(batch *attribution.Batch, latest int64) error {
+func (b *backlog) add(batch *event.Batch, latest int64) error {
 	if n := len(b.lots); n == 0 || b.lots[n-1].events >= lotSize {
 		b.lots = append(b.lots, lot{})
 	}

@@ -3,7 +3,7 @@ package recording
 import (
 	"testing"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 func TestEventsCannotPileUpAheadOfTheWatermark(t *testing.T) {
@@ -19,7 +19,7 @@ func TestEventsCannotPileUpAheadOfTheWatermark(t *testing.T) {
 	} {
 		var b backlog
 		var err error
-		batch := attribution.Batch{Notes: make([]attribution.Note, lotSize)}
+		batch := event.Batch{Notes: make([]event.Note, lotSize)}
 		for i := int64(0); i < chunks && err == nil; i++ {
 			batch.Watermark = test.watermark(i)
 			err = b.add(&batch, test.time(i))
@@ -37,7 +37,7 @@ func TestTheValidatorKeepsCountOfTheBacklog(t *testing.T) {
 
 func TestAChunkThatIsTooLargeComesInPieces(t *testing.T) {
 	whole := version1()[1]
-	whole.Events.Notes = make([]attribution.Note, maxEvents+1)
+	whole.Events.Notes = make([]event.Note, maxEvents+1)
 	var pieces []*Chunk
 	notes := 0
 	for piece := range whole.Pieces {

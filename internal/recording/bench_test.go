@@ -7,8 +7,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"gpublame/attribution"
-	"gpublame/pprofout"
+	"gpublame/attribution/event"
 )
 
 // busyProgram launches a kernel about every microsecond, from a loop over its
@@ -26,34 +25,34 @@ func newBusyProgram(seed uint64, threads, stacks, kernels uint32) *busyProgram {
 
 // names is the chunk that defines what the others use.
 func (p *busyProgram) names() *Chunk {
-	chunk := &Chunk{Catalog: pprofout.Catalog{
-		Stacks:  make([]pprofout.Stack, p.stacks),
-		Kernels: make([]pprofout.Kernel, p.kernels),
-		Devices: make([]pprofout.Device, 1),
+	chunk := &Chunk{Catalog: event.Catalog{
+		Stacks:  make([]event.Stack, p.stacks),
+		Kernels: make([]event.Kernel, p.kernels),
+		Devices: make([]event.Device, 1),
 	}}
 	for i := range p.threads {
-		chunk.Events.Threads = append(chunk.Events.Threads, attribution.Thread{ID: attribution.ThreadID(i + 1), Process: 1})
+		chunk.Events.Threads = append(chunk.Events.Threads, event.Thread{ID: event.ThreadID(i + 1), Process: 1})
 	}
 	return chunk
 }
 
 func (p *busyProgram) next(calls int) *Chunk {
-	var b attribution.Batch
+	var b event.Batch
 	for i := range calls {
 		p.launches++
 		site := p.launches * 7919 % p.stacks
-		thread := attribution.ThreadID(1 + uint32(i)*p.threads/uint32(calls))
-		kernel := attribution.KernelID(1 + site*site%p.kernels)
+		thread := event.ThreadID(1 + uint32(i)*p.threads/uint32(calls))
+		kernel := event.KernelID(1 + site*site%p.kernels)
 		start := p.host + 100 + p.random.Int64N(200)
 		p.host = start + 500 + p.random.Int64N(600)
 		workStart := max(p.device, p.host) + 32*p.random.Int64N(8)
 		p.device = workStart + 32*(10+p.random.Int64N(30))
-		b.Calls = append(b.Calls, attribution.Call{
+		b.Calls = append(b.Calls, event.Call{
 			Start: start, End: p.host, Context: 0x5555_0000_1000, Stream: 0x5555_0100_0000 + uint64(site%4)*0x2340,
-			Thread: thread, Stack: attribution.StackID(1 + site), Kernel: kernel, Device: 1, Op: attribution.OpKernel,
+			Thread: thread, Stack: event.StackID(1 + site), Kernel: kernel, Device: 1, Op: event.OpKernel,
 		})
-		b.Notes = append(b.Notes, attribution.Note{Time: start + 50 + p.random.Int64N(50), Thread: thread, Correlation: p.launches})
-		b.Work = append(b.Work, attribution.Work{
+		b.Notes = append(b.Notes, event.Note{Time: start + 50 + p.random.Int64N(50), Thread: thread, Correlation: p.launches})
+		b.Work = append(b.Work, event.Work{
 			Start: workStart, End: p.device, Process: 1, Correlation: p.launches, Kernel: kernel, Device: 1,
 		})
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/pprofout"
 )
 
@@ -29,7 +30,7 @@ func unchecked(chunks ...*Chunk) []byte {
 	for _, chunk := range chunks {
 		row := []chunkRow{{Chunk: *chunk}}
 		if chunk.Run != nil {
-			row[0].runs = []pprofout.Run{*chunk.Run}
+			row[0].runs = []event.Run{*chunk.Run}
 		}
 		chunkTable().encode(&encoder, row)
 	}
@@ -84,7 +85,7 @@ func TestBadFilesAreNamed(t *testing.T) {
 		{"the file is empty", nil},
 		{"not a gpublame recording", []byte("hi")},
 		{"not a gpublame recording", []byte("\x1f\x8b a profile, perhaps")},
-		{"has format 3, and this gpublame reads up to 2", []byte(magic + "\x03\x00\x00\x00")},
+		{"has format 4, and this gpublame reads up to 3", []byte(magic + "\x04\x00\x00\x00")},
 		{"data follows its end", slices.Concat(good, good)},
 		{"block 1 has a bad header", slices.Concat(good[:fileHeaderSize], good[firstBlockEnd:])},
 		{"unexpected column 99", fileOf(numbers(99))},
@@ -103,10 +104,10 @@ func TestBadFilesAreNamed(t *testing.T) {
 }
 
 func TestInvalidChunksAreNeitherWrittenNorRead(t *testing.T) {
-	type batch = attribution.Batch
+	type batch = event.Batch
 	events := func(spoil func(*batch)) func(*Chunk) { return func(c *Chunk) { spoil(&c.Events) } }
 	for want, spoil := range map[string]func(*Chunk){
-		"run 1: the end is 1":                  func(c *Chunk) { c.Run = &pprofout.Run{Start: 2, End: 1} },
+		"run 1: the end is 1":                  func(c *Chunk) { c.Run = &event.Run{Start: 2, End: 1} },
 		"location 1: the module is 2":          func(c *Chunk) { c.Catalog.Locations[0].Module = 2 },
 		"location 2: the number of lines is 0": func(c *Chunk) { c.Catalog.Locations[1].Lines = nil },
 		"stack 1: a location is 0":             func(c *Chunk) { c.Catalog.Stacks[0].Locations[0] = 0 },
@@ -147,10 +148,10 @@ func TestInvalidChunksAreNeitherWrittenNorRead(t *testing.T) {
 }
 
 func TestWriterKeepsToTheReadersLimits(t *testing.T) {
-	kernels := []pprofout.Kernel{{Name: strings.Repeat("k", maxTextSize+1)}}
-	wantRefused(t, &Chunk{Catalog: pprofout.Catalog{Kernels: kernels}}, "bytes in a name, above the limit")
+	kernels := []event.Kernel{{Name: strings.Repeat("k", maxTextSize+1)}}
+	wantRefused(t, &Chunk{Catalog: event.Catalog{Kernels: kernels}}, "bytes in a name, above the limit")
 	deep := version1()[1]
-	deep.Catalog.Stacks[0].Locations = slices.Repeat([]pprofout.LocationID{1}, maxStackDepth+1)
+	deep.Catalog.Stacks[0].Locations = slices.Repeat([]event.LocationID{1}, maxStackDepth+1)
 	wantRefused(t, deep, "frames in a stack, above the limit")
 }
 
@@ -190,20 +191,20 @@ func checkWhatIsRead(t *testing.T, file []byte) {
 	r.codec.catalogSize = maxCatalogSize - 1<<16
 	chunks, _ := readChunks(r)
 	var (
-		catalog pprofout.Catalog
+		catalog event.Catalog
 		blame   attribution.Blame
 	)
 	for _, chunk := range chunks {
 		catalog.Append(&chunk.Catalog)
 		for _, call := range chunk.Events.Calls {
-			leaf := attribution.Leaf{Kind: attribution.GPUWork, Kernel: call.Kernel}
+			leaf := event.Leaf{Kind: event.GPUWork, Kernel: call.Kernel}
 			blame.Rows = append(blame.Rows, attribution.Row{
 				Key:    attribution.Key{Stack: call.Stack, Device: call.Device, Leaf: leaf},
 				Values: attribution.Values{Wait: 1},
 			})
 		}
 	}
-	must(t, pprofout.Build(&blame, &catalog, pprofout.Run{}).CheckValid())
+	must(t, pprofout.Build(&blame, &catalog, event.Run{}).CheckValid())
 	again, err := read(write(t, chunks...))
 	if !errors.Is(err, io.EOF) {
 		t.Fatalf("written again: %v", err)

@@ -10,15 +10,14 @@ import (
 	"errors"
 	"hash/crc32"
 
-	"gpublame/attribution"
-	"gpublame/pprofout"
+	"gpublame/attribution/event"
 )
 
 // Chunk is the next part of a recording.
 type Chunk struct {
-	Catalog pprofout.Catalog // only the new entries
-	Events  attribution.Batch
-	Run     *pprofout.Run // when set, replaces the previous one; sent first, last, and with edges
+	Catalog event.Catalog // only the new entries
+	Events  event.Batch
+	Run     *event.Run // when set, replaces the previous one; sent first, last, and with edges
 }
 
 // ErrTruncated says that a recording stops before its end. The chunks read
@@ -27,7 +26,7 @@ var ErrTruncated = errors.New("the recording is truncated")
 
 const (
 	magic   = "\x89gpublame\r\n\x1a"
-	version = 2
+	version = 3
 
 	// PrefixSize is how many bytes IsRecording needs.
 	PrefixSize = len(magic)

@@ -1,6 +1,6 @@
 package recording
 
-import "gpublame/attribution"
+import "gpublame/attribution/event"
 
 // pieceEvents of every kind fit in one block.
 const pieceEvents = maxEvents / 2
@@ -11,7 +11,7 @@ func (c *Chunk) Pieces(yield func(*Chunk) bool) {
 	rest := *c
 	e := &rest.Events
 	for max(len(e.Calls), len(e.Notes), len(e.Work), len(e.Samples)) > pieceEvents {
-		piece := Chunk{Catalog: rest.Catalog, Events: attribution.Batch{
+		piece := Chunk{Catalog: rest.Catalog, Events: event.Batch{
 			Threads: e.Threads, Coverage: e.Coverage, Window: e.Window,
 			Calls: take(&e.Calls), Notes: take(&e.Notes), Work: take(&e.Work), Samples: take(&e.Samples),
 		}}

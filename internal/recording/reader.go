@@ -22,9 +22,10 @@ type Reader struct {
 	compressed   bytes.Buffer
 	block        []byte
 
-	blocks uint32
-	chunks int
-	err    error
+	version uint32
+	blocks  uint32
+	chunks  int
+	err     error
 }
 
 // NewReader checks that in holds a recording that this version can read.
@@ -41,7 +42,8 @@ func NewReader(in io.Reader) (*Reader, error) {
 	case err != nil:
 		return nil, err
 	}
-	switch v := binary.LittleEndian.Uint32(header[len(magic):]); {
+	v := binary.LittleEndian.Uint32(header[len(magic):])
+	switch {
 	case v == 0:
 		return nil, errors.New("corrupt recording: its format version is 0")
 	case v > version:
@@ -51,7 +53,7 @@ func NewReader(in io.Reader) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{in: in, decompressor: decompressor, table: chunkTable()}, nil
+	return &Reader{in: in, decompressor: decompressor, table: chunkTable(), version: v}, nil
 }
 
 // Next returns the next chunk. It returns io.EOF at the end, and ErrTruncated
@@ -71,6 +73,7 @@ func (r *Reader) Next() (*Chunk, error) {
 	if len(row.runs) > 0 {
 		row.Run = &row.runs[0]
 	}
+	upgrade(&row.Chunk, r.version)
 	err := r.codec.err
 	if err == nil {
 		err = r.validator.check(&row.Chunk)

@@ -13,8 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"gpublame/attribution"
-	"gpublame/pprofout"
+	"gpublame/attribution/event"
 )
 
 // fatal is what testing.TB and rapid.T have in common.
@@ -91,49 +90,49 @@ func wantError(t *testing.T, err error, part string) {
 // set to something other than zero. Neither it nor the file may ever change.
 func version1() []*Chunk {
 	return []*Chunk{
-		{Run: &pprofout.Run{Program: "app", StartUnixNs: 1_700_000_000e9, Start: 1000}},
+		{Run: &event.Run{Program: "app", StartUnixNs: 1_700_000_000e9, Start: 1000}},
 		{
-			Catalog: pprofout.Catalog{
-				Modules: []pprofout.Module{{Path: "/bin/app", BuildID: "c0ffee"}},
-				Locations: []pprofout.Location{
-					{Module: 1, Address: 0x1234, Lines: []pprofout.Line{
+			Catalog: event.Catalog{
+				Modules: []event.Module{{Path: "/bin/app", BuildID: "c0ffee"}},
+				Locations: []event.Location{
+					{Module: 1, Address: 0x1234, Lines: []event.Line{
 						{Function: "step", SystemName: "_Z4stepv", File: "step.h", Line: 7},
 						{Function: "main", File: "app.cu", Line: 42},
 					}},
-					{Lines: []pprofout.Line{{Function: "cudaMemcpy"}}},
+					{Lines: []event.Line{{Function: "cudaMemcpy"}}},
 				},
-				Stacks:  []pprofout.Stack{{Locations: []pprofout.LocationID{2, 1}}, {Locations: []pprofout.LocationID{1}, Truncated: true}},
-				Kernels: []pprofout.Kernel{{Name: "heavy", SystemName: "_Z5heavyd"}},
-				Groups:  []pprofout.Group{{Process: "app", Thread: "worker", Rank: "r3"}},
-				Devices: []pprofout.Device{{Label: "cuda:0", Name: "Test GPU", UUID: "GPU-1"}},
+				Stacks:  []event.Stack{{Locations: []event.LocationID{2, 1}}, {Locations: []event.LocationID{1}, Truncated: true}},
+				Kernels: []event.Kernel{{Name: "heavy", SystemName: "_Z5heavyd"}},
+				Groups:  []event.Group{{Process: "app", Thread: "worker", Rank: "r3"}},
+				Devices: []event.Device{{Label: "cuda:0", Name: "Test GPU", UUID: "GPU-1"}},
 			},
-			Events: attribution.Batch{
-				Threads: []attribution.Thread{{ID: 1, Process: 3, Group: 1}, {ID: 2, Process: 4}},
-				Calls: []attribution.Call{
+			Events: event.Batch{
+				Threads: []event.Thread{{ID: 1, Process: 3, Group: 1}, {ID: 2, Process: 4}},
+				Calls: []event.Call{
 					{
-						Start: 2000, End: 2500, Context: 0x7f00_0000_1000, Stream: attribution.PerThreadStream, Handle: math.MaxUint64,
+						Start: 2000, End: 2500, Context: 0x7f00_0000_1000, Stream: event.PerThreadStream, Handle: math.MaxUint64,
 						Other: 9, Bytes: 4096, Thread: 1, Stack: 2, Kernel: 1, Flags: math.MaxUint32,
-						Op: attribution.OpCopy, Status: attribution.Failed, From: attribution.PinnedMemory, To: attribution.PageableMemory,
+						Op: event.OpCopy, Status: event.Failed, From: event.PinnedMemory, To: event.PageableMemory,
 					},
-					{Start: 1500, End: 1500, Thread: 2, Device: 1, Op: attribution.OpModule, Status: attribution.Unfinished},
+					{Start: 1500, End: 1500, Thread: 2, Device: 1, Op: event.OpModule, Status: event.Unfinished},
 				},
-				Notes: []attribution.Note{{Time: 2100, Thread: 1, Correlation: 77, Kind: attribution.NoteModuleLoad}},
-				Work: []attribution.Work{
-					{Start: 2200, End: 2400, Bytes: 4096, Process: 3, Correlation: 77, Device: 1, Node: 5, Kind: attribution.CopyDtoH},
+				Notes: []event.Note{{Time: 2100, Thread: 1, Correlation: 77, Kind: event.NoteModuleLoad}},
+				Work: []event.Work{
+					{Start: 2200, End: 2400, Bytes: 4096, Process: 3, Correlation: 77, Device: 1, Node: 5, Kind: event.CopyDtoH},
 					{Process: 4, Correlation: 76, Kernel: 1},
 				},
-				Samples:   []attribution.Sample{{Time: 2600, Weight: 400, Thread: 2, Stack: 1, State: attribution.Blocked, OnPeer: true}},
-				Coverage:  []attribution.CoverageChange{{Time: 1100, Process: 3, Coverage: attribution.PartialTiming}},
-				Exits:     []attribution.ThreadExit{{Time: 2700, Thread: 2}},
+				Samples:   []event.Sample{{Time: 2600, Weight: 400, Thread: 2, Stack: 1, State: event.Blocked, OnPeer: true}},
+				Coverage:  []event.CoverageChange{{Time: 1100, Process: 3, Coverage: event.PartialTiming}},
+				Exits:     []event.ThreadExit{{Time: 2700, Thread: 2}},
 				Watermark: 3000,
 			},
 		},
 		{},
 		{
-			Events: attribution.Batch{Watermark: math.MaxInt64},
-			Run: &pprofout.Run{
+			Events: event.Batch{Watermark: math.MaxInt64},
+			Run: &event.Run{
 				Program: "app", StartUnixNs: 1_700_000_000e9, Start: 1000, End: 9000, Simulated: true, UsedCUDA: true, CostNs: 12,
-				Losses: []pprofout.Loss{{Count: 2, What: "records lost"}}, Notices: []string{"One.", "Two."},
+				Losses: []event.Loss{{Count: 2, Detail: "records lost"}}, Notices: event.Notices{{Text: "One."}, {Text: "Two."}},
 			},
 		},
 	}
@@ -167,7 +166,7 @@ func TestEveryFieldHasAColumn(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		row := []chunkRow{{Chunk: rapid.Make[Chunk]().Draw(t, "chunk")}}
 		if run := row[0].Run; run != nil {
-			row[0].runs, row[0].Run = []pprofout.Run{*run}, nil
+			row[0].runs, row[0].Run = []event.Run{*run}, nil
 		}
 		var encoder codec
 		chunkTable().encode(&encoder, row)

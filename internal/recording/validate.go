@@ -3,8 +3,7 @@ package recording
 import (
 	"fmt"
 
-	"gpublame/attribution"
-	"gpublame/pprofout"
+	"gpublame/attribution/event"
 )
 
 // validator checks each chunk against what the recording has defined so far.
@@ -27,7 +26,7 @@ func (v *validator) check(chunk *Chunk) error {
 	v.devices += uint32(len(catalog.Devices))
 
 	if chunk.Run != nil {
-		checkEach(v, "run", []pprofout.Run{*chunk.Run}, v.run)
+		checkEach(v, "run", []event.Run{*chunk.Run}, v.run)
 	}
 	checkEach(v, "location", catalog.Locations, v.location)
 	checkEach(v, "stack", catalog.Stacks, v.stack)
@@ -38,7 +37,7 @@ func (v *validator) check(chunk *Chunk) error {
 	checkEach(v, "GPU record", batch.Work, v.work)
 	checkEach(v, "sample", batch.Samples, v.sample)
 	checkEach(v, "coverage change", batch.Coverage, v.coverage)
-	checkEach(v, "window edge", batch.Window, func(edge *attribution.WindowEdge) { v.time(edge.Time) })
+	checkEach(v, "window edge", batch.Window, func(edge *event.WindowEdge) { v.time(edge.Time) })
 	checkEach(v, "thread exit", batch.Exits, v.exit)
 	checkEach(v, "edge of a part", batch.Edges, func(edge *int64) { v.time(*edge) })
 	checkEach(v, "deadline", []int64{batch.Deadline}, func(deadline *int64) { v.time(*deadline) })
@@ -84,15 +83,15 @@ func (v *validator) interval(start, end int64) {
 	v.latest = max(v.latest, end)
 }
 
-func (v *validator) threadID(id attribution.ThreadID) {
+func (v *validator) threadID(id event.ThreadID) {
 	v.within("the thread", int64(id), 1, int64(v.threads))
 }
 
-func (v *validator) processID(id attribution.ProcessID) {
+func (v *validator) processID(id event.ProcessID) {
 	v.within("the process", int64(id), 1, maxProcesses)
 }
 
-func (v *validator) run(run *pprofout.Run) {
+func (v *validator) run(run *event.Run) {
 	v.time(run.Start)
 	if run.End != 0 { // not known yet, in the first chunk
 		v.interval(run.Start, run.End)
@@ -103,18 +102,18 @@ func (v *validator) run(run *pprofout.Run) {
 	}
 }
 
-func (v *validator) location(location *pprofout.Location) {
+func (v *validator) location(location *event.Location) {
 	v.within("the module", int64(location.Module), 0, int64(v.modules))
 	v.within("the number of lines", int64(len(location.Lines)), 1, maxInlineDepth)
 }
 
-func (v *validator) stack(stack *pprofout.Stack) {
+func (v *validator) stack(stack *event.Stack) {
 	for _, id := range stack.Locations {
 		v.within("a location", int64(id), 1, int64(v.locations))
 	}
 }
 
-func (v *validator) thread(thread *attribution.Thread) {
+func (v *validator) thread(thread *event.Thread) {
 	v.threads++
 	if uint32(thread.ID) != v.threads {
 		v.err = fmt.Errorf("the id is %d, where %d is next", thread.ID, v.threads)
@@ -124,7 +123,7 @@ func (v *validator) thread(thread *attribution.Thread) {
 	v.within("the group", int64(thread.Group), 0, int64(v.groups))
 }
 
-func (v *validator) call(call *attribution.Call) {
+func (v *validator) call(call *event.Call) {
 	if !call.Op.Valid() {
 		v.err = fmt.Errorf("the operation %d is not known", call.Op)
 	}
@@ -133,39 +132,39 @@ func (v *validator) call(call *attribution.Call) {
 	v.within("the stack", int64(call.Stack), 0, int64(v.stacks))
 	v.within("the kernel", int64(call.Kernel), 0, int64(v.kernels))
 	v.within("the device", int64(call.Device), 0, int64(v.devices))
-	v.within("the status", int64(call.Status), 0, int64(attribution.Unfinished))
-	v.within("the kind of memory", int64(max(call.From, call.To)), 0, int64(attribution.PageableMemory))
+	v.within("the status", int64(call.Status), 0, int64(event.Unfinished))
+	v.within("the kind of memory", int64(max(call.From, call.To)), 0, int64(event.PageableMemory))
 }
 
-func (v *validator) note(note *attribution.Note) {
+func (v *validator) note(note *event.Note) {
 	v.time(note.Time)
 	v.threadID(note.Thread)
-	v.within("the kind", int64(note.Kind), 0, int64(attribution.NoteModuleLoad))
+	v.within("the kind", int64(note.Kind), 0, int64(event.NoteModuleLoad))
 }
 
-func (v *validator) work(work *attribution.Work) {
+func (v *validator) work(work *event.Work) {
 	v.interval(work.Start, work.End)
 	v.processID(work.Process)
 	v.within("the kernel", int64(work.Kernel), 0, int64(v.kernels))
 	v.within("the device", int64(work.Device), 0, int64(v.devices))
-	v.within("the kind", int64(work.Kind), 0, int64(attribution.CopyOther))
+	v.within("the kind", int64(work.Kind), 0, int64(event.CopyOther))
 }
 
-func (v *validator) sample(sample *attribution.Sample) {
+func (v *validator) sample(sample *event.Sample) {
 	v.time(sample.Time)
 	v.within("the weight", sample.Weight, 0, maxTime)
 	v.threadID(sample.Thread)
 	v.within("the stack", int64(sample.Stack), 0, int64(v.stacks))
-	v.within("the state", int64(sample.State), 0, int64(attribution.Blocked))
+	v.within("the state", int64(sample.State), 0, int64(event.Blocked))
 }
 
-func (v *validator) coverage(change *attribution.CoverageChange) {
+func (v *validator) coverage(change *event.CoverageChange) {
 	v.time(change.Time)
 	v.processID(change.Process)
-	v.within("the coverage", int64(change.Coverage), 0, int64(attribution.Resumed))
+	v.within("the coverage", int64(change.Coverage), 0, int64(event.Resumed))
 }
 
-func (v *validator) exit(exit *attribution.ThreadExit) {
+func (v *validator) exit(exit *event.ThreadExit) {
 	v.time(exit.Time)
 	v.threadID(exit.Thread)
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"gpublame/pprofout"
+	"gpublame/attribution/event"
 )
 
 // A block is written out when it reaches any of these, which bounds what a
@@ -82,7 +82,7 @@ func (w *Writer) encode(chunk *Chunk) error {
 	}
 	w.row[0].Chunk = *chunk
 	if chunk.Run != nil {
-		w.row[0].runs = []pprofout.Run{*chunk.Run}
+		w.row[0].runs = []event.Run{*chunk.Run}
 	}
 	w.table.encode(&w.codec, w.row[:])
 	w.row[0] = chunkRow{}

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/capture/shared"
 	"gpublame/internal/platform/procmem"
 )
@@ -28,7 +28,7 @@ type watch struct {
 	// The last blocked sample, which holds until the thread runs again.
 	slices int64
 	line   []byte
-	sample attribution.Sample
+	sample event.Sample
 	site   site
 }
 
@@ -156,7 +156,7 @@ func (t *thread) sampleSyscall(line []byte, slices int64, callee shared.Callee) 
 		return false
 	}
 	t.watch.site = site{stack: stack, python: pythonStack, ranges: innermost(t.pushed), callee: callee, throughWrapper: callee.Function != 0}
-	t.watch.sample = attribution.Sample{State: attribution.Blocked, OnGIL: onGIL, OnPeer: t.waitsForPeer(call)}
+	t.watch.sample = event.Sample{State: event.Blocked, OnGIL: onGIL, OnPeer: t.waitsForPeer(call)}
 	t.watch.sample.OnRequest = t.watch.sample.OnPeer && t.awaitsRequest(call, t.watch.site)
 	return true
 }

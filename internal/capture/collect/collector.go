@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/recording"
 	"gpublame/internal/symbols/python"
 	"gpublame/internal/symbols/stacks"
-	"gpublame/pprofout"
 	"gpublame/skiplist"
 	"gpublame/wrappers"
 )
@@ -100,7 +100,7 @@ func (c *Collector) OldestCall() int64 { return c.oldestCall.Load() }
 
 // Run collects until stop is closed, then fills in what it knows of the run,
 // whose End is then its last edge. It passes each chunk to emit, which must not keep it.
-func (c *Collector) Run(stop <-chan struct{}, emit func(*recording.Chunk), run *pprofout.Run) {
+func (c *Collector) Run(stop <-chan struct{}, emit func(*recording.Chunk), run *event.Run) {
 	names := newNamer(c.functions, c.library)
 	post := startPost(func(p *parcel) {
 		names.complete(p)

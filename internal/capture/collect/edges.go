@@ -5,9 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/capture/shared"
-	"gpublame/pprofout"
 )
 
 // A part is held back this long for the calls and the GPU work that cross its end.
@@ -17,7 +16,7 @@ const partGrace = int64(2 * time.Second)
 // edgeState is where the run has been cut into parts.
 type edgeState struct {
 	due func(now int64) []int64
-	run pprofout.Run // as it began, and up to the latest edge
+	run event.Run // as it began, and up to the latest edge
 
 	open     []int64 // the edges whose deadline is still to come
 	deadline int64   // the latest edge whose deadline falls in this pass, or 0
@@ -33,7 +32,7 @@ type overdueCall struct {
 // launch is a kernel, and its stream.
 type launch struct {
 	stream uint64
-	kernel attribution.KernelID
+	kernel event.KernelID
 }
 
 func (c *Collector) isUrgent() bool {
@@ -84,19 +83,19 @@ func (o *overdueCall) add(until int64) {
 	if t.endedAt != 0 || !t.isInCall(slot) || start >= until {
 		return
 	}
-	call := attribution.Call{
-		Start: start, End: until, Status: attribution.Unfinished, Thread: t.id, Stack: t.siteOfUnfinished(slot),
+	call := event.Call{
+		Start: start, End: until, Status: event.Unfinished, Thread: t.id, Stack: t.siteOfUnfinished(slot),
 		Context: t.context, Device: t.device, Stream: slot.Stream, Handle: slot.Handle,
 	}
 	// The event or context that a call names may have seen none of the thread's work, but seldom has.
-	if slot.Stream == t.lastLaunch.stream || slot.Stream <= attribution.LegacyStream {
+	if slot.Stream == t.lastLaunch.stream || slot.Stream <= event.LegacyStream {
 		call.Kernel = t.lastLaunch.kernel
 	}
 	t.batch().Overdue = append(t.batch().Overdue, call)
 }
 
 // runSoFar is what would be known of the run if it ended now.
-func (c *Collector) runSoFar() *pprofout.Run {
+func (c *Collector) runSoFar() *event.Run {
 	// The machine may have been suspended, or its clock set.
 	if began := time.Now().UnixNano() - (Now() - c.edges.run.Start); time.Duration(began-c.edges.run.StartUnixNs).Abs() > time.Second {
 		c.edges.run.StartUnixNs = began
@@ -106,7 +105,7 @@ func (c *Collector) runSoFar() *pprofout.Run {
 	for _, p := range c.processes {
 		if status := p.memory.Status; !p.memory.Overwritten() {
 			found.add(&status)
-			found.notice(p.python.Notice())
+			found.notices.Note(event.NoPythonFrames, p.python.Notice())
 			found.startedDriver = true // it may be about to
 		}
 	}

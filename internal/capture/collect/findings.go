@@ -5,16 +5,15 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"time"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/capture/shared"
-	"gpublame/pprofout"
 )
 
 // findings is what the collector learns of the run as a whole.
 type findings struct {
 	calledCUDA, startedDriver bool // true of any process
-	notices                   []string
+	notices                   event.Notices
 
 	lostRecords, lostStacks, lostThreads, lostGPURecords, maskedThreads, damaged int64
 
@@ -23,9 +22,8 @@ type findings struct {
 
 	cost int64
 
-	mishaps     []mishap
-	hang        mishap // the longest
-	longestHang time.Duration
+	mishaps []mishap
+	hang    mishap // the longest
 }
 
 // What recording adds to a program's threads, in nanoseconds, fitted to the
@@ -38,11 +36,7 @@ const (
 	sampleCost     = 10_000
 )
 
-func (f *findings) notice(text string) {
-	if text != "" && !slices.Contains(f.notices, text) {
-		f.notices = append(f.notices, text)
-	}
-}
+func (f *findings) notice(text string) { f.notices.Note(event.Remark, text) }
 
 func (f *findings) miss(reason error) {
 	if f.missed == nil {
@@ -66,41 +60,41 @@ func (f *findings) add(status *shared.Status) {
 	const consequence = "waits are measured, but GPU times are not known"
 	switch status.Timing {
 	case shared.TimingDisabled:
-		f.notice("GPUBLAME_CUPTI is \"none\": " + consequence + ".")
+		f.notices.Note(event.NoGPUTimes, "GPUBLAME_CUPTI is \"none\": "+consequence+".")
 	case shared.TimingNotFound:
-		f.notice("CUPTI was not found: " + consequence + ". It comes with the CUDA Toolkit, and with `pip install nvidia-cuda-cupti` " +
+		f.notices.Note(event.NoGPUTimes, "CUPTI was not found: "+consequence+". It comes with the CUDA Toolkit, and with `pip install nvidia-cuda-cupti` "+
 			"(nvidia-cuda-cupti-cu12 for CUDA 12). If it is somewhere unusual, set GPUBLAME_CUPTI to the path of libcupti.so.")
 	case shared.TimingRefused:
-		f.notice(fmt.Sprintf("CUPTI would not start (error %d): %s. Stop any other profiler, and check that CUPTI is no newer than the driver; "+
+		f.notices.Note(event.NoGPUTimes, fmt.Sprintf("CUPTI would not start (error %d): %s. Stop any other profiler, and check that CUPTI is no newer than the driver; "+
 			"GPUBLAME_CUPTI names another copy.", status.Timing_error, consequence))
 	case shared.TimingPostponed:
-		f.notice("A stream capture was open throughout the window, and starting CUPTI would have broken it: " + consequence + ".")
+		f.notices.Note(event.NoGPUTimes, "A stream capture was open throughout the window, and starting CUPTI would have broken it: "+consequence+".")
 	case shared.TimingYielded:
-		f.notice("The program started a profiler of its own, and CUPTI serves only one: from then on " + consequence + ".")
+		f.notices.Note(event.NoGPUTimes, "The program started a profiler of its own, and CUPTI serves only one: from then on "+consequence+".")
 	}
 	if status.Signal_taken != 0 {
 		f.notice("The program handles SIGURG itself, so its running threads were not sampled from then on.")
 	}
 }
 
-func (f *findings) describe(run *pprofout.Run) {
+func (f *findings) describe(run *event.Run) {
 	run.UsedCUDA = f.calledCUDA || len(f.missed) > 0 || f.overwritten > 0
 	if f.calledCUDA && !f.startedDriver {
 		f.notice("The program called CUDA, but the driver never started. If it was meant to use a GPU, check that nvidia-smi finds one.")
 	}
-	run.Notices = append(run.Notices, f.notices...)
+	run.Notices.Add(f.notices...)
 	run.CostNs = f.cost
 	for _, reason := range slices.Sorted(maps.Keys(f.missed)) {
-		run.Losses = append(run.Losses, pprofout.Loss{Count: f.missed[reason], What: "processes were not recorded: " + reason})
+		run.Losses = append(run.Losses, event.Loss{Count: f.missed[reason], Kind: event.UnrecordedProcesses, Detail: reason})
 	}
-	for _, loss := range []pprofout.Loss{
-		{Count: f.overwritten, What: "processes wrote over gpublame's memory in them, and were not recorded from then on"},
-		{Count: f.lostRecords, What: "records lost because the rings were full"},
-		{Count: f.lostGPURecords, What: "GPU records dropped by CUPTI"},
-		{Count: f.lostStacks, What: "stacks cut short because too many new ones came at once"},
-		{Count: f.lostThreads, What: fmt.Sprintf("threads not recorded because %d others were", shared.MaxThreads)},
-		{Count: f.maskedThreads, What: "threads not sampled while running because they block SIGURG, or got no timer"},
-		{Count: f.damaged, What: "damaged records passed over; the program may have overwritten them"},
+	for _, loss := range []event.Loss{
+		{Count: f.overwritten, Kind: event.OverwrittenProcesses},
+		{Count: f.lostRecords, Kind: event.LostRecords},
+		{Count: f.lostGPURecords, Kind: event.DroppedGPURecords},
+		{Count: f.lostStacks, Kind: event.CutStacks},
+		{Count: f.lostThreads, Kind: event.UnrecordedThreads, Detail: fmt.Sprintf("%d others were", shared.MaxThreads)},
+		{Count: f.maskedThreads, Kind: event.UnsampledThreads},
+		{Count: f.damaged, Kind: event.DamagedRecords},
 	} {
 		if loss.Count > 0 {
 			run.Losses = append(run.Losses, loss)

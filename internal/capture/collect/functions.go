@@ -3,7 +3,7 @@ package collect
 import (
 	"regexp"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/capture/shared"
 	"gpublame/skiplist"
 	"gpublame/wrappers"
@@ -94,8 +94,8 @@ func dutyOf(function wrappers.Function, treatment skiplist.Treatment) byte {
 
 // opOf says what a driver function does in a role. Its signature tells the
 // variants of a role apart.
-func opOf(function wrappers.Function, treatment skiplist.Treatment) attribution.Op {
-	byStream := func(with, without attribution.Op) attribution.Op {
+func opOf(function wrappers.Function, treatment skiplist.Treatment) event.Op {
+	byStream := func(with, without event.Op) event.Op {
 		if function.Takes("CUstream") {
 			return with
 		}
@@ -103,54 +103,54 @@ func opOf(function wrappers.Function, treatment skiplist.Treatment) attribution.
 	}
 	switch treatment {
 	case skiplist.Launch:
-		return attribution.OpKernel
+		return event.OpKernel
 	case skiplist.GraphLaunch:
-		return attribution.OpGraphLaunch
+		return event.OpGraphLaunch
 	case skiplist.HostFunction:
-		return attribution.OpHostFunction
+		return event.OpHostFunction
 	case skiplist.StreamOp:
-		return attribution.OpStreamOperation
+		return event.OpStreamOperation
 	case skiplist.Copy:
-		return byStream(attribution.OpCopyAsync, attribution.OpCopy)
+		return byStream(event.OpCopyAsync, event.OpCopy)
 	case skiplist.Memset:
-		return attribution.OpMemset
+		return event.OpMemset
 	case skiplist.Sync:
 		if function.Takes("CUevent") {
-			return attribution.OpEventSync
+			return event.OpEventSync
 		}
-		return byStream(attribution.OpStreamSync, attribution.OpContextSync)
+		return byStream(event.OpStreamSync, event.OpContextSync)
 	case skiplist.Poll:
-		return byStream(attribution.OpStreamPoll, attribution.OpEventPoll)
+		return byStream(event.OpStreamPoll, event.OpEventPoll)
 	case skiplist.Event:
-		return byStream(attribution.OpEventRecord, attribution.OpContextEventRecord)
+		return byStream(event.OpEventRecord, event.OpContextEventRecord)
 	case skiplist.EventWait:
-		return byStream(attribution.OpEventWait, attribution.OpContextEventWait)
+		return byStream(event.OpEventWait, event.OpContextEventWait)
 	case skiplist.EventDestroy:
-		return attribution.OpEventDestroy
+		return event.OpEventDestroy
 	case skiplist.Stream:
-		return attribution.OpStreamCreate
+		return event.OpStreamCreate
 	case skiplist.StreamDestroy:
-		return attribution.OpStreamDestroy
+		return event.OpStreamDestroy
 	case skiplist.CaptureBegin:
-		return attribution.OpCaptureBegin
+		return event.OpCaptureBegin
 	case skiplist.CaptureEnd:
-		return attribution.OpCaptureEnd
+		return event.OpCaptureEnd
 	case skiplist.GraphCopy:
-		return attribution.OpGraphCopy
+		return event.OpGraphCopy
 	case skiplist.GraphDestroy:
-		return attribution.OpGraphDestroy
+		return event.OpGraphDestroy
 	case skiplist.Context:
-		return attribution.OpContext
+		return event.OpContext
 	case skiplist.ContextDestroy:
-		return attribution.OpContextDestroy
+		return event.OpContextDestroy
 	case skiplist.Alloc:
-		return attribution.OpAlloc
+		return event.OpAlloc
 	case skiplist.Free:
-		return attribution.OpFree
+		return event.OpFree
 	case skiplist.Release:
-		return attribution.OpRelease
+		return event.OpRelease
 	case skiplist.Module:
-		return attribution.OpModule
+		return event.OpModule
 	}
-	return attribution.OpOther
+	return event.OpOther
 }

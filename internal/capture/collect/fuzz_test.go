@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/analysis"
 	"gpublame/internal/capture/collect"
 	"gpublame/internal/capture/shared"
@@ -21,7 +22,6 @@ import (
 	"gpublame/internal/recording"
 	"gpublame/internal/testkit/fixture"
 	"gpublame/internal/testkit/harness"
-	"gpublame/pprofout"
 	"gpublame/skiplist"
 	"gpublame/wrappers"
 )
@@ -141,7 +141,7 @@ func FuzzSharedMemory(f *testing.F) {
 			t.Fatal(err)
 		}
 		defer collector.Close()
-		run := pprofout.Run{Start: collect.Now()}
+		run := event.Run{Start: collect.Now()}
 		m := soundImage(run.Start, library, number)
 		harness.Spoil(m, edits, "", func() bool { return m.Status.Program == shared.Status{}.Program })
 		m.Records[0] = append(m.Records[0], record{new(struct{}), ring})

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/capture/shared"
 )
 
@@ -17,10 +17,10 @@ func (t *thread) addNote(record *shared.NoteRecord) bool {
 	if caller == nil || !t.plausible(record.Start) {
 		return true
 	}
-	note := attribution.Note{Time: record.Start, Thread: caller.id, Correlation: record.Correlation}
+	note := event.Note{Time: record.Start, Thread: caller.id, Correlation: record.Correlation}
 	switch record.Kind {
 	case shared.NoteCorrelation:
-		note.Kind = attribution.NoteCorrelation
+		note.Kind = event.NoteCorrelation
 	case shared.NoteRuntimeCorrelation:
 		// The call was in its ring before the runtime returned, but that ring's
 		// turn may have been earlier still.
@@ -31,11 +31,11 @@ func (t *thread) addNote(record *shared.NoteRecord) bool {
 		if i == len(caller.submissions) || caller.submissions[i] > record.End {
 			return true
 		}
-		note.Kind, note.Time = attribution.NoteCorrelation, caller.submissions[i]
+		note.Kind, note.Time = event.NoteCorrelation, caller.submissions[i]
 	case shared.NoteQueueFull:
-		note.Kind = attribution.NoteQueueFull
+		note.Kind = event.NoteQueueFull
 	case shared.NoteModuleLoad:
-		note.Kind = attribution.NoteModuleLoad
+		note.Kind = event.NoteModuleLoad
 	default:
 		return false
 	}
@@ -56,7 +56,7 @@ func (t *thread) noteSubmission(start int64) {
 }
 
 func (t *thread) addWork(record *shared.WorkRecord) bool {
-	work := attribution.Work{
+	work := event.Work{
 		Process: t.process.id, Correlation: record.Correlation, Node: record.Node, Device: t.process.device(int(record.Device)),
 	}
 	// The GPU's clock is only mapped onto the host's, so it can seem to be ahead.
@@ -66,9 +66,9 @@ func (t *thread) addWork(record *shared.WorkRecord) bool {
 	}
 	switch record.Kind {
 	case shared.WorkKernel:
-		work.Kind, work.Kernel = attribution.KernelWork, t.kernel(record.Detail)
+		work.Kind, work.Kernel = event.KernelWork, t.kernel(record.Detail)
 	case shared.WorkMemset:
-		work.Kind, work.Bytes = attribution.MemsetWork, record.Detail
+		work.Kind, work.Bytes = event.MemsetWork, record.Detail
 	default:
 		work.Kind, work.Bytes = copyKind(record.Direction), record.Detail
 	}
@@ -82,19 +82,19 @@ func (t *thread) addWork(record *shared.WorkRecord) bool {
 }
 
 // copyKind reads a CUpti_ActivityMemcpyKind.
-func copyKind(direction uint8) attribution.WorkKind {
+func copyKind(direction uint8) event.WorkKind {
 	const hToD, dToH, hToArray, arrayToH, arrayToArray, arrayToD, dToArray, dToD, hToH, peer = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10
 	switch direction {
 	case hToD, hToArray:
-		return attribution.CopyHtoD
+		return event.CopyHtoD
 	case dToH, arrayToH:
-		return attribution.CopyDtoH
+		return event.CopyDtoH
 	case dToD, arrayToArray, arrayToD, dToArray:
-		return attribution.CopyDtoD
+		return event.CopyDtoD
 	case hToH:
-		return attribution.CopyHtoH
+		return event.CopyHtoH
 	case peer:
-		return attribution.CopyPeer
+		return event.CopyPeer
 	}
-	return attribution.CopyOther
+	return event.CopyOther
 }

@@ -6,11 +6,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/capture/shared"
 	"gpublame/internal/symbols/python"
 	"gpublame/internal/symbols/stacks"
-	"gpublame/pprofout"
 )
 
 // site is all that one thread can tell of where it was. Calls carry the
@@ -26,21 +25,21 @@ type site struct {
 
 // identifiers numbers things as they are first seen.
 type identifiers struct {
-	sites   map[site]attribution.StackID
-	kernels map[string]attribution.KernelID
-	groups  map[pprofout.Group]attribution.GroupID
-	devices map[[16]byte]attribution.DeviceID
+	sites   map[site]event.StackID
+	kernels map[string]event.KernelID
+	groups  map[event.Group]event.GroupID
+	devices map[[16]byte]event.DeviceID
 
 	processNames, threadNames, deviceLabels map[string]bool
 
-	processes attribution.ProcessID
-	threads   attribution.ThreadID
+	processes event.ProcessID
+	threads   event.ThreadID
 }
 
 func newIdentifiers() identifiers {
 	return identifiers{
-		sites: map[site]attribution.StackID{}, kernels: map[string]attribution.KernelID{},
-		groups: map[pprofout.Group]attribution.GroupID{}, devices: map[[16]byte]attribution.DeviceID{},
+		sites: map[site]event.StackID{}, kernels: map[string]event.KernelID{},
+		groups: map[event.Group]event.GroupID{}, devices: map[[16]byte]event.DeviceID{},
 		processNames: map[string]bool{}, threadNames: map[string]bool{}, deviceLabels: map[string]bool{},
 	}
 }
@@ -55,19 +54,19 @@ func number[Key comparable, ID ~uint32, Entry any](ids map[Key]ID, key Key, list
 	return id
 }
 
-func (c *Collector) siteID(s site) attribution.StackID {
+func (c *Collector) siteID(s site) event.StackID {
 	return number(c.ids.sites, s, &c.parcel.sites, s)
 }
 
-func (c *Collector) kernelID(name []byte) attribution.KernelID {
+func (c *Collector) kernelID(name []byte) event.KernelID {
 	if id, known := c.ids.kernels[string(name)]; known || len(name) == 0 {
 		return id
 	}
 	return number(c.ids.kernels, string(name), &c.parcel.kernels, string(name))
 }
 
-func (c *Collector) groupID(process, thread, rank string) attribution.GroupID {
-	group := pprofout.Group{
+func (c *Collector) groupID(process, thread, rank string) event.GroupID {
+	group := event.Group{
 		Process: fewValues(c.ids.processNames, process),
 		// Pools number their threads.
 		Thread: fewValues(c.ids.threadNames, strings.TrimRight(thread, "0123456789-_:#./ ")),
@@ -87,7 +86,7 @@ func fewValues(seen map[string]bool, value string) string {
 }
 
 // deviceID goes by UUID, since each process may number the devices differently.
-func (c *Collector) deviceID(device shared.Device, ordinal int) attribution.DeviceID {
+func (c *Collector) deviceID(device shared.Device, ordinal int) event.DeviceID {
 	uuid := device.Uuid
 	if uuid == [16]byte{} {
 		uuid[15] = byte(ordinal)
@@ -100,7 +99,7 @@ func (c *Collector) deviceID(device shared.Device, ordinal int) attribution.Devi
 		label = fmt.Sprintf("cuda:%d", free)
 	}
 	c.ids.deviceLabels[label] = true
-	return number(c.ids.devices, uuid, &c.parcel.chunk.Catalog.Devices, pprofout.Device{
+	return number(c.ids.devices, uuid, &c.parcel.chunk.Catalog.Devices, event.Device{
 		Label: label,
 		Name:  unix.ByteSliceToString(device.Name[:]),
 		UUID:  fmt.Sprintf("GPU-%x-%x-%x-%x-%x", uuid[:4], uuid[4:6], uuid[6:8], uuid[8:10], uuid[10:]),

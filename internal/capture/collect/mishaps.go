@@ -1,23 +1,24 @@
 package collect
 
 import (
+	"fmt"
 	"time"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/capture/shared"
-	"gpublame/pprofout"
 )
 
 // mishap is a notice about a call, whose name is known only once its stack has names.
 type mishap struct {
-	site attribution.StackID
-	text string
+	site         event.StackID
+	event.Notice // its text follows that name
 }
 
 func (f *findings) nameMishaps(names *namer) {
 	for _, m := range append(f.mishaps, f.hang) {
 		if m.site != 0 {
-			f.notice(names.meanings[m.site-1].call + " " + m.text)
+			m.Text = names.meanings[m.site-1].call + " " + m.Text
+			f.notices.Add(m.Notice)
 		}
 	}
 }
@@ -34,7 +35,8 @@ var gpuFaults = map[int32]string{
 func (t *thread) noteFailure(record *shared.CallRecord) {
 	if fault := gpuFaults[record.Operands.Result]; fault != "" && !t.faulted {
 		t.faulted = true
-		t.findings.mishaps = append(t.findings.mishaps, mishap{t.callSite(record.Site), pprofout.FaultWords(fault, record.Operands.Result)})
+		text := fmt.Sprintf("reported %s (error %d); the GPU work that was unfinished then may be [unknown].", fault, record.Operands.Result)
+		t.findings.mishaps = append(t.findings.mishaps, mishap{t.callSite(record.Site), event.Notice{Kind: event.GPUFault, Text: text}})
 	}
 }
 
@@ -44,7 +46,7 @@ func (t *thread) addUnfinishedCall(now int64) {
 	if t.isInCall(&slot) && t.addCall(&shared.CallRecord{
 		Start: max(slot.Call_start, t.lastCall.End), End: now, Site: slot.Site,
 		Operands: shared.Operands{Stream: slot.Stream, Handle: slot.Handle},
-	}, attribution.Unfinished) {
+	}, event.Unfinished) {
 		call := &t.batch().Calls[len(t.batch().Calls)-1]
 		call.Stack = t.siteOfUnfinished(&slot)
 		t.findings.noteHang(call)
@@ -52,10 +54,10 @@ func (t *thread) addUnfinishedCall(now int64) {
 }
 
 // noteHang is for a wait that comes after the last GPU work, which the report's findings leave out.
-func (f *findings) noteHang(call *attribution.Call) {
-	if length := time.Duration(call.End - call.Start); length > max(f.longestHang, 250*time.Millisecond) {
-		f.longestHang = length
-		f.hang = mishap{call.Stack, pprofout.HangWords(length)}
+func (f *findings) noteHang(call *event.Call) {
+	if length := time.Duration(call.End - call.Start); length > max(f.hang.Length, 250*time.Millisecond) {
+		text := fmt.Sprintf("had not returned after %.1f s, when its recording ended; the profile has its stack under wait.", length.Seconds())
+		f.hang = mishap{call.Stack, event.Notice{Kind: event.Hang, Text: text, Length: length}}
 	}
 }
 
@@ -65,7 +67,7 @@ func (t *thread) isInCall(slot *shared.ThreadSlot) bool {
 		(t.lastCall.Start < slot.Call_start || t.lastCall.Site.Callee != slot.Site.Callee && t.functions.isDriver(slot.Site.Callee.Function))
 }
 
-func (t *thread) siteOfUnfinished(slot *shared.ThreadSlot) attribution.StackID {
+func (t *thread) siteOfUnfinished(slot *shared.ThreadSlot) event.StackID {
 	// A launch takes its stack as it returns, so one that hung has only a sample's.
 	here, _ := t.site(slot.Site)
 	if w := t.watch; here.stack == nil && w != nil && w.sample.Time > slot.Call_start && w.site.callee == slot.Site.Callee {

@@ -6,10 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/symbols"
 	"gpublame/internal/symbols/stacks"
-	"gpublame/pprofout"
 	"gpublame/skiplist"
 	"gpublame/wrappers"
 )
@@ -21,41 +20,41 @@ type namer struct {
 	library   string // its file's name
 
 	tables    map[*stacks.File]*symbols.Table
-	modules   map[*stacks.File]pprofout.ModuleID
+	modules   map[*stacks.File]event.ModuleID
 	places    map[stacks.Frame]*place
 	namesakes map[string]*place
 	// Keyed by *place, or by the line of what is not machine code.
-	locations map[any]pprofout.LocationID
+	locations map[any]event.LocationID
 	meanings  []*meaning        // by the site of a call
 	recent    map[site]*meaning // of samples
 	paths     pathCounts
 
 	surroundings surroundings
-	stacks       map[string]attribution.StackID
+	stacks       map[string]event.StackID
 
-	catalog *pprofout.Catalog
+	catalog *event.Catalog
 }
 
 // meaning is how one site is shown, and what its calls do.
 type meaning struct {
-	op      attribution.Op
+	op      event.Op
 	skipped bool
 	call    string
-	stack   pprofout.Stack
+	stack   event.Stack
 	// On an autograd thread: how many of the stack's frames go under backward().
 	inBackward int
 	// The stack's identifier in the surroundings that it was last seen in.
 	around surrounding
-	id     attribution.StackID
+	id     event.StackID
 }
 
 func newNamer(functions *functions, library string) *namer {
 	return &namer{
 		functions: functions, library: filepath.Base(library),
-		tables: map[*stacks.File]*symbols.Table{}, modules: map[*stacks.File]pprofout.ModuleID{},
-		stacks: map[string]attribution.StackID{}, surroundings: newSurroundings(),
+		tables: map[*stacks.File]*symbols.Table{}, modules: map[*stacks.File]event.ModuleID{},
+		stacks: map[string]event.StackID{}, surroundings: newSurroundings(),
 		namesakes: map[string]*place{}, recent: map[site]*meaning{},
-		places: map[stacks.Frame]*place{}, locations: map[any]pprofout.LocationID{},
+		places: map[stacks.Frame]*place{}, locations: map[any]event.LocationID{},
 	}
 }
 
@@ -63,7 +62,7 @@ func newNamer(functions *functions, library string) *namer {
 func (n *namer) complete(p *parcel) {
 	n.catalog = &p.chunk.Catalog
 	for _, name := range p.kernels {
-		n.catalog.Kernels = append(n.catalog.Kernels, pprofout.Kernel{Name: symbols.KernelName(name), SystemName: name})
+		n.catalog.Kernels = append(n.catalog.Kernels, event.Kernel{Name: symbols.KernelName(name), SystemName: name})
 	}
 	for _, s := range p.sites {
 		n.meanings = append(n.meanings, n.nameSite(s))
@@ -82,7 +81,7 @@ func (n *namer) complete(p *parcel) {
 }
 
 // nameCalls leaves out those that are to be skipped.
-func (n *namer) nameCalls(calls []attribution.Call) []attribution.Call {
+func (n *namer) nameCalls(calls []event.Call) []event.Call {
 	kept := 0
 	for _, call := range calls {
 		if m := n.meanings[call.Stack-1]; !m.skipped {
@@ -95,8 +94,8 @@ func (n *namer) nameCalls(calls []attribution.Call) []attribution.Call {
 }
 
 // nameSample remembers enough for a thread that stays blocked in one place.
-func (n *namer) nameSample(s site, state attribution.State) *meaning {
-	if state != attribution.Blocked && s.stack != nil && s.stack.Sampled {
+func (n *namer) nameSample(s site, state event.State) *meaning {
+	if state != event.Blocked && s.stack != nil && s.stack.Sampled {
 		return n.foldRare(n.nameSite(s))
 	}
 	const remembered = 4096
@@ -128,10 +127,10 @@ func (n *namer) nameSite(s site) *meaning {
 		m = meaning{op: opOf(driver, treatment), skipped: treatment == skiplist.Skipped}
 	}
 
-	stack := pprofout.Stack{Truncated: truncated, Ranges: s.ranges.names()}
+	stack := event.Stack{Truncated: truncated, Ranges: s.ranges.names()}
 	if call := cmp.Or(runtime, driver.Name); call != "" {
 		m.call = strings.TrimLeft(wrappers.BaseName(call), "_")
-		stack.Locations = append(stack.Locations, n.sourceLocation(pprofout.Line{Function: m.call}))
+		stack.Locations = append(stack.Locations, n.sourceLocation(event.Line{Function: m.call}))
 	}
 	stack.Locations = n.appendLocations(stack.Locations, places, s)
 	m.stack, m.inBackward = stack, n.framesOfBackward(stack, places, s)

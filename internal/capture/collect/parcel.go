@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/recording"
 )
 
@@ -27,7 +27,7 @@ func (p *parcel) events() int {
 
 func (p *parcel) reset() {
 	batch := &p.chunk.Events
-	*p = parcel{chunk: recording.Chunk{Events: attribution.Batch{
+	*p = parcel{chunk: recording.Chunk{Events: event.Batch{
 		Calls: batch.Calls[:0], Notes: batch.Notes[:0], Work: batch.Work[:0], Samples: batch.Samples[:0],
 	}}}
 }

@@ -40,7 +40,7 @@ func (p *Peers) InjectNVTX(library string) []string { return injectNVTX(library,
 
 // Notices says what could not be seen.
 func (p *Peers) Notices() []string {
-	notices := slices.Clone(p.findings.notices)
+	notices := p.findings.notices.Texts()
 	for _, reason := range slices.Sorted(maps.Keys(p.findings.missed)) {
 		notices = append(notices, fmt.Sprintf("%d processes were not traced: %s.", p.findings.missed[reason], reason))
 	}

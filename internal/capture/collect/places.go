@@ -5,10 +5,10 @@ import (
 	"path/filepath"
 	"strings"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/symbols"
 	"gpublame/internal/symbols/python"
 	"gpublame/internal/symbols/stacks"
-	"gpublame/pprofout"
 )
 
 const generatedCode = "[generated code]"
@@ -16,7 +16,7 @@ const generatedCode = "[generated code]"
 // place is what an address is called.
 type place struct {
 	frame   stacks.Frame
-	lines   []pprofout.Line
+	lines   []event.Line
 	runtime string // the runtime function that it lies in, if any
 	unnamed bool
 	// The first place that was shown just as this one is.
@@ -37,7 +37,7 @@ func (n *namer) place(frame stacks.Frame) *place {
 		} else if frame == stacks.UnknownCaller {
 			name = "[unknown caller]"
 		}
-		at.lines = []pprofout.Line{{Function: name}}
+		at.lines = []event.Line{{Function: name}}
 	}
 	if n.functions.list.IsRuntimeFunction(at.symbol()) {
 		at.runtime = at.symbol()
@@ -51,7 +51,7 @@ func (n *namer) place(frame stacks.Frame) *place {
 	return at
 }
 
-func (n *namer) lookUp(frame stacks.Frame) []pprofout.Line {
+func (n *namer) lookUp(frame stacks.Frame) []event.Line {
 	file := frame.File
 	if file == nil || file.ELF == nil {
 		return nil
@@ -59,35 +59,35 @@ func (n *namer) lookUp(frame stacks.Frame) []pprofout.Line {
 	if n.tables[file] == nil {
 		n.tables[file] = symbols.New(file.ELF)
 	}
-	var lines []pprofout.Line
+	var lines []event.Line
 	for _, found := range n.tables[file].Lookup(frame.Address) {
-		lines = append(lines, pprofout.Line{Function: found.Function, SystemName: found.SystemName, File: found.File, Line: int64(found.Line)})
+		lines = append(lines, event.Line{Function: found.Function, SystemName: found.SystemName, File: found.File, Line: int64(found.Line)})
 	}
 	return lines
 }
 
 // location tells the addresses of calls apart. Samples share those that look
 // alike, or their stacks would be as many as the addresses that they land on.
-func (n *namer) location(at *place, s site) pprofout.LocationID {
+func (n *namer) location(at *place, s site) event.LocationID {
 	if s.stack.Sampled {
 		at = at.namesake
 	}
-	module := pprofout.Module{Path: generatedCode}
+	module := event.Module{Path: generatedCode}
 	if file := at.frame.File; file != nil {
-		module = pprofout.Module{Path: file.Path, BuildID: file.BuildID}
+		module = event.Module{Path: file.Path, BuildID: file.BuildID}
 	}
-	return number(n.locations, any(at), &n.catalog.Locations, pprofout.Location{
+	return number(n.locations, any(at), &n.catalog.Locations, event.Location{
 		Module: number(n.modules, at.frame.File, &n.catalog.Modules, module), Address: at.frame.Address, Lines: at.lines,
 	})
 }
 
 // sourceLocation returns a location that is not machine code.
-func (n *namer) sourceLocation(line pprofout.Line) pprofout.LocationID {
-	return number(n.locations, any(line), &n.catalog.Locations, pprofout.Location{Lines: []pprofout.Line{line}})
+func (n *namer) sourceLocation(line event.Line) event.LocationID {
+	return number(n.locations, any(line), &n.catalog.Locations, event.Location{Lines: []event.Line{line}})
 }
 
 // appendLocations appends a site's native frames, with its Python ones spliced in.
-func (n *namer) appendLocations(locations []pprofout.LocationID, places []*place, s site) []pprofout.LocationID {
+func (n *namer) appendLocations(locations []event.LocationID, places []*place, s site) []event.LocationID {
 	appendNative := func(at *place) {
 		// A sample's run of frames in one stripped library says no more than one does.
 		if id := n.location(at, s); !at.unnamed || len(locations) == 0 || locations[len(locations)-1] != id {
@@ -108,7 +108,7 @@ func (n *namer) appendLocations(locations []pprofout.LocationID, places []*place
 		if item.Native >= 0 {
 			appendNative(places[item.Native])
 		} else {
-			locations = append(locations, n.sourceLocation(pprofout.Line{Function: item.Python.Function, File: item.Python.File, Line: int64(item.Python.Line)}))
+			locations = append(locations, n.sourceLocation(event.Line{Function: item.Python.Function, File: item.Python.File, Line: int64(item.Python.Line)}))
 		}
 	}
 	return locations

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/capture/shared"
 	"gpublame/internal/symbols/python"
 	"gpublame/internal/symbols/stacks"
@@ -18,20 +18,20 @@ import (
 // process is one program image that shares its memory.
 type process struct {
 	*Collector
-	id       attribution.ProcessID
+	id       event.ProcessID
 	label    string
 	rank     string
 	pid      int
 	memory   *shared.Memory
 	unwinder *stacks.Unwinder
 	python   *python.Process
-	devices  []attribution.DeviceID // by ordinal
+	devices  []event.DeviceID // by ordinal
 
 	slots []*thread
 	// CUPTI's notes can outlive their thread.
 	byTID map[uint32]*thread
 
-	coverage     attribution.Coverage
+	coverage     event.Coverage
 	coveredFrom  int64
 	gpuWatermark int64
 	resumedAt    int64
@@ -84,7 +84,7 @@ func (p *process) noteFirstCall(time int64) {
 	}
 }
 
-func (p *process) batch() *attribution.Batch { return &p.parcel.chunk.Events }
+func (p *process) batch() *event.Batch { return &p.parcel.chunk.Events }
 
 // drain reads all rings, and returns the time before which nothing more can come.
 // What it goes by is loaded first, so that the rings hold all that it promises.
@@ -163,7 +163,7 @@ func (p *process) command(control uint32) {
 	}
 }
 
-func (p *process) device(ordinal int) attribution.DeviceID {
+func (p *process) device(ordinal int) event.DeviceID {
 	if ordinal < 0 || ordinal >= len(p.memory.Devices) {
 		return 0
 	}
@@ -179,28 +179,28 @@ func (p *process) device(ordinal int) attribution.DeviceID {
 func (p *process) updateCoverage(timing uint32) {
 	status := &p.memory.Status
 	if p.coveredFrom == 0 && (timing == shared.TimingOn || timing == shared.TimingYielded && atomic.LoadInt64(&status.Gpu_watermark) != 0) {
-		p.cover(attribution.FullTiming, atomic.LoadInt64(&status.Timing_start))
+		p.cover(event.FullTiming, atomic.LoadInt64(&status.Timing_start))
 	}
 	if resumed := atomic.LoadInt64(&status.Resumed_at); resumed > p.resumedAt && p.plausible(resumed) {
 		p.resumedAt = resumed
-		p.batch().Coverage = append(p.batch().Coverage, attribution.CoverageChange{Time: resumed, Process: p.id, Coverage: attribution.Resumed})
+		p.batch().Coverage = append(p.batch().Coverage, event.CoverageChange{Time: resumed, Process: p.id, Coverage: event.Resumed})
 	}
 	if atomic.LoadUint64(&status.Lost_records)+atomic.LoadUint64(&status.Lost_gpu_records) > 0 {
 		p.doubtRecordsFrom(p.clock.issued)
 	}
-	if timing == shared.TimingYielded && p.coverage != attribution.NoTiming {
-		p.cover(attribution.NoTiming, p.gpuWatermark)
+	if timing == shared.TimingYielded && p.coverage != event.NoTiming {
+		p.cover(event.NoTiming, p.gpuWatermark)
 	}
 }
 
-func (p *process) cover(coverage attribution.Coverage, from int64) {
+func (p *process) cover(coverage event.Coverage, from int64) {
 	p.coverage, p.coveredFrom = coverage, max(p.coveredFrom, min(from, Now()), 1)
-	p.batch().Coverage = append(p.batch().Coverage, attribution.CoverageChange{Time: p.coveredFrom, Process: p.id, Coverage: coverage})
+	p.batch().Coverage = append(p.batch().Coverage, event.CoverageChange{Time: p.coveredFrom, Process: p.id, Coverage: coverage})
 }
 
 func (p *process) doubtRecordsFrom(time int64) {
-	if p.coverage == attribution.FullTiming {
-		p.cover(attribution.PartialTiming, time)
+	if p.coverage == event.FullTiming {
+		p.cover(event.PartialTiming, time)
 	}
 }
 
@@ -229,11 +229,11 @@ func (p *process) finish(now int64) {
 	p.window.leave(p.started, now, p.parcel)
 	if isSound {
 		p.findings.add(&p.memory.Status)
-		p.findings.notice(p.python.Notice())
+		p.findings.notices.Note(event.NoPythonFrames, p.python.Notice())
 	} else {
 		p.findings.overwritten++
 	}
-	p.cover(attribution.Ended, now)
+	p.cover(event.Ended, now)
 	atomic.StoreUint32(&p.memory.Status.Control, shared.ControlPause)
 	p.memory.Close()
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/capture/shared"
-	"gpublame/pprofout"
 )
 
 // These limits keep a profile's size bounded whatever a program calls its ranges.
@@ -50,7 +50,7 @@ func (t *rangeTable) name(text []byte) string {
 		return name
 	}
 	name := cmp.Or(strings.ToValidUTF8(string(text), "?"), "unnamed")
-	family := pprofout.RangeFamily(name)
+	family := event.RangeFamily(name)
 	members, known := t.families[family]
 	if !known && len(t.families) == maxRangeNames {
 		return "other"

@@ -3,7 +3,7 @@ package collect
 import (
 	"slices"
 
-	"gpublame/pprofout"
+	"gpublame/attribution/event"
 )
 
 const (
@@ -23,7 +23,7 @@ type pathCounts struct {
 }
 
 // add counts a stack, and returns how many of its innermost frames are rare.
-func (c *pathCounts) add(locations []pprofout.LocationID) (rare int) {
+func (c *pathCounts) add(locations []event.LocationID) (rare int) {
 	if c.counts == nil {
 		c.counts = new([1 << pathBits]uint32)
 	}
@@ -46,7 +46,7 @@ func (n *namer) foldRare(m *meaning) *meaning {
 		return m
 	}
 	m.stack.Locations = slices.Clone(m.stack.Locations[rare-1:])
-	m.stack.Locations[0] = n.sourceLocation(pprofout.Line{Function: rareCallees})
+	m.stack.Locations[0] = n.sourceLocation(event.Line{Function: rareCallees})
 	if m.inBackward != 0 {
 		m.inBackward = max(m.inBackward-rare, 0) + 1
 	}

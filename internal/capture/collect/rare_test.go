@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"gpublame/pprofout"
+	"gpublame/attribution/event"
 )
 
 func TestSampledStacksStopGrowingAndKeepWhatMatters(t *testing.T) {
@@ -15,9 +15,9 @@ func TestSampledStacksStopGrowingAndKeepWhatMatters(t *testing.T) {
 	distinct := map[string]bool{}
 	play := func(samples int) int {
 		for range samples {
-			stack := []pprofout.LocationID{1}
+			stack := []event.LocationID{1}
 			for range 8 {
-				stack = slices.Insert(stack, 0, pprofout.LocationID(2+random.ExpFloat64()*2))
+				stack = slices.Insert(stack, 0, event.LocationID(2+random.ExpFloat64()*2))
 			}
 			distinct[fmt.Sprint(stack[paths.add(stack):])] = true
 		}
@@ -28,7 +28,7 @@ func TestSampledStacksStopGrowingAndKeepWhatMatters(t *testing.T) {
 		t.Errorf("%d stacks became %d in a run ten times longer", short, long)
 	}
 
-	late, whole := []pprofout.LocationID{103, 102, 101, 100, 1}, 0
+	late, whole := []event.LocationID{103, 102, 101, 100, 1}, 0
 	for range 3000 {
 		if paths.add(late) == 0 {
 			whole++
@@ -41,8 +41,8 @@ func TestSampledStacksStopGrowingAndKeepWhatMatters(t *testing.T) {
 
 func TestNoSampleOfAShortRunIsRare(t *testing.T) {
 	var paths pathCounts
-	for i := range pprofout.LocationID(2*rareShare - 1) {
-		if rare := paths.add([]pprofout.LocationID{i + 2, i + 1, 1}); rare != 0 {
+	for i := range event.LocationID(2*rareShare - 1) {
+		if rare := paths.add([]event.LocationID{i + 2, i + 1, 1}); rare != 0 {
 			t.Fatalf("sample %d has %d rare frames", i, rare)
 		}
 	}

@@ -7,34 +7,33 @@ import (
 	"sort"
 	"strings"
 
-	"gpublame/attribution"
-	"gpublame/pprofout"
+	"gpublame/attribution/event"
 )
 
 // surrounding is what other threads add to a thread's stack.
 type surrounding struct {
-	ranges   *rangePath          // those of the whole process
-	backward attribution.StackID // the site of the latest backward()
+	ranges   *rangePath    // those of the whole process
+	backward event.StackID // the site of the latest backward()
 }
 
 // moment is a change to a process's surrounding: to its backward site, if that is set.
 type moment struct {
 	surrounding
-	process attribution.ProcessID
+	process event.ProcessID
 	time    int64
 }
 
 // surroundings remembers each process's recent moments, whole and in order.
 type surroundings struct {
-	processOf []attribution.ProcessID // by ThreadID-1
-	histories map[attribution.ProcessID][]moment
+	processOf []event.ProcessID // by ThreadID-1
+	histories map[event.ProcessID][]moment
 }
 
 func newSurroundings() surroundings {
-	return surroundings{histories: map[attribution.ProcessID][]moment{}}
+	return surroundings{histories: map[event.ProcessID][]moment{}}
 }
 
-func (s *surroundings) update(batch *attribution.Batch, moments []moment) {
+func (s *surroundings) update(batch *event.Batch, moments []moment) {
 	for _, thread := range batch.Threads {
 		s.processOf = append(s.processOf, thread.Process)
 	}
@@ -63,15 +62,15 @@ func (s *surroundings) update(batch *attribution.Batch, moments []moment) {
 }
 
 // forgetEnded is called once a batch's events have been looked up.
-func (s *surroundings) forgetEnded(batch *attribution.Batch) {
+func (s *surroundings) forgetEnded(batch *event.Batch) {
 	for _, change := range batch.Coverage {
-		if change.Coverage == attribution.Ended {
+		if change.Coverage == event.Ended {
 			delete(s.histories, change.Process)
 		}
 	}
 }
 
-func (s *surroundings) at(thread attribution.ThreadID, time int64) surrounding {
+func (s *surroundings) at(thread event.ThreadID, time int64) surrounding {
 	if len(s.histories) == 0 {
 		return surrounding{}
 	}
@@ -83,7 +82,7 @@ func (s *surroundings) at(thread attribution.ThreadID, time int64) surrounding {
 }
 
 // stackID returns the whole stack of a thread that was at a site.
-func (n *namer) stackID(m *meaning, thread attribution.ThreadID, time int64) attribution.StackID {
+func (n *namer) stackID(m *meaning, thread event.ThreadID, time int64) event.StackID {
 	around := n.surroundings.at(thread, time)
 	if m.inBackward == 0 {
 		around.backward = 0
@@ -94,7 +93,7 @@ func (n *namer) stackID(m *meaning, thread attribution.ThreadID, time int64) att
 	stack := m.stack
 	if around.backward != 0 {
 		caller := n.meanings[around.backward-1].stack
-		stack = pprofout.Stack{
+		stack = event.Stack{
 			Locations: slices.Concat(stack.Locations[:m.inBackward], caller.Locations),
 			Ranges:    slices.Concat(caller.Ranges, stack.Ranges),
 			Truncated: caller.Truncated,
@@ -105,7 +104,7 @@ func (n *namer) stackID(m *meaning, thread attribution.ThreadID, time int64) att
 	return m.id
 }
 
-func stackKey(stack pprofout.Stack) string {
+func stackKey(stack event.Stack) string {
 	var key []byte
 	for _, location := range stack.Locations {
 		key = binary.AppendUvarint(key, uint64(location))
@@ -119,7 +118,7 @@ func stackKey(stack pprofout.Stack) string {
 
 // framesOfBackward counts the inner frames of a stack on one of PyTorch's
 // autograd threads. It is 0 on other threads, and on one that has no task.
-func (n *namer) framesOfBackward(stack pprofout.Stack, places []*place, s site) int {
+func (n *namer) framesOfBackward(stack event.Stack, places []*place, s site) int {
 	hasTask := s.callee.Function != 0
 	for _, at := range places {
 		symbol, inAutograd := strings.CutPrefix(at.symbol(), "_ZN5torch8autograd")

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/capture/shared"
 	"gpublame/internal/symbols/python"
 	"gpublame/internal/symbols/stacks"
@@ -15,7 +15,7 @@ import (
 // thread turns the records of one ring into events.
 type thread struct {
 	*process
-	id     attribution.ThreadID
+	id     event.ThreadID
 	tid    uint32
 	slot   *shared.ThreadSlot
 	ring   *shared.Ring
@@ -23,14 +23,14 @@ type thread struct {
 
 	known   []knownStack // by the library's number
 	mirror  *stacks.Mirror
-	kernels map[uint64]attribution.KernelID
+	kernels map[uint64]event.KernelID
 	context uint64
-	device  attribution.DeviceID
+	device  event.DeviceID
 
 	lastCall   shared.CallRecord
 	lastKernel struct {
 		key uint64
-		id  attribution.KernelID
+		id  event.KernelID
 	}
 	lastLaunch   launch
 	submissions  []int64 // their starts
@@ -44,14 +44,14 @@ type thread struct {
 // knownStack remembers its last site too, which saves a lookup on most calls.
 type knownStack struct {
 	site site
-	id   attribution.StackID
+	id   event.StackID
 }
 
 func (p *process) newThread(index int) *thread {
 	slot := &p.memory.Threads[index]
 	t := &thread{
 		process: p, tid: slot.Tid, slot: slot, ring: p.memory.Ring(index), python: p.python.Thread(slot),
-		mirror: new(stacks.Mirror), known: make([]knownStack, 1), kernels: map[uint64]attribution.KernelID{},
+		mirror: new(stacks.Mirror), known: make([]knownStack, 1), kernels: map[uint64]event.KernelID{},
 	}
 	t.announce()
 	return t
@@ -65,11 +65,11 @@ func (t *thread) announce() {
 	if int(t.tid) == t.pid && strings.HasPrefix(t.label, name) {
 		name = "main"
 	}
-	t.batch().Threads = append(t.batch().Threads, attribution.Thread{ID: t.id, Process: t.process.id, Group: t.groupID(t.label, name, t.rank)})
+	t.batch().Threads = append(t.batch().Threads, event.Thread{ID: t.id, Process: t.process.id, Group: t.groupID(t.label, name, t.rank)})
 }
 
 func (t *thread) announceExit(time int64) {
-	t.batch().Exits = append(t.batch().Exits, attribution.ThreadExit{Time: time, Thread: t.id})
+	t.batch().Exits = append(t.batch().Exits, event.ThreadExit{Time: time, Thread: t.id})
 }
 
 func (t *thread) end(now int64) {
@@ -161,7 +161,7 @@ func (t *thread) site(at shared.Site) (here site, holdsGIL bool) {
 	return here, holdsGIL
 }
 
-func (t *thread) callSite(at shared.Site) attribution.StackID {
+func (t *thread) callSite(at shared.Site) event.StackID {
 	known := t.knownStack(at.Stack)
 	if here, _ := t.site(at); known.id == 0 || known.site != here {
 		known.site, known.id = here, t.siteID(here)
@@ -169,41 +169,41 @@ func (t *thread) callSite(at shared.Site) attribution.StackID {
 	return known.id
 }
 
-func (t *thread) emitSample(sample attribution.Sample, at site) {
+func (t *thread) emitSample(sample event.Sample, at site) {
 	sample.Thread = t.id
 	t.batch().Samples, t.parcel.sampled = append(t.batch().Samples, sample), append(t.parcel.sampled, at)
 }
 
-func (t *thread) kernel(key uint64) attribution.KernelID {
+func (t *thread) kernel(key uint64) event.KernelID {
 	if t.lastKernel.key != key || key == 0 {
 		t.lastKernel.key, t.lastKernel.id = key, t.kernels[key]
 	}
 	return t.lastKernel.id
 }
 
-func statusOf(result int32) attribution.Status {
+func statusOf(result int32) event.Status {
 	const notReady = 600
 	switch result {
 	case 0:
-		return attribution.Succeeded
+		return event.Succeeded
 	case notReady:
-		return attribution.NotReady
+		return event.NotReady
 	}
-	return attribution.Failed
+	return event.Failed
 }
 
-func memoryKind(kind uint8) attribution.Memory {
+func memoryKind(kind uint8) event.Memory {
 	switch kind {
 	case shared.MemoryPinned:
-		return attribution.PinnedMemory
+		return event.PinnedMemory
 	case shared.MemoryPageable:
-		return attribution.PageableMemory
+		return event.PageableMemory
 	}
-	return attribution.DeviceMemory
+	return event.DeviceMemory
 }
 
 // addCall leaves Op to the namer, which knows the runtime function behind a call.
-func (t *thread) addCall(record *shared.CallRecord, status attribution.Status) bool {
+func (t *thread) addCall(record *shared.CallRecord, status event.Status) bool {
 	if !t.functions.knows(record.Site.Callee) || record.Site.Callee.Function == 0 || !t.plausible(record.Start) || !t.plausible(record.End) ||
 		record.End < record.Start || record.Start < t.lastCall.End {
 		return false
@@ -211,12 +211,12 @@ func (t *thread) addCall(record *shared.CallRecord, status attribution.Status) b
 	if !t.madeCalls {
 		t.noteFirstCall(record.End)
 	}
-	if status == attribution.Failed {
+	if status == event.Failed {
 		t.noteFailure(record)
 	}
 	t.lastCall = *record
 	operands := &record.Operands
-	call := attribution.Call{
+	call := event.Call{
 		Start: record.Start, End: record.End, Status: status,
 		Thread: t.id, Stack: t.callSite(record.Site), Context: t.context, Device: t.device,
 		Stream: operands.Stream, Handle: operands.Handle, Other: operands.Other, Flags: uint32(operands.Flags),
@@ -245,11 +245,11 @@ func (t *thread) addSample(record *shared.SampleRecord) bool {
 		return false
 	}
 	at, holdsGIL := t.site(record.Site)
-	t.emitSample(attribution.Sample{Time: record.Time, Weight: record.Weight, State: attribution.Running, HoldsGIL: holdsGIL}, at)
+	t.emitSample(event.Sample{Time: record.Time, Weight: record.Weight, State: event.Running, HoldsGIL: holdsGIL}, at)
 	t.findings.cost += sampleCost
 	// A thread that waited for a processor goes on where it then runs.
 	if t.watch != nil && t.watch.unplaced > 0 {
-		t.emitSample(attribution.Sample{Time: record.Time, Weight: t.watch.unplaced, State: attribution.Runnable}, at)
+		t.emitSample(event.Sample{Time: record.Time, Weight: t.watch.unplaced, State: event.Runnable}, at)
 		t.watch.unplaced = 0
 	}
 	return true

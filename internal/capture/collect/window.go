@@ -5,7 +5,7 @@ import (
 	"os"
 	"time"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/capture/shared"
 )
 
@@ -82,7 +82,7 @@ func (w *windowState) begin(start int64, p *parcel) {
 }
 
 func (w *windowState) emit(time, step int64, p *parcel) {
-	p.chunk.Events.Window = append(p.chunk.Events.Window, attribution.WindowEdge{Time: time, Step: step})
+	p.chunk.Events.Window = append(p.chunk.Events.Window, event.WindowEdge{Time: time, Step: step})
 }
 
 // change applies a step that may open or close the window.

@@ -10,10 +10,10 @@ import (
 	"slices"
 	"time"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/diagnosis/sites"
 	"gpublame/internal/present/screen"
-	"gpublame/pprofout"
 )
 
 // Comparison is documented, in its JSON form, in docs/report.md.
@@ -183,7 +183,7 @@ func caveats(before, after *diagnosis.Report) []string {
 			notes = append(notes, "The "+which+" run has no GPU times, so only waits are compared.")
 		}
 		for _, loss := range r.Trust.Losses {
-			if pprofout.Loss(loss).Damage() > pprofout.DetailLost {
+			if loss.Damage() > event.DetailLost {
 				notes = append(notes, fmt.Sprintf("In the %s run: %s.", which, loss))
 			}
 		}

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/present/screen"
 	"gpublame/internal/testkit/madeup"
@@ -24,7 +24,7 @@ type build struct {
 func (b build) report(t *testing.T) *diagnosis.Report {
 	t.Helper()
 	r := madeup.New(map[bool]int{false: 1}[b.untimed])
-	stack := func(function string, line int, call string) attribution.StackID {
+	stack := func(function string, line int, call string) event.StackID {
 		return r.Stack(fmt.Sprintf("%s|app%d|/ci/%[2]d/app.cu|%d", function, b.shift, line+b.shift), call)
 	}
 	heavy := r.Launch(stack("launch", 1, "cudaLaunchKernel"), "heavy", 20, 1000+b.kernel)
@@ -32,13 +32,13 @@ func (b build) report(t *testing.T) *diagnosis.Report {
 	r.Launch(stack("fetch", 20, "cudaMemcpy"), "copy DtoH", b.readBacks, 0)
 	r.Launch(stack("launch", 2, "cudaLaunchKernel"), "light", b.moreKernels, 0)
 	if b.await > 0 {
-		r.Wait(r.Sync(stack("await", 10, "cudaStreamSynchronize"), attribution.Explicit, 20*max(b.awaitsPerStep, 1), b.awaitGain), heavy, b.await)
+		r.Wait(r.Sync(stack("await", 10, "cudaStreamSynchronize"), event.Explicit, 20*max(b.awaitsPerStep, 1), b.awaitGain), heavy, b.await)
 	}
 	if b.fetch > 0 {
-		r.Wait(r.Sync(stack("fetch", 20, "cudaMemcpy"), attribution.BlockingCopy, 20, 0), heavy, b.fetch)
+		r.Wait(r.Sync(stack("fetch", 20, "cudaMemcpy"), event.BlockingCopy, 20, 0), heavy, b.fetch)
 	}
 	if b.other > 0 {
-		r.Wait(r.Sync(stack("other", 30, "cudaFree"), attribution.Free, 20, 0), light, b.other)
+		r.Wait(r.Sync(stack("other", 30, "cudaFree"), event.Free, 20, 0), light, b.other)
 	}
 	r.Idle(r.Stack(fmt.Sprint("parse|app|/src/io.cu|", 5+b.shift)), 20, b.idle)
 	analyzed, err := diagnosis.Analyze(r.Profile(), diagnosis.Options{})

@@ -13,10 +13,10 @@ import (
 	"strings"
 	"unicode"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/diagnosis/sites"
 	"gpublame/internal/platform/listfile"
-	"gpublame/pprofout"
 )
 
 const (
@@ -45,7 +45,7 @@ type entry struct {
 // A character that a list cannot hold becomes "_".
 func spelling(key diagnosis.WaitKey) string {
 	spell := func(name, space string) string {
-		name = strings.Join(listfile.Words(pprofout.Printable(name)), space)
+		name = strings.Join(listfile.Words(event.Printable(name)), space)
 		name = strings.NewReplacer("#", "_", "*", "_", "?", "_").Replace(name)
 		const longest = mostLineBytes / 8
 		return cmp.Or(listfile.Trim(strings.ToValidUTF8(name[:min(len(name), longest)], "")), "_")
@@ -152,7 +152,7 @@ func WriteAllowList(w io.Writer, r *diagnosis.Report) (int, error) {
 			line += fmt.Sprint("  ", site.Syncs)
 		}
 		if site.Operator != "" {
-			line += "  # " + pprofout.Printable(site.Operator)
+			line += "  # " + event.Printable(site.Operator)
 		}
 		lines = append(lines, line)
 	}

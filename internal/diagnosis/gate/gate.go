@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/present/screen"
-	"gpublame/pprofout"
 )
 
 // Rules are the checks to make. Any may be left out.
@@ -99,45 +99,5 @@ func (r *Result) checkSyncs(run *diagnosis.Report, rules Rules) {
 	}
 }
 
-// lacksCalls says why a run's sync points may not all have been seen.
-func lacksCalls(r *diagnosis.Report) []string {
-	if !r.UsedCUDA {
-		return []string{"no CUDA call was seen"}
-	}
-	lacks := losses(r, pprofout.CallsLost)
-	if r.Launches == 0 && r.Syncs == 0 {
-		lacks = append(lacks, "no launch or sync was recorded")
-	}
-	if slices.Contains(r.Trust.Notices, pprofout.NoticeTruncated) {
-		lacks = append(lacks, "the recording is truncated")
-	}
-	if slices.ContainsFunc(r.Trust.Notices, pprofout.IsFault) {
-		lacks = append(lacks, "a GPU fault cut the run short")
-	}
-	if slices.Contains(r.Trust.Notices, pprofout.NoticeLagging) {
-		lacks = append(lacks, "some of this part of the run is counted in a later one")
-	}
-	return lacks
-}
-
-// lacksGPUTimes says why a run's idle time and gain may be wrong.
-func lacksGPUTimes(r *diagnosis.Report) []string {
-	lacks := append(lacksCalls(r), losses(r, pprofout.GPUTimesLost)...)
-	if r.Light {
-		lacks = append(lacks, "the run has no GPU times; record it without --light")
-	} else if r.UsedCUDA && r.Verdict.Bound == diagnosis.BoundUnknown {
-		lacks = append(lacks, "the run has no GPU times")
-	} else if r.Time.Unknown > r.Verdict.Span()/100 {
-		lacks = append(lacks, screen.Duration(r.Time.Unknown)+" of the run have no GPU times")
-	}
-	return lacks
-}
-
-func losses(r *diagnosis.Report, damage pprofout.Damage) (found []string) {
-	for _, loss := range r.Trust.Losses {
-		if pprofout.Loss(loss).Damage() == damage {
-			found = append(found, loss.String())
-		}
-	}
-	return found
-}
+func lacksCalls(r *diagnosis.Report) []string    { return r.Trust.Lacking(event.CallsLost) }
+func lacksGPUTimes(r *diagnosis.Report) []string { return r.Trust.Lacking(event.GPUTimesLost) }

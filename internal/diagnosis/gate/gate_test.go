@@ -8,11 +8,10 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/diagnosis/sites"
 	"gpublame/internal/testkit/madeup"
-	"gpublame/pprofout"
 )
 
 func analyze(t testing.TB, run *madeup.Run) *diagnosis.Report {
@@ -131,7 +130,7 @@ func TestLimits(t *testing.T) {
 
 func TestMissingDataNeverPasses(t *testing.T) {
 	lose := func(what string) func(*madeup.Run) {
-		return func(r *madeup.Run) { r.Losses = []pprofout.Loss{{Count: 3, What: what}} }
+		return func(r *madeup.Run) { r.Losses = []event.Loss{event.LossFromWords(3, what)} }
 	}
 	for name, test := range map[string]struct {
 		spoil     func(*madeup.Run)
@@ -140,8 +139,8 @@ func TestMissingDataNeverPasses(t *testing.T) {
 		"no CUDA":          {func(r *madeup.Run) { r.UsedCUDA = false }, 3},
 		"an empty window":  {func(r *madeup.Run) { r.Blame.Rows = nil }, 3},
 		"lost records":     {lose("records lost because the rings were full"), 3},
-		"truncated":        {func(r *madeup.Run) { r.Notices = []string{pprofout.NoticeTruncated} }, 3},
-		"a GPU fault":      {func(r *madeup.Run) { r.Notices = []string{"cudaFree " + pprofout.FaultWords("an assert", 710)} }, 3},
+		"truncated":        {func(r *madeup.Run) { r.Notices = event.Notices{{Kind: event.Truncated, Text: "Cut off."}} }, 3},
+		"a GPU fault":      {func(r *madeup.Run) { r.Notices = event.Notices{{Kind: event.GPUFault, Text: "A fault."}} }, 3},
 		"no GPU times":     {func(r *madeup.Run) { *r = *madeup.Training(0) }, 2},
 		"lost GPU records": {lose("GPU records dropped by CUPTI"), 2},
 		"short stacks":     {lose("stacks cut short because too many new ones came at once"), 0},
@@ -208,8 +207,8 @@ func FuzzAllowList(f *testing.F) {
 func TestAWatchdogsCountIsNotCompared(t *testing.T) {
 	withWatchdog := func(syncs int64) *diagnosis.Report {
 		run := madeup.Training(1)
-		run.Thread(pprofout.Group{Process: "train", Thread: "watchdog"})
-		run.Sync(run.Stack("watch||/src/dog.py|1", "cudaStreamSynchronize"), attribution.Explicit, syncs, 0)
+		run.Thread(event.Group{Process: "train", Thread: "watchdog"})
+		run.Sync(run.Stack("watch||/src/dog.py|1", "cudaStreamSynchronize"), event.Explicit, syncs, 0)
 		return analyze(t, run)
 	}
 	var list strings.Builder

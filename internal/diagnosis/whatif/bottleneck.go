@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 )
 
@@ -70,7 +71,7 @@ func (p *predictor) bottleneck(loop Loop, s *search, saved time.Duration) (Bottl
 	if s.most-saved >= loop.Idle/2 {
 		stacks, most, err := s.finish()
 		next := Bottleneck{Bound: diagnosis.BoundBySyncs, Saves: most - saved}
-		maps.DeleteFunc(stacks, func(id attribution.StackID, _ bool) bool { return s.removed[id] })
+		maps.DeleteFunc(stacks, func(id event.StackID, _ bool) bool { return s.removed[id] })
 		for _, wait := range p.describe(stacks) {
 			next.Names = append(next.Names, wait.Name)
 		}

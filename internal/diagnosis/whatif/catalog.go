@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/diagnosis/sites"
 	"gpublame/pprofout"
@@ -29,13 +30,13 @@ func (s *stack) String() string {
 }
 
 func isRemovable(row *attribution.Row) bool {
-	return row.Wait+row.Syncs > 0 && row.Reason != attribution.QueueFull && row.Reason != attribution.DriverLock
+	return row.Wait+row.Syncs > 0 && row.Reason != event.QueueFull && row.Reason != event.DriverLock
 }
 
 // name finds the stacks and kernels that a question can be about, and their names.
-func (r *run) name(catalog *pprofout.Catalog, mine []string) {
-	r.stacks = map[attribution.StackID]*stack{}
-	stackOf := func(id attribution.StackID) *stack {
+func (r *run) name(catalog *event.Catalog, mine []string) {
+	r.stacks = map[event.StackID]*stack{}
+	stackOf := func(id event.StackID) *stack {
 		if r.stacks[id] == nil {
 			r.stacks[id] = new(stack)
 		}
@@ -61,19 +62,19 @@ func (r *run) name(catalog *pprofout.Catalog, mine []string) {
 }
 
 // nameStacks goes through a profile, so that frames are called what the report calls them.
-func (r *run) nameStacks(catalog *pprofout.Catalog, mine []string) {
+func (r *run) nameStacks(catalog *event.Catalog, mine []string) {
 	ids := slices.Sorted(maps.Keys(r.stacks))
 	numbered, rows := *catalog, make([]attribution.Row, len(ids))
-	numbered.Kernels = make([]pprofout.Kernel, len(ids))
+	numbered.Kernels = make([]event.Kernel, len(ids))
 	for i, id := range ids {
 		// A leaf of its own keeps each row a sample of its own.
 		numbered.Kernels[i].Name = strconv.Itoa(i)
 		rows[i].Stack, rows[i].Launches = id, 1
-		rows[i].Leaf = attribution.Leaf{Kind: attribution.GPUWork, Kernel: attribution.KernelID(i + 1)}
+		rows[i].Leaf = event.Leaf{Kind: event.GPUWork, Kernel: event.KernelID(i + 1)}
 	}
 	finder, frameNames := sites.NewFinder(mine), map[sites.Frame][]string{}
 	var frames sites.Stack
-	for i, sample := range pprofout.Build(&attribution.Blame{Rows: rows}, &numbered, pprofout.Run{}).Sample {
+	for i, sample := range pprofout.Build(&attribution.Blame{Rows: rows}, &numbered, event.Run{}).Sample {
 		s, parts := r.stacks[ids[i]], pprofout.Split(sample)
 		frames = finder.Append(frames[:0], parts.Host)
 		s.site, s.called = frames.Site(), append(frames.Operators(), parts.Call)
@@ -88,35 +89,35 @@ func (r *run) nameStacks(catalog *pprofout.Catalog, mine []string) {
 			slices.Values(all)(yield)
 		}
 		if s.waits {
-			r.waits = append(r.waits, named[attribution.StackID]{ids[i], names, s.waited})
+			r.waits = append(r.waits, named[event.StackID]{ids[i], names, s.waited})
 		}
 		if s.ran > 0 {
-			r.sampled = append(r.sampled, named[attribution.StackID]{ids[i], names, s.ran})
+			r.sampled = append(r.sampled, named[event.StackID]{ids[i], names, s.ran})
 		}
 	}
 }
 
-func (r *run) nameKernels(catalog *pprofout.Catalog, launches []attribution.Row) {
+func (r *run) nameKernels(catalog *event.Catalog, launches []attribution.Row) {
 	// A profile marks kernels that share a name.
 	shown := map[string]string{}
-	for _, sample := range pprofout.Build(&attribution.Blame{Rows: launches}, catalog, pprofout.Run{}).Sample {
+	for _, sample := range pprofout.Build(&attribution.Blame{Rows: launches}, catalog, event.Run{}).Sample {
 		shown[sample.Location[0].Line[0].Function.SystemName] = pprofout.Split(sample).Work
 	}
-	ran := map[attribution.KernelID]time.Duration{}
+	ran := map[event.KernelID]time.Duration{}
 	for i := range launches {
 		ran[launches[i].Leaf.Kernel] += time.Duration(launches[i].GPUTime)
 	}
 	delete(shown, "")
-	r.kernelNames = map[attribution.KernelID]string{}
+	r.kernelNames = map[event.KernelID]string{}
 	for _, id := range slices.Sorted(maps.Keys(ran)) {
 		kernel := catalog.Kernels[id-1]
 		r.kernelNames[id] = cmp.Or(shown[kernel.SystemName], kernel.Name, kernel.SystemName)
 		names := slices.Values(append(namesOfFunction(kernel.Name), r.kernelNames[id], kernel.SystemName))
-		r.kernels = append(r.kernels, named[attribution.KernelID]{id, names, ran[id]})
+		r.kernels = append(r.kernels, named[event.KernelID]{id, names, ran[id]})
 	}
 }
 
-type stackSet map[attribution.StackID]bool
+type stackSet map[event.StackID]bool
 
 func (set stackSet) with(more ...stackSet) stackSet {
 	union := maps.Clone(set)
@@ -135,7 +136,7 @@ type line struct {
 }
 
 // lines groups the waiting stacks that a function accepts, the most promising first.
-func (r *run) lines(accepts func(attribution.StackID, *stack) bool) []*line {
+func (r *run) lines(accepts func(event.StackID, *stack) bool) []*line {
 	var lines []*line
 	bySite := map[sites.Site]*line{}
 	for _, wait := range r.waits {
@@ -159,7 +160,7 @@ func (r *run) lines(accepts func(attribution.StackID, *stack) bool) []*line {
 
 func (r *run) describe(stacks stackSet) []Wait {
 	waits := []Wait{}
-	for _, l := range r.lines(func(id attribution.StackID, _ *stack) bool { return stacks[id] }) {
+	for _, l := range r.lines(func(id event.StackID, _ *stack) bool { return stacks[id] }) {
 		waits = append(waits, l.Wait)
 	}
 	slices.SortStableFunc(waits, func(a, b Wait) int { return cmp.Compare(b.Waited, a.Waited) })

@@ -9,25 +9,26 @@ import (
 	"time"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/analysis"
 	"gpublame/internal/present/screen"
-	"gpublame/pprofout"
 )
 
 // run is what a first reading tells of a recording.
 type run struct {
-	path             string
-	blame            *attribution.Blame
-	wall             time.Duration
-	truncated, light bool
-	courses          *attribution.Courses
-	device           attribution.DeviceTotals // the busiest
-	repeats          bool
+	path      string
+	blame     *attribution.Blame
+	wall      time.Duration
+	truncated string
+	light     bool
+	courses   *attribution.Courses
+	device    attribution.DeviceTotals // the busiest
+	repeats   bool
 
-	stacks         map[attribution.StackID]*stack
-	waits, sampled []named[attribution.StackID]
-	kernels        []named[attribution.KernelID]
-	kernelNames    map[attribution.KernelID]string
+	stacks         map[event.StackID]*stack
+	waits, sampled []named[event.StackID]
+	kernels        []named[event.KernelID]
+	kernelNames    map[event.KernelID]string
 }
 
 func read(path, doing string, use func(io.Reader) error) error {
@@ -56,7 +57,7 @@ func load(path string, mine []string, courseBytes int) (*run, error) {
 	}
 	blame, catalog, whole := a.Finish()
 	r.blame, r.wall, r.light = blame, time.Duration(whole.End-whole.Start), whole.Light
-	r.truncated = slices.Contains(whole.Notices, pprofout.NoticeTruncated)
+	r.truncated = whole.Notices.First(event.Truncated).Text
 	if devices := r.blame.Devices; len(devices) > 0 {
 		r.device = slices.MaxFunc(devices, func(a, b attribution.DeviceTotals) int {
 			return cmp.Or(cmp.Compare(a.RepeatingBusy, b.RepeatingBusy), cmp.Compare(a.Busy, b.Busy))

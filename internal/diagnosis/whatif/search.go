@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 const (
@@ -31,7 +31,7 @@ type search struct {
 // startSearch takes one pass, which tries each line alone, and all the others without it.
 func (p *predictor) startSearch(removed stackSet) (*search, error) {
 	s := &search{predictor: p, removed: removed}
-	s.lines = p.lines(func(id attribution.StackID, st *stack) bool { return st.waitsInLoop && !removed[id] })
+	s.lines = p.lines(func(id event.StackID, st *stack) bool { return st.waitsInLoop && !removed[id] })
 	s.lines = s.lines[:min(len(s.lines), mostLines)]
 	removals := []stackSet{removed, s.union(s.lines, nil)}
 	for _, l := range s.lines {

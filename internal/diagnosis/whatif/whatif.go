@@ -11,7 +11,6 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/internal/recording"
-	"gpublame/pprofout"
 )
 
 // Speedup makes the code of some name Factor times faster.
@@ -121,8 +120,8 @@ func answer(path string, q Question, courseBytes int) (*Result, error) {
 
 func (r *run) warnings() []string {
 	warnings := []string{}
-	if r.truncated {
-		warnings = append(warnings, pprofout.NoticeTruncated)
+	if r.truncated != "" {
+		warnings = append(warnings, r.truncated)
 	}
 	if r.blame.UntimedLaunches+r.blame.UnmatchedWork > 0 {
 		warnings = append(warnings, "Some GPU work lacks its times or its launch; the waits for it are taken to stay.")

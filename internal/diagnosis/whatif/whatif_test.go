@@ -3,6 +3,7 @@ package whatif_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -11,12 +12,11 @@ import (
 	"testing"
 	"time"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/diagnosis/whatif"
 	"gpublame/internal/present/screen"
 	"gpublame/internal/recording"
-	"gpublame/pprofout"
 )
 
 const us, ms = int64(time.Microsecond), int64(time.Millisecond)
@@ -25,60 +25,60 @@ const us, ms = int64(time.Microsecond), int64(time.Millisecond)
 type program struct {
 	recording.Chunk
 	now, done int64
-	stacks    map[pprofout.Line]attribution.StackID
+	stacks    map[event.Line]event.StackID
 }
 
-func (p *program) stack(function string, line int64, call string) attribution.StackID {
-	at, c := pprofout.Line{Function: function, File: "/home/me/app/train.py", Line: line}, &p.Catalog
+func (p *program) stack(function string, line int64, call string) event.StackID {
+	at, c := event.Line{Function: function, File: "/home/me/app/train.py", Line: line}, &p.Catalog
 	if p.stacks[at] == 0 {
-		var stack pprofout.Stack
-		for _, line := range []pprofout.Line{{Function: call}, at, {Function: "main", File: at.File, Line: 99}} {
+		var stack event.Stack
+		for _, line := range []event.Line{{Function: call}, at, {Function: "main", File: at.File, Line: 99}} {
 			if line.Function != "" {
-				c.Locations = append(c.Locations, pprofout.Location{Lines: []pprofout.Line{line}})
-				stack.Locations = append(stack.Locations, pprofout.LocationID(len(c.Locations)))
+				c.Locations = append(c.Locations, event.Location{Lines: []event.Line{line}})
+				stack.Locations = append(stack.Locations, event.LocationID(len(c.Locations)))
 			}
 		}
 		c.Stacks = append(c.Stacks, stack)
-		p.stacks[at] = attribution.StackID(len(c.Stacks))
+		p.stacks[at] = event.StackID(len(c.Stacks))
 	}
 	return p.stacks[at]
 }
 
-func (p *program) call(op attribution.Op, stack attribution.StackID, end int64) {
-	p.Events.Calls = append(p.Events.Calls, attribution.Call{Start: p.now, End: end, Op: op, Stack: stack, Thread: 1, Context: 1, Device: 1})
+func (p *program) call(op event.Op, stack event.StackID, end int64) {
+	p.Events.Calls = append(p.Events.Calls, event.Call{Start: p.now, End: end, Op: op, Stack: stack, Thread: 1, Context: 1, Device: 1})
 	p.now = end
 }
 
-func (p *program) launch(kernel attribution.KernelID, length int64) {
+func (p *program) launch(kernel event.KernelID, length int64) {
 	e, start := &p.Events, max(p.now+8*us, p.done+us)
 	correlation := uint32(len(e.Work) + 1)
 	p.done = start + length
-	e.Notes = append(e.Notes, attribution.Note{Time: p.now + 1, Thread: 1, Correlation: correlation})
-	e.Work = append(e.Work, attribution.Work{Start: start, End: p.done, Process: 1, Correlation: correlation, Kernel: kernel, Device: 1})
-	p.call(attribution.OpKernel, p.stack("forward", 10+int64(kernel), "cudaLaunchKernel"), p.now+5*us)
+	e.Notes = append(e.Notes, event.Note{Time: p.now + 1, Thread: 1, Correlation: correlation})
+	e.Work = append(e.Work, event.Work{Start: start, End: p.done, Process: 1, Correlation: correlation, Kernel: kernel, Device: 1})
+	p.call(event.OpKernel, p.stack("forward", 10+int64(kernel), "cudaLaunchKernel"), p.now+5*us)
 }
 
 func (p *program) sync(function string, line int64) {
-	p.call(attribution.OpStreamSync, p.stack(function, line, "cudaStreamSynchronize"), max(p.now, p.done)+2*us)
+	p.call(event.OpStreamSync, p.stack(function, line, "cudaStreamSynchronize"), max(p.now, p.done)+2*us)
 }
 
 func (p *program) compute(function string, length int64) {
-	p.Events.Samples = append(p.Events.Samples, attribution.Sample{
-		Time: p.now + length/2, Weight: length, Thread: 1, Stack: p.stack(function, 50, ""), State: attribution.Running,
+	p.Events.Samples = append(p.Events.Samples, event.Sample{
+		Time: p.now + length/2, Weight: length, Thread: 1, Stack: p.stack(function, 50, ""), State: event.Running,
 	})
 	p.now += length
 }
 
 // record returns the file of a run of 100 steps. Each has 12 ms of kernels, with a
 // harmless sync between them, two syncs in a row, and 8 ms of host work.
-func record(t *testing.T, timing attribution.Coverage) string {
-	p := &program{now: ms, stacks: map[pprofout.Line]attribution.StackID{}}
-	p.Catalog = pprofout.Catalog{
-		Kernels: []pprofout.Kernel{{Name: "blas::gemm<float>", SystemName: "_ZN4blas4gemmIfEEvv"}, {Name: "relu", SystemName: "relu"}},
-		Groups:  []pprofout.Group{{}}, Devices: []pprofout.Device{{Label: "cuda:0"}},
+func record(t *testing.T, timing event.Coverage) string {
+	p := &program{now: ms, stacks: map[event.Line]event.StackID{}}
+	p.Catalog = event.Catalog{
+		Kernels: []event.Kernel{{Name: "blas::gemm<float>", SystemName: "_ZN4blas4gemmIfEEvv"}, {Name: "relu", SystemName: "relu"}},
+		Groups:  []event.Group{{}}, Devices: []event.Device{{Label: "cuda:0"}},
 	}
-	p.Events.Threads = []attribution.Thread{{ID: 1, Process: 1, Group: 1}}
-	p.Events.Coverage = []attribution.CoverageChange{{Process: 1, Coverage: timing}}
+	p.Events.Threads = []event.Thread{{ID: 1, Process: 1, Group: 1}}
+	p.Events.Coverage = []event.CoverageChange{{Process: 1, Coverage: timing}}
 	for range 100 {
 		p.launch(2, 2*ms)
 		p.sync("check", 20)
@@ -88,10 +88,10 @@ func record(t *testing.T, timing attribution.Coverage) string {
 		p.compute("tokenize", 8*ms)
 	}
 	p.sync("finish", 60)
-	if timing == attribution.NoTiming {
+	if timing == event.NoTiming {
 		p.Events.Work, p.Events.Notes = nil, nil
 	}
-	p.Run = &pprofout.Run{Program: "train", Start: ms, End: p.now, UsedCUDA: true}
+	p.Run = &event.Run{Program: "train", Start: ms, End: p.now, UsedCUDA: true}
 
 	var file bytes.Buffer
 	writer, err := recording.NewWriter(&file)
@@ -129,7 +129,7 @@ func TestPredictionsAndTheNextBottleneck(t *testing.T) {
 	const line28, line29 = "train.py:28 Trainer.log (cudaStreamSynchronize)", "train.py:29 Trainer.log (cudaStreamSynchronize)"
 	// It is harmless only while the GPU has more to do than the host.
 	const line20 = "train.py:20 check (cudaStreamSynchronize)"
-	path := record(t, attribution.FullTiming)
+	path := record(t, event.FullTiming)
 	for name, test := range map[string]struct {
 		whatif.Question
 		predictedMs int64
@@ -157,7 +157,7 @@ func TestPredictionsAndTheNextBottleneck(t *testing.T) {
 }
 
 func TestEveryWayToNameAWait(t *testing.T) {
-	path := record(t, attribution.FullTiming)
+	path := record(t, event.FullTiming)
 	for name, lines := range map[string]int{
 		"train.py:28": 1, "app/train.py:28": 1, "/home/me/app/train.py:28": 1, " train.py:28 Trainer.log": 1,
 		"train.py:28 Trainer.log (cudaStreamSynchronize)": 1, "Trainer.log": 2, "log": 2, "train.py:2*": 3, "cudaStreamSynchronize": 4, "train.py:99": 4,
@@ -169,7 +169,7 @@ func TestEveryWayToNameAWait(t *testing.T) {
 }
 
 func TestErrorsNameTheirCause(t *testing.T) {
-	path := record(t, attribution.FullTiming)
+	path := record(t, event.FullTiming)
 	for want, test := range map[string]struct {
 		path string
 		whatif.Question
@@ -179,7 +179,7 @@ func TestErrorsNameTheirCause(t *testing.T) {
 		`--remove "" matches no wait`:                                                                {path, whatif.Question{Remove: []string{""}}},
 		`--kernel "gem" matches no kernel; the nearest names are "gemm"`:                             {path, whatif.Question{Kernels: faster("gem", 2)}},
 		`matches no sampled host code; the nearest names are "tokenize"`:                             {path, whatif.Question{Host: faster("tokenise", 2)}},
-		"has no GPU times":         {path: record(t, attribution.NoTiming)},
+		"has no GPU times":         {path: record(t, event.NoTiming)},
 		"not a gpublame recording": {path: write(t, []byte("something else altogether"))},
 		"is not a regular file":    {path: t.TempDir()},
 		"no such file":             {path: path + ".missing"},
@@ -191,12 +191,12 @@ func TestErrorsNameTheirCause(t *testing.T) {
 }
 
 func TestATruncatedRecordingSaysSo(t *testing.T) {
-	whole, err := os.ReadFile(record(t, attribution.FullTiming))
+	whole, err := os.ReadFile(record(t, event.FullTiming))
 	if err != nil {
 		t.Fatal(err)
 	}
 	got := answer(t, write(t, whole[:len(whole)-1]), whatif.Question{})
-	if !slices.Contains(got.Warnings, pprofout.NoticeTruncated) || len(got.Removed) != 2 {
+	if !strings.Contains(fmt.Sprint(got.Warnings), "is truncated") || len(got.Removed) != 2 {
 		t.Errorf("got %+v, want a warning and two waits", got)
 	}
 }
@@ -216,7 +216,7 @@ func TestParseSpeedup(t *testing.T) {
 
 func TestText(t *testing.T) {
 	var out strings.Builder
-	if err := whatif.WriteText(&out, answer(t, record(t, attribution.FullTiming), whatif.Question{}), screen.Screen{Width: 100}); err != nil {
+	if err := whatif.WriteText(&out, answer(t, record(t, event.FullTiming), whatif.Question{}), screen.Screen{Width: 100}); err != nil {
 		t.Fatal(err)
 	}
 	const want = `The smallest set of waits whose removal gains most:
@@ -243,7 +243,7 @@ func TestNamesCannotDriveTheTerminal(t *testing.T) {
 }
 
 func TestARunTooLongToKeepGetsTheSameAnswers(t *testing.T) {
-	path := record(t, attribution.FullTiming)
+	path := record(t, event.FullTiming)
 	for _, question := range []whatif.Question{{}, {Remove: []string{"train.py:28"}}, {Kernels: []whatif.Speedup{{Name: "gemm", Factor: 2}}}} {
 		want, err := whatif.Answer(path, question)
 		if err != nil {

@@ -14,9 +14,9 @@ import (
 
 	"github.com/google/pprof/profile"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/present/screen"
-	"gpublame/pprofout"
 )
 
 var (
@@ -56,7 +56,7 @@ func Write(w io.Writer, r *diagnosis.Report, p *profile.Profile, mine []string) 
 	// The page may well be written to a terminal.
 	lines := strings.Split(strings.TrimSpace(out.String()), "\n")
 	for i, line := range lines {
-		lines[i] = pprofout.Printable(line)
+		lines[i] = event.Printable(line)
 	}
 	return screen.Write(w, lines)
 }

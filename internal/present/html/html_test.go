@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/testkit/chromium"
 	"gpublame/internal/testkit/madeup"
@@ -130,11 +130,11 @@ func TestNamesStayText(t *testing.T) {
 	const name = `</script></title><!--<script><img src=x.png onerror=alert(1)>"'&amp;{{.}}`
 	run := madeup.New(1)
 	run.Program, run.Catalog.Devices[0].Name = name, name
-	run.Notices = []string{name}
+	run.Notices = event.Notices{{Text: name}}
 	long := strings.Repeat("W", 3000)
 	frame := name + long + "||/src/a.py|1"
 	launch := run.Launch(run.Stack(frame, "cudaLaunchKernel"), name+long, 10, 100)
-	run.Wait(run.Sync(run.Stack(frame, "cudaStreamSynchronize"), attribution.Explicit, 10, 400), launch, 100)
+	run.Wait(run.Sync(run.Stack(frame, "cudaStreamSynchronize"), event.Explicit, 10, 400), launch, 100)
 	run.Idle(run.Stack(frame), 10, 500)
 	url := address(t, run)
 	page := chromium.Open(t, url)

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 
-	"gpublame/pprofout"
+	"gpublame/attribution/event"
 )
 
 // Duration shows three significant digits.
@@ -58,7 +58,7 @@ func Count(n int64, noun string) string {
 }
 
 // Loss shows a loss with its count.
-func Loss(loss pprofout.Loss) string { return Number(loss.Count) + " " + loss.Words() }
+func Loss(loss event.Loss) string { return Number(loss.Count) + " " + loss.String() }
 
 // Number groups the digits with commas.
 func Number(n int64) string { return message.NewPrinter(language.English).Sprint(n) }

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/text/width"
 
-	"gpublame/pprofout"
+	"gpublame/attribution/event"
 )
 
 const ellipsis = "..."
@@ -42,7 +42,7 @@ func Cut(text string, room int) (head, rest string) {
 
 // Clip makes text printable, and shortens it to room columns.
 func Clip(text string, room int) string {
-	text = pprofout.Printable(text)
+	text = event.Printable(text)
 	head, rest := Cut(text, room)
 	if rest == "" || room <= len(ellipsis) {
 		return head
@@ -55,7 +55,7 @@ func Clip(text string, room int) string {
 // indents all but the first.
 func Wrap(text string, room int, indent string, rows int) []string {
 	var lines []string
-	text = pprofout.Printable(text)
+	text = event.Printable(text)
 	for {
 		head, rest := Cut(text, room)
 		if rest == "" || len(lines) == rows-1 || len(head) <= len(indent) {

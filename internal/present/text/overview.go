@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/present/screen"
-	"gpublame/pprofout"
 )
 
 // overview gives the verdict, and how the run spent its time.
@@ -47,7 +47,7 @@ func figures(r *diagnosis.Report, room int) string {
 		return "Record without --light to learn the GPU's idle time, and what each wait costs."
 	case !r.Timed:
 		return "GPU times are missing, so idle time and gain are not known."
-	case v.Bound == diagnosis.BoundUnknown && slices.Contains(r.Trust.Notices, pprofout.NoticeLagging):
+	case v.Bound == diagnosis.BoundUnknown && slices.ContainsFunc(r.Trust.Lacks, func(l diagnosis.Lack) bool { return l.Notice == event.Lagging }):
 		return "No GPU work was seen to end."
 	case v.Bound == diagnosis.BoundUnknown:
 		return "No GPU work was seen."

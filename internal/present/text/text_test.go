@@ -13,10 +13,10 @@ import (
 	"github.com/google/pprof/profile"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/present/screen"
 	"gpublame/internal/testkit/madeup"
-	"gpublame/pprofout"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -44,7 +44,7 @@ func render(t *testing.T, r *diagnosis.Report, on screen.Screen) string {
 func untimedRun() *madeup.Run {
 	r := madeup.Training(0)
 	r.Simulated = true
-	r.Notices = []string{"CUPTI was not found: waits are measured, but GPU times are not known. Install the CUDA toolkit, and record again."}
+	r.Notices = event.Notices{{Text: "CUPTI was not found: waits are measured, but GPU times are not known. Install the CUDA toolkit, and record again."}}
 	return r
 }
 
@@ -61,11 +61,11 @@ func crowdedRun() *madeup.Run {
 	long := strings.Repeat("訓練e\u0301", 30)
 	work := r.Launch(r.Stack("cudaLaunchKernel"), "k\r"+long, 1, 1)
 	for i := range int64(10) {
-		site := r.Sync(r.Stack(fmt.Sprintf("%s\a|train|/src/\xffa.cu|%d", long, i+1), "cudaFree"), attribution.Free, 1, 900+i)
+		site := r.Sync(r.Stack(fmt.Sprintf("%s\a|train|/src/\xffa.cu|%d", long, i+1), "cudaFree"), event.Free, 1, 900+i)
 		site.Via = attribution.ViaWholeDevice
 		r.Wait(site, work, 1000)
-		r.Losses = append(r.Losses, pprofout.Loss{Count: 12345 + i, What: "records lost because the rings were full"})
-		r.Notices = append(r.Notices, long+long)
+		r.Losses = append(r.Losses, event.Loss{Count: 12345 + i, Kind: event.LostRecords})
+		r.Notices = append(r.Notices, event.Notice{Text: long + long})
 	}
 	return r
 }
@@ -105,15 +105,15 @@ func TestGoldenFiles(t *testing.T) {
 
 func TestABadEndComesBeforeTheVerdict(t *testing.T) {
 	span := analyze(t, gpuBoundRun()).Verdict.Span()
-	for notice, want := range map[string]string{
-		"cudaMemcpy " + pprofout.FaultWords("an illegal address", 700): "GPU FAULT  cudaMemcpy reported an illegal address",
-		"cudaFree " + pprofout.HangWords(span):                         "UNFINISHED  cudaFree had not returned",
-		"cudaFree " + pprofout.HangWords(span/50):                      "GPU-BOUND",
+	for notice, want := range map[event.Notice]string{
+		{Kind: event.GPUFault, Text: "cudaMemcpy reported an illegal address."}:   "GPU FAULT  cudaMemcpy reported an illegal address",
+		{Kind: event.Hang, Text: "cudaFree had not returned.", Length: span}:      "UNFINISHED  cudaFree had not returned",
+		{Kind: event.Hang, Text: "cudaFree had not returned.", Length: span / 50}: "GPU-BOUND",
 	} {
 		run := gpuBoundRun()
-		run.Notices = []string{notice}
+		run.Notices = event.Notices{notice}
 		r := analyze(t, run)
-		if text := render(t, r, screen.Screen{Width: 200, Height: height}); !strings.HasPrefix(text, want) || strings.Count(text, notice) != 1 {
+		if text := render(t, r, screen.Screen{Width: 200, Height: height}); !strings.HasPrefix(text, want) || strings.Count(text, notice.Text) != 1 {
 			t.Errorf("want %q first, and the notice once:\n%s", want, text)
 		}
 		checkFits(t, r, 80)

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/present/screen"
-	"gpublame/pprofout"
 )
 
 const mostNoteRows = 5 // for one loss or notice
@@ -41,7 +41,7 @@ func (p *page) trust(r *diagnosis.Report) []string {
 		parts[0] = "No record lost"
 	}
 	for _, loss := range t.Losses {
-		if pprofout.Loss(loss).Damage() > pprofout.DetailLost {
+		if loss.Damage() > event.DetailLost {
 			parts[0] = "Records are missing, so figures may be off"
 		} else if parts[0] == "Nothing lost" {
 			parts[0] = "No record lost"
@@ -68,7 +68,7 @@ func (p *page) next(r *diagnosis.Report) []string {
 	}
 	const lead = "Next:"
 	var lines []string
-	rest := lead + " " + pprofout.Printable(r.Next[0].Command)
+	rest := lead + " " + event.Printable(r.Next[0].Command)
 	for screen.Columns(rest) > p.Width && p.Width >= leastName {
 		var head string
 		head, rest = screen.Cut(rest, p.Width-1)

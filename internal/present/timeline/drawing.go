@@ -2,8 +2,8 @@ package timeline
 
 import (
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/recording"
-	"gpublame/pprofout"
 )
 
 // recentWork is how far back a wait can point. Launch queues are far shorter.
@@ -13,7 +13,7 @@ const recentWork = 1 << 17
 type drawing struct {
 	Summary
 	trace   *trace
-	catalog pprofout.Catalog
+	catalog event.Catalog
 	names   *names
 	rows    *rows
 
@@ -66,7 +66,7 @@ func (d *drawing) drawCall() {
 	d.Calls++
 	stack, fields := d.names.stack(call.Stack), d.callFlows
 	if call.Kernel != 0 {
-		fields = append(fields, d.names.work(attribution.Leaf{Kind: attribution.GPUWork, Kernel: call.Kernel}).kernel...)
+		fields = append(fields, d.names.work(event.Leaf{Kind: event.GPUWork, Kernel: call.Kernel}).kernel...)
 	}
 	if call.Bytes != 0 {
 		fields = d.trace.appendNumber(fields, "bytes", call.Bytes)

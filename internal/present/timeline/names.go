@@ -8,6 +8,7 @@ import (
 	"github.com/google/pprof/profile"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
 	"gpublame/pprofout"
 )
@@ -15,13 +16,13 @@ import (
 // names encodes, once for each stack and kind of work, the fields that describe its slices.
 type names struct {
 	trace     *trace
-	catalog   *pprofout.Catalog
+	catalog   *event.Catalog
 	finder    *sites.Finder
 	locations []*profile.Location // by LocationID
-	functions map[pprofout.Line]*profile.Function
-	mappings  map[pprofout.ModuleID]*profile.Mapping
-	stacks    map[attribution.StackID]*stackFields
-	leaves    map[attribution.Leaf]*workFields
+	functions map[event.Line]*profile.Function
+	mappings  map[event.ModuleID]*profile.Mapping
+	stacks    map[event.StackID]*stackFields
+	leaves    map[event.Leaf]*workFields
 	waits     map[waitKey]message
 	places    map[sites.Frame]string
 
@@ -39,21 +40,21 @@ type stackFields struct {
 type workFields struct{ name, waitedFor, kernel message }
 
 type waitKey struct {
-	stack  attribution.StackID
-	reason attribution.Reason
+	stack  event.StackID
+	reason event.Reason
 }
 
-func newNames(t *trace, catalog *pprofout.Catalog, mine []string) *names {
+func newNames(t *trace, catalog *event.Catalog, mine []string) *names {
 	return &names{
 		trace: t, catalog: catalog, finder: sites.NewFinder(mine),
-		functions: map[pprofout.Line]*profile.Function{},
-		mappings:  map[pprofout.ModuleID]*profile.Mapping{}, stacks: map[attribution.StackID]*stackFields{},
-		leaves: map[attribution.Leaf]*workFields{}, waits: map[waitKey]message{}, places: map[sites.Frame]string{},
+		functions: map[event.Line]*profile.Function{},
+		mappings:  map[event.ModuleID]*profile.Mapping{}, stacks: map[event.StackID]*stackFields{},
+		leaves: map[event.Leaf]*workFields{}, waits: map[waitKey]message{}, places: map[sites.Frame]string{},
 	}
 }
 
 // location gives a location the form that package sites reads.
-func (n *names) location(id pprofout.LocationID) *profile.Location {
+func (n *names) location(id event.LocationID) *profile.Location {
 	n.locations = append(n.locations, make([]*profile.Location, max(0, int(id)+1-len(n.locations)))...)
 	if n.locations[id] != nil {
 		return n.locations[id]
@@ -64,7 +65,7 @@ func (n *names) location(id pprofout.LocationID) *profile.Location {
 	}
 	location := &profile.Location{ID: uint64(id), Mapping: n.mappings[from.Module]}
 	for _, line := range from.Lines {
-		function := pprofout.Line{Function: line.Function, File: line.File}
+		function := event.Line{Function: line.Function, File: line.File}
 		if n.functions[function] == nil {
 			n.functions[function] = &profile.Function{Name: line.Function, Filename: line.File}
 		}
@@ -74,7 +75,7 @@ func (n *names) location(id pprofout.LocationID) *profile.Location {
 	return location
 }
 
-func (n *names) stack(id attribution.StackID) *stackFields {
+func (n *names) stack(id event.StackID) *stackFields {
 	if fields := n.stacks[id]; fields != nil {
 		return fields
 	}
@@ -107,7 +108,7 @@ func (n *names) stack(id attribution.StackID) *stackFields {
 	return n.stacks[id]
 }
 
-func (n *names) work(leaf attribution.Leaf) *workFields {
+func (n *names) work(leaf event.Leaf) *workFields {
 	if n.leaves[leaf] == nil {
 		kernel := entry(n.catalog.Kernels, leaf.Kernel)
 		name := pprofout.LeafName(leaf, cmp.Or(kernel.Name, kernel.SystemName))

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"io"
 
-	"gpublame/pprofout"
+	"gpublame/attribution/event"
 )
 
 // Field numbers and values of Perfetto's trace format, each after its message's name.
@@ -108,7 +108,7 @@ func (t *trace) flush() error {
 // addTrack returns a new track's id. Perfetto shows siblings by rank, and those of one name as one.
 func (t *trace) addTrack(name string, parent, rank uint64) uint64 {
 	id := t.newID()
-	track := message{}.varint(trackID, id).bytes(trackName, []byte(pprofout.Printable(name))).varint(trackRank, rank)
+	track := message{}.varint(trackID, id).bytes(trackName, []byte(event.Printable(name))).varint(trackRank, rank)
 	if parent != 0 {
 		track = track.varint(trackParent, parent)
 	} else {
@@ -124,7 +124,7 @@ func (t *trace) intern(table uint64, text string) uint64 {
 	if !known {
 		id = uint64(len(t.interned) + 1)
 		t.interned[internedText{table, text}] = id
-		entry := message{}.varint(entryID, id).bytes(entryText, []byte(pprofout.Printable(text)))
+		entry := message{}.varint(entryID, id).bytes(entryText, []byte(event.Printable(text)))
 		t.write(t.packet[:0].bytes(packetInterned, message{}.bytes(table, entry)), flagNeedsState)
 	}
 	return id

@@ -11,8 +11,8 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/recording"
-	"gpublame/pprofout"
 )
 
 // Summary says what a trace holds, and what it lacks.
@@ -20,7 +20,7 @@ type Summary struct {
 	Calls, Work, Waits int64
 	Untimed            int64 // GPU work that is not drawn, because its times are not known
 	Truncated          bool  // the recording stops before its end
-	Losses             []pprofout.Loss
+	Losses             []event.Loss
 }
 
 // Write reads a recording, and writes its trace. mine is as in report.Options.

@@ -10,10 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/recording"
 	"gpublame/internal/testkit/madeup"
-	"gpublame/pprofout"
 )
 
 const us = 1000
@@ -21,7 +20,7 @@ const us = 1000
 // scene makes a recording of one process with two threads, all on the legacy stream.
 type scene struct {
 	recording.Chunk
-	launch, graph, sync attribution.StackID
+	launch, graph, sync event.StackID
 	correlation         uint32
 
 	file   bytes.Buffer
@@ -31,7 +30,7 @@ type scene struct {
 
 func newScene(t testing.TB, kernel string) *scene {
 	run := madeup.New(1)
-	step := func(line string, inner ...string) attribution.StackID {
+	step := func(line string, inner ...string) event.StackID {
 		return run.Stack(append([]string{"train||/src/train.py|9", "step||/src/model.py|" + line}, inner...)...)
 	}
 	s := &scene{
@@ -39,9 +38,9 @@ func newScene(t testing.TB, kernel string) *scene {
 		sync: step("63", madeup.Operators("nonzero")[0], "cudaStreamSynchronize"),
 	}
 	s.Catalog = run.Catalog
-	s.Catalog.Kernels = []pprofout.Kernel{{Name: kernel}}
-	s.Events.Threads = []attribution.Thread{{ID: 1, Process: 1, Group: 1}, {ID: 2, Process: 1, Group: 1}}
-	s.Events.Coverage = []attribution.CoverageChange{{Process: 1, Coverage: attribution.FullTiming}}
+	s.Catalog.Kernels = []event.Kernel{{Name: kernel}}
+	s.Events.Threads = []event.Thread{{ID: 1, Process: 1, Group: 1}, {ID: 2, Process: 1, Group: 1}}
+	s.Events.Coverage = []event.CoverageChange{{Process: 1, Coverage: event.FullTiming}}
 	var err error
 	if s.writer, err = recording.NewWriter(&s.file); err != nil {
 		t.Fatal(err)
@@ -49,9 +48,9 @@ func newScene(t testing.TB, kernel string) *scene {
 	return s
 }
 
-func (s *scene) call(op attribution.Op, stack attribution.StackID, thread attribution.ThreadID, start, end int64) *attribution.Call {
-	s.Events.Calls = append(s.Events.Calls, attribution.Call{
-		Op: op, Stack: stack, Thread: thread, Start: start * us, End: end * us, Context: 1, Device: 1, Stream: attribution.LegacyStream,
+func (s *scene) call(op event.Op, stack event.StackID, thread event.ThreadID, start, end int64) *event.Call {
+	s.Events.Calls = append(s.Events.Calls, event.Call{
+		Op: op, Stack: stack, Thread: thread, Start: start * us, End: end * us, Context: 1, Device: 1, Stream: event.LegacyStream,
 	})
 	return &s.Events.Calls[len(s.Events.Calls)-1]
 }
@@ -60,14 +59,14 @@ func (s *scene) call(op attribution.Op, stack attribution.StackID, thread attrib
 func (s *scene) submit(at int64, times ...int64) {
 	isGraph := len(times) > 2
 	if isGraph {
-		s.call(attribution.OpGraphLaunch, s.graph, 1, at, at+2).Handle = 7
+		s.call(event.OpGraphLaunch, s.graph, 1, at, at+2).Handle = 7
 	} else {
-		s.call(attribution.OpKernel, s.launch, 1, at, at+2).Kernel = 1
+		s.call(event.OpKernel, s.launch, 1, at, at+2).Kernel = 1
 	}
 	s.correlation++
-	s.Events.Notes = append(s.Events.Notes, attribution.Note{Time: (at + 1) * us, Thread: 1, Correlation: s.correlation})
+	s.Events.Notes = append(s.Events.Notes, event.Note{Time: (at + 1) * us, Thread: 1, Correlation: s.correlation})
 	for i := 0; i < len(times); i += 2 {
-		work := attribution.Work{Start: times[i] * us, End: times[i+1] * us, Process: 1, Correlation: s.correlation, Kernel: 1, Device: 1}
+		work := event.Work{Start: times[i] * us, End: times[i+1] * us, Process: 1, Correlation: s.correlation, Kernel: 1, Device: 1}
 		if isGraph {
 			work.Node = uint32(1 + i/2)
 		}
@@ -75,8 +74,8 @@ func (s *scene) submit(at int64, times ...int64) {
 	}
 }
 
-func (s *scene) wait(thread attribution.ThreadID, start, end int64) {
-	s.call(attribution.OpStreamSync, s.sync, thread, start, end)
+func (s *scene) wait(thread event.ThreadID, start, end int64) {
+	s.call(event.OpStreamSync, s.sync, thread, start, end)
 }
 
 func (s *scene) endChunk(watermark int64) {
@@ -176,7 +175,7 @@ func TestEachWaiterHasItsOwnArrowAndALateSyncNone(t *testing.T) {
 func TestWithoutGPUTimesCallsAndWaitsRemain(t *testing.T) {
 	s := newScene(t, "ge\x1b\xffmm")
 	s.Events.Coverage = nil
-	s.call(attribution.OpKernel, s.launch, 1, 10, 12).Kernel = 1
+	s.call(event.OpKernel, s.launch, 1, 10, 12).Kernel = 1
 	s.wait(1, 30, 302)
 	trace, summary := export(t, s.recording())
 	if summary.Calls != 2 || summary.Waits != 1 || summary.Untimed != 1 || len(trace.on("stream")) != 0 {

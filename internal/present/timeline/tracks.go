@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/pprofout"
 )
 
@@ -37,25 +38,25 @@ func (r *row) place(t *trace, start, end int64) uint64 {
 type threadRows struct{ calls, waits row }
 
 type streamKey struct {
-	process attribution.ProcessID
-	device  attribution.DeviceID
+	process event.ProcessID
+	device  event.DeviceID
 	stream  attribution.StreamLabel
 }
 
 // rows makes a group for each process, with its threads first and then its streams.
 type rows struct {
 	trace     *trace
-	catalog   *pprofout.Catalog
-	known     map[attribution.ThreadID]attribution.Thread
-	processes map[attribution.ProcessID]uint64
-	threads   map[attribution.ThreadID]*threadRows
+	catalog   *event.Catalog
+	known     map[event.ThreadID]event.Thread
+	processes map[event.ProcessID]uint64
+	threads   map[event.ThreadID]*threadRows
 	streams   map[streamKey]*row
 }
 
-func newRows(t *trace, catalog *pprofout.Catalog) *rows {
+func newRows(t *trace, catalog *event.Catalog) *rows {
 	return &rows{
-		trace: t, catalog: catalog, known: map[attribution.ThreadID]attribution.Thread{}, processes: map[attribution.ProcessID]uint64{},
-		threads: map[attribution.ThreadID]*threadRows{}, streams: map[streamKey]*row{},
+		trace: t, catalog: catalog, known: map[event.ThreadID]event.Thread{}, processes: map[event.ProcessID]uint64{},
+		threads: map[event.ThreadID]*threadRows{}, streams: map[streamKey]*row{},
 	}
 }
 
@@ -71,7 +72,7 @@ func words(parts ...string) string {
 	return strings.Join(strings.Fields(strings.Join(parts, " ")), " ")
 }
 
-func (r *rows) process(id attribution.ProcessID, group attribution.GroupID) uint64 {
+func (r *rows) process(id event.ProcessID, group event.GroupID) uint64 {
 	if r.processes[id] == 0 {
 		labels := entry(r.catalog.Groups, group)
 		r.processes[id] = r.trace.addTrack(words(labels.Process, labels.Rank, fmt.Sprintf("(process %d)", id)), 0, 0)
@@ -79,7 +80,7 @@ func (r *rows) process(id attribution.ProcessID, group attribution.GroupID) uint
 	return r.processes[id]
 }
 
-func (r *rows) thread(id attribution.ThreadID) *threadRows {
+func (r *rows) thread(id event.ThreadID) *threadRows {
 	if r.threads[id] == nil {
 		thread := r.known[id]
 		name := words(entry(r.catalog.Groups, thread.Group).Thread, fmt.Sprintf("(thread %d)", id))

@@ -14,7 +14,7 @@ import (
 	"github.com/google/pprof/driver"
 	"github.com/google/pprof/profile"
 
-	"gpublame/pprofout"
+	"gpublame/attribution/event"
 )
 
 // pprofPages runs pprof as far as its web server, and returns its handlers by path.
@@ -95,7 +95,7 @@ func (noBinaries) Disasm(string, uint64, uint64, bool) ([]driver.Inst, error) {
 type console struct{ openBrowser bool }
 
 func (console) PrintErr(words ...any) {
-	fmt.Fprintln(os.Stderr, "gpublame:", pprofout.Printable(strings.Join(strings.Fields(fmt.Sprint(words...)), " ")))
+	fmt.Fprintln(os.Stderr, "gpublame:", event.Printable(strings.Join(strings.Fields(fmt.Sprint(words...)), " ")))
 }
 
 func (c console) WantBrowser() bool                 { return c.openBrowser }

@@ -42,7 +42,7 @@ func TestOnlyAWorkingRealDriverIsPreferred(t *testing.T) {
 		t.Fatal(err)
 	}
 	// The simulated driver under another name stands for a real one.
-	driver, err := os.ReadFile(filepath.Join(simulation.Driver, "libcuda.so.1"))
+	driver, err := os.ReadFile(filepath.Join(installed.Driver, "libcuda.so.1"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -57,7 +57,7 @@ func TestOnlyAWorkingRealDriverIsPreferred(t *testing.T) {
 	}{
 		{"a driver with a device", other, "1", false},
 		{"a driver with no device", other, "0", true},
-		{"the simulation already in the environment", simulation.Driver, "1", true},
+		{"the simulation already in the environment", installed.Driver, "1", true},
 	} {
 		t.Setenv("LD_LIBRARY_PATH", c.folder)
 		t.Setenv("GPUBLAME_SIM_DEVICES", c.devices)

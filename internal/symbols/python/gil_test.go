@@ -7,21 +7,20 @@ import (
 	"path/filepath"
 	"testing"
 
-	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/recording"
 	"gpublame/internal/testkit/harness"
-	"gpublame/pprofout"
 )
 
 // samplesByFunction reads a recording, since a profile does not keep what is
 // known of the GIL.
-func samplesByFunction(t *testing.T, path string) map[string][]attribution.Sample {
+func samplesByFunction(t *testing.T, path string) map[string][]event.Sample {
 	reader, err := recording.NewReader(bytes.NewReader(harness.ReadFile(t, path)))
 	if err != nil {
 		t.Fatal(err)
 	}
-	var catalog pprofout.Catalog
-	samples := map[string][]attribution.Sample{}
+	var catalog event.Catalog
+	samples := map[string][]event.Sample{}
 	for {
 		chunk, err := reader.Next()
 		if errors.Is(err, io.EOF) {
@@ -42,18 +41,18 @@ func samplesByFunction(t *testing.T, path string) map[string][]attribution.Sampl
 }
 
 func TestSamplesTellWhoHoldsTheGILAndWhoWaitsForIt(t *testing.T) {
-	holds := func(s attribution.Sample) bool { return s.HoldsGIL }
-	waits := func(s attribution.Sample) bool { return s.OnGIL }
+	holds := func(s event.Sample) bool { return s.HoldsGIL }
+	waits := func(s event.Sample) bool { return s.OnGIL }
 	cases := []struct {
 		function string
-		state    attribution.State
-		fact     func(attribution.Sample) bool
+		state    event.State
+		fact     func(event.Sample) bool
 		want     bool
 	}{
-		{"hog", attribution.Running, holds, true},
-		{"without_gil", attribution.Running, holds, false},
-		{"contend", attribution.Blocked, waits, true},
-		{"on_lock", attribution.Blocked, waits, false},
+		{"hog", event.Running, holds, true},
+		{"without_gil", event.Running, holds, false},
+		{"contend", event.Blocked, waits, true},
+		{"on_lock", event.Blocked, waits, false},
 	}
 	eachPython(t, func(t *testing.T, python interpreter) {
 		run := python.record(t, "host.py", "gil", "--keep", "run.rec").Timed()

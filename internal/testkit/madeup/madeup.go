@@ -10,6 +10,7 @@ import (
 	"github.com/google/pprof/profile"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/pprofout"
 )
 
@@ -19,50 +20,50 @@ const Ms = 1_000_000
 // Run is a run whose first GPU work starts at 400 ms, and whose last ends 100 ms
 // before it does. Its devices' totals follow from its rows.
 type Run struct {
-	pprofout.Run
-	Catalog pprofout.Catalog
+	event.Run
+	Catalog event.Catalog
 	Blame   attribution.Blame
 	// The labels of the rows that are added next.
 	Phase  attribution.Phase
-	Group  attribution.GroupID
-	Device attribution.DeviceID
+	Group  event.GroupID
+	Device event.DeviceID
 
-	kernels map[string]attribution.KernelID
+	kernels map[string]event.KernelID
 }
 
 // New returns a run that used CUDA. With no devices it has no GPU times.
 func New(devices int) *Run {
-	r := &Run{Run: pprofout.Run{Program: "train", UsedCUDA: true}, Device: attribution.DeviceID(min(devices, 1)), kernels: map[string]attribution.KernelID{}}
+	r := &Run{Run: event.Run{Program: "train", UsedCUDA: true}, Device: event.DeviceID(min(devices, 1)), kernels: map[string]event.KernelID{}}
 	r.Blame.Timed = devices > 0
 	for i := range devices {
-		r.Catalog.Devices = append(r.Catalog.Devices, pprofout.Device{Label: fmt.Sprint("cuda:", i), Name: "Big GPU"})
+		r.Catalog.Devices = append(r.Catalog.Devices, event.Device{Label: fmt.Sprint("cuda:", i), Name: "Big GPU"})
 	}
-	r.Thread(pprofout.Group{Process: "train", Thread: "main"})
+	r.Thread(event.Group{Process: "train", Thread: "main"})
 	return r
 }
 
 // Thread makes the rows that follow belong to a new thread.
-func (r *Run) Thread(group pprofout.Group) {
+func (r *Run) Thread(group event.Group) {
 	r.Catalog.Groups = append(r.Catalog.Groups, group)
-	r.Group = attribution.GroupID(len(r.Catalog.Groups))
+	r.Group = event.GroupID(len(r.Catalog.Groups))
 }
 
 // Stack takes frames from the root, each "function|module|file|line" or a prefix of that.
-func (r *Run) Stack(frames ...string) attribution.StackID {
-	var ids []pprofout.LocationID
+func (r *Run) Stack(frames ...string) event.StackID {
+	var ids []event.LocationID
 	for _, frame := range slices.Backward(frames) {
 		field := strings.Split(frame+"|||", "|")
 		line, _ := strconv.ParseInt(field[3], 10, 64)
-		location := pprofout.Location{Lines: []pprofout.Line{{Function: field[0], File: field[2], Line: line}}}
+		location := event.Location{Lines: []event.Line{{Function: field[0], File: field[2], Line: line}}}
 		if field[1] != "" {
-			r.Catalog.Modules = append(r.Catalog.Modules, pprofout.Module{Path: "/opt/" + field[1]})
-			location.Module = pprofout.ModuleID(len(r.Catalog.Modules))
+			r.Catalog.Modules = append(r.Catalog.Modules, event.Module{Path: "/opt/" + field[1]})
+			location.Module = event.ModuleID(len(r.Catalog.Modules))
 		}
 		r.Catalog.Locations = append(r.Catalog.Locations, location)
-		ids = append(ids, pprofout.LocationID(len(r.Catalog.Locations)))
+		ids = append(ids, event.LocationID(len(r.Catalog.Locations)))
 	}
-	r.Catalog.Stacks = append(r.Catalog.Stacks, pprofout.Stack{Locations: ids})
-	return attribution.StackID(len(r.Catalog.Stacks))
+	r.Catalog.Stacks = append(r.Catalog.Stacks, event.Stack{Locations: ids})
+	return event.StackID(len(r.Catalog.Stacks))
 }
 
 // Row adds a row with the current labels.
@@ -73,17 +74,17 @@ func (r *Run) Row(key attribution.Key, values attribution.Values) {
 
 // Launch adds count launches of a kernel, "copy HtoD" or "copy DtoH" that run for ms
 // in all, and returns their key. A copy is of 64 bytes.
-func (r *Run) Launch(stack attribution.StackID, work string, count, ms int64) attribution.Key {
-	key := attribution.Key{Stack: stack, Leaf: attribution.Leaf{Kind: attribution.After}}
+func (r *Run) Launch(stack event.StackID, work string, count, ms int64) attribution.Key {
+	key := attribution.Key{Stack: stack, Leaf: event.Leaf{Kind: event.After}}
 	if r.Blame.Timed {
-		key.Leaf.Kind = attribution.GPUWork
+		key.Leaf.Kind = event.GPUWork
 	}
 	values := attribution.Values{Launches: count, GPUTime: ms * Ms}
-	if kind, isCopy := map[string]attribution.WorkKind{"copy HtoD": attribution.CopyHtoD, "copy DtoH": attribution.CopyDtoH}[work]; isCopy {
+	if kind, isCopy := map[string]event.WorkKind{"copy HtoD": event.CopyHtoD, "copy DtoH": event.CopyDtoH}[work]; isCopy {
 		key.Leaf.Work, values.Copied = kind, 64*count
 	} else if key.Leaf.Kernel = r.kernels[work]; key.Leaf.Kernel == 0 {
-		r.Catalog.Kernels = append(r.Catalog.Kernels, pprofout.Kernel{Name: work})
-		key.Leaf.Kernel = attribution.KernelID(len(r.Catalog.Kernels))
+		r.Catalog.Kernels = append(r.Catalog.Kernels, event.Kernel{Name: work})
+		key.Leaf.Kernel = event.KernelID(len(r.Catalog.Kernels))
 		r.kernels[work] = key.Leaf.Kernel
 	}
 	r.Row(key, values)
@@ -91,7 +92,7 @@ func (r *Run) Launch(stack attribution.StackID, work string, count, ms int64) at
 }
 
 // Sync adds a sync point that is reached count times, and returns its key.
-func (r *Run) Sync(stack attribution.StackID, reason attribution.Reason, count, gainMs int64) attribution.Key {
+func (r *Run) Sync(stack event.StackID, reason event.Reason, count, gainMs int64) attribution.Key {
 	key := attribution.Key{Stack: stack, Reason: reason}
 	r.Row(key, attribution.Values{Syncs: count, Gain: gainMs * Ms})
 	return key
@@ -105,8 +106,8 @@ func (r *Run) Wait(site, launch attribution.Key, ms int64) {
 }
 
 // Idle adds gaps in which a thread was running.
-func (r *Run) Idle(stack attribution.StackID, gaps, ms int64) {
-	r.Row(attribution.Key{Stack: stack, State: attribution.Running}, attribution.Values{GPUIdle: ms * Ms, Gaps: gaps})
+func (r *Run) Idle(stack event.StackID, gaps, ms int64) {
+	r.Row(attribution.Key{Stack: stack, State: event.Running}, attribution.Values{GPUIdle: ms * Ms, Gaps: gaps})
 }
 
 // Profile builds the profile. A run with no GPU times lasts two seconds.
@@ -115,7 +116,7 @@ func (r *Run) Profile() *profile.Profile {
 	run.End = 2000 * Ms
 	var last int64
 	for i := range r.Catalog.Devices {
-		d := attribution.DeviceTotals{Device: attribution.DeviceID(i + 1), FirstStart: 400 * Ms}
+		d := attribution.DeviceTotals{Device: event.DeviceID(i + 1), FirstStart: 400 * Ms}
 		for _, row := range blame.Rows {
 			if row.Device == d.Device {
 				d.Busy, d.Idle = d.Busy+row.GPUTime, d.Idle+row.GPUIdle

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // Torch is where the made-up programs have PyTorch.
@@ -22,7 +23,7 @@ func Operators(names ...string) (frames []string) {
 func Training(devices int) *Run {
 	r := New(devices)
 	r.CostNs = 600 * Ms
-	stack := func(outer []string, call string, operators ...string) attribution.StackID {
+	stack := func(outer []string, call string, operators ...string) event.StackID {
 		return r.Stack(slices.Concat(outer, Operators(operators...), []string{call})...)
 	}
 	forward := func(line string, inner ...string) []string {
@@ -33,21 +34,21 @@ func Training(devices int) *Run {
 
 	tensor := forward("57", "torch::autograd::THPVariable_tensor|libtorch_python.so")
 	r.Launch(stack(tensor, "cudaMemcpyAsync", "to_device", "copy_"), "copy HtoD", 412, 100)
-	upload := r.Sync(stack(tensor, "cudaStreamSynchronize", "to_device", "copy_"), attribution.BlockingCopy, 412, 0)
-	mask := r.Sync(stack(forward("63"), "cudaStreamSynchronize", "index_Tensor", "nonzero"), attribution.BlockingCopy, 412, 4500)
-	r.Blame.Together = [][]attribution.StackID{{upload.Stack, mask.Stack}}
+	upload := r.Sync(stack(tensor, "cudaStreamSynchronize", "to_device", "copy_"), event.BlockingCopy, 412, 0)
+	mask := r.Sync(stack(forward("63"), "cudaStreamSynchronize", "index_Tensor", "nonzero"), event.BlockingCopy, 412, 4500)
+	r.Blame.Together = [][]event.StackID{{upload.Stack, mask.Stack}}
 	r.Wait(upload, attention, 8500)
 	r.Wait(upload, gemm, 2900)
 	r.Wait(mask, gemm, 500)
 	item := stack([]string{"train||/src/train.py|97"}, "cudaStreamSynchronize", "item", "_local_scalar_dense")
-	r.Wait(r.Sync(item, attribution.BlockingCopy, 412, 100), gemm, 7400)
+	r.Wait(r.Sync(item, event.BlockingCopy, 412, 100), gemm, 7400)
 
 	next := r.Stack("train||/src/train.py|88", "_BaseDataLoaderIter.__next__||"+Torch+"utils/data/dataloader.py|1", "sem_wait|libc.so.6")
 	for _, worker := range []struct {
 		frame    string
 		gaps, ms int64
 	}{{"decode_jpeg||/src/data.py|41", 400, 10_500}, {"crop||/src/data.py|60", 12, 2000}} {
-		r.Row(attribution.Key{Stack: next, State: attribution.Blocked, Meanwhile: r.Stack(worker.frame)}, attribution.Values{GPUIdle: worker.ms * Ms, Gaps: worker.gaps})
+		r.Row(attribution.Key{Stack: next, State: event.Blocked, Meanwhile: r.Stack(worker.frame)}, attribution.Values{GPUIdle: worker.ms * Ms, Gaps: worker.gaps})
 	}
 	add := stack(forward("70"), "cudaLaunchKernel", "add_Tensor")
 	r.Launch(add, "add", 200_000, 0)

@@ -1,6 +1,7 @@
-package attribution
-
-// All times are nanoseconds on one monotonic clock.
+// Package event is the vocabulary that every stage shares: what happened in a run,
+// the names behind it, and what is known to be missing. All times are nanoseconds on
+// one monotonic clock. It imports nothing else of gpublame.
+package event
 
 // Identifiers are opaque to attribution. The producer counts each kind from 1
 // and never reuses a value; 0 means none, or not known.

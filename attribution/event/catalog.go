@@ -1,14 +1,14 @@
-package pprofout
+package event
 
-// Catalog gives the names behind attribution's identifiers. In every table the
+// Catalog gives the names behind the events' identifiers. In every table the
 // entry with identifier n is at index n-1.
 type Catalog struct {
 	Modules   []Module
 	Locations []Location
-	Stacks    []Stack  // by attribution.StackID
-	Kernels   []Kernel // by attribution.KernelID
-	Groups    []Group  // by attribution.GroupID
-	Devices   []Device // by attribution.DeviceID
+	Stacks    []Stack  // by StackID
+	Kernels   []Kernel // by KernelID
+	Groups    []Group  // by GroupID
+	Devices   []Device // by DeviceID
 }
 
 // Append adds the entries of more, which continue those of c.
@@ -73,23 +73,4 @@ type Device struct {
 	Label string // cuda:0
 	Name  string
 	UUID  string
-}
-
-// Run is what is known of a run beside its events.
-type Run struct {
-	Program     string // its name, without folder or arguments
-	StartUnixNs int64
-	Start, End  int64 // on the events' clock
-	Simulated   bool  // the driver was gpublame's simulation
-	UsedCUDA    bool
-	Light       bool     // recorded with no CUPTI, and no stacks for launches
-	CostNs      int64    // an estimate of the time that recording added to the program's threads
-	Losses      []Loss   // only those that happened
-	Notices     []string // what else a reader should know, a sentence each
-}
-
-// Loss counts one kind of thing that is missing from a profile.
-type Loss struct {
-	Count int64
-	What  string // completes "12 ...": "records lost because the rings were full"
 }

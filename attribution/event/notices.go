@@ -1,0 +1,69 @@
+package event
+
+import (
+	"slices"
+	"time"
+)
+
+// Notice is something else that a reader should know. Decisions go by its kind, and
+// never by its text.
+type Notice struct {
+	Kind   NoticeKind    `json:"kind,omitempty"`
+	Text   string        `json:"text"`
+	Length time.Duration `json:"length_ns,omitempty"` // of a Hang
+}
+
+// NoticeKind is stored in files, so none is ever renamed.
+type NoticeKind string
+
+// The kinds of notice.
+const (
+	Remark         NoticeKind = ""                 // nothing depends on it
+	Truncated      NoticeKind = "truncated"        // the recording stops before its run did
+	Lagging        NoticeKind = "lagging"          // a period was written before all of it was known
+	GPUFault       NoticeKind = "gpu_fault"        // a context could do no more work
+	Hang           NoticeKind = "hang"             // a call had not returned at the end
+	NoGPUTimes     NoticeKind = "no_gpu_times"     // says why, and what to do
+	NoPythonFrames NoticeKind = "no_python_frames" // says why
+)
+
+func (n Notice) String() string { return n.Text }
+
+// Notices holds no notice twice.
+type Notices []Notice
+
+// Add appends those that are new, and have a text.
+func (all *Notices) Add(more ...Notice) {
+	for _, notice := range more {
+		if notice.Text != "" && !slices.Contains(*all, notice) {
+			*all = append(*all, notice)
+		}
+	}
+}
+
+// Note adds notices of one kind.
+func (all *Notices) Note(kind NoticeKind, texts ...string) {
+	for _, text := range texts {
+		all.Add(Notice{Kind: kind, Text: text})
+	}
+}
+
+// First returns the first notice of a kind, or one with no text.
+func (all Notices) First(kind NoticeKind) Notice {
+	if i := slices.IndexFunc(all, func(n Notice) bool { return n.Kind == kind }); i >= 0 {
+		return all[i]
+	}
+	return Notice{}
+}
+
+// Has reports whether there is a notice of a kind.
+func (all Notices) Has(kind NoticeKind) bool { return all.First(kind).Text != "" }
+
+// Texts returns the sentences.
+func (all Notices) Texts() []string {
+	texts := make([]string, len(all))
+	for i, notice := range all {
+		texts[i] = notice.Text
+	}
+	return texts
+}

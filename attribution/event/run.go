@@ -1,0 +1,14 @@
+package event
+
+// Run is what is known of a run beside its events.
+type Run struct {
+	Program     string // its name, without folder or arguments
+	StartUnixNs int64
+	Start, End  int64 // on the events' clock
+	Simulated   bool  // the driver was gpublame's simulation
+	UsedCUDA    bool
+	Light       bool   // recorded with no CUPTI, and no stacks for launches
+	CostNs      int64  // an estimate of the time that recording added to the program's threads
+	Losses      []Loss // only those that happened
+	Notices     Notices
+}

@@ -1,0 +1,61 @@
+package diagnosis
+
+import (
+	"gpublame/attribution/event"
+	"gpublame/internal/present/screen"
+)
+
+// Lack is one reason why a run cannot be judged in full.
+type Lack struct {
+	Damage event.Damage
+	Why    string
+	Notice event.NoticeKind // the kind of notice that tells of it, if one does
+}
+
+// Lacking says why figures that some damage spoils may be wrong. Every command that
+// asks whether a run is complete asks here.
+func (t *Trust) Lacking(least event.Damage) (why []string) {
+	for _, lack := range t.Lacks {
+		if lack.Damage >= least {
+			why = append(why, lack.Why)
+		}
+	}
+	return why
+}
+
+// cutShort lists the notices after which any figure may be too low.
+var cutShort = map[event.NoticeKind]string{
+	event.Truncated: "the recording is truncated",
+	event.GPUFault:  "a GPU fault cut the run short",
+	event.Lagging:   "some of this part of the run is counted in a later one",
+}
+
+func (a *analysis) lacks(r *Report) (lacks []Lack) {
+	if !r.UsedCUDA {
+		return []Lack{{Damage: event.CallsLost, Why: "no CUDA call was seen"}}
+	}
+	add := func(damage event.Damage, why string) { lacks = append(lacks, Lack{Damage: damage, Why: why}) }
+	for _, loss := range r.Trust.Losses {
+		add(loss.of.Damage(), loss.String())
+	}
+	if r.Launches == 0 && r.Syncs == 0 {
+		add(event.CallsLost, "no launch or sync was recorded")
+	}
+	for _, notice := range a.totals.Notices {
+		if why := cutShort[notice.Kind]; why != "" {
+			lacks = append(lacks, Lack{event.CallsLost, why, notice.Kind})
+		}
+	}
+	switch {
+	case r.Light && !r.Timed:
+		add(event.GPUTimesLost, "the run has no GPU times; record it without --light")
+	case r.Verdict.Bound == BoundUnknown:
+		add(event.GPUTimesLost, "the run has no GPU times")
+	case r.Time.Unknown > r.Verdict.Span()/100:
+		add(event.GPUTimesLost, screen.Duration(r.Time.Unknown)+" of the run have no GPU times")
+	}
+	return lacks
+}
+
+// Damage is what the loss takes from the run.
+func (l Loss) Damage() event.Damage { return l.of.Damage() }
