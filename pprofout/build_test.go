@@ -59,7 +59,7 @@ func (s *scene) stack(names string) event.StackID {
 	for name := range strings.FieldsSeq(names) {
 		location := event.Location{Lines: []event.Line{{Function: name}}}
 		if !strings.HasPrefix(name, "cuda") {
-			location = event.Location{Module: inProgram, Address: 0x1000, Lines: []event.Line{{name, name, "app.cu", 2}}}
+			location = event.Location{Module: inProgram, Address: 0x1000, Lines: []event.Line{{Function: name, SystemName: name, File: "app.cu", Line: 2}}}
 		}
 		locations = append(locations, location)
 	}
@@ -69,7 +69,7 @@ func (s *scene) stack(names string) event.StackID {
 }
 
 func (s *scene) kernel(name, symbol string) leaf {
-	s.catalog.Kernels = append(s.catalog.Kernels, event.Kernel{name, symbol})
+	s.catalog.Kernels = append(s.catalog.Kernels, event.Kernel{Name: name, SystemName: symbol})
 	return leaf{Kind: event.GPUWork, Kernel: event.KernelID(len(s.catalog.Kernels))}
 }
 
@@ -283,7 +283,7 @@ func TestNamesakes(t *testing.T) {
 		s := newScene()
 		functions := slices.Collect(maps.Keys(want))
 		for _, f := range functions {
-			s.add(key{Stack: s.stackOf(event.Location{Module: f.module, Lines: []event.Line{{"f", f.symbol, f.file, 1}}})}, values{Wait: 1})
+			s.add(key{Stack: s.stackOf(event.Location{Module: f.module, Lines: []event.Line{{Function: "f", SystemName: f.symbol, File: f.file, Line: 1}}})}, values{Wait: 1})
 		}
 		got := map[function]string{}
 		for i, stack := range foldedSamples(s.build(t)) {
@@ -296,7 +296,7 @@ func TestNamesakes(t *testing.T) {
 func TestKernelsThatShareANameAreKeptApart(t *testing.T) {
 	s := newScene()
 	stack := s.stack("main")
-	for _, kernel := range []event.Kernel{{"sum", "a"}, {"sum", "b"}, {"other", "c"}} {
+	for _, kernel := range []event.Kernel{{Name: "sum", SystemName: "a"}, {Name: "sum", SystemName: "b"}, {Name: "other", SystemName: "c"}} {
 		s.add(key{Stack: stack, Leaf: s.kernel(kernel.Name, kernel.SystemName)}, values{Wait: 1})
 	}
 	s.add(key{Stack: stack, Leaf: leaf{Kind: event.After, Kernel: 1}}, values{Wait: 1})
@@ -312,7 +312,7 @@ func largeScene(stacks int) *scene {
 	s.catalog.Groups, s.catalog.Devices = []event.Group{{Process: "app", Thread: "main"}}, []event.Device{{Label: "cuda:0"}}
 	for i := range locations {
 		s.catalog.Locations = append(s.catalog.Locations, event.Location{Module: event.ModuleID(1 + i%2), Address: uint64(16 * i), Lines: []event.Line{
-			{fmt.Sprint("ns::function", i/4), "", fmt.Sprintf("/src/file%d.cc", i/50), int64(i % 400)},
+			{Function: fmt.Sprint("ns::function", i/4), SystemName: "", File: fmt.Sprintf("/src/file%d.cc", i/50), Line: int64(i % 400)},
 		}})
 	}
 	for i := range kernels {

@@ -33,8 +33,8 @@ func TestPprofShowsWhatWasBuilt(t *testing.T) {
 	s.catalog.Groups = []event.Group{{Thread: "12"}}
 	const template = "ns::Queue<int>::operator()"
 	stack := s.stackOf(
-		event.Location{Module: inLibrary, Address: 0x10, Lines: []event.Line{{template, template, "", 0}}},
-		event.Location{Module: inProgram, Address: 0x20, Lines: []event.Line{{"step", "_Z4stepv", "app.cu", 2}, {"main", "main", "app.cu", 3}}},
+		event.Location{Module: inLibrary, Address: 0x10, Lines: []event.Line{{Function: template, SystemName: template, File: "", Line: 0}}},
+		event.Location{Module: inProgram, Address: 0x20, Lines: []event.Line{{Function: "step", SystemName: "_Z4stepv", File: "app.cu", Line: 2}, {Function: "main", SystemName: "main", File: "app.cu", Line: 3}}},
 		event.Location{Lines: []event.Line{{Function: "cudaFree"}}},
 	)
 	s.add(key{Stack: stack, Leaf: s.kernel("map<Add>", "_Z3mapI3AddEvv"), Group: 1, Reason: event.Free}, values{Wait: 30e6})
