@@ -27,7 +27,7 @@ ARM64_TESTS := $(ARM64_TESTS)|Trace(ShowsArg|Nests|OfALibrary|Survives)|Every.*U
 test-arm64:
 	GOARCH=arm64 CGO_ENABLED=0 go build -trimpath -ldflags=-E=gpublame/internal/capture/target.entry -o build/gpublame-arm64 ./cmd/gpublame
 	GPUBLAME_CFLAGS="$$GPUBLAME_CFLAGS -mbranch-protection=standard" GPUBLAME_TEST_BINARY=$(CURDIR)/build/gpublame-arm64 \
-		go test -p 1 -count 1 $(TESTFLAGS) ./cmd/gpublame ./wrappers -run '$(ARM64_TESTS)' -skip OnHardware \
+		go test -p 1 -count 1 $(TESTFLAGS) ./e2e ./wrappers -run '$(ARM64_TESTS)' -skip OnHardware \
 		-exec 'env CC=aarch64-linux-gnu-gcc LD_LIBRARY_PATH=/usr/aarch64-linux-gnu/lib'
 
 # The tests that run the C, with all of it built under AddressSanitizer and UBSan. Those that are
@@ -35,7 +35,7 @@ test-arm64:
 sanitize: export GPUBLAME_CFLAGS += -fsanitize=address,undefined -fno-sanitize-recover=all
 sanitize: export ASAN_OPTIONS = detect_leaks=0:verify_asan_link_order=0:handle_segv=0
 sanitize:
-	go test -p 1 -count 1 $(TESTFLAGS) ./cmd/gpublame ./wrappers ./internal/symbols/python ./internal/simulation \
+	go test -p 1 -count 1 $(TESTFLAGS) ./e2e ./wrappers ./internal/symbols/python ./internal/simulation \
 		-skip 'WithSanitizers|AStaticProgram|TinyCoroutine|Neighbours|InAnothersPlace|LosesThePreload|TheLibrary(Needs|Exports)|Interposer/HOOK_DLSYM|EveryWrapper/\*'
 
 bench:

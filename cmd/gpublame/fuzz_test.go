@@ -88,14 +88,10 @@ func plainProfile(t testing.TB, p *profile.Profile) []byte {
 	return file.Bytes()
 }
 
-func recordingPath(t testing.TB, name string) string {
-	return harness.Path(t, "testdata", "recordings", name+".rec")
-}
-
 func FuzzAnyFile(f *testing.F) {
 	seed := plainProfile(f, madeup.Training(2).Profile())
 	original := harness.WriteFile(f, f.TempDir(), "original", seed)
-	for _, content := range [][]byte{seed, seed[:len(seed)/2], harness.ReadFile(f, recordingPath(f, "graph-O2")), []byte("\x1f\x8b\x08"), nil} {
+	for _, content := range [][]byte{seed, seed[:len(seed)/2], harness.ReadFile(f, harness.Recording(f, "graph-O2")), []byte("\x1f\x8b\x08"), nil} {
 		f.Add(content)
 	}
 	f.Fuzz(func(t *testing.T, content []byte) { readByEveryCommand(t, content, original) })
@@ -121,29 +117,14 @@ func FuzzSpoiltProfile(f *testing.F) {
 	})
 }
 
-func readChunks(t testing.TB, path string) (chunks []recording.Chunk) {
-	reader, err := recording.NewReader(bytes.NewReader(harness.ReadFile(t, path)))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for chunk := range reader.Chunks {
-		// The reader reuses its events.
-		kept, e := *chunk, &chunk.Events
-		kept.Events.Threads, kept.Events.Calls, kept.Events.Notes, kept.Events.Work = slices.Clone(e.Threads), slices.Clone(e.Calls), slices.Clone(e.Notes), slices.Clone(e.Work)
-		kept.Events.Samples, kept.Events.Coverage, kept.Events.Window, kept.Events.Exits = slices.Clone(e.Samples), slices.Clone(e.Coverage), slices.Clone(e.Window), slices.Clone(e.Exits)
-		chunks = append(chunks, kept)
-	}
-	return chunks
-}
-
 func FuzzSpoiltRecording(f *testing.F) {
 	scenes := []string{"event-O2", "graph-O2", "pageable-O2", "poll-O2", "contention-O2", "torch-nvtx"}
 	for seed, text := range awkwardTexts {
 		f.Add(uint8(seed), harness.RandomEdits(uint64(seed), 24), text)
 	}
 	f.Fuzz(func(t *testing.T, scene uint8, edits []byte, text string) {
-		original := recordingPath(t, scenes[int(scene)%len(scenes)])
-		chunks := readChunks(t, original)
+		original := harness.Recording(t, scenes[int(scene)%len(scenes)])
+		chunks := harness.ReadChunks(t, original)
 		var file bytes.Buffer
 		write := func() bool {
 			file.Reset()
@@ -165,7 +146,7 @@ func FuzzArguments(f *testing.F) {
 	for _, seed := range []string{"heavy=2", "*=0.5x", "scenes.cu:40 (cudaMemcpy)", "12.5%", "1m30s", "**/[a-", "\xff*=NaN", " ()", "=", ""} {
 		f.Add(seed)
 	}
-	path := recordingPath(f, "event-O2")
+	path := harness.Recording(f, "event-O2")
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, flag := range []string{"--remove", "--kernel", "--host", "--mine"} {
 			_ = call(t, whatifCommand(), flag+"="+text, path)

@@ -90,7 +90,7 @@ func eachPython[T interface {
 }
 
 func testdata(t testing.TB, name string) string {
-	return harness.Path(t, "internal", "python", "testdata", name)
+	return harness.Path(t, "internal", "symbols", "python", "testdata", name)
 }
 
 func withScripts(t testing.TB, command *harness.Command) *harness.Command {

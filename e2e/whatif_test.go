@@ -1,0 +1,53 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"gpublame/internal/diagnosis/whatif"
+	"gpublame/internal/testkit/harness"
+)
+
+func TestWhatifFindsBothWaitsOfAPair(t *testing.T) {
+	program := scenesProgram(t)
+	harness.Retry(t, attempts, func() error {
+		path := filepath.Join(harness.Record(t, "--keep", "run.rec", program, "moves").Timed().Dir, "run.rec")
+		for flags, want := range map[string]struct {
+			lines int
+			saved time.Duration
+		}{
+			"":                      {2, 100 * time.Millisecond},
+			"--remove await_stream": {1, 0},
+			"--kernel heavy=1":      {0, 0},
+			"--kernel heavy=2":      {0, 80 * time.Millisecond},
+		} {
+			var got whatif.Result
+			printed := harness.Gpublame(t, append(strings.Fields("whatif --format json "+flags), path)...).Succeed().Stdout
+			if err := json.Unmarshal([]byte(printed), &got); err != nil {
+				t.Fatal(err)
+			}
+			if len(got.Removed) != want.lines || (got.Recorded-got.Predicted-want.saved).Abs() > max(want.saved/10, got.Recorded/100) {
+				return fmt.Errorf("with %q, want %d lines removed and %v saved:\n%s", flags, want.lines, want.saved, printed)
+			}
+		}
+		return nil
+	})
+}
+
+func TestWhatifRefusesBadArguments(t *testing.T) {
+	for arguments, want := range map[string]string{
+		"":                          "name one recording",
+		"--kernel gemm run.rec":     `--kernel "gemm" must be NAME=N`,
+		"--host parse=0 run.rec":    `--host "parse=0" must be NAME=N`,
+		"--format pictures run.rec": "it must be text or json",
+		"missing.rec":               "missing.rec: no such file",
+	} {
+		if got := harness.Gpublame(t, strings.Fields("whatif "+arguments)...).Run(); got.Status != 1 || !strings.Contains(got.Stderr, want) {
+			t.Errorf("%q ends with %d and %q, want 1 and %q", arguments, got.Status, got.Stderr, want)
+		}
+	}
+}
