@@ -78,8 +78,8 @@ func addOutputFlags(command *cobra.Command, options *record.Options) {
 }
 
 func recordAndSummarize(options record.Options, mine []string, outcome *target.Outcome) error {
-	place := launcher.Find(os.Getenv)
-	peers, err := nameOutputs(&options, place)
+	member := launcher.Find(os.Getenv)
+	peers, err := nameOutputs(&options, member)
 	if err != nil {
 		return err
 	}
@@ -89,11 +89,11 @@ func recordAndSummarize(options record.Options, mine []string, outcome *target.O
 	}
 	*outcome = result.Outcome
 	// All ranks share one terminal.
-	if place.Rank > 0 {
+	if member.Rank > 0 {
 		return err
 	}
 	fmt.Fprintln(os.Stderr)
-	announceProfile(result.Path, place)
+	announceProfile(result.Path, member)
 	announcePeriods(result.Periods)
 	reading := diagnosis.Options{Mine: mine, Path: result.Path, Peers: peers}
 	r, reportErr := diagnosis.Analyze(result.Profile, reading)
@@ -103,11 +103,11 @@ func recordAndSummarize(options record.Options, mine []string, outcome *target.O
 	return errors.Join(err, reportErr)
 }
 
-func announceProfile(path string, place launcher.Place) {
+func announceProfile(path string, member launcher.Member) {
 	switch {
 	case path == "":
-	case place.HasPeers:
-		fmt.Fprintf(os.Stderr, "Wrote %s, and each other rank writes its own. This report is of rank %d alone.\n", path, place.Rank)
+	case member.HasPeers:
+		fmt.Fprintf(os.Stderr, "Wrote %s, and each other rank writes its own. This report is of rank %d alone.\n", path, member.Rank)
 	default:
 		fmt.Fprintf(os.Stderr, "Wrote %s.\n", path)
 	}

@@ -35,7 +35,7 @@ type Options struct {
 	List      *skiplist.List
 	Window    collect.Window
 	Service   service.Options
-	Place     launcher.Place
+	Member    launcher.Member
 	Light     bool
 	Simulated bool
 }
@@ -60,11 +60,11 @@ func Run(options Options) (*Result, error) {
 		return nil, err
 	}
 	defer files.discard()
-	parts, err := service.New(options.Service, options.Output, collect.Now)
+	periods, err := service.New(options.Service, options.Output, collect.Now)
 	if err != nil {
 		return nil, err
 	}
-	defer parts.Close()
+	defer periods.Close()
 	if err := collect.CheckCUPTISetting(); err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func Run(options Options) (*Result, error) {
 		target.Notify(toggle, kept...)
 	}
 	collector, err := collect.Listen(collect.Config{
-		Tables: tables, List: options.List, Library: library, Window: options.Window, Light: options.Light, Edges: parts.EdgesDue,
+		Tables: tables, List: options.List, Library: library, Window: options.Window, Light: options.Light, Boundaries: periods.BoundariesDue,
 	})
 	if err != nil {
 		return nil, err
@@ -107,7 +107,7 @@ func Run(options Options) (*Result, error) {
 	emit := func(chunk *recording.Chunk) {
 		for i := range chunk.Catalog.Groups {
 			group := &chunk.Catalog.Groups[i]
-			group.Rank = options.Place.Label(group.Rank)
+			group.Rank = options.Member.Label(group.Rank)
 		}
 		// After a stop, one pass over full rings brings more than a chunk may hold.
 		for piece := range chunk.Pieces {
@@ -116,7 +116,7 @@ func Run(options Options) (*Result, error) {
 		}
 	}
 	emit(&recording.Chunk{Run: new(run)})
-	parts.Begin(blame, run.Start)
+	periods.Begin(blame, run.Start)
 
 	end := watchForEnd(process, library, collector.OldestCall)
 	collector.Run(end.stop, emit, &run)
@@ -125,7 +125,7 @@ func Run(options Options) (*Result, error) {
 
 	result := &Result{Profile: blame.Profile()}
 	result.Path, err = files.commitProfile(result.Profile)
-	err = errors.Join(err, files.commitRecording(), parts.Finish(&result.Periods))
+	err = errors.Join(err, files.commitRecording(), periods.Finish(&result.Periods))
 	if path := cmp.Or(result.Path, result.Periods.Last); end.hung && path != "" {
 		fmt.Fprintf(os.Stderr, "gpublame: %s is stuck in a CUDA call. The profile is in %s, and it is safe to kill the job.\n", run.Program, path)
 	}

@@ -81,7 +81,7 @@ func (t *thread) look() {
 	if w.syscall >= 0 && !procmem.IsDenied(err) {
 		w.failingFor = 0
 	} else if w.failingFor += min(elapsed, int64(idlePeriod)); w.failingFor > int64(5*idlePeriod) && t.isAlive() {
-		t.findings.notice(noticeNoAccess)
+		t.facts.notice(noticeNoAccess)
 	}
 	if line == nil {
 		return
@@ -166,7 +166,7 @@ func (t *thread) readStack(sp uint64) []byte {
 	memory := t.stacks.Buffer(max(t.slot.Stack_high-sp, 1))
 	read, err := procmem.Read(int(t.tid), sp, memory)
 	if procmem.IsDenied(err) {
-		t.findings.notice(noticeNoAccess)
+		t.facts.notice(noticeNoAccess)
 	}
 	return memory[:read]
 }

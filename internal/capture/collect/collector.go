@@ -25,8 +25,8 @@ type Config struct {
 	Library string // the path of the preloaded library
 	Window  Window
 	Light   bool // no CUPTI, and no stacks for launches
-	// Edges returns the times up to now at which the run is to be cut into parts.
-	Edges func(now int64) []int64
+	// Boundaries returns the times up to now at which the run is to be cut into periods.
+	Boundaries func(now int64) []int64
 }
 
 // Collector serves one run.
@@ -41,11 +41,11 @@ type Collector struct {
 	ids          identifiers
 	ranges       *rangeTable
 	window       *windowState
-	edges        edgeState
-	findings     findings
+	boundaries   boundaryState
+	facts        runFacts
 
 	processes []*process
-	parcel    *parcel
+	raw       *rawChunk
 	clock     watermarkClock
 
 	began, lastRead int64 // the clock
@@ -74,9 +74,9 @@ func Listen(config Config) (*Collector, error) {
 		pythonStacks: python.NewStore(),
 		ranges:       newRangeTable(),
 		window:       newWindowState(config.Window),
-		edges:        edgeState{due: config.Edges},
+		boundaries:   boundaryState{due: config.Boundaries},
 		ids:          newIdentifiers(),
-		parcel:       new(parcel),
+		raw:          new(rawChunk),
 		began:        Now(),
 	}, nil
 }
@@ -99,26 +99,26 @@ func Now() int64 {
 func (c *Collector) OldestCall() int64 { return c.oldestCall.Load() }
 
 // Run collects until stop is closed, then fills in what it knows of the run,
-// whose End is then its last edge. It passes each chunk to emit, which must not keep it.
+// whose End is then its last boundary. It passes each chunk to emit, which must not keep it.
 func (c *Collector) Run(stop <-chan struct{}, emit func(*recording.Chunk), run *event.Run) {
 	names := newNamer(c.functions, c.library)
-	post := startPost(func(p *parcel) {
+	queue := startNamingQueue(func(p *rawChunk) {
 		names.complete(p)
 		emit(&p.chunk)
 	})
-	c.edges.run = *run
-	c.window.begin(run.Start, c.parcel)
-	c.drainUntil(stop, func() { c.parcel = post.exchange(c.parcel) })
-	post.close()
-	c.findings.nameMishaps(names)
-	c.findings.notice(c.window.notice())
-	c.findings.describe(run)
-	run.End = c.edges.run.End
+	c.boundaries.run = *run
+	c.window.begin(run.Start, c.raw)
+	c.drainUntil(stop, func() { c.raw = queue.exchange(c.raw) })
+	queue.close()
+	c.facts.nameCallNotices(names)
+	c.facts.notice(c.window.notice())
+	c.facts.describe(run)
+	run.End = c.boundaries.run.End
 }
 
 const (
-	parcelPeriod = 100 * time.Millisecond
-	parcelEvents = 16384
+	chunkPeriod = 100 * time.Millisecond
+	chunkEvents = 16384
 )
 
 func (c *Collector) drainUntil(stop <-chan struct{}, send func()) {
@@ -131,7 +131,7 @@ func (c *Collector) drainUntil(stop <-chan struct{}, send func()) {
 			send()
 			return
 		case <-c.window.Toggle:
-			c.window.toggle(Now(), c.parcel)
+			c.window.toggle(Now(), c.raw)
 		case <-due:
 		}
 		now := Now()
@@ -148,8 +148,8 @@ func (c *Collector) drainUntil(stop <-chan struct{}, send func()) {
 			took := Now() - began
 			nextLook, lastLookTook = began+10*min(took, lastLookTook), took
 		}
-		isFollowed := len(c.processes) > 0 || len(c.edges.open) > 0
-		if c.parcel.events() >= parcelEvents || c.isUrgent() || isFollowed && time.Duration(now-lastSent) >= parcelPeriod {
+		isFollowed := len(c.processes) > 0 || len(c.boundaries.open) > 0
+		if c.raw.events() >= chunkEvents || c.isUrgent() || isFollowed && time.Duration(now-lastSent) >= chunkPeriod {
 			send()
 			lastSent = now
 		}
@@ -159,11 +159,11 @@ func (c *Collector) drainUntil(stop <-chan struct{}, send func()) {
 
 // pass drains every process once, and reports whether any had written.
 func (c *Collector) pass(now int64) (busy bool) {
-	for _, peer := range c.listener.accept(&c.findings) {
+	for _, peer := range c.listener.accept(&c.facts) {
 		c.processes = append(c.processes, c.newProcess(peer))
 		busy = true
 	}
-	before := c.parcel.events()
+	before := c.raw.events()
 	c.oldestSeen = now
 	c.findDeadline(now)
 	watermark := now - watermarkMargin
@@ -176,8 +176,8 @@ func (c *Collector) pass(now int64) (busy bool) {
 		return false
 	})
 	c.oldestCall.Store(c.oldestSeen)
-	added := c.parcel.events() - before
-	c.window.keepTime(now, c.parcel)
+	added := c.raw.events() - before
+	c.window.keepTime(now, c.raw)
 	for _, p := range c.processes {
 		p.command(c.window.control(now))
 	}
@@ -190,19 +190,19 @@ func (c *Collector) pass(now int64) (busy bool) {
 		}
 	}
 	c.clock.issue(watermark)
-	c.parcel.chunk.Events.Watermark = c.clock.issued
-	c.addEdges(now)
+	c.raw.chunk.Events.Watermark = c.clock.issued
+	c.addBoundaries(now)
 	return busy || added > 0
 }
 
 func (c *Collector) finish() {
-	c.edges.due, c.edges.open = nil, nil
+	c.boundaries.due, c.boundaries.open = nil, nil
 	c.pass(Now())
 	for _, p := range c.processes {
 		p.finish(Now())
 	}
 	c.processes = nil
-	c.window.end(Now(), c.parcel)
+	c.window.end(Now(), c.raw)
 }
 
 // plausible rules out times that a scribbled record could hold.

@@ -74,9 +74,9 @@ func (t *thread) addWork(record *shared.WorkRecord) bool {
 	}
 	*push(&t.batch().Work) = work
 	if work.Node != 0 {
-		t.findings.cost += graphNodeCost
+		t.facts.cost += graphNodeCost
 	} else {
-		t.findings.cost += workCost
+		t.facts.cost += workCost
 	}
 	return true
 }

@@ -55,14 +55,14 @@ func number[Key comparable, ID ~uint32, Entry any](ids map[Key]ID, key Key, list
 }
 
 func (c *Collector) siteID(s site) event.StackID {
-	return number(c.ids.sites, s, &c.parcel.sites, s)
+	return number(c.ids.sites, s, &c.raw.sites, s)
 }
 
 func (c *Collector) kernelID(name []byte) event.KernelID {
 	if id, known := c.ids.kernels[string(name)]; known || len(name) == 0 {
 		return id
 	}
-	return number(c.ids.kernels, string(name), &c.parcel.kernels, string(name))
+	return number(c.ids.kernels, string(name), &c.raw.kernels, string(name))
 }
 
 func (c *Collector) groupID(process, thread, rank string) event.GroupID {
@@ -72,7 +72,7 @@ func (c *Collector) groupID(process, thread, rank string) event.GroupID {
 		Thread: fewValues(c.ids.threadNames, strings.TrimRight(thread, "0123456789-_:#./ ")),
 		Rank:   rank,
 	}
-	return number(c.ids.groups, group, &c.parcel.chunk.Catalog.Groups, group)
+	return number(c.ids.groups, group, &c.raw.chunk.Catalog.Groups, group)
 }
 
 // fewValues keeps a label's values few, however many names come and go.
@@ -99,7 +99,7 @@ func (c *Collector) deviceID(device shared.Device, ordinal int) event.DeviceID {
 		label = fmt.Sprintf("cuda:%d", free)
 	}
 	c.ids.deviceLabels[label] = true
-	return number(c.ids.devices, uuid, &c.parcel.chunk.Catalog.Devices, event.Device{
+	return number(c.ids.devices, uuid, &c.raw.chunk.Catalog.Devices, event.Device{
 		Label: label,
 		Name:  unix.ByteSliceToString(device.Name[:]),
 		UUID:  fmt.Sprintf("GPU-%x-%x-%x-%x-%x", uuid[:4], uuid[4:6], uuid[6:8], uuid[8:10], uuid[10:]),

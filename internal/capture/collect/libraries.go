@@ -17,13 +17,13 @@ func (n *namer) outsideLibrary(s site) (name string, outer site) {
 		return "", s
 	}
 	frames := s.stack.Frames
-	i := slices.IndexFunc(frames, func(frame stacks.Frame) bool { return n.isOurs(frame) && n.place(frame).symbol() == routerSymbol })
+	i := slices.IndexFunc(frames, func(frame stacks.Frame) bool { return n.isOurs(frame) && n.nameFrame(frame).symbol() == routerSymbol })
 	if i < 1 {
 		return "", s
 	}
 	if name = n.functions.all[s.callee.Runtime].Name; name == "" {
 		// The function's own frame is gone if it ended by jumping to another.
-		if name = n.place(frames[i-1]).symbol(); n.functions.list.Treatment(name) == skiplist.Skipped {
+		if name = n.nameFrame(frames[i-1]).symbol(); n.functions.list.Treatment(name) == skiplist.Skipped {
 			return "", s
 		}
 	}

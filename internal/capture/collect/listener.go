@@ -67,7 +67,7 @@ func (l *listener) announceCUDA(inUse bool) {
 }
 
 // accept returns the processes that have arrived since the last call.
-func (l *listener) accept(found *findings) []peer {
+func (l *listener) accept(facts *runFacts) []peer {
 	for range unix.SOMAXCONN {
 		socket, _, err := unix.Accept4(l.socket, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
 		if err != nil {
@@ -75,7 +75,7 @@ func (l *listener) accept(found *findings) []peer {
 		}
 		credentials, err := unix.GetsockoptUcred(socket, unix.SOL_SOCKET, unix.SO_PEERCRED)
 		if err != nil || int(credentials.Uid) != os.Geteuid() {
-			found.notice("A process that runs as another user was not recorded.")
+			facts.notice("A process that runs as another user was not recorded.")
 			_ = unix.Close(socket)
 			continue
 		}
@@ -89,7 +89,7 @@ func (l *listener) accept(found *findings) []peer {
 		}
 		_ = unix.Close(c.socket)
 		if err != nil {
-			found.miss(err)
+			facts.miss(err)
 		} else {
 			peers = append(peers, peer{c.pid, memory})
 		}

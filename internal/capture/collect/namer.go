@@ -21,9 +21,9 @@ type namer struct {
 
 	tables    map[*stacks.File]*symbols.Table
 	modules   map[*stacks.File]event.ModuleID
-	places    map[stacks.Frame]*place
-	namesakes map[string]*place
-	// Keyed by *place, or by the line of what is not machine code.
+	named     map[stacks.Frame]*namedFrame
+	namesakes map[string]*namedFrame
+	// Keyed by *namedFrame, or by the line of what is not machine code.
 	locations map[any]event.LocationID
 	meanings  []*meaning        // by the site of a call
 	recent    map[site]*meaning // of samples
@@ -53,13 +53,13 @@ func newNamer(functions *functions, library string) *namer {
 		functions: functions, library: filepath.Base(library),
 		tables: map[*stacks.File]*symbols.Table{}, modules: map[*stacks.File]event.ModuleID{},
 		stacks: map[string]event.StackID{}, surroundings: newSurroundings(),
-		namesakes: map[string]*place{}, recent: map[site]*meaning{},
-		places: map[stacks.Frame]*place{}, locations: map[any]event.LocationID{},
+		namesakes: map[string]*namedFrame{}, recent: map[site]*meaning{},
+		named: map[stacks.Frame]*namedFrame{}, locations: map[any]event.LocationID{},
 	}
 }
 
-// complete makes a parcel's chunk fit to be recorded.
-func (n *namer) complete(p *parcel) {
+// complete makes a raw chunk fit to be recorded.
+func (n *namer) complete(p *rawChunk) {
 	n.catalog = &p.chunk.Catalog
 	for _, name := range p.kernels {
 		n.catalog.Kernels = append(n.catalog.Kernels, event.Kernel{Name: symbols.KernelName(name), SystemName: name})
@@ -110,18 +110,18 @@ func (n *namer) nameSample(s site, state event.State) *meaning {
 
 func (n *namer) nameSite(s site) *meaning {
 	library, s := n.outsideLibrary(s)
-	places, truncated := n.programFrames(s)
+	named, truncated := n.programFrames(s)
 	driver, runtime := n.functions.all[s.callee.Function], cmp.Or(library, n.functions.all[s.callee.Runtime].Name)
 	if runtime == "" || s.throughWrapper {
-		if name, rest := outsideRuntime(places); name != "" {
-			runtime, places = name, rest
+		if name, rest := outsideRuntime(named); name != "" {
+			runtime, named = name, rest
 		}
 	}
 
 	var m meaning
 	if n.functions.isDriver(s.callee.Function) {
 		treatment := n.functions.list.Effective(driver.Name, runtime)
-		if runtime == "" && (len(places) == 0 || places[0].unnamed) {
+		if runtime == "" && (len(named) == 0 || named[0].unnamed) {
 			treatment = n.functions.list.EffectiveUnnamed(driver.Name)
 		}
 		m = meaning{op: opOf(driver, treatment), skipped: treatment == skiplist.Skipped}
@@ -132,14 +132,14 @@ func (n *namer) nameSite(s site) *meaning {
 		m.call = strings.TrimLeft(wrappers.BaseName(call), "_")
 		stack.Locations = append(stack.Locations, n.sourceLocation(event.Line{Function: m.call}))
 	}
-	stack.Locations = n.appendLocations(stack.Locations, places, s)
-	m.stack, m.inBackward = stack, n.framesOfBackward(stack, places, s)
+	stack.Locations = n.appendLocations(stack.Locations, named, s)
+	m.stack, m.inBackward = stack, n.framesOfBackward(stack, named, s)
 	return &m
 }
 
 // programFrames returns a site's frames, less those of the library and of what
 // it had called.
-func (n *namer) programFrames(s site) (places []*place, truncated bool) {
+func (n *namer) programFrames(s site) (named []*namedFrame, truncated bool) {
 	if s.stack == nil {
 		return nil, false
 	}
@@ -149,10 +149,10 @@ func (n *namer) programFrames(s site) (places []*place, truncated bool) {
 	}
 	for _, frame := range frames {
 		if !n.isOurs(frame) {
-			places = append(places, n.place(frame))
+			named = append(named, n.nameFrame(frame))
 		}
 	}
-	return places, s.stack.Truncated
+	return named, s.stack.Truncated
 }
 
 func (n *namer) isOurs(frame stacks.Frame) bool {
@@ -161,13 +161,13 @@ func (n *namer) isOurs(frame stacks.Frame) bool {
 
 // outsideRuntime finds the runtime function that the innermost frames belong to,
 // where no wrapper has named it, and returns the frames of its callers.
-func outsideRuntime(places []*place) (name string, callers []*place) {
-	i := slices.IndexFunc(places, func(at *place) bool { return at.runtime != "" })
+func outsideRuntime(named []*namedFrame) (name string, callers []*namedFrame) {
+	i := slices.IndexFunc(named, func(at *namedFrame) bool { return at.runtime != "" })
 	if i < 0 {
-		return "", places
+		return "", named
 	}
-	for i+1 < len(places) && places[i+1].runtime != "" {
+	for i+1 < len(named) && named[i+1].runtime != "" {
 		i++
 	}
-	return places[i].runtime, places[i+1:]
+	return named[i].runtime, named[i+1:]
 }

@@ -18,7 +18,7 @@ const (
 )
 
 // period says how long to sleep. The longer nothing has run, the less it matters
-// just when that ends; but a window's edges should stay sharp.
+// just when that ends; but a window's start and end should stay sharp.
 func (c *Collector) period(idle time.Duration) time.Duration {
 	switch {
 	case idle >= idleAfter && c.window.IsLimited():

@@ -11,7 +11,7 @@ import (
 // Peers takes in the processes of a traced run, whose rings package trace reads.
 type Peers struct {
 	listener *listener
-	findings findings
+	facts    runFacts
 }
 
 // ListenForPeers opens the socket to which processes bring their memory.
@@ -30,19 +30,19 @@ func (p *Peers) Env(duties []byte) []string { return p.listener.settings(duties)
 
 // Accept passes on the processes that have arrived since the last call.
 func (p *Peers) Accept(arrived func(pid int, memory *shared.Memory)) {
-	for _, peer := range p.listener.accept(&p.findings) {
+	for _, peer := range p.listener.accept(&p.facts) {
 		arrived(peer.pid, peer.memory)
 	}
 }
 
 // InjectNVTX returns the setting that makes NVTX call the library, unless another tool has it.
-func (p *Peers) InjectNVTX(library string) []string { return injectNVTX(library, &p.findings) }
+func (p *Peers) InjectNVTX(library string) []string { return injectNVTX(library, &p.facts) }
 
 // Notices says what could not be seen.
 func (p *Peers) Notices() []string {
-	notices := p.findings.notices.Texts()
-	for _, reason := range slices.Sorted(maps.Keys(p.findings.missed)) {
-		notices = append(notices, fmt.Sprintf("%d processes were not traced: %s.", p.findings.missed[reason], reason))
+	notices := p.facts.notices.Texts()
+	for _, reason := range slices.Sorted(maps.Keys(p.facts.missed)) {
+		notices = append(notices, fmt.Sprintf("%d processes were not traced: %s.", p.facts.missed[reason], reason))
 	}
 	return notices
 }

@@ -84,7 +84,7 @@ func (p *process) noteFirstCall(time int64) {
 	}
 }
 
-func (p *process) batch() *event.Batch { return &p.parcel.chunk.Events }
+func (p *process) batch() *event.Batch { return &p.raw.chunk.Events }
 
 // drain reads all rings, and returns the time before which nothing more can come.
 // What it goes by is loaded first, so that the rings hold all that it promises.
@@ -226,12 +226,12 @@ func (p *process) finish(now int64) {
 			t.end(now)
 		}
 	}
-	p.window.leave(p.started, now, p.parcel)
+	p.window.leave(p.started, now, p.raw)
 	if isSound {
-		p.findings.add(&p.memory.Status)
-		p.findings.notices.Note(event.NoPythonFrames, p.python.Notice())
+		p.facts.add(&p.memory.Status)
+		p.facts.notices.Note(event.NoPythonFrames, p.python.Notice())
 	} else {
-		p.findings.overwritten++
+		p.facts.overwritten++
 	}
 	p.cover(event.Ended, now)
 	atomic.StoreUint32(&p.memory.Status.Control, shared.ControlPause)

@@ -122,19 +122,19 @@ func (t *thread) addMark(mark *shared.MarkRecord, name []byte) bool {
 	default:
 		return false
 	}
-	t.marksProcess, t.parcel.moments = true, append(t.parcel.moments, change)
+	t.marksProcess, t.raw.moments = true, append(t.raw.moments, change)
 	return true
 }
 
 func (t *thread) beginRange(open []openRange, mark *shared.MarkRecord, text []byte) []openRange {
 	// A program that never ends its ranges loses the oldest.
 	if len(open) == maxOpenRanges {
-		t.window.leave(open[:maxOpenRanges/2], mark.Time, t.parcel)
+		t.window.leave(open[:maxOpenRanges/2], mark.Time, t.raw)
 		open = slices.Delete(open, 0, maxOpenRanges/2)
 	}
 	name := t.ranges.name(text)
 	if mark.Chosen != 0 {
-		t.window.enter(mark.Time, t.parcel)
+		t.window.enter(mark.Time, t.raw)
 	}
 	return append(open, openRange{mark.Id, name, t.ranges.path(innermost(open), name), mark.Chosen != 0})
 }
@@ -144,7 +144,7 @@ func (t *thread) endRange(open []openRange, mark *shared.MarkRecord) []openRange
 		if candidate.id != mark.Id {
 			continue
 		}
-		t.window.leave(open[i:i+1], mark.Time, t.parcel)
+		t.window.leave(open[i:i+1], mark.Time, t.raw)
 		open = slices.Delete(open, i, i+1)
 		// Ranges of different domains or threads need not nest.
 		for ; i < len(open); i++ {

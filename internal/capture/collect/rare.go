@@ -1,6 +1,7 @@
 package collect
 
 import (
+	"hash/maphash"
 	"slices"
 
 	"gpublame/attribution/event"
@@ -19,18 +20,19 @@ const (
 // seem less rare than they are.
 type pathCounts struct {
 	samples uint64
+	seed    maphash.Seed
 	counts  *[1 << pathBits]uint32
 }
 
 // add counts a stack, and returns how many of its innermost frames are rare.
 func (c *pathCounts) add(locations []event.LocationID) (rare int) {
 	if c.counts == nil {
-		c.counts = new([1 << pathBits]uint32)
+		c.seed, c.counts = maphash.MakeSeed(), new([1 << pathBits]uint32)
 	}
 	c.samples++
 	var path uint64
 	for i, location := range slices.Backward(locations) {
-		path = (path ^ path>>29 + uint64(location)) * 0x9e3779b97f4a7c15
+		path = maphash.Comparable(c.seed, [2]uint64{path, uint64(location)})
 		count := &c.counts[path>>(64-pathBits)]
 		if *count++; rare == 0 && uint64(*count) < c.samples/rareShare {
 			rare = i + 1

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"hash/maphash"
 	"math"
-	"math/bits"
 	"os"
 	"slices"
 	"strconv"
@@ -35,6 +35,8 @@ type siteKey struct {
 	python *python.Stack
 }
 
+var siteSeed = maphash.MakeSeed()
+
 // serving is what is known of the sockets that threads await at one site.
 type serving struct {
 	lookUps       int
@@ -48,10 +50,12 @@ func (t *thread) awaitsRequest(call systemCall, at site) bool {
 	if call.number == unix.SYS_ACCEPT || call.number == unix.SYS_ACCEPT4 {
 		return true
 	}
-	key := siteKey{python: at.python}
+	var native maphash.Hash
+	native.SetSeed(siteSeed)
 	for _, frame := range at.stack.Frames {
-		key.native = bits.RotateLeft64(key.native^frame.Address, 29) * 0x9e3779b97f4a7c15
+		maphash.WriteComparable(&native, frame.Address)
 	}
+	key := siteKey{native.Sum64(), at.python}
 	known := t.serving[key]
 	if known != nil && (known.found.Load() || known.lookUps == mostLookUps) || Now() < t.nextLookUp.Load() {
 		return known != nil && known.serves.Load()

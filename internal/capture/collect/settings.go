@@ -21,16 +21,16 @@ func (c *Collector) Env() []string {
 	} else {
 		settings = append(settings, "GPUBLAME_LIGHT=", "GPUBLAME_CUPTI_FOLDERS="+cuptiFolders())
 	}
-	return append(settings, injectNVTX(c.library, &c.findings)...)
+	return append(settings, injectNVTX(c.library, &c.facts)...)
 }
 
 func (l *listener) settings(duties []byte) []string {
 	return []string{"GPUBLAME_PID=" + strconv.Itoa(os.Getpid()), "GPUBLAME_SOCKET=" + l.name, "GPUBLAME_DUTIES=" + string(duties)}
 }
 
-func injectNVTX(library string, found *findings) []string {
+func injectNVTX(library string, facts *runFacts) []string {
 	if tool := os.Getenv("NVTX_INJECTION64_PATH"); tool != "" && filepath.Base(tool) != filepath.Base(library) {
-		found.notice("NVTX_INJECTION64_PATH names another tool, so NVTX ranges were not seen.")
+		facts.notice("NVTX_INJECTION64_PATH names another tool, so NVTX ranges were not seen.")
 		return nil
 	}
 	return []string{"NVTX_INJECTION64_PATH=" + library}

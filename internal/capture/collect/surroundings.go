@@ -118,9 +118,9 @@ func stackKey(stack event.Stack) string {
 
 // framesOfBackward counts the inner frames of a stack on one of PyTorch's
 // autograd threads. It is 0 on other threads, and on one that has no task.
-func (n *namer) framesOfBackward(stack event.Stack, places []*place, s site) int {
+func (n *namer) framesOfBackward(stack event.Stack, named []*namedFrame, s site) int {
 	hasTask := s.callee.Function != 0
-	for _, at := range places {
+	for _, at := range named {
 		symbol, inAutograd := strings.CutPrefix(at.symbol(), "_ZN5torch8autograd")
 		hasTask = hasTask || inAutograd && strings.Contains(symbol, "Engine17evaluate_function")
 		if inAutograd && hasTask && strings.Contains(symbol, "Engine11thread_init") {

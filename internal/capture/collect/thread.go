@@ -74,9 +74,9 @@ func (t *thread) announceExit(time int64) {
 
 func (t *thread) end(now int64) {
 	if t.ring.Damaged {
-		t.findings.damaged++
+		t.facts.damaged++
 	}
-	t.window.leave(t.pushed, now, t.parcel)
+	t.window.leave(t.pushed, now, t.raw)
 	t.watch.close()
 	t.endedAt, t.watch, t.known, t.mirror, t.kernels, t.python = now, nil, nil, nil, nil, nil
 	t.announceExit(now)
@@ -126,7 +126,7 @@ func (t *thread) read(kind uint16, record []byte) {
 		}
 	}
 	if !sound {
-		t.findings.damaged++
+		t.facts.damaged++
 	}
 }
 
@@ -171,7 +171,7 @@ func (t *thread) callSite(at shared.Site) event.StackID {
 
 func (t *thread) emitSample(sample event.Sample, at site) {
 	sample.Thread = t.id
-	t.batch().Samples, t.parcel.sampled = append(t.batch().Samples, sample), append(t.parcel.sampled, at)
+	t.batch().Samples, t.raw.sampled = append(t.batch().Samples, sample), append(t.raw.sampled, at)
 }
 
 func (t *thread) kernel(key uint64) event.KernelID {
@@ -233,9 +233,9 @@ func (t *thread) addCall(record *shared.CallRecord, status event.Status) bool {
 		call.Other, call.Bytes, call.From, call.To = 0, operands.Other, memoryKind(operands.From), memoryKind(operands.To)
 	}
 	*push(&t.batch().Calls) = call
-	t.findings.cost += callCost
+	t.facts.cost += callCost
 	if record.Site.Python != 0 {
-		t.findings.cost += pythonCallCost
+		t.facts.cost += pythonCallCost
 	}
 	return true
 }
@@ -246,7 +246,7 @@ func (t *thread) addSample(record *shared.SampleRecord) bool {
 	}
 	at, holdsGIL := t.site(record.Site)
 	t.emitSample(event.Sample{Time: record.Time, Weight: record.Weight, State: event.Running, HoldsGIL: holdsGIL}, at)
-	t.findings.cost += sampleCost
+	t.facts.cost += sampleCost
 	// A thread that waited for a processor goes on where it then runs.
 	if t.watch != nil && t.watch.unplaced > 0 {
 		t.emitSample(event.Sample{Time: record.Time, Weight: t.watch.unplaced, State: event.Runnable}, at)

@@ -64,7 +64,7 @@ func (w *windowState) control(now int64) uint32 {
 	return shared.ControlAwaitRange
 }
 
-func (w *windowState) begin(start int64, p *parcel) {
+func (w *windowState) begin(start int64, p *rawChunk) {
 	if !w.IsLimited() {
 		return
 	}
@@ -81,12 +81,12 @@ func (w *windowState) begin(start int64, p *parcel) {
 	}
 }
 
-func (w *windowState) emit(time, step int64, p *parcel) {
+func (w *windowState) emit(time, step int64, p *rawChunk) {
 	p.chunk.Events.Window = append(p.chunk.Events.Window, event.WindowEdge{Time: time, Step: step})
 }
 
 // change applies a step that may open or close the window.
-func (w *windowState) change(time, step int64, p *parcel, apply func()) {
+func (w *windowState) change(time, step int64, p *rawChunk, apply func()) {
 	wasOpen := w.isOpen()
 	apply()
 	w.emit(time, step, p)
@@ -100,7 +100,7 @@ func (w *windowState) change(time, step int64, p *parcel, apply func()) {
 	}
 }
 
-func (w *windowState) moveGate(open bool, time int64, p *parcel) {
+func (w *windowState) moveGate(open bool, time int64, p *rawChunk) {
 	if open == w.gateOpen {
 		return
 	}
@@ -111,9 +111,9 @@ func (w *windowState) moveGate(open bool, time int64, p *parcel) {
 	w.change(time, step, p, func() { w.gateOpen = open })
 }
 
-func (w *windowState) toggle(now int64, p *parcel) { w.moveGate(!w.gateOpen, now, p) }
+func (w *windowState) toggle(now int64, p *rawChunk) { w.moveGate(!w.gateOpen, now, p) }
 
-func (w *windowState) keepTime(now int64, p *parcel) {
+func (w *windowState) keepTime(now int64, p *rawChunk) {
 	if w.opensAt != 0 && now >= w.opensAt {
 		w.moveGate(true, now, p)
 	}
@@ -122,12 +122,12 @@ func (w *windowState) keepTime(now int64, p *parcel) {
 	}
 }
 
-func (w *windowState) enter(time int64, p *parcel) {
+func (w *windowState) enter(time int64, p *rawChunk) {
 	w.change(time, 1, p, func() { w.inRange, w.everInRange = w.inRange+1, true })
 }
 
 // leave is told of ranges that have ended.
-func (w *windowState) leave(ranges []openRange, time int64, p *parcel) {
+func (w *windowState) leave(ranges []openRange, time int64, p *rawChunk) {
 	for _, ended := range ranges {
 		if ended.chosen {
 			w.change(time, -1, p, func() { w.inRange-- })
@@ -135,7 +135,7 @@ func (w *windowState) leave(ranges []openRange, time int64, p *parcel) {
 	}
 }
 
-func (w *windowState) end(now int64, p *parcel) {
+func (w *windowState) end(now int64, p *rawChunk) {
 	if w.IsLimited() {
 		w.moveGate(false, now, p)
 	}

@@ -4,8 +4,8 @@ package launcher
 
 import "strconv"
 
-// Place is where a process stands in its job. The zero value is a job of one.
-type Place struct {
+// Member is a process as one of its job's ranks. The zero value is a job of one.
+type Member struct {
 	Rank     int
 	Size     int  // 0 if the launcher does not say
 	HasPeers bool // other ranks run the same command
@@ -33,15 +33,15 @@ var launchers = []variables{
 var torch = variables{rank: "RANK", size: "WORLD_SIZE"}
 
 // Find reads the environment through getenv.
-func Find(getenv func(string) string) Place {
-	var outer Place
+func Find(getenv func(string) string) Member {
+	var outer Member
 	for _, launcher := range launchers {
 		// Open MPI sets PMIX_RANK too, and knows better whether it is alone.
 		if launcher.rank == "PMIX_RANK" && getenv(launchers[0].rank) != "" {
 			continue
 		}
-		if place := launcher.read(getenv); place.HasPeers {
-			outer = place
+		if member := launcher.read(getenv); member.HasPeers {
+			outer = member
 			break
 		}
 	}
@@ -51,7 +51,7 @@ func Find(getenv func(string) string) Place {
 		return outer
 	case outer.HasPeers && getenv("GROUP_WORLD_SIZE") == "1":
 		// Each outer rank has started a torchrun of its own, which counts from 0.
-		return Place{Rank: outer.Rank*inner.Size + inner.Rank, Size: outer.Size * inner.Size, HasPeers: true}
+		return Member{Rank: outer.Rank*inner.Size + inner.Rank, Size: outer.Size * inner.Size, HasPeers: true}
 	case outer.HasPeers && getenv("TORCHELASTIC_RUN_ID") == "" && (getenv("LOCAL_RANK") == "" || outer.Size >= inner.Size):
 		// Cluster operators set RANK once for a whole node.
 		return outer
@@ -60,16 +60,16 @@ func Find(getenv func(string) string) Place {
 }
 
 // LocalRank returns a number that no other rank of the job on this host has.
-func (p Place) LocalRank(getenv func(string) string) int {
-	if !p.HasPeers {
+func (m Member) LocalRank(getenv func(string) string) int {
+	if !m.HasPeers {
 		return 0
 	}
 	names := []string{"OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "PALS_LOCAL_RANKID", "FLUX_TASK_LOCAL_ID", "SLURM_LOCALID"}
 	// Nested launchers may repeat each other's numbers.
 	if getenv("GROUP_WORLD_SIZE") == "1" {
-		return p.Rank
+		return m.Rank
 	}
-	if torch.read(getenv) == p {
+	if torch.read(getenv) == m {
 		names = append([]string{"LOCAL_RANK"}, names...)
 	}
 	for _, name := range names {
@@ -77,17 +77,17 @@ func (p Place) LocalRank(getenv func(string) string) int {
 			return int(local)
 		}
 	}
-	return p.Rank
+	return m.Rank
 }
 
-func (v variables) read(getenv func(string) string) Place {
+func (v variables) read(getenv func(string) string) Member {
 	rank, err := strconv.ParseUint(getenv(v.rank), 10, 31)
 	if err != nil {
-		return Place{}
+		return Member{}
 	}
 	size, err := strconv.ParseUint(getenv(v.size), 10, 31)
 	if err != nil || size <= rank {
 		size = 0
 	}
-	return Place{Rank: int(rank), Size: int(size), HasPeers: rank > 0 || size > 1 || size == 0 && v.trusted}
+	return Member{Rank: int(rank), Size: int(size), HasPeers: rank > 0 || size > 1 || size == 0 && v.trusted}
 }

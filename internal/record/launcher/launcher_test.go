@@ -24,7 +24,7 @@ func TestTheRankIsThatOfTheInnermostLauncher(t *testing.T) {
 		openMPI  = "OMPI_COMM_WORLD_RANK=3 OMPI_COMM_WORLD_SIZE=8 PMIX_RANK=3 "
 		torchrun = "TORCHELASTIC_RUN_ID=none LOCAL_RANK=1 "
 	)
-	for settings, want := range map[string]Place{
+	for settings, want := range map[string]Member{
 		"":                                      {},
 		batch:                                   {},
 		batch + "SLURM_STEP_NUM_TASKS=1":        {},
@@ -53,7 +53,7 @@ func TestTheRankIsThatOfTheInnermostLauncher(t *testing.T) {
 
 func TestNames(t *testing.T) {
 	host, _ := os.Hostname()
-	third := Place{Rank: 3, Size: 8, HasPeers: true}
+	third := Member{Rank: 3, Size: 8, HasPeers: true}
 	for pattern, want := range map[string][3]string{ // alone, as rank 3, and of all ranks
 		"gpublame.pb.gz":  {"gpublame.pb.gz", "gpublame.r3.pb.gz", "gpublame.r*.pb.gz"},
 		"v1.2/run.rec":    {"v1.2/run.rec", "v1.2/run.r3.rec", "v1.2/run.r*.rec"},
@@ -67,7 +67,7 @@ func TestNames(t *testing.T) {
 		"/dev/stdout":     {"/dev/stdout", "/dev/stdout", "/dev/stdout"},
 		"":                {},
 	} {
-		alone, _ := Place{}.Name(pattern)
+		alone, _ := Member{}.Name(pattern)
 		ranked, err := third.Name(pattern)
 		if got := [3]string{alone, ranked, third.Glob(pattern)}; got != want || err != nil {
 			t.Errorf("%q gives %q, %v; want %q", pattern, got, err, want)
@@ -82,7 +82,7 @@ func TestNames(t *testing.T) {
 
 func TestOnlyAFolderWithAPlaceholderIsMade(t *testing.T) {
 	for pattern, want := range map[string]bool{"out/{rank}/x": true, "out/{rank}": false, "{{out}}/x": false} {
-		path, err := Place{}.Prepare(filepath.Join(t.TempDir(), pattern))
+		path, err := Member{}.Prepare(filepath.Join(t.TempDir(), pattern))
 		if _, missing := os.Stat(filepath.Dir(path)); err != nil || (missing == nil) != want {
 			t.Errorf("%q: %v, and of its folder: %v; want it made = %t", pattern, err, missing, want)
 		}
@@ -95,8 +95,8 @@ func FuzzRanksNeverShareAName(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, pattern string) {
 		pattern = "/nowhere/" + pattern + "x"
-		first, err := Place{Rank: 1, HasPeers: true}.Name(pattern)
-		if second, _ := (Place{Rank: 11, HasPeers: true}).Name(pattern); err == nil && first == second {
+		first, err := Member{Rank: 1, HasPeers: true}.Name(pattern)
+		if second, _ := (Member{Rank: 11, HasPeers: true}).Name(pattern); err == nil && first == second {
 			t.Errorf("%q gives two ranks the name %q", pattern, first)
 		}
 	})

@@ -20,15 +20,15 @@ var (
 	errBusy  = fmt.Errorf("%d profiles are being fetched already", mostFetches)
 )
 
-// fetch is a request for the part between two edges. The service's mutex guards it.
+// fetch is a request for the period between two boundaries. The service's mutex guards it.
 type fetch struct {
 	start, end int64
 	abandoned  bool
-	part       *analysis.Part
+	period     *analysis.Part
 	done       chan *analysis.Sheet // gives nil if the program ended before the start
 }
 
-// ask orders the part that begins about now.
+// ask orders the period that begins about now.
 func (s *Service) ask(length time.Duration) (*fetch, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -44,7 +44,7 @@ func (s *Service) ask(length time.Duration) (*fetch, error) {
 	return f, nil
 }
 
-// abandon is told that the client has gone. Only the analysis can let go of a part
+// abandon is told that the client has gone. Only the analysis can let go of a period
 // that has begun, so that one ends at once.
 func (s *Service) abandon(f *fetch) {
 	s.mutex.Lock()
@@ -55,23 +55,23 @@ func (s *Service) abandon(f *fetch) {
 	f.end, f.abandoned = min(f.end, (s.now()/fetchStep+1)*fetchStep), true
 }
 
-func (s *Service) moveFetches(edge int64, isLast bool) {
+func (s *Service) moveFetches(boundary int64, isLast bool) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.ended = isLast
 	s.fetches = slices.DeleteFunc(s.fetches, func(f *fetch) bool {
 		switch {
-		case !isLast && edge < f.end:
-			if edge == f.start {
-				f.part = s.analysis.BeginPart()
+		case !isLast && boundary < f.end:
+			if boundary == f.start {
+				f.period = s.analysis.BeginPart()
 			}
 			return false
-		case f.part == nil:
+		case f.period == nil:
 			close(f.done)
 		case f.abandoned:
-			f.part.Drop()
+			f.period.Drop()
 		default:
-			f.done <- f.part.End()
+			f.done <- f.period.End()
 		}
 		return true
 	})

@@ -11,38 +11,38 @@ import (
 // ShortestPeriod is the least that Options.Every may be.
 const ShortestPeriod = 100 * time.Millisecond
 
-// periods cuts a run into parts of one length. While their files cannot be written, the
-// latest part goes on growing, so that nothing is lost and memory stays flat.
+// periods cuts a run at regular boundaries. While their files cannot be written, the
+// latest period goes on growing, so that nothing is lost and memory stays flat.
 type periods struct {
 	start, length int64
 	analysis      *analysis.Analysis
 	current       *analysis.Part
-	shelf         *shelf
+	writer        *periodWriter
 }
 
 func newPeriods(options Options, output string) (*periods, error) {
 	if !outfile.IsPlain(output) {
 		return nil, fmt.Errorf("--every names its files after -o, and %q is no name of an ordinary file; write one such as profiles/app.pb.gz", output)
 	}
-	shelf := newShelf(output, options.Retain)
-	return &periods{length: int64(options.Every), shelf: shelf}, shelf.try()
+	writer := newPeriodWriter(output, options.Retain)
+	return &periods{length: int64(options.Every), writer: writer}, writer.try()
 }
 
 func (p *periods) begin(run *analysis.Analysis, start int64) {
 	p.analysis, p.start, p.current = run, start, run.BeginPart()
-	p.shelf.start()
+	p.writer.start()
 }
 
-// latestEdge skips those that gpublame slept through.
-func (p *periods) latestEdge(now int64) int64 {
+// latestBoundary skips those that gpublame slept through.
+func (p *periods) latestBoundary(now int64) int64 {
 	if now-p.start < p.length {
 		return 0
 	}
 	return now - (now-p.start)%p.length
 }
 
-func (p *periods) reach(edge int64) {
-	if edge == p.latestEdge(edge) && p.shelf.hasRoom() {
+func (p *periods) reach(boundary int64) {
+	if boundary == p.latestBoundary(boundary) && p.writer.hasRoom() {
 		p.end()
 		p.current = p.analysis.BeginPart()
 	}
@@ -50,12 +50,12 @@ func (p *periods) reach(edge int64) {
 
 // end leaves out a period in which the window stayed closed: such ones would push the others out.
 func (p *periods) end() {
-	if sheet := p.current.End(); sheet.WasRecorded() {
-		p.shelf.put(sheet)
+	if snapshot := p.current.End(); snapshot.WasRecorded() {
+		p.writer.put(snapshot)
 	}
 }
 
 func (p *periods) finish() (Files, error) {
 	p.end()
-	return p.shelf.finish()
+	return p.writer.finish()
 }

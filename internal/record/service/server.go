@@ -147,15 +147,15 @@ func (s *server) await(ctx context.Context, f *fetch, wanted query) ([]byte, err
 	case <-ctx.Done():
 		s.service.abandon(f)
 		return nil, ctx.Err()
-	case sheet := <-f.done:
-		if sheet == nil {
+	case snapshot := <-f.done:
+		if snapshot == nil {
 			return nil, errEnded
 		}
 		if err := s.building.Acquire(ctx, 1); err != nil {
 			return nil, err
 		}
 		defer s.building.Release(1)
-		p, err := wanted.narrow(sheet.Profile())
+		p, err := wanted.narrow(snapshot.Profile())
 		if err != nil {
 			return nil, err
 		}

@@ -1,7 +1,7 @@
-// Package service hands out the profiles of parts of a run while it goes on: one for
-// each period, to files, and one for each request, over HTTP. It asks the collector
-// for an edge wherever such a part begins or ends. Nothing that a disk or a client
-// does holds up the collector or the analysis.
+// Package service hands out profiles while a run goes on: one for each period of
+// --every, to files, and one for each request, over HTTP. It asks the collector for a
+// boundary wherever a period begins or ends. Nothing that a disk or a client does
+// holds up the collector or the analysis.
 package service
 
 import (
@@ -13,7 +13,7 @@ import (
 	"gpublame/internal/analysis"
 )
 
-// Options say which parts are wanted. The zero value wants none.
+// Options say which periods are wanted. The zero value wants none.
 type Options struct {
 	Every  time.Duration
 	Retain int    // how many periods' files to keep; 0 for all
@@ -28,7 +28,7 @@ type Service struct {
 	analysis *analysis.Analysis
 
 	mutex   sync.Mutex
-	taken   int64 // the collector has had every edge up to this time
+	taken   int64 // the collector has had every boundary up to this time
 	fetches []*fetch
 	ended   bool
 }
@@ -61,36 +61,36 @@ func (s *Service) Begin(run *analysis.Analysis, start int64) {
 	}
 }
 
-// EdgesDue returns, in order, the edges up to a time that it has not returned yet.
-func (s *Service) EdgesDue(now int64) (edges []int64) {
+// BoundariesDue returns, in order, the boundaries up to a time that it has not returned yet.
+func (s *Service) BoundariesDue(now int64) (boundaries []int64) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	add := func(edge int64) {
-		if s.taken < edge && edge <= now {
-			edges = append(edges, edge)
+	add := func(boundary int64) {
+		if s.taken < boundary && boundary <= now {
+			boundaries = append(boundaries, boundary)
 		}
 	}
 	if s.periods != nil {
-		add(s.periods.latestEdge(now))
+		add(s.periods.latestBoundary(now))
 	}
 	for _, f := range s.fetches {
 		add(f.start)
 		add(f.end)
 	}
 	s.taken = now
-	slices.Sort(edges)
-	return slices.Compact(edges)
+	slices.Sort(boundaries)
+	return slices.Compact(boundaries)
 }
 
-// reach is told, by the analysis, that all before an edge has been counted.
-func (s *Service) reach(edge int64) {
+// reach is told, by the analysis, that all before a boundary has been counted.
+func (s *Service) reach(boundary int64) {
 	if s.periods != nil {
-		s.periods.reach(edge)
+		s.periods.reach(boundary)
 	}
-	s.moveFetches(edge, false)
+	s.moveFetches(boundary, false)
 }
 
-// Finish follows the end of the analysis. It hands out the parts that the end cut
+// Finish follows the end of the analysis. It hands out the periods that the end cut
 // short, and says what became of the periods.
 func (s *Service) Finish(files *Files) (err error) {
 	s.moveFetches(0, true)

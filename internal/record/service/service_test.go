@@ -61,8 +61,8 @@ func TestClientsCannotPileUpFetches(t *testing.T) {
 		t.Errorf("after a client has hung up: %v", err)
 	}
 	now = int64(time.Minute)
-	if got, want := s.EdgesDue(now), []int64{1_050_000_000, 2_050_000_000}; !slices.Equal(got, want) || s.EdgesDue(now) != nil {
-		t.Errorf("the edges are %v, want %v, and only once", got, want)
+	if got, want := s.BoundariesDue(now), []int64{1_050_000_000, 2_050_000_000}; !slices.Equal(got, want) || s.BoundariesDue(now) != nil {
+		t.Errorf("the boundaries are %v, want %v, and only once", got, want)
 	}
 }
 

@@ -9,17 +9,17 @@ import (
 	"gpublame/internal/capture/shared"
 )
 
-// A part is held back this long for the calls and the GPU work that cross its end.
+// A period is held back this long for the calls and the GPU work that cross its end.
 // Parca gives up 3 s after it.
-const partGrace = int64(2 * time.Second)
+const periodGrace = int64(2 * time.Second)
 
-// edgeState is where the run has been cut into parts.
-type edgeState struct {
+// boundaryState is where the run has been cut into periods.
+type boundaryState struct {
 	due func(now int64) []int64
-	run event.Run // as it began, and up to the latest edge
+	run event.Run // as it began, and up to the latest boundary
 
-	open     []int64 // the edges whose deadline is still to come
-	deadline int64   // the latest edge whose deadline falls in this pass, or 0
+	open     []int64 // the boundaries whose deadline is still to come
+	deadline int64   // the latest boundary whose deadline falls in this pass, or 0
 	overdue  []overdueCall
 }
 
@@ -36,32 +36,32 @@ type launch struct {
 }
 
 func (c *Collector) isUrgent() bool {
-	return len(c.parcel.chunk.Events.Edges) > 0 || c.parcel.chunk.Events.Deadline != 0
+	return len(c.raw.chunk.Events.Edges) > 0 || c.raw.chunk.Events.Deadline != 0
 }
 
 func (c *Collector) findDeadline(now int64) {
-	s := &c.edges
-	for s.deadline = 0; len(s.open) > 0 && s.open[0]+partGrace <= now; {
+	s := &c.boundaries
+	for s.deadline = 0; len(s.open) > 0 && s.open[0]+periodGrace <= now; {
 		s.deadline, s.open = s.open[0], s.open[1:]
 	}
 }
 
 // noteIfOverdue reports whether the watermark may pass the call that began at a time.
 func (t *thread) noteIfOverdue(start int64) bool {
-	if start >= t.edges.deadline {
+	if start >= t.boundaries.deadline {
 		return false
 	}
 	slot := *t.slot
 	if slot.Call_start != start || !t.plausible(start) || !t.functions.knows(slot.Site.Callee) || slot.Site.Callee.Function == 0 {
 		return false
 	}
-	t.edges.overdue = append(t.edges.overdue, overdueCall{t, slot})
+	t.boundaries.overdue = append(t.boundaries.overdue, overdueCall{t, slot})
 	return true
 }
 
-// addEdges follows a pass, whose watermark is before now.
-func (c *Collector) addEdges(now int64) {
-	s, batch := &c.edges, &c.parcel.chunk.Events
+// addBoundaries follows a pass, whose watermark is before now.
+func (c *Collector) addBoundaries(now int64) {
+	s, batch := &c.boundaries, &c.raw.chunk.Events
 	if s.due == nil {
 		return
 	}
@@ -70,10 +70,10 @@ func (c *Collector) addEdges(now int64) {
 		call.add(max(s.deadline, c.clock.issued))
 	}
 	s.overdue = nil
-	if edges := s.due(now); len(edges) > 0 {
-		s.open, batch.Edges = append(s.open, edges...), append(batch.Edges, edges...)
-		s.run.End = edges[len(edges)-1]
-		c.parcel.chunk.Run = c.runSoFar()
+	if boundaries := s.due(now); len(boundaries) > 0 {
+		s.open, batch.Edges = append(s.open, boundaries...), append(batch.Edges, boundaries...)
+		s.run.End = boundaries[len(boundaries)-1]
+		c.raw.chunk.Run = c.runSoFar()
 	}
 }
 
@@ -97,18 +97,18 @@ func (o *overdueCall) add(until int64) {
 // runSoFar is what would be known of the run if it ended now.
 func (c *Collector) runSoFar() *event.Run {
 	// The machine may have been suspended, or its clock set.
-	if began := time.Now().UnixNano() - (Now() - c.edges.run.Start); time.Duration(began-c.edges.run.StartUnixNs).Abs() > time.Second {
-		c.edges.run.StartUnixNs = began
+	if began := time.Now().UnixNano() - (Now() - c.boundaries.run.Start); time.Duration(began-c.boundaries.run.StartUnixNs).Abs() > time.Second {
+		c.boundaries.run.StartUnixNs = began
 	}
-	run, found := c.edges.run, c.findings
-	found.notices, found.missed = slices.Clone(found.notices), maps.Clone(found.missed)
+	run, facts := c.boundaries.run, c.facts
+	facts.notices, facts.missed = slices.Clone(facts.notices), maps.Clone(facts.missed)
 	for _, p := range c.processes {
 		if status := p.memory.Status; !p.memory.Overwritten() {
-			found.add(&status)
-			found.notices.Note(event.NoPythonFrames, p.python.Notice())
-			found.startedDriver = true // it may be about to
+			facts.add(&status)
+			facts.notices.Note(event.NoPythonFrames, p.python.Notice())
+			facts.startedDriver = true // it may be about to
 		}
 	}
-	found.describe(&run)
+	facts.describe(&run)
 	return &run
 }

@@ -10,8 +10,8 @@ import (
 	"gpublame/internal/capture/shared"
 )
 
-// findings is what the collector learns of the run as a whole.
-type findings struct {
+// runFacts is what the collector learns of the run as a whole.
+type runFacts struct {
 	calledCUDA, startedDriver bool // true of any process
 	notices                   event.Notices
 
@@ -22,8 +22,8 @@ type findings struct {
 
 	cost int64
 
-	mishaps []mishap
-	hang    mishap // the longest
+	faults []callNotice
+	hang   callNotice // the longest
 }
 
 // What recording adds to a program's threads, in nanoseconds, fitted to the
@@ -36,9 +36,9 @@ const (
 	sampleCost     = 10_000
 )
 
-func (f *findings) notice(text string) { f.notices.Note(event.Remark, text) }
+func (f *runFacts) notice(text string) { f.notices.Note(event.Remark, text) }
 
-func (f *findings) miss(reason error) {
+func (f *runFacts) miss(reason error) {
 	if f.missed == nil {
 		f.missed = map[string]int64{}
 	}
@@ -46,7 +46,7 @@ func (f *findings) miss(reason error) {
 }
 
 // add takes in the status of a process that has ended.
-func (f *findings) add(status *shared.Status) {
+func (f *runFacts) add(status *shared.Status) {
 	count := func(value uint64) int64 { return int64(min(value, math.MaxInt32)) }
 	f.calledCUDA = f.calledCUDA || status.Uses_cuda != 0
 	f.startedDriver = f.startedDriver || status.Device_count != 0 || status.Timing != shared.TimingNotStarted
@@ -77,7 +77,7 @@ func (f *findings) add(status *shared.Status) {
 	}
 }
 
-func (f *findings) describe(run *event.Run) {
+func (f *runFacts) describe(run *event.Run) {
 	run.UsedCUDA = f.calledCUDA || len(f.missed) > 0 || f.overwritten > 0
 	if f.calledCUDA && !f.startedDriver {
 		f.notice("The program called CUDA, but the driver never started. If it was meant to use a GPU, check that nvidia-smi finds one.")

@@ -11,8 +11,8 @@ import (
 	"gpublame/internal/recording"
 )
 
-// parcel is a chunk whose stacks and kernels are still to be named.
-type parcel struct {
+// rawChunk is a chunk whose stacks and kernels are still to be named.
+type rawChunk struct {
 	chunk   recording.Chunk
 	sites   []site // of calls: those that are new
 	sampled []site // one for each sample
@@ -20,14 +20,14 @@ type parcel struct {
 	moments []moment
 }
 
-func (p *parcel) events() int {
+func (p *rawChunk) events() int {
 	batch := &p.chunk.Events
 	return len(batch.Calls) + len(batch.Notes) + len(batch.Work) + len(batch.Samples)
 }
 
-func (p *parcel) reset() {
+func (p *rawChunk) reset() {
 	batch := &p.chunk.Events
-	*p = parcel{chunk: recording.Chunk{Events: event.Batch{
+	*p = rawChunk{chunk: recording.Chunk{Events: event.Batch{
 		Calls: batch.Calls[:0], Notes: batch.Notes[:0], Work: batch.Work[:0], Samples: batch.Samples[:0],
 	}}}
 }
@@ -44,23 +44,23 @@ func push[T any](list *[]T) *T {
 
 // Reading a large binary's symbols can take seconds, in which the rings must still
 // be drained. Beyond this backlog, the rings are left to hold the rest.
-const backlogEvents, backlogParcels = 1 << 20, 1024
+const backlogEvents, backlogChunks = 1 << 20, 1024
 
-// post carries parcels to a goroutine of their own, and brings them back empty.
-type post struct {
-	full, empty chan *parcel
+// namingQueue carries chunks to a goroutine of their own, and brings them back empty.
+type namingQueue struct {
+	full, empty chan *rawChunk
 	room        *semaphore.Weighted
 	group       errgroup.Group
 }
 
-func weightOf(p *parcel) int64 { return int64(min(p.events(), backlogEvents)) }
+func weightOf(p *rawChunk) int64 { return int64(min(p.events(), backlogEvents)) }
 
-func startPost(open func(*parcel)) *post {
-	s := &post{full: make(chan *parcel, backlogParcels), empty: make(chan *parcel, 8), room: semaphore.NewWeighted(backlogEvents)}
+func startNamingQueue(name func(*rawChunk)) *namingQueue {
+	s := &namingQueue{full: make(chan *rawChunk, backlogChunks), empty: make(chan *rawChunk, 8), room: semaphore.NewWeighted(backlogEvents)}
 	s.group.Go(func() error {
 		for p := range s.full {
 			weight := weightOf(p)
-			open(p)
+			name(p)
 			s.room.Release(weight)
 			if p.reset(); weight <= backlogEvents/8 && len(s.empty) < cap(s.empty) {
 				s.empty <- p
@@ -71,20 +71,20 @@ func startPost(open func(*parcel)) *post {
 	return s
 }
 
-// exchange sends a parcel, and returns an empty one.
-func (s *post) exchange(p *parcel) *parcel {
+// exchange sends a chunk, and returns an empty one.
+func (s *namingQueue) exchange(p *rawChunk) *rawChunk {
 	_ = s.room.Acquire(context.Background(), weightOf(p))
 	s.full <- p
 	select {
 	case p = <-s.empty:
 		return p
 	default:
-		return new(parcel)
+		return new(rawChunk)
 	}
 }
 
-// close returns once every parcel has been opened.
-func (s *post) close() {
+// close returns once every chunk has been named.
+func (s *namingQueue) close() {
 	close(s.full)
 	_ = s.group.Wait()
 }

@@ -13,23 +13,23 @@ import (
 
 const generatedCode = "[generated code]"
 
-// place is what an address is called.
-type place struct {
+// namedFrame is a native frame, and what its address is called.
+type namedFrame struct {
 	frame   stacks.Frame
 	lines   []event.Line
 	runtime string // the runtime function that it lies in, if any
 	unnamed bool
-	// The first place that was shown just as this one is.
-	namesake *place
+	// The first frame that was shown just as this one is.
+	namesake *namedFrame
 }
 
-func (at *place) symbol() string { return at.lines[len(at.lines)-1].SystemName }
+func (at *namedFrame) symbol() string { return at.lines[len(at.lines)-1].SystemName }
 
-func (n *namer) place(frame stacks.Frame) *place {
-	if at := n.places[frame]; at != nil {
+func (n *namer) nameFrame(frame stacks.Frame) *namedFrame {
+	if at := n.named[frame]; at != nil {
 		return at
 	}
-	at := &place{frame: frame, lines: n.lookUp(frame)}
+	at := &namedFrame{frame: frame, lines: n.lookUp(frame)}
 	if at.unnamed = len(at.lines) == 0; at.unnamed {
 		name := generatedCode
 		if frame.File != nil {
@@ -46,7 +46,7 @@ func (n *namer) place(frame stacks.Frame) *place {
 	if n.namesakes[looks] == nil {
 		n.namesakes[looks] = at
 	}
-	at.namesake, n.places[frame] = n.namesakes[looks], at
+	at.namesake, n.named[frame] = n.namesakes[looks], at
 	at.lines = at.namesake.lines
 	return at
 }
@@ -68,7 +68,7 @@ func (n *namer) lookUp(frame stacks.Frame) []event.Line {
 
 // location tells the addresses of calls apart. Samples share those that look
 // alike, or their stacks would be as many as the addresses that they land on.
-func (n *namer) location(at *place, s site) event.LocationID {
+func (n *namer) location(at *namedFrame, s site) event.LocationID {
 	if s.stack.Sampled {
 		at = at.namesake
 	}
@@ -87,26 +87,26 @@ func (n *namer) sourceLocation(line event.Line) event.LocationID {
 }
 
 // appendLocations appends a site's native frames, with its Python ones spliced in.
-func (n *namer) appendLocations(locations []event.LocationID, places []*place, s site) []event.LocationID {
-	appendNative := func(at *place) {
+func (n *namer) appendLocations(locations []event.LocationID, named []*namedFrame, s site) []event.LocationID {
+	appendNative := func(at *namedFrame) {
 		// A sample's run of frames in one stripped library says no more than one does.
 		if id := n.location(at, s); !at.unnamed || len(locations) == 0 || locations[len(locations)-1] != id {
 			locations = append(locations, id)
 		}
 	}
 	if s.python == nil {
-		for _, at := range places {
+		for _, at := range named {
 			appendNative(at)
 		}
 		return locations
 	}
-	native := make([]python.Native, len(places))
-	for i, at := range places {
+	native := make([]python.Native, len(named))
+	for i, at := range named {
 		native[i] = python.Native{Frame: at.frame, Symbol: at.symbol()}
 	}
 	for _, item := range s.python.Splice(native) {
 		if item.Native >= 0 {
-			appendNative(places[item.Native])
+			appendNative(named[item.Native])
 		} else {
 			locations = append(locations, n.sourceLocation(event.Line{Function: item.Python.Function, File: item.Python.File, Line: int64(item.Python.Line)}))
 		}

@@ -8,14 +8,14 @@ import (
 	"gpublame/internal/capture/shared"
 )
 
-// mishap is a notice about a call, whose name is known only once its stack has names.
-type mishap struct {
+// callNotice is a notice about a call, whose name is known only once its stack has names.
+type callNotice struct {
 	site         event.StackID
 	event.Notice // its text follows that name
 }
 
-func (f *findings) nameMishaps(names *namer) {
-	for _, m := range append(f.mishaps, f.hang) {
+func (f *runFacts) nameCallNotices(names *namer) {
+	for _, m := range append(f.faults, f.hang) {
 		if m.site != 0 {
 			m.Text = names.meanings[m.site-1].call + " " + m.Text
 			f.notices.Add(m.Notice)
@@ -36,7 +36,7 @@ func (t *thread) noteFailure(record *shared.CallRecord) {
 	if fault := gpuFaults[record.Operands.Result]; fault != "" && !t.faulted {
 		t.faulted = true
 		text := fmt.Sprintf("reported %s (error %d); the GPU work that was unfinished then may be [unknown].", fault, record.Operands.Result)
-		t.findings.mishaps = append(t.findings.mishaps, mishap{t.callSite(record.Site), event.Notice{Kind: event.GPUFault, Text: text}})
+		t.facts.faults = append(t.facts.faults, callNotice{t.callSite(record.Site), event.Notice{Kind: event.GPUFault, Text: text}})
 	}
 }
 
@@ -49,15 +49,15 @@ func (t *thread) addUnfinishedCall(now int64) {
 	}, event.Unfinished) {
 		call := &t.batch().Calls[len(t.batch().Calls)-1]
 		call.Stack = t.siteOfUnfinished(&slot)
-		t.findings.noteHang(call)
+		t.facts.noteHang(call)
 	}
 }
 
 // noteHang is for a wait that comes after the last GPU work, which the report's findings leave out.
-func (f *findings) noteHang(call *event.Call) {
+func (f *runFacts) noteHang(call *event.Call) {
 	if length := time.Duration(call.End - call.Start); length > max(f.hang.Length, 250*time.Millisecond) {
 		text := fmt.Sprintf("had not returned after %.1f s, when its recording ended; the profile has its stack under wait.", length.Seconds())
-		f.hang = mishap{call.Stack, event.Notice{Kind: event.Hang, Text: text, Length: length}}
+		f.hang = callNotice{call.Stack, event.Notice{Kind: event.Hang, Text: text, Length: length}}
 	}
 }
 

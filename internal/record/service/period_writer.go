@@ -29,14 +29,14 @@ type Files struct {
 	Deleted     int
 }
 
-// shelf writes periods to files, on a goroutine of its own, and deletes the oldest.
-type shelf struct {
+// periodWriter writes periods to files, on a goroutine of its own, and deletes the oldest.
+type periodWriter struct {
 	output string
 	retain int
 
 	waiting chan *analysis.Sheet
 	ending  chan struct{}
-	writer  errgroup.Group
+	writing errgroup.Group
 
 	files Files
 	own   []ownFile // those that may have to be deleted, oldest first
@@ -48,13 +48,13 @@ type ownFile struct {
 	info os.FileInfo
 }
 
-func newShelf(output string, retain int) *shelf {
+func newPeriodWriter(output string, retain int) *periodWriter {
 	// The last period finds room even if the others have none.
-	return &shelf{output: output, retain: retain, waiting: make(chan *analysis.Sheet, backlog+1), ending: make(chan struct{})}
+	return &periodWriter{output: output, retain: retain, waiting: make(chan *analysis.Sheet, backlog+1), ending: make(chan struct{})}
 }
 
-func (s *shelf) try() error {
-	file, err := outfile.Create(s.freeName(time.Now()))
+func (w *periodWriter) try() error {
+	file, err := outfile.Create(w.freeName(time.Now()))
 	if err == nil {
 		file.Discard()
 	}
@@ -62,45 +62,45 @@ func (s *shelf) try() error {
 }
 
 // freeName names a period by its start, so that names sort by time, across restarts too.
-func (s *shelf) freeName(start time.Time) string {
+func (w *periodWriter) freeName(start time.Time) string {
 	for ; ; start = start.Add(time.Millisecond) {
-		path := outfile.Tagged(s.output, start.UTC().Format(stampLayout))
+		path := outfile.Tagged(w.output, start.UTC().Format(stampLayout))
 		if _, err := os.Lstat(path); err != nil {
 			return path
 		}
 	}
 }
 
-func (s *shelf) hasRoom() bool { return len(s.waiting) < backlog }
+func (w *periodWriter) hasRoom() bool { return len(w.waiting) < backlog }
 
-func (s *shelf) put(sheet *analysis.Sheet) { s.waiting <- sheet }
+func (w *periodWriter) put(snapshot *analysis.Sheet) { w.waiting <- snapshot }
 
-func (s *shelf) start() {
-	s.writer.Go(func() (failures error) {
-		for sheet := range s.waiting {
-			failures = errors.Join(failures, s.save(sheet.Profile()))
+func (w *periodWriter) start() {
+	w.writing.Go(func() (failures error) {
+		for snapshot := range w.waiting {
+			failures = errors.Join(failures, w.save(snapshot.Profile()))
 		}
 		return failures
 	})
 }
 
-func (s *shelf) finish() (Files, error) {
-	close(s.ending)
-	close(s.waiting)
-	err := s.writer.Wait()
-	if len(s.own) > 0 {
-		s.files.First = s.own[0].path
+func (w *periodWriter) finish() (Files, error) {
+	close(w.ending)
+	close(w.waiting)
+	err := w.writing.Wait()
+	if len(w.own) > 0 {
+		w.files.First = w.own[0].path
 	}
-	return s.files, err
+	return w.files, err
 }
 
 // save keeps trying for as long as the program runs.
-func (s *shelf) save(p *profile.Profile) error {
-	err := s.write(p)
+func (w *periodWriter) save(p *profile.Profile) error {
+	err := w.write(p)
 	for isFirst := true; err != nil; isFirst = false {
 		select {
-		case <-s.ending:
-			if err = s.write(p); err != nil {
+		case <-w.ending:
+			if err = w.write(p); err != nil {
 				_, err = pprofout.Rescue(p, err)
 			}
 			return err
@@ -110,16 +110,16 @@ func (s *shelf) save(p *profile.Profile) error {
 			fmt.Fprintf(os.Stderr, "gpublame: %v. Periods are held in memory until they can be written.\n", err)
 		}
 		select {
-		case <-s.ending:
+		case <-w.ending:
 		case <-time.After(retryAfter):
-			err = s.write(p)
+			err = w.write(p)
 		}
 	}
 	return nil
 }
 
-func (s *shelf) write(p *profile.Profile) error {
-	path := s.freeName(time.Unix(0, p.TimeNanos))
+func (w *periodWriter) write(p *profile.Profile) error {
+	path := w.freeName(time.Unix(0, p.TimeNanos))
 	file, err := outfile.Create(path)
 	if err != nil {
 		return err
@@ -131,15 +131,15 @@ func (s *shelf) write(p *profile.Profile) error {
 	if err := file.Commit(); err != nil {
 		return err
 	}
-	s.files.First, s.files.Last, s.files.Kept = cmp.Or(s.files.First, path), path, s.files.Kept+1
-	if info, err := os.Lstat(path); err == nil && s.retain > 0 {
-		s.own = append(s.own, ownFile{path, info})
+	w.files.First, w.files.Last, w.files.Kept = cmp.Or(w.files.First, path), path, w.files.Kept+1
+	if info, err := os.Lstat(path); err == nil && w.retain > 0 {
+		w.own = append(w.own, ownFile{path, info})
 	}
-	for len(s.own) > s.retain {
-		if s.own[0].remove() {
-			s.files.Deleted++
+	for len(w.own) > w.retain {
+		if w.own[0].remove() {
+			w.files.Deleted++
 		}
-		s.own, s.files.Kept = s.own[1:], s.files.Kept-1
+		w.own, w.files.Kept = w.own[1:], w.files.Kept-1
 	}
 	return nil
 }
