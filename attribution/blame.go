@@ -19,9 +19,9 @@ type Phase uint8
 
 // The phases.
 const (
-	Repeating Phase = iota
-	OneOff          // loading, compiling, warming up, shutting down
-	Pause           // a server with no request
+	Repeating       Phase = iota
+	OneOff                // loading, compiling, warming up, shutting down
+	AwaitingRequest       // a server with no request
 )
 
 // Via says what alone made a wait depend on some work.

@@ -18,8 +18,8 @@ type edges struct {
 	lags       bool // the last was due before all that it follows was known
 	reached    func(time int64)
 
-	parts []*Part
-	whole *Part // nil until an edge is reached
+	parts []*Period
+	whole *Period // nil until an edge is reached
 
 	window      WindowTotals // since the last
 	windowUntil int64

@@ -33,7 +33,7 @@ type Engine struct {
 	gains     lead.Gains
 	whatIf    *WhatIf // takes the place of gains
 	skipsGain bool
-	kept      *Courses
+	kept      *Dependencies
 
 	observer           Observer
 	calls              CallID // the latest to be applied
@@ -121,7 +121,7 @@ func (e *Engine) Add(batch *event.Batch) {
 		}
 	}
 	e.window.edges = append(e.window.edges, batch.Window...)
-	for _, time := range batch.Edges {
+	for _, time := range batch.Boundaries {
 		e.edges.add(time)
 	}
 	e.watermark = min(max(e.watermark, batch.Watermark), endOfRun)

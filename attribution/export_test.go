@@ -1,4 +1,4 @@
 package attribution
 
-// SetStep makes an advance take steps of so many calls.
-func (e *Engine) SetStep(calls int) { e.step = calls }
+// SetStride makes an advance take steps of so many calls.
+func (e *Engine) SetStride(calls int) { e.step = calls }

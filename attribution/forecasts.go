@@ -8,9 +8,9 @@ import (
 	"gpublame/attribution/internal/lead"
 )
 
-// Courses is how a run's threads and work held each other up, in few enough bytes to
+// Dependencies is how a run's threads and work held each other up, in few enough bytes to
 // try removals of waits without reading the events again.
-type Courses struct {
+type Dependencies struct {
 	room      int // negative once they did not fit
 	processes []*keptCourse
 }
@@ -20,13 +20,13 @@ type keptCourse struct {
 	digests []*lead.Digest
 }
 
-// KeepCourses must be called before Add. What it returns is complete after Finish.
-func (e *Engine) KeepCourses(mostBytes int) *Courses {
-	e.kept = &Courses{room: mostBytes}
+// KeepDependencies must be called before Add. What it returns is complete after Finish.
+func (e *Engine) KeepDependencies(mostBytes int) *Dependencies {
+	e.kept = &Dependencies{room: mostBytes}
 	return e.kept
 }
 
-func (k *Courses) add(c *course, digest *lead.Digest) {
+func (k *Dependencies) add(c *course, digest *lead.Digest) {
 	if !k.AreWhole() {
 		return
 	}
@@ -43,10 +43,10 @@ func (k *Courses) add(c *course, digest *lead.Digest) {
 }
 
 // AreWhole is false for nil, and if the courses took more than the bytes allowed.
-func (k *Courses) AreWhole() bool { return k != nil && k.room >= 0 }
+func (k *Dependencies) AreWhole() bool { return k != nil && k.room >= 0 }
 
 // Saved is WhatIf.Finish, for other removals. The courses must be whole.
-func (k *Courses) Saved(removals []map[event.StackID]bool) []int64 {
+func (k *Dependencies) Saved(removals []map[event.StackID]bool) []int64 {
 	var all outcomes
 	for _, kept := range k.processes {
 		forecast := newForecast(removals)

@@ -75,7 +75,7 @@ func (n *nonsense) addEvent(b *event.Batch) {
 	case 5:
 		switch n.below(5) {
 		case 3:
-			b.Edges = append(b.Edges, time)
+			b.Boundaries = append(b.Boundaries, time)
 		case 4:
 			b.Deadline, b.Overdue = time, append(b.Overdue, b.Calls[len(b.Calls)/2:]...)
 		case 0:
@@ -83,7 +83,7 @@ func (n *nonsense) addEvent(b *event.Batch) {
 		case 1:
 			b.Exits = append(b.Exits, event.ThreadExit{Time: time, Thread: n.thread()})
 		default:
-			b.Window = append(b.Window, event.WindowEdge{Time: time, Step: []int64{1, -1, 2, math.MaxInt64, math.MinInt64}[n.below(5)]})
+			b.Window = append(b.Window, event.WindowChange{Time: time, Delta: []int64{1, -1, 2, math.MaxInt64, math.MinInt64}[n.below(5)]})
 		}
 	default:
 		call := event.Call{

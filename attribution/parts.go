@@ -11,8 +11,8 @@ import (
 // This file gives the blame of parts of a run while it goes on. Each amount is booked
 // between two edges, and the whole run is their sum, so parts add up exactly.
 
-// Part gathers the blame between two edges.
-type Part struct {
+// Period gathers the blame between two edges.
+type Period struct {
 	engine   *Engine
 	start    int64
 	ledger   ledger
@@ -31,16 +31,16 @@ type maskingGroup struct {
 	gain    int64
 }
 
-// OnEdge sets a function that is called from within Add and Finish, once all before
+// OnBoundary sets a function that is called from within Add and Finish, once all before
 // an edge has been counted. Parts begin and end in it.
-func (e *Engine) OnEdge(reached func(time int64)) { e.edges.reached = reached }
+func (e *Engine) OnBoundary(reached func(time int64)) { e.edges.reached = reached }
 
 // HasLaunched reports whether any work has been seen yet.
 func (e *Engine) HasLaunched() bool { return e.submitted > 0 }
 
-// BeginPart starts a part at the edge that has just been reached, or at the run's start.
-func (e *Engine) BeginPart() *Part {
-	p := &Part{engine: e, start: e.edges.last, counts: e.counts, submitted: e.edges.submitted, unknown: map[event.DeviceID]int64{}}
+// BeginPeriod starts a part at the edge that has just been reached, or at the run's start.
+func (e *Engine) BeginPeriod() *Period {
+	p := &Period{engine: e, start: e.edges.last, counts: e.counts, submitted: e.edges.submitted, unknown: map[event.DeviceID]int64{}}
 	for id, d := range e.devices {
 		p.unknown[id] = d.totals.Unknown
 	}
@@ -49,13 +49,13 @@ func (e *Engine) BeginPart() *Part {
 }
 
 // Drop lets go of a part.
-func (p *Part) Drop() {
-	p.engine.edges.parts = slices.DeleteFunc(p.engine.edges.parts, func(other *Part) bool { return other == p })
+func (p *Period) Drop() {
+	p.engine.edges.parts = slices.DeleteFunc(p.engine.edges.parts, func(other *Period) bool { return other == p })
 }
 
 // End returns the blame up to the edge that has just been reached, or after Finish
 // up to the run's end.
-func (p *Part) End() *Blame {
+func (p *Period) End() *Blame {
 	p.Drop()
 	e := p.engine
 	blame := &Blame{
@@ -83,7 +83,7 @@ func (p *Part) End() *Blame {
 func (e *Engine) handOut() {
 	s := &e.edges
 	if s.whole == nil {
-		s.whole = e.BeginPart()
+		s.whole = e.BeginPeriod()
 	}
 	gains, groups := map[event.StackID]int64{}, e.together()
 	e.gains = lead.Gains{}
@@ -109,7 +109,7 @@ func (e *Engine) handOut() {
 }
 
 // addGroup keeps no stack in two groups: of those that overlap, the greater gain stays.
-func (p *Part) addGroup(added maskingGroup) {
+func (p *Period) addGroup(added maskingGroup) {
 	overlaps := func(g maskingGroup) bool {
 		return slices.ContainsFunc(g.members, func(member event.StackID) bool { return slices.Contains(added.members, member) })
 	}

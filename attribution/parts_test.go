@@ -15,10 +15,10 @@ import (
 // partsOf returns the blame between each edge and the next, and that of the whole run.
 func partsOf(policy Policy, batches ...*event.Batch) (parts []*Blame, whole *Blame) {
 	engine := New(policy)
-	part := engine.BeginPart()
-	engine.OnEdge(func(int64) {
+	part := engine.BeginPeriod()
+	engine.OnBoundary(func(int64) {
 		parts = append(parts, part.End())
-		part = engine.BeginPart()
+		part = engine.BeginPeriod()
 	})
 	for _, batch := range batches {
 		engine.Add(batch)
@@ -59,7 +59,7 @@ func TestPartsAddUpToTheWholeRun(t *testing.T) {
 		s := drawSchedule(t, allFeatures)
 		edges, batches := drawEdges(t, &s.run), drawDelivery(t).cut(&s.run, s.Rand)
 		uncut := blameOf(CriticalPath, batches...)
-		batches[0].Edges = edges
+		batches[0].Boundaries = edges
 		parts, whole := partsOf(CriticalPath, batches...)
 		if replayed := blameOf(CriticalPath, batches...); !reflect.DeepEqual(whole, replayed) {
 			t.Fatalf("with parts taken, the run is\n%+v\nand without\n%+v", whole, replayed)
@@ -93,7 +93,7 @@ func TestEdgesAddNoIdleTimeBeforeTheLastWork(t *testing.T) {
 		for _, d := range uncut.Devices {
 			edges = slices.DeleteFunc(edges, func(edge int64) bool { return edge > d.LastEnd })
 		}
-		s.run.Edges = edges
+		s.run.Boundaries = edges
 		cut := blameOf(CriticalPath, &s.run)
 		if !slices.Equal(withoutPhases(cut.Devices), withoutPhases(uncut.Devices)) || total(cut, gaps) != total(uncut, gaps) {
 			t.Fatalf("with edges there are %d gaps in %+v, and without %d in %+v", total(cut, gaps), cut.Devices, total(uncut, gaps), uncut.Devices)
@@ -106,7 +106,7 @@ func TestPartsThatAreDueEarlyLoseNothing(t *testing.T) {
 		s := drawSchedule(t, allFeatures&^withWindow)
 		edges, batches := drawEdges(t, &s.run), drawDelivery(t).cut(&s.run, s.Rand)
 		uncut := blameOf(CriticalPath, batches...)
-		batches[0].Edges = edges
+		batches[0].Boundaries = edges
 		batches[rapid.IntRange(0, len(batches)-1).Draw(t, "batch")].Deadline = rapid.SampledFrom(edges).Draw(t, "deadline")
 		parts, whole := partsOf(CriticalPath, batches...)
 		checkBooks(t, whole)
@@ -141,7 +141,7 @@ func TestAnEdgeCutsWaitsAndGapsWhereItFalls(t *testing.T) {
 	s.works("parse", 3000, 7000)
 	s.works("encode", 13000, 17000)
 	s.launch(19995, streamA, "third").ran(20000, 20100)
-	s.run.Edges = []int64{500 * us, 10000 * us, 30000 * us}
+	s.run.Boundaries = []int64{500 * us, 10000 * us, 30000 * us}
 	parts, _ := partsOf(CriticalPath, &s.run)
 	s.wantParts(parts, wait, shares{"sync first": 300, "sync second": 100}, shares{"sync second": 500}, shares{}, shares{})
 	s.wantParts(parts, gpuTime, shares{"launch_first first": 390, "launch_second second": 600}, shares{}, shares{"launch_third third": 100}, shares{})
@@ -155,7 +155,7 @@ func TestAWaitInProgressIsInEachPartThatItCovers(t *testing.T) {
 	batches := []*event.Batch{{Threads: s.run.Threads, Coverage: s.run.Coverage, Calls: s.run.Calls[:1]}}
 	for _, edge := range []int64{1000 * us, 2000 * us} {
 		hung.End, hung.Kernel, hung.Status = edge, s.run.Calls[0].Kernel, event.Unfinished
-		batches = append(batches, &event.Batch{Edges: []int64{edge}, Deadline: edge, Overdue: []event.Call{hung}})
+		batches = append(batches, &event.Batch{Boundaries: []int64{edge}, Deadline: edge, Overdue: []event.Call{hung}})
 	}
 	parts, _ := partsOf(CriticalPath, append(batches, &event.Batch{Calls: s.run.Calls[1:], Notes: s.run.Notes, Work: s.run.Work})...)
 	s.wantParts(parts, wait, shares{"sync [after stuck]": 900}, shares{"sync [after stuck]": 1000}, shares{"sync stuck": 500})
@@ -170,5 +170,5 @@ func TestWaitingForARequestIsAPauseHoweverShort(t *testing.T) {
 		s.rounds(&now, 1, "step", 8000, "await_request", event.Sample{State: event.Blocked, OnPeer: true, OnRequest: true})
 		s.rounds(&now, 1, "step", 8000, "await_data", event.Sample{State: event.Blocked, OnPeer: true})
 	}
-	s.wantPhases(gpuIdle, map[string]Phase{"await_request blocked": Pause, "await_data blocked": Repeating})
+	s.wantPhases(gpuIdle, map[string]Phase{"await_request blocked": AwaitingRequest, "await_data blocked": Repeating})
 }

@@ -63,7 +63,7 @@ func (e *Engine) tagGap(d *device, w *work, piece span, length int64, did *tally
 	case !isOpen && w.origin.firstUse == w.id:
 		return gapTag{phase: OneOff}
 	case mostly(did.unanswered, shortestPause) || mostly(did.asleep, shortestSleepPause):
-		return gapTag{phase: Pause}
+		return gapTag{phase: AwaitingRequest}
 	case isOpen && length > unusualGap*d.longestGap:
 		return gapTag{phase: OneOff}
 	case isOpen:

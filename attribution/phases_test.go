@@ -68,7 +68,7 @@ func TestOnlyALongWaitForNobodyIsAPause(t *testing.T) {
 	}
 	s.rounds(&now, 2, "step", 200_000, "next_batch", event.Sample{State: event.Blocked, OnPeer: true})
 	s.wantPhases(gpuIdle, map[string]Phase{
-		"accept blocked": Pause, "short_wait blocked": Repeating, "read_file blocked": Repeating, "sleep blocked": Pause,
+		"accept blocked": AwaitingRequest, "short_wait blocked": Repeating, "read_file blocked": Repeating, "sleep blocked": AwaitingRequest,
 		"next_batch [meanwhile] decode blocked": Repeating,
 	})
 }

@@ -71,7 +71,7 @@ func (e *Engine) shareAmong(sampled weights, t *thread, device event.DeviceID, g
 	for _, key := range slices.SortedFunc(maps.Keys(sampled), compareActivities) {
 		shown := tag.on(Key{Stack: key.stack, Meanwhile: key.meanwhile, Group: t.Group, Device: device, State: event.State(key.state)})
 		if key.state&servingBit != 0 {
-			shown.Phase = Pause
+			shown.Phase = AwaitingRequest
 		}
 		e.ledger.row(shown).addIdle(idle{time.share(sampled[key]), count.share(sampled[key])})
 	}

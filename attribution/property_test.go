@@ -113,7 +113,7 @@ func TestStepsLeaveNoTrace(t *testing.T) {
 			}
 		}
 		engine := New(policy)
-		engine.SetStep(1)
+		engine.SetStride(1)
 		engine.Add(&s.run)
 		if whole, stepped := blameOf(policy, &s.run), engine.Finish(); !reflect.DeepEqual(whole, stepped) {
 			t.Fatalf("only in one step:\n%+v\nonly in many:\n%+v", withoutRowsOf(stepped, *whole), withoutRowsOf(whole, *stepped))

@@ -222,7 +222,7 @@ func (r *reference) isOpen(time int64) bool {
 	level := int64(1)
 	for _, edge := range r.run.Window {
 		if edge.Time <= time {
-			level += edge.Step
+			level += edge.Delta
 		}
 	}
 	return level > 0

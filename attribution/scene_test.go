@@ -67,9 +67,9 @@ func (a actor) cover(time int64, coverage event.Coverage) {
 
 func (s *scene) window(opens, closes int64) {
 	if len(s.run.Window) == 0 {
-		s.run.Window = []event.WindowEdge{{Time: 0, Step: -1}}
+		s.run.Window = []event.WindowChange{{Time: 0, Delta: -1}}
 	}
-	s.run.Window = append(s.run.Window, event.WindowEdge{Time: opens * us, Step: 1}, event.WindowEdge{Time: closes * us, Step: -1})
+	s.run.Window = append(s.run.Window, event.WindowChange{Time: opens * us, Delta: 1}, event.WindowChange{Time: closes * us, Delta: -1})
 }
 
 func (s *scene) id(name string) uint32 {

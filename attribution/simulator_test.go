@@ -280,10 +280,10 @@ func (s *simulator) finish() {
 	slices.SortStableFunc(s.run.Coverage, func(a, b event.CoverageChange) int { return int(a.Time - b.Time) })
 
 	if s.has(withWindow) && !s.oneIn(4) {
-		s.run.Window = append(s.run.Window, event.WindowEdge{Time: 0, Step: -1})
+		s.run.Window = append(s.run.Window, event.WindowChange{Time: 0, Delta: -1})
 		for range 1 + s.IntN(5) {
 			opens := s.Int64N(end)
-			s.run.Window = append(s.run.Window, event.WindowEdge{Time: opens, Step: 1}, event.WindowEdge{Time: opens + s.about(end/20, end/2), Step: -1})
+			s.run.Window = append(s.run.Window, event.WindowChange{Time: opens, Delta: 1}, event.WindowChange{Time: opens + s.about(end/20, end/2), Delta: -1})
 		}
 	}
 }

@@ -29,8 +29,10 @@ func NewWhatIf(change Change) *WhatIf {
 	return w
 }
 
-// KeepCourses is that of an Engine, for the run at the change's speeds.
-func (w *WhatIf) KeepCourses(mostBytes int) *Courses { return w.engine.KeepCourses(mostBytes) }
+// KeepDependencies is that of an Engine, for the run at the change's speeds.
+func (w *WhatIf) KeepDependencies(mostBytes int) *Dependencies {
+	return w.engine.KeepDependencies(mostBytes)
+}
 
 // Add takes the next batch, and keeps no reference to it.
 func (w *WhatIf) Add(batch *event.Batch) { w.engine.Add(batch) }

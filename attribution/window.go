@@ -12,7 +12,7 @@ import (
 // window is the part of a run that counts. Events outside it still update the
 // model of streams, so that waits inside are blamed on the right work.
 type window struct {
-	edges  []event.WindowEdge // not yet applied
+	edges  []event.WindowChange // not yet applied
 	level  int64
 	spans  []span // recent; the last ends at forever while the window is open
 	totals WindowTotals
@@ -24,10 +24,10 @@ func newWindow() window { return window{level: 1, spans: []span{{0, forever}}} }
 
 // apply takes in the edges before a time.
 func (w *window) apply(until int64) {
-	slices.SortStableFunc(w.edges, func(a, b event.WindowEdge) int { return cmp.Compare(a.Time, b.Time) })
+	slices.SortStableFunc(w.edges, func(a, b event.WindowChange) int { return cmp.Compare(a.Time, b.Time) })
 	n := sort.Search(len(w.edges), func(i int) bool { return w.edges[i].Time >= until })
 	for i, edge := range w.edges[:n] {
-		w.level += edge.Step
+		w.level += edge.Delta
 		if i+1 == n || w.edges[i+1].Time > edge.Time {
 			w.set(w.level > 0, edge.Time)
 		}

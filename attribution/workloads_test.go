@@ -306,7 +306,7 @@ func processesComingAndGoing(f *feeder) func() {
 // openingAndClosing pauses the recording, and the window, in every round.
 func openingAndClosing(f *feeder) func() {
 	return func() {
-		f.batch.Window = append(f.batch.Window, event.WindowEdge{Time: f.now, Step: -1}, event.WindowEdge{Time: f.now + us, Step: 1})
+		f.batch.Window = append(f.batch.Window, event.WindowChange{Time: f.now, Delta: -1}, event.WindowChange{Time: f.now + us, Delta: 1})
 		f.cover(event.Resumed)
 		f.cover(event.PartialTiming)
 		f.now += 2 * us

@@ -135,7 +135,7 @@ func phaseName(phase attribution.Phase) string {
 	switch phase {
 	case attribution.OneOff:
 		return PhaseOneOff
-	case attribution.Pause:
+	case attribution.AwaitingRequest:
 		return PhasePause
 	}
 	return ""

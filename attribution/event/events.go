@@ -212,11 +212,11 @@ type CoverageChange struct {
 	Coverage Coverage
 }
 
-// WindowEdge changes a level that starts at 1. Only what happens while the level
+// WindowChange changes a level that starts at 1. Only what happens while the level
 // is positive counts.
-type WindowEdge struct {
-	Time int64
-	Step int64
+type WindowChange struct {
+	Time  int64
+	Delta int64
 }
 
 // Batch is the next part of an event stream. A thread's calls come in the
@@ -229,19 +229,19 @@ type Batch struct {
 	Samples  []Sample
 	Coverage []CoverageChange
 	Exits    []ThreadExit
-	Window   []WindowEdge
+	Window   []WindowChange
 
-	// Edges are the times, in order, at which the run is cut into parts. Each comes
+	// Boundaries are the times, in order, at which the run is cut into periods. Each comes
 	// before the watermark passes it.
-	Edges []int64
-	// The parts that end by Deadline cannot wait for later batches. Overdue has the
+	Boundaries []int64
+	// The periods that end by Deadline cannot wait for later batches. Overdue has the
 	// calls that began before it and have not returned, up to the watermark or the
 	// deadline. Kernel is the last that their thread launched, if they wait for it.
 	Deadline int64
 	Overdue  []Call
 
 	// Watermark promises that every call which started before it, every sample
-	// and window edge before it, and the notes and work of every call which ended before
+	// and window change before it, and the notes and work of every call which ended before
 	// it are in this batch or an earlier one. What breaks the promise still
 	// counts, but may be blamed as unknown.
 	Watermark int64

@@ -36,7 +36,7 @@ func (a *Analysis) Add(chunk *recording.Chunk) {
 		a.run = *chunk.Run
 	}
 	if a.cutting != nil {
-		a.cutting.addEdges(chunk.Events.Edges, a.run)
+		a.cutting.addEdges(chunk.Events.Boundaries, a.run)
 	}
 	a.engine.Add(&chunk.Events)
 	for i := range chunk.Events.Calls {
@@ -45,8 +45,8 @@ func (a *Analysis) Add(chunk *recording.Chunk) {
 }
 
 // KeepCourses is that of attribution.Engine.
-func (a *Analysis) KeepCourses(mostBytes int) *attribution.Courses {
-	return a.engine.KeepCourses(mostBytes)
+func (a *Analysis) KeepCourses(mostBytes int) *attribution.Dependencies {
+	return a.engine.KeepDependencies(mostBytes)
 }
 
 // Profile ends the analysis.

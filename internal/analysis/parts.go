@@ -24,7 +24,7 @@ type cutting struct {
 func (a *Analysis) OnEdge(reached func(time int64)) {
 	s := &cutting{id: rand.Text()[:12], reached: a.run}
 	s.reached.End, a.cutting = a.run.Start, s
-	a.engine.OnEdge(func(time int64) {
+	a.engine.OnBoundary(func(time int64) {
 		s.reached, s.pending = s.pending[0], s.pending[1:]
 		reached(time)
 	})
@@ -38,13 +38,13 @@ func (s *cutting) addEdges(edges []int64, run event.Run) {
 
 // Part is a part of a run that has begun.
 type Part struct {
-	*attribution.Part
+	*attribution.Period
 	analysis *Analysis
 	before   event.Run
 }
 
 // BeginPart starts a part at the edge that has just been reached, or at the run's start.
-func (a *Analysis) BeginPart() *Part { return &Part{a.engine.BeginPart(), a, a.cutting.reached} }
+func (a *Analysis) BeginPart() *Part { return &Part{a.engine.BeginPeriod(), a, a.cutting.reached} }
 
 // Sheet is what the profile of a part is made of. It shares nothing that changes.
 type Sheet struct {
@@ -57,7 +57,7 @@ type Sheet struct {
 // End ends a part at the edge that has just been reached, or after Finish with the run.
 func (p *Part) End() *Sheet {
 	s := p.analysis.cutting
-	blame, run := p.Part.End(), since(p.before, s.reached)
+	blame, run := p.Period.End(), since(p.before, s.reached)
 	if window := blame.Window; window.Limited && window.Spans == 0 {
 		run.Notices.Note(event.Remark, "Nothing was recorded in this part of the run, since the window was closed.")
 	} else if window.Limited && window.Open < run.End-run.Start {

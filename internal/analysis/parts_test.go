@@ -32,7 +32,7 @@ func inPeriods(t testing.TB, job madeup.Job, chunks int, each func(end func() *a
 	var part *analysis.Part
 	for chunk := range reader.Chunks {
 		if count++; count%chunks == 0 {
-			chunk.Events.Edges = []int64{int64(count) * 10 * madeup.Ms}
+			chunk.Events.Boundaries = []int64{int64(count) * 10 * madeup.Ms}
 		}
 		if a.Add(chunk); count == 1 {
 			a.OnEdge(func(int64) {

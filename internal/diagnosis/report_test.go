@@ -126,7 +126,7 @@ func TestCollectivesBesideOtherKernelsAreNoBound(t *testing.T) {
 
 func TestPausesAndOneOffCostsAreLeftOut(t *testing.T) {
 	r, work := busy()
-	r.Phase = attribution.Pause
+	r.Phase = attribution.AwaitingRequest
 	r.Idle(r.Stack("serve|app|/src/app.cu|5"), 3, 9000)
 	r.Phase = attribution.OneOff
 	r.Idle(r.Stack("load|app|/src/app.cu|2"), 1, 5000)

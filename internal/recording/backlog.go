@@ -32,7 +32,7 @@ func (b *backlog) add(batch *event.Batch, latest int64) error {
 		b.lots = append(b.lots, lot{})
 	}
 	events := len(batch.Calls) + len(batch.Notes) + len(batch.Work) + len(batch.Samples) +
-		len(batch.Coverage) + len(batch.Exits) + len(batch.Window) + len(batch.Edges) + len(batch.Overdue)
+		len(batch.Coverage) + len(batch.Exits) + len(batch.Window) + len(batch.Boundaries) + len(batch.Overdue)
 	// Events that come late are held until the watermark moves again.
 	last := &b.lots[len(b.lots)-1]
 	last.events, last.latest = last.events+events, max(last.latest, latest, min(b.watermark, maxTime))

@@ -58,7 +58,7 @@ func readChunks(r *Reader) (chunks []*Chunk, err error) {
 			e := &kept.Events
 			e.Threads, e.Calls, e.Notes, e.Work = slices.Clone(e.Threads), slices.Clone(e.Calls), slices.Clone(e.Notes), slices.Clone(e.Work)
 			e.Samples, e.Coverage, e.Exits = slices.Clone(e.Samples), slices.Clone(e.Coverage), slices.Clone(e.Exits)
-			e.Edges, e.Overdue = slices.Clone(e.Edges), slices.Clone(e.Overdue)
+			e.Boundaries, e.Overdue = slices.Clone(e.Boundaries), slices.Clone(e.Overdue)
 			chunks = append(chunks, &kept)
 		}
 	}
@@ -142,7 +142,7 @@ func version1() []*Chunk {
 func version2() []*Chunk {
 	chunks := version1()
 	events := &chunks[1].Events
-	events.Edges, events.Deadline, events.Overdue, events.Samples[0].OnRequest = []int64{2800, 2900}, 2800, events.Calls[1:], true
+	events.Boundaries, events.Deadline, events.Overdue, events.Samples[0].OnRequest = []int64{2800, 2900}, 2800, events.Calls[1:], true
 	return chunks
 }
 

@@ -34,8 +34,8 @@ func chunkTable() table[chunkRow] {
 		events("coverage changes", coverageTable(), func(r row) *[]event.CoverageChange { return &r.Events.Coverage }),
 		events("thread exits", exitTable(), func(r row) *[]event.ThreadExit { return &r.Events.Exits }),
 		number(func(r row) *int64 { return &r.Events.Watermark }),
-		events("window edges", edgeTable(), func(r row) *[]event.WindowEdge { return &r.Events.Window }),
-		events("edges of parts", table[int64]{number(func(r *int64) *int64 { return r })}, func(r row) *[]int64 { return &r.Events.Edges }),
+		events("window changes", windowTable(), func(r row) *[]event.WindowChange { return &r.Events.Window }),
+		events("boundaries of periods", table[int64]{number(func(r *int64) *int64 { return r })}, func(r row) *[]int64 { return &r.Events.Boundaries }),
 		number(func(r row) *int64 { return &r.Events.Deadline }),
 		events("overdue calls", callTable(), func(r row) *[]event.Call { return &r.Events.Overdue }),
 	}
@@ -211,11 +211,11 @@ func exitTable() table[event.ThreadExit] {
 	}
 }
 
-func edgeTable() table[event.WindowEdge] {
-	type row = *event.WindowEdge
-	return table[event.WindowEdge]{
+func windowTable() table[event.WindowChange] {
+	type row = *event.WindowChange
+	return table[event.WindowChange]{
 		number(func(r row) *int64 { return &r.Time }),
-		number(func(r row) *int64 { return &r.Step }),
+		number(func(r row) *int64 { return &r.Delta }),
 	}
 }
 

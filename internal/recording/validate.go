@@ -37,9 +37,9 @@ func (v *validator) check(chunk *Chunk) error {
 	checkEach(v, "GPU record", batch.Work, v.work)
 	checkEach(v, "sample", batch.Samples, v.sample)
 	checkEach(v, "coverage change", batch.Coverage, v.coverage)
-	checkEach(v, "window edge", batch.Window, func(edge *event.WindowEdge) { v.time(edge.Time) })
+	checkEach(v, "window change", batch.Window, func(change *event.WindowChange) { v.time(change.Time) })
 	checkEach(v, "thread exit", batch.Exits, v.exit)
-	checkEach(v, "edge of a part", batch.Edges, func(edge *int64) { v.time(*edge) })
+	checkEach(v, "boundary of a period", batch.Boundaries, func(boundary *int64) { v.time(*boundary) })
 	checkEach(v, "deadline", []int64{batch.Deadline}, func(deadline *int64) { v.time(*deadline) })
 	checkEach(v, "overdue call", batch.Overdue, v.call)
 	if v.err == nil && batch.Watermark < -maxTime {

@@ -36,7 +36,7 @@ type launch struct {
 }
 
 func (c *Collector) isUrgent() bool {
-	return len(c.raw.chunk.Events.Edges) > 0 || c.raw.chunk.Events.Deadline != 0
+	return len(c.raw.chunk.Events.Boundaries) > 0 || c.raw.chunk.Events.Deadline != 0
 }
 
 func (c *Collector) findDeadline(now int64) {
@@ -71,7 +71,7 @@ func (c *Collector) addBoundaries(now int64) {
 	}
 	s.overdue = nil
 	if boundaries := s.due(now); len(boundaries) > 0 {
-		s.open, batch.Edges = append(s.open, boundaries...), append(batch.Edges, boundaries...)
+		s.open, batch.Boundaries = append(s.open, boundaries...), append(batch.Boundaries, boundaries...)
 		s.run.End = boundaries[len(boundaries)-1]
 		c.raw.chunk.Run = c.runSoFar()
 	}

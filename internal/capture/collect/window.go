@@ -82,7 +82,7 @@ func (w *windowState) begin(start int64, p *rawChunk) {
 }
 
 func (w *windowState) emit(time, step int64, p *rawChunk) {
-	p.chunk.Events.Window = append(p.chunk.Events.Window, event.WindowEdge{Time: time, Step: step})
+	p.chunk.Events.Window = append(p.chunk.Events.Window, event.WindowChange{Time: time, Delta: step})
 }
 
 // change applies a step that may open or close the window.

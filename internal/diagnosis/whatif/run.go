@@ -21,7 +21,7 @@ type run struct {
 	wall      time.Duration
 	truncated string
 	light     bool
-	courses   *attribution.Courses
+	courses   *attribution.Dependencies
 	device    attribution.DeviceTotals // the busiest
 	repeats   bool
 

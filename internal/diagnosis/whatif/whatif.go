@@ -158,7 +158,7 @@ func (p *predictor) replay(change attribution.Change) ([]int64, error) {
 		return p.courses.Saved(change.Removals), nil
 	}
 	model := attribution.NewWhatIf(change)
-	p.courses = model.KeepCourses(p.courseBytes)
+	p.courses = model.KeepDependencies(p.courseBytes)
 	err := read(p.path, "replaying", func(in io.Reader) error {
 		reader, err := recording.NewReader(in)
 		if err != nil {
