@@ -53,5 +53,5 @@ func (e *Engine) settleWait(w *wait, start int64) {
 // graph lacks the work that was waited for.
 func (w *wait) isRemovable() bool {
 	target := w.target.work
-	return w.feedsDevice && w.site.Reason != event.QueueFull && w.site.Reason != event.DriverLock && (target == nil || target.timed && !target.orphan)
+	return w.feedsDevice && !w.site.Reason.IsImposed() && (target == nil || target.timed && !target.orphan)
 }

@@ -1,7 +1,5 @@
 package attribution
 
-import "gpublame/attribution/event"
-
 // This file finds the waits that only an implicit rule of CUDA's brought about.
 
 // implicitly marks a dependence as due to the legacy stream's order alone.
@@ -12,9 +10,9 @@ func (l link) implicitly() link {
 
 // via says what alone made a wait depend on its target.
 func (w *wait) via() Via {
-	target, reason := w.target.work, w.site.Reason
+	target := w.target.work
 	switch {
-	case target == nil || target.orphan || target.forgotten || reason == event.QueueFull || reason == event.DriverLock:
+	case target == nil || target.orphan || target.forgotten || w.site.Reason.IsImposed():
 		return Directly
 	case w.wholeContext:
 		if target.thread != w.thread && target.stream != w.usedStream {

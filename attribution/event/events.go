@@ -231,6 +231,9 @@ type Batch struct {
 	Exits    []ThreadExit
 	Window   []WindowChange
 
+	// SamplePeriod is how often a thread is sampled. The first batch tells it.
+	SamplePeriod int64
+
 	// Boundaries are the times, in order, at which the run is cut into periods. Each comes
 	// before the watermark passes it.
 	Boundaries []int64

@@ -3,7 +3,7 @@ package event
 // Reason is why a call made its thread wait.
 type Reason uint8
 
-// The reasons, as the profile's reason label spells them.
+// The reasons. Each has a row in the table below.
 const (
 	NoReason Reason = iota
 	Explicit
@@ -19,9 +19,26 @@ const (
 	ReasonCount
 )
 
-var reasonNames = [ReasonCount]string{
-	"", "explicit", "poll", "blocking_copy", "pageable_copy",
-	"free", "queue_full", "module_load", "driver_lock", "other",
+// reasons is all that is known of each reason.
+var reasons = [ReasonCount]struct {
+	label string // in profiles, so none is ever renamed
+	// The driver held up a call that does not wait by itself, so the program has no
+	// wait to remove there, and did not choose the work that it waited for.
+	imposed bool
+}{
+	Explicit:     {label: "explicit"},
+	Poll:         {label: "poll"},
+	BlockingCopy: {label: "blocking_copy"},
+	PageableCopy: {label: "pageable_copy"},
+	Free:         {label: "free"},
+	QueueFull:    {label: "queue_full", imposed: true},
+	ModuleLoad:   {label: "module_load"},
+	DriverLock:   {label: "driver_lock", imposed: true},
+	OtherReason:  {label: "other"},
 }
 
-func (r Reason) String() string { return reasonNames[r] }
+// String is the value of the profile's reason label.
+func (r Reason) String() string { return reasons[r].label }
+
+// IsImposed says whether the driver held up a call that does not wait by itself.
+func (r Reason) IsImposed() bool { return reasons[r].imposed }

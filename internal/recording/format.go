@@ -53,6 +53,7 @@ const (
 	maxRemarks        = 1 << 16 // losses, and notices
 	maxTextSize       = 1 << 20
 	maxTime           = 1 << 62
+	maxSamplePeriod   = 1 << 40
 
 	// Consumers keep the catalog, so its limit is for the whole file. Text counts
 	// by the byte. The other sizes are nominal: they must not grow with the structs.

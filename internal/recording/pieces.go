@@ -12,7 +12,7 @@ func (c *Chunk) Pieces(yield func(*Chunk) bool) {
 	e := &rest.Events
 	for max(len(e.Calls), len(e.Notes), len(e.Work), len(e.Samples)) > pieceEvents {
 		piece := Chunk{Catalog: rest.Catalog, Events: event.Batch{
-			Threads: e.Threads, Coverage: e.Coverage, Window: e.Window,
+			Threads: e.Threads, Coverage: e.Coverage, Window: e.Window, SamplePeriod: e.SamplePeriod,
 			Calls: take(&e.Calls), Notes: take(&e.Notes), Work: take(&e.Work), Samples: take(&e.Samples),
 		}}
 		rest = Chunk{Events: *e, Run: rest.Run}

@@ -253,3 +253,12 @@ func TestWriteErrorsAreNeverLost(t *testing.T) {
 		}
 	}
 }
+
+func TestReleasedLightRecordingsGetTheirSamplePeriod(t *testing.T) {
+	for light, want := range map[bool]int64{false: 0, true: 11_900_000} {
+		chunk := &Chunk{Run: &event.Run{Light: light}}
+		if upgrade(chunk, 2); chunk.Events.SamplePeriod != want {
+			t.Errorf("light = %v: the period is %d, want %d", light, chunk.Events.SamplePeriod, want)
+		}
+	}
+}

@@ -38,6 +38,7 @@ func chunkTable() table[chunkRow] {
 		events("boundaries of periods", table[int64]{number(func(r *int64) *int64 { return r })}, func(r row) *[]int64 { return &r.Events.Boundaries }),
 		number(func(r row) *int64 { return &r.Events.Deadline }),
 		events("overdue calls", callTable(), func(r row) *[]event.Call { return &r.Events.Overdue }),
+		number(func(r row) *int64 { return &r.Events.SamplePeriod }),
 	}
 }
 

@@ -107,6 +107,7 @@ func (c *Collector) Run(stop <-chan struct{}, emit func(*recording.Chunk), run *
 		emit(&p.chunk)
 	})
 	c.boundaries.run = *run
+	c.raw.chunk.Events.SamplePeriod = int64(c.samplePeriod())
 	c.window.begin(run.Start, c.raw)
 	c.drainUntil(stop, func() { c.raw = queue.exchange(c.raw) })
 	queue.close()

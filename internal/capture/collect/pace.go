@@ -25,7 +25,12 @@ func (c *Collector) period(idle time.Duration) time.Duration {
 		return idlePeriod
 	case idle >= idleAfter:
 		return min(idle/(idleAfter/idlePeriod), deepIdlePeriod)
-	case c.light:
+	}
+	return c.samplePeriod()
+}
+
+func (c *Collector) samplePeriod() time.Duration {
+	if c.light {
 		return shared.LightSamplePeriodNs
 	}
 	return shared.SamplePeriodNs
