@@ -13,10 +13,12 @@ import (
 func TestEveryFunctionHasTheRoleThatItsNameImplies(t *testing.T) {
 	conventions := []struct {
 		name string
-		want Treatment
+		want Role
 	}{
 		{`Graph.*Node|^cudaGetDeviceProperties$|GetAllocation|RetainAllocation`, Flagged},
 		{`^cuInit$`, Init},
+		{`ProfilerStart`, ProfilerStart},
+		{`ProfilerStop`, ProfilerStop},
 		{`GraphLaunch`, GraphLaunch},
 		{`HostFunc|AddCallback`, HostFunction},
 		{`Launch`, Launch},
@@ -49,11 +51,11 @@ func TestEveryFunctionHasTheRoleThatItsNameImplies(t *testing.T) {
 	list := Builtin()
 	for _, table := range wrappers.Tables() {
 		for _, function := range table.Functions {
-			got := list.Treatment(function.Name)
+			got := list.Role(function.Name)
 			i := slices.IndexFunc(patterns, func(p *regexp.Regexp) bool { return p.MatchString(wrappers.BaseName(function.Name)) })
 			if i >= 0 && got != conventions[i].want {
 				t.Errorf("%s is %v, want %v", function.Name, got, conventions[i].want)
-			} else if i < 0 && got.IsRole() {
+			} else if i < 0 && got.ServesBlame() {
 				t.Errorf("%s is %v, want no role", function.Name, got)
 			}
 		}
@@ -86,21 +88,21 @@ func TestEveryBuiltInLineDecidesAFunction(t *testing.T) {
 
 func TestStaticAndSharedRuntimesAreTreatedAlike(t *testing.T) {
 	for _, f := range Builtin().functions {
-		if f.isRuntime && f.builtin.IsRole() && len(f.twins) == 0 {
-			t.Errorf("%s is %v, but has no twin", f.name, f.builtin)
+		if f.isRuntime && f.builtin.ServesBlame() && len(f.equivalents) == 0 {
+			t.Errorf("%s is %v, but has no equivalent", f.name, f.builtin)
 		}
-		for _, twin := range f.twins {
-			if f.isRuntime && twin.builtin != f.builtin {
-				t.Errorf("%s is %v, but its twin %s is %v", f.name, f.builtin, twin.name, twin.builtin)
+		for _, equivalent := range f.equivalents {
+			if f.isRuntime && equivalent.builtin != f.builtin {
+				t.Errorf("%s is %v, but its equivalent %s is %v", f.name, f.builtin, equivalent.name, equivalent.builtin)
 			}
 		}
 	}
 }
 
-func TestEachTreatmentHasItsOwnSpelling(t *testing.T) {
-	for treatment := range treatmentCount {
-		if got, err := parseTreatment(treatment.String()); got != treatment || err != nil || treatment.String() == "" {
-			t.Errorf("treatment %d is spelled %q, which reads as %d, %v", treatment, treatment, got, err)
+func TestEachRoleHasItsOwnSpelling(t *testing.T) {
+	for role := range roleCount {
+		if got, err := parseRole(role.String()); got != role || err != nil || role.String() == "" {
+			t.Errorf("role %d is spelled %q, which reads as %d, %v", role, role, got, err)
 		}
 	}
 }

@@ -39,30 +39,31 @@ func (l *List) apply(rules []rule) outcome {
 	for i, r := range rules {
 		for _, f := range l.matches(r.pattern) {
 			result.matched[i] = true
-			treatment := r.treatment
+			role := r.role
 			if r.wrap {
+				f.alwaysWrapped = f.inLightList
 				if f.current != Skipped {
 					continue
 				}
-				treatment = max(f.builtin, Flagged)
+				role = max(f.builtin, Flagged)
 			}
 			if f.inLibrary {
-				treatment = min(treatment, Flagged)
+				role = min(role, Flagged)
 			}
-			if f.isRuntime && treatment != Skipped {
-				result.restoreTwins(f, i)
+			if f.isRuntime && role != Skipped {
+				result.restoreEquivalents(f, i)
 			}
-			f.current, result.decider[f] = treatment, i
+			f.current, result.decider[f] = role, i
 		}
 	}
 	return result
 }
 
-// restoreTwins wraps the driver functions that one glob skipped along with a
+// restoreEquivalents wraps the driver functions that one glob skipped along with a
 // runtime function. Otherwise "*" and then "!cudaMemcpy" would record nothing.
-func (o outcome) restoreTwins(runtime *function, rule int) {
+func (o outcome) restoreEquivalents(runtime *function, rule int) {
 	glob, decided := o.decider[runtime]
-	for _, driver := range runtime.twins {
+	for _, driver := range runtime.equivalents {
 		if by, set := o.decider[driver]; decided && set && by == glob && driver.skippedByUser() {
 			driver.current, o.decider[driver] = driver.builtin, rule
 		}

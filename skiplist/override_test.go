@@ -21,10 +21,10 @@ func overridden(t testing.TB, text string) (*List, []string) {
 	return list, warnings
 }
 
-func expect(t *testing.T, list *List, want Treatment, symbols ...string) {
+func expect(t *testing.T, list *List, want Role, symbols ...string) {
 	t.Helper()
 	for _, symbol := range symbols {
-		if got := list.Treatment(symbol); got != want {
+		if got := list.Role(symbol); got != want {
 			t.Errorf("%s is %v, want %v", symbol, got, want)
 		}
 	}
@@ -39,10 +39,10 @@ func printed(t testing.TB, list *List) string {
 	return text.String()
 }
 
-func TestLinesSetTreatments(t *testing.T) {
+func TestLinesSetRoles(t *testing.T) {
 	for _, test := range []struct {
 		text, symbol string
-		want         Treatment
+		want         Role
 	}{
 		{"cuMemcpyDtoH", "cuMemcpyDtoH_v2_ptds", Skipped},
 		{"cuMemcpyDtoH", "cuMemcpyDtoHAsync_v2", Copy},
@@ -68,8 +68,8 @@ func TestLinesSetTreatments(t *testing.T) {
 		{"cuMemFree # = sync", "cuMemFree", Skipped},
 		{"!*", "cuNotInTheTables", Skipped},
 	} {
-		if list, _ := overridden(t, test.text); list.Treatment(test.symbol) != test.want {
-			t.Errorf("after %q, %s is %v, want %v", test.text, test.symbol, list.Treatment(test.symbol), test.want)
+		if list, _ := overridden(t, test.text); list.Role(test.symbol) != test.want {
+			t.Errorf("after %q, %s is %v, want %v", test.text, test.symbol, list.Role(test.symbol), test.want)
 		}
 	}
 }

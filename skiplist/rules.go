@@ -13,7 +13,7 @@ import (
 const (
 	globCharacters  = "*?[]^-"
 	maxPatternBytes = 200
-	// acknowledgement follows a treatment to say that the loss of a role is meant.
+	// acknowledgement follows a role to say that the loss of a role is meant.
 	acknowledgement = "anyway"
 )
 
@@ -21,8 +21,8 @@ const (
 type rule struct {
 	line         int
 	pattern      string
-	treatment    Treatment
-	wrap         bool // !pattern, for which treatment is not set
+	role         Role
+	wrap         bool // !pattern, for which role is not set
 	acknowledged bool
 }
 
@@ -43,7 +43,7 @@ func parseRules(file, text string) ([]rule, error) {
 func parseRule(line string) (rule, error) {
 	left, right, assigns := strings.Cut(line, "=")
 	left, wrap := strings.CutPrefix(left, "!")
-	r := rule{pattern: listfile.Trim(left), wrap: wrap, treatment: Skipped}
+	r := rule{pattern: listfile.Trim(left), wrap: wrap, role: Skipped}
 	if err := checkPattern(r.pattern); err != nil || !assigns {
 		return r, err
 	}
@@ -56,7 +56,7 @@ func parseRule(line string) (rule, error) {
 		return r, fmt.Errorf("expected one role after =, found %.60q", listfile.Trim(right))
 	}
 	var err error
-	r.treatment, err = parseTreatment(words[0])
+	r.role, err = parseRole(words[0])
 	return r, err
 }
 

@@ -34,11 +34,11 @@ func (l *List) warnings(file string, rules []rule, result outcome) []string {
 			if suggestions++; suggestions <= maxSuggestions {
 				problem += "; the nearest name is " + nearest(plainName(r.pattern), names)
 			}
-		case r.treatment.IsRole() && l.find(r.pattern) != nil && l.find(r.pattern).inLibrary:
+		case r.role.ServesBlame() && l.find(r.pattern) != nil && l.find(r.pattern).inLibrary:
 			problem = r.pattern + " is flagged instead: a library's function takes no role, since the driver calls that it makes have theirs"
 		case len(lost[i]) > 0:
 			problem = fmt.Sprintf("blame depends on %s, now %s; waits may be missed or blamed wrongly (if that is meant, write \"%s = %s %s\")",
-				abridged(lost[i]), r.treatment, r.pattern, r.treatment, acknowledgement)
+				abridged(lost[i]), r.role, r.pattern, r.role, acknowledgement)
 		default:
 			continue
 		}
@@ -47,7 +47,7 @@ func (l *List) warnings(file string, rules []rule, result outcome) []string {
 	return warnings
 }
 
-func (f *function) lostRole() bool { return f.builtin.IsRole() && !f.current.IsRole() }
+func (f *function) lostRole() bool { return f.builtin.ServesBlame() && !f.current.ServesBlame() }
 
 func (l *List) names() []string { return slices.Sorted(maps.Keys(l.functions)) }
 

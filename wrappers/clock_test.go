@@ -11,7 +11,7 @@ func TestTheStopwatchKeepsTimeOnSlowAndFastCounters(t *testing.T) {
 	read := func(path string) []byte { return harness.ReadFile(t, harness.Path(t, path)) }
 	program := harness.CompileFiles(t, "stopwatch", map[string][]byte{
 		"stopwatch.c": read("testdata/programs/cases/stopwatch.c"), "library.h": nil,
-		"clock.h": read("wrappers/preload/clock.h"), "clock.inc": read("wrappers/preload/clock.c"),
+		"clock.h": read("wrappers/c/shared/clock.h"), "clock.inc": read("wrappers/c/shared/clock.c"),
 	})
 	for _, counter := range []struct {
 		hertz, grainNs string

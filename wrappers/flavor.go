@@ -21,8 +21,8 @@ type flavor struct {
 	body func(out *bytes.Buffer, w wrapper, route string)
 	// forwardsLibraries means that only the driver and the runtime get a body.
 	// The router passes the other libraries' calls on, whatever their signatures.
-	forwardsLibraries bool
-	exportsStandIns   bool
+	forwardsLibraries  bool
+	exportsTrampolines bool
 }
 
 // recipe says how to build the library for the tables of Select.
@@ -31,8 +31,7 @@ func (f flavor) recipe(tables []Table) (cbuild.Recipe, error) {
 	if err != nil {
 		return cbuild.Recipe{}, fmt.Errorf("cannot generate the wrappers: %w", err)
 	}
-	files := routerSources()
-	maps.Copy(files, f.files)
+	files := maps.Clone(f.files)
 	maps.Copy(files, generated)
 
 	var compile [][]string

@@ -11,7 +11,7 @@ import (
 // it unless it is cached. The tables are those of Select.
 func BuildLibrary(tables []Table) (string, error) {
 	return flavor{
-		name: "library", fileName: "libgpublame.so", header: "wrapper.h", files: sourcesIn("preload"), body: recordingBody, forwardsLibraries: true,
+		name: "library", fileName: "libgpublame.so", header: "wrapper.h", files: sources("shared/...", "record/..."), body: recordingBody, forwardsLibraries: true,
 	}.build(tables)
 }
 

@@ -14,7 +14,7 @@ const (
 	// Linked callers bind to a library's first version even when it is hidden,
 	// but dlsym does not, so a probe for an absent driver still finds nothing.
 	firstVersion = "GPUBLAME"
-	// lookupVersion lets gpublame's library recognise the stand-ins of a standalone one.
+	// lookupVersion lets gpublame's library recognise the trampolines of a standalone one.
 	lookupVersion = "GPUBLAME_LOOKUP"
 
 	// Several files compile in parallel.
@@ -107,7 +107,7 @@ func (r *rendering) writeWrappers(part []wrapper) {
 	var file bytes.Buffer
 	var structs []string
 	for _, w := range part {
-		version, standIn := "NULL", "NULL"
+		version, trampoline := "NULL", "NULL"
 		if r.hasBody(w.table) {
 			structs = append(structs, w.structs...)
 			fmt.Fprintf(&file, "\n/* %s */\ntypedef %s gb_type_%d(%s);\n", w.Name, w.result, w.number, w.parameters)
@@ -116,22 +116,22 @@ func (r *rendering) writeWrappers(part []wrapper) {
 		case w.table.Kind == Driver:
 			fmt.Fprintf(&r.numbers, "  GB_F_%s = %d,\n", w.Name, w.number)
 			r.writeExport(&file, w, firstVersion)
-			standIn = r.writeStandIn(&file, w, byLookup)
-			if r.exportsStandIns {
+			trampoline = r.writeTrampoline(&file, w, byLookup)
+			if r.exportsTrampolines {
 				r.version(lookupVersion)
 				fmt.Fprintf(&file, "GB_EXPORT gb_type_%d gb_alias_%[1]d __attribute__((alias(%q)));\n__asm__(\".symver gb_alias_%[1]d, %[3]s@%[4]s\");\n",
-					w.number, standIn, w.Name, lookupVersion)
+					w.number, trampoline, w.Name, lookupVersion)
 			}
 		case w.table.Kind == Runtime:
 			version = `"` + w.table.Releases[0].Soname + `"`
 			r.writeExport(&file, w, w.table.Releases[0].Soname)
 		case r.forwardsLibraries:
 		case w.table.Kind == Library:
-			standIn = r.writeStandIn(&file, w, byRouter)
+			trampoline = r.writeTrampoline(&file, w, byRouter)
 		default:
-			standIn = r.writeStandIn(&file, w, byInjection)
+			trampoline = r.writeTrampoline(&file, w, byInjection)
 		}
-		fmt.Fprintf(&r.entries, "  {\"%s\", %s, %s, %d},\n", w.Name, version, standIn, w.CUPTIID)
+		fmt.Fprintf(&r.entries, "  {\"%s\", %s, %s, %d},\n", w.Name, version, trampoline, w.CUPTIID)
 	}
 	if file.Len() > 0 {
 		slices.Sort(structs)
@@ -147,8 +147,8 @@ func (r *rendering) writeExport(file *bytes.Buffer, w wrapper, version string) {
 	fmt.Fprintf(file, "}\n__asm__(\".symver gb_export_%d, %s@%s\");\n", w.number, w.Name, version)
 }
 
-func (r *rendering) writeStandIn(file *bytes.Buffer, w wrapper, route string) (name string) {
-	name = fmt.Sprint("gb_stand_in_", w.number)
+func (r *rendering) writeTrampoline(file *bytes.Buffer, w wrapper, route string) (name string) {
+	name = fmt.Sprint("gb_trampoline_", w.number)
 	fmt.Fprintf(&r.declarations, "extern char %s[] __attribute__((visibility(\"hidden\")));\n", name)
 	fmt.Fprintf(file, "%s %s(%s) {\n", w.result, name, w.parameters)
 	r.body(file, w, route)

@@ -9,7 +9,7 @@ import (
 )
 
 // The functions of a Library table are exported as stubs that only tell the
-// router, in preload/libraries.c, which function was called and in what way.
+// router, in c/shared/libraries.c, which function was called and in what way.
 const stubsHead = banner + `
 #include "machine.h"
 #undef linux
@@ -30,8 +30,8 @@ gb_stub_\id:
 gb_stubs:
 `
 
-// standInsEach is GB_STAND_INS in preload/libraries.h.
-const standInsEach = 4
+// trampolinesEach is GB_TRAMPOLINES in c/shared/libraries.h.
+const trampolinesEach = 4
 
 // writeRoutes makes the stubs and the router's tables.
 func (r *rendering) writeRoutes(routed []wrapper) {
@@ -39,7 +39,7 @@ func (r *rendering) writeRoutes(routed []wrapper) {
 		return
 	}
 	stubs := bytes.NewBufferString(stubsHead)
-	for way := range standInsEach {
+	for way := range trampolinesEach {
 		fmt.Fprintf(stubs, ".set id, %d\n.rept %d\n  stub id\n  .set id, id + 1\n.endr\n", way<<16|routed[0].number, len(routed))
 	}
 	var facts, order, versions bytes.Buffer
@@ -57,7 +57,7 @@ func (r *rendering) writeRoutes(routed []wrapper) {
 		if w.table != table {
 			table, ways, names, sonames, failures = w.table, nil, w.table.symbolVersions(), w.table.sonames(), w.table.failures()
 			for _, name := range names {
-				ways = append(ways, standInsEach+r.version(name))
+				ways = append(ways, trampolinesEach+r.version(name))
 			}
 		}
 		for i, way := range ways {

@@ -3,58 +3,41 @@ package wrappers
 import (
 	"embed"
 	"io/fs"
-	"maps"
 	"path"
-	"slices"
 	"strings"
-
-	"gpublame/internal/platform/cbuild"
 )
 
-//go:embed preload standalone tracing
+// The folders of c/ say which library a source belongs to:
+//
+//	shared       all three: finding and routing functions
+//	shared/link  record's and trace's: the process, its threads and their rings
+//	record       record's alone, with Python stacks and the sources of GPU times below it
+//	trace, standalone
+//
+//go:embed c
 var handWritten embed.FS
 
-// sourcesIn returns the hand-written C of a folder, by file name. The caller owns the map.
-func sourcesIn(folder string) (files map[string][]byte) {
-	tree, err := fs.Sub(handWritten, folder)
-	if err == nil {
-		files, err = cbuild.Files(tree)
+// sources returns the hand-written C of some folders of c/, by file name: a library is built in one flat folder.
+// A name that ends in "/..." includes the folders below. The caller owns the map.
+func sources(folders ...string) map[string][]byte {
+	files := map[string][]byte{}
+	for _, folder := range folders {
+		folder, withBelow := strings.CutSuffix(path.Join("c", folder), "/...")
+		addSources(files, folder, func(name string) bool { return withBelow || path.Dir(name) == folder })
 	}
+	// Every library has the state of library.h, whose types include these.
+	addSources(files, "c/record/python", func(name string) bool { return path.Ext(name) == ".h" })
+	return files
+}
+
+func addSources(files map[string][]byte, folder string, wanted func(name string) bool) {
+	err := fs.WalkDir(handWritten, folder, func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && wanted(name) {
+			files[path.Base(name)], err = handWritten.ReadFile(name)
+		}
+		return err
+	})
 	if err != nil {
 		panic("the built-in sources are damaged: " + err.Error())
 	}
-	return files
-}
-
-// routerSources come with every flavor.
-func routerSources() map[string][]byte {
-	files := sourcesIn("preload")
-	maps.DeleteFunc(files, func(name string, _ []byte) bool {
-		return !slices.Contains([]string{"libraries.h", "libraries.c", "disguise.c"}, name)
-	})
-	return files
-}
-
-func tracingSources() map[string][]byte {
-	files := sourcesIn("preload")
-	maps.DeleteFunc(files, recordingOnly)
-	maps.Copy(files, sourcesIn("tracing"))
-	return files
-}
-
-// recordingOnly reports whether a source of record's library is one that tracing does without.
-// What the others ask of these is in tracing/trace_absent.c.
-func recordingOnly(name string, _ []byte) bool {
-	stem, _, _ := strings.Cut(strings.TrimSuffix(name, ".c"), "_")
-	return path.Ext(name) == ".c" &&
-		slices.Contains([]string{"autograd", "call", "capture", "cupti", "escape", "mirror", "nvtx", "python", "sampler", "signals", "stacks", "window"}, stem)
-}
-
-func standaloneSources() map[string][]byte {
-	files := sourcesIn("preload")
-	maps.DeleteFunc(files, func(name string, _ []byte) bool {
-		return path.Ext(name) != ".h" && !slices.Contains([]string{"clock.c", "injection.c", "loader.c", "lookup.c", "objects.c"}, name)
-	})
-	maps.Copy(files, sourcesIn("standalone"))
-	return files
 }

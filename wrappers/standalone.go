@@ -23,7 +23,7 @@ const (
 // runs a user's hooks around each function of the tables, which are those of Choose.
 // The files are by path, and those outside GeneratedFolder are for the user to edit.
 func Standalone(tables []Table) (map[string][]byte, error) {
-	files := standaloneSources()
+	files := sources("shared", "standalone")
 	result := map[string][]byte{usersHooks: files[usersHooks], "Makefile": []byte("# Add to CFLAGS and LDLIBS here.\ninclude " + GeneratedRules + "\n")}
 	delete(files, usersHooks)
 
@@ -32,7 +32,7 @@ func Standalone(tables []Table) (map[string][]byte, error) {
 	finder.Functions = slices.DeleteFunc(finder.Functions, func(f Function) bool { return BaseName(f.Name) != "cuGetProcAddress" })
 	hooksDriver := len(tables) > 0 && tables[0].Kind == Driver
 	recipe, err := flavor{
-		fileName: StandaloneLibrary, header: "hooked.h", files: files, flags: []string{"-DGB_STANDALONE"}, exportsStandIns: true,
+		fileName: StandaloneLibrary, header: "hooked.h", files: files, flags: []string{"-DGB_STANDALONE"}, exportsTrampolines: true,
 		body: func(out *bytes.Buffer, w wrapper, route string) {
 			hookedBody(out, w, route, hooksDriver || w.table.Kind != Driver)
 		},

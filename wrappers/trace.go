@@ -14,7 +14,7 @@ func BuildTraceLibrary(tables []Table) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	files := tracingSources()
+	files := sources("shared/...", "trace")
 	files["trace_plans.c"] = plans
 	return flavor{
 		name: "tracer", fileName: "libgpublame-trace.so", header: "trace_wrapper.h", files: files, flags: []string{"-DGB_TRACE"}, body: tracingBody,

@@ -174,19 +174,19 @@ func (s *session) preloads() string {
 }
 
 func (s *session) settings() []string {
-	duties := make([]byte, len(s.functions)-1)
-	for i := range duties {
+	roles := make([]byte, len(s.functions)-1)
+	for i := range roles {
 		// Any of a chosen driver's functions may be missing.
 		f := &s.functions[i+1]
 		chosen := slices.ContainsFunc(s.Tables, func(table wrappers.Table) bool { return table.Name == f.forms.table.Name })
 		if chosen && f.isNeeded() || s.driver != nil && f.forms.table.Kind == wrappers.Driver {
-			duties[i] = shared.DutyNote
+			roles[i] = shared.RoleNote
 		} else {
-			duties[i] = shared.DutySkip
+			roles[i] = shared.RoleSkip
 		}
 	}
 	flag := func(on bool) string { return map[bool]string{true: "1"}[on] }
-	settings := append(s.peers.Env(duties),
+	settings := append(s.peers.Env(roles),
 		"GPUBLAME_CONTROL="+strconv.Itoa(shared.ControlRecord), "GPUBLAME_DRIVER=",
 		"GPUBLAME_DUMP_MODULES="+flag(s.modules != nil),
 		"GPUBLAME_DIGESTS="+flag(s.comparison != nil || !s.Summary && !s.FailedOnly),

@@ -70,7 +70,7 @@ func (t *thread) look() {
 	elapsed, newlyQueued, isFirst := now-w.lookedAt, queued-w.queued, w.lookedAt == 0
 	w.lookedAt, w.queued = now, max(w.queued, queued)
 	callee, inCall := t.callInProgress()
-	if isFirst || now-elapsed < t.window.openedAt-int64(idlePeriod) || inCall && t.functions.duties[callee.Function] == shared.DutyWait {
+	if isFirst || now-elapsed < t.window.openedAt-int64(idlePeriod) || inCall && t.functions.roles[callee.Function] == shared.RoleWait {
 		return
 	}
 	w.unplaced += max(newlyQueued, 0)

@@ -1,8 +1,6 @@
 package collect
 
 import (
-	"regexp"
-
 	"gpublame/attribution/event"
 	"gpublame/internal/capture/shared"
 	"gpublame/skiplist"
@@ -12,7 +10,7 @@ import (
 // functions is the wrapped functions, by the library's numbers.
 type functions struct {
 	all         []wrappers.Function // with nothing at index 0
-	duties      []byte
+	roles       []byte
 	driverCount int
 	list        *skiplist.List
 }
@@ -23,25 +21,22 @@ func newFunctions(tables []wrappers.Table, list *skiplist.List) *functions {
 		driverCount: len(tables[0].Functions),
 		list:        list,
 	}
-	f.duties = make([]byte, len(f.all))
+	f.roles = make([]byte, len(f.all))
 	for number, function := range f.all {
-		treatment := list.Treatment(function.Name)
+		role := list.Role(function.Name)
 		if f.isDriver(uint16(number)) {
-			treatment = list.Intercepted(function.Name)
+			role = list.Intercepted(function.Name)
 		}
-		f.duties[number] = dutyOf(function, treatment)
+		f.roles[number] = libraryRole(function, role)
 	}
 	return f
 }
 
-// lighten unwraps what frameworks call around every launch: the runtime's launch
-// functions, which only name the driver's, and questions about kernels.
+// lighten unwraps what the list leaves out of a light run.
 func (f *functions) lighten() {
-	aboutKernels := regexp.MustCompile(`^cu(da)?((Func|Kernel)[GS]et(Attribute|Function)|Occupancy)`)
 	for number, function := range f.all {
-		launches := f.duties[number] == shared.DutySubmit && f.list.Treatment(function.Name) == skiplist.Launch && f.list.IsRuntimeFunction(function.Name)
-		if launches || f.duties[number] == shared.DutyFlag && aboutKernels.MatchString(function.Name) {
-			f.duties[number] = shared.DutySkip
+		if f.list.SkippedByLight(function.Name) {
+			f.roles[number] = shared.RoleSkip
 		}
 	}
 }
@@ -52,56 +47,60 @@ func (f *functions) knows(callee shared.Callee) bool {
 	return int(max(callee.Function, callee.Runtime)) < len(f.all)
 }
 
-// dutyOf says what the library must record for a treatment.
-func dutyOf(function wrappers.Function, treatment skiplist.Treatment) byte {
-	switch treatment {
+// libraryRole says what the library must record for a role.
+func libraryRole(function wrappers.Function, role skiplist.Role) byte {
+	switch role {
 	case skiplist.Skipped:
-		return shared.DutySkip
+		return shared.RoleSkip
 	case skiplist.Init:
-		return shared.DutyInit
+		return shared.RoleInit
 	case skiplist.Launch:
 		if function.Takes("CUfunction") {
-			return shared.DutyKernel
+			return shared.RoleKernel
 		}
-		return shared.DutySubmit
+		return shared.RoleSubmit
 	case skiplist.GraphLaunch, skiplist.HostFunction, skiplist.StreamOp, skiplist.Memset:
-		return shared.DutySubmit
+		return shared.RoleSubmit
 	case skiplist.Copy:
-		return shared.DutyCopy
+		return shared.RoleCopy
 	case skiplist.Sync, skiplist.Free:
-		return shared.DutyWait
+		return shared.RoleWait
 	case skiplist.Poll:
-		return shared.DutyPoll
+		return shared.RolePoll
 	case skiplist.Event, skiplist.EventWait:
-		return shared.DutyEvent
+		return shared.RoleEvent
 	case skiplist.EventDestroy, skiplist.Stream, skiplist.StreamDestroy, skiplist.GraphCopy, skiplist.GraphDestroy:
-		return shared.DutyNote
+		return shared.RoleNote
 	case skiplist.CaptureEnd:
-		return shared.DutyCaptured
+		return shared.RoleCaptured
 	case skiplist.CaptureBegin:
-		return shared.DutyCapture
+		return shared.RoleCapture
 	case skiplist.ContextDestroy:
-		return shared.DutyReset
+		return shared.RoleReset
 	case skiplist.Module:
-		return shared.DutyModule
+		return shared.RoleModule
+	case skiplist.ProfilerStart:
+		return shared.RoleProfilerStart
+	case skiplist.ProfilerStop:
+		return shared.RoleProfilerStop
 	case skiplist.Alloc, skiplist.Release:
 		if function.Takes("CUstream") {
-			return shared.DutyNote
+			return shared.RoleNote
 		}
 	}
-	return shared.DutyFlag
+	return shared.RoleFlag
 }
 
 // opOf says what a driver function does in a role. Its signature tells the
 // variants of a role apart.
-func opOf(function wrappers.Function, treatment skiplist.Treatment) event.Op {
+func opOf(function wrappers.Function, role skiplist.Role) event.Op {
 	byStream := func(with, without event.Op) event.Op {
 		if function.Takes("CUstream") {
 			return with
 		}
 		return without
 	}
-	switch treatment {
+	switch role {
 	case skiplist.Launch:
 		return event.OpKernel
 	case skiplist.GraphLaunch:

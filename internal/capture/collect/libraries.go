@@ -23,7 +23,7 @@ func (n *namer) outsideLibrary(s site) (name string, outer site) {
 	}
 	if name = n.functions.all[s.callee.Runtime].Name; name == "" {
 		// The function's own frame is gone if it ended by jumping to another.
-		if name = n.nameFrame(frames[i-1]).symbol(); n.functions.list.Treatment(name) == skiplist.Skipped {
+		if name = n.nameFrame(frames[i-1]).symbol(); n.functions.list.Role(name) == skiplist.Skipped {
 			return "", s
 		}
 	}

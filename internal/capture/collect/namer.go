@@ -120,11 +120,11 @@ func (n *namer) nameSite(s site) *meaning {
 
 	var m meaning
 	if n.functions.isDriver(s.callee.Function) {
-		treatment := n.functions.list.Effective(driver.Name, runtime)
+		role := n.functions.list.Effective(driver.Name, runtime)
 		if runtime == "" && (len(named) == 0 || named[0].unnamed) {
-			treatment = n.functions.list.EffectiveUnnamed(driver.Name)
+			role = n.functions.list.EffectiveUnnamed(driver.Name)
 		}
-		m = meaning{op: opOf(driver, treatment), skipped: treatment == skiplist.Skipped}
+		m = meaning{op: opOf(driver, role), skipped: role == skiplist.Skipped}
 	}
 
 	stack := event.Stack{Truncated: truncated, Ranges: s.ranges.names()}

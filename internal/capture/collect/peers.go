@@ -25,8 +25,8 @@ func ListenForPeers() (*Peers, error) {
 	return &Peers{listener: l}, nil
 }
 
-// Env returns the settings that lead the library here, given a duty for each function.
-func (p *Peers) Env(duties []byte) []string { return p.listener.settings(duties) }
+// Env returns the settings that lead the library here, given a role for each function.
+func (p *Peers) Env(roles []byte) []string { return p.listener.settings(roles) }
 
 // Accept passes on the processes that have arrived since the last call.
 func (p *Peers) Accept(arrived func(pid int, memory *shared.Memory)) {

@@ -14,7 +14,7 @@ import (
 
 // Env returns the settings that lead the preloaded library to this collector.
 func (c *Collector) Env() []string {
-	settings := append(c.listener.settings(c.functions.duties[1:]),
+	settings := append(c.listener.settings(c.functions.roles[1:]),
 		"GPUBLAME_RANGE="+c.window.Range, "GPUBLAME_CONTROL="+strconv.Itoa(int(c.window.control(c.began))))
 	if c.light {
 		settings = append(settings, "GPUBLAME_LIGHT=1")
@@ -24,8 +24,8 @@ func (c *Collector) Env() []string {
 	return append(settings, injectNVTX(c.library, &c.facts)...)
 }
 
-func (l *listener) settings(duties []byte) []string {
-	return []string{"GPUBLAME_PID=" + strconv.Itoa(os.Getpid()), "GPUBLAME_SOCKET=" + l.name, "GPUBLAME_DUTIES=" + string(duties)}
+func (l *listener) settings(roles []byte) []string {
+	return []string{"GPUBLAME_PID=" + strconv.Itoa(os.Getpid()), "GPUBLAME_SOCKET=" + l.name, "GPUBLAME_ROLES=" + string(roles)}
 }
 
 func injectNVTX(library string, facts *runFacts) []string {

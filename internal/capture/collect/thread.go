@@ -221,15 +221,15 @@ func (t *thread) addCall(record *shared.CallRecord, status event.Status) bool {
 		Thread: t.id, Stack: t.callSite(record.Site), Context: t.context, Device: t.device,
 		Stream: operands.Stream, Handle: operands.Handle, Other: operands.Other, Flags: uint32(operands.Flags),
 	}
-	duty := t.functions.duties[record.Site.Callee.Function]
-	if duty == shared.DutyKernel || duty == shared.DutySubmit || duty == shared.DutyCopy {
+	role := t.functions.roles[record.Site.Callee.Function]
+	if role == shared.RoleKernel || role == shared.RoleSubmit || role == shared.RoleCopy {
 		t.noteSubmission(record.Start)
 	}
-	switch duty {
-	case shared.DutyKernel:
+	switch role {
+	case shared.RoleKernel:
 		call.Handle, call.Kernel = 0, t.kernel(operands.Handle)
 		t.lastLaunch = launch{call.Stream, call.Kernel}
-	case shared.DutyCopy:
+	case shared.RoleCopy:
 		call.Other, call.Bytes, call.From, call.To = 0, operands.Other, memoryKind(operands.From), memoryKind(operands.To)
 	}
 	*push(&t.batch().Calls) = call

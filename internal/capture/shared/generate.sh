@@ -3,7 +3,7 @@
 set -eu
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-go tool cgo -godefs -objdir "$scratch" -- -funsigned-char layout_defs.go >"$scratch/layout"
+go tool cgo -godefs -objdir "$scratch" -- -funsigned-char -I ../../../wrappers/c/shared layout_defs.go >"$scratch/layout"
 {
   echo '// Code generated from shared.h by generate.sh. DO NOT EDIT.'
   grep -v '^//' "$scratch/layout"

@@ -15,20 +15,22 @@ const (
 )
 
 const (
-	DutySkip     = 0x2d
-	DutyFlag     = 0x66
-	DutyInit     = 0x69
-	DutyModule   = 0x6d
-	DutyNote     = 0x6e
-	DutyCapture  = 0x67
-	DutyCaptured = 0x68
-	DutyEvent    = 0x65
-	DutyReset    = 0x72
-	DutyWait     = 0x77
-	DutyCopy     = 0x63
-	DutySubmit   = 0x73
-	DutyKernel   = 0x6b
-	DutyPoll     = 0x70
+	RoleSkip          = 0x2d
+	RoleFlag          = 0x66
+	RoleInit          = 0x69
+	RoleModule        = 0x6d
+	RoleNote          = 0x6e
+	RoleCapture       = 0x67
+	RoleCaptured      = 0x68
+	RoleEvent         = 0x65
+	RoleReset         = 0x72
+	RoleWait          = 0x77
+	RoleCopy          = 0x63
+	RoleSubmit        = 0x73
+	RoleKernel        = 0x6b
+	RolePoll          = 0x70
+	RoleProfilerStart = 0x28
+	RoleProfilerStop  = 0x29
 )
 
 const (

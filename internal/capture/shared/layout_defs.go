@@ -2,8 +2,8 @@
 
 package shared
 
-// #include "../../../wrappers/preload/shared.h"
-// #include "../../../wrappers/tracing/trace_records.h"
+// #include "../../../wrappers/c/shared/shared.h"
+// #include "../../../wrappers/c/trace/trace_records.h"
 import "C"
 
 const (
@@ -19,20 +19,22 @@ const (
 )
 
 const (
-	DutySkip     = C.GB_DUTY_SKIP
-	DutyFlag     = C.GB_DUTY_FLAG
-	DutyInit     = C.GB_DUTY_INIT
-	DutyModule   = C.GB_DUTY_MODULE
-	DutyNote     = C.GB_DUTY_NOTE
-	DutyCapture  = C.GB_DUTY_CAPTURE
-	DutyCaptured = C.GB_DUTY_CAPTURED
-	DutyEvent    = C.GB_DUTY_EVENT
-	DutyReset    = C.GB_DUTY_RESET
-	DutyWait     = C.GB_DUTY_WAIT
-	DutyCopy     = C.GB_DUTY_COPY
-	DutySubmit   = C.GB_DUTY_SUBMIT
-	DutyKernel   = C.GB_DUTY_KERNEL
-	DutyPoll     = C.GB_DUTY_POLL
+	RoleSkip          = C.GB_ROLE_SKIP
+	RoleFlag          = C.GB_ROLE_FLAG
+	RoleInit          = C.GB_ROLE_INIT
+	RoleModule        = C.GB_ROLE_MODULE
+	RoleNote          = C.GB_ROLE_NOTE
+	RoleCapture       = C.GB_ROLE_CAPTURE
+	RoleCaptured      = C.GB_ROLE_CAPTURED
+	RoleEvent         = C.GB_ROLE_EVENT
+	RoleReset         = C.GB_ROLE_RESET
+	RoleWait          = C.GB_ROLE_WAIT
+	RoleCopy          = C.GB_ROLE_COPY
+	RoleSubmit        = C.GB_ROLE_SUBMIT
+	RoleKernel        = C.GB_ROLE_KERNEL
+	RolePoll          = C.GB_ROLE_POLL
+	RoleProfilerStart = C.GB_ROLE_PROFILER_START
+	RoleProfilerStop  = C.GB_ROLE_PROFILER_STOP
 )
 
 const (

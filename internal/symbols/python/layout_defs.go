@@ -2,7 +2,7 @@
 
 package python
 
-// #include "../../../wrappers/preload/python_shared.h"
+// #include "../../../wrappers/c/record/python/python_shared.h"
 import "C"
 
 const (

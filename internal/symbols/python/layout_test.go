@@ -12,8 +12,8 @@ func TestOffsetsAreThoseOfTheInterpretersHeaders(t *testing.T) {
 	eachPython(t, func(t *testing.T, python interpreter) {
 		python.needHeaders(t)
 		files := map[string][]byte{"layout.c": harness.ReadFile(t, testdata(t, "layout.c"))}
-		for _, name := range []string{"shared.h", "python_shared.h", "python_layout.h"} {
-			files[name] = harness.ReadFile(t, harness.Path(t, "wrappers", "preload", name))
+		for _, name := range []string{"shared/shared.h", "record/python/python_shared.h", "record/python/python_layout.h"} {
+			files[filepath.Base(name)] = harness.ReadFile(t, harness.Path(t, "wrappers", "c", name))
 		}
 		internal := filepath.Join(python.Include, "internal")
 		library := harness.CompileFiles(t, "layout", files, "-shared", "-fPIC",

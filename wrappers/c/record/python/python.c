@@ -22,7 +22,7 @@ GB_ALWAYS_INLINE struct gb_python_code *code_at(struct gb_python_reader reader, 
   } else {
     identity += gb_peek64(code + layout->code_name) + 3 * gb_peek64(code + layout->code_file) +
                 9 * gb_peek64(code + layout->code_lines);
-    trusted = trusted && ++known->uses > YOUNG_USES && known->uses % RECHECK_PERIOD && !known->has_twins;
+    trusted = trusted && ++known->uses > YOUNG_USES && known->uses % RECHECK_PERIOD && !known->is_ambiguous;
   }
   return (trusted && known->identity == identity) || gb_python_learn_code(reader, known, code, identity) ? known : NULL;
 }

@@ -29,21 +29,23 @@ enum {
 #define GB_HASH_FACTOR 0x9e3779b97f4a7c15ull
 
 /* What the library does for a function. The collector passes one letter each. */
-enum gb_duty {
-  GB_DUTY_SKIP = '-',
-  GB_DUTY_FLAG = 'f',    /* record the call if it was slow */
-  GB_DUTY_INIT = 'i',    /* flag, then start timing the GPU */
-  GB_DUTY_MODULE = 'm',  /* flag; kernel handles may be reused afterwards */
-  GB_DUTY_NOTE = 'n',    /* record it, with a stack only if it was slow */
-  GB_DUTY_EVENT = 'e',   /* note, unless recording is paused */
-  GB_DUTY_CAPTURE = 'g', /* note; a capture begins */
-  GB_DUTY_CAPTURED = 'h', /* note; a capture ends */
-  GB_DUTY_RESET = 'r',   /* note; context and kernel handles may be reused */
-  GB_DUTY_WAIT = 'w',    /* record it, with a stack taken before it can block */
-  GB_DUTY_COPY = 'c',    /* wait; it also makes GPU work */
-  GB_DUTY_SUBMIT = 's',  /* record it, with a stack taken while the work starts */
-  GB_DUTY_KERNEL = 'k',  /* submit; its handle is a kernel */
-  GB_DUTY_POLL = 'p',    /* record it, thinning out a spinning loop */
+enum gb_role {
+  GB_ROLE_SKIP = '-',
+  GB_ROLE_FLAG = 'f',    /* record the call if it was slow */
+  GB_ROLE_INIT = 'i',    /* flag, then start timing the GPU */
+  GB_ROLE_MODULE = 'm',  /* flag; kernel handles may be reused afterwards */
+  GB_ROLE_NOTE = 'n',    /* record it, with a stack only if it was slow */
+  GB_ROLE_EVENT = 'e',   /* note, unless recording is paused */
+  GB_ROLE_CAPTURE = 'g', /* note; a capture begins */
+  GB_ROLE_CAPTURED = 'h', /* note; a capture ends */
+  GB_ROLE_RESET = 'r',   /* note; context and kernel handles may be reused */
+  GB_ROLE_WAIT = 'w',    /* record it, with a stack taken before it can block */
+  GB_ROLE_COPY = 'c',    /* wait; it also makes GPU work */
+  GB_ROLE_SUBMIT = 's',  /* record it, with a stack taken while the work starts */
+  GB_ROLE_KERNEL = 'k',  /* submit; its handle is a kernel */
+  GB_ROLE_POLL = 'p',    /* record it, thinning out a spinning loop */
+  GB_ROLE_PROFILER_START = '(', /* flag; the range that `--range cudaProfilerStart` names begins */
+  GB_ROLE_PROFILER_STOP = ')',
 };
 
 enum gb_record_kind {

@@ -9,26 +9,26 @@ import (
 	"gpublame/internal/platform/listfile"
 )
 
-//go:embed twins.txt
-var twinsText string
+//go:embed equivalents.txt
+var equivalentsText string
 
-// linkTwins pairs runtime functions with the driver functions that they use.
+// linkEquivalents pairs runtime functions with the driver functions that they use.
 // A statically linked runtime cannot be wrapped, so those are all that is seen of it.
-func (l *List) linkTwins(text string) error {
+func (l *List) linkEquivalents(text string) error {
 	var listed []*function
 	for _, line := range listfile.Entries(text) {
 		names := listfile.Words(line)
 		runtime := l.functions[names[0]]
 		if runtime == nil || !runtime.isRuntime {
-			return fmt.Errorf("twins: %s is not a runtime function", names[0])
+			return fmt.Errorf("equivalents: %s is not a runtime function", names[0])
 		}
 		listed = append(listed, runtime)
 		for _, name := range names[1:] {
 			driver := l.functions[name]
 			if driver == nil || driver.isRuntime {
-				return fmt.Errorf("twins: %s is not a driver function", name)
+				return fmt.Errorf("equivalents: %s is not a driver function", name)
 			}
-			runtime.twins, driver.twins = append(runtime.twins, driver), append(driver.twins, runtime)
+			runtime.equivalents, driver.equivalents = append(runtime.equivalents, driver), append(driver.equivalents, runtime)
 		}
 	}
 	for name, runtime := range l.functions {
@@ -37,36 +37,36 @@ func (l *List) linkTwins(text string) error {
 		}
 		// A function from a user's table of a newer runtime may have none.
 		if driver := l.functions["cu"+strings.TrimPrefix(name, "cuda")]; driver != nil {
-			runtime.twins, driver.twins = []*function{driver}, slices.Insert(driver.twins, 0, runtime)
+			runtime.equivalents, driver.equivalents = []*function{driver}, slices.Insert(driver.equivalents, 0, runtime)
 		}
 	}
 	return nil
 }
 
 // Intercepted returns what the preloaded library should do for a driver
-// function: its own treatment, raised to that of a twin which the user has
+// function: its own role, raised to that of an equivalent which the user has
 // changed. A role of its own stays, since other callers need those operands.
-func (l *List) Intercepted(driverSymbol string) Treatment {
+func (l *List) Intercepted(driverSymbol string) Role {
 	if driver := l.find(driverSymbol); driver != nil {
 		return driver.raised()
 	}
 	return Skipped
 }
 
-// Effective returns the final treatment of a driver call that was made from a
+// Effective returns the final role of a driver call that was made from a
 // runtime function, or directly if runtimeName is "". A user's change to the
 // runtime function wins, unless the user has skipped the driver function.
-func (l *List) Effective(driverSymbol, runtimeName string) Treatment {
+func (l *List) Effective(driverSymbol, runtimeName string) Role {
 	driver, runtime := l.find(driverSymbol), l.find(runtimeName)
 	switch {
 	case driver == nil:
 		return Skipped
 	case runtime == nil || !runtime.isRuntime || !runtime.changed() || driver.skippedByUser():
 		return driver.current
-	case runtime.current == Skipped || slices.Contains(runtime.twins, driver):
+	case runtime.current == Skipped || slices.Contains(runtime.equivalents, driver):
 		return runtime.current
-	case runtime.current == Flagged && driver.current.IsRole() && driver.current == runtime.builtin:
-		// The runtime did the work through a function that the twins do not list.
+	case runtime.current == Flagged && driver.current.ServesBlame() && driver.current == runtime.builtin:
+		// The runtime did the work through a function that the equivalents do not list.
 		return Flagged
 	}
 	// An incidental call, such as a module load inside a launch.
@@ -74,30 +74,30 @@ func (l *List) Effective(driverSymbol, runtimeName string) Treatment {
 }
 
 // EffectiveUnnamed is Effective for a caller that has no symbols. It assumes
-// the driver function's usual twin, so that skipping a rare function such as
-// cudaMemcpyToSymbol does not lose every copy. Any twin can still raise the result.
-func (l *List) EffectiveUnnamed(driverSymbol string) Treatment {
+// the driver function's usual equivalent, so that skipping a rare function such as
+// cudaMemcpyToSymbol does not lose every copy. Any equivalent can still raise the result.
+func (l *List) EffectiveUnnamed(driverSymbol string) Role {
 	driver := l.find(driverSymbol)
 	if driver == nil {
 		return Skipped
 	}
-	if !driver.isRuntime && len(driver.twins) > 0 && driver.twins[0].changed() {
-		return l.Effective(driverSymbol, driver.twins[0].name)
+	if !driver.isRuntime && len(driver.equivalents) > 0 && driver.equivalents[0].changed() {
+		return l.Effective(driverSymbol, driver.equivalents[0].name)
 	}
 	return driver.raised()
 }
 
 func (f *function) skippedByUser() bool { return f.current == Skipped && f.changed() }
 
-func (f *function) raised() Treatment {
-	treatment := f.current
+func (f *function) raised() Role {
+	role := f.current
 	if f.isRuntime || f.skippedByUser() {
-		return treatment
+		return role
 	}
-	for _, runtime := range f.twins {
-		if runtime.changed() && !treatment.IsRole() {
-			treatment = max(treatment, runtime.current)
+	for _, runtime := range f.equivalents {
+		if runtime.changed() && !role.ServesBlame() {
+			role = max(role, runtime.current)
 		}
 	}
-	return treatment
+	return role
 }

@@ -29,8 +29,8 @@ bool gb_end_escaped_call(struct gb_thread *thread, uint64_t here) {
   gb_set_level(thread, GB_IN_DRIVER);
   /* A tick may have done it just now. */
   if (thread->entry.frame) {
-    int duty = gb.duties[thread->slot->site.callee.function % GB_FUNCTION_END];
-    bool waited = level == GB_IN_TARGET && (duty == GB_DUTY_WAIT || duty == GB_DUTY_COPY) && thread->wait_start >= thread->slot->call_start;
+    int role = gb.roles[thread->slot->site.callee.function % GB_FUNCTION_END];
+    bool waited = level == GB_IN_TARGET && (role == GB_ROLE_WAIT || role == GB_ROLE_COPY) && thread->wait_start >= thread->slot->call_start;
     if (waited) record_wait(thread);
     thread->entry.frame = NULL;
     thread->runtime_call = NULL;

@@ -33,10 +33,10 @@ static inline struct gb_site site_of(struct gb_thread *thread, struct gb_call *c
 }
 
 /* While paused, the library only keeps track of streams and graphs. */
-static int duty_of(unsigned function) {
-  int duty = gb.duties[function];
-  bool busywork = gb_makes_work(duty) || duty == GB_DUTY_WAIT || duty == GB_DUTY_POLL || duty == GB_DUTY_EVENT;
-  return is_runtime(function) || (busywork && !gb.recording && gb.captures <= 0) ? GB_DUTY_FLAG : duty;
+static int role_of(unsigned function) {
+  int role = gb.roles[function];
+  bool busywork = gb_makes_work(role) || role == GB_ROLE_WAIT || role == GB_ROLE_POLL || role == GB_ROLE_EVENT;
+  return is_runtime(function) || (busywork && !gb.recording && gb.captures <= 0) ? GB_ROLE_FLAG : role;
 }
 
 static inline void publish_start(struct gb_thread *thread, struct gb_call *call, bool with_stack) {
@@ -60,7 +60,7 @@ static __attribute__((noinline, cold)) bool get_ready(struct gb_thread *thread, 
   if (!thread->ready && !gb_prepare_thread(thread)) return false;
   if (gb_is_wanted() != gb.recording) gb_follow_control();
   /* For a program whose cuInit was not seen. */
-  if (!gb.driver_started && gb_makes_work(duty_of(function))) gb_start_driver(false);
+  if (!gb.driver_started && gb_makes_work(role_of(function))) gb_start_driver(false);
   return true;
 }
 
@@ -74,10 +74,10 @@ GB_HOT void *gb_enter(struct gb_call *call, unsigned function, enum gb_route rou
   struct gb_thread *thread = &gb_self;
   void *target = gb_load(&gb.targets[route][function]);
   if (!target && route == GB_BY_SYMBOL) target = find_target(function);
-  call->duty = 0;
-  if (gb.duties[function] == GB_DUTY_SKIP && route == GB_BY_SYMBOL) gb_store(&gb_shortcuts[function], target);
+  call->role = 0;
+  if (gb.roles[function] == GB_ROLE_SKIP && route == GB_BY_SYMBOL) gb_store(&gb_shortcuts[function], target);
   int level = gb_is_in_program(thread, frame) ? GB_IN_PROGRAM : thread->level, inner = is_runtime(function) ? GB_IN_RUNTIME : GB_IN_DRIVER;
-  if (!target || level >= inner || gb.duties[function] == GB_DUTY_SKIP) return target;
+  if (!target || level >= inner || gb.roles[function] == GB_ROLE_SKIP) return target;
 
   gb_set_level(thread, GB_IN_DRIVER);
   if ((!thread->ready || !gb_lineage.has_mapping || gb_is_wanted() != gb.recording || !gb.driver_started) && !get_ready(thread, function)) {
@@ -92,11 +92,11 @@ GB_HOT void *gb_enter(struct gb_call *call, unsigned function, enum gb_route rou
   call->operands = (struct gb_operands){.stream = stream, .handle = handle};
   call->stack = GB_STACK_NONE;
   call->function = function;
-  call->duty = duty_of(function);
+  call->role = role_of(function);
   call->recorded = false;
   if (gb.captures) gb_captures_before_call(call);
   if (is_runtime(function)) thread->runtime_call = call;
-  if (call->duty == GB_DUTY_WAIT || call->duty == GB_DUTY_COPY) publish_start_with_stack(thread, call);
+  if (call->role == GB_ROLE_WAIT || call->role == GB_ROLE_COPY) publish_start_with_stack(thread, call);
   else publish_start(thread, call, false);
   gb_set_level(thread, inner == GB_IN_DRIVER ? GB_IN_TARGET : inner);
   return target;
@@ -105,10 +105,10 @@ GB_HOT void *gb_enter(struct gb_call *call, unsigned function, enum gb_route rou
 GB_HOT static void record(struct gb_thread *thread, struct gb_call *call, int64_t end, bool with_stack) {
   struct gb_site site = site_of(thread, call, with_stack);
   /* A stream that the program made has one context, which the call before has told. */
-  bool same_context = call->duty == GB_DUTY_KERNEL && call->operands.stream > GB_PER_THREAD_STREAM && call->operands.stream == thread->last_stream;
+  bool same_context = call->role == GB_ROLE_KERNEL && call->operands.stream > GB_PER_THREAD_STREAM && call->operands.stream == thread->last_stream;
   if (!is_runtime(call->function) && !same_context) gb_note_context(thread);
   thread->last_stream = call->operands.stream;
-  if (call->duty != GB_DUTY_POLL) thread->poll.key = 0;
+  if (call->role != GB_ROLE_POLL) thread->poll.key = 0;
   if (thread->runtime_call) thread->runtime_call->recorded = true;
   if ((thread->masked || (!thread->armed && gb.sampling)) && !thread->counted_masked) {
     thread->counted_masked = true;
@@ -140,27 +140,29 @@ static bool is_redundant_poll(struct gb_thread *thread, const struct gb_call *ca
 
 static inline void record_submission(struct gb_thread *thread, struct gb_call *call, int64_t end) {
   /* CUPTI names the kernels that run, but not those that are captured. */
-  if (call->duty == GB_DUTY_KERNEL && call->operands.result == 0 && (gb.captures > 0 || !gb_is_timing()))
+  if (call->role == GB_ROLE_KERNEL && call->operands.result == 0 && (gb.captures > 0 || !gb_is_timing()))
     gb_name_launched_kernel(thread, call->operands.handle);
   record(thread, call, end, !gb.light || end - call->start >= BLOCKED_NS);
 }
 
-static __attribute__((noinline)) void do_duty(struct gb_thread *thread, struct gb_call *call, int64_t end) {
+static __attribute__((noinline)) void record_by_role(struct gb_thread *thread, struct gb_call *call, int64_t end) {
   bool slow = end - call->start >= SLOW_NS && gb.recording;
-  switch (call->duty) {
-  case GB_DUTY_INIT:
-  case GB_DUTY_MODULE:
-  case GB_DUTY_FLAG:
+  switch (call->role) {
+  case GB_ROLE_INIT:
+  case GB_ROLE_MODULE:
+  case GB_ROLE_PROFILER_START:
+  case GB_ROLE_PROFILER_STOP:
+  case GB_ROLE_FLAG:
     if (slow && !call->recorded) record(thread, call, end, true);
     break;
-  case GB_DUTY_NOTE:
-  case GB_DUTY_EVENT:
-  case GB_DUTY_CAPTURE:
-  case GB_DUTY_CAPTURED:
-  case GB_DUTY_RESET:
+  case GB_ROLE_NOTE:
+  case GB_ROLE_EVENT:
+  case GB_ROLE_CAPTURE:
+  case GB_ROLE_CAPTURED:
+  case GB_ROLE_RESET:
     record(thread, call, end, slow);
     break;
-  case GB_DUTY_POLL:
+  case GB_ROLE_POLL:
     if (!is_redundant_poll(thread, call, end)) record(thread, call, end, true);
     break;
   }
@@ -172,16 +174,15 @@ static bool ended_capture(int result) {
   return result == 0 || result == INVALIDATED || result == UNJOINED;
 }
 
-static bool switches_profiler(const struct gb_call *call) { return call->function == GB_F_cuProfilerStart || call->function == GB_F_cuProfilerStop; }
-
 static __attribute__((noinline)) void note_effects(struct gb_thread *thread, const struct gb_call *call) {
   int result = call->operands.result;
-  if (call->duty == GB_DUTY_CAPTURED && ended_capture(result)) gb_capture_ends(call->operands.stream);
+  if (call->role == GB_ROLE_CAPTURED && ended_capture(result)) gb_capture_ends(call->operands.stream);
   if (result != 0) return;
-  if (call->duty == GB_DUTY_INIT) gb_start_driver(true);
-  if (call->duty == GB_DUTY_CAPTURE) gb_capture_began(call->operands.stream);
-  if (call->duty == GB_DUTY_MODULE || call->duty == GB_DUTY_RESET) gb_add(&gb.handle_epoch, 1);
-  if (switches_profiler(call)) gb_profiler_switched(thread, call->function == GB_F_cuProfilerStart);
+  if (call->role == GB_ROLE_INIT) gb_start_driver(true);
+  if (call->role == GB_ROLE_CAPTURE) gb_capture_began(call->operands.stream);
+  if (call->role == GB_ROLE_MODULE || call->role == GB_ROLE_RESET) gb_add(&gb.handle_epoch, 1);
+  if (call->role == GB_ROLE_PROFILER_START) gb_profiler_switched(thread, true);
+  if (call->role == GB_ROLE_PROFILER_STOP) gb_profiler_switched(thread, false);
 }
 
 /* The sample is placed inside the call, so that a wait's ticks stay the wait's. */
@@ -194,24 +195,24 @@ static __attribute__((noinline)) void record_deferred_sample(struct gb_thread *t
 GB_HOT static __attribute__((noinline)) void account_for(struct gb_thread *thread, struct gb_call *call, int64_t end) {
   GB_KEEP_ERRNO;
   if (thread->deferred_weight) record_deferred_sample(thread, call, end);
-  if (call->duty == GB_DUTY_KERNEL || call->duty == GB_DUTY_SUBMIT) {
+  if (call->role == GB_ROLE_KERNEL || call->role == GB_ROLE_SUBMIT) {
     record_submission(thread, call, end);
-  } else if (call->duty == GB_DUTY_WAIT || call->duty == GB_DUTY_COPY) {
+  } else if (call->role == GB_ROLE_WAIT || call->role == GB_ROLE_COPY) {
     record(thread, call, end, true);
   } else {
-    do_duty(thread, call, end);
+    record_by_role(thread, call, end);
     note_effects(thread, call);
   }
 }
 
 GB_HOT void gb_leave(struct gb_call *call, int result) {
-  if (!call->duty) return;
+  if (!call->role) return;
   int64_t end = gb_now();
   struct gb_thread *thread = &gb_self;
   gb_set_level(thread, GB_IN_DRIVER);
   /* It is 0 already, and a narrow store would stall the copy into the ring. */
   if (result) call->operands.result = result;
-  bool uneventful = call->duty == GB_DUTY_FLAG && end - call->start < SLOW_NS && !thread->deferred_weight && !switches_profiler(call);
+  bool uneventful = call->role == GB_ROLE_FLAG && end - call->start < SLOW_NS && !thread->deferred_weight;
   /* Not ready only in the child of a fork that happened inside the call. */
   if (thread->ready && !uneventful) account_for(thread, call, end);
   if (thread->runtime_call == call) thread->runtime_call = NULL;

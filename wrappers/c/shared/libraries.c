@@ -32,7 +32,7 @@ struct call_site {
 enum { SITE_BITS = 16, MOST_SITES = 1 << (SITE_BITS - 1) };
 
 static struct {
-  destination stand_ins[GB_STAND_INS][GB_LIBRARY_FUNCTIONS];
+  destination trampolines[GB_TRAMPOLINES][GB_LIBRARY_FUNCTIONS];
   uint32_t site_count;
   uint16_t slots[1 << SITE_BITS]; /* open addressing: an index into sites, or 0 */
   struct call_site sites[MOST_SITES];
@@ -115,7 +115,7 @@ static void *ask_loader(void *scope, const struct definition_search *search) {
 /* Of several definitions the loader would have taken a global one, if that was
  * there in time, and otherwise one from the caller's own dependencies. */
 static void *definition_for(uint32_t id, const void *caller) {
-  struct definition_search search = {.name = gb_functions[id & 0xffff].name, .version = gb_symbol_versions[(id >> 16) - GB_STAND_INS]};
+  struct definition_search search = {.name = gb_functions[id & 0xffff].name, .version = gb_symbol_versions[(id >> 16) - GB_TRAMPOLINES]};
   gb_each_object(visit_definer, &search);
   if (search.count <= 1) return search.first;
   /* The loader's lookup would pass over a standalone library's hidden wrapper. */
@@ -155,7 +155,7 @@ static struct call_site *call_site_of(uint32_t id, const void *caller) {
 
 static inline destination route(uint32_t id, const void *caller) {
   extern const char __ehdr_start[] __attribute__((visibility("hidden"))), _etext[] __attribute__((visibility("hidden")));
-  if (id >> 16 < GB_STAND_INS) return (destination){.word = gb_load(&routes.stand_ins[id >> 16][(id & 0xffff) - GB_RUNTIME_END].word)};
+  if (id >> 16 < GB_TRAMPOLINES) return (destination){.word = gb_load(&routes.trampolines[id >> 16][(id & 0xffff) - GB_RUNTIME_END].word)};
   /* A wrapped function has ended by jumping to another. */
   if ((const char *)caller >= __ehdr_start && (const char *)caller < _etext) caller = gb_routed_target;
   struct call_site *site = call_site_of(id, caller);
@@ -171,7 +171,7 @@ void *gb_behind_stub(const void *stub, const void *caller) {
 }
 
 static bool is_observed(destination to) {
-  return gb.active && gb.duties[to.function] != GB_DUTY_SKIP && (GB_FORWARDS_LIBRARIES || to.described);
+  return gb.active && gb.roles[to.function] != GB_ROLE_SKIP && (GB_FORWARDS_LIBRARIES || to.described);
 }
 
 void *gb_library_looked_up(const char *name, void *address) {
@@ -180,8 +180,8 @@ void *gb_library_looked_up(const char *name, void *address) {
   destination to = destination_of(name, address);
   if (!is_observed(to)) return address;
   gb_store(&gb.has_targets, true);
-  for (unsigned way = 0, index = to.function - GB_RUNTIME_END; way < GB_STAND_INS; way++) {
-    uint64_t *word = &routes.stand_ins[way][index].word;
+  for (unsigned way = 0, index = to.function - GB_RUNTIME_END; way < GB_TRAMPOLINES; way++) {
+    uint64_t *word = &routes.trampolines[way][index].word;
     if (gb_swap_if(word, 0, to.word) || gb_load(word) == to.word) return gb_stubs + GB_STUB_SIZE * (way * GB_LIBRARY_FUNCTIONS + index);
   }
   return address;
@@ -190,9 +190,9 @@ void *gb_library_looked_up(const char *name, void *address) {
 void gb_forget_library_targets(void) {
   for (uint32_t index = 1; index <= gb_load(&routes.site_count) && index < MOST_SITES; index++) gb_store(&routes.sites[index].to.word, 0);
   struct dl_phdr_info loaded = {0};
-  for (unsigned way = 0; way < GB_STAND_INS; way++) {
+  for (unsigned way = 0; way < GB_TRAMPOLINES; way++) {
     for (unsigned index = 0; index < GB_LIBRARY_FUNCTIONS; index++) {
-      uint64_t *word = &routes.stand_ins[way][index].word;
+      uint64_t *word = &routes.trampolines[way][index].word;
       destination to = {.word = gb_load(word)};
       if (to.word && !gb_object_at(address_of(to), &loaded)) gb_swap_if(word, to.word, 0);
     }
@@ -259,7 +259,7 @@ __attribute__((used, visibility("hidden"))) struct next_step gb_route_call(uint3
   }
   gb_routed_target = address_of(to);
   if (!is_observed(to)) return (struct next_step){address_of(to), 0};
-  return (struct next_step){GB_FORWARDS_LIBRARIES ? address_of(to) : gb_functions[to.function].stand_in, begin_forwarding(to, frame)};
+  return (struct next_step){GB_FORWARDS_LIBRARIES ? address_of(to) : gb_functions[to.function].trampoline, begin_forwarding(to, frame)};
 }
 
 __asm__(GB_ROUTER_CODE);

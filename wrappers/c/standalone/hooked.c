@@ -12,7 +12,7 @@ static __thread bool in_hook, locked_for_fork;
 
 void gb_configure(void) {
   if (gb_load(&gb.active)) return;
-  memset(gb.duties, GB_DUTY_FLAG, sizeof gb.duties);
+  memset(gb.roles, GB_ROLE_FLAG, sizeof gb.roles);
   gb_store(&gb.active, true);
 }
 

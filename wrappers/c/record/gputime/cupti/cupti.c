@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "cupti.h"
+#include "gputime.h"
 
 enum { BUFFER_SIZE = 128 << 10, BUFFERS = 4096, FLUSH_PERIOD_NS = 100000000, LONGEST_HANDOVER_NS = 2000000000, MAX_FUNCTION_ID = 2048 };
 
@@ -18,7 +19,7 @@ typedef void complete_callback(void *context, uint32_t stream, uint8_t *buffer, 
 
 static struct {
   pthread_mutex_t lock; /* held while starting, flushing or stopping */
-  bool tried, paused, yielded;
+  bool paused, yielded;
   bool attached; /* to the driver, which lasts even once it is stopped */
   bool all_calls;
   struct dl_phdr_info library;
@@ -107,7 +108,7 @@ bool gb_is_correlated(uint32_t id) { return id < MAX_FUNCTION_ID && cupti.correl
 
 static void choose_functions(void) {
   for (unsigned function = 1; function < GB_DRIVER_END; function++)
-    if (gb_makes_work(gb.duties[function]) && gb_functions[function].cupti_id < MAX_FUNCTION_ID)
+    if (gb_makes_work(gb.roles[function]) && gb_functions[function].cupti_id < MAX_FUNCTION_ID)
       cupti.correlated[gb_functions[function].cupti_id] = true;
 }
 
@@ -261,31 +262,18 @@ static enum gb_timing start(const struct dl_phdr_info *library) {
   return GB_TIMING_ON;
 }
 
-static void start_timing(void) {
-  struct gb_status *status = &gb.shared->status;
-  int64_t began = gb_now();
+static enum gb_timing find_and_start(bool before_contexts) {
+  if (gb.cupti_path && strcmp(gb.cupti_path, "none") == 0) return GB_TIMING_DISABLED;
   struct dl_phdr_info library;
-  enum gb_timing outcome = GB_TIMING_DISABLED;
-  if (!gb.cupti_path || strcmp(gb.cupti_path, "none") != 0) {
-    outcome = GB_TIMING_NOT_FOUND;
-    if (gb_find_cupti(&library)) {
-      pthread_mutex_lock(&cupti.lock);
-      outcome = start(&library);
-      pthread_mutex_unlock(&cupti.lock);
-    }
-  }
-  status->timing_start = gb_now();
-  status->timing_cost = status->timing_start - began;
-  gb_store(&status->timing, outcome);
+  if (!gb_find_cupti(&library)) return GB_TIMING_NOT_FOUND;
+  pthread_mutex_lock(&cupti.lock);
+  cupti.all_calls = !before_contexts;
+  enum gb_timing outcome = start(&library);
+  pthread_mutex_unlock(&cupti.lock);
+  return outcome;
 }
 
-void gb_switch_timing(bool on, bool before_contexts) {
-  if (gb.light) return;
-  if (on && !__atomic_exchange_n(&cupti.tried, true, __ATOMIC_ACQ_REL)) {
-    cupti.all_calls = !before_contexts;
-    start_timing();
-    return;
-  }
+static void switch_records(bool on) {
   pthread_mutex_lock(&cupti.lock);
   if (gb.timing && cupti.paused == on) {
     if (on) enable_records();
@@ -295,7 +283,9 @@ void gb_switch_timing(bool on, bool before_contexts) {
   pthread_mutex_unlock(&cupti.lock);
 }
 
-void gb_timing_after_fork(void) {
+static void after_fork(void) {
   cupti.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
   gb.timing = cupti.attached = false;
 }
+
+const struct gb_time_source gb_cupti_source = {.start = find_and_start, .switch_to = switch_records, .after_fork = after_fork};

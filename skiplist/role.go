@@ -6,14 +6,13 @@ import (
 	"strings"
 )
 
-// Treatment is what the preloaded library does with calls of a function.
-type Treatment uint8
+// Role is what the preloaded library does with calls of a function.
+type Role uint8
 
-// Every treatment after Flagged is a role: its wrapper also records the
-// operands that attribution needs.
+// With every role after Flagged, the wrapper also records the operands that attribution needs.
 const (
-	Skipped Treatment = iota // not wrapped
-	Flagged                  // marks the thread as inside CUDA; recorded if slow
+	Skipped Role = iota // not wrapped
+	Flagged             // marks the thread as inside CUDA; recorded if slow
 	Init
 	Launch
 	GraphLaunch
@@ -39,7 +38,9 @@ const (
 	Free    // waits for the device
 	Release // a free that does not wait
 	Module
-	treatmentCount
+	ProfilerStart
+	ProfilerStop
+	roleCount
 )
 
 func spellings() []string {
@@ -51,24 +52,25 @@ func spellings() []string {
 		Stream: "stream", StreamDestroy: "stream_destroy", CaptureBegin: "capture_begin", CaptureEnd: "capture_end",
 		GraphCopy: "graph_copy", GraphDestroy: "graph_destroy", Context: "context", ContextDestroy: "context_destroy",
 		Alloc: "alloc", Free: "free", Release: "release", Module: "module",
+		ProfilerStart: "profiler_start", ProfilerStop: "profiler_stop",
 	}
 }
 
 // String returns the spelling used in skip lists.
-func (t Treatment) String() string {
-	if t >= treatmentCount {
-		return fmt.Sprintf("Treatment(%d)", uint8(t))
+func (t Role) String() string {
+	if t >= roleCount {
+		return fmt.Sprintf("Role(%d)", uint8(t))
 	}
 	return spellings()[t]
 }
 
-// IsRole reports whether t is neither Skipped nor Flagged.
-func (t Treatment) IsRole() bool { return t > Flagged }
+// ServesBlame reports whether t is neither Skipped nor Flagged.
+func (t Role) ServesBlame() bool { return t > Flagged }
 
-func parseTreatment(word string) (Treatment, error) {
+func parseRole(word string) (Role, error) {
 	i := slices.Index(spellings(), strings.ToLower(word))
 	if i < 0 {
 		return 0, fmt.Errorf("unknown role %.60q; use one of %s", word, strings.Join(spellings(), ", "))
 	}
-	return Treatment(i), nil
+	return Role(i), nil
 }

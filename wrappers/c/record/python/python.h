@@ -12,7 +12,7 @@ struct gb_python_code {
   uint64_t identity; /* cheap to read, and seldom the same for the next at this address */
   uint64_t content;  /* a hash of its description */
   uint32_t uses;
-  bool has_twins; /* another one has had the same address and identity */
+  bool is_ambiguous; /* another one has had the same address and identity */
 };
 
 /* Part of a thread's workspace, which starts as zeros. */

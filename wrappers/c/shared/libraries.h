@@ -9,7 +9,7 @@
 enum {
   GB_LIBRARY_FUNCTIONS = GB_LIBRARY_END - GB_RUNTIME_END,
   /* So many definitions of one function can be handed out by dlsym. */
-  GB_STAND_INS = 4,
+  GB_TRAMPOLINES = 4,
   GB_STUB_SIZE = 16,
 };
 
@@ -20,11 +20,11 @@ struct gb_library_function {
 };
 
 /* These are generated. A stub passes the router an id: a function's number, and
- * above its 16 bits a stand-in's number, or GB_STAND_INS plus a version's. */
+ * above its 16 bits a trampoline's number, or GB_TRAMPOLINES plus a version's. */
 extern const struct gb_library_function gb_library_functions[]; /* from GB_RUNTIME_END on */
 extern const uint16_t gb_library_order[];                       /* their numbers, by name */
 extern const char *const gb_symbol_versions[];
-extern char gb_stubs[], gb_stubs_end[]; /* the stand-ins come first */
+extern char gb_stubs[], gb_stubs_end[]; /* the trampolines come first */
 
 static inline bool gb_is_stub(const void *address) { return (const char *)address >= gb_stubs && (const char *)address < gb_stubs_end; }
 

@@ -49,17 +49,17 @@ static unsigned first_from(const char *name) {
 static bool is_wanted(unsigned function) {
   gb_configure();
   bool finds_others = function == GB_F_cuGetProcAddress || function == GB_F_cuGetProcAddress_v2;
-  return gb.active && (finds_others || gb.duties[function] != GB_DUTY_SKIP);
+  return gb.active && (finds_others || gb.roles[function] != GB_ROLE_SKIP);
 }
 
-/* A stand-in has one target. A second address for the same function is another
+/* A trampoline has one target. A second address for the same function is another
  * interposer's, or is reached through one, so its calls are seen anyway. */
-static void *stand_in_for(unsigned function, void *address) {
+static void *trampoline_for(unsigned function, void *address) {
   void **target = &gb.targets[GB_BY_LOOKUP][function];
-  if (address == gb_functions[function].stand_in) return address;
+  if (address == gb_functions[function].trampoline) return address;
   gb_store(&gb.has_targets, true);
   gb_swap_if(target, NULL, address);
-  return gb_load(target) == address ? gb_functions[function].stand_in : address;
+  return gb_load(target) == address ? gb_functions[function].trampoline : address;
 }
 
 /* The name does not say which form the driver chose, but the address does: it
@@ -71,10 +71,10 @@ void gb_looked_up(const char *name, void **address) {
   size_t length = strlen(name);
   for (unsigned function = first_from(name); function < GB_DRIVER_END; function++) {
     if (strncmp(gb_functions[function].name, name, length) != 0) return;
-    /* A standalone library exports its stand-ins under that version. */
+    /* A standalone library exports its trampolines under that version. */
     const char *form = gb_functions[function].name;
     if (gb_object_symbol(&driver, form, NULL) != *address && gb_object_symbol(&driver, form, "GPUBLAME_LOOKUP") != *address) continue;
-    if (is_wanted(function)) *address = stand_in_for(function, *address);
+    if (is_wanted(function)) *address = trampoline_for(function, *address);
     return;
   }
 }
@@ -91,7 +91,7 @@ static void *search(void *scope, const char *name, const void *caller) {
   return address;
 }
 
-void *gb_chosen_function(void *handle, unsigned function, void *address); /* tracing/trace_driver.c */
+void *gb_chosen_function(void *handle, unsigned function, void *address); /* trace/trace_driver.c */
 
 /* Returned in two registers. With no answer, the stub jumps to `next`, so that
  * the loader sees the original caller and sets dlerror as it would have. */
@@ -124,7 +124,7 @@ GB_BEFORE_SANITIZERS __attribute__((used, visibility("hidden"))) struct dlsym_ou
 #ifdef GB_TRACE
   address = gb_chosen_function(handle, function, address);
 #endif
-  if (address) outcome.answer = stand_in_for(function, address);
+  if (address) outcome.answer = trampoline_for(function, address);
   return outcome;
 }
 

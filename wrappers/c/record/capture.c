@@ -47,7 +47,7 @@ static bool goes_with_context(struct capture *capture, uint64_t unused) {
 void gb_captures_before_call(const struct gb_call *call) {
   unsigned function = call->function;
   if (function == GB_F_cuStreamDestroy || function == GB_F_cuStreamDestroy_v2) gb_capture_ends(call->operands.stream);
-  if (call->duty == GB_DUTY_RESET) forget_if(goes_with_context, 0);
+  if (call->role == GB_ROLE_RESET) forget_if(goes_with_context, 0);
 }
 
 static bool is_broken(struct capture *capture, uint64_t unused) {

@@ -47,7 +47,7 @@ void *gb_trace_enter(struct gb_traced *call, unsigned function, enum gb_route ro
   /* Any other work comes between a copy and its sync, and may reuse the memory. */
   uint64_t copy_stream = thread->copy_stream;
   if (function < GB_DRIVER_END && !gb_plans[function].only_asks) thread->copy_stream = 0;
-  if (gb.duties[function] == GB_DUTY_SKIP && !missing) return target;
+  if (gb.roles[function] == GB_ROLE_SKIP && !missing) return target;
   /* A signal handler has interrupted a record, unless another interposer is passing on our own question. */
   if (gb_self.level != GB_IN_PROGRAM && !gb_plans[function].only_asks && gb.shared) gb_add(&gb.shared->status.lost_records, 1);
   if (!gb_begin_writing()) return target;

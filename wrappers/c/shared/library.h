@@ -41,7 +41,7 @@ static inline void gb_release(gb_lock *lock) { gb_store(lock, 0); }
 
 static inline uint32_t gb_hash(uint64_t key, int bits) { return key * GB_HASH_FACTOR >> (64 - bits); }
 
-static inline bool gb_makes_work(int duty) { return duty == GB_DUTY_COPY || duty == GB_DUTY_SUBMIT || duty == GB_DUTY_KERNEL; }
+static inline bool gb_makes_work(int role) { return role == GB_ROLE_COPY || role == GB_ROLE_SUBMIT || role == GB_ROLE_KERNEL; }
 
 enum gb_link { GB_UNLINKED, GB_LINKING, GB_LINKED, GB_LINK_FAILED };
 
@@ -55,7 +55,7 @@ struct gb_state {
   bool recording, sampling;
   bool timing; /* CUPTI runs for us */
   bool light;  /* no CUPTI, and no stack for a quick launch */
-  char duties[GB_FUNCTION_END];
+  char roles[GB_FUNCTION_END];
 
   /* Fixed by gb_configure. */
   int configured;
@@ -272,14 +272,16 @@ void gb_arm(struct gb_thread *thread); /* with threads_lock held */
 void gb_disarm(struct gb_thread *thread);
 void gb_record_sample(struct gb_thread *thread, struct gb_site site, int64_t time, int64_t weight);
 
+/* gputime.c */
+void gb_switch_timing(bool on, bool before_contexts);
+void gb_timing_after_fork(void);
+
 /* cupti_find.c, cupti.c */
 bool gb_find_cupti(struct dl_phdr_info *cupti);
-void gb_switch_timing(bool on, bool before_contexts);
 bool gb_is_correlated(uint32_t cupti_id);
 void gb_yield_timing(void);
 const struct dl_phdr_info *gb_attached_cupti(void);
 static inline bool gb_is_timing(void) { return gb_load(&gb.timing); }
-void gb_timing_after_fork(void);
 
 /* cupti_clients.c */
 void *gb_cupti_looked_up(const char *name, void *address);

@@ -22,7 +22,7 @@ enum { GB_LEGACY_STREAM = 1, GB_PER_THREAD_STREAM = 2 };
 struct gb_function {
   const char *name;
   const char *version;
-  void *stand_in; /* what lookups of a driver function hand out, or another's typed wrapper */
+  void *trampoline; /* what lookups of a driver function hand out, or another's typed wrapper */
   uint32_t cupti_id;
 };
 
@@ -45,7 +45,7 @@ struct gb_call {
   int64_t start;
   uint32_t stack, python;
   uint16_t function;
-  uint8_t duty; /* 0 when the call is not observed */
+  uint8_t role; /* 0 when the call is not observed */
   bool recorded;
 };
 
@@ -63,7 +63,7 @@ static inline uint64_t gb_frame_top(const uint64_t *frame) { return GB_HAS_LINK_
 /* Notes one transfer of a copy. An end is 0 unless it may be host memory. */
 void gb_copied(struct gb_call *call, uint64_t from, uint64_t to, uint64_t bytes);
 
-/* Replaces what cuGetProcAddress found with its stand-in. */
+/* Replaces what cuGetProcAddress found with its trampoline. */
 void gb_looked_up(const char *name, void **address);
 
 static inline uint64_t gb_field32(const void *object, size_t offset) {

@@ -1,4 +1,4 @@
-/* The handles and messages of NVTX, whose functions preload/injection.c hands out. */
+/* The handles and messages of NVTX, whose functions shared/injection.c hands out. */
 #include "trace.h"
 
 #include <stdlib.h>

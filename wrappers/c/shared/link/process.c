@@ -60,14 +60,14 @@ void gb_read_rank(void) {
 }
 
 static void read_environment(void) {
-  const char *socket = getenv("GPUBLAME_SOCKET"), *duties = getenv("GPUBLAME_DUTIES");
-  memset(gb.duties, GB_DUTY_SKIP, sizeof gb.duties);
-  if (!socket || !duties || strlen(socket) >= sizeof gb.socket || strlen(duties) != GB_FUNCTION_END - 1) return;
+  const char *socket = getenv("GPUBLAME_SOCKET"), *roles = getenv("GPUBLAME_ROLES");
+  memset(gb.roles, GB_ROLE_SKIP, sizeof gb.roles);
+  if (!socket || !roles || strlen(socket) >= sizeof gb.socket || strlen(roles) != GB_FUNCTION_END - 1) return;
   /* NVTX loads the library, behind libc, into a process that has lost LD_PRELOAD. */
   if (!GB_NEXT(sigaction)) return;
   if (pthread_key_create(&gb.thread_key, gb_thread_exits) != 0) return;
   strcpy(gb.socket, socket);
-  memcpy(gb.duties + 1, duties, GB_FUNCTION_END - 1);
+  memcpy(gb.roles + 1, roles, GB_FUNCTION_END - 1);
   gb.range = copy_of_setting("GPUBLAME_RANGE");
   gb.cupti_path = copy_of_setting("GPUBLAME_CUPTI");
   gb.cupti_folders = copy_of_setting("GPUBLAME_CUPTI_FOLDERS");

@@ -94,7 +94,7 @@ static enum gb_memory memory_at(uint64_t address) {
 
 /* Each end keeps the kind of memory that is the most likely to block. */
 void gb_copied(struct gb_call *call, uint64_t from, uint64_t to, uint64_t bytes) {
-  if (call->duty != GB_DUTY_COPY) return;
+  if (call->role != GB_ROLE_COPY) return;
   GB_KEEP_ERRNO;
   struct gb_operands *operands = &call->operands;
   enum gb_memory source = memory_at(from), destination = memory_at(to);

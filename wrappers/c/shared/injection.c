@@ -13,7 +13,7 @@ GB_EXPORT int InitializeInjectionNvtx2(const void *(*get_export_table)(uint32_t)
   for (unsigned function = GB_LIBRARY_END; function < GB_FUNCTION_END; function++) {
     void ***table;
     unsigned size, module = gb_functions[function].cupti_id >> 8, id = gb_functions[function].cupti_id & 0xff;
-    if (callbacks->get_table(module, &table, &size) && id < size && table[id]) *table[id] = gb_functions[function].stand_in;
+    if (callbacks->get_table(module, &table, &size) && id < size && table[id]) *table[id] = gb_functions[function].trampoline;
   }
   return 1;
 }

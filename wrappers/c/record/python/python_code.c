@@ -88,6 +88,6 @@ bool gb_python_learn_code(struct gb_python_reader reader, struct gb_python_code 
   struct gb_python_record fields = {.part = GB_PYTHON_CODE, .number = known - reader.space->codes, .value = first_line};
   if (!gb_python_write(reader.thread, fields, 0)) return false;
   reader.space->code_count += !known->address;
-  *known = (struct gb_python_code){code, identity, content, .has_twins = known->has_twins || known->identity == identity};
+  *known = (struct gb_python_code){code, identity, content, .is_ambiguous = known->is_ambiguous || known->identity == identity};
   return true;
 }
