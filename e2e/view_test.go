@@ -11,10 +11,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/chromedp"
 	"github.com/google/pprof/profile"
 
 	"gpublame/attribution/event"
-	"gpublame/internal/testkit/chromium"
+	"gpublame/internal/testkit/browser"
 	"gpublame/internal/testkit/harness"
 	"gpublame/internal/testkit/madeup"
 )
@@ -67,13 +68,13 @@ func TestViewOpensOnTheFlameGraphInABrowser(t *testing.T) {
 	launch := run.Launch(run.Stack("main||/src/a.py|1", "cudaLaunchKernel"), name, 1, 30_000)
 	run.Wait(run.Sync(run.Stack("main||/src/a.py|2", "cudaDeviceSynchronize"), event.Explicit, 1, 0), launch, 30_000)
 	address := serve(t, viewer(t).In(filepath.Dir(saveProfile(t, run))))
-	page := chromium.Open(t, address)
-	wantText(t, chromium.Eval[string](page, `document.getElementById("stack-chart").innerText`), "flash_fwd", "onerror=alert")
-	page.Visit(address + "flamegraph?si=gpu_idle")
-	wantText(t, chromium.Eval[string](page, `document.getElementById("stack-chart").innerText`), "decode_jpeg")
-	page.Visit(address + "top")
-	wantText(t, chromium.Eval[string](page, `document.body.innerText`), "[gpu] "+name)
-	for _, request := range page.Requests {
+	page := browser.Open(t, address)
+	wantText(t, browser.Eval[string](page, `document.getElementById("stack-chart").innerText`), "flash_fwd", "onerror=alert")
+	page.Do(chromedp.Navigate(address + "flamegraph?si=gpu_idle"))
+	wantText(t, browser.Eval[string](page, `document.getElementById("stack-chart").innerText`), "decode_jpeg")
+	page.Do(chromedp.Navigate(address + "top"))
+	wantText(t, browser.Eval[string](page, `document.body.innerText`), "[gpu] "+name)
+	for _, request := range page.Requests() {
 		if !strings.HasPrefix(request, address) && !strings.HasPrefix(request, "data:") || strings.HasSuffix(request, "x.png") {
 			t.Errorf("the page asked for %s", request)
 		}

@@ -18,22 +18,30 @@ import (
 // status, and so needs a status for its own failures that programs rarely use.
 const ownStatus = "passes on the exit status"
 
-func main() {
-	var outcome target.Outcome
+//go:generate go run -tags manual . manual --markdown ../../docs/commands.md
+
+// taggedCommands are those that a build tag adds. The product has none.
+var taggedCommands []*cobra.Command
+
+func rootCommand(outcome *target.Outcome) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "gpublame",
 		Short:         "Find out why a CUDA program waits for the GPU, and why the GPU waits for it",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(recordCommand(&outcome), traceCommand(&outcome), reportCommand(), viewCommand(), timelineCommand(), checkCommand(), whatifCommand(), skiplistCommand(), genCommand(), demoCommand(&outcome), doctorCommand())
-	root.AddCommand(manualCommand())
+	root.AddCommand(recordCommand(outcome), traceCommand(outcome), reportCommand(), viewCommand(), timelineCommand(), checkCommand(), whatifCommand(), skiplistCommand(), genCommand(), demoCommand(outcome), doctorCommand())
+	root.AddCommand(taggedCommands...)
 	addVersion(root)
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, command.CommandPath())
 	})
+	return root
+}
 
-	command, err := root.ExecuteC()
+func main() {
+	var outcome target.Outcome
+	command, err := rootCommand(&outcome).ExecuteC()
 	if err == nil {
 		outcome.Exit()
 	}

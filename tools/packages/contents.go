@@ -3,10 +3,14 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+
+	"gpublame/tools/links"
 )
 
 const (
@@ -45,24 +49,33 @@ func gather(arch architecture, scratch string) (c contents, err error) {
 	}
 
 	pages := filepath.Join(scratch, "man")
-	if _, err := arch.run(nil, binary, "manual", "--man", pages); err != nil {
+	environment := append(architectures[runtime.GOARCH].goEnv(), fmt.Sprint("SOURCE_DATE_EPOCH=", c.time.Unix()))
+	if _, err := output(environment, "go", "run", "-trimpath", "-tags", "manual", "./cmd/gpublame", "manual", "--man", pages); err != nil {
 		return c, err
 	}
-	paths, _ := filepath.Glob(filepath.Join(pages, "*.1"))
-	if err := c.share(paths, func(path string) string { return manFolder + filepath.Base(path) }); err != nil {
+	paths, _ := fs.Glob(os.DirFS(pages), "*.1")
+	if err := c.share(os.DirFS(pages), paths, manFolder); err != nil {
 		return c, err
 	}
-	paths = strings.Split(git("ls-files", "README.md", "CHANGELOG.md", "docs", "examples"), "\n")
-	return c, c.share(paths, func(path string) string { return docFolder + path })
+	return c, c.shareManual(os.DirFS("."), strings.Split(git("ls-files", "README.md", "CHANGELOG.md", "docs", "examples"), "\n"))
 }
 
-func (c *contents) share(paths []string, place func(string) string) error {
+// shareManual adds some files and all that they link to, so that no link is dead in a package.
+func (c *contents) shareManual(repository fs.FS, paths []string) error {
+	paths, err := links.Follow(repository, paths)
+	if err != nil {
+		return err
+	}
+	return c.share(repository, paths, docFolder)
+}
+
+func (c *contents) share(from fs.FS, paths []string, folder string) error {
 	for _, path := range paths {
-		data, err := os.ReadFile(path)
+		data, err := fs.ReadFile(from, path)
 		if err != nil {
 			return err
 		}
-		c.shared = append(c.shared, file{path: place(path), data: data})
+		c.shared = append(c.shared, file{path: folder + path, data: data})
 	}
 	return nil
 }

@@ -18,12 +18,15 @@ func wheelTag(arch architecture) string {
 func writeWheel(out io.Writer, c contents) error {
 	stem := "gpublame-" + c.version
 	info := stem + ".dist-info/"
-	files := []file{
-		{path: stem + ".data/scripts/gpublame", data: c.binary, executable: true},
+	files := []file{{path: stem + ".data/scripts/gpublame", data: c.binary, executable: true}}
+	for _, f := range c.shared {
+		files = append(files, file{path: stem + ".data/data/" + f.path, data: f.data})
+	}
+	files = append(files, []file{
 		{path: info + noticesName, data: c.notices},
 		{path: info + "METADATA", data: fmt.Appendf(nil, "Metadata-Version: 2.1\nName: gpublame\nVersion: %s\nSummary: %s\n", c.version, summary)},
 		{path: info + "WHEEL", data: fmt.Appendf(nil, "Wheel-Version: 1.0\nGenerator: gpublame\nRoot-Is-Purelib: false\nTag: %s\n", wheelTag(c.arch))},
-	}
+	}...)
 	record := file{path: info + "RECORD"}
 	for _, f := range files {
 		sum := sha256.Sum256(f.data)

@@ -2,6 +2,7 @@ package html
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -10,11 +11,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
 	"github.com/google/pprof/profile"
 
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
-	"gpublame/internal/testkit/chromium"
+	"gpublame/internal/testkit/browser"
 	"gpublame/internal/testkit/madeup"
 	"gpublame/pprofout"
 )
@@ -47,9 +50,9 @@ func address(t *testing.T, run *madeup.Run) string {
 	return "file://" + path
 }
 
-func wantShown(t *testing.T, page *chromium.Page, selector string, wants ...string) {
+func wantShown(t *testing.T, page *browser.Page, selector string, wants ...string) {
 	t.Helper()
-	got := strings.Join(strings.Fields(chromium.Eval[string](page, fmt.Sprintf("document.querySelector(%q).innerText", selector))), " ")
+	got := strings.Join(strings.Fields(browser.Eval[string](page, fmt.Sprintf("document.querySelector(%q).innerText", selector))), " ")
 	for _, want := range wants {
 		if !strings.Contains(got, want) {
 			t.Errorf("%s shows %.3000q, want %q in it", selector, got, want)
@@ -62,36 +65,44 @@ func box(name string) string {
 	return fmt.Sprintf(`[...document.querySelectorAll("#flame div")].filter(e => e.textContent.startsWith(%q)).sort((a, b) => b.offsetWidth - a.offsetWidth)[0]`, name)
 }
 
-func wantWidth(t *testing.T, page *chromium.Page, name string, wantPercent int) {
+func wantWidth(t *testing.T, page *browser.Page, name string, wantPercent int) {
 	t.Helper()
-	if got := chromium.Eval[int](page, "Math.round(100 * ("+box(name)+"?.offsetWidth ?? 0) / flame.offsetWidth)"); got != wantPercent {
+	if got := browser.Eval[int](page, "Math.round(100 * ("+box(name)+"?.offsetWidth ?? 0) / flame.offsetWidth)"); got != wantPercent {
 		t.Errorf("%s is %d%% wide, want %d%%", name, got, wantPercent)
 	}
 }
 
-func choose(page *chromium.Page, sampleType string) {
-	chromium.Eval[any](page, fmt.Sprintf(`type.value = %q, type.dispatchEvent(new Event("change"))`, sampleType))
+func choose(page *browser.Page, sampleType string) {
+	browser.Eval[any](page, fmt.Sprintf(`type.value = %q, type.dispatchEvent(new Event("change"))`, sampleType))
+}
+
+func preferScheme(scheme string) chromedp.Action[chromedp.Void] {
+	return chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
+		features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
+		_, err := chromedp.Call(ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: features})
+		return err
+	})
 }
 
 func TestThePageTellsTheWholeStoryOffline(t *testing.T) {
 	url := address(t, madeup.Training(1))
-	page := chromium.Open(t, url)
+	page := browser.Open(t, url)
 	wantShown(t, page, "header", "HOST-BOUND", "GPU busy 25.1 s, idle 17.7 s (41%)")
 	wantShown(t, page, "#time", "The part that repeats 42.8 s", "GPU computes 25.1 s", "one-off costs 38.0 s", "The whole run 81.3 s")
-	if got := chromium.Eval[int](page, `(e => Math.round(100 * e.offsetWidth / e.parentNode.offsetWidth))(document.querySelector(".bar .compute"))`); got != 59 {
+	if got := browser.Eval[int](page, `(e => Math.round(100 * e.offsetWidth / e.parentNode.offsetWidth))(document.querySelector(".bar .compute"))`); got != 59 {
 		t.Errorf("the bar for 25.1 s of 42.8 s is %d%% wide, want 59%%", got)
 	}
 	wantShown(t, page, "#findings", "waiting for the DataLoader", "train.py:88", "data.py:41 decode_jpeg 84%", "num_workers", "not worth fixing")
-	page.Click(`document.querySelector(".wait summary")`)
+	page.Do(chromedp.Click(chromedp.CSS(".wait summary")))
 	wantShown(t, page, ".wait", "4.50 s", "model.py:57", "model.py:63", "aten::nonzero", "flash_fwd 71%", "model.py:44")
 	wantShown(t, page, "#trust", "Big GPU", "600 ms")
-	if !slices.Equal(page.Requests, []string{url}) {
-		t.Errorf("the page asked for %q, want only itself", page.Requests)
+	if !slices.Equal(page.Requests(), []string{url}) {
+		t.Errorf("the page asked for %q, want only itself", page.Requests())
 	}
 
 	background := func(scheme string) string {
-		page.Prefer(scheme)
-		return chromium.Eval[string](page, "getComputedStyle(document.body).backgroundColor")
+		page.Do(preferScheme(scheme))
+		return browser.Eval[string](page, "getComputedStyle(document.body).backgroundColor")
 	}
 	if light, dark := background("light"), background("dark"); light == dark {
 		t.Errorf("light and dark both have the background %s", light)
@@ -99,30 +110,29 @@ func TestThePageTellsTheWholeStoryOffline(t *testing.T) {
 }
 
 func TestTheFlameGraphZoomsSearchesAndSwitches(t *testing.T) {
-	page := chromium.Open(t, address(t, madeup.Training(1)))
+	page := browser.Open(t, address(t, madeup.Training(1)))
 	// It opens on the top finding's type: 17.7 s idle, 10.5 s of it in decode_jpeg.
 	wantWidth(t, page, "decode_jpeg", 59)
 	wantWidth(t, page, "_compile", 0)
-	page.Click("whole")
+	page.Do(chromedp.Click(chromedp.ID("whole")))
 	wantWidth(t, page, "_compile", 68)
 
 	// 19.3 s waited, 8.5 s of it for flash_fwd, in an upload that waits 11.4 s.
 	choose(page, pprofout.TypeWait)
 	wantWidth(t, page, "[gpu] flash_fwd", 44)
 	wantWidth(t, page, "Module._call_impl", 0)
-	page.Click("full")
+	page.Do(chromedp.Click(chromedp.ID("full")))
 	wantWidth(t, page, "Module._call_impl", 62)
-	page.Click(box("Model.forward"))
+	page.Do(chromedp.Click(chromedp.JSPath(box("Model.forward"))))
 	wantWidth(t, page, "[gpu] flash_fwd", 75)
-	page.Click("reset")
+	page.Do(chromedp.Click(chromedp.ID("reset")))
 	wantWidth(t, page, "[gpu] flash_fwd", 44)
 
-	page.Click(`document.getElementById("search")`)
-	page.Type("GEMM")
+	page.Do(chromedp.SendKeys(chromedp.ID("search"), "GEMM"))
 	wantShown(t, page, "#matched", "10.8 s (56.0%)")
 	wantShown(t, page, "#flame .found", "[gpu] gemm")
 
-	page.Click(`document.querySelector(".site")`)
+	page.Do(chromedp.Click(chromedp.CSS(".site")))
 	wantShown(t, page, "#flame .found", "train.py:88")
 }
 
@@ -137,18 +147,18 @@ func TestNamesStayText(t *testing.T) {
 	run.Wait(run.Sync(run.Stack(frame, "cudaStreamSynchronize"), event.Explicit, 10, 400), launch, 100)
 	run.Idle(run.Stack(frame), 10, 500)
 	url := address(t, run)
-	page := chromium.Open(t, url)
-	page.Click(box("</script>"))
-	page.Click(`document.querySelector(".site")`)
+	page := browser.Open(t, url)
+	page.Do(chromedp.Click(chromedp.JSPath(box("</script>"))))
+	page.Do(chromedp.Click(chromedp.CSS(".site")))
 	for _, selector := range []string{"header", "#findings", "#flame", "#launches", "#trust"} {
 		wantShown(t, page, selector, name)
 	}
-	if got := chromium.Eval[int](page, `document.querySelectorAll("img, script").length`); got != 2 || len(page.Requests) != 1 {
-		t.Errorf("%d images and scripts, and the requests %q; want our two scripts, and one request", got, page.Requests)
+	if got := browser.Eval[int](page, `document.querySelectorAll("img, script").length`); got != 2 || len(page.Requests()) != 1 {
+		t.Errorf("%d images and scripts, and the requests %q; want our two scripts, and one request", got, page.Requests())
 	}
 	for _, width := range []int{1280, 600} {
-		page.Resize(width, 800)
-		if got := chromium.Eval[int](page, "document.documentElement.scrollWidth"); got > width {
+		page.Do(chromedp.EmulateViewport(int64(width), 800))
+		if got := browser.Eval[int](page, "document.documentElement.scrollWidth"); got > width {
 			t.Errorf("a long name makes the page %d px wide in a window of %d", got, width)
 		}
 	}
@@ -171,12 +181,12 @@ func TestAnEditedProfileCannotDriveATerminal(t *testing.T) {
 func TestRunsWithLittleToShowSaySo(t *testing.T) {
 	untimed, noCUDA := madeup.Training(0), madeup.New(0)
 	noCUDA.UsedCUDA = false
-	page := chromium.Open(t, address(t, untimed))
+	page := browser.Open(t, address(t, untimed))
 	wantShown(t, page, "body", "NO VERDICT", "GPU times are missing", "waits 11.4 s", "[after flash_fwd]")
-	if chromium.Eval[bool](page, `[...type.options].some(o => o.value === "gpu_idle")`) {
+	if browser.Eval[bool](page, `[...type.options].some(o => o.value === "gpu_idle")`) {
 		t.Error("the menu offers gpu_idle, which was not measured")
 	}
-	page.Visit(address(t, noCUDA))
+	page.Do(chromedp.Navigate(address(t, noCUDA)))
 	wantShown(t, page, "body", "No CUDA call was seen", "Nothing of this type was recorded")
 }
 

@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"github.com/google/pprof/profile"
-
-	"gpublame/internal/platform/loopback"
 )
 
 // Server is a port on loopback, and the UI that it will serve.
@@ -40,7 +38,7 @@ func (s *Server) Show(profiles []*profile.Profile, openBrowser bool) error {
 	}
 	s.handler = http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		switch {
-		case !loopback.IsName(request.Host):
+		case !IsLoopback(request.Host):
 			refusal("gpublame view answers only to localhost").ServeHTTP(w, request)
 		case isStranger(request.RemoteAddr, s.listener.Addr().String()):
 			refusal("gpublame view answers only to the user who started it").ServeHTTP(w, request)

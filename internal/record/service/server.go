@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
-	"gpublame/internal/platform/loopback"
+	"gpublame/internal/present/view"
 	"gpublame/pprofout"
 )
 
@@ -58,7 +58,7 @@ func listen(address string, service *Service) (*server, error) {
 	bound, _ := listener.Addr().(*net.TCPAddr)
 	s.http = http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-			if bound.IP.IsLoopback() && !loopback.IsName(request.Host) && !isSameHost(request.Host, address) {
+			if bound.IP.IsLoopback() && !view.IsLoopback(request.Host) && !isSameHost(request.Host, address) {
 				refuse(w, http.StatusForbidden, errors.New("gpublame listens on loopback, and answers only to localhost"))
 				return
 			}
