@@ -75,7 +75,7 @@ type DeviceTotals struct {
 
 // WindowTotals describes the spans in which the window was open, and then closed.
 type WindowTotals struct {
-	Limited              bool // there was an edge
+	Limited              bool // the window opened or closed
 	Spans                int64
 	FirstOpen, LastClose int64
 	Open                 int64
@@ -90,7 +90,7 @@ type Blame struct {
 	// gain of each such group is on its last member. No stack is in two.
 	Together [][]event.StackID
 	Timed    bool // some process had GPU times
-	Lags     bool // of a part: some of it was not yet known, and is counted in a later one
+	Lags     bool // of a period: some of it was not yet known, and is counted in a later one
 
 	Kernels         int64 // kernels that have a GPU record
 	UnmatchedWork   int64 // GPU records whose launch was not seen

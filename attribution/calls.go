@@ -2,25 +2,46 @@ package attribution
 
 import "gpublame/attribution/event"
 
+// streamModel follows what calls do to streams, events and graphs. It gives each piece of
+// work its predecessor, and queues the waits with the work that they cover.
+type streamModel struct {
+	registry  *registry
+	books     *books
+	gain      *gainModel
+	phases    *phases
+	waitStock *waitStock
+	policy    Policy
+	observer  Observer
+
+	calls              CallID // the latest to be applied
+	submitted, orphans WorkID
+	forgotten          int64 // no stage needs anything before it
+
+	// Scratch space.
+	pieces timeline[*event.Work]
+	nodes  []entry[*work]
+}
+
 // apply brings the model up to date with one call, and notes any wait in it.
-func (e *Engine) apply(t *thread, call *event.Call, found facts) {
+func (m *streamModel) apply(t *thread, call *event.Call, found facts) {
 	p := t.process
 	t.firstCall, p.firstCall = min(t.firstCall, call.Start), min(p.firstCall, call.Start)
-	if e.calls++; e.observer != nil {
-		e.observer.ObserveCall(ObservedCall{e.calls, *call, t.Process, t.Group})
+	m.calls++
+	if m.observer != nil {
+		m.observer.ObserveCall(ObservedCall{m.calls, *call, t.Process, t.Group})
 	}
 	p.passResumes(call.End)
 	if current := p.context(0, call); current.resumed != p.resumed {
-		e.assumeUnseenWork(p, current, call)
+		m.assumeUnseenWork(p, current, call)
 	}
 	var s *stream
 	if call.Op.UsesStream() {
-		s = e.stream(t, call)
+		s = m.stream(t, call)
 	}
 	reason := t.syncReason(call, s)
-	e.paceCall(t, call, reason != event.NoReason)
+	m.gain.addCall(t, call, reason != event.NoReason)
 	if call.Op == event.OpStreamPoll || call.Op == event.OpEventPoll {
-		e.applyPoll(t, call, s)
+		m.applyPoll(t, call, s)
 	} else if reason != event.NoReason || call.Op.Submits() {
 		t.interruptions++
 	}
@@ -31,23 +52,23 @@ func (e *Engine) apply(t *thread, call *event.Call, found facts) {
 
 	switch {
 	case reason != event.NoReason:
-		e.applySyncPoint(t, call, s, reason, e.change(t, call, s, found.records))
+		m.applySyncPoint(t, call, s, reason, m.change(t, call, s, found.records))
 	case found.queueFull || call.End-call.Start >= slowCall:
-		e.applySlowCall(t, call, s, found)
+		m.applySlowCall(t, call, s, found)
 	default:
-		e.change(t, call, s, found.records)
+		m.change(t, call, s, found.records)
 	}
 	t.endCall()
 	t.noteCopy(call, s)
 	if call.Op.MakesWork() {
 		t.usedStream = s
 	}
-	e.history(call.Stack).calls.extend(e.submitted)
+	m.phases.history(call.Stack).calls.extend(m.submitted)
 }
 
 // change applies what a call did to streams, events and graphs. It returns the
 // last work that the call made.
-func (e *Engine) change(t *thread, call *event.Call, s *stream, records []event.Work) *work {
+func (m *streamModel) change(t *thread, call *event.Call, s *stream, records []event.Work) *work {
 	// A capture that went wrong ends all the same.
 	if call.Status != event.Succeeded && len(records) == 0 && call.Op != event.OpCaptureEnd {
 		return nil
@@ -55,21 +76,21 @@ func (e *Engine) change(t *thread, call *event.Call, s *stream, records []event.
 	switch p := t.process; call.Op {
 	case event.OpKernel, event.OpGraphLaunch, event.OpCopy, event.OpCopyAsync, event.OpMemset, event.OpHostFunction, event.OpStreamOperation:
 		if len(records) > 0 || !s.capturing(call) {
-			return e.submit(t, call, s, records)
+			return m.submit(t, call, s, records)
 		}
 	case event.OpAlloc, event.OpRelease:
 		// In a capture these become nodes, which shift the others' indexes.
 		if call.Stream > event.LegacyStream {
-			e.stream(t, call).capturing(call)
+			m.stream(t, call).capturing(call)
 		}
 	case event.OpEventRecord, event.OpEventWait, event.OpContextEventRecord, event.OpContextEventWait, event.OpEventDestroy:
 		p.changeEvents(call, s)
 	case event.OpStreamCreate:
-		e.createStream(p, call.Other, call, call.Flags)
+		m.createStream(p, call.Other, call, call.Flags)
 	case event.OpStreamDestroy:
-		e.destroyStream(p, call.Stream, call)
+		m.destroyStream(p, call.Stream, call)
 	case event.OpContextDestroy:
-		e.destroyContext(p, call)
+		m.destroyContext(p, call)
 	default:
 		p.changeGraphs(call, s)
 	}

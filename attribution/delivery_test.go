@@ -44,6 +44,7 @@ func (d delivery) cut(run *event.Batch, random *rand.Rand) []*event.Batch {
 	}
 	sort.Slice(batches, func(i, j int) bool { return batches[i].Watermark < batches[j].Watermark })
 	batches = append(batches, &event.Batch{})
+	batches[0].SamplePeriod = run.SamplePeriod
 	batches[0].Threads = run.Threads
 
 	indexFor := func(due int64) int {

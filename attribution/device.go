@@ -14,10 +14,10 @@ type device struct {
 	// latest such work of some stream is not over.
 	doubtedUntil int64
 	doubts       map[*stream]*work
-	// The latest work that had a thread, for a gap that an edge cuts before its end is known.
+	// The latest work that had a thread, for a gap that a boundary cuts before its end is known.
 	feeder *thread
 	fedBy  *row
-	// Of the gap that an edge last cut: where, and when it began.
+	// Of the gap that a boundary last cut: where, and when it began.
 	cutAt, cutGapStart int64
 	longestGap         int64 // of those that may repeat
 	// What threads did in the open gap, between these times.
@@ -25,24 +25,14 @@ type device struct {
 	talliedFrom, talliedUntil int64
 }
 
-func (e *Engine) device(id event.DeviceID) *device {
-	if e.lastDevice == nil || e.lastDevice.totals.Device != id {
-		if e.lastDevice = e.devices[id]; e.lastDevice == nil {
-			e.lastDevice = &device{totals: DeviceTotals{Device: id}, doubts: map[*stream]*work{}}
-			e.devices[id] = e.lastDevice
-		}
-	}
-	return e.lastDevice
-}
-
-// place shows work to its device.
-func (e *Engine) place(p *process, w *work) {
-	e.number(w)
-	d := e.device(w.origin.Device)
+// addToDevice puts work on its device's timeline.
+func (m *streamModel) addToDevice(p *process, w *work) {
+	m.number(w)
+	d := m.registry.device(w.origin.Device)
 	d.upcoming.add(w.start, w)
 	if w.timed {
 		d.byEnd.add(w.end, w)
-		if e.policy == Overlap {
+		if m.policy == Overlap {
 			p.overlaps.add(w)
 		}
 	}
@@ -54,8 +44,8 @@ func (d *device) sort() {
 }
 
 // lastEnded returns the device's matching work that ended last after from and by to.
-func (e *Engine) lastEnded(id event.DeviceID, from, to int64, matches func(*work) bool) *work {
-	return lastEnded(e.device(id).byEnd.entries, from, to, matches)
+func (r *registry) lastEnded(id event.DeviceID, from, to int64, matches func(*work) bool) *work {
+	return lastEnded(r.device(id).byEnd.entries, from, to, matches)
 }
 
 func lastEnded(byEnd []entry[*work], from, to int64, matches func(*work) bool) *work {

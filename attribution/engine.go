@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"gpublame/attribution/event"
-	"gpublame/attribution/internal/lead"
 )
 
 const (
@@ -14,155 +13,131 @@ const (
 	endOfRun = 5 << 60
 	forever  = 6 << 60
 
-	// An advance takes steps of this many calls, so that what they make is still in
+	// An advance takes strides of this many calls, so that what they make is still in
 	// the processor's cache when the later stages need it, and is soon let go of.
-	callsInStep = 1024
+	callsInStride = 1024
 )
 
 // Engine computes blame from a stream of events. It holds events back until the
 // watermark passes them, so by the time it looks at a call it knows when all
 // earlier work ran. Its memory depends on distinct stacks, not on run length.
+//
+// The engine only decides how far each stage may go. The stages do the work.
 type Engine struct {
-	policy    Policy
-	ledger    ledger
-	window    window
-	edges     edges
-	charged   *ledger // where the wait that is being blamed is booked
-	counts    counts
-	timed     bool
-	gains     lead.Gains
-	whatIf    *WhatIf // takes the place of gains
-	skipsGain bool
-	kept      *Dependencies
+	// What the stages share.
+	registry registry
+	books    books
 
-	observer           Observer
-	calls              CallID // the latest to be applied
-	submitted, orphans WorkID
-	sites              []siteHistory // by StackID
-	firstLaunch        int64
+	// The stages. Each trails the one before it in time.
+	inbox   inbox
+	model   streamModel
+	waits   waitBlamer
+	samples hostSamples
+	gaps    gapBlamer
+	gain    gainModel
+	periods periods
+	phases  phases
 
-	threads     []*thread // by ID
-	threadsByID map[event.ThreadID]*thread
-	processes   map[event.ProcessID]*process
-	devices     map[event.DeviceID]*device
-	lastThread  *thread
-	lastDevice  *device
-
-	// Each stage trails the one before it.
-	watermark    int64
-	horizon      int64 // calls that started before it have been applied
-	sampledUntil int64 // waits and samples before it have been blamed
-	pacedUntil   int64 // samples before it are in their pauses
-	forgotten    int64 // nothing before it is needed any more
-
-	latest      int64 // the end of the latest call that has come
-	step        int   // the fewest calls in a step of an advance
-	held, fresh int   // what the last advance kept and will visit again, and the events added since
-
-	unclaimed unclaimed
-	samples   timeline[event.Sample] // not yet counted
-	running   []entry[runningSample] // recent, in order
-
-	// Scratch space.
-	spareWaits []*wait
-	spareCalls stock[event.Call]
-	spareNotes stock[heldNote]
-	turns      turns
-	notes      []heldNote
-	records    []event.Work
-	pieces     timeline[*event.Work]
-	nodes      []entry[*work]
-	causes     []entry[runningSample]
-	tally      tally
+	timed       bool
+	stride      int // the fewest calls in a stride of an advance
+	held, fresh int // what the last advance kept and will visit again, and the events added since
 }
 
 // New returns an engine that divides waits by the given policy.
 func New(policy Policy) *Engine {
-	e := &Engine{
-		policy: policy, step: callsInStep, firstLaunch: forever, window: newWindow(), edges: edges{next: forever},
-		threadsByID: map[event.ThreadID]*thread{}, processes: map[event.ProcessID]*process{}, devices: map[event.DeviceID]*device{},
-	}
-	e.charged = &e.ledger
+	e := &Engine{registry: newRegistry(), books: newBooks(), phases: phases{firstLaunch: forever}, stride: callsInStride}
+	registry, books, stock := &e.registry, &e.books, new(waitStock)
+	e.inbox = inbox{registry: registry}
+	e.model = streamModel{registry: registry, books: books, gain: &e.gain, phases: &e.phases, waitStock: stock, policy: policy}
+	e.waits = waitBlamer{registry: registry, books: books, samples: &e.samples, gain: &e.gain, waitStock: stock, policy: policy, charged: &books.ledger}
+	e.samples = hostSamples{registry: registry, books: books, phases: &e.phases, period: usualSamplePeriod}
+	e.gaps = gapBlamer{registry: registry, books: books, samples: &e.samples, phases: &e.phases}
+	e.gain = gainModel{registry: registry, books: books, samples: &e.samples}
+	e.phases.model = &e.model
 	return e
 }
 
 // SkipGain leaves gain out, to save time. It must be called before Add.
-func (e *Engine) SkipGain() { e.skipsGain = true }
+func (e *Engine) SkipGain() { e.gain.isSkipped = true }
 
 // Add takes the next batch, and keeps no reference to it.
 func (e *Engine) Add(batch *event.Batch) {
+	if batch.SamplePeriod > 0 {
+		e.samples.setPeriod(batch.SamplePeriod)
+	}
 	for _, introduced := range batch.Threads {
-		e.introduce(introduced)
+		e.registry.introduce(introduced)
 	}
 	for _, change := range batch.Coverage {
-		e.process(change.Process).addCoverage(change)
+		e.registry.process(change.Process).addCoverage(change)
 		e.timed = e.timed || change.Coverage == event.FullTiming || change.Coverage == event.PartialTiming
 	}
 	for i := range batch.Calls {
 		call := &batch.Calls[i]
-		t := e.thread(call.Thread)
-		*t.calls.push(&e.spareCalls) = *call
+		t := e.registry.thread(call.Thread)
+		*t.calls.push(&e.inbox.spareCalls) = *call
 		t.lastEvent = max(t.lastEvent, call.End)
-		e.latest = max(e.latest, call.End)
+		e.inbox.latest = max(e.inbox.latest, call.End)
 	}
 	for i := range batch.Notes {
-		if t := e.knownThread(batch.Notes[i].Thread); t != nil {
-			e.holdNote(t, &batch.Notes[i])
+		if t := e.registry.knownThread(batch.Notes[i].Thread); t != nil {
+			e.inbox.holdNote(t, &batch.Notes[i])
 		}
 	}
 	for _, sample := range batch.Samples {
-		t := e.thread(sample.Thread)
+		t := e.registry.thread(sample.Thread)
 		t.lastEvent = max(t.lastEvent, sample.Time)
-		e.samples.add(sample.Time, sample)
+		e.samples.pending.add(sample.Time, sample)
 	}
 	for _, exit := range batch.Exits {
-		if t := e.knownThread(exit.Thread); t != nil {
+		if t := e.registry.knownThread(exit.Thread); t != nil {
 			t.exit = exit.Time
 		}
 	}
-	e.window.edges = append(e.window.edges, batch.Window...)
+	e.books.window.changes = append(e.books.window.changes, batch.Window...)
 	for _, time := range batch.Boundaries {
-		e.edges.add(time)
+		e.books.boundaries.add(time)
 	}
-	e.watermark = min(max(e.watermark, batch.Watermark), endOfRun)
-	e.receive(batch.Work)
+	e.inbox.watermark = min(max(e.inbox.watermark, batch.Watermark), endOfRun)
+	e.inbox.receive(batch.Work)
+	e.timed = e.timed || len(batch.Work) > 0
 
 	// An advance costs as much as is held, so waiting for enough new events keeps
 	// the whole linear even when the watermark lags far behind.
 	e.fresh += len(batch.Threads) + len(batch.Calls) + len(batch.Notes) + len(batch.Work) +
 		len(batch.Samples) + len(batch.Coverage) + len(batch.Exits) + len(batch.Window)
-	if e.edges.next <= batch.Deadline {
+	if e.books.boundaries.next <= batch.Deadline {
 		e.meetDeadline(batch.Deadline, batch.Overdue)
-	} else if e.watermark > e.horizon && (e.fresh > e.held/4 || e.watermark > e.edges.next) {
+	} else if e.inbox.watermark > e.inbox.horizon && (e.fresh > e.held/4 || e.inbox.watermark > e.books.boundaries.next) {
 		e.advance()
 	}
 }
 
 // Finish applies whatever is still held, and returns the result. Afterwards
-// nothing may be done but to end parts.
+// nothing may be done but to end periods.
 func (e *Engine) Finish() *Blame {
-	e.watermark = endOfRun
+	e.inbox.watermark = endOfRun
 	e.advance()
-	for _, t := range e.threads {
-		e.settlePools(t)
+	for _, t := range e.registry.threads {
+		e.gaps.settlePools(t)
 	}
-	for _, p := range e.processes {
-		e.finishCourse(p)
+	for _, p := range e.registry.processes {
+		e.gain.finish(p)
 	}
 	blame := &Blame{
-		Window: e.window.totals, Timed: e.timed,
-		Kernels: e.counts.kernels, UnmatchedWork: e.counts.unmatched, UntimedLaunches: e.counts.untimed,
+		Window: e.books.window.totals, Timed: e.timed,
+		Kernels: e.books.counts.kernels, UnmatchedWork: e.books.counts.unmatched, UntimedLaunches: e.books.counts.untimed,
 	}
-	booked := &e.ledger
-	if len(e.edges.parts) == 0 {
-		blame.Together = e.together()
+	booked := &e.books.ledger
+	if len(e.periods.open) == 0 {
+		blame.Together = e.gain.together()
 	} else {
 		e.handOut()
-		e.edges.last, e.edges.lags = forever, false
-		booked, blame.Together = &e.edges.whole.ledger, membersOf(e.edges.whole.together)
+		e.books.boundaries.last, e.periods.lags = forever, false
+		booked, blame.Together = &e.periods.whole.ledger, membersOf(e.periods.whole.together)
 	}
 	totals := map[event.DeviceID]*DeviceTotals{}
-	for id, d := range e.devices {
+	for id, d := range e.registry.devices {
 		if d.started {
 			totals[id] = &d.totals
 		}
@@ -174,15 +149,15 @@ func (e *Engine) Finish() *Blame {
 // advance runs each stage as far as the one before it allows. No stage looks at
 // what a later batch could change, so batch boundaries leave no trace.
 func (e *Engine) advance() {
-	e.window.apply(e.watermark)
+	e.books.window.apply(e.inbox.watermark)
 	sorted := 0
-	for _, t := range e.threads {
-		sorted += e.sortNotes(t)
+	for _, t := range e.registry.threads {
+		sorted += e.inbox.sortNotes(t)
 	}
-	// A step moves all that is held, and visits every thread several times.
-	for e.applyCalls(max(e.step, e.held/8, 2*len(e.threads))) {
+	// A stride moves all that is held, and visits every thread several times.
+	for e.inbox.applyCalls(&e.model, max(e.stride, e.held/8, 2*len(e.registry.threads))) {
 		// Where the GPU's clock is behind, work that seems overdue may yet be claimed.
-		if !e.unclaimed.hasOverdue(e.horizon - clockSlack) {
+		if !e.inbox.unclaimed.hasOverdue(e.inbox.horizon - clockSlack) {
 			e.catchUp()
 		}
 	}
@@ -193,46 +168,46 @@ func (e *Engine) advance() {
 // catchUp runs the stages that trail the horizon.
 func (e *Engine) catchUp() {
 	// All work that started before this has been launched, or never will be.
-	placed := e.horizon - clockSlack
-	e.findOrphans(placed)
-	for _, p := range e.processes {
-		e.adoptOrphans(p, placed)
-		e.applyEnd(p)
+	placed := e.inbox.horizon - clockSlack
+	e.inbox.findOrphans(placed)
+	for _, p := range e.registry.processes {
+		e.model.adoptOrphans(p, placed)
+		e.model.applyEnd(p, e.inbox.horizon)
 	}
-	for _, d := range e.devices {
+	for _, d := range e.registry.devices {
 		d.sort()
 	}
 
-	e.samples.sort(func(a, b event.Sample) int { return cmp.Compare(a.Stack, b.Stack) })
-	e.sampledUntil = max(e.sampledUntil, e.resolveWaits(placed))
-	e.countSamples()
+	e.samples.pending.sort(func(a, b event.Sample) int { return cmp.Compare(a.Stack, b.Stack) })
+	e.samples.countedUntil = max(e.samples.countedUntil, e.waits.resolveUntil(placed, e.inbox.horizon))
+	e.samples.count()
 
-	explained := e.sampledUntil - sampleReach
-	e.reachEdges(explained)
-	e.forgotten = explained
-	for _, d := range e.devices {
-		e.forgotten = min(e.forgotten, e.explainGaps(d, explained))
+	explained := e.samples.countedUntil - e.samples.reach()
+	e.reachBoundaries(explained)
+	e.model.forgotten = explained
+	for _, d := range e.registry.devices {
+		e.model.forgotten = min(e.model.forgotten, e.gaps.explain(d, explained))
 		d.forgetBefore(explained)
 	}
-	e.replayCourses(explained)
+	e.gain.replayAll(explained)
 	e.forget()
 }
 
 // forget drops what no later stage can need, and counts what is left.
 func (e *Engine) forget() {
-	e.window.forgetBefore(e.forgotten)
-	e.running = dropFirst(e.running, before(e.running, e.forgotten-starvedReach))
-	e.fresh, e.held = 0, len(e.samples.entries)+len(e.running)+len(e.window.edges)+len(e.window.spans)
-	e.held += len(e.unclaimed.pages) / 4
-	e.threads = slices.DeleteFunc(e.threads, func(t *thread) bool {
+	e.books.window.forgetBefore(e.model.forgotten)
+	e.samples.running = dropFirst(e.samples.running, before(e.samples.running, e.model.forgotten-starvedReach))
+	e.fresh, e.held = 0, len(e.samples.pending.entries)+len(e.samples.running)+len(e.books.window.changes)+len(e.books.window.spans)
+	e.held += len(e.inbox.unclaimed.pages) / 4
+	e.registry.threads = slices.DeleteFunc(e.registry.threads, func(t *thread) bool {
 		held := e.forgetThread(t)
 		e.held += held
 		return held == 0
 	})
-	for _, p := range e.processes {
+	for _, p := range e.registry.processes {
 		e.held += e.forgetProcess(p)
 	}
-	for _, d := range e.devices {
+	for _, d := range e.registry.devices {
 		e.held += 1 + len(d.byEnd.entries) + len(d.upcoming.entries) + len(d.doubts)
 	}
 }

@@ -3,14 +3,14 @@ package attribution
 import (
 	"slices"
 
-	"gpublame/attribution/internal/lead"
+	"gpublame/attribution/internal/depgraph"
 )
 
 // frontier stands for a set of work by the members that can end last.
 type frontier struct {
-	last    link       // of the timed members
-	untimed []member   // the latest of each stream; some may be over
-	done    lead.Event // when all timed members have ended, whichever is last after a change
+	last    link           // of the timed members
+	untimed []member       // the latest of each stream; some may be over
+	done    depgraph.Event // when all timed members have ended, whichever is last after a change
 }
 
 // member is untimed work, ordered by its stream's id.
@@ -48,7 +48,7 @@ func (f *frontier) inherit(other *frontier, now int64) {
 }
 
 func (f *frontier) mergeRest(other *frontier, now int64) {
-	f.done = f.done.Join(other.done)
+	f.done = f.done.And(other.done)
 	for _, m := range other.pending(now) {
 		f.addUntimed(m.item, now)
 	}

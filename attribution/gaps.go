@@ -8,23 +8,32 @@ import (
 
 // This file walks along a device's work, and blames the gaps in it.
 
-// idle is a part of some gaps.
-type idle struct {
-	time  int64
-	count int64 // in parts of wholeGap
+// gapBlamer divides each gap among the host code that ran in it.
+type gapBlamer struct {
+	registry *registry
+	books    *books
+	samples  *hostSamples
+	phases   *phases
+	tally    tally // scratch space
 }
 
-// A gap's count is shared as its time is, in this many parts.
+// idle is a share of some gaps.
+type idle struct {
+	time  int64
+	count int64 // in fractions of wholeGap
+}
+
+// A gap's count is shared as its time is, in this many fractions.
 const wholeGap = 1 << 20
 
 func (i *idle) add(more idle) { i.time, i.count = i.time+more.time, i.count+more.count }
 
-// explainGaps blames the device's gaps that ended before a time. It returns the
+// explain blames the device's gaps that ended before a time. It returns the
 // time before which it needs no more samples or waits.
-func (e *Engine) explainGaps(d *device, until int64) int64 {
+func (g *gapBlamer) explain(d *device, until int64) int64 {
 	due := d.upcoming.before(until)
 	for _, next := range due {
-		e.reach(d, next.item)
+		g.reach(d, next.item)
 	}
 	d.noteFeeder(due)
 	d.upcoming.drop(len(due))
@@ -37,8 +46,8 @@ func (e *Engine) explainGaps(d *device, until int64) int64 {
 	for _, next := range d.upcoming.entries {
 		until = min(until, next.item.launched)
 	}
-	if opened, isOpen := e.window.openSince(until); isOpen && d.started {
-		e.tallyOpenGap(d, max(d.idleFrom(until), opened), until)
+	if opened, isOpen := g.books.window.openSince(until); isOpen && d.started {
+		g.tallyOpenGap(d, max(d.idleFrom(until), opened), until)
 	}
 	return until
 }
@@ -77,9 +86,9 @@ func (d *device) idleFrom(limit int64) int64 {
 }
 
 // reach accounts for the device's time up to the end of its next work.
-func (e *Engine) reach(d *device, w *work) {
+func (g *gapBlamer) reach(d *device, w *work) {
 	totals := &d.totals
-	opened, inside := e.window.openSince(w.launched)
+	opened, inside := g.books.window.openSince(w.launched)
 	if inside && w.timed && !d.started {
 		d.started, totals.FirstStart, d.reached = true, w.start, max(d.reached, w.start)
 	}
@@ -92,10 +101,10 @@ func (e *Engine) reach(d *device, w *work) {
 			totals.Unknown += from - start
 			totals.Idle += w.start - from
 			if from < w.start {
-				e.blameGap(d, from, w.start, w)
+				g.blameGap(d, from, w.start, w)
 			}
 		}
-		e.addBusy(d, w)
+		g.addBusy(d, w)
 		totals.LastEnd = max(totals.LastEnd, w.end)
 	}
 	if w.timed || d.started {
@@ -106,67 +115,91 @@ func (e *Engine) reach(d *device, w *work) {
 	}
 }
 
-func (e *Engine) addBusy(d *device, w *work) {
+func (g *gapBlamer) addBusy(d *device, w *work) {
 	start := max(w.start, d.reached)
 	busy := max(0, w.end-start)
-	if d.totals.Busy += busy; w.end <= e.edges.next {
+	if d.totals.Busy += busy; w.end <= g.books.boundaries.next {
 		w.origin.busy += busy
 		return
 	}
-	for from, to := range e.edges.split(start, w.end) {
-		e.rowAt(w.origin, from).busy += to - from
+	for from, to := range g.books.boundaries.split(start, w.end) {
+		g.books.rowAt(w.origin, from).busy += to - from
 	}
 }
 
-// blameGap charges a gap that lasted until w began, or its piece up to an edge.
-func (e *Engine) blameGap(d *device, start, end int64, w *work) {
+// blameGap charges a gap that lasted until w began, or its piece up to a boundary.
+func (g *gapBlamer) blameGap(d *device, start, end int64, w *work) {
 	device := d.totals.Device
 	count, began := divider{total: wholeGap, sum: end - start}, start
 	if start == d.cutAt {
 		count.total, began = 0, d.cutGapStart
 	}
 	if d.cutGapStart = began; w.orphan {
-		e.ledger.row(w.origin.withLeaf(event.Unknown)).addIdle(idle{end - start, count.total})
+		g.books.ledger.row(w.origin.withLeaf(event.Unknown)).addIdle(idle{end - start, count.total})
 		return
 	}
 	handedOver := min(max(w.handedOver(), start), end)
 	var tag gapTag
-	if length := w.start - began; handedOver > start || length >= samplingPeriod {
-		did := e.tallyOf(d, w.thread, start, handedOver)
-		if length >= samplingPeriod {
-			tag = e.tagGap(d, w, span{start, end}, length, did)
+	if length := w.start - began; handedOver > start || length >= g.samples.period {
+		did := g.tallyOf(d, w.thread, start, handedOver)
+		if length >= g.samples.period {
+			tag = g.tagGap(d, w, span{start, end}, length, did)
 		}
-		e.blameHost(w, did, handedOver-start, &count, tag)
+		g.blameHost(w, did, handedOver-start, &count, tag)
 	}
 	if handedOver == end {
 		return
 	}
-	rest := e.latencyOf(w.origin)
+	rest := g.books.latencyOf(w.origin)
 	if pred := w.pred.work; w.pred.isUntimed() && (pred.origin.Leaf.Kind == event.HostFunction || pred.origin.Leaf.Kind == event.StreamOperation) {
-		rest = e.ledger.row(pred.origin.onDevice(device))
+		rest = g.books.ledger.row(pred.origin.onDevice(device))
 	}
 	if tag != (gapTag{}) {
-		rest = e.ledger.row(tag.on(rest.Key))
+		rest = g.books.ledger.row(tag.on(rest.Key))
 	}
 	rest.addIdle(idle{end - handedOver, count.share(end - handedOver)})
 }
 
-// blameHost charges part of a gap to what the launching thread did in it.
-func (e *Engine) blameHost(w *work, sum *tally, time int64, count *divider, tag gapTag) {
+// blameHost charges some of a gap to what the launching thread did in it.
+func (g *gapBlamer) blameHost(w *work, sum *tally, time int64, count *divider, tag gapTag) {
 	t, device := w.thread, w.origin.Device
-	for _, part := range sum.waited {
-		// The parts can exceed the gap only if events came after their watermark.
-		share := min(part.time, time)
-		e.ledger.row(tag.on(part.site.withLeaf(event.Driver).onDevice(device))).addIdle(idle{share, count.share(share)})
+	for _, waited := range sum.waited {
+		// The waits can exceed the gap only if events came after their watermark.
+		share := min(waited.time, time)
+		g.books.ledger.row(tag.on(waited.site.withLeaf(event.Driver).onDevice(device))).addIdle(idle{share, count.share(share)})
 		time -= share
 	}
 	switch working := (idle{time, count.share(time)}); {
 	case time == 0:
-	case time < samplingPeriod:
+	case time < g.samples.period:
 		t.pool(device).add(w.origin, working, sum.sampled)
 	case len(sum.sampled) == 0:
-		e.chargeUnsampled(w.origin, working, tag)
+		g.chargeUnsampled(w.origin, working, tag)
 	default:
-		e.shareAmong(sum.sampled, t, device, working, tag)
+		g.shareAmong(sum.sampled, t, device, working, tag)
 	}
+}
+
+// cutGap blames the piece before a boundary of a gap that goes on. If the work that ends
+// it is not known yet, the thread that last gave the device work is taken to launch it.
+func (g *gapBlamer) cutGap(d *device, time int64) {
+	opened, isOpen := g.books.window.openSince(time - 1)
+	if !isOpen || !d.started || d.reached >= time {
+		return
+	}
+	ender := work{origin: d.fedBy, thread: d.feeder, start: time, returned: time, orphan: d.feeder == nil}
+	if upcoming := d.upcoming.entries; len(upcoming) > 0 && !upcoming[0].item.orphan {
+		ender = *upcoming[0].item
+	} else if d.feeder != nil && d.feeder.process.end < time {
+		return // that work may well have been the last
+	}
+	start := max(d.reached, opened)
+	from := max(d.idleFrom(time), start)
+	d.totals.Unknown += from - start
+	d.totals.Idle += time - from
+	if from < time {
+		g.blameGap(d, from, time, &ender)
+		d.cutAt = time
+	}
+	d.reached, d.totals.LastEnd = time, time
 }

@@ -57,7 +57,7 @@ func (p *process) newStream(c *context, label StreamLabel, blocking bool) *strea
 }
 
 // stream returns the stream that a call names.
-func (e *Engine) stream(t *thread, call *event.Call) *stream {
+func (m *streamModel) stream(t *thread, call *event.Call) *stream {
 	p := t.process
 	switch call.Stream {
 	case 0, event.LegacyStream:
@@ -74,37 +74,37 @@ func (e *Engine) stream(t *thread, call *event.Call) *stream {
 	if p.lastStream == nil || p.lastStream.handle != call.Stream {
 		if p.lastStream = p.streams[call.Stream]; p.lastStream == nil {
 			// Its flags are not known, and a dependence is not to be made up.
-			p.lastStream = e.createStream(p, call.Stream, call, event.NonBlockingStream)
+			p.lastStream = m.createStream(p, call.Stream, call, event.NonBlockingStream)
 		}
 	}
 	return p.lastStream
 }
 
-func (e *Engine) createStream(p *process, handle uint64, call *event.Call, flags uint32) *stream {
-	e.destroyStream(p, handle, call)
+func (m *streamModel) createStream(p *process, handle uint64, call *event.Call, flags uint32) *stream {
+	m.destroyStream(p, handle, call)
 	s := p.newStream(p.context(0, call), p.labels.take(), flags&event.NonBlockingStream == 0)
 	s.handle, p.streams[handle] = handle, s
 	return s
 }
 
-func (e *Engine) destroyStream(p *process, handle uint64, call *event.Call) {
+func (m *streamModel) destroyStream(p *process, handle uint64, call *event.Call) {
 	if s := p.streams[handle]; s != nil {
 		p.labels.release(s.label)
 		delete(p.streams, handle)
 		p.lastStream = nil
-		e.retire(s, call.Start)
+		m.retire(s, call.Start)
 	}
 }
 
-func (e *Engine) destroyContext(p *process, call *event.Call) {
+func (m *streamModel) destroyContext(p *process, call *event.Call) {
 	c := p.context(call.Handle, call)
 	if call.Handle == 0 && !p.isCertainlyReset(c, call) {
 		return
 	}
-	e.witness(&c.all, call.End, nil)
+	m.witness(&c.all, call.End, nil)
 	for handle, s := range p.streams {
 		if s.context == c {
-			e.destroyStream(p, handle, call)
+			m.destroyStream(p, handle, call)
 		}
 	}
 	for _, s := range c.perThread {

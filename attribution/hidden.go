@@ -24,8 +24,8 @@ func hiddenReason(call *event.Call, found facts) event.Reason {
 
 // applySlowCall applies a call that was slow or found the queue full, and queues
 // it if it may have been a wait.
-func (e *Engine) applySlowCall(t *thread, call *event.Call, s *stream, found facts) {
-	p, w := t.process, new(e.newWait(t, call, s, hiddenReason(call, found)))
+func (m *streamModel) applySlowCall(t *thread, call *event.Call, s *stream, found facts) {
+	p, w := t.process, new(m.newWait(t, call, s, hiddenReason(call, found)))
 	var inStream outlook
 	if s != nil {
 		inStream, w.ordinal = s.awaited().outlook(call), s.ordinal
@@ -34,10 +34,10 @@ func (e *Engine) applySlowCall(t *thread, call *event.Call, s *stream, found fac
 	mayStall := found.isUntimedRoutine && w.isPlainSubmission() && call.Op != event.OpGraphLaunch && s.capture == nil && s.isDeep(call.Start)
 	inContext := awaited{&t.contextOf(call, s).all}.outlook(call)
 	// The call blocks before it submits, unless its work is seen to start in it.
-	t.paceWait(w)
-	own := e.change(t, call, s, found.records)
+	t.addWaitMoment(w)
+	own := m.change(t, call, s, found.records)
 	if own != nil && own.timed && own.start < call.End {
-		t.paceWait(w)
+		t.addWaitMoment(w)
 	}
 	t.waits = append(t.waits, w)
 
@@ -46,7 +46,7 @@ func (e *Engine) applySlowCall(t *thread, call *event.Call, s *stream, found fac
 	} else if w.holder = p.findHolder(w); w.holder != nil {
 		w.blocked, w.inquiry = true, whatHeldHolder
 		w.site.Reason, w.site.Meanwhile = event.DriverLock, w.holder.site.Stack
-		w.awaited = p.course.graph.At(w.holder.moment.ID, w.holder.end)
+		w.awaited = p.gain.graph.At(w.holder.moment.ID, w.holder.end)
 		return
 	} else if call.Op != event.OpAlloc && call.Op != event.OpStreamCreate && call.Op != event.OpStreamDestroy {
 		if w.target = w.blockedOn(inStream.timed, inContext.timed, own.link()); call.Status == event.Unfinished && inContext.untimed.work != nil {
@@ -127,25 +127,25 @@ func (p *process) findHolder(w *wait) *wait {
 	return nil
 }
 
-func (e *Engine) lastEndedInStream(w *wait, from int64) *work {
-	return e.lastEnded(w.site.Device, from, w.end, func(other *work) bool { return !other.orphan && other.stream == w.stream })
+func (b *waitBlamer) lastEndedInStream(w *wait, from int64) *work {
+	return b.registry.lastEnded(w.site.Device, from, w.end, func(other *work) bool { return !other.orphan && other.stream == w.stream })
 }
 
 // madeRoom returns the work whose end let a launch into a full queue.
-func (e *Engine) madeRoom(w *wait) link {
-	if last := e.lastEndedInStream(w, w.start); last != nil {
+func (b *waitBlamer) madeRoom(w *wait) link {
+	if last := b.lastEndedInStream(w, w.start); last != nil {
 		return last.link()
 	}
 	if w.target.work != nil {
 		return w.target
 	}
-	return e.lastEnded(w.site.Device, w.start, w.end, func(other *work) bool { return other.process == w.thread.Process }).link()
+	return b.registry.lastEnded(w.site.Device, w.start, w.end, func(other *work) bool { return other.process == w.thread.Process }).link()
 }
 
 // inferFullQueue recognises a full queue without CUPTI's note: the launch returned
 // as soon as work far ahead of it in its stream had ended.
-func (e *Engine) inferFullQueue(w *wait) {
-	if last := e.lastEndedInStream(w, w.evidenceFrom()); last != nil && last.ordinal+deepQueue <= w.ordinal {
+func (b *waitBlamer) inferFullQueue(w *wait) {
+	if last := b.lastEndedInStream(w, w.evidenceFrom()); last != nil && last.ordinal+deepQueue <= w.ordinal {
 		w.blocked, w.target, w.site.Reason = true, last.link(), event.QueueFull
 	}
 }

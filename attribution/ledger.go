@@ -9,7 +9,7 @@ import (
 	"gpublame/attribution/event"
 )
 
-// row is a Row that is still being added to. Its Gaps are in parts of wholeGap.
+// row is a Row that is still being added to. Its Gaps are in fractions of wholeGap.
 type row struct {
 	// For a row of GPU work: where the wait site that it last held up is charged.
 	site, waited, caused *row
@@ -17,7 +17,7 @@ type row struct {
 	Row
 	sharesDevice bool // its work has been seen to run beside other work
 	firstUse     WorkID
-	busy         int64 // its part of its device's Busy
+	busy         int64 // its share of its device's Busy
 }
 
 func (r *row) add(v *Values) {
@@ -116,7 +116,7 @@ func (l *ledger) rows() []Row {
 	return slices.DeleteFunc(rows, func(r Row) bool { return r.Values == Values{} })
 }
 
-// roundGaps turns parts of gaps into whole ones. What is left over on a device
+// roundGaps turns fractions of gaps into whole ones. What is left over on a device
 // goes to the rows with the largest remainders.
 func roundGaps(rows []Row) {
 	var fractional []*Row

@@ -60,27 +60,27 @@ func (s *suspects) consider(candidate entry[runningSample], rank suspicion, time
 
 // likelyCauses returns what the threads most likely to hold up a blocked one
 // were running at the time, one sample each. The result lasts until the next call.
-func (e *Engine) likelyCauses(t *thread, blocked *event.Sample) []entry[runningSample] {
+func (h *hostSamples) likelyCauses(t *thread, blocked *event.Sample) []entry[runningSample] {
 	if !blocked.OnPeer && !blocked.OnGIL {
 		return nil
 	}
-	time, found := blocked.Time, suspects{otherUser, e.causes[:0]}
-	near := e.running[before(e.running, time-sampleReach):]
+	time, found := blocked.Time, suspects{otherUser, h.causes[:0]}
+	near := h.running[before(h.running, time-h.reach()):]
 	for _, candidate := range near[:min(len(near), maxCandidates)] {
-		if candidate.time >= time+sampleReach {
+		if candidate.time >= time+h.reach() {
 			break
 		}
 		found.consider(candidate, candidate.item.suspicion(t, blocked), time)
 	}
 	// Threads are sampled by the CPU time that they get, so seldom when it is scarce.
 	if found.rank < starved {
-		past := e.running[before(e.running, time-starvedReach) : len(e.running)-len(near)]
+		past := h.running[before(h.running, time-starvedReach) : len(h.running)-len(near)]
 		for _, candidate := range past[max(0, len(past)-maxCandidates):] {
 			if s := &candidate.item; s.working && s.suspicion(t, blocked) > starved && s.thread.mayBeRunnable(time) {
 				found.consider(candidate, starved, time)
 			}
 		}
 	}
-	e.causes = found.samples
+	h.causes = found.samples
 	return found.samples
 }

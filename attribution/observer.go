@@ -28,7 +28,7 @@ type ObservedCall struct {
 	Group   event.GroupID
 }
 
-// ObservedWork is a step that a stream ran, launched inside the window or not.
+// ObservedWork is a piece of work that a stream ran, launched inside the window or not.
 type ObservedWork struct {
 	ID         WorkID
 	Launch     CallID // 0 if that was not seen
@@ -38,7 +38,7 @@ type ObservedWork struct {
 	Start, End int64 // if it is not timed, both the time of its launch
 }
 
-// ObservedWait is a stretch of waiting inside the window. A poll, or a wait that
+// ObservedWait is a span of waiting inside the window. A poll, or a wait that
 // the window cuts, can come as several.
 type ObservedWait struct {
 	Call       CallID // for a poll, its first answer
@@ -49,16 +49,16 @@ type ObservedWait struct {
 }
 
 // Observe sets the engine's observer. It must be called before Add.
-func (e *Engine) Observe(observer Observer) { e.observer = observer }
+func (e *Engine) Observe(observer Observer) { e.model.observer, e.waits.observer = observer, observer }
 
 // number gives work its id, and tells the observer of it.
-func (e *Engine) number(w *work) {
-	launch := e.calls
+func (m *streamModel) number(w *work) {
+	launch := m.calls
 	if w.orphan && w.timed {
-		w.id, e.orphans = firstOrphanID+e.orphans, e.orphans+1
+		w.id, m.orphans = firstOrphanID+m.orphans, m.orphans+1
 	} else {
-		e.submitted++
-		w.id, e.firstLaunch = e.submitted, min(e.firstLaunch, w.launched)
+		m.submitted++
+		w.id, m.phases.firstLaunch = m.submitted, min(m.phases.firstLaunch, w.launched)
 		if w.origin.firstUse == 0 {
 			w.origin.firstUse = w.id
 		}
@@ -66,15 +66,15 @@ func (e *Engine) number(w *work) {
 	if w.orphan {
 		launch = 0
 	}
-	if e.observer != nil {
-		e.observer.ObserveWork(ObservedWork{w.id, launch, w.origin.Key, w.process, w.timed, w.start, w.end})
+	if m.observer != nil {
+		m.observer.ObserveWork(ObservedWork{w.id, launch, w.origin.Key, w.process, w.timed, w.start, w.end})
 	}
 }
 
-func (e *Engine) observeWait(w *wait, span waitSpan) {
+func (b *waitBlamer) observeWait(w *wait, span waitSpan) {
 	observed := ObservedWait{Call: w.call, Key: w.site, Thread: w.thread.ID, Start: span.start, End: span.end}
 	if w.target.work != nil {
 		observed.Last = w.target.work.id
 	}
-	e.observer.ObserveWait(observed)
+	b.observer.ObserveWait(observed)
 }

@@ -6,23 +6,23 @@ import (
 	"gpublame/attribution/event"
 )
 
-// This file books calls that are still in progress when a part is due, so that a
-// hang shows in each part that it covers. What is booked now is not booked again.
+// This file books calls that are still in progress when a period is due, so that a
+// hang shows in each period that it covers. What is booked now is not booked again.
 
-// prepaid is a stretch of a call that has been counted: as a wait, or else by its samples.
+// prepaid is a span of a call that has been counted: as a wait, or else by its samples.
 type prepaid struct {
 	span
 	isWait bool
 }
 
-func (e *Engine) prepay(call *event.Call) {
-	t := e.thread(call.Thread)
+func (b *waitBlamer) prepay(call *event.Call, watermark int64) {
+	t := b.registry.thread(call.Thread)
 	start, reason := call.Start, t.overdueReason(call)
 	if n := len(t.prepaid); n > 0 {
 		start = max(start, t.prepaid[n-1].end)
 	}
 	// Only unfinished GPU work keeps the watermark from passing an overdue call.
-	if isBehindWork := e.watermark < call.End; reason == event.NoReason && isBehindWork {
+	if isBehindWork := watermark < call.End; reason == event.NoReason && isBehindWork {
 		if !call.Op.Submits() {
 			return
 		}
@@ -42,9 +42,9 @@ func (e *Engine) prepay(call *event.Call) {
 	if call.Kernel != 0 {
 		site.Leaf = event.Leaf{Kind: event.After, Work: event.KernelWork, Kernel: call.Kernel}
 	}
-	for opened, closed := range e.window.within(start, call.End) {
-		for from, to := range e.edges.split(opened, closed) {
-			books, _ := e.booksAt(from)
+	for opened, closed := range b.books.window.within(start, call.End) {
+		for from, to := range b.books.boundaries.split(opened, closed) {
+			books, _ := b.books.at(from)
 			books.row(site).add(&Values{Wait: to - from, WaitCause: to - from})
 		}
 	}
@@ -72,12 +72,12 @@ func (t *thread) isPrepaidAt(time int64) bool {
 	return slices.ContainsFunc(t.prepaid, func(p prepaid) bool { return p.isWait && p.start <= time && time < p.end })
 }
 
-// blameInPieces blames a wait that crosses an edge, or of which some has been prepaid.
-func (e *Engine) blameInPieces(w *wait, whole waitSpan) {
+// blameInPieces blames a wait that crosses a boundary, or of which some has been prepaid.
+func (b *waitBlamer) blameInPieces(w *wait, whole waitSpan) {
 	blame := func(start, end int64) {
-		for from, to := range e.edges.split(start, end) {
-			e.charged, _ = e.booksAt(from)
-			e.blameWait(w, waitSpan{from, to, e.charged.row(w.site)})
+		for from, to := range b.books.boundaries.split(start, end) {
+			b.charged, _ = b.books.at(from)
+			b.blameWait(w, waitSpan{from, to, b.charged.row(w.site)})
 		}
 	}
 	start := whole.start
@@ -88,7 +88,7 @@ func (e *Engine) blameInPieces(w *wait, whole waitSpan) {
 		}
 	}
 	blame(start, whole.end)
-	e.charged = &e.ledger
+	b.charged = &b.books.ledger
 }
 
 // forgetPrepaid is told that the thread's calls up to a time have been blamed.

@@ -52,30 +52,30 @@ func (x overlapIndex) forgetBefore(time int64) (held int) {
 
 // blameOverlap splits each moment of a wait equally among the process's work
 // that was running then, whether the wait depended on it or not.
-func (e *Engine) blameOverlap(span waitSpan, p *process) {
-	type edge struct {
+func (b *waitBlamer) blameOverlap(span waitSpan, p *process) {
+	type change struct {
 		index int
-		step  int64
+		delta int64
 	}
 	running := p.overlaps.during(span.start, span.end)
-	var edges timeline[edge]
+	var changes timeline[change]
 	for i, w := range running {
-		edges.add(max(w.start, span.start), edge{i, 1})
-		edges.add(min(w.end, span.end), edge{i, -1})
+		changes.add(max(w.start, span.start), change{i, 1})
+		changes.add(min(w.end, span.end), change{i, -1})
 	}
-	edges.sort(func(edge, edge) int { return 0 })
+	changes.sort(func(change, change) int { return 0 })
 
 	// Each piece of work earns what this grows by while it runs.
 	var earned float64
 	var covered, count, previous int64
 	shares := make([]float64, len(running))
-	for _, next := range edges.entries {
+	for _, next := range changes.entries {
 		if count > 0 {
 			earned += float64(next.time-previous) / float64(count)
 			covered += next.time - previous
 		}
-		shares[next.item.index] -= float64(next.item.step) * earned
-		previous, count = next.time, count+next.item.step
+		shares[next.item.index] -= float64(next.item.delta) * earned
+		previous, count = next.time, count+next.item.delta
 	}
 
 	var due float64
@@ -86,8 +86,8 @@ func (e *Engine) blameOverlap(span waitSpan, p *process) {
 		if i == len(running)-1 {
 			upTo = covered
 		}
-		e.chargeWork(span.site, w.origin, Directly, upTo-paid)
+		b.chargeWork(span.site, w.origin, Directly, upTo-paid)
 		paid = upTo
 	}
-	e.chargeSite(span.site, event.Driver, span.end-span.start-covered)
+	b.chargeSite(span.site, event.Driver, span.end-span.start-covered)
 }

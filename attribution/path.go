@@ -3,7 +3,7 @@ package attribution
 import "gpublame/attribution/event"
 
 // blamePath charges a wait to the chain of work that ends in target.
-func (e *Engine) blamePath(span waitSpan, target link, via Via) {
+func (b *waitBlamer) blamePath(span waitSpan, target link, via Via) {
 	cursor := span.end
 	// back moves the cursor to a time, and returns how much of the wait it passed.
 	back := func(time int64) int64 {
@@ -11,30 +11,30 @@ func (e *Engine) blamePath(span waitSpan, target link, via Via) {
 		cursor -= passed
 		return passed
 	}
-	e.chargeSite(span.site, event.Driver, back(target.end))
+	b.chargeSite(span.site, event.Driver, back(target.end))
 	for w := target.work; cursor > span.start; {
-		if pred := e.predecessor(w); pred.work != nil {
-			e.chargeWork(span.site, w.origin, via, back(pred.end))
+		if pred := b.predecessor(w); pred.work != nil {
+			b.chargeWork(span.site, w.origin, via, back(pred.end))
 			if w = pred.work; pred.implicit && via == Directly {
 				via = ViaDefaultStream
 			}
 			continue
 		}
 		if !w.timed {
-			e.chargeWork(span.site, w.origin, via, back(span.start))
+			b.chargeWork(span.site, w.origin, via, back(span.start))
 			return
 		}
-		e.chargeWork(span.site, w.origin, via, back(w.start))
+		b.chargeWork(span.site, w.origin, via, back(w.start))
 		if rest := back(span.start); w.forgotten || w.orphan {
-			e.chargeSite(span.site, event.Unknown, rest)
+			b.chargeSite(span.site, event.Unknown, rest)
 		} else {
-			e.chargeWork(span.site, e.latencyOf(w.origin), via, rest)
+			b.chargeWork(span.site, b.books.latencyOf(w.origin), via, rest)
 		}
 	}
 }
 
 // predecessor returns the work whose end let w start, if any did.
-func (e *Engine) predecessor(w *work) link {
+func (b *waitBlamer) predecessor(w *work) link {
 	if !w.timed {
 		return w.pred
 	}
@@ -43,7 +43,7 @@ func (e *Engine) predecessor(w *work) link {
 		pred = link{} // the times contradict the order, and could lead in a circle
 	}
 	if !w.rivalKnown {
-		w.rival, w.rivalKnown = e.rivalOf(w, pred.end), true
+		w.rival, w.rivalKnown = b.rivalOf(w, pred.end), true
 	}
 	if w.rival != nil {
 		return w.rival.link()
@@ -53,7 +53,7 @@ func (e *Engine) predecessor(w *work) link {
 
 // rivalOf returns the work that ended just before w started, if w was late. Its
 // dependences had ended by ready.
-func (e *Engine) rivalOf(w *work, ready int64) *work {
+func (b *waitBlamer) rivalOf(w *work, ready int64) *work {
 	from, matches := w.start-justBefore, w.startedAfter
 	// Of work whose launch was not seen, nothing says that it was on time.
 	if !w.orphan {
@@ -69,25 +69,17 @@ func (e *Engine) rivalOf(w *work, ready int64) *work {
 		}
 		from = max(from, ready)
 	}
-	if rival := e.lastEnded(w.origin.Device, from, w.start+drainOverlap, matches); rival != nil || w.orphan {
+	if rival := b.registry.lastEnded(w.origin.Device, from, w.start+drainOverlap, matches); rival != nil || w.orphan {
 		return rival
 	}
 	// A large kernel frees room well before its last block ends.
-	return e.lastEnded(w.origin.Device, w.start+drainOverlap, w.start+(w.start-ready)/drainShare, func(other *work) bool {
+	return b.registry.lastEnded(w.origin.Device, w.start+drainOverlap, w.start+(w.start-ready)/drainShare, func(other *work) bool {
 		return other.start <= ready+lateStart && matches(other)
 	})
 }
 
-// latencyOf returns the row for the time that a launch's work took to start.
-func (e *Engine) latencyOf(origin *row) *row {
-	if origin.latency == nil {
-		origin.latency = e.ledger.row(origin.withLeaf(event.LaunchLatency))
-	}
-	return origin.latency
-}
-
 // chargeWork books time under the waiting stack, and again under the launch.
-func (e *Engine) chargeWork(site, origin *row, via Via, time int64) {
+func (b *waitBlamer) chargeWork(site, origin *row, via Via, time int64) {
 	if time == 0 {
 		return
 	}
@@ -96,16 +88,16 @@ func (e *Engine) chargeWork(site, origin *row, via Via, time int64) {
 		waited.Leaf, waited.Device, waited.Stream = origin.Leaf, origin.Device, origin.Stream
 		caused.Reason, caused.Waiter = site.Reason, site.Stack
 		waited.Via, caused.Via = via, via
-		origin.site, origin.waited, origin.caused = site, e.charged.row(waited), e.charged.row(caused)
+		origin.site, origin.waited, origin.caused = site, b.charged.row(waited), b.charged.row(caused)
 	}
 	origin.waited.Wait += time
 	origin.caused.WaitCause += time
 }
 
 // chargeSite books time that no launch is to blame for.
-func (e *Engine) chargeSite(site *row, kind event.LeafKind, time int64) {
+func (b *waitBlamer) chargeSite(site *row, kind event.LeafKind, time int64) {
 	if time != 0 {
-		r := e.charged.row(site.withLeaf(kind))
+		r := b.charged.row(site.withLeaf(kind))
 		r.Wait += time
 		r.WaitCause += time
 	}

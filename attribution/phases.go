@@ -6,6 +6,12 @@ import "gpublame/attribution/event"
 // A run's progress is measured in work submitted, so loading and compiling, however
 // long, are only a little of it.
 
+type phases struct {
+	model       *streamModel
+	sites       []siteHistory // by StackID
+	firstLaunch int64
+}
+
 // lifetime is how far the run had got at the first and the last of some events.
 type lifetime struct {
 	first, last WorkID
@@ -34,11 +40,11 @@ type siteHistory struct {
 	longGaps lifetime // those that its launches ended, but for the first
 }
 
-func (e *Engine) history(stack event.StackID) *siteHistory {
-	if int(stack) >= len(e.sites) {
-		e.sites = append(e.sites, make([]siteHistory, int(stack)+1-len(e.sites))...)
+func (ph *phases) history(stack event.StackID) *siteHistory {
+	if int(stack) >= len(ph.sites) {
+		ph.sites = append(ph.sites, make([]siteHistory, int(stack)+1-len(ph.sites))...)
 	}
-	return &e.sites[stack]
+	return &ph.sites[stack]
 }
 
 // gapTag marks the rows of a long gap. Until the run ends, the Waiter of a gap that
@@ -54,15 +60,15 @@ func (g gapTag) on(key Key) Key {
 }
 
 // tagGap classifies a long gap by the launch that ended it, and by what its thread did
-// in a piece of it, which is all of it unless an edge cuts it.
-func (e *Engine) tagGap(d *device, w *work, piece span, length int64, did *tally) gapTag {
+// in a piece of it, which is all of it unless a boundary cuts it.
+func (g *gapBlamer) tagGap(d *device, w *work, piece span, length int64, did *tally) gapTag {
 	isOpen, seen := w.id == 0, piece.end-piece.start
 	// One that goes on may yet become long enough.
 	mostly := func(time, least int64) bool { return mostlyFills(time, seen, 0) && (length >= least || isOpen) }
 	switch {
 	case !isOpen && w.origin.firstUse == w.id:
 		return gapTag{phase: OneOff}
-	case mostly(did.unanswered, shortestPause) || mostly(did.asleep, shortestSleepPause):
+	case mostly(did.unanswered, shortestRequestGap) || mostly(did.asleep, shortestRequestSleep):
 		return gapTag{phase: AwaitingRequest}
 	case isOpen && length > unusualGap*d.longestGap:
 		return gapTag{phase: OneOff}
@@ -70,7 +76,7 @@ func (e *Engine) tagGap(d *device, w *work, piece span, length int64, did *tally
 		return gapTag{}
 	}
 	if piece.end == w.start {
-		e.history(w.origin.Stack).longGaps.extend(w.id)
+		g.phases.history(w.origin.Stack).longGaps.extend(w.id)
 		d.longestGap = max(d.longestGap, length)
 	}
 	return gapTag{endedBy: w.origin.Stack}
@@ -80,30 +86,30 @@ func (e *Engine) tagGap(d *device, w *work, piece span, length int64, did *tally
 func mostlyFills(time, gap, least int64) bool { return time > gap/4*3 && gap >= least }
 
 // phaseOf settles a row's phase, now that the run or its part is known.
-func (e *Engine) phaseOf(r *Row, since WorkID) Phase {
-	history := &e.history(r.Stack).calls
+func (ph *phases) phaseOf(r *Row, since WorkID) Phase {
+	history := &ph.history(r.Stack).calls
 	switch {
 	case r.Phase != Repeating:
 		return r.Phase
 	case r.Waiter != 0 && r.GPUIdle+r.Gaps > 0:
-		history = &e.history(r.Waiter).longGaps
+		history = &ph.history(r.Waiter).longGaps
 	case r.Waiter != 0:
-		history = &e.history(r.Waiter).calls
+		history = &ph.history(r.Waiter).calls
 	case r.Stack == 0 || history.count == 0:
 		return Repeating // a sample's stack, or an orphan's
 	}
-	if history.recurs(since, e.submitted) {
+	if history.recurs(since, ph.model.submitted) {
 		return Repeating
 	}
 	return OneOff
 }
 
-// settlePhases returns a ledger in which every row has its final key.
-func (e *Engine) settlePhases(booked *ledger, totals map[event.DeviceID]*DeviceTotals, since WorkID) *ledger {
+// settle returns a ledger in which every row has its final key.
+func (ph *phases) settle(booked *ledger, totals map[event.DeviceID]*DeviceTotals, since WorkID) *ledger {
 	var settled ledger
 	for r := range booked.all {
 		key := r.Key
-		if key.Phase = e.phaseOf(&r.Row, since); r.WaitCause == 0 {
+		if key.Phase = ph.phaseOf(&r.Row, since); r.WaitCause == 0 {
 			key.Waiter = 0
 		}
 		settled.row(key).add(&r.Values)

@@ -24,16 +24,16 @@ func (p *poll) mayContinue(time int64) bool {
 	return p != nil && !p.answered && p.interruptions == p.piece.thread.interruptions && time-p.piece.end <= pollGap
 }
 
-func (e *Engine) applyPoll(t *thread, call *event.Call, s *stream) {
+func (m *streamModel) applyPoll(t *thread, call *event.Call, s *stream) {
 	key := pollKey{call.Handle, call.Stack, call.Op}
 	if s != nil {
 		key.handle = call.Stream
 	}
-	answer := e.newWait(t, call, s, event.Poll)
+	answer := m.newWait(t, call, s, event.Poll)
 	run := t.polls[key]
 	if !run.mayContinue(call.Start) {
 		// Even a glance can show that untimed work is over.
-		if e.chooseTarget(&answer, call); call.Status == event.NotReady {
+		if m.chooseTarget(&answer, call); call.Status == event.NotReady {
 			run = &poll{key: key, answers: 1, interruptions: t.interruptions}
 			run.begin(answer)
 		}
@@ -44,7 +44,7 @@ func (e *Engine) applyPoll(t *thread, call *event.Call, s *stream) {
 	earlier := w.target
 	w.end, w.stream = call.End, s
 	// By the last answer, the untimed work that the others saw may be over.
-	if e.chooseTarget(w, call); earlier.isUntimed() && earlier.end > w.target.end {
+	if m.chooseTarget(w, call); earlier.isUntimed() && earlier.end > w.target.end {
 		w.target = earlier
 	}
 	if run.answered = call.Status != event.NotReady; run.answered {
@@ -67,7 +67,7 @@ func (p *poll) begin(piece wait) {
 	piece.poll = p
 	p.piece, t.polls[p.key] = &piece, p
 	t.waits = append(t.waits, p.piece)
-	t.paceWait(p.piece)
+	t.addWaitMoment(p.piece)
 }
 
 // endPoll forgets the poll whose last piece this is.

@@ -44,22 +44,22 @@ func (p *pool) add(origin *row, gap idle, sampled weights) {
 	}
 }
 
-func (e *Engine) settlePools(t *thread) {
+func (g *gapBlamer) settlePools(t *thread) {
 	for device, p := range t.pools {
 		for origin, gaps := range p.endedBy {
-			e.chargeUnsampled(origin, *gaps, gapTag{})
+			g.chargeUnsampled(origin, *gaps, gapTag{})
 		}
-		e.shareAmong(p.sampled, t, device, p.total, gapTag{})
+		g.shareAmong(p.sampled, t, device, p.total, gapTag{})
 	}
 	t.pools = nil
 }
 
-func (e *Engine) chargeUnsampled(origin *row, gaps idle, tag gapTag) {
-	e.ledger.row(tag.on(Key{Stack: origin.Stack, Group: origin.Group, Device: origin.Device, Leaf: event.Leaf{Kind: event.Unsampled}})).addIdle(gaps)
+func (g *gapBlamer) chargeUnsampled(origin *row, gaps idle, tag gapTag) {
+	g.books.ledger.row(tag.on(Key{Stack: origin.Stack, Group: origin.Group, Device: origin.Device, Leaf: event.Leaf{Kind: event.Unsampled}})).addIdle(gaps)
 }
 
 // shareAmong divides gaps among a thread's samples by their weights.
-func (e *Engine) shareAmong(sampled weights, t *thread, device event.DeviceID, gaps idle, tag gapTag) {
+func (g *gapBlamer) shareAmong(sampled weights, t *thread, device event.DeviceID, gaps idle, tag gapTag) {
 	var sum int64
 	for key, weight := range sampled {
 		// In a damaged recording, weights can overflow.
@@ -73,7 +73,7 @@ func (e *Engine) shareAmong(sampled weights, t *thread, device event.DeviceID, g
 		if key.state&servingBit != 0 {
 			shown.Phase = AwaitingRequest
 		}
-		e.ledger.row(shown).addIdle(idle{time.share(sampled[key]), count.share(sampled[key])})
+		g.books.ledger.row(shown).addIdle(idle{time.share(sampled[key]), count.share(sampled[key])})
 	}
 }
 

@@ -34,25 +34,12 @@ type process struct {
 	holders        []*wait // slow calls that may hold the driver
 	notesFullQueue bool    // its CUPTI is known to report a full queue
 	overlaps       overlapIndex
-	course         course
+	gain           processGain
 
 	// Of the calls with no GPU timing:
 	launched  []bool         // by KernelID
 	submitter event.ThreadID // the latest
 	handovers uint64         // how often that changed
-}
-
-func (e *Engine) process(id event.ProcessID) *process {
-	p := e.processes[id]
-	if p == nil {
-		p = &process{
-			id: id, firstCall: forever, end: forever,
-			contexts: map[uint64]*context{}, streams: map[uint64]*stream{},
-			events: map[uint64]*cudaEvent{}, graphs: map[uint64]*capture{},
-		}
-		e.processes[id] = p
-	}
-	return p
 }
 
 func (p *process) addCoverage(change event.CoverageChange) {
@@ -89,10 +76,10 @@ func (p *process) passResumes(time int64) {
 }
 
 // applyEnd ends a process's untimed work with the process.
-func (e *Engine) applyEnd(p *process) {
-	if p.end < e.horizon {
+func (m *streamModel) applyEnd(p *process, horizon int64) {
+	if p.end < horizon {
 		for _, c := range p.contexts {
-			e.witness(&c.all, p.end, nil)
+			m.witness(&c.all, p.end, nil)
 		}
 	}
 }
@@ -100,15 +87,15 @@ func (e *Engine) applyEnd(p *process) {
 // forgetProcess drops a process that has nothing more to tell, and returns how
 // much is held for it.
 func (e *Engine) forgetProcess(p *process) int {
-	p.passResumes(e.horizon)
-	p.coverage = dropFirst(p.coverage, max(0, p.changesBy(e.horizon)-1))
+	p.passResumes(e.inbox.horizon)
+	p.coverage = dropFirst(p.coverage, max(0, p.changesBy(e.inbox.horizon)-1))
 	held := len(p.orphans.entries) + p.threads
 	// Late records bring back a process that is only a name.
 	isOnlyName := p.firstCall == forever && p.resumed+len(p.resumes)+len(p.coverage) == 0 && p.end == forever
-	if held+p.unclaimed == 0 && (p.end < e.horizon || isOnlyName) {
-		e.finishCourse(p)
-		delete(e.processes, p.id)
+	if held+p.unclaimed == 0 && (p.end < e.inbox.horizon || isOnlyName) {
+		e.gain.finish(p)
+		delete(e.registry.processes, p.id)
 		return 0
 	}
-	return 1 + held + len(p.coverage) + len(p.contexts) + p.overlaps.forgetBefore(e.sampledUntil)
+	return 1 + held + len(p.coverage) + len(p.contexts) + p.overlaps.forgetBefore(e.samples.countedUntil)
 }

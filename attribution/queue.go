@@ -28,7 +28,7 @@ func (s *stock[T]) take() *block[T] {
 	return b
 }
 
-// push returns the place of a new last item.
+// push returns a new last item.
 func (q *queue[T]) push(from *stock[T]) *T {
 	if q.length == 0 {
 		b := from.take()

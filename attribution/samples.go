@@ -2,6 +2,27 @@ package attribution
 
 import "gpublame/attribution/event"
 
+// hostSamples books samples as host time, and keeps the recent ones to explain gaps by.
+type hostSamples struct {
+	registry *registry
+	books    *books
+	phases   *phases
+
+	period       int64
+	countedUntil int64                  // waits and samples before it have been blamed
+	pending      timeline[event.Sample] // not yet counted
+	running      []entry[runningSample] // recent, in order
+	causes       []entry[runningSample] // scratch space
+}
+
+// setPeriod rounds up, since a timer on CPU time fires only at a tick of the kernel.
+func (h *hostSamples) setPeriod(period int64) {
+	h.period = (min(period, second) + millisecond - 1) / millisecond * millisecond
+}
+
+// reach is how close to a moment a thread must have been sampled to count as running then.
+func (h *hostSamples) reach() int64 { return h.period * 5 / 4 }
+
 // runningSample is a sample of a thread that may have held another up.
 type runningSample struct {
 	thread   *thread
@@ -10,30 +31,30 @@ type runningSample struct {
 	holdsGIL bool
 }
 
-// countSamples books as host time the samples that fell in no wait.
-func (e *Engine) countSamples() {
-	due := e.samples.before(e.sampledUntil)
+// count books as host time the samples that fell in no wait.
+func (h *hostSamples) count() {
+	due := h.pending.before(h.countedUntil)
 	for _, next := range due {
 		sample := &next.item
-		if sample.Weight <= 0 || !e.window.holds(sample.Time) {
+		if sample.Weight <= 0 || !h.books.window.holds(sample.Time) {
 			continue
 		}
-		t := e.thread(sample.Thread)
+		t := h.registry.thread(sample.Thread)
 		waiting := t.isWaitingAt(sample.Time)
 		if !waiting {
 			key := Key{Stack: sample.Stack, Group: t.Group, State: sample.State}
-			if sample.Time < e.firstLaunch {
+			if sample.Time < h.phases.firstLaunch {
 				key.Phase = OneOff
 			}
-			books, _ := e.booksAt(sample.Time)
+			books, _ := h.books.at(sample.Time)
 			books.row(key).HostTime += sample.Weight
 			t.samples = appendInOrder(t.samples, next)
 		}
 		if working := !waiting && sample.State == event.Running; working || sample.HoldsGIL {
-			e.running = appendInOrder(e.running, entry[runningSample]{sample.Time, runningSample{t, sample.Stack, working, sample.HoldsGIL}})
+			h.running = appendInOrder(h.running, entry[runningSample]{sample.Time, runningSample{t, sample.Stack, working, sample.HoldsGIL}})
 		}
 	}
-	e.samples.drop(len(due))
+	h.pending.drop(len(due))
 }
 
 // appendInOrder leaves out a sample that came after its watermark.

@@ -32,17 +32,17 @@ func (s *stream) isDeep(now int64) bool {
 
 // extendStall adds a slow launch to its thread's stall, and makes it a wait if the
 // thread has been held in those for long, while it had a processor or wanted none.
-func (e *Engine) extendStall(w *wait) {
+func (b *waitBlamer) extendStall(w *wait) {
 	s := &w.thread.stall
 	// Threads that launch side by side are slowed by each other.
-	if s.handovers != w.handovers || s.slow < (w.start-s.since)/stallShare-samplingPeriod {
+	if s.handovers != w.handovers || s.slow < (w.start-s.since)/stallShare-b.samples.period {
 		*s = stall{since: w.start, handovers: w.handovers}
 	}
 	if s.slow > second {
 		*s = stall{w.start - (w.start-s.since)/2, s.slow / 2, s.held / 2, s.runnable / 2, s.handovers}
 	}
 	var runnable int64
-	for _, next := range e.samples.entries[before(e.samples.entries, w.start):] {
+	for _, next := range b.samples.pending.entries[before(b.samples.pending.entries, w.start):] {
 		sample := &next.item
 		if sample.Time > w.end {
 			break
@@ -55,7 +55,8 @@ func (e *Engine) extendStall(w *wait) {
 	}
 	length := w.end - w.start
 	s.slow, s.runnable = s.slow+length, addCapped(s.runnable, runnable)
-	if min(s.slow, s.held) >= shortestStall && s.held >= s.slow/2 && s.runnable <= s.slow/4 && runnable <= length/2 {
+	// One sample can fall anywhere, so it takes more than that.
+	if min(s.slow, s.held) >= b.samples.period*3/2 && s.held >= s.slow/2 && s.runnable <= s.slow/4 && runnable <= length/2 {
 		w.blocked, w.target, w.site.Reason = true, w.behind, event.QueueFull
 	}
 }

@@ -71,3 +71,13 @@ func TestWithNoGPUTimesManyBrieflyHeldLaunchesFindTheQueueFull(t *testing.T) {
 		})
 	}
 }
+
+func TestSparseSamplesTakeLongerToShowAFullQueue(t *testing.T) {
+	for period, want := range map[int64]shares{3900: {"launch_tiny [after tiny] queue_full": 12_000}, 11_900: {}} {
+		s := deepScene(t)
+		s.run.SamplePeriod = period * us
+		s.slowLaunch(10_000, 22_000, streamA, "tiny")
+		s.sample("launching", event.Sample{State: event.Running}, 12_000, 16_000, 20_000)
+		s.wantTime(wait, want)
+	}
+}

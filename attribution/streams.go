@@ -2,7 +2,7 @@ package attribution
 
 import (
 	"gpublame/attribution/event"
-	"gpublame/attribution/internal/lead"
+	"gpublame/attribution/internal/depgraph"
 )
 
 // This file models what work a context, a stream or an event stands for.
@@ -71,14 +71,14 @@ func (s *stream) await(f *frontier, now int64) {
 	}
 }
 
-func (s *stream) extend(l link, done lead.Event) {
+func (s *stream) extend(l link, done depgraph.Event) {
 	c := s.context
 	s.frontier.add(l)
 	c.all.add(link{work: l.work, end: l.end})
-	s.frontier.done, c.all.done = s.frontier.done.Join(done), c.all.done.Join(done)
+	s.frontier.done, c.all.done = s.frontier.done.And(done), c.all.done.And(done)
 	if s.blocking {
 		c.blocking.add(l.implicitly())
-		c.blocking.done = c.blocking.done.Join(done)
+		c.blocking.done = c.blocking.done.And(done)
 	}
 }
 
@@ -114,10 +114,10 @@ func (a awaited) outlook(call *event.Call) outlook {
 	return o
 }
 
-func (a awaited) done() (all lead.Event) {
+func (a awaited) done() (all depgraph.Event) {
 	for _, f := range a {
 		if f != nil {
-			all = all.Join(f.done)
+			all = all.And(f.done)
 		}
 	}
 	return all

@@ -3,32 +3,32 @@ package attribution
 import "gpublame/attribution/event"
 
 // submit puts a call's work on its stream, and returns the piece that ends last.
-func (e *Engine) submit(t *thread, call *event.Call, s *stream, records []event.Work) *work {
+func (m *streamModel) submit(t *thread, call *event.Call, s *stream, records []event.Work) *work {
 	var captured *capture
 	if call.Op == event.OpGraphLaunch {
 		captured = t.process.graphs[call.Handle]
 	}
 	launch := Key{Stack: call.Stack, Group: t.Group, Stream: s.label}
-	inside := e.window.holds(call.Start)
+	inside := m.books.window.holds(call.Start)
 	count := func(record *event.Work) *row {
 		launch.Captured = captured.stackOf(record)
-		return e.count(record, launch, call.Start, inside)
+		return m.books.count(record, launch, call.Start, inside)
 	}
 	for i := range records {
 		if record := &records[i]; record.IsTimed() {
-			e.pieces.add(record.End, record)
+			m.pieces.add(record.End, record)
 		} else {
 			count(record)
 		}
 	}
 
 	var last *work
-	timed := len(e.pieces.entries)
+	timed := len(m.pieces.entries)
 	if timed > 0 {
-		e.pieces.sort(compareRecords)
+		m.pieces.sort(compareRecords)
 		// The last piece is apart, since streams and events may keep it for long.
 		others := make([]work, timed-1)
-		for i, piece := range e.pieces.entries {
+		for i, piece := range m.pieces.entries {
 			var w *work
 			if i < len(others) {
 				w = &others[i]
@@ -36,11 +36,11 @@ func (e *Engine) submit(t *thread, call *event.Call, s *stream, records []event.
 				w = new(work)
 			}
 			w.describe(piece.item, count(piece.item))
-			e.nodes = append(e.nodes, entry[*work]{piece.time, w})
+			m.nodes = append(m.nodes, entry[*work]{piece.time, w})
 		}
-		last = e.submitTimed(t, call, s, e.nodes)
-		e.pieces.drop(timed)
-		e.nodes = dropFirst(e.nodes, timed)
+		last = m.submitTimed(t, call, s, m.nodes)
+		m.pieces.drop(timed)
+		m.nodes = dropFirst(m.nodes, timed)
 	}
 	if timed > 0 && timed == len(records) {
 		return last
@@ -51,45 +51,23 @@ func (e *Engine) submit(t *thread, call *event.Call, s *stream, records []event.
 		return nil
 	}
 	launch.Captured, launch.Device, launch.Leaf = 0, s.context.device, leaf
-	origin := e.ledger.row(launch)
+	origin := m.books.ledger.row(launch)
 	if inside && len(records) == 0 && call.Op.MakesWork() {
-		e.rowAt(origin, call.Start).Launches++
+		m.books.rowAt(origin, call.Start).Launches++
 		if leaf.Kind == event.Unknown {
 			t.process.lost.recent = append(t.process.lost.recent, call.Start)
 		}
 	}
 	if inside && leaf.Kind == event.Unknown {
-		_, counts := e.booksAt(call.Start)
+		_, counts := m.books.at(call.Start)
 		counts.untimed++
 	}
-	return e.submitUntimed(t, call, s, origin)
-}
-
-// count returns the row of a GPU record's launch, and books the record there if
-// the launch was inside the window.
-func (e *Engine) count(record *event.Work, launch Key, launched int64, inside bool) *row {
-	launch.Device, launch.Leaf = record.Device, event.Leaf{Kind: event.GPUWork, Work: record.Kind, Kernel: record.Kernel}
-	origin := e.ledger.row(launch)
-	if !inside {
-		return origin
-	}
-	booked := e.rowAt(origin, launched)
-	booked.Launches++
-	booked.GPUTime += record.End - record.Start
-	switch record.Kind {
-	case event.KernelWork:
-		_, counts := e.booksAt(launched)
-		counts.kernels++
-	case event.MemsetWork:
-	default:
-		booked.Copied += int64(record.Bytes)
-	}
-	return origin
+	return m.submitUntimed(t, call, s, origin)
 }
 
 // submitTimed gives each piece of a call's work its predecessor. The pieces come
 // in the order of their ends.
-func (e *Engine) submitTimed(t *thread, call *event.Call, s *stream, pieces []entry[*work]) *work {
+func (m *streamModel) submitTimed(t *thread, call *event.Call, s *stream, pieces []entry[*work]) *work {
 	first := int64(forever)
 	for _, piece := range pieces {
 		first = min(first, piece.item.start)
@@ -109,7 +87,7 @@ func (e *Engine) submitTimed(t *thread, call *event.Call, s *stream, pieces []en
 	} else if ahead.timed.end > submitted {
 		pred = ahead.timed
 	}
-	e.witness(&s.frontier, first, call)
+	m.witness(&s.frontier, first, call)
 
 	s.ordinal++
 	for i, piece := range pieces {
@@ -118,16 +96,16 @@ func (e *Engine) submitTimed(t *thread, call *event.Call, s *stream, pieces []en
 		if sibling := lastEnded(pieces[:i], 0, w.start+nodeOverlap, w.startedAfter); sibling != nil {
 			w.pred = sibling.link()
 		}
-		e.place(t.process, w)
+		m.addToDevice(t.process, w)
 	}
 	last := pieces[len(pieces)-1].item
-	s.extend(last.link(), e.paceWork(t, call, s, pieces, first))
+	s.extend(last.link(), m.gain.addWork(t, call, s, pieces, first))
 	return last
 }
 
 func (w *work) startedAfter(other *work) bool { return other.start < w.start }
 
-func (e *Engine) submitUntimed(t *thread, call *event.Call, s *stream, origin *row) *work {
+func (m *streamModel) submitUntimed(t *thread, call *event.Call, s *stream, origin *row) *work {
 	s.catchUp(call.Start)
 	s.ordinal++
 	w := &work{
@@ -141,9 +119,9 @@ func (e *Engine) submitUntimed(t *thread, call *event.Call, s *stream, origin *r
 	s.launching, s.lastUntimed = append(s.launching, w), w.ordinal
 	s.extendUntimed(w, call.Start)
 	if call.Op.MakesWork() {
-		e.place(t.process, w)
+		m.addToDevice(t.process, w)
 	} else {
-		e.number(w)
+		m.number(w)
 	}
 	return w
 }

@@ -50,18 +50,18 @@ func (t *thread) syncReason(call *event.Call, s *stream) event.Reason {
 }
 
 // applySyncPoint queues a sync point, whose own work, if any, has been submitted.
-func (e *Engine) applySyncPoint(t *thread, call *event.Call, s *stream, reason event.Reason, own *work) {
-	w := e.spareWait()
-	*w = e.newWait(t, call, s, reason)
+func (m *streamModel) applySyncPoint(t *thread, call *event.Call, s *stream, reason event.Reason, own *work) {
+	w := m.waitStock.take()
+	*w = m.newWait(t, call, s, reason)
 	w.blocked, t.waits = true, append(t.waits, w)
-	if e.window.holds(call.Start) {
-		books, _ := e.booksAt(call.Start)
+	if m.books.window.holds(call.Start) {
+		books, _ := m.books.at(call.Start)
 		books.row(w.site).Syncs++
 	}
 	t.process.offerHolder(w)
-	defer t.paceWait(w)
+	defer t.addWaitMoment(w)
 	if own == nil {
-		e.chooseTarget(w, call)
+		m.chooseTarget(w, call)
 		return
 	}
 	w.awaited = s.frontier.done
@@ -70,12 +70,12 @@ func (e *Engine) applySyncPoint(t *thread, call *event.Call, s *stream, reason e
 	}
 	// An upload can return before its work ends.
 	if call.Status == event.Succeeded && copyKind(call) == event.CopyDtoH {
-		e.witness(&s.frontier, call.End, call)
+		m.witness(&s.frontier, call.End, call)
 	}
 }
 
 // chooseTarget finds the last work to finish among what a call waits or polls for.
-func (e *Engine) chooseTarget(w *wait, call *event.Call) {
+func (m *streamModel) chooseTarget(w *wait, call *event.Call) {
 	var sets awaited
 	switch {
 	case w.stream != nil:
@@ -91,7 +91,7 @@ func (e *Engine) chooseTarget(w *wait, call *event.Call) {
 	if s := w.stream; s != nil && s.blocking {
 		if legacy := &s.context.legacy.frontier; !completed || legacy.last.end <= call.End+clockSlack {
 			own := ahead.timed
-			done = done.Join(legacy.done)
+			done = done.And(legacy.done)
 			if ahead.include(legacy, call.Start, call.End); ahead.timed != own {
 				ahead.timed = ahead.timed.implicitly()
 			}
@@ -112,7 +112,7 @@ func (e *Engine) chooseTarget(w *wait, call *event.Call) {
 	}
 	for _, f := range sets {
 		if f != nil {
-			e.witness(f, call.End, call)
+			m.witness(f, call.End, call)
 		}
 	}
 }
@@ -135,7 +135,7 @@ func (o outlook) last(w *wait) link {
 
 // correctedTarget allows for work that the model of streams cannot place: that
 // which raced with the call, and that whose launch was not seen.
-func (e *Engine) correctedTarget(w *wait) link {
+func (b *waitBlamer) correctedTarget(w *wait) link {
 	outlasts := func(l link) bool { return l.isTimed() && l.end > w.end+clockSlack }
 	target, raced := w.target, false
 	for steps := 0; outlasts(target) && target.work.handedOver() > w.start && steps < maxCandidates; steps++ {
@@ -152,7 +152,7 @@ func (e *Engine) correctedTarget(w *wait) link {
 	if !raced || !wholeContext {
 		from = max(from, w.end-justBefore)
 	}
-	if other := e.lastEnded(w.site.Device, from, w.end, func(other *work) bool {
+	if other := b.registry.lastEnded(w.site.Device, from, w.end, func(other *work) bool {
 		return other.process == w.thread.Process && (wholeContext || other.orphan || other.stream == w.stream)
 	}); other != nil {
 		return other.link()

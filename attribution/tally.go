@@ -21,21 +21,21 @@ func (w *weights) add(key activity, weight int64) {
 	(*w)[key] += weight
 }
 
-// tally is what one thread did during part of a gap.
+// tally is what one thread did during some of a gap.
 type tally struct {
 	sampled weights
-	waited  []waitedPart
+	waited  []waitedAt
 	// The time blocked with no likely cause: on a peer, and on anything else.
 	unanswered, asleep int64
 	index              map[*row]int // into waited, beyond the first few
 }
 
-type waitedPart struct {
+type waitedAt struct {
 	site *row
 	time int64
 }
 
-func (t *tally) partAt(site *row) *waitedPart {
+func (t *tally) at(site *row) *waitedAt {
 	const few = 4
 	for i := range t.waited[:min(len(t.waited), few)] {
 		if t.waited[i].site == site {
@@ -44,7 +44,7 @@ func (t *tally) partAt(site *row) *waitedPart {
 	}
 	i, found := t.index[site]
 	if !found {
-		i, t.waited = len(t.waited), append(t.waited, waitedPart{site: site})
+		i, t.waited = len(t.waited), append(t.waited, waitedAt{site: site})
 	}
 	if !found && i >= few {
 		if t.index == nil {
@@ -57,7 +57,7 @@ func (t *tally) partAt(site *row) *waitedPart {
 
 // tallyOpenGap sums up what every thread did in a gap that goes on, since any of
 // them may be the one to end it.
-func (e *Engine) tallyOpenGap(d *device, start, until int64) {
+func (g *gapBlamer) tallyOpenGap(d *device, start, until int64) {
 	if d.talliedFrom != start {
 		d.tallies, d.talliedFrom, d.talliedUntil = nil, start, start
 	}
@@ -67,22 +67,22 @@ func (e *Engine) tallyOpenGap(d *device, start, until int64) {
 	if d.tallies == nil {
 		d.tallies = map[*thread]*tally{}
 	}
-	for _, t := range e.threads {
+	for _, t := range g.registry.threads {
 		if len(t.samples)+len(t.waited) == 0 {
 			continue
 		}
 		if d.tallies[t] == nil {
 			d.tallies[t] = new(tally)
 		}
-		e.addToTally(d.tallies[t], t, start, d.talliedUntil, until)
+		g.addToTally(d.tallies[t], t, start, d.talliedUntil, until)
 	}
 	d.talliedUntil = until
 }
 
 // tallyOf returns what a thread did from the start of a gap that it ends until a
 // time. The result lasts until the next call.
-func (e *Engine) tallyOf(d *device, t *thread, start, end int64) *tally {
-	sum, from := &e.tally, start
+func (g *gapBlamer) tallyOf(d *device, t *thread, start, end int64) *tally {
+	sum, from := &g.tally, start
 	*sum = tally{waited: sum.waited[:0]}
 	if d.talliedFrom == start {
 		if from = d.talliedUntil; d.tallies[t] != nil {
@@ -90,12 +90,12 @@ func (e *Engine) tallyOf(d *device, t *thread, start, end int64) *tally {
 		}
 	}
 	d.tallies, d.talliedUntil = nil, d.talliedFrom
-	e.addToTally(sum, t, start, from, end)
+	g.addToTally(sum, t, start, from, end)
 	return sum
 }
 
 // addToTally adds what a thread did between two times, in a gap that began at start.
-func (e *Engine) addToTally(sum *tally, t *thread, start, from, to int64) {
+func (g *gapBlamer) addToTally(sum *tally, t *thread, start, from, to int64) {
 	if from >= to {
 		return
 	}
@@ -103,7 +103,7 @@ func (e *Engine) addToTally(sum *tally, t *thread, start, from, to int64) {
 		if span.start >= to {
 			break
 		}
-		sum.partAt(span.site).time += min(span.end, to) - max(span.start, from)
+		sum.at(span.site).time += min(span.end, to) - max(span.start, from)
 	}
 	for _, next := range t.samples[before(t.samples, from):] {
 		if next.time >= to {
@@ -111,9 +111,9 @@ func (e *Engine) addToTally(sum *tally, t *thread, start, from, to int64) {
 		}
 		sample := &next.item
 		// One sample can stand for a long call that began before the gap.
-		weight := min(sample.Weight, sample.Time-start+samplingPeriod)
+		weight := min(sample.Weight, sample.Time-start+g.samples.period)
 		key := activity{stack: sample.Stack, state: uint64(sample.State)}
-		causes := e.likelyCauses(t, sample)
+		causes := g.samples.likelyCauses(t, sample)
 		if sample.OnRequest {
 			key.state |= servingBit
 		}

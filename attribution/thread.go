@@ -1,8 +1,6 @@
 package attribution
 
 import (
-	"cmp"
-	"slices"
 	"sort"
 
 	"gpublame/attribution/event"
@@ -19,8 +17,8 @@ type thread struct {
 	lastNote      int64
 	notesUnsorted bool
 
-	pace  pace
-	stall stall
+	cursor cursor
+	stall  stall
 
 	usedStream    *stream
 	lastCopy      hostCopy
@@ -33,37 +31,7 @@ type thread struct {
 	samples      []entry[event.Sample] // recent ones outside waits, in order
 	prepaid      []prepaid             // recent, in order
 	pools        map[event.DeviceID]*pool
-	suspectIndex int // its place among the suspects, while it is one
-}
-
-func (e *Engine) introduce(introduced event.Thread) *thread {
-	t := e.threadsByID[introduced.ID]
-	if t == nil {
-		t = &thread{Thread: introduced, process: e.process(introduced.Process), firstCall: forever, exit: forever}
-		t.process.threads++
-		i, _ := slices.BinarySearchFunc(e.threads, t.ID, func(other *thread, id event.ThreadID) int { return cmp.Compare(other.ID, id) })
-		e.threadsByID[t.ID], e.threads = t, slices.Insert(e.threads, i, t)
-	}
-	return t
-}
-
-// knownThread returns nil for a thread that has been forgotten.
-func (e *Engine) knownThread(id event.ThreadID) *thread {
-	if e.lastThread == nil || e.lastThread.ID != id {
-		e.lastThread = e.threadsByID[id]
-	}
-	return e.lastThread
-}
-
-// thread makes a stand-in, with no labels, for events that come long after their
-// thread's exit.
-func (e *Engine) thread(id event.ThreadID) *thread {
-	t := e.knownThread(id)
-	if t == nil {
-		t = e.introduce(event.Thread{ID: id})
-		t.exit = 0
-	}
-	return t
+	suspectIndex int // its index among the suspects, while it is one
 }
 
 // firstWaitAfter returns the index of the first wait that ended after a time.
@@ -79,24 +47,24 @@ func (t *thread) isWaitingAt(time int64) bool {
 // forgetThread drops the samples and waits that no gap can need, and then the
 // thread itself if it has ended. It returns how much is left: 0 if the thread is not.
 func (e *Engine) forgetThread(t *thread) int {
-	t.samples = dropFirst(t.samples, before(t.samples, e.forgotten-starvedReach))
-	t.waited = dropFirst(t.waited, t.firstWaitAfter(e.forgotten))
-	t.forgetPrepaid(e.forgotten)
-	if max(min(t.exit, t.process.end), t.lastEvent) >= e.forgotten || len(t.waits) > 0 {
+	t.samples = dropFirst(t.samples, before(t.samples, e.model.forgotten-starvedReach))
+	t.waited = dropFirst(t.waited, t.firstWaitAfter(e.model.forgotten))
+	t.forgetPrepaid(e.model.forgotten)
+	if max(min(t.exit, t.process.end), t.lastEvent) >= e.model.forgotten || len(t.waits) > 0 {
 		return 1 + len(t.waits) + len(t.waited) + len(t.samples)
 	}
-	e.settlePools(t)
-	for _, d := range e.devices {
+	e.gaps.settlePools(t)
+	for _, d := range e.registry.devices {
 		delete(d.tallies, t)
 	}
 	for _, c := range t.process.contexts {
 		if s := c.perThread[t.ID]; s != nil {
 			delete(c.perThread, t.ID)
-			e.retire(s, e.horizon)
+			e.model.retire(s, e.inbox.horizon)
 		}
 	}
 	t.process.threads--
-	delete(e.threadsByID, t.ID)
-	e.lastThread = nil
+	delete(e.registry.threadsByID, t.ID)
+	e.registry.lastThread = nil
 	return 0
 }

@@ -28,29 +28,26 @@ const (
 	stagedUploadBytes = 2 << 20
 	// A launch queue can be full once it holds this many launches.
 	deepQueue = 500
-	// With no GPU times, launches behind such a queue must be slow for this long in all,
-	// and for one part in so many of their thread's time. One sample can fall anywhere.
-	shortestStall, stallShare = samplingPeriod * 3 / 2, 8
+	// With no GPU times, launches behind such a queue must be slow for 1/stallShare of their thread's time.
+	stallShare = 8
 
 	pollAnswers = 3
 	pollGap     = 2 * millisecond
 	// A longer poll is blamed in pieces, so that it holds nothing up.
 	pollPiece = second
 
-	// Gaps shorter than this are pooled.
-	samplingPeriod = 4 * millisecond
-	// A thread counts as running at a moment if it was sampled this close to it.
-	sampleReach = 5 * millisecond
-	// Failing that, one that was running this recently may be waiting for a processor.
+	// Samples come this often, unless the events say otherwise. Shorter gaps are pooled.
+	usualSamplePeriod = 4 * millisecond
+	// A thread that was running this recently may be waiting for a processor.
 	starvedReach = 50 * millisecond
 
 	// What stops within the first 1/n of a run's work, or starts within the last,
 	// is not part of its main loop.
 	startUpShare, shutDownShare = 3, 50
-	// A gap this long, mostly blocked on a peer with no thread running meanwhile, is a
-	// pause. A sleep or a file read may well be the loop's own, and must be longer.
-	shortestPause      = 100 * millisecond
-	shortestSleepPause = second
+	// A gap this long, mostly blocked on a peer with no thread running meanwhile, awaits a
+	// request. A sleep or a file read may well be the loop's own, and must be longer.
+	shortestRequestGap   = 100 * millisecond
+	shortestRequestSleep = second
 	// A gap that goes on, and is this many times as long as any that may repeat, is one-off.
 	unusualGap = 2
 )
@@ -63,19 +60,19 @@ const (
 	briefWork = 10 * microsecond
 	// A copy that does not block still takes this long to submit.
 	asyncCall = 5 * microsecond
-	// A stream holds this many launches. Its room is checked once in every step.
-	queueDepth, queueStep = 1024, 32
-	// A thread is minor if it has launched less than one part in this many of what the busiest has.
+	// A stream holds this many launches. Its room is checked once in every stride.
+	queueDepth, queueStride = 1024, 32
+	// A thread is minor if it has launched less than 1/minorShare of what the busiest has.
 	minorShare = 50
 	// Threads take turns if their calls overlap at most once in this many changes of thread.
 	turnsPerCollision = 8
 	// Samples say little of a shorter time between two calls.
-	shortPause = 200 * microsecond
+	shortInterval = 200 * microsecond
 	// A wait this long for a peer, with no thread running meanwhile, overlaps no work.
 	shortestRequestWait = 10 * millisecond
-	// Helpers must be watched this long before it is believed that they rest.
-	shortestWatch = 4 * samplingPeriod
-	// A thread is held to its helpers' pace if it waits for them one part in this many of its time.
+	// Helpers must be watched for this many sample periods before it is believed that they rest.
+	periodsToWatch = 4
+	// A thread is held to its helpers' pace if it waits for them 1/starvedShare of its time.
 	starvedShare = 10
 )
 

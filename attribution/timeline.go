@@ -39,56 +39,56 @@ func (l *timeline[T]) sort(compare func(a, b T) int) {
 		ascending = ascending && added.time >= latest
 		earliest, latest = min(earliest, added.time), max(latest, added.time)
 	}
-	part := l.entries[before(l.entries[:l.sorted], earliest):]
+	unsorted := l.entries[before(l.entries[:l.sorted], earliest):]
 	if !ascending {
-		l.sortByTime(part, earliest, latest)
+		l.sortByTime(unsorted, earliest, latest)
 	}
-	for len(part) > 1 {
+	for len(unsorted) > 1 {
 		n := 1
-		for n < len(part) && part[n].time == part[0].time {
+		for n < len(unsorted) && unsorted[n].time == unsorted[0].time {
 			n++
 		}
 		if n > 1 {
-			slices.SortStableFunc(part[:n], func(a, b entry[T]) int { return compare(a.item, b.item) })
+			slices.SortStableFunc(unsorted[:n], func(a, b entry[T]) int { return compare(a.item, b.item) })
 		}
-		part = part[n:]
+		unsorted = unsorted[n:]
 	}
 	l.sorted = len(l.entries)
 }
 
 // sortByTime is a radix sort: with many streams, comparisons would cost more than
 // everything else together. It moves words that hold a time and an index.
-func (l *timeline[T]) sortByTime(part []entry[T], earliest, latest int64) {
+func (l *timeline[T]) sortByTime(unsorted []entry[T], earliest, latest int64) {
 	const digitBits, fewEntries = 9, 48
-	indexBits, timeBits := bits.Len(uint(len(part))), bits.Len64(uint64(latest-earliest))
-	if len(part) < fewEntries || indexBits+timeBits > 64 {
-		slices.SortStableFunc(part, func(a, b entry[T]) int { return cmp.Compare(a.time, b.time) })
+	indexBits, timeBits := bits.Len(uint(len(unsorted))), bits.Len64(uint64(latest-earliest))
+	if len(unsorted) < fewEntries || indexBits+timeBits > 64 {
+		slices.SortStableFunc(unsorted, func(a, b entry[T]) int { return cmp.Compare(a.time, b.time) })
 		return
 	}
-	l.words = slices.Grow(l.words, 2*len(part))
-	from, to := l.words[:len(part)], l.words[len(part):2*len(part)]
-	for i := range part {
-		from[i] = uint64(part[i].time-earliest)<<indexBits | uint64(i)
+	l.words = slices.Grow(l.words, 2*len(unsorted))
+	from, to := l.words[:len(unsorted)], l.words[len(unsorted):2*len(unsorted)]
+	for i := range unsorted {
+		from[i] = uint64(unsorted[i].time-earliest)<<indexBits | uint64(i)
 	}
 	for shift := uint(indexBits); shift < uint(indexBits+timeBits); shift += digitBits {
-		var places [1 << digitBits]int
+		var starts [1 << digitBits]int
 		for _, word := range from {
-			places[word>>(shift%64)%(1<<digitBits)]++
+			starts[word>>(shift%64)%(1<<digitBits)]++
 		}
 		next := 0
-		for digit, count := range places {
-			places[digit], next = next, next+count
+		for digit, count := range starts {
+			starts[digit], next = next, next+count
 		}
 		for _, word := range from {
-			place := &places[word>>(shift%64)%(1<<digitBits)]
-			to[*place] = word
-			*place++
+			at := &starts[word>>(shift%64)%(1<<digitBits)]
+			to[*at] = word
+			*at++
 		}
 		from, to = to, from
 	}
-	l.spare = append(l.spare, part...)
+	l.spare = append(l.spare, unsorted...)
 	for i, word := range from {
-		part[i] = l.spare[word&(1<<indexBits-1)]
+		unsorted[i] = l.spare[word&(1<<indexBits-1)]
 	}
 	l.spare = dropFirst(l.spare, len(l.spare))
 }

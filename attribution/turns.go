@@ -42,7 +42,7 @@ func (s *turns) start() int64 { return int64(s.nodes[1].start) }
 
 func (s *turns) winner() *thread { return s.threads[s.nodes[1].player] }
 
-// replay gives the winner's place to its next call.
+// replay enters the winner again, with its next call.
 func (s *turns) replay(start int64) {
 	best := turn{uint64(start), s.nodes[1].player}
 	for i := uint64(len(s.threads)) + best.player; i > 1; i /= 2 {

@@ -14,14 +14,14 @@ import (
 // from end to end. They hold no pointer for the garbage collector to follow.
 type unclaimed struct {
 	pages   []*page
-	free    []place // the first of each empty page
-	next    place   // in the page that is being filled, unless it is a page's first
-	buckets []place // a power of two, and no fewer than the records
+	free    []recordIndex // the first of each empty page
+	next    recordIndex   // in the page that is being filled, unless it is a page's first
+	buckets []recordIndex // a power of two, and no fewer than the records
 	count   int
 }
 
-// place numbers the records of all pages. 0 is none, so the first page is nil.
-type place uint32
+// recordIndex numbers the records of all pages. 0 is none, so the first page is nil.
+type recordIndex uint32
 
 const pageSize = 64
 
@@ -30,10 +30,10 @@ type page struct {
 	earliest int64  // no deadline in the page is before this
 	// The Start of a record with no times is its deadline.
 	records [pageSize]event.Work
-	chained [pageSize]place // the next in the same bucket
+	chained [pageSize]recordIndex // the next in the same bucket
 }
 
-func (u *unclaimed) bucket(process event.ProcessID, correlation uint32) *place {
+func (u *unclaimed) bucket(process event.ProcessID, correlation uint32) *recordIndex {
 	mask := uint32(len(u.buckets) - 1)
 	return &u.buckets[((correlation^correlation>>bits.Len32(mask))+uint32(process)*0x9e3779b1)&mask]
 }
@@ -53,7 +53,7 @@ func (u *unclaimed) add(record *event.Work, deadline int64) {
 	u.next++
 }
 
-func (u *unclaimed) chain(at place) {
+func (u *unclaimed) chain(at recordIndex) {
 	p, i := u.pages[at/pageSize], at%pageSize
 	bucket := u.bucket(p.records[i].Process, p.records[i].Correlation)
 	p.chained[i], *bucket = *bucket, at
@@ -63,7 +63,7 @@ func (u *unclaimed) turnPage() {
 	if last := len(u.free) - 1; last >= 0 {
 		u.next, u.free = u.free[last], u.free[:last]
 	} else {
-		u.next, u.pages = place(len(u.pages)*pageSize), append(u.pages, new(page))
+		u.next, u.pages = recordIndex(len(u.pages)*pageSize), append(u.pages, new(page))
 	}
 	u.pages[u.next/pageSize].earliest = forever
 }
@@ -72,10 +72,10 @@ func (u *unclaimed) grow() {
 	if u.pages == nil {
 		u.pages = []*page{nil}
 	}
-	u.buckets = make([]place, max(1024, 4*len(u.buckets)))
+	u.buckets = make([]recordIndex, max(1024, 4*len(u.buckets)))
 	for n, p := range u.pages[1:] {
 		for used := p.used; used != 0; used &= used - 1 {
-			u.chain(place((n+1)*pageSize + bits.TrailingZeros64(used)))
+			u.chain(recordIndex((n+1)*pageSize + bits.TrailingZeros64(used)))
 		}
 	}
 }
@@ -107,7 +107,7 @@ func (u *unclaimed) take(process event.ProcessID, correlation uint32, list []eve
 	return list
 }
 
-func (u *unclaimed) release(first place) {
+func (u *unclaimed) release(first recordIndex) {
 	if u.free = append(u.free, first); u.next-first < pageSize {
 		u.next = 0
 	}

@@ -87,21 +87,21 @@ func (p *progress) firstLaunching(now int64) *work {
 
 // witness notes that a set of work was over by a time. A call that shows this
 // cannot vouch for what another thread was still submitting when it began.
-func (e *Engine) witness(f *frontier, time int64, by *event.Call) {
-	for _, m := range f.untimed {
-		s, ordinal := m.item.stream, m.item.ordinal
+func (m *streamModel) witness(f *frontier, time int64, by *event.Call) {
+	for _, member := range f.untimed {
+		s, ordinal := member.item.stream, member.item.ordinal
 		if by != nil {
 			if racing := s.firstLaunching(by.Start); racing != nil && racing.thread.ID != by.Thread {
 				ordinal = min(ordinal, racing.ordinal-1)
 			}
 		}
-		s.record(mark{ordinal, time}, e.forgotten)
+		s.record(mark{ordinal, time}, m.forgotten)
 	}
 }
 
 // retire lets go of a stream that no call can name any more. Its untimed work
 // goes on, but only so much of that is remembered.
-func (e *Engine) retire(s *stream, now int64) {
+func (m *streamModel) retire(s *stream, now int64) {
 	s.frontier = frontier{}
 	if s.overBy(s.lastUntimed) <= now || s.lastUntimed == 0 {
 		return
@@ -109,25 +109,25 @@ func (e *Engine) retire(s *stream, now int64) {
 	c := s.context
 	if c.departed = append(c.departed, s); len(c.departed) > maxDeparted {
 		oldest := c.departed[0]
-		oldest.record(mark{oldest.lastUntimed, now}, e.forgotten)
+		oldest.record(mark{oldest.lastUntimed, now}, m.forgotten)
 		c.departed = dropFirst(c.departed, 1)
 	}
 }
 
 // assumeUnseenWork makes a context's next work wait for whatever was launched
 // while its process was not being recorded.
-func (e *Engine) assumeUnseenWork(p *process, c *context, call *event.Call) {
+func (m *streamModel) assumeUnseenWork(p *process, c *context, call *event.Call) {
 	if c.resumed = p.resumed; c.unseen == nil {
 		c.unseen = p.newStream(c, 0, false)
 	}
 	c.unseen.ordinal++
 	w := &work{
 		start: call.Start, end: call.Start, launched: call.Start, returned: call.Start,
-		origin: e.ledger.row(Key{Device: c.device, Leaf: event.Leaf{Kind: event.Unknown}}),
+		origin: m.books.ledger.row(Key{Device: c.device, Leaf: event.Leaf{Kind: event.Unknown}}),
 		stream: c.unseen, ordinal: c.unseen.ordinal, process: p.id, orphan: true,
 	}
 	c.floor.addUntimed(w, call.Start)
 	c.all.addUntimed(w, call.Start)
 	c.version++
-	e.place(p, w)
+	m.addToDevice(p, w)
 }

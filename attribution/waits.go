@@ -2,8 +2,20 @@ package attribution
 
 import (
 	"gpublame/attribution/event"
-	"gpublame/attribution/internal/lead"
+	"gpublame/attribution/internal/depgraph"
 )
+
+// waitBlamer divides each wait among the work that held it up.
+type waitBlamer struct {
+	registry  *registry
+	books     *books
+	samples   *hostSamples
+	gain      *gainModel
+	waitStock *waitStock
+	policy    Policy
+	observer  Observer
+	charged   *ledger // where the wait that is being blamed is booked
+}
 
 // wait is a sync point, a poll, or a slow call that may turn out to be a wait.
 type wait struct {
@@ -17,9 +29,9 @@ type wait struct {
 	wholeContext bool    // its target was chosen among all of a context's work
 	usedStream   *stream // the one that its thread last gave work
 
-	moment      lead.Wait  // its return
-	awaited     lead.Event // the end of all that it is known to wait for
-	feedsDevice bool       // its thread has launched work
+	moment      depgraph.Wait  // its return
+	awaited     depgraph.Event // the end of all that it is known to wait for
+	feedsDevice bool           // its thread has launched work
 
 	// What is left to find out once the device's work up to the end is known.
 	inquiry inquiry
@@ -51,29 +63,31 @@ type waitSpan struct {
 }
 
 // newWait describes a call as a wait, before it is known whether it was one.
-func (e *Engine) newWait(t *thread, call *event.Call, s *stream, reason event.Reason) wait {
+func (m *streamModel) newWait(t *thread, call *event.Call, s *stream, reason event.Reason) wait {
 	return wait{
-		start: call.Start, end: call.End, call: e.calls, thread: t, stream: s, usedStream: t.usedStream, op: call.Op,
+		start: call.Start, end: call.End, call: m.calls, thread: t, stream: s, usedStream: t.usedStream, op: call.Op,
 		site: Key{Stack: call.Stack, Group: t.Group, Device: t.contextOf(call, s).device, Reason: reason},
 	}
 }
 
-// spareWait and recycle save allocating a wait for each sync point, which costs more than blaming it.
-func (e *Engine) spareWait() *wait {
-	last := len(e.spareWaits) - 1
+// waitStock saves allocating a wait for each sync point, which costs more than blaming it.
+type waitStock struct{ spare []*wait }
+
+func (s *waitStock) take() *wait {
+	last := len(s.spare) - 1
 	if last < 0 {
 		return new(wait)
 	}
-	w := e.spareWaits[last]
-	e.spareWaits = e.spareWaits[:last]
+	w := s.spare[last]
+	s.spare = s.spare[:last]
 	return w
 }
 
-func (e *Engine) recycle(w *wait) {
+func (s *waitStock) recycle(w *wait) {
 	// Polls and other waits may still point to theirs.
-	if w.site.Reason != event.Poll && !w.mayHoldDriver() && len(e.spareWaits) < maxSpareWaits {
+	if w.site.Reason != event.Poll && !w.mayHoldDriver() && len(s.spare) < maxSpareWaits {
 		*w = wait{}
-		e.spareWaits = append(e.spareWaits, w)
+		s.spare = append(s.spare, w)
 	}
 }
 
@@ -88,15 +102,15 @@ func (t *thread) contextOf(call *event.Call, s *stream) *context {
 	return t.process.context(0, call)
 }
 
-// resolveWaits blames the waits that need only work which started before a time.
+// resolveUntil blames the waits that need only work which started before a time.
 // It returns the time before which every wait is known.
-func (e *Engine) resolveWaits(placed int64) int64 {
-	known := e.horizon
-	for _, t := range e.threads {
+func (b *waitBlamer) resolveUntil(placed, horizon int64) int64 {
+	known := horizon
+	for _, t := range b.registry.threads {
 		n := 0
-		for n < len(t.waits) && t.waits[n].needsUntil() < placed && !t.waits[n].poll.mayContinue(e.horizon) {
-			e.resolve(t.waits[n])
-			e.recycle(t.waits[n])
+		for n < len(t.waits) && t.waits[n].needsUntil() < placed && !t.waits[n].poll.mayContinue(horizon) {
+			b.resolve(t.waits[n])
+			b.waitStock.recycle(t.waits[n])
 			n++
 		}
 		if t.waits = dropFirst(t.waits, n); len(t.waits) > 0 {
@@ -120,53 +134,53 @@ func (w *wait) needsUntil() int64 {
 	return until
 }
 
-func (e *Engine) resolve(w *wait) {
+func (b *waitBlamer) resolve(w *wait) {
 	t := w.thread
 	if w.poll != nil {
 		t.endPoll(w)
 	}
 	if w.behind.work != nil {
-		e.extendStall(w)
+		b.extendStall(w)
 	}
-	if e.inquire(w); !w.blocked {
+	if b.inquire(w); !w.blocked {
 		return
 	}
 	// Polls can overlap other waits. A thread's time goes to the one that began first.
 	from := max(w.start, t.waitedUntil)
-	e.settleWait(w, from)
-	for start, end := range e.window.within(from, w.end) {
-		span := waitSpan{start, end, e.ledger.row(w.site)}
+	b.gain.settleWait(w, from)
+	for start, end := range b.books.window.within(from, w.end) {
+		span := waitSpan{start, end, b.books.ledger.row(w.site)}
 		t.waitedUntil, t.waited = end, append(t.waited, span)
-		if e.observer != nil {
-			e.observeWait(w, span)
+		if b.observer != nil {
+			b.observeWait(w, span)
 		}
-		if end <= e.edges.next && len(t.prepaid) == 0 {
-			e.blameWait(w, span)
+		if end <= b.books.boundaries.next && len(t.prepaid) == 0 {
+			b.blameWait(w, span)
 		} else {
-			e.blameInPieces(w, span)
+			b.blameInPieces(w, span)
 		}
 	}
 }
 
-func (e *Engine) blameWait(w *wait, span waitSpan) {
-	if e.policy == Overlap && !w.target.isUntimed() {
-		e.blameOverlap(span, w.thread.process)
+func (b *waitBlamer) blameWait(w *wait, span waitSpan) {
+	if b.policy == Overlap && !w.target.isUntimed() {
+		b.blameOverlap(span, w.thread.process)
 	} else {
-		e.blamePath(span, w.target, w.via())
+		b.blamePath(span, w.target, w.via())
 	}
 }
 
 // inquire settles whether the call was a wait, and on which work.
-func (e *Engine) inquire(w *wait) {
+func (b *waitBlamer) inquire(w *wait) {
 	switch w.inquiry {
 	case whatEndedIt:
-		w.target = e.correctedTarget(w)
+		w.target = b.correctedTarget(w)
 	case whatMadeRoom:
-		w.target = e.madeRoom(w)
+		w.target = b.madeRoom(w)
 	case wasQueueFull:
-		e.inferFullQueue(w)
+		b.inferFullQueue(w)
 	case whatHeldHolder:
-		e.inquire(w.holder)
+		b.inquire(w.holder)
 		w.target, w.holder = w.holder.target, nil
 	}
 	w.inquiry = noInquiry

@@ -2,7 +2,7 @@ package attribution
 
 import (
 	"gpublame/attribution/event"
-	"gpublame/attribution/internal/lead"
+	"gpublame/attribution/internal/depgraph"
 )
 
 // Change is a way in which a program could be different.
@@ -16,16 +16,16 @@ type Change struct {
 
 // WhatIf predicts the effects of a change, from a stream of events.
 type WhatIf struct {
-	engine   *Engine
-	change   Change
-	outcomes outcomes
-	leads    map[*work]int64 // scratch space
+	engine       *Engine
+	change       Change
+	outcomes     outcomes
+	pieceSavings map[*work]int64 // scratch space
 }
 
 // NewWhatIf starts a prediction.
 func NewWhatIf(change Change) *WhatIf {
-	w := &WhatIf{engine: New(CriticalPath), change: change, leads: map[*work]int64{}}
-	w.engine.whatIf = w
+	w := &WhatIf{engine: New(CriticalPath), change: change, pieceSavings: map[*work]int64{}}
+	w.engine.gain.whatIf = w
 	return w
 }
 
@@ -43,7 +43,7 @@ func (w *WhatIf) Finish() []int64 {
 	return w.outcomes.saved(len(w.change.Removals))
 }
 
-func (w *WhatIf) add(c *course, digest *lead.Digest) {
+func (w *WhatIf) add(c *processGain, digest *depgraph.Digest) {
 	if c.forecast == nil {
 		c.forecast = newForecast(w.change.Removals)
 	}
@@ -52,7 +52,7 @@ func (w *WhatIf) add(c *course, digest *lead.Digest) {
 
 // An engine that predicts nothing calls the following on nil.
 
-func (w *WhatIf) finish(c *course) {
+func (w *WhatIf) finish(c *processGain) {
 	if w != nil && c.forecast != nil {
 		w.outcomes.add(c.calling.start, c.forecast)
 	}
@@ -75,12 +75,12 @@ func (w *WhatIf) kernelSaving(pieces []entry[*work]) int64 {
 	var predicted int64
 	for _, next := range pieces {
 		piece := next.item
-		saved := w.leads[piece.pred.work] + saving(piece.end-piece.start, w.change.Kernels[piece.origin.Leaf.Kernel])
+		saved := w.pieceSavings[piece.pred.work] + saving(piece.end-piece.start, w.change.Kernels[piece.origin.Leaf.Kernel])
 		if predicted = max(predicted, piece.end-saved); len(pieces) > 1 {
-			w.leads[piece] = saved
+			w.pieceSavings[piece] = saved
 		}
 	}
-	clear(w.leads)
+	clear(w.pieceSavings)
 	return pieces[len(pieces)-1].time - predicted
 }
 

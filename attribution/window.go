@@ -9,30 +9,30 @@ import (
 	"gpublame/attribution/event"
 )
 
-// window is the part of a run that counts. Events outside it still update the
+// window is the time of a run that counts. Events outside it still update the
 // model of streams, so that waits inside are blamed on the right work.
 type window struct {
-	edges  []event.WindowChange // not yet applied
-	level  int64
-	spans  []span // recent; the last ends at forever while the window is open
-	totals WindowTotals
+	changes []event.WindowChange // not yet applied
+	level   int64
+	spans   []span // recent; the last ends at forever while the window is open
+	totals  WindowTotals
 }
 
 type span struct{ start, end int64 }
 
 func newWindow() window { return window{level: 1, spans: []span{{0, forever}}} }
 
-// apply takes in the edges before a time.
+// apply takes in the changes before a time.
 func (w *window) apply(until int64) {
-	slices.SortStableFunc(w.edges, func(a, b event.WindowChange) int { return cmp.Compare(a.Time, b.Time) })
-	n := sort.Search(len(w.edges), func(i int) bool { return w.edges[i].Time >= until })
-	for i, edge := range w.edges[:n] {
-		w.level += edge.Delta
-		if i+1 == n || w.edges[i+1].Time > edge.Time {
-			w.set(w.level > 0, edge.Time)
+	slices.SortStableFunc(w.changes, func(a, b event.WindowChange) int { return cmp.Compare(a.Time, b.Time) })
+	n := sort.Search(len(w.changes), func(i int) bool { return w.changes[i].Time >= until })
+	for i, change := range w.changes[:n] {
+		w.level += change.Delta
+		if i+1 == n || w.changes[i+1].Time > change.Time {
+			w.set(w.level > 0, change.Time)
 		}
 	}
-	w.edges = dropFirst(w.edges, n)
+	w.changes = dropFirst(w.changes, n)
 }
 
 func (w *window) set(open bool, time int64) {
@@ -79,7 +79,7 @@ func (w *window) holds(time int64) bool {
 	return open
 }
 
-// within yields the parts of an interval that lie in the window.
+// within yields the pieces of an interval that lie in the window.
 func (w *window) within(start, end int64) iter.Seq2[int64, int64] {
 	return func(yield func(int64, int64) bool) {
 		for _, open := range w.from(start) {

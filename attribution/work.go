@@ -4,10 +4,10 @@ import (
 	"cmp"
 
 	"gpublame/attribution/event"
-	"gpublame/attribution/internal/lead"
+	"gpublame/attribution/internal/depgraph"
 )
 
-// work is one step that a stream ran, or one that it is known to hold.
+// work is one kernel, copy or other operation that a stream ran, or one that it is known to hold.
 type work struct {
 	// Pointers come first, so that the garbage collector can stop early.
 	origin *row // its launch, device and leaf
@@ -20,8 +20,8 @@ type work struct {
 	launched, returned int64 // the call that submitted it
 
 	id                WorkID
-	done              lead.ID // the end of its call's work
-	ordinal           uint64  // of its call, in its stream
+	done              depgraph.ID // the end of its call's work
+	ordinal           uint64      // of its call, in its stream
 	process           event.ProcessID
 	correlation, node uint32
 	timed             bool

@@ -5,33 +5,33 @@ import (
 	"slices"
 
 	"gpublame/attribution/event"
-	"gpublame/attribution/internal/lead"
+	"gpublame/attribution/internal/depgraph"
 )
 
 // Dependencies is how a run's threads and work held each other up, in few enough bytes to
 // try removals of waits without reading the events again.
 type Dependencies struct {
 	room      int // negative once they did not fit
-	processes []*keptCourse
+	processes []*keptGraph
 }
 
-type keptCourse struct {
+type keptGraph struct {
 	start   int64
-	digests []*lead.Digest
+	digests []*depgraph.Digest
 }
 
 // KeepDependencies must be called before Add. What it returns is complete after Finish.
 func (e *Engine) KeepDependencies(mostBytes int) *Dependencies {
-	e.kept = &Dependencies{room: mostBytes}
-	return e.kept
+	e.gain.kept = &Dependencies{room: mostBytes}
+	return e.gain.kept
 }
 
-func (k *Dependencies) add(c *course, digest *lead.Digest) {
+func (k *Dependencies) add(c *processGain, digest *depgraph.Digest) {
 	if !k.AreWhole() {
 		return
 	}
 	if c.kept == nil {
-		c.kept = &keptCourse{start: c.calling.start}
+		c.kept = &keptGraph{start: c.calling.start}
 		k.processes = append(k.processes, c.kept)
 	}
 	c.kept.digests = append(c.kept.digests, digest)
@@ -42,10 +42,10 @@ func (k *Dependencies) add(c *course, digest *lead.Digest) {
 	}
 }
 
-// AreWhole is false for nil, and if the courses took more than the bytes allowed.
+// AreWhole is false for nil, and if they took more than the bytes allowed.
 func (k *Dependencies) AreWhole() bool { return k != nil && k.room >= 0 }
 
-// Saved is WhatIf.Finish, for other removals. The courses must be whole.
+// Saved is WhatIf.Finish, for other removals. The dependencies must be whole.
 func (k *Dependencies) Saved(removals []map[event.StackID]bool) []int64 {
 	var all outcomes
 	for _, kept := range k.processes {
@@ -58,12 +58,12 @@ func (k *Dependencies) Saved(removals []map[event.StackID]bool) []int64 {
 	return all.saved(len(removals))
 }
 
-func newForecast(removals []map[event.StackID]bool) *lead.Forecast {
-	var sets []func(lead.Site) bool
+func newForecast(removals []map[event.StackID]bool) *depgraph.Forecast {
+	var sets []func(depgraph.Site) bool
 	for _, stacks := range removals {
-		sets = append(sets, func(site lead.Site) bool { return stacks[event.StackID(site)] })
+		sets = append(sets, func(site depgraph.Site) bool { return stacks[event.StackID(site)] })
 	}
-	return lead.NewForecast(sets)
+	return depgraph.NewForecast(sets)
 }
 
 // outcome is when a process made its calls, and when they would end under each removal.
@@ -74,7 +74,7 @@ type outcome struct {
 
 type outcomes []outcome
 
-func (all *outcomes) add(start int64, forecast *lead.Forecast) {
+func (all *outcomes) add(start int64, forecast *depgraph.Forecast) {
 	if recorded, predicted := forecast.End(); recorded != 0 {
 		*all = append(*all, outcome{span{start, recorded}, predicted})
 	}

@@ -1,4 +1,4 @@
-package lead
+package depgraph
 
 import "slices"
 
@@ -6,14 +6,14 @@ import "slices"
 // of removed sites.
 type Forecast struct {
 	removals  []func(Site) bool
-	earlier   []replayed // the stretches that the next can reach
+	earlier   []replayed // the segments that the next can reach
 	recorded  int64
 	predicted []int64
 }
 
 type replayed struct {
 	first ID
-	leads [][]int64 // by set
+	saved [][]int64 // by set
 }
 
 // NewForecast takes a function for each set, which says whether a site is in it.
@@ -21,25 +21,25 @@ func NewForecast(removals []func(Site) bool) *Forecast {
 	return &Forecast{removals: removals, predicted: make([]int64, len(removals))}
 }
 
-// Add replays the graph's next stretch.
+// Add replays the graph's next segment.
 func (f *Forecast) Add(d *Digest) {
 	next := replayed{d.first, make([][]int64, len(f.removals))}
 	for len(f.earlier) > 1 && isOutOfReach(f.earlier[1].first, d.first) {
-		next.leads = f.earlier[0].leads
+		next.saved = f.earlier[0].saved
 		f.earlier = slices.Delete(f.earlier, 0, 1)
 	}
 	removed := make([]bool, len(d.sites))
 	for i, isRemoved := range f.removals {
-		for place, site := range d.sites {
-			removed[place] = isRemoved(site)
+		for j, site := range d.sites {
+			removed[j] = isRemoved(site)
 		}
-		leads := slices.Grow(next.leads[i][:0], len(d.knots))[:len(d.knots)]
+		saved := slices.Grow(next.saved[i][:0], len(d.joins))[:len(d.joins)]
 		for _, g := range d.given {
-			leads[g.knot] = g.of(f.earlier[len(f.earlier)-int(g.back)].leads[i])
+			saved[g.join] = g.of(f.earlier[len(f.earlier)-int(g.back)].saved[i])
 		}
-		d.run(leads, removed)
-		recorded, predicted := d.end(leads)
-		next.leads[i], f.recorded, f.predicted[i] = leads, max(f.recorded, recorded), max(f.predicted[i], predicted)
+		d.run(saved, removed)
+		recorded, predicted := d.end(saved)
+		next.saved[i], f.recorded, f.predicted[i] = saved, max(f.recorded, recorded), max(f.predicted[i], predicted)
 	}
 	f.earlier = append(f.earlier, next)
 }

@@ -1,4 +1,4 @@
-package lead
+package depgraph
 
 import (
 	"cmp"
@@ -6,10 +6,10 @@ import (
 )
 
 const (
-	// A stretch is replayed about this often at most. Sites that are left by then
+	// A segment is replayed about this often at most. Sites that are left by then
 	// are removed all at once, and share what that gains.
 	maxReplays = 64
-	// A smaller group will do if it gains all but one part in this many.
+	// A smaller group will do if it misses at most 1/nearlyAll of the gain.
 	nearlyAll = 10
 )
 
@@ -17,27 +17,27 @@ const (
 // other, would save. The zero value is ready for use, by any number of graphs.
 type Gains struct {
 	sites    map[Site]*history
-	leads    []int64 // the given ones stay 0
+	saved    []int64 // the given ones stay 0
 	removed  []bool
 	replays  int
 	digester digester
 }
 
-// unit is sites that go together in one stretch, and what they gain there.
+// unit is sites that go together in one segment, and what they gain there.
 type unit struct {
 	members []*candidate
 	gain    int64
 }
 
-func (g *Gains) replay(s *stretch, digest *Digest) {
+func (g *Gains) replay(s *segment, digest *Digest) {
 	s.digest = digest
 	candidates := s.candidates()
 	if len(candidates) == 0 {
 		return
 	}
-	g.leads = append(g.leads[:0], make([]int64, len(s.digest.knots))...)
+	g.saved = append(g.saved[:0], make([]int64, len(s.digest.joins))...)
 	g.removed, g.replays = make([]bool, len(candidates)), 0
-	slices.SortStableFunc(candidates, func(a, b *candidate) int { return cmp.Compare(b.promise, a.promise) })
+	slices.SortStableFunc(candidates, func(a, b *candidate) int { return cmp.Compare(b.estimate, a.estimate) })
 	var rest []*candidate
 	for _, c := range candidates {
 		g.historyOf(c.site).see(c)
@@ -56,26 +56,26 @@ func (g *Gains) replay(s *stretch, digest *Digest) {
 
 // added returns what the members gain together, beyond what their units have
 // been given, and all the sites that this takes.
-func (g *Gains) added(s *stretch, members []*candidate) (gain int64, all []*candidate) {
+func (g *Gains) added(s *segment, members []*candidate) (gain int64, all []*candidate) {
 	clear(g.removed)
 	for _, c := range members {
-		if g.removed[c.place] {
+		if g.removed[c.index] {
 			continue
 		}
 		u := cmp.Or(c.unit, &unit{members: []*candidate{c}})
 		gain, all = gain-u.gain, append(all, u.members...)
 		for _, member := range u.members {
-			g.removed[member.place] = true
+			g.removed[member.index] = true
 		}
 	}
 	g.replays++
-	s.digest.run(g.leads, g.removed)
-	recorded, predicted := s.digest.end(g.leads)
+	s.digest.run(g.saved, g.removed)
+	recorded, predicted := s.digest.end(g.saved)
 	return max(0, gain+recorded-predicted), all
 }
 
 // weigh gives a site its gain, with the fewest of the sites that mask it that will do.
-func (g *Gains) weigh(s *stretch, last *candidate) {
+func (g *Gains) weigh(s *segment, last *candidate) {
 	chain := append([]*candidate{last}, last.maskers()...)
 	gain, members := g.added(s, chain)
 	alone, enough := gain, gain-gain/nearlyAll
@@ -104,17 +104,17 @@ func (g *Gains) weigh(s *stretch, last *candidate) {
 	g.book(last, gain)
 }
 
-func (g *Gains) share(s *stretch, sites []*candidate) {
-	var promised int64
+func (g *Gains) share(s *segment, sites []*candidate) {
+	var estimated int64
 	for _, c := range sites {
-		promised += c.promise
+		estimated += c.estimate
 	}
-	if promised == 0 {
+	if estimated == 0 {
 		return
 	}
 	gain, _ := g.added(s, sites)
 	for _, c := range sites {
-		g.book(c, part(gain, c.promise, promised))
+		g.book(c, shareOf(gain, c.estimate, estimated))
 	}
 }
 
@@ -122,13 +122,13 @@ func (g *Gains) book(c *candidate, gain int64) {
 	g.historyOf(c.site).gain += gain
 	left := c.count
 	for _, a := range c.accounts {
-		share := part(gain, a.count, left)
+		share := shareOf(gain, a.count, left)
 		*a.Sum, gain, left = *a.Sum+share, gain-share, left-a.count
 	}
 }
 
-// part returns total × weight / sum.
-func part(total, weight, sum int64) int64 {
+// shareOf returns total × weight / sum.
+func shareOf(total, weight, sum int64) int64 {
 	if weight == sum {
 		return total
 	}

@@ -1,4 +1,4 @@
-package lead
+package depgraph
 
 import (
 	"cmp"
@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// Two groups become one if that added one part in this many to the gain of the larger.
+// Two groups become one if that added 1/lastingTie to the gain of the larger.
 const lastingTie = 20
 
 // history is a site over the whole run.
@@ -97,7 +97,7 @@ func (g *Gains) joinTies(h *history) {
 	}
 	if dropped > 0 {
 		for _, a := range h.accounts {
-			*a.Sum -= part(*a.Sum, dropped, h.gain)
+			*a.Sum -= shareOf(*a.Sum, dropped, h.gain)
 		}
 	}
 }

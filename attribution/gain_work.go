@@ -2,43 +2,44 @@ package attribution
 
 import (
 	"gpublame/attribution/event"
-	"gpublame/attribution/internal/lead"
+	"gpublame/attribution/internal/depgraph"
 )
 
-// This file gives GPU work its causes in a course.
+// This file gives GPU work its causes. In gain.go's example the second kernel follows
+// its launch, and the first kernel with 5 ms of slack.
 
 // engineUse is the last work to take up a device's processors, or one of its copy engines.
 type engineUse struct {
 	device event.DeviceID
 	kind   event.WorkKind
 	origin *row
-	done   lead.Event
+	done   depgraph.Event
 	start  int64
 }
 
-// launchQueue is a stream's latest launches, one in every queueStep.
+// launchQueue is a stream's latest launches, one in every queueStride.
 type launchQueue struct {
-	track    lead.Track
+	track    depgraph.Track
 	launches int
-	done     []lead.Event
+	done     []depgraph.Event
 }
 
-// paceWork adds the timed work of a call, whose stream has caught up. It returns the event of its end.
-func (e *Engine) paceWork(t *thread, call *event.Call, s *stream, pieces []entry[*work], first int64) lead.Event {
-	if !t.pace.isOn {
-		return lead.Event{}
+// addWork adds the timed work of a call, whose stream has caught up. It returns the event of its end.
+func (g *gainModel) addWork(t *thread, call *event.Call, s *stream, pieces []entry[*work], first int64) depgraph.Event {
+	if !t.cursor.isOn {
+		return depgraph.Event{}
 	}
-	c, last := &t.process.course, pieces[len(pieces)-1].item
+	c, last := &t.process.gain, pieces[len(pieces)-1].item
 	t.awaitRoom(call, s)
-	host, submitted := t.pace.at, call.End
+	host, submitted := t.cursor.at, call.End
 	// A sync point submits its work, and then waits.
-	if first < call.End || t.pace.isSyncPoint {
-		host, submitted = t.pace.entered, call.Start
+	if first < call.End || t.cursor.isSyncPoint {
+		host, submitted = t.cursor.entered, call.Start
 	}
 	ahead := s.frontier.done
 	engine := c.engineFor(last, first)
 	if engine != nil && engine.done.Time <= first+drainOverlap {
-		ahead = ahead.Join(engine.done)
+		ahead = ahead.And(engine.done)
 	}
 
 	// Had it been queued, it would follow its predecessor at once, unless it was late for another reason.
@@ -48,8 +49,8 @@ func (e *Engine) paceWork(t *thread, call *event.Call, s *stream, pieces []entry
 			ready = call.End
 		}
 	}
-	byHost, byWork := lead.Cause{From: host, Slack: max(0, ahead.Time-submitted)}, ahead.Before(ready)
-	saved := e.whatIf.kernelSaving(pieces)
+	byHost, byWork := depgraph.Cause{From: host, Slack: max(0, ahead.Time-submitted)}, ahead.Before(ready)
+	saved := g.whatIf.kernelSaving(pieces)
 	byHost.Slack, byWork.Slack = byHost.Slack+saved, byWork.Slack+saved
 	done := c.graph.At(c.graph.Add(byHost, byWork), last.end)
 
@@ -59,11 +60,11 @@ func (e *Engine) paceWork(t *thread, call *event.Call, s *stream, pieces []entry
 	if engine != nil && last.end > engine.done.Time {
 		engine.origin, engine.done, engine.start = last.origin, done, first
 	}
-	t.pace.launched, t.pace.lastWork = t.pace.launched+last.end-first, done
-	if c.busiest = max(c.busiest, t.pace.launched); !t.isMinor() {
+	t.cursor.launched, t.cursor.lastWork = t.cursor.launched+last.end-first, done
+	if c.busiest = max(c.busiest, t.cursor.launched); !t.isMinor() {
 		c.graph.Extend(&s.queue.track, done)
 	}
-	if s.queue.launches++; s.queue.launches%queueStep == 1 {
+	if s.queue.launches++; s.queue.launches%queueStride == 1 {
 		s.queue.done = append(s.queue.done, done)
 	}
 	return done
@@ -71,7 +72,7 @@ func (e *Engine) paceWork(t *thread, call *event.Call, s *stream, pieces []entry
 
 // engineFor returns what the work has to take turns on, if anything. Nothing tells how
 // much of a device a kernel fills, so it is taken to fill it until it is seen beside another.
-func (c *course) engineFor(w *work, start int64) *engineUse {
+func (c *processGain) engineFor(w *work, start int64) *engineUse {
 	if w.end-start < briefWork {
 		return nil
 	}
@@ -99,8 +100,8 @@ func (c *course) engineFor(w *work, start int64) *engineUse {
 // awaitRoom keeps a thread from getting more than a queue's length ahead of its stream.
 func (t *thread) awaitRoom(call *event.Call, s *stream) {
 	q := &s.queue
-	if q.launches%queueStep == 0 && len(q.done) == queueDepth/queueStep {
-		t.pace.at = t.process.course.graph.Add(lead.Cause{From: t.pace.at}, q.done[0].Before(call.End))
+	if q.launches%queueStride == 0 && len(q.done) == queueDepth/queueStride {
+		t.cursor.at = t.process.gain.graph.Add(depgraph.Cause{From: t.cursor.at}, q.done[0].Before(call.End))
 		q.done = dropFirst(q.done, 1)
 	}
 }

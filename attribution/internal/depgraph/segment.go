@@ -1,8 +1,8 @@
-package lead
+package depgraph
 
 import "slices"
 
-// Site names a place that waits.
+// Site names a stack that waits.
 type Site uint32
 
 // Removal describes a wait that a change could remove.
@@ -23,7 +23,7 @@ type Account struct {
 type wait struct {
 	id ID
 	Removal
-	place int // of its site, among those of its stretch
+	siteIndex int // of its site, among those of its segment
 }
 
 // Wait is the moment at which a call that may have waited returns.
@@ -47,7 +47,7 @@ func (g *Graph) MakeRemovable(w Wait, removal Removal) {
 	}
 }
 
-type stretch struct {
+type segment struct {
 	first   ID
 	moments []moment
 	waits   []wait
@@ -56,17 +56,17 @@ type stretch struct {
 	digest  *Digest
 }
 
-// placeSites keeps only the removable waits, and lists their sites.
-func (s *stretch) placeSites() (sites []Site) {
+// indexSites keeps only the removable waits, and lists their sites.
+func (s *segment) indexSites() (sites []Site) {
 	s.waits = slices.DeleteFunc(s.waits, func(w wait) bool { return w.Account.Sum == nil })
-	places := map[Site]int{}
+	indexes := map[Site]int{}
 	for i := range s.waits {
 		w := &s.waits[i]
-		place, seen := places[w.Site]
+		index, seen := indexes[w.Site]
 		if !seen {
-			place, places[w.Site], sites = len(sites), len(sites), append(sites, w.Site)
+			index, indexes[w.Site], sites = len(sites), len(sites), append(sites, w.Site)
 		}
-		w.place = place
+		w.siteIndex = index
 	}
 	return sites
 }

@@ -10,6 +10,23 @@ import (
 // This file joins each call to CUPTI's notes and records, and hands the calls of
 // all threads on in the order that they started.
 
+// inbox holds calls and GPU records back until all that belongs to them has come.
+type inbox struct {
+	registry  *registry
+	unclaimed unclaimed
+
+	watermark int64
+	horizon   int64 // calls that started before it have been applied
+	latest    int64 // the end of the latest call that has come
+
+	// Scratch space.
+	spareCalls stock[event.Call]
+	spareNotes stock[heldNote]
+	turns      turns
+	notes      []heldNote
+	records    []event.Work
+}
+
 // facts is what CUPTI says of a call.
 type facts struct {
 	records               []event.Work
@@ -25,57 +42,57 @@ type heldNote struct {
 	kind        event.NoteKind
 }
 
-func (e *Engine) holdNote(t *thread, note *event.Note) {
+func (in *inbox) holdNote(t *thread, note *event.Note) {
 	if t.notes.length > 0 && note.Time < t.lastNote {
 		t.notesUnsorted = true
 	}
-	*t.notes.push(&e.spareNotes), t.lastNote = heldNote{note.Time, note.Correlation, note.Kind}, note.Time
+	*t.notes.push(&in.spareNotes), t.lastNote = heldNote{note.Time, note.Correlation, note.Kind}, note.Time
 }
 
 // sortNotes returns how many notes it had to sort.
-func (e *Engine) sortNotes(t *thread) int {
+func (in *inbox) sortNotes(t *thread) int {
 	if !t.notesUnsorted {
 		return 0
 	}
-	notes := e.notes[:0]
-	for ; t.notes.length > 0; t.notes.pop(&e.spareNotes) {
+	notes := in.notes[:0]
+	for ; t.notes.length > 0; t.notes.pop(&in.spareNotes) {
 		notes = append(notes, *t.notes.front())
 	}
 	slices.SortFunc(notes, func(a, b heldNote) int { return cmp.Compare(a.time, b.time) })
 	for _, note := range notes {
-		*t.notes.push(&e.spareNotes), t.lastNote = note, note.time
+		*t.notes.push(&in.spareNotes), t.lastNote = note, note.time
 	}
-	e.notes, t.notesUnsorted = notes, false
+	in.notes, t.notesUnsorted = notes, false
 	return len(notes)
 }
 
 // applyCalls moves the horizon towards the first call that the watermark does not
 // yet cover, and applies the calls before it. It reports whether it stopped short,
 // after about so many calls or graph nodes.
-func (e *Engine) applyCalls(most int) (more bool) {
-	limit, turns := max(e.horizon, e.watermark), &e.turns
-	for turns.begin(e.threads, limit); turns.start() < limit; {
+func (in *inbox) applyCalls(model *streamModel, most int) (more bool) {
+	limit, turns := max(in.horizon, in.watermark), &in.turns
+	for turns.begin(in.registry.threads, limit); turns.start() < limit; {
 		t := turns.winner()
 		call := t.calls.front()
-		if most <= 0 && call.Start > e.horizon {
+		if most <= 0 && call.Start > in.horizon {
 			limit, more = call.Start, true
-		} else if call.End >= e.watermark {
+		} else if call.End >= in.watermark {
 			// Calls that came after their watermark need not wait for this one.
-			limit = max(e.horizon, call.Start)
+			limit = max(in.horizon, call.Start)
 			turns.replay(forever)
 		} else {
-			found := e.factsOf(t, call)
+			found := in.factsOf(t, call)
 			most -= max(1, len(found.records))
-			e.apply(t, call, found)
-			t.calls.pop(&e.spareCalls)
+			model.apply(t, call, found)
+			t.calls.pop(&in.spareCalls)
 			turns.replay(t.nextStart())
 		}
 	}
-	e.horizon = limit
+	in.horizon = limit
 
-	for _, t := range e.threads {
-		for t.notes.length > 0 && t.notes.front().time < e.horizon {
-			t.notes.pop(&e.spareNotes)
+	for _, t := range in.registry.threads {
+		for t.notes.length > 0 && t.notes.front().time < in.horizon {
+			t.notes.pop(&in.spareNotes)
 		}
 	}
 	return more
@@ -83,9 +100,9 @@ func (e *Engine) applyCalls(most int) (more bool) {
 
 // factsOf uses up the thread's notes until the call's end. The records that it
 // returns last until it is called again.
-func (e *Engine) factsOf(t *thread, call *event.Call) facts {
-	found := facts{records: e.records[:0]}
-	for ; t.notes.length > 0 && t.notes.front().time <= call.End; t.notes.pop(&e.spareNotes) {
+func (in *inbox) factsOf(t *thread, call *event.Call) facts {
+	found := facts{records: in.records[:0]}
+	for ; t.notes.length > 0 && t.notes.front().time <= call.End; t.notes.pop(&in.spareNotes) {
 		switch note := t.notes.front(); {
 		case note.time < call.Start:
 		case note.kind == event.NoteQueueFull:
@@ -93,12 +110,12 @@ func (e *Engine) factsOf(t *thread, call *event.Call) facts {
 		case note.kind == event.NoteModuleLoad:
 			found.moduleLoad = true
 		case call.Op.MakesWork():
-			found.records = e.unclaimed.take(t.Process, note.correlation, found.records)
+			found.records = in.unclaimed.take(t.Process, note.correlation, found.records)
 		}
 	}
 	t.process.unclaimed -= len(found.records)
-	if cap(found.records) != cap(e.records) {
-		e.records = found.records
+	if cap(found.records) != cap(in.records) {
+		in.records = found.records
 	}
 	return found
 }

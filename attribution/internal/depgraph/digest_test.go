@@ -1,4 +1,4 @@
-package lead
+package depgraph
 
 import (
 	"math/rand/v2"
@@ -20,7 +20,7 @@ func TestDigestsForecastAsTheWholeGraphDoes(t *testing.T) {
 		for set := range 1 << sites {
 			removals = append(removals, func(site Site) bool { return set>>site&1 != 0 })
 		}
-		forecast, leads, want := NewForecast(removals), make([][1 << sites]int64, 1, moments+1), make([]int64, 1<<sites)
+		forecast, saved, want := NewForecast(removals), make([][1 << sites]int64, 1, moments+1), make([]int64, 1<<sites)
 		cause := func() Cause {
 			far := []int{2, 2, 3, 40, 2 * reach}[random.IntN(2+int(seed)%4)]
 			return Cause{g.Last() - min(g.Last(), ID(random.IntN(far))), random.Int64N(2) * (random.Int64N(1000) - 10)}
@@ -33,13 +33,13 @@ func TestDigestsForecastAsTheWholeGraphDoes(t *testing.T) {
 				g.MakeRemovable(w, removal)
 			}
 			var lead [1 << sites]int64
-			first, second := &leads[id-min(id-a.From, reach)], &leads[id-min(id-b.From, reach)]
+			first, second := &saved[id-min(id-a.From, reach)], &saved[id-min(id-b.From, reach)]
 			for set, isRemoved := range removals {
 				if lead[set] = min(first[set]+a.Slack, second[set]+b.Slack); isRemovable && isRemoved(removal.Site) {
 					lead[set] = first[set] + removal.Saves
 				}
 			}
-			leads = append(leads, lead)
+			saved = append(saved, lead)
 			track := random.IntN(len(tracks))
 			last[track] = g.At(id, 1e6*int64(id))
 			g.Extend(&tracks[track], last[track])
@@ -50,7 +50,7 @@ func TestDigestsForecastAsTheWholeGraphDoes(t *testing.T) {
 			forecast.Add(g.Digest(nil))
 			for _, end := range last {
 				for set := range want {
-					want[set] = max(want[set], end.Time-leads[end.ID][set])
+					want[set] = max(want[set], end.Time-saved[end.ID][set])
 				}
 			}
 			if _, got := forecast.End(); !slices.Equal(got, want) {

@@ -1,19 +1,26 @@
-// Package lead works out how much earlier a run would end after a change.
+// Package depgraph works out how much earlier a run would end after a change.
 //
-// A run is a graph of moments, and a moment's lead is how much earlier it would
-// come. Each moment has two causes. It gains what the tighter of them gains, plus
-// the slack by which that cause was early in the recording. One cause of every
-// moment has no slack, so with no change nothing moves. The graph is replayed and
-// dropped a stretch at a time, which keeps memory flat.
-package lead
+// A run is a graph of moments: a kernel ends, a call returns. Each moment has two
+// causes, and each cause has a slack: how much earlier than needed it came. A moment
+// saves as much time as its tighter cause allows:
+//
+//	saved(moment) = min(saved(a) + slack(a), saved(b) + slack(b))
+//
+// Say a loop launches a kernel of 8 ms, syncs, and works for 5 ms on the host. The end
+// of kernel 2 has as causes the sync's return, with no slack, and kernel 1, with 5 ms.
+// Removing the sync saves its thread 8 ms, so kernel 2 saves min(8+0, 0+5) = 5 ms.
+//
+// One cause of every moment has no slack, so with no change nothing moves. The graph is
+// replayed and dropped a segment at a time, which keeps memory flat.
+package depgraph
 
 import "slices"
 
 const (
-	// A stretch is long once it has this many moments, or a few and has lasted a while.
-	longStretch, fewMoments = 1 << 15, 1 << 11
+	// A segment is long once it has this many moments, or a few and has lasted a while.
+	longSegment, fewMoments = 1 << 15, 1 << 11
 	aWhile                  = 10e9
-	// A cause further back than this many moments is taken to lead as the moment that far back does.
+	// A cause further back than this many moments is taken to save what the moment that far back does.
 	reach = 1 << 15
 	// Hours of slack are as good as any more, and sums of this cannot overflow.
 	maxSlack = 1 << 45
@@ -22,7 +29,7 @@ const (
 // ID names a moment. 0 is one that never moves.
 type ID uint64
 
-// Cause is an earlier moment, and how much of a lead it allows beyond its own.
+// Cause is an earlier moment, and how much earlier than needed it came.
 type Cause struct {
 	From  ID
 	Slack int64
@@ -43,7 +50,7 @@ type Graph struct {
 	cuts         []cut
 	digester     digester
 
-	// Of the open stretch:
+	// Of the open segment:
 	number  int
 	began   ID
 	beganAt int64
@@ -98,8 +105,8 @@ func (e Event) Before(ready int64) Cause {
 	return Cause{e.ID, max(0, ready-e.Time)}
 }
 
-// Join returns the event at which both have come.
-func (e Event) Join(other Event) Event {
+// And returns the event at which both have come.
+func (e Event) And(other Event) Event {
 	if e.ID < other.ID {
 		e, other = other, e
 	}
@@ -121,17 +128,17 @@ func (e Event) follows(other Event) bool {
 }
 
 // Track is a thread or a stream: something whose last event the run has to reach.
-type Track struct{ stretch, index int }
+type Track struct{ segment, index int }
 
 // Extend makes an event the last of a track.
 func (g *Graph) Extend(track *Track, last Event) {
-	if track.stretch != g.number+1 {
+	if track.segment != g.number+1 {
 		*track, g.ends = Track{g.number + 1, len(g.ends)}, append(g.ends, last)
 	}
 	g.ends[track.index] = last
 }
 
-// cut is the end of a stretch.
+// cut is the end of a segment.
 type cut struct {
 	last  ID
 	waits int
@@ -139,15 +146,15 @@ type cut struct {
 	time  int64
 }
 
-// CutIfLong ends a long stretch before a wait, where a replay that starts afresh
+// CutIfLong ends a long segment before a wait, where a replay that starts afresh
 // loses little, but not between waits that may mask each other; and one twice as
-// long anywhere. No call in the stretch ends after time.
+// long anywhere. No call in the segment ends after time.
 func (g *Graph) CutIfLong(time int64, beforeWait bool) {
 	const apart = 16
 	if g.beganAt == 0 {
 		g.beganAt = time
 	}
-	long := ID(longStretch)
+	long := ID(longSegment)
 	if time-g.beganAt > aWhile {
 		long = fewMoments
 	}
@@ -158,7 +165,7 @@ func (g *Graph) CutIfLong(time int64, beforeWait bool) {
 	}
 }
 
-// Cut ends the open stretch.
+// Cut ends the open segment.
 func (g *Graph) Cut(time int64) {
 	if g.Last() > g.began {
 		g.cuts = append(g.cuts, cut{g.Last(), g.droppedWaits + len(g.waits), g.ends, time})
@@ -166,7 +173,7 @@ func (g *Graph) Cut(time int64) {
 	}
 }
 
-// Due returns the last moment of the first stretch, if that was cut before a time.
+// Due returns the last moment of the first segment, if that was cut before a time.
 func (g *Graph) Due(time int64) (last ID, due bool) {
 	if len(g.cuts) == 0 || g.cuts[0].time >= time {
 		return 0, false
@@ -174,7 +181,7 @@ func (g *Graph) Due(time int64) (last ID, due bool) {
 	return g.cuts[0].last, true
 }
 
-// Replay adds the first stretch to some gains, and drops it.
+// Replay adds the first segment to some gains, and drops it.
 func (g *Graph) Replay(gains *Gains) {
 	s := g.first()
 	gains.replay(s, gains.digester.digestAlone(s))
@@ -186,7 +193,7 @@ func (g *Graph) Replay(gains *Gains) {
 func (g *Graph) Digest(gains *Gains) *Digest {
 	s := g.first()
 	digest := g.digester.digest(s)
-	digest.knots = slices.Clone(digest.knots)
+	digest.joins = slices.Clone(digest.joins)
 	if gains != nil {
 		gains.replay(s, digest)
 	}
@@ -194,9 +201,9 @@ func (g *Graph) Digest(gains *Gains) *Digest {
 	return digest
 }
 
-func (g *Graph) first() *stretch {
+func (g *Graph) first() *segment {
 	c := g.cuts[0]
-	return &stretch{first: g.dropped + 1, moments: g.moments[:c.last-g.dropped], waits: g.waits[:c.waits-g.droppedWaits], ends: c.ends, time: c.time}
+	return &segment{first: g.dropped + 1, moments: g.moments[:c.last-g.dropped], waits: g.waits[:c.waits-g.droppedWaits], ends: c.ends, time: c.time}
 }
 
 func (g *Graph) dropFirst() {

@@ -1,0 +1,58 @@
+package attribution
+
+import (
+	"gpublame/attribution/event"
+	"gpublame/attribution/internal/depgraph"
+)
+
+// This file gives waits their causes, and says what removing one saves. In gain.go's
+// example the sync follows its kernel, and its thread with 8 ms of slack.
+
+// addWaitMoment adds the return of a call that may turn out to have waited.
+func (t *thread) addWaitMoment(w *wait) {
+	if t.cursor.isOn {
+		w.moment, w.feedsDevice = t.process.gain.graph.AddWait(t.cursor.at), t.cursor.launched > 0
+		t.cursor.at = w.moment.ID
+	}
+}
+
+// settleWait gives a wait its causes, now that they are known. It lasted from start.
+func (g *gainModel) settleWait(w *wait, start int64) {
+	if w.moment.ID == 0 {
+		return
+	}
+	t, graph := w.thread, &w.thread.process.gain.graph
+	awaited := w.awaited
+	switch target := w.target.work; {
+	case awaited.ID == 0 && target != nil && target.timed && target.process == t.Process:
+		awaited = graph.At(target.done, target.end)
+	case w.op == event.OpFree && target == nil && awaited.Time > w.end:
+		awaited = depgraph.Event{} // it did not wait
+	}
+	if awaited.ID == 0 || awaited.ID >= w.moment.ID {
+		awaited = depgraph.Event{}
+	}
+	blocked := max(0, min(awaited.Time, w.end)-start)
+	graph.Set(w.moment.ID, depgraph.Cause{From: w.moment.Entered, Slack: blocked}, awaited.Before(start))
+
+	if !w.isRemovable() || !g.books.window.holds(w.start) {
+		return
+	}
+	saves := blocked
+	if w.op.IsWaitOnly() {
+		saves = max(0, w.end-start)
+	} else if w.op == event.OpCopy || w.op == event.OpCopyAsync {
+		saves = max(blocked, w.end-start-asyncCall)
+	}
+	graph.MakeRemovable(w.moment, depgraph.Removal{
+		Site: depgraph.Site(w.site.Stack), Thread: uint32(t.ID), Start: w.start, End: w.end, Saves: saves,
+		Account: depgraph.Account{Sum: &g.books.ledger.row(w.site).Gain, Owner: uint32(t.Group), Label: uint32(w.site.Device)<<8 | uint32(w.site.Reason)},
+	})
+}
+
+// isRemovable is false where the program has no call to change, and where the
+// graph lacks the work that was waited for.
+func (w *wait) isRemovable() bool {
+	target := w.target.work
+	return w.feedsDevice && !w.site.Reason.IsImposed() && (target == nil || target.timed && !target.orphan)
+}
