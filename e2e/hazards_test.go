@@ -213,7 +213,7 @@ func TestAnOrdinaryUserGetsTheExportedNamesOfADeletedLibrary(t *testing.T) {
 func TestAKilledGpublameLeavesItsRecordingAndCostsTheProgramNoMore(t *testing.T) {
 	t.Parallel()
 	folder := t.TempDir()
-	harness.WriteFile(t, folder, "run.rec", []byte("earlier"))
+	harness.Record(t, "-o", os.DevNull, "--keep", "run.rec", "true").In(folder).Succeed()
 	command := harness.Record(t, "--keep", "run.rec", hazards(t), "outlast", "1500000").In(folder).With("GPUBLAME_SIM_INSTANT=1")
 	// Unlike the command's own, these pipes outlast gpublame.
 	stdin, input := pipe(t)

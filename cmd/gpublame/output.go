@@ -5,8 +5,21 @@ import (
 	"io"
 	"os"
 
+	"github.com/spf13/cobra"
+
+	"gpublame/attribution/event"
 	"gpublame/internal/platform/outfile"
 )
+
+// refuseEmpty catches a path that came from a shell variable that is not set.
+func refuseEmpty(command *cobra.Command, flags ...string) error {
+	for _, name := range flags {
+		if flag := command.Flag(name); flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("the path after --%s is empty", name)
+		}
+	}
+	return nil
+}
 
 // spareInputs refuses an output that would replace an input. Any of them may be "".
 func spareInputs(output string, inputs ...string) error {
@@ -18,12 +31,12 @@ func spareInputs(output string, inputs ...string) error {
 	return nil
 }
 
-// writeTo writes a file atomically, or with no path to stdout.
+// writeTo writes a file atomically, or with no path or "-" to stdout.
 func writeTo(path string, write func(io.Writer) error) error {
-	if path == "" {
+	if path == "" || path == "-" {
 		return write(os.Stdout)
 	}
-	file, err := outfile.Create(path)
+	file, err := outfile.Create(path, outfile.Ours)
 	if err != nil {
 		return err
 	}
@@ -31,5 +44,9 @@ func writeTo(path string, write func(io.Writer) error) error {
 	if err := write(file); err != nil {
 		return err
 	}
-	return file.Commit()
+	err = file.Commit()
+	if notice := file.Notice(); err == nil && notice != "" {
+		fmt.Fprintln(os.Stderr, "gpublame:", event.Printable(notice))
+	}
+	return err
 }

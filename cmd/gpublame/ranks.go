@@ -11,6 +11,11 @@ import (
 // nameOutputs gives this rank files of its own, and returns what matches the
 // profiles of all ranks, or "" if there are no others.
 func nameOutputs(options *record.Options, member launcher.Member) (peers string, err error) {
+	for _, path := range []*string{&options.Output, &options.Keep} {
+		if *path == "-" {
+			*path, options.TakesStdout = "/dev/stdout", true
+		}
+	}
 	if options.Member = member; member.HasPeers {
 		peers = member.Glob(options.Output)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/capture/target"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/present/screen"
@@ -73,7 +74,8 @@ gpublame.r3.pb.gz, and only rank 0 prints a report.`,
 }
 
 func addOutputFlags(command *cobra.Command, options *record.Options) {
-	command.Flags().StringVarP(&options.Output, "output", "o", defaultProfile, "write the profile to `FILE`, which may hold {rank}, {host} and {pid}; the one that it replaces becomes FILE.old")
+	command.PreRunE = func(*cobra.Command, []string) error { return refuseEmpty(command, "output", "keep") }
+	command.Flags().StringVarP(&options.Output, "output", "o", defaultProfile, "write the profile to `FILE`, which may hold {rank}, {host} and {pid}, or with - to stdout; the one that it replaces becomes FILE.old")
 	command.Flags().StringVar(&options.Keep, "keep", "", "also save the recording to `FILE`, for 'gpublame report'")
 }
 
@@ -88,6 +90,9 @@ func recordAndSummarize(options record.Options, mine []string, outcome *target.O
 		return err
 	}
 	*outcome = result.Outcome
+	for _, notice := range result.Renamed {
+		fmt.Fprintln(os.Stderr, "gpublame:", event.Printable(notice))
+	}
 	// All ranks share one terminal.
 	if member.Rank > 0 {
 		return err

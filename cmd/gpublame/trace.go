@@ -41,11 +41,8 @@ is not found. Flags end at the program's name.`,
 			if format != "text" && format != "json" {
 				return fmt.Errorf("there is no format %q; choose text or json", format)
 			}
-			// As from a shell variable that is not set.
-			for _, name := range []string{"output", "cuda-lib", "dump-modules", "against"} {
-				if flag := command.Flag(name); flag.Changed && flag.Value.String() == "" {
-					return fmt.Errorf("the path after --%s is empty", name)
-				}
+			if err := refuseEmpty(command, "output", "cuda-lib", "dump-modules", "against"); err != nil {
+				return err
 			}
 			if options.FailOnDifference && options.Against == "" {
 				return errors.New("--fail-on-difference needs --against LOG")

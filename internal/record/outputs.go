@@ -1,11 +1,15 @@
 package record
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
 	"syscall"
 
 	"github.com/google/pprof/profile"
+	"golang.org/x/term"
 
 	"gpublame/internal/capture/target"
 	"gpublame/internal/platform/outfile"
@@ -15,11 +19,11 @@ import (
 
 // outputs are the files of a run. A failure to write one spares the other.
 type outputs struct {
-	profilePath string
-	profile     *outfile.File // nil with --every
-	recording   *outfile.File // nil without --keep
-	writer      *recording.Writer
-	keepError   error
+	profile   *outfile.File // nil with --every
+	recording *outfile.File // nil without --keep
+	writer    *recording.Writer
+	keepError error
+	revealed  bool // the recording has taken its place
 }
 
 func createOutputs(options Options, program target.Program) (*outputs, error) {
@@ -31,18 +35,21 @@ func createOutputs(options Options, program target.Program) (*outputs, error) {
 			return nil, fmt.Errorf("cannot write to %s: it is the program to be recorded", path)
 		}
 	}
-	o := &outputs{profilePath: options.Output}
+	if options.TakesStdout && term.IsTerminal(int(os.Stdout.Fd())) {
+		return nil, errors.New("profiles and recordings are binary; name a file in place of -, or redirect stdout")
+	}
+	o := &outputs{}
 	var err error
 	// Periods take the place of the one profile.
 	if options.Service.Every == 0 {
-		if o.profile, err = outfile.Create(options.Output); err != nil {
+		if o.profile, err = outfile.Create(options.Output, outfile.Profile); err != nil {
 			return nil, err
 		}
 	}
 	if options.Keep == "" {
 		return o, nil
 	}
-	if o.recording, err = outfile.Create(options.Keep); err == nil {
+	if o.recording, err = outfile.Create(options.Keep, outfile.Recording); err == nil {
 		o.writer, err = recording.NewWriter(o.recording)
 	}
 	if err != nil {
@@ -52,8 +59,8 @@ func createOutputs(options Options, program target.Program) (*outputs, error) {
 	return o, nil
 }
 
-// begin is told that the program has started. From then on the recording grows in
-// its place, so that it outlasts a gpublame that is killed.
+// begin is told that the program has started. A recording that would replace another
+// waits for the first CUDA call.
 func (o *outputs) begin() {
 	if o.recording == nil {
 		return
@@ -62,13 +69,48 @@ func (o *outputs) begin() {
 	if o.profile != nil {
 		o.profile.Reserve(1 << 20)
 	}
-	o.keepError = o.recording.Reveal()
+	if len(o.recording.Displaced()) == 0 {
+		o.reveal()
+	}
+}
+
+// reveal lets the recording grow in its place, so that it outlasts a gpublame that is killed.
+func (o *outputs) reveal() {
+	o.revealed, o.keepError = true, cmp.Or(o.keepError, o.recording.Reveal())
+	o.pair()
+}
+
+// pair gives the profile and the recording the same tag, if either has had to take one, so
+// that namesakes are of one run.
+func (o *outputs) pair() {
+	if o.profile != nil && o.recording != nil && o.profile.Tag() != o.recording.Tag() {
+		tag := cmp.Or(o.recording.Tag(), o.profile.Tag())
+		o.profile.Divert(tag)
+		o.recording.Divert(tag)
+	}
 }
 
 func (o *outputs) keep(chunk *recording.Chunk) {
 	if o.writer != nil && o.keepError == nil {
 		o.keepError = o.writer.Write(chunk)
 	}
+	if o.writer != nil && !o.revealed && showsCUDA(chunk) {
+		o.reveal()
+	}
+}
+
+// notices say which files have other names than were asked for.
+func (o *outputs) notices() (notices []string) {
+	for _, file := range o.files() {
+		if notice := file.Notice(); notice != "" {
+			notices = append(notices, notice)
+		}
+	}
+	return notices
+}
+
+func (o *outputs) files() []*outfile.File {
+	return slices.DeleteFunc([]*outfile.File{o.profile, o.recording}, func(file *outfile.File) bool { return file == nil })
 }
 
 // commitProfile returns where the profile is. If its own place fails, as on a full
@@ -82,7 +124,8 @@ func (o *outputs) commitProfile(p *profile.Profile) (string, error) {
 		err = o.profile.Commit()
 	}
 	if err == nil {
-		return o.profilePath, nil
+		o.pair()
+		return o.profile.Path(), nil
 	}
 	if errors.Is(err, syscall.EPIPE) {
 		return "", err
@@ -104,10 +147,7 @@ func (o *outputs) commitRecording() error {
 }
 
 func (o *outputs) discard() {
-	if o.profile != nil {
-		o.profile.Discard()
-	}
-	if o.recording != nil {
-		o.recording.Discard()
+	for _, file := range o.files() {
+		file.Discard()
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/google/pprof/profile"
+	"golang.org/x/sys/unix"
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
@@ -38,6 +39,8 @@ type Options struct {
 	Member    launcher.Member
 	Light     bool
 	Simulated bool
+	// TakesStdout says that a file goes there, so the program's own output goes to stderr.
+	TakesStdout bool
 }
 
 // Result is a finished run.
@@ -45,6 +48,7 @@ type Result struct {
 	Profile *profile.Profile
 	Path    string // where the profile is, if it was saved
 	Periods service.Files
+	Renamed []string // says which files have other names than were asked for, and why
 	Outcome target.Outcome
 }
 
@@ -91,6 +95,9 @@ func Run(options Options) (*Result, error) {
 		Program: filepath.Base(options.Command[0]), Light: options.Light, Simulated: options.Simulated,
 		StartUnixNs: time.Now().UnixNano(), Start: collect.Now(),
 	}
+	if options.TakesStdout {
+		_ = unix.Dup3(unix.Stderr, unix.Stdout, 0)
+	}
 	program.HandOver = true
 	process, err := program.Start(library, append(collector.Env(), options.Env...), kept)
 	if err != nil {
@@ -124,8 +131,12 @@ func Run(options Options) (*Result, error) {
 	emit(&recording.Chunk{Run: &run})
 
 	result := &Result{Profile: blame.Profile()}
+	if !run.UsedCUDA {
+		files.spareEarlierRun()
+	}
 	result.Path, err = files.commitProfile(result.Profile)
 	err = errors.Join(err, files.commitRecording(), periods.Finish(&result.Periods))
+	result.Renamed = files.notices()
 	if path := cmp.Or(result.Path, result.Periods.Last); end.hung && path != "" {
 		fmt.Fprintf(os.Stderr, "gpublame: %s is stuck in a CUDA call. The profile is in %s, and it is safe to kill the job.\n", run.Program, path)
 	}

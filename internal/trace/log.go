@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	"gpublame/internal/platform/outfile"
 )
 
 const logBuffer = 256 << 10
@@ -78,6 +80,14 @@ func (l *log) close() error {
 	l.send()
 	close(l.full)
 	return l.writer.Wait()
+}
+
+// revealing is a file that takes its place at its first write.
+type revealing struct{ file *outfile.File }
+
+func (r revealing) Write(lines []byte) (int, error) {
+	_, _ = r.file.Write(lines) // Reveal has the error
+	return len(lines), r.file.Reveal()
 }
 
 // sharedStderr is a stderr that the program writes to as well, and may have made non-blocking.

@@ -23,7 +23,7 @@ func openModuleFolder(path string) (*moduleFolder, error) {
 	if err := os.MkdirAll(path, 0o777); err != nil {
 		return nil, fmt.Errorf("cannot save modules in %s: %w", path, err)
 	}
-	probe, err := outfile.Create(filepath.Join(path, "module"))
+	probe, err := outfile.Create(filepath.Join(path, "module"), outfile.Fresh)
 	if err != nil {
 		return nil, err
 	}
@@ -82,10 +82,13 @@ func writeUnlessThere(path string, content []byte) error {
 	if there, err := os.ReadFile(path); err == nil && bytes.Equal(there, content) {
 		return nil
 	}
-	file, err := outfile.Create(path)
+	file, err := outfile.Create(path, outfile.Module)
 	if err != nil {
 		return err
 	}
 	_, _ = file.Write(content) // Commit has the error
-	return file.Commit()
+	if err := file.Commit(); err != nil || file.Path() == path {
+		return err
+	}
+	return os.Remove(file.Path()) // another run has just saved the same module
 }

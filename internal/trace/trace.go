@@ -4,6 +4,7 @@
 package trace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +19,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/capture/collect"
 	"gpublame/internal/capture/shared"
 	"gpublame/internal/capture/target"
@@ -77,7 +79,8 @@ func Run(options Options) (target.Outcome, error) {
 	}
 	// A closed output loses the trace, and must not end the program or change its status.
 	signal.Ignore(syscall.SIGPIPE)
-	if s.file != nil {
+	// A log that would replace another waits for its first line.
+	if s.file != nil && len(s.file.Displaced()) == 0 {
 		_ = s.file.Reveal() // a failure comes back with the first write
 	}
 	s.openLog()
@@ -145,10 +148,10 @@ func (s *session) createOutputs() (err error) {
 		if s.Against != "" && outfile.Displaces(s.Output, s.Against) {
 			return fmt.Errorf("cannot write to %s: the present file would replace %s, the log to compare with", s.Output, s.Against)
 		}
-		if s.file, err = outfile.Create(s.Output); err != nil {
+		if s.file, err = outfile.Create(s.Output, outfile.TraceLog); err != nil {
 			return err
 		}
-		s.output = s.file
+		s.output = revealing{s.file}
 	}
 	if s.ModuleFolder != "" {
 		s.modules, err = openModuleFolder(s.ModuleFolder)
@@ -217,6 +220,12 @@ func (s *session) finishOutputs() (err error) {
 	if s.log != nil {
 		err = s.log.close()
 	}
+	if s.file != nil {
+		if s.madeNoCall() && len(s.file.Displaced()) > 0 {
+			s.file.Divert(outfile.NoCUDA)
+		}
+		err = cmp.Or(err, unlessUnread(s.file.Reveal()))
+	}
 	if s.Summary {
 		_, summaryErr := s.output.Write(summarize(s.functions, syntax{s.JSON}))
 		err = errors.Join(err, unlessUnread(summaryErr))
@@ -227,6 +236,9 @@ func (s *session) finishOutputs() (err error) {
 	return err
 }
 
+// madeNoCall is false under a filter, which hides the calls that it leaves out.
+func (s *session) madeNoCall() bool { return !s.sawProcess && len(s.Filter) == 0 }
+
 // conclude writes to stderr what the lines cannot say.
 func (s *session) conclude(outcome target.Outcome, unseen target.Unseen) {
 	name := filepath.Base(s.Command[0])
@@ -236,7 +248,7 @@ func (s *session) conclude(outcome target.Outcome, unseen target.Unseen) {
 	}
 	switch shown := slices.ContainsFunc(s.functions, func(f function) bool { return f.tally.Calls > 0 }); {
 	case shown || len(notices) > 0:
-	case !s.sawProcess && len(s.Filter) == 0:
+	case s.madeNoCall():
 		notices = append(notices, name+" made no CUDA call.")
 	case !s.FailedOnly:
 		notices = append(notices, "No call matched the filter. If the runtime is linked statically, as nvcc does by default, only the driver's calls are seen.")
@@ -244,9 +256,12 @@ func (s *session) conclude(outcome target.Outcome, unseen target.Unseen) {
 	if s.modules != nil {
 		notices = append(notices, fmt.Sprintf("Saved %s in %s.", screen.Count(int64(len(s.modules.saved)), "module"), s.ModuleFolder))
 	}
+	if s.file != nil && s.file.Notice() != "" {
+		notices = append(notices, s.file.Notice())
+	}
 	var text strings.Builder
 	for _, notice := range notices {
-		fmt.Fprintln(&text, "gpublame:", notice)
+		fmt.Fprintln(&text, "gpublame:", event.Printable(notice))
 	}
 	_, _ = io.WriteString(newSharedStderr(), text.String())
 }

@@ -1,13 +1,16 @@
 // Package outfile writes an output file so that a reader sees the old file or
 // the whole new one, and a killed writer leaves nothing behind. It finds out at
-// the start, not after a long run, that a path cannot be written.
+// the start, not after a long run, that a path cannot be written. It replaces no
+// file of another kind, and none that was written since the output was created.
 package outfile
 
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,19 +19,26 @@ const oldSuffix = ".old"
 
 // File is an output that is not yet in place.
 type File struct {
-	path   string // as the user gave it
-	target string // what Commit replaces; "" when file is the destination itself
-	file   *os.File
-	err    error
+	kind    Kind
+	created time.Time
+	wanted  string // the path that was asked for
+	path    string // that, or another that has been taken in its place
+	tag     string // what tells the two apart
+	target  string // what Commit replaces; "" when file is the destination itself
+	file    *os.File
+	err     error
 
-	reserved bool
+	// The target and its ".old" as they were when they were checked, or nil.
+	present, old fs.FileInfo
+	draft        *os.File // the present file, if Draft wrote it
+	reserved     bool
 }
 
 // Create starts an output to path. It follows symbolic links. A device, a pipe
 // or an open descriptor (/dev/stdout) is written directly; as in a shell,
 // opening a named pipe waits for its reader.
-func Create(path string) (*File, error) {
-	f := &File{path: path}
+func Create(path string, kind Kind) (*File, error) {
+	f := &File{kind: kind, created: time.Now(), wanted: path, path: path}
 	if err := f.open(); err != nil {
 		return nil, f.describe(err)
 	}
@@ -55,12 +65,9 @@ func (f *File) open() error {
 	if _, err := os.Stat(folderOf(target)); errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("the folder %s does not exist", folderOf(target))
 	}
-	if exists {
-		if err := checkReplaceable(target); err != nil {
-			return err
-		}
+	if err := f.aimAt(target); err != nil {
+		return err
 	}
-	f.target = target
 	f.file, err = CreateNameless(folderOf(target), 0o666)
 	if err == nil && exists {
 		// A file that was made private stays so. Not every file system has modes.
@@ -104,11 +111,38 @@ func (f *File) Reveal() error {
 	if f.err != nil || f.target == "" {
 		return f.err
 	}
-	named, err := replace(f.target, f.file)
+	named, err := f.place(f.file)
 	if f.err = f.describe(err); err == nil {
 		f.file, f.target = named, ""
 	}
 	return f.err
+}
+
+// Draft puts a whole provisional version in place, which the next, or Commit, takes the
+// place of. A failure leaves the output as it was. A pipe or a device gets no draft.
+func (f *File) Draft(write func(io.Writer) error) error {
+	if f.target == "" {
+		return nil
+	}
+	info, err := f.file.Stat()
+	if err != nil {
+		return f.describe(err)
+	}
+	draft, err := CreateNameless(folderOf(f.target), info.Mode().Perm())
+	if err != nil {
+		return f.describe(err)
+	}
+	var named *os.File
+	if err = errors.Join(write(draft), draft.Sync()); err == nil {
+		named, err = f.place(draft)
+	}
+	if err != nil {
+		_ = draft.Close()
+		return f.describe(err)
+	}
+	f.draft = named
+	f.present, _ = named.Stat()
+	return nil
 }
 
 // Reserve sets room on the disk aside, if it can, until the first write.
@@ -119,6 +153,7 @@ func (f *File) Reserve(size int64) {
 // Discard gives up the output. After Commit it does nothing, so it can be deferred.
 func (f *File) Discard() {
 	_ = f.file.Close() // what it held is in place already, or unwanted
+	_ = f.draft.Close()
 	f.err = f.describe(fs.ErrClosed)
 }
 

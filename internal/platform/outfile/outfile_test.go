@@ -23,11 +23,24 @@ func must(t *testing.T, err error) {
 	}
 }
 
+// fileSystems make a nameless file as those with O_TMPFILE do, and as NFS does.
+var fileSystems = map[string]func(string, fs.FileMode) (*os.File, error){"tmpfile": CreateNameless, "no tmpfile": createUnlinked}
+
 func start(t *testing.T, path, content string) *File {
 	t.Helper()
-	f, err := Create(path)
+	return startIn(t, nil, path, content)
+}
+
+func startIn(t *testing.T, create func(string, fs.FileMode) (*os.File, error), path, content string) *File {
+	t.Helper()
+	f, err := Create(path, Module)
 	must(t, err)
 	t.Cleanup(f.Discard)
+	if create != nil {
+		must(t, f.file.Close())
+		f.file, err = create("./", 0o666)
+		must(t, err)
+	}
 	_, err = io.WriteString(f, content)
 	must(t, err)
 	return f
@@ -74,24 +87,18 @@ func TestNothingShowsUntilCommitAndTheReplacedFileIsKept(t *testing.T) {
 
 func TestFileSystemWithoutTmpfile(t *testing.T) {
 	t.Chdir(t.TempDir())
-	file, err := createUnlinked("./", 0o666)
-	must(t, err)
-	f := &File{path: "out", target: "out", file: file}
-	_, err = io.WriteString(f, "1")
-	must(t, err)
+	f := startIn(t, createUnlinked, "out", "1")
 	wantTree(t, nil)
 	must(t, f.Commit())
 	wantTree(t, map[string]string{"out": "1"})
 }
 
 func TestARevealedFileGrowsInPlaceAndOutlastsItsWriter(t *testing.T) {
-	for name, create := range map[string]func(string, fs.FileMode) (*os.File, error){"tmpfile": CreateNameless, "no tmpfile": createUnlinked} {
+	for name, create := range fileSystems {
 		t.Run(name, func(t *testing.T) {
 			t.Chdir(t.TempDir())
 			must(t, start(t, "out", "earlier").Commit())
-			file, err := create("./", 0o666)
-			must(t, err)
-			f := &File{path: "out", target: "out", file: file}
+			f := startIn(t, create, "out", "")
 			f.Reserve(1 << 20)
 			_, _ = io.WriteString(f, "1")
 			must(t, f.Reveal())
@@ -196,10 +203,18 @@ func TestLateFailureLosesNeitherFile(t *testing.T) {
 	must(t, start(t, "out", "1").Commit())
 	f := start(t, "out", "2")
 	must(t, os.Mkdir("out.old", 0o755))
+	must(t, f.Commit())
+	wantTree(t, map[string]string{"out": "1", f.Path(): "2"})
+
+	// This name has no room for a tag.
+	long := strings.Repeat("n", 254)
+	f = start(t, long, "3")
+	must(t, os.WriteFile(long, []byte("4"), 0o644))
 	err := f.Commit()
-	wantFailure(t, err, "out", "cannot keep the present file as out.old")
 	_, saved, _ := strings.Cut(fmt.Sprint(err), "the output is in ./")
-	wantTree(t, map[string]string{"out": "1", saved: "2"})
+	if content, _ := os.ReadFile(saved); string(content) != "3" {
+		t.Errorf("after the error %v, the output is lost", err)
+	}
 }
 
 func TestBadPathsAreNamedAtTheStart(t *testing.T) {
@@ -217,7 +232,7 @@ func TestBadPathsAreNamedAtTheStart(t *testing.T) {
 		"loop":                   "too many levels of symbolic links",
 		strings.Repeat("n", 300): "file name too long",
 	} {
-		_, err := Create(path)
+		_, err := Create(path, Module)
 		wantFailure(t, err, path, cause)
 	}
 }
@@ -235,7 +250,7 @@ func TestMissingPermissionIsNamedAtTheStart(t *testing.T) {
 		defer func() { must(t, unix.Setfsuid(0)) }()
 	}
 	for _, path := range []string{"locked/out", "protected"} {
-		_, err := Create(path)
+		_, err := Create(path, Module)
 		wantFailure(t, err, path, "permission denied")
 	}
 }

@@ -78,41 +78,107 @@ func createUnlinked(folder string, mode fs.FileMode) (*os.File, error) {
 
 func temporaryName(folder string) string { return folder + ".gpublame-" + rand.Text() }
 
-// replace gives a nameless file the name target, and returns what to go on writing
+// errTaken says that a name is now another writer's.
+var errTaken = errors.New("the name is taken")
+
+// replace gives a nameless file the target's name, and returns what to go on writing
 // to. Once its data is on disk, no failure deletes it: it may have taken days to record.
-func replace(target string, file *os.File) (*os.File, error) {
-	if linkInPlace(target, file) {
+func (f *File) replace(file *os.File) (*os.File, error) {
+	_, err := os.Lstat(f.target)
+	isFree := err != nil
+	if !isFree {
+		release, ok := f.claim()
+		if !ok {
+			return nil, errTaken
+		}
+		defer release()
+	}
+	// Neither of those is worth the file that it would push out.
+	keepsOld := !isFree && f.draft == nil && f.present.Size() > 0
+	if keepsOld && !isUnchanged(f.target+oldSuffix, f.old) {
+		return nil, errTaken
+	}
+	// These two use no temporary name, which a killed writer would leave behind. Not
+	// every file system can do them.
+	_ = lock(file)
+	if isFree && link(file, f.target) == nil || keepsOld && exchange(file, f.target) {
 		return file, nil
 	}
-	name, err := duplicate(file, folderOf(target))
+
+	name, err := duplicate(file, folderOf(f.target))
 	if err != nil {
 		return nil, err
 	}
-	named, err := os.OpenFile(name, os.O_WRONLY|os.O_APPEND, 0)
-	if err == nil {
-		err = keepOld(target)
+	named := file
+	if info, _ := file.Stat(); !isUnchanged(name, info) {
+		named, err = os.OpenFile(name, os.O_WRONLY|os.O_APPEND, 0)
+		_ = lock(named)
+	}
+	if err == nil && keepsOld {
+		err = keepOld(f.target)
 	}
 	if err == nil {
-		err = os.Rename(name, target)
+		err = rename(name, f.target, !isFree)
 	}
-	if err != nil {
-		_ = named.Close()
+	unused := named
+	if err == nil {
+		unused = file
+	}
+	if named != file {
+		_ = unused.Close()
+	}
+	if errors.Is(err, errTaken) {
+		_ = os.Remove(name)
+		return nil, err
+	} else if err != nil {
 		return nil, fmt.Errorf("%w; the output is in %s", cause(err), name)
 	}
-	_ = file.Close()
 	return named, nil
 }
 
-// linkInPlace uses no temporary name, which a killed writer would leave behind.
-// Not every file system can do it.
-func linkInPlace(target string, file *os.File) bool {
-	err := link(file, target)
-	if !errors.Is(err, fs.ErrExist) || checkReplaceable(target) != nil {
-		return err == nil
+// claim reports whether the target is still the file that was checked, and keeps other
+// writers off it. Each holds a lock on a file for as long as it may add to it.
+func (f *File) claim() (release func(), ok bool) {
+	if f.draft != nil {
+		return func() {}, isUnchanged(f.target, f.present)
 	}
+	// NFS locks only a file that is open for writing.
+	present, err := os.OpenFile(f.target, os.O_RDWR|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return nil, false
+	}
+	if errors.Is(lock(present), unix.EWOULDBLOCK) || f.present == nil || !isUnchanged(f.target, f.present) {
+		_ = present.Close()
+		return nil, false
+	}
+	return func() { _ = present.Close() }, true
+}
+
+func lock(file *os.File) error { return unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) }
+
+// isUnchanged is true too if there is nothing at the path.
+func isUnchanged(path string, before fs.FileInfo) bool {
+	now, err := os.Lstat(path)
+	return err != nil || before != nil && os.SameFile(now, before) && now.Size() == before.Size() && now.ModTime().Equal(before.ModTime())
+}
+
+// exchange makes a file the target, and the target its ".old".
+func exchange(file *os.File, target string) bool {
 	old := target + oldSuffix
 	_ = unix.Unlink(old)
 	return link(file, old) == nil && unix.Renameat2(unix.AT_FDCWD, old, unix.AT_FDCWD, target, unix.RENAME_EXCHANGE) == nil
+}
+
+func rename(name, target string, mayReplace bool) error {
+	if !mayReplace {
+		// NFS can refuse a name that is in use only to a link.
+		if err := os.Link(name, target); err == nil {
+			return os.Remove(name)
+		} else if errors.Is(err, fs.ErrExist) {
+			return errTaken
+		}
+	}
+	return os.Rename(name, target)
 }
 
 func link(file *os.File, name string) error {

@@ -54,7 +54,7 @@ func newPeriodWriter(output string, retain int) *periodWriter {
 }
 
 func (w *periodWriter) try() error {
-	file, err := outfile.Create(w.freeName(time.Now()))
+	file, err := outfile.Create(w.freeName(time.Now()), outfile.Fresh)
 	if err == nil {
 		file.Discard()
 	}
@@ -119,8 +119,7 @@ func (w *periodWriter) save(p *profile.Profile) error {
 }
 
 func (w *periodWriter) write(p *profile.Profile) error {
-	path := w.freeName(time.Unix(0, p.TimeNanos))
-	file, err := outfile.Create(path)
+	file, err := outfile.Create(w.freeName(time.Unix(0, p.TimeNanos)), outfile.Fresh)
 	if err != nil {
 		return err
 	}
@@ -131,6 +130,7 @@ func (w *periodWriter) write(p *profile.Profile) error {
 	if err := file.Commit(); err != nil {
 		return err
 	}
+	path := file.Path()
 	w.files.First, w.files.Last, w.files.Kept = cmp.Or(w.files.First, path), path, w.files.Kept+1
 	if info, err := os.Lstat(path); err == nil && w.retain > 0 {
 		w.own = append(w.own, ownFile{path, info})
