@@ -80,7 +80,7 @@ func TestAConfinedMachine(t *testing.T) {
 	record := []string{"./gpublame", "record"}
 
 	t.Run("with everything confined at once, nothing is lost", func(t *testing.T) {
-		harness.Retry(t, attempts, func() error {
+		harness.Retry(t, func() error {
 			run := box.run(t, "", slices.Concat(denying("./deny", debuggingCalls...), record, []string{"./sampling", "states"})...).Timed()
 			wantOnce(t, run, "Note: ")
 			wantOnce(t, run, "is cached in .gpublame-65534 in the working folder")
@@ -108,7 +108,7 @@ func TestAConfinedMachine(t *testing.T) {
 	})
 	for name, command := range map[string][]string{"directly": {"./privileged", "0"}, "as a child": {"sh", "-c", "./privileged 0.3; ./sampling states"}} {
 		t.Run("a set-user-ID program is named, run "+name, func(t *testing.T) {
-			harness.Retry(t, attempts, func() error {
+			harness.Retry(t, func() error {
 				run := box.run(t, "install -m 4755 /bin/sleep privileged", append(record, command...)...).Succeed()
 				if strings.Count(run.Stderr, "privileged is set-user-ID") != 1 {
 					return fmt.Errorf("want the cause, once: %v", run)
@@ -120,7 +120,7 @@ func TestAConfinedMachine(t *testing.T) {
 }
 
 func TestDeniedDebuggingCallsCostNothing(t *testing.T) {
-	harness.Retry(t, attempts, func() error {
+	harness.Retry(t, func() error {
 		run := denied(t, debuggingCalls, "record", cases(t, "sampling"), "states").Timed()
 		wantComplete(t, run.Profile)
 		return checkStates(t, run)
@@ -163,7 +163,7 @@ func TestAStaticProgramIsNamedHoweverItIsStarted(t *testing.T) {
 		"as a child, twice": {"sh", "-c", `"$0" & env "$0"; wait`, program},
 	} {
 		parallel(t, how, func(t *testing.T) {
-			harness.Retry(t, attempts, func() error {
+			harness.Retry(t, func() error {
 				if run := harness.Record(t, command...).With("COLUMNS=1000").Succeed(); strings.Count(run.Stderr, "linked statically") != 1 ||
 					!strings.Contains(run.Stderr, "Note: alone is linked statically, so") {
 					return fmt.Errorf("want the cause, once: %v", run)

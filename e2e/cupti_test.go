@@ -22,7 +22,7 @@ func TestWithoutCUPTIWaitsAreStillMeasured(t *testing.T) {
 		"not a CUPTI":  {[]string{"GPUBLAME_CUPTI=" + library(t, "plugin")}, "GPUBLAME_CUPTI"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			harness.Retry(t, attempts, func() error {
+			harness.Retry(t, func() error {
 				run := harness.Record(t, cases(t, "calls"), "timed_wait").With(test.env...).Timed()
 				p := run.Profile
 				if name == "absent" && machineHasCUPTI(p) {
@@ -71,7 +71,7 @@ func TestAnOldCUPTIGivesTheSameProfile(t *testing.T) {
 func TestDroppedRecordsAreCountedAndNeverTakenForIdleTime(t *testing.T) {
 	for _, every := range []string{"2", "7"} {
 		t.Run("every "+every, func(t *testing.T) {
-			harness.Retry(t, attempts, func() error {
+			harness.Retry(t, func() error {
 				run := harness.Record(t, cases(t, "calls"), "back_to_back").With("GPUBLAME_SIM_DROP_EVERY=" + every).Timed()
 				wantText(t, fmt.Sprint(run.Profile.Totals.Losses), "dropped by CUPTI")
 				wantText(t, run.Stderr, "dropped by CUPTI")

@@ -52,7 +52,7 @@ func TestDoctorPassesAMachineWhereEverythingWorks(t *testing.T) {
 	if _, err := exec.LookPath("python3"); err != nil {
 		python = "skip +Python"
 	}
-	harness.Retry(t, attempts, func() error {
+	harness.Retry(t, func() error {
 		command := callDoctor(t).With("LD_LIBRARY_PATH=" + disguisedDriver(t) + ":" + harness.Simulation(t).CUPTI)
 		run := command.TimedToAnyEnd()
 		if left := listFolder(t, run.Dir); len(left) > 0 {
@@ -64,7 +64,7 @@ func TestDoctorPassesAMachineWhereEverythingWorks(t *testing.T) {
 }
 
 func TestDoctorSaysWhenItUsesTheSimulation(t *testing.T) {
-	harness.Retry(t, attempts, func() error {
+	harness.Retry(t, func() error {
 		return checkup(callDoctor(t).TimedToAnyEnd(), 2, "none +driver .*run on a simulated GPU", "ok +scene .* on the simulation", "skip +CUPTI", "ok +sampling")
 	})
 }

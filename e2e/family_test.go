@@ -13,8 +13,8 @@ func family(t *testing.T) string { return compileLocal(t, "family", []string{"fa
 func TestAGapContinuesIntoTheWorkerProcess(t *testing.T) {
 	for _, mode := range []string{"before", "after", "spawn"} {
 		t.Run(mode, func(t *testing.T) {
-			harness.Retry(t, 3, func() error {
-				p := harness.Record(t, family(t), mode).Succeed().Profile
+			harness.Retry(t, func() error {
+				p := harness.Record(t, family(t), mode).Timed().Profile
 				wantLaunches(t, p, map[string]int64{"work process=family": 9})
 				idle, inWorker := p.Ms("gpu_idle", ""), p.Ms("gpu_idle", "await_batch meanwhile decode_batch state=blocked")
 				if idle < 500 || inWorker < 0.7*idle || p.Ms("host_time", "decode_batch process=family#2") == 0 {

@@ -133,7 +133,7 @@ func TestAnOrdinaryUserGetsEverySample(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	harness.Retry(t, attempts, func() error {
+	harness.Retry(t, func() error {
 		command := harness.Bare(t, paths[1], "record", "./sampling", "states").In(folder)
 		command.With("LD_LIBRARY_PATH="+folder, "HOME="+folder, "XDG_CACHE_HOME=", "TMPDIR="+folder)
 		command.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}

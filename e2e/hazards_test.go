@@ -146,7 +146,7 @@ func TestACaptureHoldsUpTheWindowOnlyWhileItCanBeBroken(t *testing.T) {
 	t.Parallel()
 	for _, fate := range []string{"broken", "destroyed", "thread_ends", "ends_later", "never_ends"} {
 		parallel(t, fate, func(t *testing.T) {
-			harness.Retry(t, attempts, func() error {
+			harness.Retry(t, func() error {
 				p := harness.Record(t, "--paused", hazards(t), "capture_before_window", fate).Succeed().Profile
 				if p.Sum("syncs", "capture_before_window") != 2 {
 					return fmt.Errorf("the window opened late:\n%s", p.Dump("syncs", ""))
@@ -166,7 +166,7 @@ func TestAChildThatLosesThePreloadRunsAndIsNamed(t *testing.T) {
 	t.Parallel()
 	for _, flag := range []string{"-i", "LD_PRELOAD=libm.so.6"} {
 		parallel(t, flag, func(t *testing.T) {
-			harness.Retry(t, attempts, func() error {
+			harness.Retry(t, func() error {
 				command := slices.Concat([]string{"sh", "-c", `env "$@" && true`, "sh", flag}, harness.Simulation(t).Env(), []string{hazards(t), "linger"})
 				if losses := fmt.Sprint(harness.Record(t, command...).Succeed().Profile.Totals.Losses); !strings.Contains(losses, "could not be recorded: hazards.") {
 					return fmt.Errorf("losses = %s, want the child named", losses)
@@ -181,7 +181,7 @@ func TestAStackGoesOnThroughADeletedLibrary(t *testing.T) {
 	t.Parallel()
 	for _, buildID := range []string{"sha1", "none"} {
 		parallel(t, "build id "+buildID, func(t *testing.T) {
-			harness.Retry(t, attempts, func() error {
+			harness.Retry(t, func() error {
 				plugin := harness.WriteFile(t, t.TempDir(), "plugin.so", harness.ReadFile(t, library(t, "plugin", "-Wl,--build-id="+buildID)))
 				// The collector must get to it while the program lives.
 				p := recordStacks(t, "", "deleted_library", plugin)
@@ -201,7 +201,7 @@ func TestAnOrdinaryUserGetsTheExportedNamesOfADeletedLibrary(t *testing.T) {
 	// This spares the user a build.
 	cache, _ := wrappers.BuildLibrary(wrappers.Tables())
 	setup := fmt.Sprintf("mkdir -p cache; cp -an '%s' cache; cp plugin deleted; chown -R %d cache", filepath.Dir(cache), nobody)
-	harness.Retry(t, attempts, func() error {
+	harness.Retry(t, func() error {
 		p := box.run(t, setup, "./gpublame", "record", "./stacks", "deleted_library", "./deleted").With("GPUBLAME_CACHE=/mnt/cache").Succeed().Profile
 		if got := p.Sum("launches", "main deleted_library plugin_launch light"); got != stackRounds {
 			return fmt.Errorf("%d launches have whole stacks, want %d:\n%s", got, stackRounds, p.Dump("launches", ""))

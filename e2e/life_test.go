@@ -19,8 +19,8 @@ func TestAnEndInTheMiddleOfAWaitLosesNoWait(t *testing.T) {
 		"_exit": 0, "exit": 0, "exec": 0, "abort": syscall.SIGABRT, "fault": syscall.SIGSEGV, "kill": syscall.SIGKILL,
 	} {
 		parallel(t, how, func(t *testing.T) {
-			harness.Retry(t, attempts, func() error {
-				run := recordLife(t, "end_in_wait", how).Run()
+			harness.Retry(t, func() error {
+				run := recordLife(t, "end_in_wait", how).TimedToAnyEnd()
 				if run.Signal != signal || signal == 0 && run.Status != 3 {
 					t.Fatalf("got %v; want signal %d, or else status 3", run, signal)
 				}
@@ -39,7 +39,7 @@ func TestCallsFromAnExitHandlerAreRecorded(t *testing.T) {
 	wantSum(t, p, "syncs", "at_exit", 1)
 	wantSum(t, p, "launches", "at_exit", 1)
 	wantSum(t, p, "gpu_time", "cuda_at_exit heavy", 5e6)
-	wantText(t, fmt.Sprint(p.Totals.Losses), "launches have no GPU times")
+	wantText(t, fmt.Sprint(p.Totals.Losses), "launch has no GPU times")
 }
 
 func TestChildrenGoIntoTheOneProfile(t *testing.T) {
@@ -69,13 +69,13 @@ func TestChildrenGoIntoTheOneProfile(t *testing.T) {
 }
 
 func TestAForkedChildDoesNotRepeatItsParentsRecords(t *testing.T) {
-	harness.Retry(t, attempts, func() error {
+	harness.Retry(t, func() error {
 		run := recordLife(t, "fork_after_cuda").Timed()
 		wantComplete(t, run.Profile)
 		wantSum(t, run.Profile, "gpu_time", "", 10e6)
 		wantSum(t, run.Profile, "syncs", "", 2)
 		return check(run, about("host_time", "main work_without_cuda state=running", run.Printed(t, "work_cpu"), 15),
-			about("gpu_idle", "await_child meanwhile work_without_cuda", 100, 25))
+			about("gpu_idle", "await_child meanwhile work_without_cuda", run.Printed(t, "work"), 25))
 	})
 }
 
@@ -93,7 +93,7 @@ func TestAChildThatIsLeftRunningIsNamed(t *testing.T) {
 }
 
 func TestAHelperThatEndsWithTheProgramIsNotNamed(t *testing.T) {
-	harness.Retry(t, attempts, func() error {
+	harness.Retry(t, func() error {
 		if notices := harness.Record(t, "sh", "-c", "sleep 0.05 &").Succeed().Profile.Totals.Notices; len(notices) > 0 {
 			return fmt.Errorf("notices = %q, want none", notices)
 		}
@@ -102,17 +102,17 @@ func TestAHelperThatEndsWithTheProgramIsNotNamed(t *testing.T) {
 }
 
 func TestADeviceIsIdleOnlyWhenNoProcessUsesIt(t *testing.T) {
-	harness.Retry(t, attempts, func() error {
+	harness.Retry(t, func() error {
 		run := recordLife(t, "share_device").Timed()
 		return check(run, about("gpu_idle", "pause_while_other_works", 0, 0), about("gpu_idle", "pause_alone state=blocked", run.Printed(t, "pause_alone"), 10))
 	})
 }
 
 func TestThreadsAreSampledAfterTheMainOneExits(t *testing.T) {
-	harness.Retry(t, attempts, func() error {
+	harness.Retry(t, func() error {
 		run := recordLife(t, "main_exits_first").Timed()
 		wantSum(t, run.Profile, "launches", "outlive_main", 2)
-		return check(run, about("gpu_idle", "outlive_main state=blocked", 100, 10))
+		return check(run, about("gpu_idle", "outlive_main state=blocked", run.Printed(t, "pause_alone"), 10))
 	})
 }
 

@@ -31,9 +31,9 @@ func TestLightAndFullRunsPassEachOthersCheck(t *testing.T) {
 
 func TestLightFindsAFullQueue(t *testing.T) {
 	program := scenesProgram(t)
-	harness.Retry(t, attempts, func() error {
-		run := harness.Record(t, "--light", program, "queue").Timed()
-		got, want := run.Profile.Ms("wait", "launch_many reason=queue_full"), 2000.0
+	harness.Retry(t, func() error {
+		run := harness.Record(t, "--light", program, "queue").With("ROUNDS=5").Timed()
+		got, want := run.Profile.Ms("wait", "launch_many reason=queue_full"), 500.0
 		if math.Abs(got-want) > want/10 || !strings.Contains(run.Stderr, "finds the launch queue full") {
 			return fmt.Errorf("got %.0f ms of queue_full, want %.0f: %v", got, want, run)
 		}

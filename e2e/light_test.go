@@ -35,10 +35,18 @@ func syncPoints(p *harness.Profile) map[string]syncPoint {
 	return points
 }
 
+// typicalSyncPoints is syncPoints with the times that 20 typical rounds would give.
+func typicalSyncPoints(p *harness.Profile) map[string]syncPoint {
+	points := syncPoints(p)
+	for at, point := range points {
+		points[at] = syncPoint{point.count, 20 * p.Typical(func(round *harness.Profile) float64 { return syncPoints(round)[at].waited })}
+	}
+	return points
+}
+
 // compareSyncPoints wants the same points, and the time waited at each within 3%,
 // or 1 ms where that is more.
-func compareSyncPoints(full, light *harness.Profile) (worst float64, err error) {
-	want, got := syncPoints(full), syncPoints(light)
+func compareSyncPoints(want, got map[string]syncPoint) (worst float64, err error) {
 	if len(want) == 0 || !slices.Equal(slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want))) {
 		return 0, fmt.Errorf("the sync points are %v, want %v", got, want)
 	}
@@ -59,14 +67,14 @@ func TestLightFindsTheSameSyncPoints(t *testing.T) {
 	}
 	for _, scene := range scenes {
 		t.Run(scene, func(t *testing.T) {
-			record := func(flags ...string) *harness.Profile {
+			record := func(flags ...string) map[string]syncPoint {
 				command := harness.Record(t, append(flags, program, scene)...)
 				if harness.OnGPU() {
 					command.WithoutSimulation()
 				}
-				return command.Timed().Profile
+				return typicalSyncPoints(command.InRounds().Timed().Profile)
 			}
-			harness.Retry(t, attempts, func() error {
+			harness.Retry(t, func() error {
 				worst, err := compareSyncPoints(record(), record("--light"))
 				t.Logf("the times differ by %.2f%% at most", 100*worst)
 				return err
@@ -98,8 +106,11 @@ func TestLightLoadsNoCUPTIAndTakesNoLaunchStacks(t *testing.T) {
 
 func TestLightNamesRuntimeCallsAsTheDefaultModeDoes(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, program string) {
-		harness.Retry(t, attempts, func() error {
-			_, err := compareSyncPoints(harness.Record(t, program, "every_wait").Timed().Profile, harness.Record(t, "--light", program, "every_wait").Timed().Profile)
+		harness.Retry(t, func() error {
+			record := func(flags ...string) map[string]syncPoint {
+				return typicalSyncPoints(harness.Record(t, append(flags, program, "every_wait_in_rounds")...).InRounds().Timed().Profile)
+			}
+			_, err := compareSyncPoints(record(), record("--light"))
 			return err
 		})
 	})

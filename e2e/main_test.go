@@ -22,9 +22,6 @@ const (
 	statusUnchecked = 2
 )
 
-// Tests that check times get this many attempts, and do not run in parallel.
-const attempts = 10
-
 // cases builds a program of testdata/programs/cases, linked to the driver.
 func cases(t testing.TB, name string, flags ...string) string {
 	t.Helper()

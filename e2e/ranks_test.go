@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
@@ -20,6 +19,7 @@ import (
 // mpiProgram builds testdata/programs/ranks.c. GPUBLAME_TEST_MPI=1 forbids skipping.
 func mpiProgram(t *testing.T) string {
 	t.Helper()
+	harness.Slow(t)
 	flags, err := exec.Command("mpicc.openmpi", "--showme").Output()
 	if _, missing := exec.LookPath("mpirun.openmpi"); err != nil || missing != nil {
 		const why = "needs Open MPI's mpirun and headers: Debian's openmpi-bin and libopenmpi-dev"
@@ -40,12 +40,7 @@ func mpirun(t *testing.T, command ...string) *harness.Command {
 
 func ranksIn(t *testing.T, folder string, files ...string) *diagnosis.Ranks {
 	t.Helper()
-	var r diagnosis.Report
-	printed := harness.Gpublame(t, append([]string{"report", "--format", "json"}, files...)...).In(folder).Succeed().Stdout
-	if err := json.Unmarshal([]byte(printed), &r); err != nil {
-		t.Fatal(err)
-	}
-	return r.Ranks
+	return reportOf(t, folder, files...).Ranks
 }
 
 func checkRanks(got *diagnosis.Ranks, balance diagnosis.Balance, late []int, function string) error {
@@ -69,7 +64,7 @@ func wantFiles(t *testing.T, folder string, want ...string) {
 var fourProfiles = []string{"gpublame.r0.pb.gz", "gpublame.r1.pb.gz", "gpublame.r2.pb.gz", "gpublame.r3.pb.gz"}
 
 func TestTheLateRankIsNamedUnderOpenMPI(t *testing.T) {
-	run := mpirun(t, harness.Binary(t), "record", mpiProgram(t), "host", "kernel", "2").Succeed()
+	run := mpirun(t, harness.Binary(t), "record", mpiProgram(t), "host", "kernel", "2").Timed()
 	wantFiles(t, run.Dir, fourProfiles...)
 	wantText(t, run.Stderr, "Next: gpublame report gpublame.r*.pb.gz")
 	if reports := strings.Count(run.Stderr, " ran for "); reports != 1 {
@@ -98,22 +93,17 @@ func TestEachKindOfImbalanceUnderOpenMPI(t *testing.T) {
 		{"none kernel", diagnosis.Balanced, nil, ""},
 	} {
 		t.Run(c.arguments, func(t *testing.T) {
-			var err error
-			for range attempts {
-				run := mpirun(t, append([]string{harness.Binary(t), "record", program}, strings.Fields(c.arguments)...)...).Succeed()
-				if err = checkRanks(ranksIn(t, run.Dir, "."), c.balance, c.late, c.function); err == nil {
-					return
-				}
-				t.Log(err)
-			}
-			t.Error(err)
+			harness.Retry(t, func() error {
+				run := mpirun(t, append([]string{harness.Binary(t), "record", program}, strings.Fields(c.arguments)...)...).Timed()
+				return checkRanks(ranksIn(t, run.Dir, "."), c.balance, c.late, c.function)
+			})
 		})
 	}
 }
 
 func TestRanksAreComparedWithinOneProfile(t *testing.T) {
 	job := mpirun(t, mpiProgram(t), "host", "kernel", "3")
-	run := harness.Record(t, job.Args...).With(job.Env...).Succeed()
+	run := harness.Record(t, job.Args...).With(job.Env...).Timed()
 	wantText(t, run.Stderr, "Rank 3 of 4 is late", "decode_large_images")
 }
 

@@ -213,7 +213,7 @@ func TestAStaticProgramGetsAnExplanation(t *testing.T) {
 }
 
 func TestTheDemoFindsItsPlantedProblems(t *testing.T) {
-	harness.Retry(t, attempts, func() error {
+	harness.Retry(t, func() error {
 		run := harness.Gpublame(t, "demo").Timed()
 		if !run.Profile.Totals.Simulated {
 			t.Error("the profile does not say that it is simulated")

@@ -51,13 +51,14 @@ func TestAReplayGivesTheSameProfileWithoutTheBinaries(t *testing.T) {
 }
 
 func TestOverlapBlameSplitsAWaitAmongAllThatRan(t *testing.T) {
-	harness.Retry(t, attempts, func() error {
-		live := keep(t, "bystander")
-		overlap := replay(t, filepath.Join(live.Dir, "run.rec"), "--blame", "overlap")
-		wantSum(t, overlap.Profile, "wait", "", live.Profile.Sum("wait", ""))
-		wantNotice(t, overlap.Profile, "--blame overlap")
-		return check(overlap, about("wait", "await_stream light", 30, 2), about("wait", "await_stream bystander", 30, 2))
-	})
+	t.Parallel()
+	path := harness.Recording(t, "bystander-O2")
+	overlap := replay(t, path, "--blame", "overlap")
+	wantSum(t, overlap.Profile, "wait", "", replay(t, path).Profile.Sum("wait", ""))
+	wantNotice(t, overlap.Profile, "--blame overlap")
+	if err := check(overlap, about("wait", "await_stream light", 30, 2), about("wait", "await_stream bystander", 30, 2)); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestATruncatedRecordingIsReadUpToTheBreak(t *testing.T) {

@@ -3,7 +3,9 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,9 +14,9 @@ import (
 	"gpublame/internal/testkit/madeup"
 )
 
-func reportOf(t *testing.T, folder string) (r diagnosis.Report) {
+func reportOf(t *testing.T, folder string, files ...string) (r diagnosis.Report) {
 	t.Helper()
-	if err := json.Unmarshal([]byte(harness.Gpublame(t, "report", "--format", "json").In(folder).Succeed().Stdout), &r); err != nil {
+	if err := json.Unmarshal([]byte(harness.Gpublame(t, append([]string{"report", "--format", "json"}, files...)...).In(folder).Succeed().Stdout), &r); err != nil {
 		t.Fatal(err)
 	}
 	return r
@@ -47,6 +49,7 @@ func gist(r diagnosis.Report) string {
 }
 
 func TestTheReportFindsWhatEachScenePlants(t *testing.T) {
+	t.Parallel()
 	for scene, want := range map[string]string{
 		"needless":  "syncs: explicit await_stream, launched in launch_heavy",
 		"moves":     "syncs: explicit await_stream fetch_async, launched in launch_heavy",
@@ -55,28 +58,29 @@ func TestTheReportFindsWhatEachScenePlants(t *testing.T) {
 		"starve":    "host: host_code parse_input",
 		"handoff":   "host: other_thread await_batch, meanwhile decode_batch",
 	} {
-		t.Run(scene, func(t *testing.T) {
-			harness.Retry(t, attempts, func() error {
-				run := harness.Record(t, scenesProgram(t), scene).Timed()
-				if got := gist(reportOf(t, run.Dir)); got != want {
-					return fmt.Errorf("got %q, want %q:\n%s", got, want, run.Stderr)
-				}
-				return nil
-			})
+		parallel(t, scene, func(t *testing.T) {
+			if got := gist(reportOf(t, "", harness.Recording(t, scene+"-O2"))); got != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
 		})
 	}
 }
 
 func TestABaseTellsAMovedWaitFromAGain(t *testing.T) {
 	for fix, want := range map[string][]string{
-		"fixed": {"NO CHANGE", "only moved from scenes_sites.h", "await_stream", "fetch_async"},
+		"fixed": {"only moved from scenes_sites.h", "await_stream", "fetch_async"},
 		"both":  {"FASTER", "await_stream (cuStreamSynchronize): gone", "parse_input"},
 	} {
-		harness.Retry(t, attempts, func() error {
-			folder := harness.Record(t, scenesProgram(t), "moves").Timed().Dir
-			harness.Record(t, scenesProgram(t), "moves", fix).In(folder).Timed()
-			text := harness.Gpublame(t, "report", "--base", harness.ProfileName+".old").In(folder).Succeed().Stdout
-			for _, words := range want {
+		harness.Retry(t, func() error {
+			before := harness.Record(t, scenesProgram(t), "moves").Timed()
+			after := harness.Record(t, scenesProgram(t), "moves", fix).In(before.Dir).Timed()
+			text := harness.Gpublame(t, "report", "--base", harness.ProfileName+".old").In(before.Dir).Succeed().Stdout
+			wanted := want
+			// If the machine made one run slower by the program's own clock, the report should say so.
+			if math.Abs(after.Printed(t, "total")/before.Printed(t, "total")-1) < 0.005 {
+				wanted = append(slices.Clone(want), "NO CHANGE")
+			}
+			for _, words := range wanted {
 				if !strings.Contains(text, words) {
 					return fmt.Errorf("no %q in:\n%s", words, text)
 				}

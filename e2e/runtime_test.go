@@ -3,8 +3,6 @@ package e2e
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"testing"
 
@@ -19,39 +17,41 @@ func eachRuntime(t *testing.T, test func(t *testing.T, program string)) {
 	}
 }
 
+// runtimeWaits gives the reason of each wait of every_wait.
+var runtimeWaits = map[string]string{
+	"await_stream > cudaStreamSynchronize": "explicit", "await_per_thread > cudaStreamSynchronize": "explicit",
+	"await_device > cudaDeviceSynchronize": "explicit", "await_event > cudaEventSynchronize": "explicit",
+	"fetch > cudaMemcpy": "blocking_copy", "fetch_async > cudaMemcpyAsync": "pageable_copy",
+	"poll_stream > cudaStreamQuery": "poll", "release > cudaFree": "free",
+}
+
 func TestRuntimeCallsAreNamedAsTheUserWroteThem(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, program string) {
-		waits := map[string]string{
-			"await_stream > cudaStreamSynchronize": "explicit", "await_per_thread > cudaStreamSynchronize": "explicit",
-			"await_device > cudaDeviceSynchronize": "explicit", "await_event > cudaEventSynchronize": "explicit",
-			"fetch > cudaMemcpy": "blocking_copy", "fetch_async > cudaMemcpyAsync": "pageable_copy",
-			"poll_stream > cudaStreamQuery": "poll", "release > cudaFree": "free",
-		}
+		const rounds = harness.Rounds
 		var p *harness.Profile
-		harness.Retry(t, attempts, func() error {
-			run := harness.Record(t, program, "every_wait").Timed()
-			p = run.Profile
-			var answers []harness.Answer
-			for _, frames := range slices.Sorted(maps.Keys(waits)) {
-				answers = append(answers, about("wait", strings.ReplaceAll(frames, ">", "")+" heavy reason="+waits[frames], 5, 1))
-			}
-			return check(run, answers...)
+		var answers []harness.Answer
+		for frames, reason := range runtimeWaits {
+			answers = append(answers, about("wait", strings.ReplaceAll(frames, ">", "")+" heavy reason="+reason, 5, 1))
+		}
+		harness.Retry(t, func() error {
+			p = harness.Record(t, program, "every_wait_in_rounds").InRounds().Timed().Profile
+			return harness.CheckBy(func(a harness.Answer) float64 { return p.TypicalMs(a.SampleType, a.Words) }, answers...)
 		})
 		wantComplete(t, p)
 		// A poll is a wait, but no sync point.
-		wantSum(t, p, "syncs", "", int64(len(waits)-1))
-		for frames := range waits {
+		wantSum(t, p, "syncs", "", rounds*int64(len(runtimeWaits)-1))
+		for frames := range runtimeWaits {
 			wantStack(t, p, "wait", strings.Fields(frames)[0]+" heavy", frames+" > [gpu] heavy")
 		}
-		wantSum(t, p, "gpu_time", "heavy", 8*5e6)
-		wantSum(t, p, "launches", "heavy", 8)
+		wantSum(t, p, "gpu_time", "heavy", rounds*8*5e6)
+		wantSum(t, p, "launches", "heavy", rounds*8)
 		for site, call := range map[string]string{
 			"launch": "cudaLaunchKernel", "launch_with_chevrons": "cudaLaunchKernel", "launch_per_thread": "cudaLaunchKernel",
 			"launch_cooperative": "cudaLaunchCooperativeKernel", "launch_configured": "cudaLaunchKernelExC",
 		} {
 			wantStack(t, p, "gpu_time", site, site+" > "+call+" > [gpu] heavy")
 		}
-		wantSum(t, p, "copied", "fetch cudaMemcpy", 1000)
+		wantSum(t, p, "copied", "fetch cudaMemcpy", rounds*1000)
 	})
 }
 
@@ -72,7 +72,7 @@ func TestRuntimeCallsAreMatchedToTheirWorkInALateWindow(t *testing.T) {
 
 func TestSamplesInsideTheRuntimeShowNoPrivateFrames(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, program string) {
-		harness.Retry(t, attempts, func() error {
+		harness.Retry(t, func() error {
 			run := harness.Record(t, program, "spin_in_runtime").Timed()
 			var leak error
 			for _, sample := range run.Profile.Samples("host_time", "spin_in_runtime") {

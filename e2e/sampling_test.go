@@ -26,7 +26,7 @@ func TestAThreadThatBlocksSignalsLaterGetsNoneOfOurs(t *testing.T) {
 func TestGapsAreBlamedOnWhatTheThreadDid(t *testing.T) {
 	for _, flags := range []string{"-O2", "-O0"} {
 		t.Run(flags, func(t *testing.T) {
-			harness.Retry(t, attempts, func() error {
+			harness.Retry(t, func() error {
 				run := recordSampling(t, flags, "states").Timed()
 				p := run.Profile
 				wantComplete(t, p)
@@ -46,7 +46,7 @@ func TestGapsAreBlamedOnWhatTheThreadDid(t *testing.T) {
 }
 
 func TestAThreadStarvedOfProcessorIsRunnable(t *testing.T) {
-	harness.Retry(t, attempts, func() error {
+	harness.Retry(t, func() error {
 		run := recordSampling(t, "-O2", "starved").Timed()
 		used := run.Printed(t, "compete_cpu")
 		queued := run.Printed(t, "compete") - used
@@ -57,7 +57,7 @@ func TestAThreadStarvedOfProcessorIsRunnable(t *testing.T) {
 }
 
 func TestWaitingIsNeverHostTime(t *testing.T) {
-	harness.Retry(t, attempts, func() error {
+	harness.Retry(t, func() error {
 		return check(recordSampling(t, "-O2", "only_waits").Timed(),
 			about("wait", "spin_on_query reason=poll", 200, 10), about("wait", "fetch reason=blocking_copy", 200, 10),
 			about("host_time", "spin_on_query", 0, 8), about("host_time", "fetch", 0, 0))
@@ -78,7 +78,7 @@ func TestAProgramThatHandlesTheSamplingSignalGetsOnlyItsOwn(t *testing.T) {
 }
 
 func TestSamplingSurvivesAResetOfAllSignals(t *testing.T) {
-	harness.Retry(t, attempts, func() error {
+	harness.Retry(t, func() error {
 		run := recordSampling(t, "-O2", "reset_signals").Timed()
 		return check(run, about("host_time", "compute state=running", run.Printed(t, "compute_cpu"), 20))
 	})

@@ -1,8 +1,9 @@
 package e2e
 
 import (
+	"errors"
+	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -11,17 +12,14 @@ import (
 )
 
 // With GPUBLAME_TEST_GPU=1 these tests use the machine's driver, which holds the
-// simulation and the hardware to one table. For a machine that has no Go:
-//
-//	go build ./cmd/gpublame && go test -c ./e2e
-//	GPUBLAME_TEST_GPU=1 GPUBLAME_TEST_BINARY=./gpublame ./gpublame.test -test.run Scenes -test.v
+// simulation and the hardware to one table.
 
 func sceneAnswers(t *testing.T) map[string][]harness.Answer {
 	return harness.ReadAnswers(t, harness.Path(t, "testdata/programs/scenes.tsv"))
 }
 
 func scenesProgram(t *testing.T, flags ...string) string {
-	return harness.Compile(t, "scenes.c", append(flags, harness.Simulation(t).LinkDriver()...)...)
+	return harness.Compile(t, "scenes.c", append(append(flags, "-ldl"), harness.Simulation(t).LinkDriver()...)...)
 }
 
 func playScene(t *testing.T, program, scene string, answers []harness.Answer) {
@@ -29,12 +27,10 @@ func playScene(t *testing.T, program, scene string, answers []harness.Answer) {
 		if len(answers) == 0 {
 			t.Fatal("the scene has no answers")
 		}
-		starved := 0
-		harness.Retry(t, attempts, func() error {
-			// Where that is allowed, the program goes ahead of gpublame, which the race detector makes hungry.
-			command := harness.Record(t, "nice", "-n", "-10", program, scene).With("GPUBLAME_SIM_DEVICES=2")
+		harness.Retry(t, func() error {
+			// Where that is allowed, the program goes ahead of gpublame.
+			command := harness.Record(t, "nice", "-n", "-10", program, scene).With("GPUBLAME_SIM_DEVICES=2").InRounds()
 			if harness.OnGPU() {
-				const tooFewDevices = 77
 				if scene == "devices" && harness.Bare(t, program, scene).WithoutSimulation().Run().Status == tooFewDevices {
 					t.Skip("the scene needs two GPUs")
 				}
@@ -42,23 +38,50 @@ func playScene(t *testing.T, program, scene string, answers []harness.Answer) {
 			}
 			run := command.Timed()
 			wantComplete(t, run.Profile)
-			// Time that a busy machine took from the program is runnable, not running.
-			adjusted := slices.Clone(answers)
-			for i := range adjusted {
-				if strings.Contains(adjusted[i].Words, "state=running") {
-					adjusted[i].Want -= run.Printed(t, "queued")
-				}
+			if err := errors.Join(checkRounds(run.Profile, answers), checkTimers(t, run)); err != nil {
+				return fmt.Errorf("%w\nthe program printed: %s%s", err, run.Stdout, run.Profile.Dump(answers[0].SampleType, ""))
 			}
-			err := check(run, adjusted...)
-			// Root gets the processors, so for root a miss is always a failure.
-			if err != nil && os.Geteuid() != 0 && run.Printed(t, "queued") > run.Printed(t, "total")/20 {
-				if starved++; starved == attempts {
-					t.Skipf("the machine is too busy: in every attempt the program waited for a processor\n%s", run.Stdout)
-				}
-			}
-			return err
+			return nil
 		})
 	})
+}
+
+// checkRounds holds the typical round to the answers, which are for 20.
+func checkRounds(p *harness.Profile, answers []harness.Answer) error {
+	return harness.CheckBy(func(answer harness.Answer) float64 {
+		// No stall makes a thread wait for what it does not depend on, so that may show in no round.
+		if answer.Want == 0 && strings.HasSuffix(answer.Words, " bystander") {
+			return p.Ms(answer.SampleType, answer.Words)
+		}
+		return 20 * p.Typical(func(round *harness.Profile) float64 {
+			ms := round.Ms(answer.SampleType, answer.Words)
+			// Time that a busy machine takes from the program is runnable.
+			if words, found := strings.CutSuffix(answer.Words, "state=running"); found {
+				ms += round.Ms(answer.SampleType, words+"state=runnable")
+			}
+			return ms
+		})
+	}, answers...)
+}
+
+// checkTimers wants no function to wait for longer than the program's own clock says that it took.
+func checkTimers(t *testing.T, run harness.Result) (err error) {
+	for _, timer := range strings.Fields(run.Stdout)[1:] {
+		function, _, _ := strings.Cut(timer, "=")
+		if waited, took := run.Profile.Ms("wait", function), run.Printed(t, function); waited > took*1.001+0.1 {
+			err = errors.Join(err, fmt.Errorf("%s waits for %.1f ms, but took %.1f", function, waited, took))
+		}
+	}
+	return err
+}
+
+const tooFewDevices = 77
+
+func TestTheSceneForTwoDevicesRefusesOne(t *testing.T) {
+	t.Parallel()
+	if run := harness.Bare(t, scenesProgram(t), "devices").Run(); run.Status != tooFewDevices {
+		t.Errorf("got %v, want status %d", run, tooFewDevices)
+	}
 }
 
 func TestScenes(t *testing.T) {

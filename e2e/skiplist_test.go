@@ -13,7 +13,7 @@ func listFile(t *testing.T, text string) string {
 
 func TestSkippingARuntimeNameLeavesDirectDriverCallsAlone(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, program string) {
-		harness.Retry(t, attempts, func() error {
+		harness.Retry(t, func() error {
 			run := harness.Record(t, "--skip-list", listFile(t, "cudaMemcpy\n"), program, "copies").Timed()
 			wantText(t, run.Stderr, "warning", "list.txt:1")
 			wantSum(t, run.Profile, "syncs", "fetch", 0)

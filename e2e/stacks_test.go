@@ -75,7 +75,7 @@ func TestDeepRecursion(t *testing.T) {
 		p := recordStacks(t, "", "recursion", "50000")
 		wantSum(t, p, "launches", "truncated", stackRounds)
 		wantStack(t, p, "launches", "", strings.Repeat("recurse > ", 400)+leafLaunch)
-		wantText(t, fmt.Sprint(p.Totals.Losses), "lack their outer frames")
+		wantText(t, fmt.Sprint(p.Totals.Losses), "outer frames, and")
 	})
 }
 

@@ -168,7 +168,7 @@ func TestEveryKindOfSignalIsPassedOnOnce(t *testing.T) {
 func TestABurstOfSignalsToTheGroupIsNotRepeated(t *testing.T) {
 	t.Parallel()
 	const burst, queued = 30, syscall.Signal(40)
-	harness.Retry(t, attempts, func() error {
+	harness.Retry(t, func() error {
 		command := harness.Record(t, cases(t, "terminal"), "list_signals")
 		_, input, output := startWithInput(t, command)
 		for i := range burst {

@@ -152,7 +152,7 @@ func TestTraceNestsTheDriverInTheRuntime(t *testing.T) {
 
 func TestTraceOfALibraryAndNVTX(t *testing.T) {
 	t.Parallel()
-	files := []string{"small_blas.c", "nvtx_client.h"}
+	files := []string{"small_blas.c"}
 	blas := compileLocal(t, "libcublas.so.13", files, "-DLIBRARY", "-shared", "-fPIC", "-Wl,-soname,libcublas.so.13")
 	program := compileLocal(t, "small_blas", files, blas, "-Wl,-rpath,"+filepath.Dir(blas), "-ldl")
 	wantLines(t, traceOf(t, "--wrap", "all", "-e", "nvtx*,cublas*,cuMemset*", program).Succeed().Stderr,
@@ -355,17 +355,13 @@ func checkOpener(t *testing.T, on func(*harness.Command) *harness.Command) {
 	wantText(t, string(harness.ReadFile(t, filepath.Join(run.Dir, "trace.json"))), `"type":"CU_MEM_ALLOCATION_TYPE_PINNED"`,
 		`"desc":[{"location.type":"CU_MEM_LOCATION_TYPE_DEVICE","location.id":0,"flags":"CU_MEM_ACCESS_FLAGS_PROT_READWRITE"}]`)
 
-	var err error
-	for range attempts {
-		if err = check(on(harness.Record(t, program)).Succeed(),
+	harness.Retry(t, func() error {
+		return check(on(harness.Record(t, program)).Timed(),
 			about("wait", "await_stream cuStreamSynchronize first", 40, 4), about("wait", "await_stream second reason=explicit", 80, 4),
 			about("wait", "fetch captured reason=blocking_copy", 60, 4),
 			about("wait_cause", "launch_built cuGraphLaunch second", 80, 4), about("wait_cause", "launch_captured captured", 60, 4),
-			about("gpu_time", "launch_built", 120, 4)); err == nil {
-			return
-		}
-	}
-	t.Error(err)
+			about("gpu_time", "launch_built", 120, 4))
+	})
 }
 
 func TestOpenedDriverIsTracedAndBlamed(t *testing.T) {

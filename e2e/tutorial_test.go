@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -59,16 +60,13 @@ func TestTheTutorialCanBeFollowed(t *testing.T) {
 			for _, session := range strings.Split(text, "$ gpublame ")[1:] {
 				commands++
 				arguments, quoted, _ := strings.Cut(session, "\n")
-				for attempt := 1; ; attempt++ {
-					run := harness.Gpublame(t, strings.Fields(arguments)...).In(folder).With("COLUMNS=120").Run()
-					missing := lineMissing(quoted, run.Stdout+run.Stderr)
-					if missing == "" {
-						break
+				harness.Retry(t, func() error {
+					run := harness.Gpublame(t, strings.Fields(arguments)...).In(folder).With("COLUMNS=120").TimedToAnyEnd()
+					if missing := lineMissing(quoted, run.Stdout+run.Stderr); missing != "" {
+						return fmt.Errorf("gpublame %s does not print %q: %v", arguments, missing, run)
 					}
-					if attempt == attempts {
-						t.Fatalf("gpublame %s does not print %q: %v", arguments, missing, run)
-					}
-				}
+					return nil
+				})
 			}
 		}
 	}

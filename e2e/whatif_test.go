@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"fmt"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -13,29 +11,26 @@ import (
 )
 
 func TestWhatifFindsBothWaitsOfAPair(t *testing.T) {
-	program := scenesProgram(t)
-	harness.Retry(t, attempts, func() error {
-		path := filepath.Join(harness.Record(t, "--keep", "run.rec", program, "moves").Timed().Dir, "run.rec")
-		for flags, want := range map[string]struct {
-			lines int
-			saved time.Duration
-		}{
-			"":                      {2, 100 * time.Millisecond},
-			"--remove await_stream": {1, 0},
-			"--kernel heavy=1":      {0, 0},
-			"--kernel heavy=2":      {0, 80 * time.Millisecond},
-		} {
-			var got whatif.Result
-			printed := harness.Gpublame(t, append(strings.Fields("whatif --format json "+flags), path)...).Succeed().Stdout
-			if err := json.Unmarshal([]byte(printed), &got); err != nil {
-				t.Fatal(err)
-			}
-			if len(got.Removed) != want.lines || (got.Recorded-got.Predicted-want.saved).Abs() > max(want.saved/10, got.Recorded/100) {
-				return fmt.Errorf("with %q, want %d lines removed and %v saved:\n%s", flags, want.lines, want.saved, printed)
-			}
+	t.Parallel()
+	path := harness.Recording(t, "moves-O2")
+	for flags, want := range map[string]struct {
+		lines int
+		saved time.Duration
+	}{
+		"":                      {2, 100 * time.Millisecond},
+		"--remove await_stream": {1, 0},
+		"--kernel heavy=1":      {0, 0},
+		"--kernel heavy=2":      {0, 80 * time.Millisecond},
+	} {
+		var got whatif.Result
+		printed := harness.Gpublame(t, append(strings.Fields("whatif --format json "+flags), path)...).Succeed().Stdout
+		if err := json.Unmarshal([]byte(printed), &got); err != nil {
+			t.Fatal(err)
 		}
-		return nil
-	})
+		if len(got.Removed) != want.lines || (got.Recorded-got.Predicted-want.saved).Abs() > max(want.saved/10, got.Recorded/100) {
+			t.Errorf("with %q, want %d lines removed and %v saved:\n%s", flags, want.lines, want.saved, printed)
+		}
+	}
 }
 
 func TestWhatifRefusesBadArguments(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 )
 
 func phases(t *testing.T) string {
-	return compileLocal(t, "phases", []string{"phases.c", "nvtx_client.h"}, "-ldl")
+	return compileLocal(t, "phases", []string{"phases.c"}, "-ldl")
 }
 
 func wantLaunches(t *testing.T, p *harness.Profile, want map[string]int64) {
@@ -79,8 +79,8 @@ func TestOnlyTheChosenRangeIsRecorded(t *testing.T) {
 }
 
 func TestWorkFromBeforeTheWindowIsUnknown(t *testing.T) {
-	harness.Retry(t, 3, func() error {
-		p := harness.Record(t, "--range", "step", phases(t), "pending").Succeed().Profile
+	harness.Retry(t, func() error {
+		p := harness.Record(t, "--range", "step", phases(t), "pending").Timed().Profile
 		if unknown, all := p.Ms("wait", "await_earlier_work unknown"), p.Ms("wait", "await_earlier_work"); unknown < 100 || unknown != all {
 			return fmt.Errorf("%v of %v ms are unknown:\n%s", unknown, all, p.Dump("wait", ""))
 		}
@@ -99,8 +99,8 @@ func TestAWindowThatNeverOpensSaysWhy(t *testing.T) {
 }
 
 func TestDelayAndDurationBoundTheWindow(t *testing.T) {
-	harness.Retry(t, 3, func() error {
-		p := harness.Record(t, "--delay", "0.5", "--duration", "400ms", phases(t), "timed").Succeed().Profile
+	harness.Retry(t, func() error {
+		p := harness.Record(t, "--delay", "0.5", "--duration", "400ms", phases(t), "timed").Timed().Profile
 		if wall := p.Totals.Wall; wall != 400*time.Millisecond || p.Sum("launches", "") != p.Sum("launches", "measured work") || len(p.Totals.Losses) > 0 {
 			return fmt.Errorf("the window lasted %v, lost %v, and holds:\n%s", wall, p.Totals.Losses, p.Dump("launches", ""))
 		}

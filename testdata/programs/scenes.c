@@ -1,7 +1,8 @@
 /* Scenes whose right answer is known by construction; scenes.tsv holds the answers.
  * Usage: [ROUNDS=20] scenes NAME [fixed|both]
- * Prints the milliseconds of all rounds, of each waiting function, and spent queued for a processor.
+ * Prints the milliseconds of all rounds, and of each waiting function.
  * Exits with 77 if the machine has too few devices for the scene. */
+#include "rounds.h"
 #include "scenes_sites.h"
 
 struct stage {
@@ -235,16 +236,6 @@ static void set_up(struct stage *stage, const struct scene *scene) {
   stage->host_tile = pinned_memory(TILE_BYTES);
 }
 
-/* How long this thread has waited for a processor, where the kernel counts that. */
-static double queued_ms(void) {
-  double ns = 0;
-  FILE *file = fopen("/proc/thread-self/schedstat", "r");
-  if (!file) return 0;
-  if (fscanf(file, "%*f %lf", &ns) != 1) ns = 0;
-  fclose(file);
-  return ns / 1e6;
-}
-
 int main(int argc, char **argv) {
   const struct scene *scene = scenes;
   while (scene->name && (argc < 2 || strcmp(scene->name, argv[1]) != 0)) scene++;
@@ -262,12 +253,12 @@ int main(int argc, char **argv) {
 
   atomic_bool done = scene->play != scene_starve;
   pthread_t other = start_thread(decoy, &done);
-  double queued = queued_ms(), start = now_ms();
-  for (; stage.round < rounds; stage.round++) scene->play(&stage, &stage.gpu, stage.gpu.a, stage.gpu.b);
+  double start = now_ms();
+  FOR_ROUNDS(stage.round, rounds) scene->play(&stage, &stage.gpu, stage.gpu.a, stage.gpu.b);
   CHECK(cuCtxSynchronize());
   printf("%s total=%.1f", scene->name, now_ms() - start);
   for (const struct total *total = totals; total->site; total++) printf(" %s=%.1f", total->site, total->ms);
-  printf(" queued=%.1f\n", queued_ms() - queued);
+  putchar('\n');
   done = true;
   pthread_join(other, NULL);
 }

@@ -40,9 +40,14 @@ func ReadAnswers(t testing.TB, path string) map[string][]Answer {
 
 // Check returns an error that names each answer that the profile misses, or nil.
 func (p *Profile) Check(answers ...Answer) error {
+	return CheckBy(func(answer Answer) float64 { return p.Ms(answer.SampleType, answer.Words) }, answers...)
+}
+
+// CheckBy is Check with another measure than Profile.Ms.
+func CheckBy(measure func(Answer) float64, answers ...Answer) error {
 	var misses []error
 	for _, answer := range answers {
-		if got := p.Ms(answer.SampleType, answer.Words); math.Abs(got-answer.Want) > answer.Tolerance {
+		if got := measure(answer); math.Abs(got-answer.Want) > answer.Tolerance {
 			misses = append(misses, fmt.Errorf("%s under [%s] is %.1f, want %g ± %g", answer.SampleType, answer.Words, got, answer.Want, answer.Tolerance))
 		}
 	}

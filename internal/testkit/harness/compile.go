@@ -2,8 +2,10 @@ package harness
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -30,21 +32,26 @@ func CC() string { return cmp.Or(os.Getenv("CC"), "cc") }
 func Compile(t testing.TB, source string, flags ...string) string {
 	t.Helper()
 	path := Path(t, "testdata", "programs", source)
-	headers, err := filepath.Glob(filepath.Join(filepath.Dir(path), "*.h"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	files := map[string][]byte{}
-	for _, path := range append(headers, path) {
-		files[filepath.Base(path)] = ReadFile(t, path)
-	}
+	files := headersIn(t, filepath.Dir(path))
+	files[filepath.Base(path)] = ReadFile(t, path)
 	return CompileFiles(t, strings.TrimSuffix(filepath.Base(source), ".c"), files, flags...)
 }
 
-// CompileFiles is Compile for sources given by name and content.
+func headersIn(t testing.TB, folder string) map[string][]byte {
+	paths, _ := filepath.Glob(filepath.Join(folder, "*.h"))
+	files := map[string][]byte{}
+	for _, path := range paths {
+		files[filepath.Base(path)] = ReadFile(t, path)
+	}
+	return files
+}
+
+// CompileFiles is Compile for sources given by name and content. Any may include those of testdata/programs/common.
 func CompileFiles(t testing.TB, name string, files map[string][]byte, flags ...string) string {
 	t.Helper()
-	program, err := Simulation(t).Compile(name, files, append([]string{"-O2", "-g"}, flags...)...)
+	all := headersIn(t, Path(t, "testdata", "programs", "common"))
+	maps.Copy(all, files)
+	program, err := Simulation(t).Compile(name, all, slices.Concat([]string{"-O2", "-g"}, flags)...)
 	if err != nil {
 		t.Fatal(err)
 	}

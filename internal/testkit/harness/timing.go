@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -10,22 +9,28 @@ import (
 	"testing"
 )
 
-// Retry fails the test only if every attempt does. It is for checks of times,
-// which a busy machine can spoil.
-func Retry(t testing.TB, attempts int, attempt func() error) {
+// Slow skips a test under -short, which is for the checks that take milliseconds and that no load can spoil.
+func Slow(t testing.TB) {
 	t.Helper()
-	var failures []error
-	for i := range attempts {
-		err := attempt()
-		if err == nil {
-			if i > 0 {
-				t.Logf("passed at attempt %d, after:\n%v", i+1, errors.Join(failures...))
-			}
-			return
-		}
-		failures = append(failures, fmt.Errorf("attempt %d: %w", i+1, err))
+	if testing.Short() {
+		t.Skip("it is too slow for -short")
 	}
-	t.Errorf("all attempts failed:\n%v", errors.Join(failures...))
+}
+
+// Retry gives a check of times a second attempt, since one stall of the machine can spoil it.
+// More would let a check that often fails pass; see docs/testing.md for what to do in their place.
+func Retry(t testing.TB, attempt func() error) {
+	t.Helper()
+	Slow(t)
+	first := attempt()
+	if first == nil {
+		return
+	}
+	if second := attempt(); second != nil {
+		t.Errorf("both attempts failed:\n%v\n%v", first, second)
+	} else {
+		t.Logf("passed at attempt 2, after:\n%v", first)
+	}
 }
 
 // Timed is Succeed for a run whose times will be checked. Where the user may, as

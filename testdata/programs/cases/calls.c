@@ -80,10 +80,10 @@ CASE(timed_wait) {
   PRINT_MS("await_heavy", await_heavy());
 }
 
-/* With no pause between them, so that the GPU is never idle. */
+/* The first lasts until the rest are queued, so that the GPU is never idle. */
 CASE(back_to_back) {
   start_gpu();
-  for (int i = 0; i < 200; i++) LAUNCH(gpu.heavy, 1, 32, NULL, 1);
+  for (int i = 0; i < 200; i++) LAUNCH(gpu.heavy, 1, 32, NULL, i ? 1 : 100);
   PRINT_MS("await_heavy", await_heavy());
 }
 

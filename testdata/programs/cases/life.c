@@ -181,7 +181,7 @@ SITE void *outlive_main(void *unused) {
   CHECK(cuCtxSetCurrent(gpu.context));
   sleep_ms(20);
   RUN(light, 1);
-  pause_alone();
+  PRINT_MS("pause_alone", pause_alone());
   RUN(light, 1);
   exit(0);
   return unused;

@@ -3,6 +3,7 @@
 #include <sim_runtime.h>
 
 #include "cases.h"
+#include "rounds.h"
 
 static cudaKernel_t heavy;
 static cudaStream_t stream;
@@ -44,6 +45,11 @@ CASE(every_wait) {
   launch(), cudaEventRecord(event, stream), await_event(event);
   launch(), poll_stream();
   launch(), release();
+}
+
+CASE(every_wait_in_rounds) {
+  int round;
+  FOR_ROUNDS(round, 1) every_wait(NULL);
 }
 
 #ifndef WITHOUT_DRIVER

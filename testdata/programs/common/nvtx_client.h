@@ -1,4 +1,6 @@
 /* NVTX's side of the injection handshake, for the functions that the tests call. */
+#pragma once
+
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdlib.h>
