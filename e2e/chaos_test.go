@@ -38,6 +38,8 @@ type chaos struct {
 }
 
 // A seed fixes what is done, but not where that lands in the run.
+//
+//gpublame:also race sanitizers
 func TestChaos(t *testing.T) {
 	t.Parallel()
 	program, plugin := cases(t, "chaos", "-ldl"), library(t, "plugin")

@@ -151,6 +151,7 @@ func TestAProgramInAnotherPIDNamespaceLosesOnlyItsBlockedSamples(t *testing.T) {
 }
 
 func TestAStaticProgramIsNamedHoweverItIsStarted(t *testing.T) {
+	harness.SkipSanitized(t, "needs libc")
 	t.Parallel()
 	source := `void _start(void) { static long pause[] = {0, 300000000};
 		__asm__ volatile("syscall; movl $60, %%eax; xorl %%edi, %%edi; syscall" :: "a"(35), "D"(pause), "S"(0)); }`

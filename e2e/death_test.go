@@ -68,6 +68,7 @@ func faultyDriver(t *testing.T, flags ...string) string {
 	return "LD_PRELOAD=" + harness.Compile(t, "cases/faulty_driver.c", append(flags, "-shared", "-fPIC", "-ldl")...)
 }
 
+//gpublame:also race sanitizers
 func TestALaunchThatHangsLeavesItsStack(t *testing.T) {
 	t.Parallel()
 	parallel(t, "asleep", func(t *testing.T) {

@@ -26,6 +26,7 @@ func TestAGapContinuesIntoTheWorkerProcess(t *testing.T) {
 	}
 }
 
+//gpublame:also race
 func TestRanksGoIntoOneProfile(t *testing.T) {
 	script := `RANK=0 "$0" after & OMPI_COMM_WORLD_RANK=1 "$0" after; wait`
 	p := harness.Record(t, "sh", "-c", script, family(t)).Succeed().Profile
@@ -43,6 +44,7 @@ func TestAChildThatServesNoCUDAProcessIsLeftAlone(t *testing.T) {
 	}
 }
 
+//gpublame:also race sanitizers arm64-ci
 func TestAutogradStacksHangUnderTheirBackwardCall(t *testing.T) {
 	sources := []string{"engine.c"}
 	engine := compileLocal(t, "libengine.so", sources, "-DENGINE", "-shared", "-fPIC")

@@ -21,6 +21,7 @@ func standalone(t *testing.T, hooks []byte, arguments ...string) (preload string
 	return "LD_PRELOAD=" + filepath.Join(folder, "libhooks.so")
 }
 
+//gpublame:also arm64
 func TestGeneratedWrappersPassEveryShapeOfValue(t *testing.T) {
 	t.Parallel()
 	folder, header := t.TempDir(), harness.Path(t, "testdata/programs/cases/shapes.h")
@@ -70,6 +71,7 @@ func TestAGeneratedTableAddsANewerDriversFunction(t *testing.T) {
 	wantSum(t, harness.Record(t, "--wrap", "cuda.tsv", cases(t, "calls"), "linked").In(folder).Succeed().Profile, "launches", "linked heavy", 5)
 }
 
+//gpublame:also arm64
 func TestHooksSeeAndChangeCalls(t *testing.T) {
 	t.Parallel()
 	const hooks = `

@@ -17,6 +17,7 @@ func guestProgram(t *testing.T) string {
 	return cases(t, "guest", append([]string{"-Wl,--as-needed"}, harness.Simulation(t).LinkCUPTI()...)...)
 }
 
+//gpublame:also sanitizers
 func TestAProgramsHabitsCostItNothing(t *testing.T) {
 	t.Parallel()
 	for _, habit := range []string{
@@ -39,6 +40,7 @@ func TestSettingsOutliveTheEnvironmentThatBroughtThem(t *testing.T) {
 
 // A sanitizer replaces libc's functions, and calls dlsym before they work.
 func TestProgramsWithSanitizersRun(t *testing.T) {
+	harness.SkipSanitized(t, "cannot be combined with another")
 	for _, sanitizer := range []string{"address", "thread"} {
 		parallel(t, sanitizer, func(t *testing.T) {
 			flag := "-fsanitize=" + sanitizer
@@ -55,6 +57,7 @@ func TestProgramsWithSanitizersRun(t *testing.T) {
 	}
 }
 
+//gpublame:also sanitizers
 func TestAProgramWithAProfilerOfItsOwnGetsCUPTI(t *testing.T) {
 	t.Parallel()
 	p := harness.Record(t, guestProgram(t), "own_profiler").Succeed().Profile

@@ -29,6 +29,7 @@ func runBothWays(t *testing.T, arguments ...string) *harness.Profile {
 	return run.Profile
 }
 
+//gpublame:also sanitizers
 func TestHazardousHabitsAreHarmless(t *testing.T) {
 	t.Parallel()
 	for habit, sampled := range map[string]string{
@@ -47,6 +48,7 @@ func TestHazardousHabitsAreHarmless(t *testing.T) {
 }
 
 func TestATinyCoroutineIsSampled(t *testing.T) {
+	harness.SkipSanitized(t, "needs large stacks")
 	t.Parallel()
 	if p := runBothWays(t, "tiny_coroutine"); p.Sum("host_time", "compute_in_coroutine state=running") == 0 {
 		t.Errorf("no sample fell in the coroutine:\n%s", p.Dump("host_time", ""))
@@ -54,6 +56,7 @@ func TestATinyCoroutineIsSampled(t *testing.T) {
 }
 
 func TestALibraryFindsItsNeighboursByItsOwnPath(t *testing.T) {
+	harness.SkipSanitized(t, "replaces dlopen")
 	t.Parallel()
 	folder, plugin := t.TempDir(), harness.ReadFile(t, library(t, "plugin", "-Wl,--enable-new-dtags,-rpath,$ORIGIN"))
 	harness.WriteFile(t, folder, "neighbour.so", plugin)
@@ -142,6 +145,7 @@ func TestZeroAndReversedTimesAreCounted(t *testing.T) {
 	}
 }
 
+//gpublame:also sanitizers
 func TestACaptureHoldsUpTheWindowOnlyWhileItCanBeBroken(t *testing.T) {
 	t.Parallel()
 	for _, fate := range []string{"broken", "destroyed", "thread_ends", "ends_later", "never_ends"} {
@@ -163,6 +167,7 @@ func TestACaptureHoldsUpTheWindowOnlyWhileItCanBeBroken(t *testing.T) {
 }
 
 func TestAChildThatLosesThePreloadRunsAndIsNamed(t *testing.T) {
+	harness.SkipSanitized(t, "must be loaded first")
 	t.Parallel()
 	for _, flag := range []string{"-i", "LD_PRELOAD=libm.so.6"} {
 		parallel(t, flag, func(t *testing.T) {

@@ -21,6 +21,7 @@ func wantFiveRounds(t *testing.T, p *harness.Profile, site string) {
 	wantStack(t, p, "wait", "heavy", site+" > cuStreamSynchronize > [gpu] heavy")
 }
 
+//gpublame:also sanitizers arm64-ci
 func TestEveryRouteToTheDriverIsSeenOnce(t *testing.T) {
 	t.Parallel()
 	for name, flags := range map[string][]string{"lazy": nil, "bound at start": {"-fno-plt", "-Wl,-z,now"}, "fixed address": {"-no-pie"}} {
@@ -46,6 +47,7 @@ func TestTheVersionChoosesTheSignature(t *testing.T) {
 	wantSum(t, harness.Record(t, lookupsProgram(t), "by_version").Succeed().Profile, "syncs", "by_version cuCtxSynchronize", 3)
 }
 
+//gpublame:also sanitizers arm64
 func TestLookupsAnswerAsTheyDoAlone(t *testing.T) {
 	t.Parallel()
 	for probe, want := range map[string]string{
@@ -66,6 +68,7 @@ func TestLookupsAnswerAsTheyDoAlone(t *testing.T) {
 	}
 }
 
+//gpublame:also arm64
 func TestAnotherInterposerStillSeesEachCall(t *testing.T) {
 	t.Parallel()
 	for _, test := range []struct{ flags, route, site string }{
@@ -76,6 +79,9 @@ func TestAnotherInterposerStillSeesEachCall(t *testing.T) {
 		{"-DBY_HANDLE -DHOOK_DLSYM", "by_handle", "play"},
 	} {
 		parallel(t, test.route+test.flags, func(t *testing.T) {
+			if strings.Contains(test.flags, "HOOK_DLSYM") {
+				harness.SkipSanitized(t, "calls dlsym before it works")
+			}
 			interposer := harness.Compile(t, "cases/interposer.c", strings.Fields(test.flags+" -shared -fPIC -ldl")...)
 			program := lookupsProgram(t)
 			if test.route == "linked" {
@@ -97,6 +103,7 @@ func TestTheDriverCanBeUnloadedAndLoadedElsewhere(t *testing.T) {
 	wantSum(t, p, "syncs", "plugin_synchronize", 3)
 }
 
+//gpublame:also sanitizers arm64
 func TestEveryKindOfLaunchIsMatchedToItsKernel(t *testing.T) {
 	t.Parallel()
 	p := harness.Record(t, cases(t, "calls"), "launches").Succeed().Profile
@@ -110,6 +117,7 @@ func TestEveryKindOfLaunchIsMatchedToItsKernel(t *testing.T) {
 	}
 }
 
+//gpublame:also sanitizers arm64
 func TestEveryKindOfCopyCountsItsBytes(t *testing.T) {
 	t.Parallel()
 	p := harness.Record(t, cases(t, "calls"), "copies").Succeed().Profile

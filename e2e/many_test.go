@@ -94,6 +94,7 @@ func byStack(p *profile.Profile) map[string]int64 {
 	return sums
 }
 
+//gpublame:also race
 func TestPprofMergesRanksAsReportDoes(t *testing.T) {
 	t.Parallel()
 	folder := t.TempDir()

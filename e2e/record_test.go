@@ -69,6 +69,7 @@ func TestSignalsToGpublameReachTheProgram(t *testing.T) {
 	}
 }
 
+//gpublame:also race
 func TestEachSignalReachesTheProgramOnce(t *testing.T) {
 	t.Parallel()
 	command := harness.Record(t, compileLocal(t, "counter", []string{"counter.c"}))
@@ -206,6 +207,7 @@ func TestTheProgramOutlivesGpublame(t *testing.T) {
 }
 
 func TestAStaticProgramGetsAnExplanation(t *testing.T) {
+	harness.SkipSanitized(t, "needs libc")
 	t.Parallel()
 	source := "void _start(void) { __asm__(\"movl $60, %eax; xorl %edi, %edi; syscall\"); }"
 	program := harness.CompileFiles(t, "static", map[string][]byte{"static.c": []byte(source)}, "-static", "-nostdlib")

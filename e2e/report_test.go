@@ -56,7 +56,7 @@ func TestTheReportFindsWhatEachScenePlants(t *testing.T) {
 		"saturated": "gpu launch_heavy, harmless: explicit await_stream, launched in launch_heavy",
 		"legacy":    "gpu launch_heavy, harmless: blocking_copy fetch, launched in launch_heavy, via default_stream",
 		"starve":    "host: host_code parse_input",
-		"handoff":   "host: other_thread await_batch, meanwhile decode_batch",
+		"handoff":   "host: other_thread await_batch, meanwhile now_ms", // the clock on which decode_batch spins
 	} {
 		parallel(t, scene, func(t *testing.T) {
 			if got := gist(reportOf(t, "", harness.Recording(t, scene+"-O2"))); got != want {

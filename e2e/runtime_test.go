@@ -25,6 +25,7 @@ var runtimeWaits = map[string]string{
 	"poll_stream > cudaStreamQuery": "poll", "release > cudaFree": "free",
 }
 
+//gpublame:also sanitizers
 func TestRuntimeCallsAreNamedAsTheUserWroteThem(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, program string) {
 		const rounds = harness.Rounds

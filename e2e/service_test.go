@@ -83,6 +83,7 @@ func summary(p *harness.Profile) string {
 	return text
 }
 
+//gpublame:also race
 func TestPeriodsAddUpToTheWholeRun(t *testing.T) {
 	t.Parallel()
 	program := cases(t, "service")
@@ -109,6 +110,7 @@ func TestPeriodsAddUpToTheWholeRun(t *testing.T) {
 	}
 }
 
+//gpublame:also race
 func TestAHangIsInThePeriodsThatItCoversWhileItLasts(t *testing.T) {
 	t.Parallel()
 	program := cases(t, "service")
@@ -216,6 +218,7 @@ func (s *liveService) awaitSteps(t *testing.T) {
 	}
 }
 
+//gpublame:also race
 func TestProfilesAreFetchedFromALiveProgram(t *testing.T) {
 	t.Parallel()
 	program := cases(t, "service")
@@ -310,6 +313,7 @@ func awaitFiles(t *testing.T, folder string, enough func([]string) bool) []strin
 	return nil
 }
 
+//gpublame:also race
 func TestOnlyThisRunsOwnPeriodsAreDeleted(t *testing.T) {
 	t.Parallel()
 	folder := harness.Record(t, "--every", "0.1", "sleep", "0.25").Succeed().Dir
@@ -325,6 +329,7 @@ func TestOnlyThisRunsOwnPeriodsAreDeleted(t *testing.T) {
 	wantText(t, run.Stderr, "Wrote 10 profiles", "and deleted")
 }
 
+//gpublame:also race
 func TestPeriodsOutlastAFolderThatCannotBeWritten(t *testing.T) {
 	t.Parallel()
 	command := harness.Record(t, "--every", "0.1", "--listen", "0", "-o", "out/gpublame.pb.gz", "--keep", "out/run.rec", cases(t, "service"), "until_closed")

@@ -24,6 +24,7 @@ func recordStacks(t *testing.T, flags string, arguments ...string) *harness.Prof
 	return harness.Record(t, append([]string{program}, arguments...)...).Succeed().Profile
 }
 
+//gpublame:also arm64
 func TestInlinedFramesHaveTheirLines(t *testing.T) {
 	t.Parallel()
 	p := recordStacks(t, "", "inlined")
@@ -40,6 +41,7 @@ func TestInlinedFramesHaveTheirLines(t *testing.T) {
 	}
 }
 
+//gpublame:also sanitizers arm64-ci
 func TestAwkwardFramesAreWalked(t *testing.T) {
 	t.Parallel()
 	for _, flags := range []string{"-O2", "-O0"} {
@@ -64,6 +66,7 @@ func TestAwkwardFramesAreWalked(t *testing.T) {
 	})
 }
 
+//gpublame:also sanitizers arm64
 func TestDeepRecursion(t *testing.T) {
 	t.Parallel()
 	parallel(t, "is kept whole", func(t *testing.T) {
@@ -80,6 +83,8 @@ func TestDeepRecursion(t *testing.T) {
 }
 
 // There are more of them than a thread remembers, and they differ only in return addresses.
+//
+//gpublame:also arm64
 func TestManyDistinctStacksAreKeptApart(t *testing.T) {
 	t.Parallel()
 	const turns = 15
@@ -100,6 +105,7 @@ func TestManyDistinctStacksAreKeptApart(t *testing.T) {
 }
 
 func TestALibraryLoadedInAnothersPlaceHasItsOwnNamesAndRules(t *testing.T) {
+	harness.SkipSanitized(t, "changes where libraries land")
 	t.Parallel()
 	for _, buildID := range []string{"sha1", "none"} {
 		parallel(t, "build id "+buildID, func(t *testing.T) {
@@ -121,6 +127,7 @@ func TestALibraryIsFoundAfterTheProgramChangesFolder(t *testing.T) {
 	wantStack(t, p, "launches", "", "main > library_left_behind > play > cuLaunchKernel > [gpu] light")
 }
 
+//gpublame:also arm64
 func TestAProgramThatEndsAtOnceHasWholeStacks(t *testing.T) {
 	t.Parallel()
 	p := recordStacks(t, "", "short_lived")

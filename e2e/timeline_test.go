@@ -11,6 +11,7 @@ import (
 	"gpublame/internal/testkit/harness"
 )
 
+//gpublame:also race
 func TestTimelineExportsARecordingAndExplainsBadInput(t *testing.T) {
 	t.Parallel()
 	demo := harness.Gpublame(t, "demo", "--keep", "run.rec").Succeed()

@@ -13,6 +13,7 @@ import (
 	"gpublame/internal/testkit/harness"
 )
 
+//gpublame:also sanitizers arm64
 func TestCudaLibReplacesTheDriverByEveryRoute(t *testing.T) {
 	t.Parallel()
 	// It has two functions, no soname, and version 0.

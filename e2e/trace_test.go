@@ -70,6 +70,7 @@ func callsOf(t testing.TB, run harness.Result) []tracedCall {
 	return parseCalls(t, strings.NewReader(string(harness.ReadFile(t, filepath.Join(run.Dir, "trace.json")))))
 }
 
+//gpublame:also arm64
 func TestTraceShowsArgumentsAndResults(t *testing.T) {
 	t.Parallel()
 	run := traceOf(t, "-e", "!cuInit,!cuDeviceGet, !*Ctx*", "-e", "!cuModuleLoadData", traced(t), "sampler").Run()
@@ -93,6 +94,7 @@ func TestTraceShowsArgumentsAndResults(t *testing.T) {
 		`cuModuleGetFunction(hfunc=0x…, hmod=0x…, name="no \"such\"\n\u001b[2Jkernel") = CUDA_ERROR_NOT_FOUND`)
 }
 
+//gpublame:also race
 func TestTraceAsJSON(t *testing.T) {
 	t.Parallel()
 	run := traceOf(t, append(asJSON, "-e", "cuMemAlloc,cuLaunchKernel,cuStreamSync*,cuMemcpyDtoH", traced(t), "sampler")...).Run()
@@ -125,6 +127,7 @@ func TestTraceOfFailuresAndSummary(t *testing.T) {
 	}
 }
 
+//gpublame:also arm64
 func TestTraceNestsTheDriverInTheRuntime(t *testing.T) {
 	t.Parallel()
 	simulation := harness.Simulation(t)
@@ -150,6 +153,7 @@ func TestTraceNestsTheDriverInTheRuntime(t *testing.T) {
 	}
 }
 
+//gpublame:also arm64
 func TestTraceOfALibraryAndNVTX(t *testing.T) {
 	t.Parallel()
 	files := []string{"small_blas.c"}
@@ -167,6 +171,7 @@ func TestTraceOfALibraryAndNVTX(t *testing.T) {
 		`cublasSscal_v2(handle=0x…, n=-1, alpha=[0.1], x=0x…, incx=1) = CUBLAS_STATUS_INVALID_VALUE`)
 }
 
+//gpublame:also arm64
 func TestTraceSurvivesBadPointersAndKeepsErrno(t *testing.T) {
 	t.Parallel()
 	run := traceOf(t, "--dump-modules", "modules", traced(t), "bad_pointers").Succeed()
@@ -185,6 +190,7 @@ func TestTraceKeepsTheCallsBeforeACrash(t *testing.T) {
 	wantLines(t, traceOf(t, traced(t), "jump").Succeed().Stderr, `cuDriverGetVersion(driverVersion=0x8) = ? <unfinished>`, `cuInit(Flags=0) = CUDA_SUCCESS`)
 }
 
+//gpublame:also race
 func TestTraceShowsAHangWhileItLasts(t *testing.T) {
 	t.Parallel()
 	command := traceOf(t, "-o", "log", traced(t), "hang").Start()
@@ -200,6 +206,7 @@ func TestTraceShowsAHangWhileItLasts(t *testing.T) {
 	wantText(t, log(), " cuCtxSynchronize() = ? <unfinished")
 }
 
+//gpublame:also race
 func TestTraceFollowsForkAndExec(t *testing.T) {
 	t.Parallel()
 	calls := callsOf(t, traceOf(t, append(asJSON, "-e", "cuDeviceGet", traced(t), "family")...).Succeed())
@@ -235,6 +242,8 @@ func piped(t *testing.T, command *harness.Command) (stdout *bufio.Reader, stderr
 }
 
 // The calls take over twice the room that a process may fill.
+//
+//gpublame:also race
 func TestTraceDropsNothingForASlowReader(t *testing.T) {
 	t.Parallel()
 	const threads, each = 3, 100_000
@@ -291,6 +300,7 @@ func TestTracedProgramOutlivesItsReader(t *testing.T) {
 	}
 }
 
+//gpublame:also arm64
 func TestTraceShowsACallOnceUnderAnotherInterposer(t *testing.T) {
 	t.Parallel()
 	interposer := harness.Compile(t, "cases/interposer.c", "-DBY_HANDLE", "-shared", "-fPIC", "-ldl")

@@ -37,6 +37,7 @@ func rangesOf(p *harness.Profile, words string) []string {
 	return slices.Compact(paths)
 }
 
+//gpublame:also sanitizers
 func TestRangesBecomeLabels(t *testing.T) {
 	p := harness.Record(t, phases(t), "labels").Succeed().Profile
 	for site, want := range map[string][]string{
@@ -98,6 +99,7 @@ func TestAWindowThatNeverOpensSaysWhy(t *testing.T) {
 	}
 }
 
+//gpublame:also race
 func TestDelayAndDurationBoundTheWindow(t *testing.T) {
 	harness.Retry(t, func() error {
 		p := harness.Record(t, "--delay", "0.5", "--duration", "400ms", phases(t), "timed").Timed().Profile
@@ -116,6 +118,7 @@ func TestABadLengthOfTimeIsRefused(t *testing.T) {
 	}
 }
 
+//gpublame:also race
 func TestASignalOpensAndClosesTheWindow(t *testing.T) {
 	command := harness.Record(t, "--paused", phases(t), "driven")
 	input, err := command.StdinPipe()

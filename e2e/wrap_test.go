@@ -77,6 +77,8 @@ func TestALibraryThatIsNotChosenOrIsSkippedShowsItsOwnFrames(t *testing.T) {
 }
 
 // .ci/install runs this on a package too, where one library serves for every choice.
+//
+//gpublame:also prebuilt
 func TestALibraryThatIsNotChosenIsLeftOutBesideOneThatIs(t *testing.T) {
 	t.Parallel()
 	program := linkedTo(t, blas(t, "libcublas.so.13", 13, versioned))
@@ -111,6 +113,7 @@ func TestALibraryIsFoundByDlsymUnderAWheelsName(t *testing.T) {
 	wantStack(t, p, "syncs", "", "cublasSdot")
 }
 
+//gpublame:also arm64
 func TestALibraryCallThatIsLeftOrOnACoroutineMisnamesNothing(t *testing.T) {
 	t.Parallel()
 	p := harness.Record(t, "--wrap", "all", linkedTo(t, blas(t, "libcublas.so.13", 13, versioned)), "jumps").Succeed().Profile
@@ -127,6 +130,7 @@ func wantSameOutput(t *testing.T, want string, command ...string) {
 	}
 }
 
+//gpublame:also arm64-ci
 func TestASignatureThatDiffersFromTheTablesPassesUnchanged(t *testing.T) {
 	t.Parallel()
 	for soname, flags := range map[string][]string{"libcublas.so.13": {versioned}, "libcublas.so.14": {versioned}, "libcublas.so.15": nil} {
@@ -135,6 +139,7 @@ func TestASignatureThatDiffersFromTheTablesPassesUnchanged(t *testing.T) {
 	}
 }
 
+//gpublame:also arm64
 func TestEachPluginReachesItsOwnRelease(t *testing.T) {
 	t.Parallel()
 	for _, flags := range [][]string{{versioned}, nil} {
@@ -146,6 +151,7 @@ func TestEachPluginReachesItsOwnRelease(t *testing.T) {
 	}
 }
 
+//gpublame:also arm64
 func TestAProbeForAnAbsentFunctionFindsNothing(t *testing.T) {
 	t.Parallel()
 	wantSameOutput(t, "", cases(t, "libraries", "-ldl"), "probes", blas(t, "libcublas.so.13", 13, versioned)[0])

@@ -127,6 +127,8 @@ func buildEcho(t *testing.T, tables []wrappers.Table) echoProgram {
 }
 
 // The program has the driver and both runtimes loaded at once.
+//
+//gpublame:also arm64
 func TestEveryWrapperPassesArgumentsResultAndErrnoUnchanged(t *testing.T) {
 	echo := buildEcho(t, wrappers.Tables())
 	calls := echo.calls
@@ -136,6 +138,9 @@ func TestEveryWrapperPassesArgumentsResultAndErrnoUnchanged(t *testing.T) {
 		"": {0.8, 1}, "!*": {1, 1}, "* = copy" + except: {1, 1}, "* = launch" + except: {1, 1}, "* = poll": {1, 1}, "*": {0, 0.5},
 	} {
 		t.Run("skip list "+strings.TrimSuffix(list, except), func(t *testing.T) {
+			if list != "" {
+				harness.SkipSanitized(t, "makes no tail calls")
+			}
 			file := harness.WriteFile(t, t.TempDir(), "list.txt", []byte(list))
 			wrapped := harness.Record(t, append([]string{"--skip-list", file}, echo.command...)...).With(echo.libraryPath).Succeed().Printed(t, "wrapped")
 			if wrapped < share.least*calls || wrapped > share.most*calls {
@@ -159,6 +164,7 @@ func libraryTables(t *testing.T, choices ...string) []wrappers.Table {
 	return slices.DeleteFunc(chosen(t, choices...), func(table wrappers.Table) bool { return table.Kind != wrappers.Library })
 }
 
+//gpublame:also arm64
 func TestEveryLibrarysCallsPassUnchanged(t *testing.T) {
 	echo := buildEcho(t, libraryTables(t, "all", "nvblas"))
 	for choice, want := range map[string]float64{
@@ -173,6 +179,8 @@ func TestEveryLibrarysCallsPassUnchanged(t *testing.T) {
 }
 
 // These wrappers have the tables' signatures, where record's for a library need none.
+//
+//gpublame:also arm64
 func TestEveryStandaloneWrapperPassesItsCallUnchanged(t *testing.T) {
 	folder, cases := t.TempDir(), harness.Path(t, "testdata/programs/cases")
 	harness.WriteFile(t, folder, "hooks.c", harness.ReadFile(t, filepath.Join(cases, "echo_hooks.c")))

@@ -13,6 +13,7 @@ import (
 // A build takes the newest version of each symbol that its own glibc has, so what
 // matters is that an old one has some version.
 func TestTheLibraryNeedsNothingThatAnOldGlibcLacks(t *testing.T) {
+	harness.SkipSanitized(t, "is a library more")
 	const oldestMinor = 28
 	isOld := func(version string) bool {
 		var minor int

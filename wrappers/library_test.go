@@ -43,6 +43,7 @@ func exports(t *testing.T, file *elf.File) []elf.Symbol {
 }
 
 func TestTheLibraryExportsOnlyWrappersAndHooks(t *testing.T) {
+	harness.SkipSanitized(t, "exports symbols of its own")
 	_, library := builtLibrary(t)
 	exported := map[string]elf.Symbol{}
 	for _, symbol := range exports(t, library) {
@@ -77,6 +78,7 @@ func TestTheLibraryExportsOnlyWrappersAndHooks(t *testing.T) {
 }
 
 func TestTheLibraryNeedsOnlyGlibcsPublicSymbols(t *testing.T) {
+	harness.SkipSanitized(t, "is a library more")
 	_, library := builtLibrary(t)
 	needed, err := library.ImportedLibraries()
 	if err != nil || !slices.Contains(needed, "libc.so.6") {

@@ -99,6 +99,7 @@ func readWhileWritten(t *testing.T, chunks int, killAfter uint64, arguments ...s
 	return reader
 }
 
+//gpublame:also sanitizers
 func TestEveryRecordIsReadWholeAndInOrderOrCountedAsLost(t *testing.T) {
 	const waves, threads, records = 40, 6, 400
 	for _, chunks := range []int{4, 16, len(shared.Layout{}.Chunks)} {

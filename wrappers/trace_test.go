@@ -10,6 +10,8 @@ import (
 )
 
 // The callers' pointers lead nowhere, so this also shows that none is followed blindly.
+//
+//gpublame:also arm64
 func TestEveryTracedCallPassesUnchangedAndHasItsLine(t *testing.T) {
 	for _, tables := range [][]wrappers.Table{wrappers.Tables(), libraryTables(t, "all")} {
 		echo := buildEcho(t, tables)

@@ -31,6 +31,7 @@ func launchesByPython(t *testing.T, run harness.Result) map[string]int64 {
 	return counts
 }
 
+//gpublame:also sanitizers
 func TestLaunchesHaveTheStacksThatPythonSees(t *testing.T) {
 	scenes := []string{"calls", "generators", "coroutines", "threads", "freed", "many", "long", "names", "relative", "deep", "through_c", "traced"}
 	eachPython(t, func(t *testing.T, python interpreter) {

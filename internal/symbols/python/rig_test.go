@@ -34,6 +34,7 @@ func TestARepeatedStackWritesNoRecord(t *testing.T) {
 	})
 }
 
+//gpublame:also sanitizers
 func TestSamplesSurviveHalfBuiltFrames(t *testing.T) {
 	eachPython(t, func(t *testing.T, python interpreter) {
 		run := python.rig(t, "churn", 30_000).Succeed()

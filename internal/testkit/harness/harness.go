@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"testing"
 
 	"gpublame/internal/capture/target"
@@ -72,6 +73,14 @@ func Binary(t testing.TB) string {
 func Race() bool {
 	info, ok := debug.ReadBuildInfo()
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// SkipSanitized skips a test under `make sanitize`, and says what a sanitizer does that spoils it.
+func SkipSanitized(t testing.TB, what string) {
+	t.Helper()
+	if strings.Contains(os.Getenv("GPUBLAME_CFLAGS"), "-fsanitize=") {
+		t.Skip("a sanitizer", what)
+	}
 }
 
 // OnGPU reports whether GPUBLAME_TEST_GPU=1 asks for the machine's own driver.
