@@ -85,6 +85,7 @@ func Run(options Options) (*Result, error) {
 	}
 	collector, err := collect.Listen(collect.Config{
 		Tables: tables, List: options.List, Library: library, Window: options.Window, Light: options.Light, Boundaries: periods.BoundariesDue,
+		RankVariables: launcher.RankVariables(os.Getenv),
 	})
 	if err != nil {
 		return nil, err

@@ -25,24 +25,27 @@ type Config struct {
 	Library string // the path of the preloaded library
 	Window  Window
 	Light   bool // no CUPTI, and no stacks for launches
+	// RankVariables are those from which a process takes its rank, best first.
+	RankVariables []string
 	// Boundaries returns the times up to now at which the run is to be cut into periods.
 	Boundaries func(now int64) []int64
 }
 
 // Collector serves one run.
 type Collector struct {
-	functions    *functions
-	library      string
-	light        bool
-	listener     *listener
-	files        *stacks.Files
-	stacks       *stacks.Store
-	pythonStacks *python.Store
-	ids          identifiers
-	ranges       *rangeTable
-	window       *windowState
-	boundaries   boundaryState
-	facts        runFacts
+	functions     *functions
+	library       string
+	light         bool
+	rankVariables []string
+	listener      *listener
+	files         *stacks.Files
+	stacks        *stacks.Store
+	pythonStacks  *python.Store
+	ids           identifiers
+	ranges        *rangeTable
+	window        *windowState
+	boundaries    boundaryState
+	facts         runFacts
 
 	processes []*process
 	raw       *rawChunk
@@ -65,19 +68,20 @@ func Listen(config Config) (*Collector, error) {
 		functions.lighten()
 	}
 	return &Collector{
-		functions:    functions,
-		library:      config.Library,
-		light:        config.Light,
-		listener:     listener,
-		files:        stacks.NewFiles(),
-		stacks:       stacks.NewStore(),
-		pythonStacks: python.NewStore(),
-		ranges:       newRangeTable(),
-		window:       newWindowState(config.Window),
-		boundaries:   boundaryState{due: config.Boundaries},
-		ids:          newIdentifiers(),
-		raw:          new(rawChunk),
-		began:        Now(),
+		functions:     functions,
+		library:       config.Library,
+		light:         config.Light,
+		rankVariables: config.RankVariables,
+		listener:      listener,
+		files:         stacks.NewFiles(),
+		stacks:        stacks.NewStore(),
+		pythonStacks:  python.NewStore(),
+		ranges:        newRangeTable(),
+		window:        newWindowState(config.Window),
+		boundaries:    boundaryState{due: config.Boundaries},
+		ids:           newIdentifiers(),
+		raw:           new(rawChunk),
+		began:         Now(),
 	}, nil
 }
 

@@ -15,6 +15,7 @@ import (
 // Env returns the settings that lead the preloaded library to this collector.
 func (c *Collector) Env() []string {
 	settings := append(c.listener.settings(c.functions.roles[1:]),
+		"GPUBLAME_RANK_VARIABLES="+strings.Join(c.rankVariables, ":"),
 		"GPUBLAME_RANGE="+c.window.Range, "GPUBLAME_CONTROL="+strconv.Itoa(int(c.window.control(c.began))))
 	if c.light {
 		settings = append(settings, "GPUBLAME_LIGHT=1")

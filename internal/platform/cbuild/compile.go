@@ -35,6 +35,9 @@ func (r Recipe) run(folder string, flags []string) error {
 	if err := writeFiles(folder, r.Files, 0o600); err != nil {
 		return err
 	}
+	if len(r.Stages) > 0 {
+		fmt.Fprintf(os.Stderr, "gpublame: compiling the %s, which takes some seconds the first time only.\n", r.Name)
+	}
 	for _, stage := range r.Stages {
 		var group errgroup.Group
 		group.SetLimit(runtime.GOMAXPROCS(0))

@@ -3,6 +3,7 @@ package cbuild
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -28,4 +29,22 @@ func TestRanksThatStartTogetherBuildOnce(t *testing.T) {
 		t.Errorf("%d builds, and the error %v; want one build", builds.Load(), err)
 	}
 	wantEntries(t, path, 1)
+}
+
+func TestOnlyTheFirstBuildSaysThatItCompiles(t *testing.T) {
+	t.Setenv(cacheVariable, t.TempDir())
+	printed, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func(stderr *os.File) { os.Stderr = stderr }(os.Stderr)
+	os.Stderr = printed
+	for range 2 {
+		if _, err := Build(Recipe{Name: "word", Files: map[string][]byte{"word.c": []byte("int word;")}, Stages: [][][]string{{{"-c", "word.c"}}}}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if text, _ := os.ReadFile(printed.Name()); strings.Count(string(text), "compiling the word") != 1 {
+		t.Errorf("two builds print %q", text)
+	}
 }

@@ -2,7 +2,13 @@
 // job's ranks, and gives it file names that no other rank has.
 package launcher
 
-import "strconv"
+import (
+	_ "embed"
+	"slices"
+	"strconv"
+
+	"gpublame/internal/platform/listfile"
+)
 
 // Member is a process as one of its job's ranks. The zero value is a job of one.
 type Member struct {
@@ -11,39 +17,53 @@ type Member struct {
 	HasPeers bool // other ranks run the same command
 }
 
-// variables are those in which a launcher gives a process's rank and the job's size.
+// variables is a row of launchers.txt.
 type variables struct {
-	rank, size string
+	rank, size, local string
 	// Only a launcher sets it, so rank 0 with no size is one of several too.
 	trusted bool
 }
 
-// The MPIs come first, since they start their own daemons through the schedulers.
-var launchers = []variables{
-	{rank: "OMPI_COMM_WORLD_RANK", size: "OMPI_COMM_WORLD_SIZE", trusted: true},
-	{rank: "MV2_COMM_WORLD_RANK", size: "MV2_COMM_WORLD_SIZE", trusted: true},
-	{rank: "PMI_RANK", size: "PMI_SIZE", trusted: true},
-	{rank: "PALS_RANKID", trusted: true},
-	{rank: "FLUX_TASK_RANK", size: "FLUX_JOB_SIZE"},
-	// A batch script has SLURM_PROCID and SLURM_NTASKS too, but is no step.
-	{rank: "SLURM_PROCID", size: "SLURM_STEP_NUM_TASKS"},
-	{rank: "PMIX_RANK", size: "SLURM_STEP_NUM_TASKS", trusted: true},
+//go:embed launchers.txt
+var table string
+
+var torch, launchers = readTable()
+
+func readTable() (first variables, rest []variables) {
+	var rows []variables
+	for _, line := range listfile.Entries(table) {
+		words := listfile.Words(line)
+		rows = append(rows, variables{rank: words[0], size: words[1], local: words[2], trusted: words[3] == "always"})
+	}
+	return rows[0], rows[1:]
 }
 
-var torch = variables{rank: "RANK", size: "WORLD_SIZE"}
+// RankVariables lists those from which the processes of a run take their rank labels, best first.
+// One that they inherit from a job of one, such as a batch script, tells none of them apart.
+func RankVariables(getenv func(string) string) []string {
+	var names, inherited []string
+	for _, launcher := range append([]variables{torch}, launchers...) {
+		if getenv(launcher.rank) != "" && !launcher.read(getenv).HasPeers {
+			inherited = append(inherited, launcher.rank)
+		} else {
+			names = append(names, launcher.rank)
+		}
+	}
+	return slices.Concat(names, []string{torch.local}, inherited)
+}
 
 // Find reads the environment through getenv.
 func Find(getenv func(string) string) Member {
 	var outer Member
+	isAlone := false
 	for _, launcher := range launchers {
-		// Open MPI sets PMIX_RANK too, and knows better whether it is alone.
-		if launcher.rank == "PMIX_RANK" && getenv(launchers[0].rank) != "" {
-			continue
-		}
-		if member := launcher.read(getenv); member.HasPeers {
+		// A launcher that says that it has one rank knows better than one that gives no size.
+		member := launcher.read(getenv)
+		if member.HasPeers && (member.Size > 0 || !isAlone) {
 			outer = member
 			break
 		}
+		isAlone = isAlone || launcher.trusted && member.Size == 1
 	}
 	inner := torch.read(getenv)
 	switch {
@@ -52,7 +72,7 @@ func Find(getenv func(string) string) Member {
 	case outer.HasPeers && getenv("GROUP_WORLD_SIZE") == "1":
 		// Each outer rank has started a torchrun of its own, which counts from 0.
 		return Member{Rank: outer.Rank*inner.Size + inner.Rank, Size: outer.Size * inner.Size, HasPeers: true}
-	case outer.HasPeers && getenv("TORCHELASTIC_RUN_ID") == "" && (getenv("LOCAL_RANK") == "" || outer.Size >= inner.Size):
+	case outer.HasPeers && getenv("TORCHELASTIC_RUN_ID") == "" && (getenv(torch.local) == "" || outer.Size >= inner.Size):
 		// Cluster operators set RANK once for a whole node.
 		return outer
 	}
@@ -64,16 +84,16 @@ func (m Member) LocalRank(getenv func(string) string) int {
 	if !m.HasPeers {
 		return 0
 	}
-	names := []string{"OMPI_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "PALS_LOCAL_RANKID", "FLUX_TASK_LOCAL_ID", "SLURM_LOCALID"}
 	// Nested launchers may repeat each other's numbers.
 	if getenv("GROUP_WORLD_SIZE") == "1" {
 		return m.Rank
 	}
+	candidates := launchers
 	if torch.read(getenv) == m {
-		names = append([]string{"LOCAL_RANK"}, names...)
+		candidates = append([]variables{torch}, launchers...)
 	}
-	for _, name := range names {
-		if local, err := strconv.ParseUint(getenv(name), 10, 31); err == nil {
+	for _, launcher := range candidates {
+		if local, err := strconv.ParseUint(getenv(launcher.local), 10, 31); err == nil {
 			return int(local)
 		}
 	}

@@ -22,6 +22,9 @@ const timeout = 2 * time.Minute
 
 var crashReport = regexp.MustCompile(`WARNING: DATA RACE|\ngoroutine |ERROR: AddressSanitizer|\d: runtime error: `)
 
+// Whichever test is first to need a library gets this line.
+var compiling = regexp.MustCompile(`gpublame: compiling the .*\n`)
+
 // Command is a program that will run on the simulation, in a temporary folder and
 // a process group of its own, which is killed if it runs for two minutes or
 // outlasts the test.
@@ -127,7 +130,7 @@ func (c *Command) Wait() Result {
 	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited || c.ctx.Err() != nil {
 		c.t.Fatalf("%s: %v\nstdout:\n%s\nstderr:\n%s", c.Cmd, errors.Join(context.Cause(c.ctx), err), &c.stdout, &c.stderr)
 	}
-	result := Result{Status: c.ProcessState.ExitCode(), Stdout: c.stdout.String(), Stderr: c.stderr.String(), Dir: c.Dir}
+	result := Result{Status: c.ProcessState.ExitCode(), Stdout: c.stdout.String(), Stderr: compiling.ReplaceAllString(c.stderr.String(), ""), Dir: c.Dir}
 	if status := c.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {
 		result.Signal = status.Signal()
 	}

@@ -62,7 +62,7 @@ struct gb_state {
   bool active; /* started by gpublame */
   pid_t collector;
   char socket[64], program[64];
-  const char *cupti_path, *cupti_folders, *range; /* NULL if unset or empty */
+  const char *cupti_path, *cupti_folders, *range, *rank_variables; /* NULL if unset or empty */
   size_t settings_used;
   char settings[8192];
   pthread_key_t thread_key;

@@ -48,9 +48,12 @@ static const char *copy_of_setting(const char *name) {
 }
 
 void gb_read_rank(void) {
-  static const char *const names[] = {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID", "LOCAL_RANK"};
-  for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-    const char *value = getenv(names[i]);
+  for (const char *rest = gb.rank_variables; rest && *rest; rest += strspn(rest, ":")) {
+    char name[64] = "";
+    size_t length = strcspn(rest, ":");
+    if (length < sizeof name) memcpy(name, rest, length);
+    rest += length;
+    const char *value = getenv(name);
     size_t digits = value ? strspn(value, "0123456789") : 0;
     if (digits && digits < sizeof gb.rank && !value[digits]) {
       strncpy(gb.rank, value, sizeof gb.rank - 1);
@@ -72,6 +75,7 @@ static void read_environment(void) {
   gb.cupti_path = copy_of_setting("GPUBLAME_CUPTI");
   gb.cupti_folders = copy_of_setting("GPUBLAME_CUPTI_FOLDERS");
   gb.light = copy_of_setting("GPUBLAME_LIGHT");
+  gb.rank_variables = copy_of_setting("GPUBLAME_RANK_VARIABLES");
   gb_read_rank();
   const char *control = getenv("GPUBLAME_CONTROL"), *collector = getenv("GPUBLAME_PID");
   gb.collector = collector ? atoi(collector) : 0;
