@@ -9,6 +9,8 @@ import (
 
 	. "gpublame/attribution"
 	"gpublame/attribution/event"
+
+	"gpublame/internal/testkit/harness"
 )
 
 // loopProgram is a random loop, on up to three streams and devices and two threads
@@ -94,6 +96,7 @@ func (p loopProgram) run(t *testing.T, faster map[string]int64, removed ...strin
 }
 
 func TestGainIsWhatRunningWithoutTheSyncSaves(t *testing.T) {
+	harness.Slow(t)
 	rapid.Check(t, func(rt *rapid.T) {
 		p := drawLoop(rt)
 		recorded := p.run(t, nil)
@@ -126,6 +129,7 @@ func TestGainIsWhatRunningWithoutTheSyncSaves(t *testing.T) {
 }
 
 func TestWhatIfIsWhatRunningTheChangedProgramSaves(t *testing.T) {
+	harness.Slow(t)
 	rapid.Check(t, func(rt *rapid.T) {
 		p := drawLoop(rt)
 		recorded := p.run(t, nil)
@@ -172,6 +176,7 @@ func TestNoChangeMovesNothingAndNoRemovalCostsTime(t *testing.T) {
 }
 
 func TestALongRunIsReplayedInStretches(t *testing.T) {
+	harness.Slow(t)
 	p := loopProgram{devices: 1, rounds: 1500, steps: []loopStep{
 		{kind: stepBurst, length: 4000}, {kind: stepDownload}, {kind: stepSyncStream}, {kind: stepCompute, length: 1000},
 	}}

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	. "gpublame/attribution"
+
+	"gpublame/internal/testkit/harness"
 )
 
 func liveHeap() int64 {
@@ -16,6 +18,7 @@ func liveHeap() int64 {
 }
 
 func TestMemoryStaysFlat(t *testing.T) {
+	harness.Slow(t)
 	// Buffers grow until they have met their peak, so the run is doubled until that
 	// adds nothing. The allowance is less than a word for each round of the workloads
 	// that make and destroy things.

@@ -41,6 +41,7 @@ type chaos struct {
 //
 //gpublame:also race sanitizers
 func TestChaos(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	program, plugin := cases(t, "chaos", "-ldl"), library(t, "plugin")
 	harness.Record(t, "true").Succeed() // A kill must not land in the library's first build.

@@ -75,6 +75,7 @@ func (s sandbox) run(t *testing.T, setup string, command ...string) *harness.Com
 
 // The subtests share the one build of the library.
 func TestAConfinedMachine(t *testing.T) {
+	harness.Slow(t)
 	box := newSandbox(t, cases(t, "sampling"), cases(t, "untrusted"), compileLocal(t, "deny", []string{"deny.c"}))
 	const cache = "/mnt/.gpublame-65534"
 	record := []string{"./gpublame", "record"}
@@ -128,6 +129,7 @@ func TestDeniedDebuggingCallsCostNothing(t *testing.T) {
 }
 
 func TestAProcessThatCannotShareMemoryIsALossThatCheckMinds(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	run := denied(t, []int{unix.SYS_MEMFD_CREATE}, "record", "sh", "-c", `"$0" linked && "$0" linked`, cases(t, "calls")).Succeed()
 	wantOnce(t, run, "Loss: 2 processes were not recorded")
@@ -141,6 +143,7 @@ func TestAProcessThatCannotShareMemoryIsALossThatCheckMinds(t *testing.T) {
 }
 
 func TestAProgramInAnotherPIDNamespaceLosesOnlyItsBlockedSamples(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	if err := exec.Command("unshare", "--pid", "--fork", "true").Run(); err != nil {
 		t.Skipf("needs the right to make a PID namespace: %v", err)
@@ -151,6 +154,7 @@ func TestAProgramInAnotherPIDNamespaceLosesOnlyItsBlockedSamples(t *testing.T) {
 }
 
 func TestAStaticProgramIsNamedHoweverItIsStarted(t *testing.T) {
+	harness.Slow(t)
 	harness.SkipSanitized(t, "needs libc")
 	t.Parallel()
 	source := `void _start(void) { static long pause[] = {0, 300000000};
@@ -184,6 +188,7 @@ func TestAStaticProgramIsNamedHoweverItIsStarted(t *testing.T) {
 }
 
 func TestThreadsThatGetNoTimerAreCounted(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	calls := []int{unix.SYS_TIMER_CREATE}
 	wantOnce(t, denied(t, calls, "record", cases(t, "calls"), "linked").Succeed(), "Loss: 1 thread not sampled while running")

@@ -12,6 +12,7 @@ import (
 )
 
 func TestWithoutCUPTIWaitsAreStillMeasured(t *testing.T) {
+	harness.Slow(t)
 	simulation := harness.Simulation(t)
 	for name, test := range map[string]struct {
 		env    []string
@@ -69,6 +70,7 @@ func TestAnOldCUPTIGivesTheSameProfile(t *testing.T) {
 }
 
 func TestDroppedRecordsAreCountedAndNeverTakenForIdleTime(t *testing.T) {
+	harness.Slow(t)
 	for _, every := range []string{"2", "7"} {
 		t.Run("every "+every, func(t *testing.T) {
 			harness.Retry(t, func() error {
@@ -97,6 +99,7 @@ func TestAProfilerWithItsOwnCUPTIGetsAllItsRecords(t *testing.T) {
 }
 
 func TestAKilledProgramThatKeptTheGPUBusyLosesOnlyItsLastKernels(t *testing.T) {
+	harness.Slow(t)
 	const launched, bufferful = 200, 40
 	p := harness.Record(t, cases(t, "service"), "busy_until_killed", strconv.Itoa(launched)).Run().Profile
 	if p.Totals.Kernels < launched-2*bufferful {

@@ -53,6 +53,7 @@ func wantBothWaits(t *testing.T, command *harness.Command, call string, kill kil
 }
 
 func TestAHungProgramLeavesItsWaitInTheProfile(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	for name, kill := range map[string]killing{
 		"SIGKILL": killProgram, "SIGTERM": killJobAfter(syscall.SIGTERM), "Ctrl-C twice": killJobAfter(syscall.SIGINT, syscall.SIGINT),
@@ -70,6 +71,7 @@ func faultyDriver(t *testing.T, flags ...string) string {
 
 //gpublame:also race sanitizers
 func TestALaunchThatHangsLeavesItsStack(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	parallel(t, "asleep", func(t *testing.T) {
 		wantBothWaits(t, harness.Record(t, cases(t, "mishaps"), "hang_in_launch"), "cuLaunchKernel", killProgram)
@@ -81,6 +83,7 @@ func TestALaunchThatHangsLeavesItsStack(t *testing.T) {
 }
 
 func TestOneInterruptInALongWaitDoesNotEndTheRecording(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	command := harness.Record(t, cases(t, "mishaps"), "long_wait")
 	startAndFindPID(t, command)
@@ -92,6 +95,7 @@ func TestOneInterruptInALongWaitDoesNotEndTheRecording(t *testing.T) {
 }
 
 func TestTheCallThatMeetsAGPUFaultIsNamed(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	run := harness.Record(t, cases(t, "mishaps"), "short_wait").With(faultyDriver(t, "-DASSERTS")).Run()
 	if run.Status != 1 {
@@ -103,6 +107,7 @@ func TestTheCallThatMeetsAGPUFaultIsNamed(t *testing.T) {
 }
 
 func TestAHandlerMayCallExitInTheMiddleOfALaunch(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	for range 10 {
 		run := harness.Record(t, cases(t, "mishaps"), "exit_in_handler").With("GPUBLAME_SIM_INSTANT=1").Run()

@@ -70,6 +70,7 @@ func TestDoctorSaysWhenItUsesTheSimulation(t *testing.T) {
 }
 
 func TestDoctorNamesEachFault(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	driverThat := func(version, initError int) string {
 		source := fmt.Sprintf("int cuInit(void) { return %d; }\nint cuDriverGetVersion(int *v) { *v = %d; return 0; }\n", initError, version)

@@ -7,6 +7,7 @@ import (
 )
 
 func TestAThreadIsRecordedAfterItJumpsOutOfACall(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	for _, next := range []string{"call", "thread", "compute"} {
 		parallel(t, next, func(t *testing.T) {
@@ -30,6 +31,7 @@ func TestAThreadIsRecordedAfterItJumpsOutOfACall(t *testing.T) {
 }
 
 func TestAThreadThatEndsInAWaitLeavesIt(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	p := harness.Record(t, cases(t, "mishaps"), "end_in_wait").Succeed().Profile
 	if p.Ms("wait", "wait_to_the_end cuCtxSynchronize") == 0 {
@@ -38,6 +40,7 @@ func TestAThreadThatEndsInAWaitLeavesIt(t *testing.T) {
 }
 
 func TestSamplesInLazyBindingAreWhole(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	p := harness.Record(t, cases(t, "mishaps", "-Wl,-z,lazy"), "lazy_binding").With("LD_BIND_NOT=1").Succeed().Profile
 	wantComplete(t, p)

@@ -11,6 +11,7 @@ import (
 func family(t *testing.T) string { return compileLocal(t, "family", []string{"family.c"}) }
 
 func TestAGapContinuesIntoTheWorkerProcess(t *testing.T) {
+	harness.Slow(t)
 	for _, mode := range []string{"before", "after", "spawn"} {
 		t.Run(mode, func(t *testing.T) {
 			harness.Retry(t, func() error {
@@ -28,12 +29,14 @@ func TestAGapContinuesIntoTheWorkerProcess(t *testing.T) {
 
 //gpublame:also race
 func TestRanksGoIntoOneProfile(t *testing.T) {
+	harness.Slow(t)
 	script := `RANK=0 "$0" after & OMPI_COMM_WORLD_RANK=1 "$0" after; wait`
 	p := harness.Record(t, "sh", "-c", script, family(t)).Succeed().Profile
 	wantLaunches(t, p, map[string]int64{"": 18, "rank=r0": 9, "rank=r1": 9})
 }
 
 func TestARankThatAWorkerSetsForItselfIsSeen(t *testing.T) {
+	harness.Slow(t)
 	wantLaunches(t, harness.Record(t, family(t), "rank").Succeed().Profile, map[string]int64{"": 9, "rank=r3": 9})
 }
 

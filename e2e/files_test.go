@@ -24,6 +24,7 @@ func contentsOf(t *testing.T, folder string) map[string]string {
 }
 
 func TestEachCommandReplacesOnlyItsOwnKindOfFile(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	app := cases(t, "calls")
 	inputs := harness.Record(t, "--keep", "run.rec", app, "linked").Succeed().Dir
@@ -101,6 +102,7 @@ func TestRunsThatOverlapKeepTheirFilesInPairs(t *testing.T) {
 }
 
 func TestARunWithNoCUDACallDisplacesNoneThatHadSome(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	folder, app := t.TempDir(), cases(t, "calls")
 	both := func(program ...string) string {

@@ -23,6 +23,7 @@ func standalone(t *testing.T, hooks []byte, arguments ...string) (preload string
 
 //gpublame:also arm64
 func TestGeneratedWrappersPassEveryShapeOfValue(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	folder, header := t.TempDir(), harness.Path(t, "testdata/programs/cases/shapes.h")
 	script := harness.WriteFile(t, folder, "versions", []byte("SHAPES_1 { early_*; }; SHAPES_2 { late_*; };"))
@@ -55,6 +56,7 @@ func TestGeneratedWrappersPassEveryShapeOfValue(t *testing.T) {
 }
 
 func TestAGeneratedTableNamesWaitsInALibraryOfAnotherRelease(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	folder := t.TempDir()
 	harness.Gpublame(t, "gen", harness.Path(t, "testdata/programs/cases/blas.h"), "--lib", "libcublas.so.14", "-o", "next.tsv").In(folder).Succeed()
@@ -64,6 +66,7 @@ func TestAGeneratedTableNamesWaitsInALibraryOfAnotherRelease(t *testing.T) {
 }
 
 func TestAGeneratedTableAddsANewerDriversFunction(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	folder := t.TempDir()
 	harness.Gpublame(t, "gen", harness.Path(t, "internal/simulation/c/include/sim_cuda.h"), "--lib", "libcuda.so.1").In(folder).Succeed()
@@ -73,6 +76,7 @@ func TestAGeneratedTableAddsANewerDriversFunction(t *testing.T) {
 
 //gpublame:also arm64
 func TestHooksSeeAndChangeCalls(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	const hooks = `
 		#include <errno.h>
@@ -108,6 +112,7 @@ func TestHooksSeeAndChangeCalls(t *testing.T) {
 }
 
 func TestHooksLeaveAloneAReleaseThatTheTableDoesNotDescribe(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	folder := t.TempDir()
 	header := harness.WriteFile(t, folder, "old.h", []byte("int cublasCreate_v2(void); int cublasSetStream_v2(void *handle, void *stream);"))
@@ -123,6 +128,7 @@ func TestHooksLeaveAloneAReleaseThatTheTableDoesNotDescribe(t *testing.T) {
 }
 
 func TestTheManualsHooksPrintEveryLaunch(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	hooks := harness.ReadFile(t, harness.Path(t, "examples/print_launches.c"))
 	_, code, _ := strings.Cut(string(hooks), "\n")
@@ -197,6 +203,7 @@ func TestGenExplainsBadInput(t *testing.T) {
 }
 
 func TestTheCommandsThatGenPrintsWorkInAFolderWithASpace(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	folder := t.TempDir()
 	harness.WriteFile(t, folder, "one.h", []byte("int one(void);\n"))

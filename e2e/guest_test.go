@@ -19,6 +19,7 @@ func guestProgram(t *testing.T) string {
 
 //gpublame:also sanitizers
 func TestAProgramsHabitsCostItNothing(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	for _, habit := range []string{
 		"close_descriptors", "small_stack", "thread_destructor", "fork_beside_threads", "before_constructors", "wipe_environment",
@@ -40,6 +41,7 @@ func TestSettingsOutliveTheEnvironmentThatBroughtThem(t *testing.T) {
 
 // A sanitizer replaces libc's functions, and calls dlsym before they work.
 func TestProgramsWithSanitizersRun(t *testing.T) {
+	harness.Slow(t)
 	harness.SkipSanitized(t, "cannot be combined with another")
 	for _, sanitizer := range []string{"address", "thread"} {
 		parallel(t, sanitizer, func(t *testing.T) {
@@ -68,6 +70,7 @@ func TestAProgramWithAProfilerOfItsOwnGetsCUPTI(t *testing.T) {
 }
 
 func TestFullRingsCostRecordsWhichAreCounted(t *testing.T) {
+	harness.Slow(t)
 	if harness.Race() {
 		t.Skip("millions of records are too slow to read under the race detector")
 	}

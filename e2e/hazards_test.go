@@ -31,6 +31,7 @@ func runBothWays(t *testing.T, arguments ...string) *harness.Profile {
 
 //gpublame:also sanitizers
 func TestHazardousHabitsAreHarmless(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	for habit, sampled := range map[string]string{
 		"never_initialises": "", "large_fork": "", "own_timers": "compute_until_all_ticked", "inside_libc": "use_libc",
@@ -147,6 +148,7 @@ func TestZeroAndReversedTimesAreCounted(t *testing.T) {
 
 //gpublame:also sanitizers
 func TestACaptureHoldsUpTheWindowOnlyWhileItCanBeBroken(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	for _, fate := range []string{"broken", "destroyed", "thread_ends", "ends_later", "never_ends"} {
 		parallel(t, fate, func(t *testing.T) {
@@ -167,6 +169,7 @@ func TestACaptureHoldsUpTheWindowOnlyWhileItCanBeBroken(t *testing.T) {
 }
 
 func TestAChildThatLosesThePreloadRunsAndIsNamed(t *testing.T) {
+	harness.Slow(t)
 	harness.SkipSanitized(t, "must be loaded first")
 	t.Parallel()
 	for _, flag := range []string{"-i", "LD_PRELOAD=libm.so.6"} {
@@ -216,6 +219,7 @@ func TestAnOrdinaryUserGetsTheExportedNamesOfADeletedLibrary(t *testing.T) {
 }
 
 func TestAKilledGpublameLeavesItsRecordingAndCostsTheProgramNoMore(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	folder := t.TempDir()
 	harness.Record(t, "-o", os.DevNull, "--keep", "run.rec", "true").In(folder).Succeed()

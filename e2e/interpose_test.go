@@ -23,6 +23,7 @@ func wantFiveRounds(t *testing.T, p *harness.Profile, site string) {
 
 //gpublame:also sanitizers arm64-ci
 func TestEveryRouteToTheDriverIsSeenOnce(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	for name, flags := range map[string][]string{"lazy": nil, "bound at start": {"-fno-plt", "-Wl,-z,now"}, "fixed address": {"-no-pie"}} {
 		parallel(t, name, func(t *testing.T) {
@@ -70,6 +71,7 @@ func TestLookupsAnswerAsTheyDoAlone(t *testing.T) {
 
 //gpublame:also arm64
 func TestAnotherInterposerStillSeesEachCall(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	for _, test := range []struct{ flags, route, site string }{
 		{"", "linked", "linked"},

@@ -15,6 +15,7 @@ func recordLife(t *testing.T, arguments ...string) *harness.Command {
 }
 
 func TestAnEndInTheMiddleOfAWaitLosesNoWait(t *testing.T) {
+	harness.Slow(t)
 	for how, signal := range map[string]syscall.Signal{
 		"_exit": 0, "exit": 0, "exec": 0, "abort": syscall.SIGABRT, "fault": syscall.SIGSEGV, "kill": syscall.SIGKILL,
 	} {
@@ -117,6 +118,7 @@ func TestThreadsAreSampledAfterTheMainOneExits(t *testing.T) {
 }
 
 func TestThousandsOfThreads(t *testing.T) {
+	harness.Slow(t)
 	for _, test := range []struct{ waves, size int }{{750, 8}, {1, 1500}} {
 		t.Run(fmt.Sprintf("%d waves of %d", test.waves, test.size), func(t *testing.T) {
 			run := recordLife(t, "threads", strconv.Itoa(test.waves), strconv.Itoa(test.size)).Succeed()
@@ -135,6 +137,7 @@ func TestThousandsOfThreads(t *testing.T) {
 }
 
 func TestScribbledSharedMemoryStillGivesAProfile(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	for seed := range 8 {
 		parallel(t, strconv.Itoa(seed), func(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 )
 
 func TestLightAndFullRunsPassEachOthersCheck(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	program := scenesProgram(t)
 	for _, scene := range []string{"item", "graph", "pageable", "lock", "module"} {
@@ -42,6 +43,7 @@ func TestLightFindsAFullQueue(t *testing.T) {
 }
 
 func TestALightRunShowsHostCodeAndSaysWhatItCannotTell(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	run := harness.Record(t, "--light", "--keep", "run.rec", scenesProgram(t), "starve").Succeed()
 	wantText(t, run.Stderr, "Record without --light", "Outside waits", "parse_input", "read_input", "view --sample host_time")

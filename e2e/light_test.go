@@ -61,6 +61,7 @@ func compareSyncPoints(want, got map[string]syncPoint) (worst float64, err error
 }
 
 func TestLightFindsTheSameSyncPoints(t *testing.T) {
+	harness.Slow(t)
 	program, scenes := scenesProgram(t), []string{"split", "event", "graph", "poll", "free", "pageable", "item", "producer"}
 	if harness.OnGPU() {
 		scenes = append(scenes, "overlap", "bystander", "chain", "pinned", "legacy", "moves", "perthread", "hostfunc", "branches")
@@ -105,6 +106,7 @@ func TestLightLoadsNoCUPTIAndTakesNoLaunchStacks(t *testing.T) {
 }
 
 func TestLightNamesRuntimeCallsAsTheDefaultModeDoes(t *testing.T) {
+	harness.Slow(t)
 	eachRuntime(t, func(t *testing.T, program string) {
 		harness.Retry(t, func() error {
 			record := func(flags ...string) map[string]syncPoint {

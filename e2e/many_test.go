@@ -96,6 +96,7 @@ func byStack(p *profile.Profile) map[string]int64 {
 
 //gpublame:also race
 func TestPprofMergesRanksAsReportDoes(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	folder := t.TempDir()
 	paths := writeRanks(t, folder, modelRank(t, 100), 4)
@@ -129,6 +130,7 @@ func TestPprofMergesRanksAsReportDoes(t *testing.T) {
 }
 
 func TestAMergeThatOutgrowsItsBoundKeepsItsTotals(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	// Its host samples are spread thinly enough to count as rare.
 	model := modelRank(t, 600)

@@ -125,6 +125,7 @@ func TestEveryRankHasAProfileAfterAnAbortUnderOpenMPI(t *testing.T) {
 const signalledRank = `trap 'echo usr1' USR1; trap 'exit 7' TERM; env | grep STAND_IN; echo $PPID >ready.new; mv ready.new ready; while :; do sleep 0.02 & wait; done`
 
 func TestARankGetsEachSignalOnceAndOutlivesAKill(t *testing.T) {
+	harness.Slow(t)
 	for name, c := range map[string]struct {
 		send func(started, worker int) []int
 		end  syscall.Signal

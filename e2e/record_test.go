@@ -52,6 +52,7 @@ func TestDeathByASignalIsPassedOn(t *testing.T) {
 }
 
 func TestSignalsToGpublameReachTheProgram(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP} {
 		parallel(t, signal.String(), func(t *testing.T) {
@@ -71,6 +72,7 @@ func TestSignalsToGpublameReachTheProgram(t *testing.T) {
 
 //gpublame:also race
 func TestEachSignalReachesTheProgramOnce(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	command := harness.Record(t, compileLocal(t, "counter", []string{"counter.c"}))
 	startUntil(t, command, "waiting")

@@ -31,6 +31,7 @@ func replay(t *testing.T, recording string, flags ...string) harness.Result {
 }
 
 func TestAReplayGivesTheSameProfileWithoutTheBinaries(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	for _, scene := range []string{"branches", "lock", "launchbound"} {
 		parallel(t, scene, func(t *testing.T) {
@@ -62,6 +63,7 @@ func TestOverlapBlameSplitsAWaitAmongAllThatRan(t *testing.T) {
 }
 
 func TestATruncatedRecordingIsReadUpToTheBreak(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	live := keep(t, "handoff")
 	whole := harness.ReadFile(t, filepath.Join(live.Dir, "run.rec"))

@@ -67,6 +67,7 @@ func TestTheReportFindsWhatEachScenePlants(t *testing.T) {
 }
 
 func TestABaseTellsAMovedWaitFromAGain(t *testing.T) {
+	harness.Slow(t)
 	for fix, want := range map[string][]string{
 		"fixed": {"only moved from scenes_sites.h", "await_stream", "fetch_async"},
 		"both":  {"FASTER", "await_stream (cuStreamSynchronize): gone", "parse_input"},

@@ -27,6 +27,7 @@ var runtimeWaits = map[string]string{
 
 //gpublame:also sanitizers
 func TestRuntimeCallsAreNamedAsTheUserWroteThem(t *testing.T) {
+	harness.Slow(t)
 	eachRuntime(t, func(t *testing.T, program string) {
 		const rounds = harness.Rounds
 		var p *harness.Profile
@@ -72,6 +73,7 @@ func TestRuntimeCallsAreMatchedToTheirWorkInALateWindow(t *testing.T) {
 }
 
 func TestSamplesInsideTheRuntimeShowNoPrivateFrames(t *testing.T) {
+	harness.Slow(t)
 	eachRuntime(t, func(t *testing.T, program string) {
 		harness.Retry(t, func() error {
 			run := harness.Record(t, program, "spin_in_runtime").Timed()

@@ -24,6 +24,7 @@ func TestAThreadThatBlocksSignalsLaterGetsNoneOfOurs(t *testing.T) {
 }
 
 func TestGapsAreBlamedOnWhatTheThreadDid(t *testing.T) {
+	harness.Slow(t)
 	for _, flags := range []string{"-O2", "-O0"} {
 		t.Run(flags, func(t *testing.T) {
 			harness.Retry(t, func() error {
@@ -65,6 +66,7 @@ func TestWaitingIsNeverHostTime(t *testing.T) {
 }
 
 func TestAProgramThatHandlesTheSamplingSignalGetsOnlyItsOwn(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	for _, when := range []string{"before", "after"} {
 		for _, how := range []string{"sigaction", "signal", "iso_signal"} {

@@ -85,6 +85,7 @@ func summary(p *harness.Profile) string {
 
 //gpublame:also race
 func TestPeriodsAddUpToTheWholeRun(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	program := cases(t, "service")
 	for name, flags := range map[string][]string{"full": nil, "light": {"--light"}, "window": {"--delay", "0.3"}} {
@@ -112,6 +113,7 @@ func TestPeriodsAddUpToTheWholeRun(t *testing.T) {
 
 //gpublame:also race
 func TestAHangIsInThePeriodsThatItCoversWhileItLasts(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	program := cases(t, "service")
 	for name, flags := range map[string][]string{"full": nil, "light": {"--light"}} {
@@ -220,6 +222,7 @@ func (s *liveService) awaitSteps(t *testing.T) {
 
 //gpublame:also race
 func TestProfilesAreFetchedFromALiveProgram(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	program := cases(t, "service")
 	for name, flags := range map[string][]string{"alone": {"--listen", ":0"}, "light with periods": {"--listen", "0", "--light", "--every", "0.3"}} {
@@ -261,6 +264,7 @@ func TestProfilesAreFetchedFromALiveProgram(t *testing.T) {
 }
 
 func TestPprofReadsALiveProgram(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	s := startService(t, harness.Record(t, "--listen", "0", cases(t, "service"), "until_closed"))
 	defer s.stop()
@@ -315,6 +319,7 @@ func awaitFiles(t *testing.T, folder string, enough func([]string) bool) []strin
 
 //gpublame:also race
 func TestOnlyThisRunsOwnPeriodsAreDeleted(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	folder := harness.Record(t, "--every", "0.1", "sleep", "0.25").Succeed().Dir
 	earlier := periodFiles(folder)
@@ -331,6 +336,7 @@ func TestOnlyThisRunsOwnPeriodsAreDeleted(t *testing.T) {
 
 //gpublame:also race
 func TestPeriodsOutlastAFolderThatCannotBeWritten(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	command := harness.Record(t, "--every", "0.1", "--listen", "0", "-o", "out/gpublame.pb.gz", "--keep", "out/run.rec", cases(t, "service"), "until_closed")
 	folder := filepath.Join(command.Dir, "out")
@@ -356,6 +362,7 @@ func TestPeriodsOutlastAFolderThatCannotBeWritten(t *testing.T) {
 }
 
 func TestAServersShortWaitsForRequestsArePauses(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	program := cases(t, "service")
 	for end, isServer := range map[string]bool{"server": true, "epoll": true, "client": false} {

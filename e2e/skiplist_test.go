@@ -25,6 +25,7 @@ func TestSkippingARuntimeNameLeavesDirectDriverCallsAlone(t *testing.T) {
 }
 
 func TestSkipListsChangeWhatIsRecorded(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	for name, test := range map[string]struct {
 		list                  string
@@ -51,6 +52,7 @@ func TestSkipListsChangeWhatIsRecorded(t *testing.T) {
 }
 
 func TestAGivenRoleMakesASyncPoint(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	p := harness.Record(t, "--skip-list", listFile(t, "cuCtxGetDevice = sync"), cases(t, "calls"), "repeat_skipped", "9").Succeed().Profile
 	wantSum(t, p, "syncs", "repeat_skipped cuCtxGetDevice", 10)
@@ -62,6 +64,7 @@ func TestAGivenRoleMakesASyncPoint(t *testing.T) {
 }
 
 func TestThePrintedListCanBePassedBack(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	printed := harness.Gpublame(t, "skiplist", "--skip-list", listFile(t, "cudaMemcpy = skipped anyway\n!cuCtxGetDevice")).Succeed().Stdout
 	if builtin := harness.Gpublame(t, "skiplist").Succeed().Stdout; builtin == printed {

@@ -43,6 +43,7 @@ func TestInlinedFramesHaveTheirLines(t *testing.T) {
 
 //gpublame:also sanitizers arm64-ci
 func TestAwkwardFramesAreWalked(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	for _, flags := range []string{"-O2", "-O0"} {
 		parallel(t, "alloca"+flags, func(t *testing.T) {
@@ -86,6 +87,7 @@ func TestDeepRecursion(t *testing.T) {
 //
 //gpublame:also arm64
 func TestManyDistinctStacksAreKeptApart(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	const turns = 15
 	p := recordStacks(t, "", "many_stacks", strconv.Itoa(turns))
@@ -105,6 +107,7 @@ func TestManyDistinctStacksAreKeptApart(t *testing.T) {
 }
 
 func TestALibraryLoadedInAnothersPlaceHasItsOwnNamesAndRules(t *testing.T) {
+	harness.Slow(t)
 	harness.SkipSanitized(t, "changes where libraries land")
 	t.Parallel()
 	for _, buildID := range []string{"sha1", "none"} {
@@ -136,6 +139,7 @@ func TestAProgramThatEndsAtOnceHasWholeStacks(t *testing.T) {
 }
 
 func TestCxxNamesAreDemangled(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	if _, err := exec.LookPath("c++"); err != nil {
 		t.Skip("there is no C++ compiler")

@@ -95,6 +95,7 @@ func (s *terminal) resume() *terminal { return s.press("fg\n").expect("converse"
 
 // Each script runs without gpublame too, which shows that it asks for no more than the usual.
 func TestJobControlWorksAsItDoesAlone(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	const interrupt, suspend, calm = "\x03", "\x1a", "interrupts=0 resizes=0."
 	stopAndGo := func(s *terminal) {

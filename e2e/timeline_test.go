@@ -13,6 +13,7 @@ import (
 
 //gpublame:also race
 func TestTimelineExportsARecordingAndExplainsBadInput(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	demo := harness.Gpublame(t, "demo", "--keep", "run.rec").Succeed()
 	timeline := func(arguments ...string) *harness.Command {

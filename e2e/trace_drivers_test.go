@@ -15,6 +15,7 @@ import (
 
 //gpublame:also sanitizers arm64
 func TestCudaLibReplacesTheDriverByEveryRoute(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	// It has two functions, no soname, and version 0.
 	tiny := harness.ReadFile(t, harness.Compile(t, "cases/tiny_driver.c", "-DDRIVER", "-shared", "-fPIC"))
@@ -102,6 +103,7 @@ func TestEveryBlockingCopyToTheHostHasADigest(t *testing.T) {
 }
 
 func TestAgainstFindsTheFirstDifference(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	for _, format := range []string{"text", "json"} {
 		parallel(t, format, func(t *testing.T) {

@@ -129,6 +129,7 @@ func TestTraceOfFailuresAndSummary(t *testing.T) {
 
 //gpublame:also arm64
 func TestTraceNestsTheDriverInTheRuntime(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	simulation := harness.Simulation(t)
 	sharedRuntime := cases(t, "runtime", simulation.LinkSharedRuntime()...)
@@ -155,6 +156,7 @@ func TestTraceNestsTheDriverInTheRuntime(t *testing.T) {
 
 //gpublame:also arm64
 func TestTraceOfALibraryAndNVTX(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	files := []string{"small_blas.c"}
 	blas := compileLocal(t, "libcublas.so.13", files, "-DLIBRARY", "-shared", "-fPIC", "-Wl,-soname,libcublas.so.13")
@@ -192,6 +194,7 @@ func TestTraceKeepsTheCallsBeforeACrash(t *testing.T) {
 
 //gpublame:also race
 func TestTraceShowsAHangWhileItLasts(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	command := traceOf(t, "-o", "log", traced(t), "hang").Start()
 	log := func() string { text, _ := os.ReadFile(filepath.Join(command.Dir, "log")); return string(text) }
@@ -245,6 +248,7 @@ func piped(t *testing.T, command *harness.Command) (stdout *bufio.Reader, stderr
 //
 //gpublame:also race
 func TestTraceDropsNothingForASlowReader(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	const threads, each = 3, 100_000
 	command := traceOf(t, "-e", "cuDeviceGet", traced(t), "flood", fmt.Sprint(each), fmt.Sprint(threads))
@@ -272,6 +276,7 @@ func TestTraceDropsNothingForASlowReader(t *testing.T) {
 }
 
 func TestTraceOfMoreThreadsThanRings(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	if got := len(callsOf(t, traceOf(t, append(asJSON, traced(t), "relay", "5000")...).Succeed())); got != 5000 {
 		t.Errorf("got %d calls, want 5000", got)
@@ -279,6 +284,7 @@ func TestTraceOfMoreThreadsThanRings(t *testing.T) {
 }
 
 func TestTracedProgramOutlivesItsReader(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	for _, gone := range []string{"gpublame", "the pipe"} {
 		parallel(t, gone, func(t *testing.T) {
@@ -311,6 +317,7 @@ func TestTraceShowsACallOnceUnderAnotherInterposer(t *testing.T) {
 }
 
 func TestTraceRefusesBeforeTheProgramStarts(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	folder := t.TempDir()
 	text := harness.WriteFile(t, folder, "text", []byte("1/1 0.1 cuInit(Flags=0) = CUDA_SUCCESS <1 us>\n1/1 0.1 cuInit(Flags=0) = CUDA_SUC"))
@@ -375,6 +382,7 @@ func checkOpener(t *testing.T, on func(*harness.Command) *harness.Command) {
 }
 
 func TestOpenedDriverIsTracedAndBlamed(t *testing.T) {
+	harness.Slow(t)
 	checkOpener(t, func(command *harness.Command) *harness.Command { return command })
 }
 

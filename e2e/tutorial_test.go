@@ -42,6 +42,7 @@ func lineMissing(quoted, printed string) string {
 }
 
 func TestTheTutorialCanBeFollowed(t *testing.T) {
+	harness.Slow(t)
 	if _, err := exec.LookPath("python3"); err != nil {
 		t.Skip("there is no python3")
 	}

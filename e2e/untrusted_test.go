@@ -58,6 +58,7 @@ func TestNoOutputHoldsArgumentsEnvironmentOrStackMemory(t *testing.T) {
 }
 
 func TestAProgramThatWritesOverAllOfItsSharedMemory(t *testing.T) {
+	harness.Slow(t)
 	for _, how := range []string{"all", "threes", "small", "sparse"} {
 		for seed, pause := range []string{"0", "150"} {
 			if how == "all" && seed == 0 {

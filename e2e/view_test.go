@@ -82,6 +82,7 @@ func TestViewOpensOnTheFlameGraphInABrowser(t *testing.T) {
 }
 
 func TestViewAddsUpFilesAndTakesRecordings(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	path := saveProfile(t, madeup.Training(1))
 	wantText(t, fetch(t, "GET", serve(t, viewer(t, path, path))+"top", "", http.StatusOK), "38.60s total")
@@ -133,6 +134,7 @@ func TestViewAnswersOnlyToLoopbackAndSavesNothing(t *testing.T) {
 }
 
 func TestViewOpensABrowserOnlyOnADisplay(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	folder, path := t.TempDir(), saveProfile(t, madeup.Training(1))
 	browser, log := filepath.Join(folder, "browser"), filepath.Join(folder, "opened")

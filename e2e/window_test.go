@@ -120,6 +120,7 @@ func TestABadLengthOfTimeIsRefused(t *testing.T) {
 
 //gpublame:also race
 func TestASignalOpensAndClosesTheWindow(t *testing.T) {
+	harness.Slow(t)
 	command := harness.Record(t, "--paused", phases(t), "driven")
 	input, err := command.StdinPipe()
 	if err != nil {

@@ -38,6 +38,7 @@ func linkedTo(t testing.TB, blas []string) string {
 }
 
 func TestAWaitInALibraryIsUnderTheCallThatTheUserMade(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	sharedRuntime := append([]string{"-DRELEASE=13"}, harness.Simulation(t).LinkSharedRuntime()...)
 	for name, library := range map[string][]string{
@@ -61,6 +62,7 @@ func TestAWaitInALibraryIsUnderTheCallThatTheUserMade(t *testing.T) {
 }
 
 func TestALibraryThatIsNotChosenOrIsSkippedShowsItsOwnFrames(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	program, folder := linkedTo(t, blas(t, "libcublas.so.13", 13, versioned)), t.TempDir()
 	list := harness.WriteFile(t, folder, "list.txt", []byte("cusolver*\ncublasSdot = sync"))
@@ -80,6 +82,7 @@ func TestALibraryThatIsNotChosenOrIsSkippedShowsItsOwnFrames(t *testing.T) {
 //
 //gpublame:also prebuilt
 func TestALibraryThatIsNotChosenIsLeftOutBesideOneThatIs(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	program := linkedTo(t, blas(t, "libcublas.so.13", 13, versioned))
 	p := harness.Record(t, "--wrap", "cusolver", program, "waits").Succeed().Profile
@@ -100,6 +103,7 @@ func TestHostTimeInALibraryIsUnderItsCall(t *testing.T) {
 }
 
 func TestASampleWaitsForNoLockThatALibrarysCallHolds(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	program, part := linkedTo(t, blas(t, "libcublas.so.13", 13, versioned)), blas(t, "libcublas.so.12", 12, versioned)[0]
 	p := harness.Record(t, "--wrap", "all", program, "loads", part).Succeed().Profile
@@ -132,6 +136,7 @@ func wantSameOutput(t *testing.T, want string, command ...string) {
 
 //gpublame:also arm64-ci
 func TestASignatureThatDiffersFromTheTablesPassesUnchanged(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	for soname, flags := range map[string][]string{"libcublas.so.13": {versioned}, "libcublas.so.14": {versioned}, "libcublas.so.15": nil} {
 		want := strings.Repeat("21 39 2 "+soname+" cublasSetStream_v2\n", 2)
@@ -141,6 +146,7 @@ func TestASignatureThatDiffersFromTheTablesPassesUnchanged(t *testing.T) {
 
 //gpublame:also arm64
 func TestEachPluginReachesItsOwnRelease(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	for _, flags := range [][]string{{versioned}, nil} {
 		command := []string{cases(t, "libraries", "-ldl"), "plugins"}
@@ -153,6 +159,7 @@ func TestEachPluginReachesItsOwnRelease(t *testing.T) {
 
 //gpublame:also arm64
 func TestAProbeForAnAbsentFunctionFindsNothing(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	wantSameOutput(t, "", cases(t, "libraries", "-ldl"), "probes", blas(t, "libcublas.so.13", 13, versioned)[0])
 }

@@ -29,6 +29,9 @@ func pprof(t *testing.T, folder string, args ...string) string {
 }
 
 func TestPprofShowsWhatWasBuilt(t *testing.T) {
+	if testing.Short() {
+		t.Skip("go tool pprof takes seconds")
+	}
 	s := newScene()
 	s.catalog.Groups = []event.Group{{Thread: "12"}}
 	const template = "ns::Queue<int>::operator()"

@@ -130,6 +130,7 @@ func buildEcho(t *testing.T, tables []wrappers.Table) echoProgram {
 //
 //gpublame:also arm64
 func TestEveryWrapperPassesArgumentsResultAndErrnoUnchanged(t *testing.T) {
+	harness.Slow(t)
 	echo := buildEcho(t, wrappers.Tables())
 	calls := echo.calls
 	// The library asks this just before a call that makes work, and would be taken for the call itself.
@@ -166,6 +167,7 @@ func libraryTables(t *testing.T, choices ...string) []wrappers.Table {
 
 //gpublame:also arm64
 func TestEveryLibrarysCallsPassUnchanged(t *testing.T) {
+	harness.Slow(t)
 	echo := buildEcho(t, libraryTables(t, "all", "nvblas"))
 	for choice, want := range map[string]float64{
 		"all,nvblas": echo.calls,
@@ -182,6 +184,7 @@ func TestEveryLibrarysCallsPassUnchanged(t *testing.T) {
 //
 //gpublame:also arm64
 func TestEveryStandaloneWrapperPassesItsCallUnchanged(t *testing.T) {
+	harness.Slow(t)
 	folder, cases := t.TempDir(), harness.Path(t, "testdata/programs/cases")
 	harness.WriteFile(t, folder, "hooks.c", harness.ReadFile(t, filepath.Join(cases, "echo_hooks.c")))
 	harness.Gpublame(t, "gen", "--wrap", "all,nvblas", "--standalone", folder).Succeed()

@@ -13,6 +13,7 @@ import (
 //
 //gpublame:also arm64
 func TestEveryTracedCallPassesUnchangedAndHasItsLine(t *testing.T) {
+	harness.Slow(t)
 	for _, tables := range [][]wrappers.Table{wrappers.Tables(), libraryTables(t, "all")} {
 		echo := buildEcho(t, tables)
 		flags := []string{"trace", "--wrap", "all", "--dump-modules", "modules", "-o", "log"}

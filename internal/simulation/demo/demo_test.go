@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"gpublame/internal/simulation"
+
+	"gpublame/internal/testkit/harness"
 )
 
 func build(t *testing.T) Program {
@@ -22,6 +24,7 @@ func build(t *testing.T) Program {
 }
 
 func TestExampleRunsItsHostAndGPUWorkInTurn(t *testing.T) {
+	harness.Slow(t)
 	program := build(t)
 	command := exec.Command(program.Command[0], program.Command[1:]...)
 	command.Env = append(os.Environ(), program.Env...)

@@ -41,6 +41,7 @@ func samplesByFunction(t *testing.T, path string) map[string][]event.Sample {
 }
 
 func TestSamplesTellWhoHoldsTheGILAndWhoWaitsForIt(t *testing.T) {
+	harness.Slow(t)
 	holds := func(s event.Sample) bool { return s.HoldsGIL }
 	waits := func(s event.Sample) bool { return s.OnGIL }
 	cases := []struct {

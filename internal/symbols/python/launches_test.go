@@ -33,6 +33,7 @@ func launchesByPython(t *testing.T, run harness.Result) map[string]int64 {
 
 //gpublame:also sanitizers
 func TestLaunchesHaveTheStacksThatPythonSees(t *testing.T) {
+	harness.Slow(t)
 	scenes := []string{"calls", "generators", "coroutines", "threads", "freed", "many", "long", "names", "relative", "deep", "through_c", "traced"}
 	eachPython(t, func(t *testing.T, python interpreter) {
 		for _, scene := range scenes {
@@ -61,6 +62,7 @@ func TestLaunchesHaveTheStacksThatPythonSees(t *testing.T) {
 }
 
 func TestPprofListsSourceThatHasARelativeName(t *testing.T) {
+	harness.Slow(t)
 	eachPython(t, func(t *testing.T, python interpreter) {
 		run := python.record(t, "launches.py", "relative").Succeed()
 		listing, err := exec.Command("go", "tool", "pprof", "-sample_index=launches", "-list=nearby", filepath.Join(run.Dir, harness.ProfileName)).CombinedOutput()
@@ -135,6 +137,7 @@ func TestAnInterpreterMayBeUnloaded(t *testing.T) {
 }
 
 func TestAnUnknownInterpreterGivesOneNotice(t *testing.T) {
+	harness.Slow(t)
 	for version, want := range map[string]string{
 		"0x036300f0": "Python 3.99 is newer than this gpublame",
 		"0x030f00b1": "is an alpha or beta of 3.15",

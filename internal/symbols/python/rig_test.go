@@ -36,6 +36,7 @@ func TestARepeatedStackWritesNoRecord(t *testing.T) {
 
 //gpublame:also sanitizers
 func TestSamplesSurviveHalfBuiltFrames(t *testing.T) {
+	harness.Slow(t)
 	eachPython(t, func(t *testing.T, python interpreter) {
 		run := python.rig(t, "churn", 30_000).Succeed()
 		if taken, found := run.Printed(t, "taken"), run.Printed(t, "with_frames"); found < 0.95*taken {

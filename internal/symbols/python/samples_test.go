@@ -43,6 +43,7 @@ func wantMostAt(t *testing.T, got *harness.Profile, sampleType, words string, en
 }
 
 func TestHostTimeIsShownAtItsLine(t *testing.T) {
+	harness.Slow(t)
 	cases := []struct{ scene, sampleType, words, comment string }{
 		{"running", "host_time", "running state=running", "spinning"},
 		{"sleeping", "host_time", "sleeping state=blocked", "asleep"},
@@ -93,6 +94,7 @@ func TestNativeFramesStayBetweenPythonFrames(t *testing.T) {
 }
 
 func TestTheCollectorHasAFrameBelowTheLineThatStartedIt(t *testing.T) {
+	harness.Slow(t)
 	eachPython(t, func(t *testing.T, python interpreter) {
 		got := python.record(t, "host.py", "collecting").Timed().Profile
 		for _, frames := range [][]string{

@@ -6,9 +6,12 @@ import (
 	"testing"
 
 	"gpublame/internal/testkit/fixture"
+
+	"gpublame/internal/testkit/harness"
 )
 
 func TestARM64WalksAgreeWithBacktrace(t *testing.T) {
+	harness.Slow(t)
 	for _, flags := range []string{
 		"-O0",
 		"-O2 -fexceptions -fstack-clash-protection -fstack-protector-all",
