@@ -1,0 +1,85 @@
+package attribution
+
+import (
+	"slices"
+
+	"gpublame/attribution/event"
+)
+
+// This file gives the blame of a run that goes on, for a draft of its profile. Unlike a
+// boundary, that leaves no trace in the final blame. Calls in progress are not in it.
+
+// SoFar returns what has been counted of the whole run.
+func (e *Engine) SoFar() *Blame {
+	e.advance() // which may reach the first boundary
+	whole := e.periods.whole
+	if whole == nil {
+		whole = &Period{engine: e}
+	}
+	blame := whole.SoFar()
+	window := e.books.window
+	if last := window.spans[len(window.spans)-1]; window.totals.Limited && last.end == forever {
+		window.count(span{last.start, max(last.start, e.inbox.watermark)})
+	}
+	blame.Window = window.totals
+	return blame
+}
+
+// SoFar returns what has been counted of a period that has not ended.
+func (p *Period) SoFar() *Blame {
+	e, draft := p.engine, *p
+	draft.ledger, draft.together = ledger{}, slices.Clone(p.together)
+	for r := range p.ledger.all {
+		draft.ledger.row(r.Key).take(r)
+	}
+	draft.window.join(e.periods.window)
+	e.addGainsSoFar(&draft)
+	e.addPoolsSoFar(&draft)
+
+	last, lags := e.books.boundaries.last, e.periods.lags
+	defer func() { e.books.boundaries.last, e.periods.lags = last, lags }()
+	e.books.boundaries.last, e.periods.lags = forever, false
+	return draft.End()
+}
+
+// addGainsSoFar adds the rows as they would be if every graph ended here. A replay
+// changes only the rows' gains and the threads' cursors, which are put back.
+func (e *Engine) addGainsSoFar(draft *Period) {
+	rowGains, cursors := map[*row]int64{}, map[*thread]cursor{}
+	for r := range e.books.ledger.all {
+		if r.Gain != 0 {
+			rowGains[r] = r.Gain
+		}
+	}
+	model := gainModel{gains: e.gain.gains.Copy()}
+	for _, p := range e.registry.processes {
+		for _, interval := range p.gain.intervals {
+			cursors[interval.thread] = interval.thread.cursor
+		}
+		model.finish(&process{gain: processGain{graph: p.gain.graph.Copy(), calling: p.gain.calling, intervals: slices.Clone(p.gain.intervals)}})
+	}
+	for t, before := range cursors {
+		t.cursor = before
+	}
+	groups, gains := model.together(), map[event.StackID]int64{}
+	for r := range e.books.ledger.all {
+		draft.ledger.row(r.Key).take(r)
+		gains[r.Stack] += r.Gain
+		r.Gain = rowGains[r]
+	}
+	for _, members := range groups {
+		draft.addGroup(maskingGroup{members, gains[members[len(members)-1]]})
+	}
+}
+
+// addPoolsSoFar adds the short gaps that have not yet been shared out.
+func (e *Engine) addPoolsSoFar(draft *Period) {
+	gaps := e.gaps
+	gaps.books = &books{ledger: draft.ledger}
+	for _, t := range e.registry.threads {
+		pools := t.pools
+		gaps.settlePools(t)
+		t.pools = pools
+	}
+	draft.ledger = gaps.books.ledger
+}
