@@ -25,6 +25,7 @@ const (
 	Event // records an event
 	EventWait
 	EventCreate
+	EventShare // passes an event to another process, or takes one
 	EventDestroy
 	Stream // creates a stream
 	StreamDestroy
@@ -48,7 +49,7 @@ func spellings() []string {
 		Skipped: "skipped", Flagged: "flagged", Init: "init",
 		Launch: "launch", GraphLaunch: "graph_launch", HostFunction: "host_function", StreamOp: "stream_op",
 		Copy: "copy", Memset: "memset", Sync: "sync", Poll: "poll",
-		Event: "event", EventWait: "event_wait", EventCreate: "event_create", EventDestroy: "event_destroy",
+		Event: "event", EventWait: "event_wait", EventCreate: "event_create", EventShare: "event_share", EventDestroy: "event_destroy",
 		Stream: "stream", StreamDestroy: "stream_destroy", CaptureBegin: "capture_begin", CaptureEnd: "capture_end",
 		GraphCopy: "graph_copy", GraphDestroy: "graph_destroy", Context: "context", ContextDestroy: "context_destroy",
 		Alloc: "alloc", Free: "free", Release: "release", Module: "module",

@@ -11,6 +11,7 @@ import (
 // given any role.
 type operands struct {
 	stream, handle string   // expressions that are safe before the call
+	before         string   // statements that replace arguments
 	onSuccess      []string // statements; only these may follow pointers
 }
 
@@ -56,6 +57,8 @@ func findOperands(w wrapper) operands {
 		found.findTransfers(table, f)
 	default:
 		found.findHandles(f)
+		found.findSettings(table, f)
+		found.findHostFunction(table, f)
 	}
 	return found
 }
@@ -98,13 +101,33 @@ func (o *operands) findHandles(f Function) {
 	if len(handles) > 1 {
 		o.add("call.operands.other = %s;", handles[1])
 	}
-	for _, spelling := range []string{"CUstream*", "CUgraph*", "CUgraphExec*"} {
+	for _, spelling := range []string{"CUstream*", "CUgraph*", "CUgraphExec*", "CUdeviceptr*"} {
 		if made, ok := f.paramOfType(spelling); ok {
 			o.add("if (%s) call.operands.other = gb_field64(%[1]s, 0);", made)
 		}
 	}
 	if flags, ok := f.paramNamed("flags", "Flags"); ok && f.Takes("CUstream*") {
 		o.add("call.operands.flags = %s;", flags)
+	}
+}
+
+// findSettings notes a stream's priority, a pool's attributes, and what makes an event known to other processes.
+func (o *operands) findSettings(table *Table, f Function) {
+	if priority, ok := f.paramNamed("priority"); ok && f.Takes("CUstream*") {
+		// The driver takes lower numbers first, and clamps them to a few below 0.
+		o.add("call.operands.flags |= (%s < -127 ? 127 : %[1]s < 0 ? -%[1]s : 0) << 8;", priority)
+	}
+	if BaseName(f.Name) == "cuMemPoolSetAttribute" {
+		o.add("gb_pool_was_set(&call, p_attr, p_value);")
+	}
+	const shared = "CUipcEventHandle"
+	layout, _ := table.Struct(shared)
+	if handle, ok := f.paramOfType(shared + "*"); ok {
+		o.add("call.operands.other = gb_digest(%s, %d);", handle, layout.Size)
+	}
+	if handle, ok := f.paramOfType(shared); ok {
+		opened, _ := f.paramOfType("CUevent*")
+		o.add("call.operands.handle = gb_field64(%s, 0), call.operands.other = gb_digest(&%s, %d);", opened, handle, layout.Size)
 	}
 }
 

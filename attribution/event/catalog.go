@@ -73,4 +73,5 @@ type Device struct {
 	Label string // cuda:0
 	Name  string
 	UUID  string
+	SMs   int64 // its multiprocessors; 0 if not known
 }

@@ -50,7 +50,7 @@ const (
 	OpContextEventRecord           // Handle: the event, Other: the context
 	OpContextEventWait             // Handle: the event, Other: the context
 	OpEventDestroy                 // Handle: the event
-	OpStreamCreate                 // Other: the stream, Flags
+	OpStreamCreate                 // Other: the stream, Flags: NonBlockingStream and Urgency
 	OpStreamDestroy                // Stream
 	OpCaptureBegin                 // Stream
 	OpCaptureEnd                   // Stream, Other: the graph
@@ -58,10 +58,12 @@ const (
 	OpGraphDestroy                 // Handle: the graph or executable
 	OpContext                      // makes or selects a context
 	OpContextDestroy               // Handle: the context, or 0 for the current one
-	OpAlloc                        // never waits for the device
+	OpAlloc                        // Other: the memory; never waits for the device
 	OpFree                         // Handle: the memory; waits for the whole context
 	OpRelease                      // a free that need not wait
 	OpModule                       // loads or unloads code
+	OpEventShare                   // Handle: the event, Other: what it is known by in every process
+	OpHostRun                      // no call: at Start a host function, which is all of Stack, had run for Other nanoseconds
 	opCount
 )
 
@@ -91,6 +93,12 @@ const (
 
 // NonBlockingStream is the flag of a stream that ignores the legacy stream.
 const NonBlockingStream = 1
+
+// BlockingLaunch is the flag of a launch under CUDA_LAUNCH_BLOCKING.
+const BlockingLaunch = 1
+
+// Urgency is how far the priority of the stream that the call made is above the default.
+func (c *Call) Urgency() uint8 { return uint8(c.Flags >> 8) }
 
 // Call is one CUDA call. Handles are the driver's own, and may be reused.
 type Call struct {
@@ -154,6 +162,8 @@ type Work struct {
 	Device      DeviceID
 	Node        uint32 // 1 + its index in a graph; 0 outside graphs
 	Kind        WorkKind
+	Pageable    bool   // a copy from or to pageable memory
+	Blocks      uint16 // in a kernel's grid, as far as this counts; 0 if not known
 }
 
 // State is what the scheduler was doing with a sampled thread.
@@ -176,7 +186,9 @@ type Sample struct {
 	OnPeer       bool // blocked on another thread or process, not on a sleep or a file
 	OnGIL        bool // blocked on its interpreter's lock; implies OnPeer
 	HoldsGIL     bool
-	OnRequest    bool // blocked on a socket that it serves; implies OnPeer
+	OnRequest    bool  // blocked on a socket that it serves; implies OnPeer
+	Spins        bool  // running a loop that only waits for memory to change
+	Ran          int64 // of a blocked thread: how much of Weight it ran for, before it blocked
 }
 
 // Thread introduces a thread, no later than the batch with its first event.

@@ -3,7 +3,7 @@ package recording
 import "errors"
 
 type integer interface {
-	~uint8 | ~uint32 | ~uint64 | ~int64
+	~uint8 | ~uint16 | ~uint32 | ~uint64 | ~int64
 }
 
 // number stores each value as its difference from the one before.

@@ -64,6 +64,7 @@ func runTable() table[event.Run] {
 		list("losses", maxRemarks, entrySize, losses, func(r row) *[]event.Loss { return &r.Losses }),
 		list("notices", maxRemarks, entrySize, notices, func(r row) *[]event.Notice { return (*[]event.Notice)(&r.Notices) }),
 		boolean(func(r row) *bool { return &r.Light }),
+		number(func(r row) *event.Settings { return &r.Settings }),
 	}
 }
 
@@ -123,6 +124,7 @@ func deviceTable() table[event.Device] {
 		text(func(r row) *string { return &r.Label }),
 		text(func(r row) *string { return &r.Name }),
 		text(func(r row) *string { return &r.UUID }),
+		number(func(r row) *int64 { return &r.SMs }),
 	}
 }
 
@@ -177,6 +179,8 @@ func workTable() table[event.Work] {
 		number(func(r row) *event.DeviceID { return &r.Device }),
 		number(func(r row) *uint32 { return &r.Node }),
 		number(func(r row) *event.WorkKind { return &r.Kind }),
+		boolean(func(r row) *bool { return &r.Pageable }),
+		number(func(r row) *uint16 { return &r.Blocks }),
 	}
 }
 
@@ -192,6 +196,8 @@ func sampleTable() table[event.Sample] {
 		boolean(func(r row) *bool { return &r.OnGIL }),
 		boolean(func(r row) *bool { return &r.HoldsGIL }),
 		boolean(func(r row) *bool { return &r.OnRequest }),
+		boolean(func(r row) *bool { return &r.Spins }),
+		number(func(r row) *int64 { return &r.Ran }),
 	}
 }
 

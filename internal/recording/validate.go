@@ -154,6 +154,7 @@ func (v *validator) work(work *event.Work) {
 func (v *validator) sample(sample *event.Sample) {
 	v.time(sample.Time)
 	v.within("the weight", sample.Weight, 0, maxTime)
+	v.within("the time that it ran", sample.Ran, 0, sample.Weight)
 	v.threadID(sample.Thread)
 	v.within("the stack", int64(sample.Stack), 0, int64(v.stacks))
 	v.within("the state", int64(sample.State), 0, int64(event.Blocked))

@@ -22,6 +22,7 @@ type watch struct {
 	failingFor int64
 
 	lookedAt int64
+	ran      int64 // total time on a processor
 	queued   int64 // total time spent waiting for a processor
 	unplaced int64 // of that, what no sample has carried yet
 
@@ -66,9 +67,10 @@ func (t *thread) look() {
 		t.watch = t.newWatch()
 	}
 	w, now := t.watch, Now()
-	queued, slices := w.readSchedule()
+	ran, queued, slices := w.readSchedule()
+	newlyRan := ran - w.ran
 	elapsed, newlyQueued, isFirst := now-w.lookedAt, queued-w.queued, w.lookedAt == 0
-	w.lookedAt, w.queued = now, max(w.queued, queued)
+	w.lookedAt, w.ran, w.queued = now, max(w.ran, ran), max(w.queued, queued)
 	callee, inCall := t.callInProgress()
 	if isFirst || now-elapsed < t.window.openedAt-int64(idlePeriod) || inCall && t.functions.roles[callee.Function] == shared.RoleWait {
 		return
@@ -92,7 +94,7 @@ func (t *thread) look() {
 		}
 		w.slices, w.line = slices, append(w.line[:0], line...)
 	}
-	w.sample.Time, w.sample.Weight = now, elapsed
+	w.sample.Time, w.sample.Weight, w.sample.Ran = now, elapsed, min(max(newlyRan, 0), elapsed)
 	t.emitSample(w.sample, w.site)
 }
 
@@ -111,16 +113,17 @@ func (t *thread) callInProgress() (shared.Callee, bool) {
 	return shared.Callee{}, false
 }
 
-// readSchedule returns the time that the thread has queued for a processor, and
+// readSchedule returns the time that the thread has had a processor and queued for one, and
 // how often it got one.
-func (w *watch) readSchedule() (queued, slices int64) {
+func (w *watch) readSchedule() (ran, queued, slices int64) {
 	var buffer [80]byte
 	size, _ := unix.Pread(w.schedstat, buffer[:], 0)
 	if fields := bytes.Fields(buffer[:max(size, 0)]); len(fields) == 3 {
+		ran, _ = strconv.ParseInt(string(fields[0]), 10, 64)
 		queued, _ = strconv.ParseInt(string(fields[1]), 10, 64)
 		slices, _ = strconv.ParseInt(string(fields[2]), 10, 64)
 	}
-	return queued, slices
+	return ran, queued, slices
 }
 
 // readSyscall returns "NUMBER [ARGUMENTS] SP PC", or nil unless the thread is blocked.
@@ -136,7 +139,7 @@ func (w *watch) readSyscall(buffer []byte) ([]byte, error) {
 // back to the same system call, so the line alone does not tell.
 func (w *watch) hasMoved(line []byte, slices int64) bool {
 	lineNow, _ := w.readSyscall(make([]byte, len(line)+1))
-	_, slicesNow := w.readSchedule()
+	_, _, slicesNow := w.readSchedule()
 	return slicesNow != slices || !bytes.Equal(lineNow, line)
 }
 

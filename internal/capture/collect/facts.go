@@ -20,7 +20,8 @@ type runFacts struct {
 	missed      map[string]int64 // processes, by the reason; they may have called CUDA
 	overwritten int64
 
-	cost int64
+	cost     int64
+	settings event.Settings
 
 	faults []callNotice
 	hang   callNotice // the longest
@@ -50,6 +51,7 @@ func (f *runFacts) add(status *shared.Status) {
 	count := func(value uint64) int64 { return int64(min(value, math.MaxInt32)) }
 	f.calledCUDA = f.calledCUDA || status.Uses_cuda != 0
 	f.startedDriver = f.startedDriver || status.Device_count != 0 || status.Timing != shared.TimingNotStarted
+	f.settings |= event.Settings(status.Settings) & event.AllSettings
 	f.lostRecords += count(status.Lost_records)
 	f.lostStacks += count(status.Lost_stacks)
 	f.lostThreads += count(status.Lost_threads)
@@ -83,7 +85,7 @@ func (f *runFacts) describe(run *event.Run) {
 		f.notice("The program called CUDA, but the driver never started. If it was meant to use a GPU, check that nvidia-smi finds one.")
 	}
 	run.Notices.Add(f.notices...)
-	run.CostNs = f.cost
+	run.CostNs, run.Settings = f.cost, f.settings
 	for _, reason := range slices.Sorted(maps.Keys(f.missed)) {
 		run.Losses = append(run.Losses, event.Loss{Count: f.missed[reason], Kind: event.UnrecordedProcesses, Detail: reason})
 	}

@@ -8,6 +8,7 @@ import (
 	"gpublame/attribution/event"
 	"gpublame/internal/symbols"
 	"gpublame/internal/symbols/python"
+	"gpublame/internal/symbols/spin"
 	"gpublame/internal/symbols/stacks"
 )
 
@@ -19,6 +20,8 @@ type namedFrame struct {
 	lines   []event.Line
 	runtime string // the runtime function that it lies in, if any
 	unnamed bool
+	// Whether it is in a loop that only waits for memory to change, once a sample has asked.
+	spins, spinKnown bool
 	// The first frame that was shown just as this one is.
 	namesake *namedFrame
 }
@@ -49,6 +52,18 @@ func (n *namer) nameFrame(frame stacks.Frame) *namedFrame {
 	at.namesake, n.named[frame] = n.namesakes[looks], at
 	at.lines = at.namesake.lines
 	return at
+}
+
+// spins reports whether a sample found the program's own code waiting for memory to change.
+func (n *namer) spins(s site) bool {
+	if s.stack == nil || len(s.stack.Frames) == 0 || s.callee.Function != 0 {
+		return false
+	}
+	at := n.nameFrame(s.stack.Frames[0])
+	if file := at.frame.File; !at.spinKnown && file != nil && file.ELF != nil {
+		at.spins, at.spinKnown = spin.At(file.ELF, at.frame.Address), true
+	}
+	return at.spins
 }
 
 func (n *namer) lookUp(frame stacks.Frame) []event.Line {

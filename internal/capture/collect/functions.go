@@ -69,7 +69,7 @@ func libraryRole(function wrappers.Function, role skiplist.Role) byte {
 		return shared.RolePoll
 	case skiplist.Event, skiplist.EventWait:
 		return shared.RoleEvent
-	case skiplist.EventDestroy, skiplist.Stream, skiplist.StreamDestroy, skiplist.GraphCopy, skiplist.GraphDestroy:
+	case skiplist.EventShare, skiplist.EventDestroy, skiplist.Stream, skiplist.StreamDestroy, skiplist.GraphCopy, skiplist.GraphDestroy:
 		return shared.RoleNote
 	case skiplist.CaptureEnd:
 		return shared.RoleCaptured
@@ -124,6 +124,8 @@ func opOf(function wrappers.Function, role skiplist.Role) event.Op {
 		return byStream(event.OpEventRecord, event.OpContextEventRecord)
 	case skiplist.EventWait:
 		return byStream(event.OpEventWait, event.OpContextEventWait)
+	case skiplist.EventShare:
+		return event.OpEventShare
 	case skiplist.EventDestroy:
 		return event.OpEventDestroy
 	case skiplist.Stream:

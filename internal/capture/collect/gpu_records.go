@@ -1,6 +1,7 @@
 package collect
 
 import (
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -67,10 +68,11 @@ func (t *thread) addWork(record *shared.WorkRecord) bool {
 	switch record.Kind {
 	case shared.WorkKernel:
 		work.Kind, work.Kernel = event.KernelWork, t.kernel(record.Detail)
+		work.Blocks = uint16(min(record.Blocks, math.MaxUint16))
 	case shared.WorkMemset:
 		work.Kind, work.Bytes = event.MemsetWork, record.Detail
 	default:
-		work.Kind, work.Bytes = copyKind(record.Direction), record.Detail
+		work.Kind, work.Bytes, work.Pageable = copyKind(record.Direction), record.Detail, record.Pageable != 0
 	}
 	*push(&t.batch().Work) = work
 	if work.Node != 0 {

@@ -21,6 +21,7 @@ type site struct {
 	callee shared.Callee
 	// The stack was taken from outside, so it goes on into the call.
 	throughWrapper bool
+	isHostFunction bool // the stack is only a function that the driver ran
 }
 
 // identifiers numbers things as they are first seen.
@@ -103,5 +104,6 @@ func (c *Collector) deviceID(device shared.Device, ordinal int) event.DeviceID {
 		Label: label,
 		Name:  unix.ByteSliceToString(device.Name[:]),
 		UUID:  fmt.Sprintf("GPU-%x-%x-%x-%x-%x", uuid[:4], uuid[4:6], uuid[6:8], uuid[8:10], uuid[10:]),
+		SMs:   int64(max(0, device.Multiprocessors)),
 	})
 }

@@ -76,6 +76,7 @@ func (n *namer) complete(p *rawChunk) {
 	for i := range batch.Samples {
 		sample := &batch.Samples[i]
 		sample.Stack = n.stackID(n.nameSample(p.sampled[i], sample.State), sample.Thread, sample.Time)
+		sample.Spins = sample.State == event.Running && n.spins(p.sampled[i])
 	}
 	n.surroundings.forgetEnded(batch)
 }
@@ -119,6 +120,9 @@ func (n *namer) nameSite(s site) *meaning {
 	}
 
 	var m meaning
+	if s.isHostFunction {
+		m.op = event.OpHostRun
+	}
 	if n.functions.isDriver(s.callee.Function) {
 		role := n.functions.list.Effective(driver.Name, runtime)
 		if runtime == "" && (len(named) == 0 || named[0].unnamed) {

@@ -117,6 +117,9 @@ func (t *thread) read(kind uint16, record []byte) {
 	case shared.RecordMark:
 		mark, name, ok := shared.Decode[shared.MarkRecord](record)
 		sound = ok && int(mark.Length) <= len(name) && t.addMark(&mark, name[:mark.Length])
+	case shared.RecordHostRun:
+		run, _, ok := shared.Decode[shared.HostRunRecord](record)
+		sound = ok && t.addHostRun(&run)
 	case shared.RecordPython:
 		sound = t.python.Read(record)
 	case shared.RecordContext:
@@ -224,6 +227,9 @@ func (t *thread) addCall(record *shared.CallRecord, status event.Status) bool {
 	role := t.functions.roles[record.Site.Callee.Function]
 	if role == shared.RoleKernel || role == shared.RoleSubmit || role == shared.RoleCopy {
 		t.noteSubmission(record.Start)
+		if event.Settings(t.memory.Status.Settings).Has(event.LaunchesBlock) {
+			call.Flags = event.BlockingLaunch
+		}
 	}
 	switch role {
 	case shared.RoleKernel:

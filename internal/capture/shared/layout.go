@@ -44,6 +44,7 @@ const (
 	RecordPython  = 0x9
 	RecordMark    = 0xa
 	RecordWork    = 0x8
+	RecordHostRun = 0xb
 )
 
 const (
@@ -235,6 +236,15 @@ type (
 		Start       int64
 		End         int64
 		Detail      uint64
+		Blocks      uint32
+		Pageable    uint32
+	}
+	HostRunRecord struct {
+		Header     Header
+		Generation uint32
+		Function   uint64
+		Start      int64
+		End        int64
 	}
 	Chunk struct {
 		Used uint32
@@ -266,8 +276,9 @@ type (
 		Path             [448]uint8
 	}
 	Device struct {
-		Uuid [16]uint8
-		Name [112]uint8
+		Uuid            [16]uint8
+		Name            [108]uint8
+		Multiprocessors int32
 	}
 	Rule struct {
 		Cfa_offset int32
@@ -293,7 +304,7 @@ type (
 		Signal_taken     uint32
 		Uses_cuda        uint32
 		Runtime_notes    uint32
-		Reserved         uint32
+		Settings         uint32
 		Thread_count     uint32
 		Module_count     uint32
 		Device_count     uint32

@@ -48,6 +48,7 @@ const (
 	RecordPython  = C.GB_RECORD_PYTHON
 	RecordMark    = C.GB_RECORD_MARK
 	RecordWork    = C.GB_RECORD_WORK
+	RecordHostRun = C.GB_RECORD_HOST_RUN
 )
 
 const (
@@ -144,6 +145,7 @@ type (
 	NameRecord    C.struct_gb_name_record
 	NoteRecord    C.struct_gb_note_record
 	WorkRecord    C.struct_gb_work_record
+	HostRunRecord C.struct_gb_host_run_record
 	Chunk         C.struct_gb_chunk
 	ThreadSlot    C.struct_gb_thread_slot
 	Module        C.struct_gb_module

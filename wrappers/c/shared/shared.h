@@ -59,6 +59,7 @@ enum gb_record_kind {
   GB_RECORD_WORK,
   GB_RECORD_PYTHON, /* see python_shared.h */
   GB_RECORD_MARK,
+  GB_RECORD_HOST_RUN,
 };
 
 /* Starts every record. Sizes are multiples of 8, and include the header. */
@@ -162,6 +163,14 @@ struct gb_mark_record {
   uint32_t chosen; /* it is the range that the user asked to record */
 };
 
+/* The driver ran one of the program's host functions on this thread. */
+struct gb_host_run_record {
+  struct gb_header header;
+  uint32_t generation; /* of the module list */
+  uint64_t function;
+  int64_t start, end;
+};
+
 /* The thread's later calls are made in this context. */
 struct gb_context_record {
   struct gb_header header;
@@ -201,6 +210,8 @@ struct gb_work_record {
   uint32_t node; /* 1 + its index in a graph, or 0 */
   int64_t start, end;
   uint64_t detail; /* a kernel's name key, else bytes */
+  uint32_t blocks;   /* of a kernel */
+  uint32_t pageable; /* a copy has pageable memory at one end */
 };
 
 /* A thread's ring is a list of chunks: it takes them from a pool as it writes,
@@ -241,7 +252,8 @@ struct gb_module {
 
 struct gb_device {
   uint8_t uuid[16];
-  uint8_t name[112];
+  uint8_t name[108];
+  int32_t multiprocessors;
 };
 
 enum gb_base { GB_BASE_OUTERMOST, GB_BASE_UNUSABLE, GB_BASE_SP, GB_BASE_FP, GB_BASE_CFA, GB_BASE_SAME };
@@ -263,6 +275,18 @@ enum gb_timing {
   GB_TIMING_REFUSED,   /* CUPTI gave timing_error */
   GB_TIMING_YIELDED,   /* the program uses CUPTI itself */
   GB_TIMING_POSTPONED, /* until a capture ends */
+};
+
+/* The bits of status.settings; event.Settings has the same. */
+enum gb_setting {
+  GB_LAUNCHES_BLOCK = 1 << 0,
+  GB_FEW_CONNECTIONS = 1 << 1,
+  GB_EAGER_LOADING = 1 << 2,
+  GB_FORCED_JIT = 1 << 3,
+  GB_NO_JIT_CACHE = 1 << 4,
+  GB_NO_MEMORY_CACHING = 1 << 5,
+  GB_SYNCS_SLEEP = 1 << 6,
+  GB_POOL_THRESHOLD_SET = 1 << 7,
 };
 
 /* The low bits of status.control. */
@@ -287,7 +311,7 @@ struct gb_status {
   uint32_t signal_taken;   /* the program handles the sampling signal itself */
   uint32_t uses_cuda;
   uint32_t runtime_notes; /* are being written */
-  uint32_t reserved;
+  uint32_t settings;      /* enum gb_setting */
 
   uint32_t thread_count; /* no slot from here on was ever used */
   uint32_t module_count;

@@ -63,6 +63,14 @@ static inline uint64_t gb_frame_top(const uint64_t *frame) { return GB_HAS_LINK_
 /* Notes one transfer of a copy. An end is 0 unless it may be host memory. */
 void gb_copied(struct gb_call *call, uint64_t from, uint64_t to, uint64_t bytes);
 
+/* Notes what a memory pool was told. */
+void gb_pool_was_set(const struct gb_call *call, unsigned attribute, const void *value);
+
+/* host_functions.c: what to hand the driver in place of a host function, or of a node's parameters. */
+void *gb_host_function(void *function);
+void *gb_host_node(void *parameters, void *copy, size_t size);
+void gb_host_node_was_read(void *parameters, size_t size);
+
 /* Replaces what cuGetProcAddress found with its trampoline. */
 void gb_looked_up(const char *name, void **address);
 
@@ -76,6 +84,13 @@ static inline uint64_t gb_field64(const void *object, size_t offset) {
   uint64_t value;
   memcpy(&value, (const char *)object + offset, sizeof value);
   return value;
+}
+
+/* Stands for a handle that processes pass each other. */
+static inline uint64_t gb_digest(const void *object, size_t size) {
+  uint64_t digest = 0;
+  for (size_t at = 0; at + 8 <= size; at += 8) digest = (digest ^ digest >> 32 ^ gb_field64(object, at)) * GB_HASH_FACTOR;
+  return digest;
 }
 
 static inline uint64_t gb_stream(uint64_t stream, uint64_t by_default) {

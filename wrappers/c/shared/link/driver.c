@@ -2,11 +2,14 @@
  * CUDA, synchronises, or disturbs a capture. */
 #include "library.h"
 
+#include <stdlib.h>
+
 /* Calls a driver function by the type of its arguments; fails if there is none. */
 #define ASK(name, types, ...) \
   ({ int(*ask) types = gb_load(&gb.targets[GB_BY_SYMBOL][GB_F_##name]) ?: gb_symbol_target(GB_F_##name); ask ? ask(__VA_ARGS__) : GB_ERROR_NOT_FOUND; })
 
 static void publish_devices(void) {
+  enum { MULTIPROCESSOR_COUNT = 16 };
   int count = 0;
   if (ASK(cuDeviceGetCount, (int *), &count) != 0) return;
   if (count > GB_MAX_DEVICES) count = GB_MAX_DEVICES;
@@ -14,8 +17,38 @@ static void publish_devices(void) {
     struct gb_device *device = &gb.shared->devices[ordinal];
     ASK(cuDeviceGetName, (void *, int, int), device->name, sizeof device->name - 1, ordinal);
     ASK(cuDeviceGetUuid_v2, (void *, int), device->uuid, ordinal);
+    ASK(cuDeviceGetAttribute, (int *, int, int), &device->multiprocessors, MULTIPROCESSOR_COUNT, ordinal);
   }
   gb_store(&gb.shared->status.device_count, count);
+}
+
+static void note_setting(enum gb_setting setting, bool present) {
+  if (present) __atomic_fetch_or(&gb.shared->status.settings, setting, __ATOMIC_RELAXED);
+}
+
+static int number_in(const char *variable) { return atoi(getenv(variable) ?: ""); }
+
+/* The driver has just read these, so what the program itself has set counts too. */
+static void publish_variables(void) {
+  enum { DEFAULT_CONNECTIONS = 8 };
+  int connections = number_in("CUDA_DEVICE_MAX_CONNECTIONS");
+  note_setting(GB_LAUNCHES_BLOCK, number_in("CUDA_LAUNCH_BLOCKING") == 1);
+  note_setting(GB_FEW_CONNECTIONS, connections > 0 && connections < DEFAULT_CONNECTIONS);
+  note_setting(GB_EAGER_LOADING, strcmp(getenv("CUDA_MODULE_LOADING") ?: "", "EAGER") == 0);
+  note_setting(GB_FORCED_JIT, number_in("CUDA_FORCE_PTX_JIT") == 1);
+  note_setting(GB_NO_JIT_CACHE, number_in("CUDA_CACHE_DISABLE") == 1);
+  note_setting(GB_NO_MEMORY_CACHING, number_in("PYTORCH_NO_CUDA_MEMORY_CACHING") == 1);
+}
+
+static void publish_context_flags(void) {
+  enum { SCHEDULING = 7, BLOCKING_SYNC = 4 };
+  unsigned flags;
+  note_setting(GB_SYNCS_SLEEP, ASK(cuCtxGetFlags, (unsigned *), &flags) == 0 && (flags & SCHEDULING) == BLOCKING_SYNC);
+}
+
+void gb_pool_was_set(const struct gb_call *call, unsigned attribute, const void *value) {
+  enum { RELEASE_THRESHOLD = 4 };
+  note_setting(GB_POOL_THRESHOLD_SET, call->role && attribute == RELEASE_THRESHOLD && gb_field64(value, 0) != 0);
 }
 
 /* Runs once the program has initialised the driver. Other threads do not wait
@@ -24,6 +57,7 @@ void gb_start_driver(bool before_contexts) {
   int count;
   if (gb_load(&gb.driver_started) || ASK(cuDeviceGetCount, (int *), &count) != 0 || !gb_swap_if(&gb.driver_started, 0, 1)) return;
   publish_devices();
+  publish_variables();
   if (gb_load(&gb.recording)) gb_switch_timing(true, before_contexts);
 }
 
@@ -34,6 +68,7 @@ GB_HOT void gb_note_context(struct gb_thread *thread) {
   if (context == thread->context && epoch == thread->handle_epoch) return;
   int device;
   if (!context || ASK(cuCtxGetDevice, (int *), &device) != 0) device = -1;
+  else publish_context_flags();
   struct gb_context_record *record = gb_reserve(thread, GB_RECORD_CONTEXT, sizeof *record);
   if (!record) return;
   *record = (struct gb_context_record){record->header, device, context};

@@ -21,6 +21,15 @@ struct work_layout {
   size_t device, correlation, node, detail;
 };
 
+static uint32_t blocks_of(const void *kernel) {
+  uint64_t blocks = gb_field32(kernel, GB_KERNEL_GRID) * gb_field32(kernel, GB_KERNEL_GRID + 4) * gb_field32(kernel, GB_KERNEL_GRID + 8);
+  return blocks < UINT32_MAX ? blocks : UINT32_MAX;
+}
+
+static bool is_pageable(const uint8_t *copy) {
+  return copy[GB_COPY_MEMORY_KINDS] == GB_MEMORY_KIND_PAGEABLE || copy[GB_COPY_MEMORY_KINDS + 1] == GB_MEMORY_KIND_PAGEABLE;
+}
+
 static void write_work(struct gb_thread *thread, const void *activity, struct work_layout layout) {
   struct gb_work_record *record = gb_reserve(thread, GB_RECORD_WORK, sizeof *record);
   if (!record) return;
@@ -35,6 +44,8 @@ static void write_work(struct gb_thread *thread, const void *activity, struct wo
       .start = gb_field64(activity, GB_WORK_START),
       .end = gb_field64(activity, GB_WORK_END),
       .detail = gb_field64(activity, layout.detail),
+      .blocks = layout.kind == GB_WORK_KERNEL ? blocks_of(activity) : 0,
+      .pageable = layout.kind == GB_WORK_COPY && is_pageable(activity),
   };
   gb_commit(thread, &record->header);
 }
