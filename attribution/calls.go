@@ -24,6 +24,9 @@ type streamModel struct {
 
 // apply brings the model up to date with one call, and notes any wait in it.
 func (m *streamModel) apply(t *thread, call *event.Call, found facts) {
+	if call.Op == event.OpHostRun {
+		return
+	}
 	p := t.process
 	t.firstCall, p.firstCall = min(t.firstCall, call.Start), min(p.firstCall, call.Start)
 	m.calls++
