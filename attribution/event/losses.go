@@ -26,6 +26,8 @@ const (
 	UnsampledThreads     LossKind = "unsampled_threads"
 	CutStacks            LossKind = "cut_stacks"
 	TruncatedStacks      LossKind = "truncated_stacks"
+	FoldedStacks         LossKind = "folded_stacks"
+	FoldedKernels        LossKind = "folded_kernels"
 )
 
 // Damage is what a loss takes from a run, from the least to the worst.
@@ -63,6 +65,12 @@ var lossKinds = map[LossKind]struct {
 	CutStacks: {DetailLost, "stacks cut short because too many new ones came at once", "stack cut short because too many new ones came at once"},
 	TruncatedStacks: {DetailLost,
 		"stacks lack their outer frames, and are under [truncated]", "stack lacks its outer frames, and is under [truncated]"},
+	FoldedStacks: {DetailLost,
+		"calls and samples are under [rare callers], since the run has over 16,384 distinct stacks",
+		"call or sample is under [rare callers], since the run has over 16,384 distinct stacks"},
+	FoldedKernels: {DetailLost,
+		"launches are under [rare kernels], since the run has over 16,384 distinct kernels",
+		"launch is under [rare kernels], since the run has over 16,384 distinct kernels"},
 }
 
 // Damage counts a kind that this version does not know as the worst.

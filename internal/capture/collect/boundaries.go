@@ -110,5 +110,6 @@ func (c *Collector) runSoFar() *event.Run {
 		}
 	}
 	facts.describe(&run)
+	c.addFoldLosses(&run)
 	return &run
 }

@@ -46,6 +46,7 @@ type Collector struct {
 	window        *windowState
 	boundaries    boundaryState
 	facts         runFacts
+	folded        foldCounts
 
 	processes []*process
 	raw       *rawChunk
@@ -105,7 +106,7 @@ func (c *Collector) OldestCall() int64 { return c.oldestCall.Load() }
 // Run collects until stop is closed, then fills in what it knows of the run,
 // whose End is then its last boundary. It passes each chunk to emit, which must not keep it.
 func (c *Collector) Run(stop <-chan struct{}, emit func(*recording.Chunk), run *event.Run) {
-	names := newNamer(c.functions, c.library)
+	names := newNamer(c.functions, c.library, &c.folded)
 	queue := startNamingQueue(func(p *rawChunk) {
 		names.complete(p)
 		emit(&p.chunk)
@@ -118,6 +119,7 @@ func (c *Collector) Run(stop <-chan struct{}, emit func(*recording.Chunk), run *
 	c.facts.nameCallNotices(names)
 	c.facts.notice(c.window.notice())
 	c.facts.describe(run)
+	c.addFoldLosses(run)
 	run.End = c.boundaries.run.End
 }
 

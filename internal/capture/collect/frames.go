@@ -1,6 +1,7 @@
 package collect
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -101,8 +102,9 @@ func (n *namer) sourceLocation(line event.Line) event.LocationID {
 	return number(n.locations, any(line), &n.catalog.Locations, event.Location{Lines: []event.Line{line}})
 }
 
-// appendLocations appends a site's native frames, with its Python ones spliced in.
-func (n *namer) appendLocations(locations []event.LocationID, named []*namedFrame, s site) []event.LocationID {
+// appendLocations appends a site's native frames, with its Python ones spliced in. It also
+// returns the innermost Python line, or else the innermost frame.
+func (n *namer) appendLocations(locations []event.LocationID, named []*namedFrame, s site) (_ []event.LocationID, line event.LocationID) {
 	appendNative := func(at *namedFrame) {
 		// A sample's run of frames in one stripped library says no more than one does.
 		if id := n.location(at, s); !at.unnamed || len(locations) == 0 || locations[len(locations)-1] != id {
@@ -112,8 +114,9 @@ func (n *namer) appendLocations(locations []event.LocationID, named []*namedFram
 	if s.python == nil {
 		for _, at := range named {
 			appendNative(at)
+			line = cmp.Or(line, locations[len(locations)-1])
 		}
-		return locations
+		return locations, line
 	}
 	native := make([]python.Native, len(named))
 	for i, at := range named {
@@ -124,7 +127,8 @@ func (n *namer) appendLocations(locations []event.LocationID, named []*namedFram
 			appendNative(named[item.Native])
 		} else {
 			locations = append(locations, n.sourceLocation(event.Line{Function: item.Python.Function, File: item.Python.File, Line: int64(item.Python.Line)}))
+			line = cmp.Or(line, locations[len(locations)-1])
 		}
 	}
-	return locations
+	return locations, line
 }

@@ -67,7 +67,7 @@ func (t *thread) addWork(record *shared.WorkRecord) bool {
 	}
 	switch record.Kind {
 	case shared.WorkKernel:
-		work.Kind, work.Kernel = event.KernelWork, t.kernel(record.Detail)
+		work.Kind, work.Kernel = event.KernelWork, t.kernel(record.Detail, work.End-work.Start)
 		work.Blocks = uint16(min(record.Blocks, math.MaxUint16))
 	case shared.WorkMemset:
 		work.Kind, work.Bytes = event.MemsetWork, record.Detail

@@ -31,6 +31,9 @@ type identifiers struct {
 	groups  map[event.Group]event.GroupID
 	devices map[[16]byte]event.DeviceID
 
+	kernelBudget   nameBudget
+	unnamedKernels []*string // the latest
+
 	processNames, threadNames, deviceLabels map[string]bool
 
 	processes event.ProcessID
@@ -59,11 +62,8 @@ func (c *Collector) siteID(s site) event.StackID {
 	return number(c.ids.sites, s, &c.raw.sites, s)
 }
 
-func (c *Collector) kernelID(name []byte) event.KernelID {
-	if id, known := c.ids.kernels[string(name)]; known || len(name) == 0 {
-		return id
-	}
-	return number(c.ids.kernels, string(name), &c.raw.kernels, string(name))
+func (c *Collector) kernelID(name string) event.KernelID {
+	return number(c.ids.kernels, name, &c.raw.kernels, name)
 }
 
 func (c *Collector) groupID(process, thread, rank string) event.GroupID {

@@ -31,6 +31,9 @@ type namer struct {
 
 	surroundings surroundings
 	stacks       map[string]event.StackID
+	budget       nameBudget
+	foldedLines  int
+	folded       *foldCounts
 
 	catalog *event.Catalog
 }
@@ -41,16 +44,20 @@ type meaning struct {
 	skipped bool
 	call    string
 	stack   event.Stack
+	line    event.LocationID // its innermost Python line, or else its innermost frame
+	// Of a running sample, whose stacks have a bound of their own.
+	isRunning bool
 	// On an autograd thread: how many of the stack's frames go under backward().
 	inBackward int
 	// The stack's identifier in the surroundings that it was last seen in.
-	around surrounding
-	id     event.StackID
+	around    surrounding
+	id        event.StackID
+	foldedKey string // of the stack, if that has no name of its own yet
 }
 
-func newNamer(functions *functions, library string) *namer {
+func newNamer(functions *functions, library string, folded *foldCounts) *namer {
 	return &namer{
-		functions: functions, library: filepath.Base(library),
+		functions: functions, library: filepath.Base(library), folded: folded,
 		tables: map[*stacks.File]*symbols.Table{}, modules: map[*stacks.File]event.ModuleID{},
 		stacks: map[string]event.StackID{}, surroundings: newSurroundings(),
 		namesakes: map[string]*namedFrame{}, recent: map[site]*meaning{},
@@ -72,21 +79,29 @@ func (n *namer) complete(p *rawChunk) {
 	n.surroundings.update(batch, slices.DeleteFunc(p.moments, func(m moment) bool {
 		return m.backward != 0 && n.meanings[m.backward-1].inBackward != 0
 	}))
-	batch.Calls, batch.Overdue = n.nameCalls(batch.Calls), n.nameCalls(batch.Overdue)
+	passing := make([]*meaning, len(p.passing))
+	for i, s := range p.passing {
+		passing[i] = n.nameSite(s)
+	}
+	batch.Calls, batch.Overdue = n.nameCalls(batch.Calls, passing), n.nameCalls(batch.Overdue, nil)
 	for i := range batch.Samples {
 		sample := &batch.Samples[i]
-		sample.Stack = n.stackID(n.nameSample(p.sampled[i], sample.State), sample.Thread, sample.Time)
+		sample.Stack = n.stackID(n.nameSample(p.sampled[i], sample.State), sample.Thread, sample.Time, sample.Weight)
 		sample.Spins = sample.State == event.Running && n.spins(p.sampled[i])
 	}
 	n.surroundings.forgetEnded(batch)
 }
 
 // nameCalls leaves out those that are to be skipped.
-func (n *namer) nameCalls(calls []event.Call) []event.Call {
+func (n *namer) nameCalls(calls []event.Call, passing []*meaning) []event.Call {
 	kept := 0
 	for _, call := range calls {
-		if m := n.meanings[call.Stack-1]; !m.skipped {
-			call.Op, call.Stack = m.op, n.stackID(m, call.Thread, call.Start)
+		meanings := n.meanings
+		if call.Stack&passingSite != 0 {
+			meanings = passing
+		}
+		if m := meanings[call.Stack&^passingSite-1]; !m.skipped {
+			call.Op, call.Stack = m.op, n.stackID(m, call.Thread, call.Start, call.End-call.Start)
 			calls[kept] = call
 			kept++
 		}
@@ -136,7 +151,7 @@ func (n *namer) nameSite(s site) *meaning {
 		m.call = strings.TrimLeft(wrappers.BaseName(call), "_")
 		stack.Locations = append(stack.Locations, n.sourceLocation(event.Line{Function: m.call}))
 	}
-	stack.Locations = n.appendLocations(stack.Locations, named, s)
+	stack.Locations, m.line = n.appendLocations(stack.Locations, named, s)
 	m.stack, m.inBackward = stack, n.framesOfBackward(stack, named, s)
 	return &m
 }

@@ -43,6 +43,7 @@ func (c *pathCounts) add(locations []event.LocationID) (rare int) {
 
 // foldRare replaces the rare frames of a running sample with one that says so.
 func (n *namer) foldRare(m *meaning) *meaning {
+	m.isRunning = true
 	rare := n.paths.add(m.stack.Locations)
 	if rare == 0 {
 		return m

@@ -13,11 +13,13 @@ import (
 
 // rawChunk is a chunk whose stacks and kernels are still to be named.
 type rawChunk struct {
-	chunk   recording.Chunk
-	sites   []site // of calls: those that are new
-	sampled []site // one for each sample
-	kernels []string
-	moments []moment
+	chunk      recording.Chunk
+	sites      []site // of calls: those that are new
+	passing    []site // of calls: those that only this chunk knows
+	passingIDs map[site]event.StackID
+	sampled    []site // one for each sample
+	kernels    []string
+	moments    []moment
 }
 
 func (p *rawChunk) events() int {

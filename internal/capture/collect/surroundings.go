@@ -81,15 +81,35 @@ func (s *surroundings) at(thread event.ThreadID, time int64) surrounding {
 	return surrounding{}
 }
 
-// stackID returns the whole stack of a thread that was at a site.
-func (n *namer) stackID(m *meaning, thread event.ThreadID, time int64) event.StackID {
+// stackID returns the whole stack of a thread that was at a site for some time.
+func (n *namer) stackID(m *meaning, thread event.ThreadID, time, length int64) event.StackID {
 	around := n.surroundings.at(thread, time)
 	if m.inBackward == 0 {
 		around.backward = 0
 	}
-	if m.id != 0 && m.around == around {
+	isSame := m.id != 0 && m.around == around
+	if isSame && m.foldedKey == "" {
 		return m.id
 	}
+	if !isSame {
+		m.around, m.id, m.foldedKey = around, 0, stackKey(n.wholeStack(m, around))
+	}
+	if id := n.stacks[m.foldedKey]; id != 0 {
+		m.id, m.foldedKey = id, ""
+		return id
+	}
+	if m.isRunning || n.budget.grant(m.foldedKey, length) {
+		m.id, m.foldedKey = number(n.stacks, m.foldedKey, &n.catalog.Stacks, n.wholeStack(m, around)), ""
+		return m.id
+	}
+	if m.id == 0 {
+		m.id = n.foldCallers(m)
+	}
+	n.folded.stacks.Add(1)
+	return m.id
+}
+
+func (n *namer) wholeStack(m *meaning, around surrounding) event.Stack {
 	stack := m.stack
 	if around.backward != 0 {
 		caller := n.meanings[around.backward-1].stack
@@ -100,8 +120,7 @@ func (n *namer) stackID(m *meaning, thread event.ThreadID, time int64) event.Sta
 		}
 	}
 	stack.Ranges = slices.Concat(around.ranges.names(), stack.Ranges)
-	m.around, m.id = around, number(n.stacks, stackKey(stack), &n.catalog.Stacks, stack)
-	return m.id
+	return stack
 }
 
 func stackKey(stack event.Stack) string {

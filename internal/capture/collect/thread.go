@@ -23,14 +23,14 @@ type thread struct {
 
 	known   []knownStack // by the library's number
 	mirror  *stacks.Mirror
-	kernels map[uint64]event.KernelID
+	kernels map[uint64]kernelName
 	context uint64
 	device  event.DeviceID
 
 	lastCall   shared.CallRecord
 	lastKernel struct {
 		key uint64
-		id  event.KernelID
+		kernelName
 	}
 	lastLaunch   launch
 	submissions  []int64 // their starts
@@ -51,7 +51,7 @@ func (p *process) newThread(index int) *thread {
 	slot := &p.memory.Threads[index]
 	t := &thread{
 		process: p, tid: slot.Tid, slot: slot, ring: p.memory.Ring(index), python: p.python.Thread(slot),
-		mirror: new(stacks.Mirror), known: make([]knownStack, 1), kernels: map[uint64]event.KernelID{},
+		mirror: new(stacks.Mirror), known: make([]knownStack, 1), kernels: map[uint64]kernelName{},
 	}
 	t.announce()
 	return t
@@ -112,7 +112,7 @@ func (t *thread) read(kind uint16, record []byte) {
 	case shared.RecordName:
 		name, text, ok := shared.Decode[shared.NameRecord](record)
 		if sound = ok && int(name.Length) <= len(text); sound {
-			t.kernels[name.Key], t.lastKernel.key = t.kernelID(text[:name.Length]), 0
+			t.kernels[name.Key], t.lastKernel.key = t.nameKernel(text[:name.Length]), 0
 		}
 	case shared.RecordMark:
 		mark, name, ok := shared.Decode[shared.MarkRecord](record)
@@ -177,13 +177,6 @@ func (t *thread) emitSample(sample event.Sample, at site) {
 	t.batch().Samples, t.raw.sampled = append(t.batch().Samples, sample), append(t.raw.sampled, at)
 }
 
-func (t *thread) kernel(key uint64) event.KernelID {
-	if t.lastKernel.key != key || key == 0 {
-		t.lastKernel.key, t.lastKernel.id = key, t.kernels[key]
-	}
-	return t.lastKernel.id
-}
-
 func statusOf(result int32) event.Status {
 	const notReady = 600
 	switch result {
@@ -221,7 +214,7 @@ func (t *thread) addCall(record *shared.CallRecord, status event.Status) bool {
 	operands := &record.Operands
 	call := event.Call{
 		Start: record.Start, End: record.End, Status: status,
-		Thread: t.id, Stack: t.callSite(record.Site), Context: t.context, Device: t.device,
+		Thread: t.id, Stack: t.siteOfCall(record.Site), Context: t.context, Device: t.device,
 		Stream: operands.Stream, Handle: operands.Handle, Other: operands.Other, Flags: uint32(operands.Flags),
 	}
 	role := t.functions.roles[record.Site.Callee.Function]
@@ -233,7 +226,7 @@ func (t *thread) addCall(record *shared.CallRecord, status event.Status) bool {
 	}
 	switch role {
 	case shared.RoleKernel:
-		call.Handle, call.Kernel = 0, t.kernel(operands.Handle)
+		call.Handle, call.Kernel = 0, t.kernel(operands.Handle, call.End-call.Start)
 		t.lastLaunch = launch{call.Stream, call.Kernel}
 	case shared.RoleCopy:
 		call.Other, call.Bytes, call.From, call.To = 0, operands.Other, memoryKind(operands.From), memoryKind(operands.To)

@@ -26,7 +26,9 @@ type line struct {
 	id uint64 // from 1
 }
 
-// Store holds each distinct stack once.
+const mostStacks = 1 << 16
+
+// Store holds each distinct stack once, until it has mostStacks and starts afresh.
 type Store struct {
 	lines   map[Frame]*line
 	stacks  map[string]*Stack
@@ -81,6 +83,9 @@ func (s *Store) finish(cut bool) *Stack {
 	}
 	stack := s.stacks[string(s.key)]
 	if stack == nil {
+		if len(s.stacks) == mostStacks {
+			clear(s.stacks)
+		}
 		stack = &Stack{slices.Clone(s.draft), cut, &s.modules}
 		s.stacks[string(s.key)] = stack
 	}

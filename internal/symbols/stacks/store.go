@@ -15,7 +15,9 @@ type Stack struct {
 	Sampled   bool
 }
 
-// Store holds each distinct stack once.
+const mostStacks = 1 << 16
+
+// Store holds each distinct stack once, until it has mostStacks and starts afresh.
 type Store struct {
 	byKey  map[string]*Stack
 	key    []byte
@@ -49,6 +51,9 @@ func (s *Store) intern(frames []Frame, truncated bool) *Stack {
 	s.key = key
 	stack := s.byKey[string(key)]
 	if stack == nil {
+		if len(s.byKey) == mostStacks {
+			clear(s.byKey)
+		}
 		stack = &Stack{Frames: slices.Clone(frames), Truncated: truncated}
 		s.byKey[string(key)] = stack
 	}

@@ -1,0 +1,47 @@
+package e2e
+
+import (
+	"slices"
+	"strconv"
+	"syscall"
+	"testing"
+
+	"gpublame/attribution/event"
+	"gpublame/internal/testkit/harness"
+)
+
+func TestPastTheLimitRareNamesAreFoldedAndTotalsStayExact(t *testing.T) {
+	t.Parallel()
+	const count = 17_000
+	for scene, kind := range map[string]event.LossKind{"stacks": event.FoldedStacks, "kernels": event.FoldedKernels} {
+		parallel(t, scene, func(t *testing.T) {
+			run := harness.Record(t, cases(t, "crowd"), scene, strconv.Itoa(count)).Succeed()
+			p := run.Profile
+			wantSum(t, p, "syncs", "", count+1)
+			wantSum(t, p, "launches", "", count+1)
+			wantSum(t, p, "launches", "step", count)
+			wantSum(t, p, "syncs", "main late_and_long", 1)
+			wantSum(t, p, "gpu_time", "late_and_long late_kernel", 200e6)
+			if !slices.ContainsFunc(p.Totals.Losses, func(l event.Loss) bool { return l.Kind == kind }) {
+				t.Errorf("the losses are %v", p.Totals.Losses)
+			}
+			if folded := p.Sum("launches", "rare"); folded < 300 {
+				t.Errorf("%d launches are folded", folded)
+			}
+		})
+	}
+}
+
+// BenchmarkCrowd's target is 500 MB and 5 s.
+func BenchmarkCrowd(b *testing.B) {
+	for _, scene := range []string{"stacks", "kernels"} {
+		b.Run(scene, func(b *testing.B) {
+			for b.Loop() {
+				command := harness.Record(b, "-o", "crowd.pb.gz", cases(b, "crowd"), scene, "200000").With("GPUBLAME_SIM_INSTANT=1")
+				command.Succeed()
+				b.ReportMetric(float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss>>10), "peak-MB")
+				b.ReportMetric((command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds(), "CPU-s")
+			}
+		})
+	}
+}
