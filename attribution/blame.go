@@ -5,7 +5,11 @@
 // add up to its length. The package does no I/O.
 package attribution
 
-import "gpublame/attribution/event"
+import (
+	"strconv"
+
+	"gpublame/attribution/event"
+)
 
 // StreamLabel is a small number for a stream, reused once the stream is gone.
 // 0 means none; the stream shown as s0, the legacy stream, is 1.
@@ -13,6 +17,17 @@ type StreamLabel uint8
 
 // OtherStreams is the label shared by the streams that find no number free.
 const OtherStreams StreamLabel = 129
+
+// String is the value of the profile's stream label.
+func (s StreamLabel) String() string {
+	switch s {
+	case 0:
+		return ""
+	case OtherStreams:
+		return "other"
+	}
+	return "s" + strconv.Itoa(int(s)-1)
+}
 
 // Phase says whether something belongs to the part of a run that repeats.
 type Phase uint8
@@ -33,6 +48,9 @@ const (
 	ViaDefaultStream            // only the legacy stream's implicit order
 	ViaWholeDevice              // a device-wide call, and work on a stream that the thread was not using
 )
+
+// String is the value of the profile's via label.
+func (v Via) String() string { return [...]string{"", "default_stream", "whole_device"}[v] }
 
 // Key is the stack and the labels of a row. From the root, the stack is Stack,
 // then Captured or a "meanwhile" frame and Meanwhile, then Leaf.

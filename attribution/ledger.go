@@ -20,8 +20,9 @@ type row struct {
 	busy         int64 // its share of its device's Busy
 }
 
-func (r *row) add(v *Values) {
-	r.Values = Values{
+// Add adds other values to these.
+func (r *Values) Add(v *Values) {
+	*r = Values{
 		Wait: r.Wait + v.Wait, WaitCause: r.WaitCause + v.WaitCause, GPUIdle: r.GPUIdle + v.GPUIdle,
 		GPUTime: r.GPUTime + v.GPUTime, HostTime: r.HostTime + v.HostTime, Gain: r.Gain + v.Gain,
 		Syncs: r.Syncs + v.Syncs, Gaps: r.Gaps + v.Gaps, Launches: r.Launches + v.Launches, Copied: r.Copied + v.Copied,
@@ -30,7 +31,7 @@ func (r *row) add(v *Values) {
 
 // take adds all that has been booked in another row.
 func (r *row) take(other *row) {
-	r.add(&other.Values)
+	r.Add(&other.Values)
 	r.busy += other.busy
 }
 

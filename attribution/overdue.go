@@ -45,7 +45,7 @@ func (b *waitBlamer) prepay(call *event.Call, watermark int64) {
 	for opened, closed := range b.books.window.within(start, call.End) {
 		for from, to := range b.books.boundaries.split(opened, closed) {
 			books, _ := b.books.at(from)
-			books.row(site).add(&Values{Wait: to - from, WaitCause: to - from})
+			books.row(site).Add(&Values{Wait: to - from, WaitCause: to - from})
 		}
 	}
 }

@@ -112,7 +112,7 @@ func (ph *phases) settle(booked *ledger, totals map[event.DeviceID]*DeviceTotals
 		if key.Phase = ph.phaseOf(&r.Row, since); r.WaitCause == 0 {
 			key.Waiter = 0
 		}
-		settled.row(key).add(&r.Values)
+		settled.row(key).Add(&r.Values)
 		if d := totals[r.Device]; d != nil && key.Phase == Repeating {
 			d.RepeatingBusy += r.busy
 			d.RepeatingIdle += r.GPUIdle

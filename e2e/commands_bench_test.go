@@ -14,10 +14,10 @@ import (
 	"testing"
 
 	"gpublame/attribution"
-	"gpublame/internal/analysis"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/present/screen"
 	"gpublame/internal/present/text"
+	"gpublame/internal/run/analysis"
 	"gpublame/internal/testkit/harness"
 	"gpublame/internal/testkit/madeup"
 	"gpublame/pprofout"
@@ -79,11 +79,8 @@ func BenchmarkAfterExit(b *testing.B) {
 				}
 				written.Reset()
 				b.StartTimer()
-				p := a.Profile()
-				r, err := diagnosis.Analyze(p, diagnosis.Options{})
-				if err == nil {
-					err = errors.Join(pprofout.Write(&written, p), text.Write(io.Discard, r, screen.Of(io.Discard)))
-				}
+				r := a.Run()
+				err := errors.Join(pprofout.Write(&written, pprofout.Encode(r)), text.Write(io.Discard, diagnosis.Analyze(r, diagnosis.Options{}), screen.Of(io.Discard)))
 				if err != nil {
 					b.Fatal(err)
 				}

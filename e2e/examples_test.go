@@ -8,6 +8,7 @@ import (
 
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/testkit/harness"
+	"gpublame/pprofout"
 )
 
 // plantedExamples mark the lines to be found with the word PROBLEM.
@@ -18,9 +19,13 @@ var plantedExamples = []string{
 // topFinding fails the test unless the top finding names all the planted lines, and no other.
 func topFinding(t *testing.T, p *harness.Profile, example string) diagnosis.Finding {
 	t.Helper()
-	analysis, err := diagnosis.Analyze(p.Profile, diagnosis.Options{})
-	if err != nil || len(analysis.Findings) == 0 {
-		t.Fatal("there is no finding: ", err)
+	decoded, err := pprofout.Decode(p.Profile)
+	if err != nil {
+		t.Fatal(err)
+	}
+	analysis := diagnosis.Analyze(decoded, diagnosis.Options{})
+	if len(analysis.Findings) == 0 {
+		t.Fatal("there is no finding")
 	}
 	var planted, named []int64
 	for i, line := range strings.Split(string(harness.ReadFile(t, harness.Path(t, "examples", example))), "\n") {

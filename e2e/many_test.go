@@ -17,7 +17,9 @@ import (
 	"github.com/google/pprof/profile"
 
 	"gpublame/attribution"
-	"gpublame/internal/analysis"
+	"gpublame/internal/run"
+	"gpublame/internal/run/analysis"
+	"gpublame/internal/run/load"
 	"gpublame/internal/testkit/harness"
 	"gpublame/internal/testkit/madeup"
 	"gpublame/pprofout"
@@ -31,11 +33,11 @@ var (
 // modelRank is a PyTorch-like profile.
 func modelRank(t testing.TB, stacks int) *profile.Profile {
 	if *rankModel != "" {
-		file, err := analysis.Load(*rankModel, attribution.CriticalPath)
+		file, err := load.One(*rankModel, attribution.CriticalPath)
 		if err != nil {
 			t.Fatal(err)
 		}
-		return file.Profile
+		return pprofout.Encode(file.Run)
 	}
 	var recording bytes.Buffer
 	if err := (madeup.Job{Threads: 1, Stacks: stacks, Events: 100 * stacks}).Record(&recording); err != nil {
@@ -45,7 +47,7 @@ func modelRank(t testing.TB, stacks int) *profile.Profile {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return p
+	return pprofout.Encode(p)
 }
 
 // writeRanks varies a profile: each rank has its own times, and its samples of
@@ -114,11 +116,11 @@ func TestPprofMergesRanksAsReportDoes(t *testing.T) {
 	}
 	want := map[string]int64{}
 	for _, path := range paths {
-		file, err := analysis.Load(path, attribution.CriticalPath)
+		file, err := load.One(path, attribution.CriticalPath)
 		if err != nil {
 			t.Fatal(err)
 		}
-		for key, value := range byStack(file.Profile) {
+		for key, value := range byStack(pprofout.Encode(file.Run)) {
 			want[key] += value
 		}
 	}
@@ -134,7 +136,7 @@ func TestAMergeThatOutgrowsItsBoundKeepsItsTotals(t *testing.T) {
 	t.Parallel()
 	// Its host samples are spread thinly enough to count as rare.
 	model := modelRank(t, 600)
-	merger := pprofout.Merger{MostSamples: len(model.Sample)}
+	merger := run.Merger{MostRows: len(model.Sample)}
 	totals := func(sums []int64, p *profile.Profile) []int64 {
 		for _, sample := range p.Sample {
 			for i, value := range sample.Value {
@@ -145,20 +147,24 @@ func TestAMergeThatOutgrowsItsBoundKeepsItsTotals(t *testing.T) {
 	}
 	want := make([]int64, len(model.SampleType))
 	for _, path := range writeRanks(t, t.TempDir(), model, 12) {
-		file, err := analysis.Load(path, attribution.CriticalPath)
+		file, err := load.One(path, attribution.CriticalPath)
 		if err == nil {
-			want, err = totals(want, file.Profile), merger.Add(file.Profile)
+			want, err = totals(want, pprofout.Encode(file.Run)), merger.Add(file.Run)
 		}
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
-	merged, err := merger.Profile()
-	if err != nil || merged.CheckValid() != nil {
-		t.Fatal(err, merged.CheckValid())
+	sum, err := merger.Run()
+	if err != nil {
+		t.Fatal(err)
 	}
-	if got := totals(make([]int64, len(want)), merged); !slices.Equal(got, want) || len(merged.Sample) > 2*len(model.Sample) || pprofout.PooledRanks(merged) != 12 {
-		t.Errorf("totals = %v in %d samples of %d ranks, want %v in about %d of 12", got, len(merged.Sample), pprofout.PooledRanks(merged), want, len(model.Sample))
+	merged := pprofout.Encode(sum)
+	if err := merged.CheckValid(); err != nil {
+		t.Fatal(err)
+	}
+	if got := totals(make([]int64, len(want)), merged); !slices.Equal(got, want) || len(merged.Sample) > 2*len(model.Sample) || sum.PooledRanks != 12 {
+		t.Errorf("totals = %v in %d samples of %d ranks, want %v in about %d of 12", got, len(merged.Sample), sum.PooledRanks, want, len(model.Sample))
 	}
 	wantText(t, strings.Join(merged.Comments, "\n"), "Rare stacks end at a caller")
 }

@@ -7,7 +7,6 @@ import (
 
 	"gpublame/attribution/event"
 	"gpublame/internal/testkit/harness"
-	"gpublame/pprofout"
 )
 
 func TestALiveServerOnHardware(t *testing.T) {
@@ -27,7 +26,7 @@ func TestALiveServerOnHardware(t *testing.T) {
 				t.Errorf("the profile has %d syncs, and %d ns of waits", syncs, waited)
 			}
 			if name == "full" {
-				d, paused := p.Totals.Devices[0], p.Sum("gpu_idle", "phase="+pprofout.PhasePause)
+				d, paused := p.Totals.Devices[0], p.Sum("gpu_idle", "phase=pause")
 				if d.Busy+d.Idle != p.Totals.Wall || p.Sum("wait", "gpu") < waited/2 || paused < int64(d.Idle)/2 {
 					t.Errorf("the device has %+v, and %d ns of pauses", d, paused)
 				}

@@ -368,7 +368,7 @@ func TestAServersShortWaitsForRequestsArePauses(t *testing.T) {
 	for end, isServer := range map[string]bool{"server": true, "epoll": true, "client": false} {
 		parallel(t, end, func(t *testing.T) {
 			p := harness.Record(t, program, "requests", end).Succeed().Profile
-			idle, paused := p.Sum("gpu_idle", "await_request"), p.Sum("gpu_idle", "await_request phase="+pprofout.PhasePause)
+			idle, paused := p.Sum("gpu_idle", "await_request"), p.Sum("gpu_idle", "await_request phase=pause")
 			if idle == 0 || isServer != (paused > idle/2) {
 				t.Errorf("%d ns of %d are pauses:\n%s", paused, idle, p.Dump("gpu_idle", ""))
 			}

@@ -7,14 +7,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/google/pprof/profile"
 
 	"gpublame/attribution/event"
+	"gpublame/internal/run"
 )
 
-// FormatVersion is the version of the profiles that Build makes, and the
+// FormatVersion is the version of the profiles that Encode makes, and the
 // latest that ReadTotals reads.
 const FormatVersion = 1
 
@@ -31,22 +31,22 @@ const (
 	keyKernels   = "kernels"
 	keyCost      = "estimated cost of recording"
 	keyLoss      = "loss"
+	keyPeriod    = "part"
+	keyPooled    = "pooled ranks"
 	keyNotice    = "notice"
-
-	modeTimed     = "GPU times recorded"
-	modeUntimed   = "GPU times missing"
-	modeLight     = "light"
-	modeNoCUDA    = "no CUDA call seen"
-	modeSimulated = ", simulated driver"
 
 	// These serve both to print and to scan.
 	deviceFormat      = "%q %q, uuid %q"
 	timedDeviceFormat = "%q %q, busy %v, idle %v, unknown %v, before first work %v, after last work %v, uuid %q"
 	repeatingFormat   = "busy %v, idle %v, on %q"
+	periodFormat      = "from %v, of run %q"
 	kernelsFormat     = "%d, GPU records with no launch %d"
 )
 
-func (t *Totals) comments() []string {
+// CommentNarrowed marks a profile from which sample types or labels were taken.
+const CommentNarrowed = "#narrowed to some sample types or labels"
+
+func comments(t *run.Totals) []string {
 	var comments []string
 	add := func(key, format string, values ...any) {
 		comments = append(comments, key+": "+event.Printable(fmt.Sprintf(format, values...)))
@@ -54,7 +54,7 @@ func (t *Totals) comments() []string {
 	add(keyFormat, "%d", FormatVersion)
 	add(keyProgram, "%s", t.Program)
 	add(keyWall, "%v", t.Wall)
-	add(keyMode, "%s", t.mode())
+	add(keyMode, "%s", t.Words())
 	for _, d := range t.Devices {
 		if d.Timed {
 			add(keyDevice, timedDeviceFormat, d.Label, d.Name, d.Busy, d.Idle, d.Unknown, d.Before, d.After, d.UUID)
@@ -75,55 +75,52 @@ func (t *Totals) comments() []string {
 	for _, notice := range t.Notices {
 		add(keyNotice, "%s", notice)
 	}
+	if t.Period.Run != "" {
+		add(keyPeriod, periodFormat, t.Period.From, t.Period.Run)
+	}
+	if t.PooledRanks > 0 {
+		add(keyPooled, "%d", t.PooledRanks)
+	}
 	// The sentences are for people. Plain data cannot fail to encode.
 	data, _ := json.Marshal(t)
 	return append(comments, keyTotals+": "+string(data))
 }
 
-func (t *Totals) mode() string {
-	mode := modeNoCUDA
-	if t.Timed {
-		mode = modeTimed
-	} else if t.Light {
-		mode = modeLight
-	} else if t.UsedCUDA {
-		mode = modeUntimed
-	}
-	if t.Simulated {
-		mode += modeSimulated
-	}
-	return mode
-}
-
-// ReadTotals reads back the comments of a profile that Build made, ignoring
+// ReadTotals reads back the comments of a profile that Encode made, ignoring
 // those that other tools added. It refuses a merge of several runs, because
 // pprof drops repeated comments, and the rest no longer add up.
-func ReadTotals(p *profile.Profile) (Totals, error) {
+func ReadTotals(p *profile.Profile) (run.Totals, error) {
 	if err := checkFormat(p.Comments); err != nil {
-		return Totals{}, err
+		return run.Totals{}, err
 	}
 	if slices.Contains(p.Comments, CommentNarrowed) {
-		return Totals{}, errors.New("this profile was fetched with types= or labels=, and lacks what gpublame needs; fetch it without them, or use go tool pprof")
+		return run.Totals{}, errors.New("this profile was fetched with types= or labels=, and lacks what gpublame needs; fetch it without them, or use go tool pprof")
 	}
-	var t Totals
+	t := run.Totals{StartUnixNs: p.TimeNanos}
+	isTyped := slices.ContainsFunc(p.Comments, func(comment string) bool { return strings.HasPrefix(comment, keyTotals+": ") })
 	seen := map[string]int{}
 	for _, comment := range p.Comments {
+		var err error
 		key, value, _ := strings.Cut(comment, ": ")
-		if err := t.read(key, value); err != nil {
-			return Totals{}, fmt.Errorf("corrupt profile: comment %.100q: %w", comment, err)
+		if seen[key]++; !isTyped {
+			err = readSentence(&t, key, value)
+		} else if key == keyTotals {
+			err = json.Unmarshal([]byte(value), &t)
 		}
-		seen[key]++
+		if err != nil {
+			return run.Totals{}, fmt.Errorf("corrupt profile: comment %.100q: %w", comment, err)
+		}
 	}
 	for _, key := range []string{keyProgram, keyWall, keyMode, keyCost} {
 		if seen[key] == 0 {
-			return Totals{}, fmt.Errorf("corrupt profile: it has no %q comment", key)
+			return run.Totals{}, fmt.Errorf("corrupt profile: it has no %q comment", key)
 		}
 	}
 	if seen[keyWall] > 1 || seen[keyTotals] > 1 || int64(t.Wall) != p.DurationNanos {
-		return Totals{}, errors.New("this profile is a merge of several runs; use the original files")
+		return run.Totals{}, errors.New("this profile is a merge of several runs; use the original files")
 	}
 	if Column(p, TypeWait) < 0 {
-		return Totals{}, fmt.Errorf("corrupt profile: it has no %q sample type", TypeWait)
+		return run.Totals{}, fmt.Errorf("corrupt profile: it has no %q sample type", TypeWait)
 	}
 	return t, nil
 }
@@ -144,68 +141,4 @@ func checkFormat(comments []string) error {
 		return nil
 	}
 	return errors.New("not a gpublame profile: it was not written by gpublame record")
-}
-
-func (t *Totals) read(key, value string) (err error) {
-	switch key {
-	case keyTotals:
-		*t = Totals{}
-		err = json.Unmarshal([]byte(value), t)
-	case keyProgram:
-		t.Program = value
-	case keyWall:
-		t.Wall, err = time.ParseDuration(value)
-	case keyMode:
-		value, t.Simulated = strings.CutSuffix(value, modeSimulated)
-		t.Timed, t.Light, t.UsedCUDA = value == modeTimed, value == modeLight, value != modeNoCUDA
-		if !slices.Contains([]string{modeTimed, modeUntimed, modeLight, modeNoCUDA}, value) {
-			err = errors.New("unknown mode")
-		}
-	case keyPart:
-		err = t.Part.read(value)
-	case keyDevice:
-		var d DeviceTime
-		d, err = readDevice(value)
-		t.Devices = append(t.Devices, d)
-	case keyRepeating:
-		if len(t.Devices) == 0 {
-			return errors.New("it follows no device")
-		}
-		d := &t.Devices[len(t.Devices)-1]
-		_, err = fmt.Sscanf(value, repeatingFormat, durationAt{&d.RepeatingBusy}, durationAt{&d.RepeatingIdle}, new(string))
-	case keyKernels:
-		_, err = fmt.Sscanf(value, kernelsFormat, &t.Kernels, &t.UnmatchedWork)
-	case keyCost:
-		t.Cost, err = time.ParseDuration(value)
-	case keyLoss:
-		count, what, _ := strings.Cut(value, " ")
-		loss := event.LossFromWords(0, what)
-		loss.Count, err = strconv.ParseInt(count, 10, 64)
-		t.Losses = append(t.Losses, loss)
-	case keyNotice:
-		t.Notices = append(t.Notices, event.NoticeFromWords(value))
-	}
-	return err
-}
-
-func readDevice(value string) (DeviceTime, error) {
-	var d DeviceTime
-	if _, err := fmt.Sscanf(value, deviceFormat, &d.Label, &d.Name, &d.UUID); err == nil {
-		return d, nil
-	}
-	d.Timed = true
-	_, err := fmt.Sscanf(value, timedDeviceFormat, &d.Label, &d.Name,
-		durationAt{&d.Busy}, durationAt{&d.Idle}, durationAt{&d.Unknown}, durationAt{&d.Before}, durationAt{&d.After}, &d.UUID)
-	return d, err
-}
-
-// durationAt scans a duration that a comma follows.
-type durationAt struct{ to *time.Duration }
-
-func (d durationAt) Scan(state fmt.ScanState, _ rune) error {
-	token, err := state.Token(true, func(r rune) bool { return r != ',' })
-	if err == nil {
-		*d.to, err = time.ParseDuration(string(token))
-	}
-	return err
 }

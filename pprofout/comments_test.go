@@ -12,6 +12,7 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
+	"gpublame/internal/run"
 )
 
 func lossyScene() *scene {
@@ -53,11 +54,11 @@ func TestTotalsAreReadBackExactly(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		name := rapid.Map(rapid.String(), event.Printable)
 		span := rapid.Map(rapid.Int64Min(0), func(n int64) time.Duration { return time.Duration(n) })
-		want := Totals{
+		want := run.Totals{
 			Program: name.Draw(r, "program"), Wall: span.Draw(r, "wall"), Cost: span.Draw(r, "cost"),
-			UsedCUDA: rapid.Bool().Draw(r, "used"), Simulated: rapid.Bool().Draw(r, "simulated"),
-			Losses: []event.Loss{{Count: rapid.Int64().Draw(r, "count"), Detail: name.Draw(r, "loss")}}, Notices: event.Notices{{Text: name.Draw(r, "notice")}},
-			Devices: []DeviceTime{{Device: event.Device{Label: name.Draw(r, "label"), Name: name.Draw(r, "name"), UUID: name.Draw(r, "uuid")}}},
+			Mode:   run.Mode{UsedCUDA: rapid.Bool().Draw(r, "used"), Simulated: rapid.Bool().Draw(r, "simulated")},
+			Losses: []event.Loss{{Count: rapid.Int64().Draw(r, "count"), Detail: name.Draw(r, "loss")}}, Notices: event.Notices{{Text: "A" + name.Draw(r, "notice")}},
+			Devices: []run.DeviceTime{{Device: event.Device{Label: name.Draw(r, "label"), Name: name.Draw(r, "name"), UUID: name.Draw(r, "uuid")}}},
 		}
 		if want.UsedCUDA && rapid.Bool().Draw(r, "timed") {
 			want.Timed, want.Kernels, want.UnmatchedWork = true, 5, 6
@@ -67,12 +68,15 @@ func TestTotalsAreReadBackExactly(t *testing.T) {
 				*field = span.Draw(r, "time")
 			}
 		}
-		got, err := ReadTotals(&profile.Profile{
-			SampleType: []*profile.ValueType{{Type: TypeWait}}, DurationNanos: int64(want.Wall),
-			Comments: append(want.comments(), "added: by another tool"),
-		})
-		if err != nil || !reflect.DeepEqual(got, want) {
-			r.Fatalf("ReadTotals = %+v, %v; want %+v", got, err, want)
+		all := comments(&want)
+		// Released profiles have only the sentences.
+		for _, some := range [][]string{all, slices.Clone(all[:len(all)-1])} {
+			got, err := ReadTotals(&profile.Profile{
+				SampleType: []*profile.ValueType{{Type: TypeWait}}, DurationNanos: int64(want.Wall), Comments: append(some, "added: by another tool"),
+			})
+			if err != nil || !reflect.DeepEqual(got, want) {
+				r.Fatalf("ReadTotals = %+v, %v; want %+v", got, err, want)
+			}
 		}
 	})
 }
@@ -80,6 +84,7 @@ func TestTotalsAreReadBackExactly(t *testing.T) {
 func TestReadTotalsNamesWhatIsWrong(t *testing.T) {
 	set := func(i int, comment string) func(*profile.Profile) *profile.Profile {
 		return func(p *profile.Profile) *profile.Profile {
+			p.Comments = p.Comments[:len(p.Comments)-1]
 			p.Comments[i] = comment
 			return p
 		}

@@ -1,3 +1,3 @@
-// Package pprofout turns blame, and the names behind it, into a pprof profile.
-// The same input always gives the same profile.
+// Package pprofout writes a run as a pprof profile, and reads it back. The same run
+// always gives the same profile. Nothing else knows how a profile spells things.
 package pprofout

@@ -1,8 +1,6 @@
 package pprofout
 
 import (
-	"cmp"
-	"encoding/binary"
 	"math"
 	"path"
 	"slices"
@@ -13,17 +11,16 @@ import (
 )
 
 // locationTable adds locations, functions and mappings to a profile as they
-// are first used. Entries with the same content become one.
+// are first used.
 type locationTable struct {
 	profile   *profile.Profile
 	catalog   *event.Catalog
 	byID      []*profile.Location
-	byContent map[string]*profile.Location
+	leaves    map[event.Leaf]*profile.Location
 	byName    map[event.Line]*profile.Location
 	functions map[functionKey]*profile.Function
 	mappings  map[event.Module]*profile.Mapping
 	uses      []functionUse
-	content   []byte
 }
 
 type functionKey struct {
@@ -36,7 +33,7 @@ func newLocationTable(p *profile.Profile, catalog *event.Catalog) *locationTable
 		profile:   p,
 		catalog:   catalog,
 		byID:      make([]*profile.Location, len(catalog.Locations)+1),
-		byContent: make(map[string]*profile.Location, len(catalog.Locations)),
+		leaves:    map[event.Leaf]*profile.Location{},
 		byName:    map[event.Line]*profile.Location{},
 		functions: map[functionKey]*profile.Function{},
 		mappings:  map[event.Module]*profile.Mapping{},
@@ -66,17 +63,9 @@ func (t *locationTable) add(from *event.Location) *profile.Location {
 	if from.Module != 0 {
 		location.Mapping = t.mapping(t.catalog.Modules[from.Module-1])
 	}
-	// A function belongs to one mapping, so its id stands for that too.
-	t.content = binary.AppendUvarint(t.content[:0], from.Address)
 	for i, line := range from.Lines {
-		function := t.function(line, location.Mapping)
-		location.Line[i] = profile.Line{Function: function, Line: line.Line}
-		t.content = binary.AppendVarint(binary.AppendUvarint(t.content, function.ID), line.Line)
+		location.Line[i] = profile.Line{Function: t.function(line, location.Mapping), Line: line.Line}
 	}
-	if known := t.byContent[string(t.content)]; known != nil {
-		return known
-	}
-	t.byContent[string(t.content)] = location
 	t.profile.Location = append(t.profile.Location, location)
 	location.ID = uint64(len(t.profile.Location))
 	return location
@@ -87,15 +76,8 @@ func (t *locationTable) function(line event.Line, mapping *profile.Mapping) *pro
 	if function := t.functions[key]; function != nil {
 		return function
 	}
-	function := &profile.Function{
-		ID:       uint64(len(t.profile.Function) + 1),
-		Name:     event.Printable(cmp.Or(line.Function, line.SystemName, "?")),
-		Filename: event.Printable(line.File),
-	}
-	// pprof strips <…> and (…) from a name that equals its system name.
-	if symbol := event.Printable(line.SystemName); symbol != function.Name {
-		function.SystemName = symbol
-	}
+	// pprof strips <…> and (…) from a name that equals its system name, but in a run none does.
+	function := &profile.Function{ID: uint64(len(t.profile.Function) + 1), Name: line.Function, SystemName: line.SystemName, Filename: line.File}
 	t.functions[key] = function
 	t.profile.Function = append(t.profile.Function, function)
 	t.uses = append(t.uses, functionUse{function, mapping})
@@ -109,8 +91,8 @@ func (t *locationTable) mapping(module event.Module) *profile.Mapping {
 		// need no relocation, and the flags mean that they need no symbols.
 		mapping = &profile.Mapping{
 			Limit:        math.MaxUint64,
-			File:         event.Printable(module.Path),
-			BuildID:      event.Printable(module.BuildID),
+			File:         module.Path,
+			BuildID:      module.BuildID,
 			HasFunctions: true, HasFilenames: true, HasLineNumbers: true, HasInlineFrames: true,
 		}
 		t.mappings[module] = mapping
@@ -125,7 +107,7 @@ func (t *locationTable) finish(program string) {
 	keepNamesakesApart(t.uses)
 
 	p := t.profile
-	first := slices.IndexFunc(p.Mapping, func(m *profile.Mapping) bool { return path.Base(m.File) == event.Printable(program) })
+	first := slices.IndexFunc(p.Mapping, func(m *profile.Mapping) bool { return path.Base(m.File) == program })
 	if first < 0 {
 		standIn := t.mapping(event.Module{Path: program})
 		first = slices.Index(p.Mapping, standIn)

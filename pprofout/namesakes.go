@@ -2,44 +2,12 @@ package pprofout
 
 import (
 	"cmp"
-	"fmt"
-	"hash/crc32"
 	"path"
 	"regexp"
 	"strings"
 
 	"github.com/google/pprof/profile"
-
-	"gpublame/attribution"
-	"gpublame/attribution/event"
 )
-
-// distinctKernelNames names the kernels that rows end in. pprof merges by name,
-// so kernels that share one get a hash of their symbol, the same in every run.
-func distinctKernelNames(catalog *event.Catalog, rows []attribution.Row) map[event.KernelID]string {
-	names := map[event.KernelID]string{}
-	firstSymbol, shared := map[string]string{}, map[string]bool{}
-	for i := range rows {
-		leaf := rows[i].Leaf
-		if _, known := names[leaf.Kernel]; known || !namesKernel(leaf) {
-			continue
-		}
-		kernel := catalog.Kernels[leaf.Kernel-1]
-		name := cmp.Or(kernel.Name, kernel.SystemName)
-		names[leaf.Kernel] = name
-		if symbol, ok := firstSymbol[name]; !ok {
-			firstSymbol[name] = kernel.SystemName
-		} else if symbol != kernel.SystemName {
-			shared[name] = true
-		}
-	}
-	for id, name := range names {
-		if shared[name] {
-			names[id] = fmt.Sprintf("%s #%08x", name, crc32.ChecksumIEEE([]byte(catalog.Kernels[id-1].SystemName)))
-		}
-	}
-	return names
-}
 
 // functionUse is a host function, and the module that it was seen in.
 type functionUse struct {
@@ -79,6 +47,15 @@ func keepNamesakesApart(uses []functionUse) {
 			}
 		}
 	}
+}
+
+// withoutOrigin undoes keepNamesakesApart.
+func withoutOrigin(function *profile.Function, library string) string {
+	name, origin := function.Name, cmp.Or(function.Filename, library)
+	if i := strings.LastIndex(name, " ("); i > 0 && origin != "" && strings.HasSuffix(name, ")") && strings.HasSuffix(path.Clean(origin), name[i+len(" ("):len(name)-1]) {
+		return name[:i]
+	}
+	return name
 }
 
 func allGlobalCxx(uses []functionUse) bool {

@@ -27,25 +27,3 @@ func WithSamples(p *profile.Profile, keep func(*profile.Sample) bool) *profile.P
 	}
 	return some
 }
-
-// withTypes returns a profile that has just these types, with zeros for those that it lacked.
-func withTypes(p *profile.Profile, types []sampleType) *profile.Profile {
-	var columns []int
-	var names []*profile.ValueType
-	for _, wanted := range types {
-		columns = append(columns, Column(p, wanted.name))
-		names = append(names, &profile.ValueType{Type: wanted.name, Unit: wanted.unit})
-	}
-	converted := WithSamples(p, func(sample *profile.Sample) bool {
-		values := make([]int64, len(columns))
-		for i, column := range columns {
-			if column >= 0 {
-				values[i] = sample.Value[column]
-			}
-		}
-		sample.Value = values
-		return true
-	})
-	converted.SampleType = names
-	return converted
-}

@@ -21,7 +21,7 @@ func TestLabelsTieWaitsToTheirCausesAndGroups(t *testing.T) {
 	s.add(key{Stack: second}, values{HostTime: 1})
 	var got []string
 	for _, sample := range s.build(t).Sample {
-		got = append(got, fmt.Sprint(folded(Split(sample).Host), sample.Label[LabelSite], sample.Label[LabelTogether]))
+		got = append(got, fmt.Sprint(sample.Location[1].Line[0].Function.Name, sample.Label[LabelSite], sample.Label[LabelTogether]))
 	}
 	wantEqual(t, "labels", strings.Join(got, ", "), "second[w3] [g1], first[w2] [g1], alone[w1] [], launch[w3] [g1], launch[w1] [], second[] []")
 }
@@ -36,7 +36,7 @@ func TestOnlyTheLargestSitesAreLabelled(t *testing.T) {
 	}
 	for i, sample := range s.build(t).Sample {
 		got := []bool{sample.Label[LabelSite] != nil, sample.Label[LabelTogether] != nil}
-		wantEqual(t, fmt.Sprint("labels of site ", i), got, []bool{i >= sites-mostSites, i >= sites-mostGroups})
+		wantEqual(t, fmt.Sprint("labels of site ", i), got, []bool{i >= sites-48, i >= sites-48})
 	}
 }
 
@@ -47,5 +47,5 @@ func TestAnUnknownLossCountsAsTheWorst(t *testing.T) {
 	for _, loss := range totals.Losses {
 		got = append(got, loss.Damage())
 	}
-	wantEqual(t, "damage", got, []event.Damage{event.CallsLost, event.GPUTimesLost, event.GPUTimesLost, event.DetailLost})
+	wantEqual(t, "damage", got, []event.Damage{event.CallsLost, event.CallsLost, event.GPUTimesLost, event.DetailLost})
 }

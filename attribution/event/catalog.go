@@ -70,8 +70,8 @@ type Group struct {
 
 // Device is a GPU.
 type Device struct {
-	Label string // cuda:0
-	Name  string
-	UUID  string
-	SMs   int64 // its multiprocessors; 0 if not known
+	Label string `json:"label"` // cuda:0
+	Name  string `json:"name,omitempty"`
+	UUID  string `json:"uuid,omitempty"`
+	SMs   int64  `json:"sms,omitempty"` // its multiprocessors; 0 if not known
 }

@@ -177,6 +177,9 @@ const (
 	Blocked
 )
 
+// String is the value of the profile's state label.
+func (s State) String() string { return [...]string{"", "running", "runnable", "blocked"}[s] }
+
 // Sample says that a thread spent about Weight nanoseconds, around Time, in Stack.
 type Sample struct {
 	Time, Weight int64

@@ -56,7 +56,7 @@ var lossKinds = map[LossKind]struct {
 	StrayPrograms: {CallsLost,
 		"programs loaded the CUDA driver, but could not be recorded: ", "program loaded the CUDA driver, but could not be recorded: "},
 	DroppedGPURecords: {GPUTimesLost, "GPU records dropped by CUPTI", "GPU record dropped by CUPTI"},
-	UnmatchedWork: {GPUTimesLost,
+	UnmatchedWork: {CallsLost,
 		"GPU records matched no launch, and are under [unknown launch]", "GPU record matched no launch, and is under [unknown launch]"},
 	UntimedLaunches: {GPUTimesLost, "launches have no GPU times", "launch has no GPU times"},
 	UnsampledThreads: {DetailLost,

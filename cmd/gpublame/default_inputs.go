@@ -8,9 +8,8 @@ import (
 	"time"
 
 	"gpublame/attribution"
-	"gpublame/internal/analysis"
 	"gpublame/internal/present/screen"
-	"gpublame/pprofout"
+	"gpublame/internal/run/load"
 )
 
 var (
@@ -55,15 +54,14 @@ func writtenAt(path string) time.Time {
 
 // startOfRun returns the zero time for a file that is unfit, which its reader will report.
 func startOfRun(path string) time.Time {
-	file, err := analysis.Load(path, attribution.CriticalPath)
+	file, err := load.One(path, attribution.CriticalPath)
 	if err != nil {
 		return time.Time{}
 	}
-	totals, _ := pprofout.ReadTotals(file.Profile)
 	// A file server's clock may differ from the host's, so the earlier answer counts.
-	start := time.Unix(0, file.TimeNanos)
-	if byFile := writtenAt(path).Add(-totals.Wall); byFile.Before(start) {
+	start := time.Unix(0, file.StartUnixNs)
+	if byFile := writtenAt(path).Add(-file.Wall); byFile.Before(start) {
 		start = byFile
 	}
-	return start.Add(-totals.Part.From)
+	return start.Add(-file.Period.From)
 }

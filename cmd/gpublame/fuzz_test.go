@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"gpublame/attribution"
-	"gpublame/internal/analysis"
 	"gpublame/internal/present/view"
 	"gpublame/internal/recording"
+	"gpublame/internal/run/load"
 	"gpublame/internal/testkit/harness"
 	"gpublame/internal/testkit/madeup"
 	"gpublame/pprofout"
@@ -64,9 +64,9 @@ func readByEveryCommand(t *testing.T, content []byte, original string) {
 	_ = call(t, reportCommand(), "--base", path, "--format", "json", original)
 	_ = call(t, checkCommand(), "--base", original, "--max-idle", "10%", "--max-gain", "1s", path)
 	_ = call(t, checkCommand(), "--write-allow", os.DevNull, path)
-	if file, err := analysis.Load(path, attribution.CriticalPath); err == nil {
+	if file, err := load.One(path, attribution.CriticalPath); err == nil {
 		if server, err := view.Listen(0); err == nil {
-			_ = server.Show([]*profile.Profile{file.Profile}, false)
+			_ = server.Show([]*profile.Profile{pprofout.Encode(file.Run)}, false)
 			server.Close()
 		}
 	}

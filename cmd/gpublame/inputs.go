@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/pprof/profile"
 	"github.com/spf13/cobra"
 
 	"gpublame/attribution"
-	"gpublame/internal/analysis"
 	"gpublame/internal/diagnosis"
+	"gpublame/internal/run"
+	"gpublame/internal/run/load"
 )
 
 // inputsOf returns the files that were named, with a folder's in its place.
@@ -67,19 +67,19 @@ func oneRecording(_ *cobra.Command, arguments []string) error {
 
 // analyzed is a file and its report.
 type analyzed struct {
-	file   *analysis.File
+	file   *load.File
 	report *diagnosis.Report
 }
 
 func analyze(policy attribution.Policy, mine []string, paths ...string) (analyzed, error) {
 	ranks := make([][]diagnosis.RankSums, len(paths))
-	file, err := analysis.LoadAll(paths, policy, func() analysis.Inspector {
+	file, err := load.All(paths, policy, func() load.Inspector {
 		reader := diagnosis.NewRankReader(mine)
-		return func(index int, p *profile.Profile) { ranks[index] = reader.Read(p) }
+		return func(index int, r *run.Run) { ranks[index] = reader.Read(r) }
 	})
 	if err != nil {
 		return analyzed{}, err
 	}
-	r, err := diagnosis.Analyze(file.Profile, diagnosis.Options{Mine: mine, Path: paths[0], MergedWith: paths[1:], IsRecording: file.IsRecording, Ranks: slices.Concat(ranks...)})
-	return analyzed{file, r}, err
+	r := diagnosis.Analyze(file.Run, diagnosis.Options{Mine: mine, Path: paths[0], MergedWith: paths[1:], IsRecording: file.IsRecording, Ranks: slices.Concat(ranks...)})
+	return analyzed{file, r}, nil
 }

@@ -101,11 +101,8 @@ func recordAndSummarize(options record.Options, mine []string, outcome *target.O
 	announceProfile(result.Path, member)
 	announcePeriods(result.Periods)
 	reading := diagnosis.Options{Mine: mine, Path: result.Path, Peers: peers}
-	r, reportErr := diagnosis.Analyze(result.Profile, reading)
-	if reportErr == nil {
-		_ = text.Write(os.Stderr, r, screen.Of(os.Stderr))
-	}
-	return errors.Join(err, reportErr)
+	_ = text.Write(os.Stderr, diagnosis.Analyze(result.Run, reading), screen.Of(os.Stderr))
+	return err
 }
 
 func announceProfile(path string, member launcher.Member) {

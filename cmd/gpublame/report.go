@@ -91,7 +91,7 @@ func (f *reportFlags) writer(policy attribution.Policy) (func(io.Writer, analyze
 	case "json":
 		return func(out io.Writer, run analyzed) error { return diagnosis.WriteJSON(out, run.report) }, nil
 	case "html":
-		return func(out io.Writer, run analyzed) error { return html.Write(out, run.report, run.file.Profile, f.mine) }, nil
+		return func(out io.Writer, run analyzed) error { return html.Write(out, run.report, run.file.Run, f.mine) }, nil
 	case "pprof":
 		if f.output == "" && term.IsTerminal(int(os.Stdout.Fd())) {
 			return nil, errors.New("a profile is binary; name a file with -o, or redirect stdout")
@@ -101,7 +101,7 @@ func (f *reportFlags) writer(policy attribution.Policy) (func(io.Writer, analyze
 			for _, notice := range run.report.Trust.Notices {
 				fmt.Fprintln(os.Stderr, "gpublame:", event.Printable(notice))
 			}
-			return pprofout.Write(out, run.file.Profile)
+			return pprofout.Write(out, pprofout.Encode(run.file.Run))
 		}, nil
 	}
 	return nil, fmt.Errorf("--format is %q; it must be text, json, html or pprof", f.format)

@@ -10,8 +10,8 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
-	"gpublame/internal/analysis"
 	"gpublame/internal/present/view"
+	"gpublame/internal/run/load"
 	"gpublame/pprofout"
 )
 
@@ -56,18 +56,19 @@ func serveView(paths []string, sampleType string, port uint16, openBrowser bool)
 	}
 	for some := range slices.Chunk(paths, together) {
 		path := some[0]
-		file, err := analysis.LoadAll(some, attribution.CriticalPath, nil)
+		file, err := load.All(some, attribution.CriticalPath, nil)
 		if err != nil {
 			return err
 		}
-		if _, err := file.SampleIndexByName(sampleType); err != nil {
+		p := pprofout.Encode(file.Run)
+		if _, err := p.SampleIndexByName(sampleType); err != nil {
 			return fmt.Errorf("%s: --sample: %w", path, err)
 		}
-		if totals, _ := pprofout.ReadTotals(file.Profile); totals.Notices.Has(event.Truncated) {
-			fmt.Fprintf(os.Stderr, "gpublame: %s: %s\n", path, totals.Notices.First(event.Truncated))
+		if file.Notices.Has(event.Truncated) {
+			fmt.Fprintf(os.Stderr, "gpublame: %s: %s\n", path, file.Notices.First(event.Truncated))
 		}
-		file.DefaultSampleType = sampleType
-		profiles = append(profiles, file.Profile)
+		p.DefaultSampleType = sampleType
+		profiles = append(profiles, p)
 	}
 	if err := server.Show(profiles, openBrowser); err != nil {
 		return err

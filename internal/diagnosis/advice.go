@@ -1,16 +1,13 @@
 package diagnosis
 
 import (
-	_ "embed"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
-	"gpublame/pprofout"
+	"gpublame/internal/knowledge"
 )
-
-//go:embed advice.txt
-var adviceText string
 
 // clues are what is known of a finding, each as "key=value".
 type clues map[string]bool
@@ -23,7 +20,7 @@ func (c clues) with(key, value string) clues {
 
 // cluesOf gathers what a sample's stack and labels say. advice.txt lists the keys.
 func cluesOf(s *sample) clues {
-	found := clues{"call=" + s.Call: true, "reason=" + s.label(pprofout.LabelReason): true}
+	found := clues{"call=" + s.call: true, "reason=" + s.Reason.String(): true}
 	for _, operator := range s.operators {
 		found["op="+strings.TrimPrefix(operator, "aten::")] = true
 	}
@@ -48,23 +45,12 @@ type advice struct {
 
 type adviceTable []advice
 
-func builtinAdvice() adviceTable {
-	var table adviceTable
-	for line := range strings.Lines(adviceText) {
-		field, text, _ := strings.Cut(strings.TrimSpace(line), " ")
-		switch text = strings.TrimSpace(text); field {
-		case string(Wait), string(Idle):
-			table = append(table, advice{conditions: parseConditions("kind=" + field + " " + text)})
-		case "why":
-			table[len(table)-1].why = text
-		case "fix":
-			table[len(table)-1].fix = text
-		case "reads-back":
-			table[len(table)-1].readsBack = true
-		}
+var builtinAdvice = sync.OnceValue(func() (table adviceTable) {
+	for _, e := range knowledge.Table("advice") {
+		table = append(table, advice{parseConditions("kind=" + e.Kind + " " + e.Head), e.Text("why"), e.Text("fix"), e.Has("reads-back")})
 	}
 	return table
-}
+})
 
 func parseConditions(text string) (conditions [][]string) {
 	for condition := range strings.FieldsSeq(text) {

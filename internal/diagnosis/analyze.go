@@ -7,10 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/google/pprof/profile"
-
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
-	"gpublame/pprofout"
+	"gpublame/internal/run"
 )
 
 // The thresholds, as percentages of the time that the verdict is about.
@@ -18,11 +17,11 @@ import (
 const (
 	worthFixing      = 1  // a finding saves at least this
 	longWait         = 5  // a harmless wait is worth a mention
-	IdleBound        = 15 // with less idle time, the GPU is the limit
+	idleBound        = 15 // with less idle time, the GPU is the limit
 	collectivesBound = 25
 )
 
-// Options say how to read a profile.
+// Options say how to read a run.
 type Options struct {
 	Mine []string // globs that narrow down which files are the user's
 	// The file that was read, for the commands to try next. With none there are none.
@@ -35,8 +34,9 @@ type Options struct {
 
 // analysis holds the sums that a report is made from.
 type analysis struct {
-	profile *profile.Profile
-	totals  pprofout.Totals
+	run     *run.Run
+	lanes   time.Duration
+	traits  traitCache
 	finder  *sites.Finder
 	advice  adviceTable
 	sources *sources
@@ -52,41 +52,36 @@ type analysis struct {
 	workers  table[thread, worker]
 }
 
-// Analyze reports on a valid profile that gpublame made. It reads no other file
-// than the source files of the lines that it shows.
-func Analyze(p *profile.Profile, options Options) (*Report, error) {
-	totals, err := pprofout.ReadTotals(p)
-	if err != nil {
-		return nil, err
-	}
+// Analyze reports on a run. It reads no other file than the source files of the lines that it shows.
+func Analyze(of *run.Run, options Options) *Report {
 	a := &analysis{
-		profile: p, totals: totals, finder: sites.NewFinder(options.Mine), advice: builtinAdvice(),
-		sources: newSources(time.Unix(0, p.TimeNanos)), gpus: gpusInUse(totals.Devices),
+		run: of, lanes: time.Duration(of.Lanes()), finder: sites.NewFinder(&of.Catalog, options.Mine), traits: traitCache{}, advice: builtinAdvice(),
+		sources: newSources(time.Unix(0, of.StartUnixNs)), gpus: gpusInUse(of.Devices),
 	}
-	a.hasGain = a.gpus.count > 0 && pprofout.Column(p, pprofout.TypeGain) >= 0
-	a.waits.pooledRanks = pprofout.PooledRanks(p)
-	a.span = cmp.Or(a.gpus.busy+a.gpus.idle, totals.Wall)
+	a.hasGain = a.gpus.count > 0 && !of.LacksGPUValues
+	a.span = cmp.Or(a.gpus.busy+a.gpus.idle, of.Wall)
 	// Idle time is grouped by which functions launch, so those come first.
 	a.eachSample((*sample).isLaunchOrSync, a.addLaunch)
 	a.eachSample(a.isRunningWorker, a.addWorker)
 	a.eachSample(a.isLaunchersTime, a.addHostTime)
+	a.eachSample(a.isIdleInSpan, a.weighSmallBits)
 	a.eachSample((*sample).isOfGPU, func(s *sample) {
 		a.addWait(s)
 		a.addIdle(s)
-		a.stacks.add(s)
+		a.stacks.add(s, event.Entry(of.Catalog.Stacks, s.Stack).Truncated)
 	})
 	a.waits.claimGroupGains()
-	a.foldShortGaps()
 
 	r := &Report{
-		Version: Version, Program: totals.Program, Wall: totals.Wall,
-		UsedCUDA: totals.UsedCUDA, Timed: totals.Timed, Light: totals.Light, Simulated: totals.Simulated,
+		Version: Version, Program: of.Program, Wall: of.Wall,
+		UsedCUDA: of.UsedCUDA, Timed: of.Timed, Light: of.Light, Simulated: of.Simulated,
 		Waited: a.waits.waited, Syncs: a.waits.syncs, Launches: a.launches.all, HostCopies: a.launches.hostCopies,
 		Devices: a.gpus.devices, TopLaunches: a.topLaunches(), TopHostCode: a.topHostCode(), OneOffCosts: namedShares(&a.idle.oneOff, mostShares),
 		WaitSites: a.waitSites(), IdleCauses: a.idleCauses(), GPUWork: namedShares(&a.launches.work, len(a.launches.work.keys)),
 	}
+	r.gpus, r.launchIdle, r.allIdle = a.gpus, a.idle.groups.find(idleKey{pattern: patternLaunches}).idle, a.idle.all
 	r.Verdict, r.Time = a.verdict()
-	r.Mishap = mishapOf(totals.Notices, r.Verdict)
+	r.Mishap = mishapOf(of.Notices, r.Verdict)
 	r.Findings, r.NotWorthFixing = a.waitFindings()
 	r.Findings = rank(append(r.Findings, a.idleFindings(r.Findings)...), r.Time)
 	r.Trust, r.Next = a.trust(r.Time), nextSteps(r, options)
@@ -96,8 +91,11 @@ func Analyze(p *profile.Profile, options Options) (*Report, error) {
 	}
 	r.Ranks = a.compareRanks(options.Ranks)
 	r.Trust.Notices = slices.Insert(r.Trust.Notices, 0, r.Ranks.notices()...)
-	return r, nil
+	return r
 }
+
+// runTime turns a sum over processes that run side by side into time of the run.
+func (a *analysis) runTime(sum time.Duration) time.Duration { return sum / a.lanes }
 
 // reaches reports whether a time is at least some percentage of the span.
 func (a *analysis) reaches(spent time.Duration, percent time.Duration) bool {

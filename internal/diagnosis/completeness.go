@@ -9,6 +9,7 @@ import (
 type Lack struct {
 	Damage event.Damage
 	Why    string
+	IsLoss bool             // something that was to be recorded was not
 	Notice event.NoticeKind // the kind of notice that tells of it, if one does
 }
 
@@ -36,15 +37,18 @@ func (a *analysis) lacks(r *Report) (lacks []Lack) {
 	}
 	add := func(damage event.Damage, why string) { lacks = append(lacks, Lack{Damage: damage, Why: why}) }
 	for _, loss := range r.Trust.Losses {
-		add(loss.of.Damage(), loss.String())
+		lacks = append(lacks, Lack{Damage: loss.of.Damage(), Why: loss.String(), IsLoss: true})
 	}
 	if r.Launches == 0 && r.Syncs == 0 {
 		add(event.CallsLost, "no launch or sync was recorded")
 	}
-	for _, notice := range a.totals.Notices {
+	for _, notice := range a.run.Notices {
 		if why := cutShort[notice.Kind]; why != "" {
-			lacks = append(lacks, Lack{event.CallsLost, why, notice.Kind})
+			lacks = append(lacks, Lack{event.CallsLost, why, notice.Kind != event.Lagging, notice.Kind})
 		}
+	}
+	if r.Mishap != nil && r.Mishap.Kind == mishapUnfinished {
+		add(event.CallsLost, "the run ended in a call that did not return")
 	}
 	switch {
 	case r.Light && !r.Timed:

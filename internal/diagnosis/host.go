@@ -3,8 +3,8 @@ package diagnosis
 import (
 	"time"
 
+	"gpublame/attribution"
 	"gpublame/internal/diagnosis/sites"
-	"gpublame/pprofout"
 )
 
 // With no GPU times there is no idle time to blame. What the threads that launch work
@@ -21,7 +21,7 @@ type hostFunction struct {
 
 // isLaunchersTime needs all launches to have been added.
 func (a *analysis) isLaunchersTime(s *sample) bool {
-	return !a.totals.Timed && s.hostTime > 0 && s.label(pprofout.LabelPhase) == "" && a.launches.threads[s.thread()]
+	return !a.run.Timed && s.hostTime > 0 && s.Phase == attribution.Repeating && a.launches.threads[s.thread]
 }
 
 func (a *analysis) addHostTime(s *sample) {
@@ -40,7 +40,7 @@ func (a *analysis) addHostTime(s *sample) {
 func (a *analysis) topHostCode() []HostCode {
 	all := []HostCode{}
 	for _, function := range a.host.values {
-		if a.reaches(a.waits.runTime(function.time), longWait) {
+		if a.reaches(a.runTime(function.time), longWait) {
 			all = append(all, HostCode{Place{Site: function.lines.largest(), Time: function.time}, namedShares(&function.inside, mostShares)})
 		}
 	}

@@ -7,8 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
-	"gpublame/pprofout"
 )
 
 const (
@@ -21,13 +22,13 @@ const (
 
 // idleSums is what the host did while a GPU in use had no work.
 type idleSums struct {
-	traits map[*sites.Function]traits
 	oneOff tally[string]
 	paused time.Duration
 
 	// In the part that the verdict is about:
 	all    time.Duration
 	groups table[idleKey, idleGroup]
+	bits   table[idleKey, idleBits] // the same whatever --mine is
 }
 
 type idleKey struct {
@@ -46,35 +47,34 @@ type idleGroup struct {
 }
 
 func (a *analysis) addIdle(s *sample) {
-	if s.idle == 0 && s.gaps == 0 || !a.gpus.ran(s) {
+	if s.idle == 0 && s.Gaps == 0 || !a.gpus.has(s.Device) {
 		return
 	}
-	if !s.counts && s.label(pprofout.LabelPhase) == pprofout.PhasePause {
+	if !s.counts && s.Phase == attribution.AwaitingRequest {
 		a.idle.paused += s.idle
 		return
 	}
-	pattern, explained := a.patternOf(s)
-	if pattern == patternCode && isShort(s.idle, s.gaps) && len(s.operators) > 0 {
-		pattern = patternLaunches
-	}
+	pattern, explained := a.idlePatternOf(s)
 	line, at := a.shownLine(s, pattern, explained)
 	if !s.counts {
-		a.idle.oneOff.add(oneOffName(pattern, line), a.gpus.mean(s.idle))
+		a.idle.oneOff.add(cmp.Or(propertiesOf(pattern).oneOffName, line.AnyLine().String()), a.gpus.mean(s.idle))
 		return
 	}
 
 	key := idleKey{pattern, line.AnyLine()}
-	// These happen wherever the program stands, and its line is not to blame.
-	if slices.Contains([]string{patternLaunches, patternGC, patternGIL, patternNoCPU, patternModuleLoad, patternDriverLock, patternUnknown}, pattern) {
+	isFolded := a.isFolded(s, pattern, explained)
+	if isFolded {
+		key = idleKey{pattern: patternLaunches}
+	} else if propertiesOf(pattern).anywhere {
 		key.function = sites.Site{}
 	}
 	group := a.idle.groups.at(key)
-	a.idle.all, group.idle, group.gaps = a.idle.all+s.idle, group.idle+s.idle, group.gaps+s.gaps
+	group.idle, group.gaps = group.idle+s.idle, group.gaps+s.Gaps
 	group.lines.add(line, s.idle)
-	if len(s.Meanwhile) > 0 {
-		group.meanwhile.add(a.siteOf(s.Meanwhile), s.idle)
+	if s.Meanwhile != 0 {
+		group.meanwhile.add(a.stackOf(s.Meanwhile).Site(), s.idle)
 	}
-	if group.clues == nil || s.idle > group.largest {
+	if !isFolded && (group.clues == nil || s.idle > group.largest) {
 		group.clues, group.largest = cluesOf(s), s.idle
 	}
 	if s.site.AnyLine() != line.AnyLine() {
@@ -86,6 +86,14 @@ func (a *analysis) addIdle(s *sample) {
 	}
 }
 
+// idlePatternOf takes an operator's own code, between short gaps, for the cost of launching.
+func (a *analysis) idlePatternOf(s *sample) (pattern string, explained int) {
+	if pattern, explained = a.patternOf(s); pattern == patternCode && isShort(s.idle, s.Gaps) && len(s.operators) > 0 {
+		pattern = patternLaunches
+	}
+	return pattern, explained
+}
+
 // isShort reports whether gaps, or kernels, are short on average.
 func isShort(sum time.Duration, count int64) bool {
 	return count > 0 && sum/time.Duration(count) < shortGap
@@ -93,7 +101,7 @@ func isShort(sum time.Duration, count int64) bool {
 
 // shownLine returns shownFrame, and its line if that is the user's.
 func (a *analysis) shownLine(s *sample, pattern string, explained int) (line sites.Site, at int) {
-	if at = a.shownFrame(s.stack, pattern, explained); at >= 0 && s.stack[at].IsUsers() {
+	if at = a.shownFrame(s.stack, pattern, explained, true); at >= 0 && s.stack[at].IsUsers() {
 		return s.stack[at].Where(), at
 	}
 	return s.site, at
@@ -102,8 +110,8 @@ func (a *analysis) shownLine(s *sample, pattern string, explained int) (line sit
 // shownFrame returns the index of the frame that idle time is shown at, or -1.
 // For plain host code that is the outermost function that launches nothing, so
 // that a busy function and all that it calls are one finding.
-func (a *analysis) shownFrame(stack sites.Stack, pattern string, explained int) int {
-	at := stack[explained:].Index()
+func (a *analysis) shownFrame(stack sites.Stack, pattern string, explained int, heedsMine bool) int {
+	at := stack[explained:].Choose(heedsMine)
 	if at < 0 {
 		return -1
 	}
@@ -113,7 +121,7 @@ func (a *analysis) shownFrame(stack sites.Stack, pattern string, explained int) 
 	}
 	found := at
 	for i := at; i < len(stack); i++ {
-		if !stack[i].IsLike(stack[at].Function) {
+		if !stack[i].IsLike(stack[at].Function, heedsMine) {
 			continue
 		}
 		if a.launches.isCaller(stack[i]) {
@@ -129,10 +137,10 @@ var plumbing = regexp.MustCompile(`^__pyx_|(^|\.)_(wrapped_)?call_impl$`)
 
 // calleeOf names what the frame at an index had called, if that is known.
 func calleeOf(s *sample, at int) string {
-	if s.Leaf == pprofout.FrameLaunchLatency {
+	if s.Leaf.Kind == event.LaunchLatency {
 		return "launch latency"
 	}
-	if s.Leaf == pprofout.FrameUnsampled {
+	if s.Leaf.Kind == event.Unsampled {
 		return ""
 	}
 	if operator := outermost(s.operators); operator != "" {
@@ -140,39 +148,50 @@ func calleeOf(s *sample, at int) string {
 	}
 	callees := s.stack[:max(at, 0)]
 	for _, frame := range slices.Backward(callees) {
-		if frame.HasName() && !plumbing.MatchString(frame.Name) && s.Call == "" {
+		if frame.HasName() && !plumbing.MatchString(frame.Name) && s.call == "" {
 			return frame.Name
 		}
 	}
-	if last := len(callees) - 1; s.Call == "" && last >= 0 && callees[last].Library != "" {
+	if last := len(callees) - 1; s.call == "" && last >= 0 && callees[last].Library != "" {
 		return path.Base(callees[last].Library)
 	}
-	return s.Call
+	return s.call
 }
 
-func oneOffName(pattern string, line sites.Site) string {
-	return cmp.Or(map[string]string{
-		patternImport: "importing", patternCompile: "compiling", patternModuleLoad: "loading kernels", patternAllocation: "allocating",
-		patternLaunches: "first launches", patternFile: "file I/O", patternGraphSetup: "building graphs", patternCopy: "copying",
-		patternLoaderWorkers: "the DataLoader", patternGC: "garbage collection",
-	}[pattern], line.AnyLine().String())
+// idleBits is the idle time in one function, of a pattern that may be folded.
+type idleBits struct {
+	idle time.Duration
+	gaps int64
 }
 
-// foldShortGaps counts as the cost of launching the many small bits of host code
-// that lie between launches.
-func (a *analysis) foldShortGaps() {
-	groups := &a.idle.groups
-	launches := groups.at(idleKey{pattern: patternLaunches})
-	for i, group := range groups.values {
-		switch pattern := groups.keys[i].pattern; {
-		case pattern != patternCode && pattern != patternCopy && pattern != patternUnsampled, !isShort(group.idle, group.gaps):
-		case pattern == patternUnsampled, group.idle < Fraction(a.idle.all, standsOut, 100):
-			launches.idle += group.idle
-			launches.lines.merge(&group.lines)
-			launches.inside.merge(&group.inside)
-			*group = idleGroup{}
-		}
+func (a *analysis) isIdleInSpan(s *sample) bool {
+	return (s.idle > 0 || s.Gaps > 0) && s.counts && a.gpus.has(s.Device)
+}
+
+func (a *analysis) bitsKey(s *sample, pattern string, explained int) idleKey {
+	at := a.shownFrame(s.stack, pattern, explained, false)
+	if at < 0 || !s.stack[at].IsUsers() {
+		at = s.stack.Choose(false)
 	}
+	return idleKey{pattern, s.stack.SiteAt(at).AnyLine()}
+}
+
+func (a *analysis) weighSmallBits(s *sample) {
+	a.idle.all += s.idle
+	if pattern, explained := a.idlePatternOf(s); propertiesOf(pattern).folds {
+		bits := a.idle.bits.at(a.bitsKey(s, pattern, explained))
+		bits.idle, bits.gaps = bits.idle+s.idle, bits.gaps+s.Gaps
+	}
+}
+
+// isFolded is true of the many small bits of host code that lie between launches, which
+// count as the cost of launching.
+func (a *analysis) isFolded(s *sample, pattern string, explained int) bool {
+	if !propertiesOf(pattern).folds {
+		return false
+	}
+	bits := a.idle.bits.find(a.bitsKey(s, pattern, explained))
+	return isShort(bits.idle, bits.gaps) && (pattern == patternUnsampled || bits.idle < Fraction(a.idle.all, standsOut, 100))
 }
 
 func (a *analysis) idleCauses() []IdleCause {

@@ -1,11 +1,12 @@
 package diagnosis
 
 import (
-	"strings"
+	"sync"
 	"time"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
-	"gpublame/pprofout"
+	"gpublame/internal/knowledge"
 )
 
 const mostLaunchLines = 10
@@ -41,36 +42,36 @@ type copySums struct {
 
 func (a *analysis) addLaunch(s *sample) {
 	l := &a.launches
-	if s.launches+s.syncs > 0 {
+	if s.Launches+s.Syncs > 0 {
 		l.addCaller(s)
 	}
-	if s.launches == 0 && s.gpuTime == 0 {
+	if s.Launches == 0 && s.gpuTime == 0 {
 		return
 	}
-	l.all += s.launches
-	if direction := hostCopyDirection(s.Work); direction != "" {
-		l.hostCopies += s.launches
+	l.all += s.Launches
+	if direction := hostCopyDirection(s.Leaf); direction != "" {
+		l.hostCopies += s.Launches
 		copies := l.copies.at(s.site)
-		copies.count, copies.bytes = copies.count+s.launches, copies.bytes+s.copied
-		copies.directions.add(direction, time.Duration(s.launches))
+		copies.count, copies.bytes = copies.count+s.Launches, copies.bytes+s.Copied
+		copies.directions.add(direction, time.Duration(s.Launches))
 	}
 	if !s.counts {
 		return
 	}
-	l.count += s.launches
-	l.calls.add(s.Call, time.Duration(s.launches))
+	l.count += s.Launches
+	l.calls.add(s.call, time.Duration(s.Launches))
 	if s.gpuTime == 0 {
 		return
 	}
-	if isCollective(s.Work) {
+	if isCollective(s.work) {
 		l.collectives += s.gpuTime
 	} else {
 		l.compute += s.gpuTime
 	}
-	l.work.add(s.work(), s.gpuTime)
+	l.work.add(s.work, s.gpuTime)
 	line := l.lines.at(a.launchSite(s))
-	line.time, line.count = line.time+s.gpuTime, line.count+s.launches
-	line.work.add(s.work(), s.gpuTime)
+	line.time, line.count = line.time+s.gpuTime, line.count+s.Launches
+	line.work.add(s.work, s.gpuTime)
 	line.operators.add(outermost(s.operators), s.gpuTime)
 }
 
@@ -79,7 +80,7 @@ func (l *launchSums) addCaller(s *sample) {
 		l.callers, l.threads, l.processes = map[sites.Site]bool{}, map[thread]bool{}, map[thread]bool{}
 		l.noted = map[*sites.Function]bool{}
 	}
-	l.processes[s.thread().process()] = true
+	l.processes[s.thread.process()] = true
 	for _, frame := range s.stack {
 		if !s.isNoted && frame.IsUsers() && !l.noted[frame.Function] {
 			l.callers[frame.Where().AnyLine()], l.noted[frame.Function] = true, true
@@ -87,20 +88,31 @@ func (l *launchSums) addCaller(s *sample) {
 	}
 	s.isNoted = true
 	// A thread that only reads results back feeds the GPU nothing.
-	if s.launches > 0 && hostCopyDirection(s.Work) != "DtoH" {
-		l.threads[s.thread()] = true
+	if s.Launches > 0 && hostCopyDirection(s.Leaf) != "DtoH" {
+		l.threads[s.thread] = true
 	}
 }
 
 // hostCopyDirection returns "HtoD" or "DtoH", or "" for any other work.
-func hostCopyDirection(work string) string {
-	if work == "copy HtoD" || work == "copy DtoH" {
-		return strings.TrimPrefix(work, "copy ")
+func hostCopyDirection(leaf event.Leaf) string {
+	switch leaf.Work {
+	case event.CopyHtoD:
+		return "HtoD"
+	case event.CopyDtoH:
+		return "DtoH"
 	}
 	return ""
 }
 
-func isCollective(work string) bool { return strings.HasPrefix(work, "nccl") }
+var kernelKinds = sync.OnceValue(func() map[string]knowledge.Pattern {
+	kinds := map[string]knowledge.Pattern{}
+	for _, e := range knowledge.Table("kernels") {
+		kinds[e.Head] = e.Pattern("name")
+	}
+	return kinds
+})
+
+func isCollective(work string) bool { return kernelKinds()["collective"].Matches(work) }
 
 func outermost(operators []string) string {
 	if len(operators) == 0 {
@@ -124,8 +136,8 @@ func (a *analysis) topLaunches() []Launch {
 }
 
 // isLaunched reports whether a leaf is time that a launch is to blame for.
-func isLaunched(leaf string) bool {
-	return leaf != pprofout.FrameDriver && leaf != pprofout.FrameUnknown
+func isLaunched(leaf event.Leaf) bool {
+	return leaf.Kind != event.Driver && leaf.Kind != event.Unknown
 }
 
 func (l *launchSums) isCaller(frame sites.Frame) bool { return l.callers[frame.Where().AnyLine()] }

@@ -8,9 +8,11 @@ type Mishap struct {
 	Notice string `json:"notice"` // one of Trust.Notices
 }
 
+const mishapFault, mishapUnfinished = "gpu_fault", "unfinished"
+
 // Headline is the mishap as a report shows it.
 func (m *Mishap) Headline() string {
-	if m.Kind == "gpu_fault" {
+	if m.Kind == mishapFault {
 		return "GPU FAULT"
 	}
 	return "UNFINISHED"
@@ -20,12 +22,12 @@ func (m *Mishap) Headline() string {
 func mishapOf(notices event.Notices, v Verdict) *Mishap {
 	for _, notice := range notices {
 		if notice.Kind == event.GPUFault {
-			return &Mishap{"gpu_fault", notice.Text}
+			return &Mishap{mishapFault, notice.Text}
 		}
 	}
 	for _, notice := range notices {
 		if notice.Kind == event.Hang && notice.Length > v.Span()/10 {
-			return &Mishap{"unfinished", notice.Text}
+			return &Mishap{mishapUnfinished, notice.Text}
 		}
 	}
 	return nil

@@ -1,4 +1,4 @@
-// Package diagnosis says, from a gpublame profile alone, what bounds a run and what
+// Package diagnosis says, from a typed run alone, what bounds a run and what
 // is worth fixing. Analyze makes a Report, which knows nothing of how it is
 // shown; its JSON form is documented in docs/report.md. Names in it come from
 // the profiled program, and a renderer must not trust them.
@@ -50,6 +50,10 @@ type Report struct {
 	WaitSites  []WaitSite  `json:"wait_sites"`  // of the whole run
 	IdleCauses []IdleCause `json:"idle_causes"` // of the part that repeats
 	GPUWork    []Share     `json:"gpu_work"`    // of the part that repeats
+
+	// For verdicts on a changed run.
+	gpus                gpus
+	launchIdle, allIdle time.Duration
 }
 
 // Bound is what limits a run's speed.

@@ -2,180 +2,150 @@ package diagnosis
 
 import (
 	"cmp"
-	"path"
-	"regexp"
 	"slices"
-	"strings"
+	"sync"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
-	"gpublame/internal/symbols/python"
-	"gpublame/pprofout"
+	"gpublame/internal/knowledge"
 )
 
-// The patterns of idle time: what kind of thing the host was doing.
+// The patterns of idle time that code decides on. knowledge/patterns.txt has them all.
 const (
 	patternCode      = "host_code"
 	patternLaunches  = "launches"
 	patternUnsampled = "unsampled"
-	patternUnknown   = "unknown"
-
-	patternGC            = "gc"
-	patternImport        = "import"
-	patternCompile       = "compile"
-	patternLoaderWorkers = "loader_workers"
-	patternLoaderInline  = "loader_inline"
-	patternPeers         = "other_ranks"
-
-	patternGIL     = "gil"
-	patternSleep   = "sleep"
-	patternFile    = "file"
-	patternNetwork = "network"
-	patternPeer    = "other_thread"
-	patternBlocked = "blocked"
-	patternNoCPU   = "no_cpu"
-
-	patternAllocation = "allocation"
-	patternModuleLoad = "module_load"
-	patternGraphSetup = "graph_setup"
-	patternCopy       = "copy"
-	patternDriverLock = "driver_lock"
-	patternStreamHeld = "stream_held"
+	patternGC        = "gc"
+	patternGIL       = "gil"
+	patternPeers     = "other_ranks"
+	patternPeer      = "other_thread"
+	patternBlocked   = "blocked"
+	patternNoCPU     = "no_cpu"
 )
 
-// mark is a regular expression that tells of a pattern.
-type mark struct {
-	pattern string
-	*regexp.Regexp
+// A function of the C library counts if it is among so many of the innermost frames.
+const cLibrary, systemReach = "c", 6
+
+// rule tells of a pattern.
+type rule struct {
+	pattern              string
+	frame, inner, caller knowledge.Pattern
+	state, reason, ends  string
+	launchesNothing      bool
 }
 
-func marks(pairs ...string) []mark {
-	var all []mark
-	for pair := range slices.Chunk(pairs, 2) {
-		all = append(all, mark{pair[0], regexp.MustCompile(pair[1])})
+type patternProperties struct {
+	anywhere, folds bool
+	oneOffName      string
+}
+
+type patternTable struct {
+	rules      map[string][]*rule // by kind
+	properties map[string]patternProperties
+}
+
+var patterns = sync.OnceValue(func() patternTable {
+	t := patternTable{map[string][]*rule{}, map[string]patternProperties{}}
+	for _, e := range knowledge.Table("patterns") {
+		if e.Kind == "pattern" {
+			t.properties[e.Head] = patternProperties{e.Has("anywhere"), e.Has("folds"), e.Text("one-off")}
+			continue
+		}
+		t.rules[e.Kind] = append(t.rules[e.Kind], &rule{
+			e.Head, e.Pattern("frame"), e.Pattern("inner"), e.Pattern("caller"), e.Text("state"), e.Text("reason"), e.Text("ends"), e.Has("launches-nothing"),
+		})
 	}
-	return all
-}
+	return t
+})
 
-func firstMark(all []mark, text string) string {
-	if i := slices.IndexFunc(all, func(m mark) bool { return m.MatchString(text) }); i >= 0 {
-		return all[i].pattern
+func propertiesOf(pattern string) patternProperties { return patterns().properties[pattern] }
+
+func (t patternTable) firstMatch(kind, name string) string {
+	if i := slices.IndexFunc(t.rules[kind], func(r *rule) bool { return r.frame.Matches(name) }); i >= 0 {
+		return t.rules[kind][i].pattern
 	}
 	return ""
 }
 
-// peersMark matches the calls in which the host waits for other ranks. Those that
-// set a job up or end it are left out.
-const peersMark = ` P?MPI_(All|Barrier|Bcast|Reduce|Gather|Scatter|Neighbor|Scan|Exscan|Wait|Test|Recv|S?[Ss]end|Probe|Mprobe|Mrecv|Win_(fence|wait))\w*$|` +
-	` gloo::(all|barrier|broadcast|reduce|gather|scatter)\w*$| c10d::(\w+::)*\w*Work\w*::wait$| c10d::Reducer::finalize_backward$`
+// traits are the rules that one function takes part in.
+type traits struct {
+	signs, scopes, inner []*rule
+	system               string
+}
 
-var (
-	// A library's frame that explains all below it, matched as "file function".
-	scopeMarks = marks(
-		patternImport, `^<frozen importlib`,
-		patternCompile, `/torch/_dynamo/convert_frame\.py |/torch/_inductor/(compile_fx\.py _?compile_fx|async_compile\.py )|`+
-			`/triton_heuristics\.py .*autotune_to_one_config$|/triton/compiler/compiler\.py compile$|`+
-			`/triton/testing\.py do_bench|/triton/runtime/build\.py |/jax/_src/compiler\.py |/cupy/cuda/compiler\.py |/lib(nvrtc|nvJitLink|nvidia-(ptxjitcompiler|nvvm|gpucomp))\.so`,
-		patternLoaderWorkers, `/torch/utils/data/dataloader\.py `,
-		patternFile, `/torch/serialization\.py `,
-		patternPeers, peersMark,
-	)
-	// The CUDA call that the thread was in.
-	callMarks = marks(
-		patternLaunches, `Launch|Synchronize$|Query$|Event(Record|Wait)|WaitEvent|Memset`,
-		patternAllocation, `Malloc|Alloc|Free|HostRegister|HostUnregister|^cuMem(Create|Map|Unmap|Release|SetAccess)`,
-		patternModuleLoad, `^cu(da)?(Library|Module)|GetKernel$`,
-		patternGraphSetup, `Graph|Capture`,
-		patternCopy, `Memcpy`,
-	)
-	// A function of the C library that the thread was in.
-	systemMarks = marks(
-		// Python's other locks are semaphores.
-		patternGIL, `^_*pthread_cond_timedwait`,
-		patternSleep, `^_*(GI_+)?(libc_)?(clock_nano|nano|u)?sleep$`,
-		patternFile, `^_*(GI_+)?(libc_)?(p?readv?|p?writev?|fread|fwrite|open|openat|fsync|fdatasync|f?stat|getdents)(64)?(_nocancel)?$`,
-		patternNetwork, `^_*(GI_+)?(libc_)?(recv|recvfrom|recvmsg|send|sendto|accept4?|connect|epoll_p?wait)$`,
-	)
-)
+// traitCache outlasts a run, as the functions of a sites.Finder do.
+type traitCache map[*sites.Function]*traits
 
-// traits are the patterns that one function tells of.
-type traits struct{ scope, system string }
-
-func (s *idleSums) traitsOf(f *sites.Function) traits {
-	found, known := s.traits[f]
-	if !known {
-		if !f.IsUsers() {
-			found.scope = firstMark(scopeMarks, cmp.Or(f.File, f.Library)+" "+f.Name)
-		}
-		if isCLibrary.MatchString(path.Base(f.Library)) {
-			found.system = firstMark(systemMarks, f.Name)
-		}
-		if s.traits == nil {
-			s.traits = map[*sites.Function]traits{}
-		}
-		s.traits[f] = found
+func (cache traitCache) of(f *sites.Function) *traits {
+	if cache[f] != nil {
+		return cache[f]
+	}
+	found, table := new(traits), patterns()
+	if cache[f] = found; f.IsUsers() {
+		return found
+	}
+	text := ruleText(f)
+	matching := func(rules []*rule, field func(*rule) knowledge.Pattern) []*rule {
+		return slices.DeleteFunc(slices.Clone(rules), func(r *rule) bool { return !field(r).Matches(text) })
+	}
+	frame := func(r *rule) knowledge.Pattern { return r.frame }
+	found.signs, found.scopes = matching(table.rules["sign"], frame), matching(table.rules["scope"], frame)
+	found.inner = matching(slices.Concat(table.rules["sign"], table.rules["scope"]), func(r *rule) knowledge.Pattern { return r.inner })
+	if f.Known == cLibrary {
+		found.system = table.firstMatch("system", f.Name)
 	}
 	return found
 }
 
-var isCLibrary = regexp.MustCompile(`^lib(c|pthread)[.-]`)
+func ruleText(f *sites.Function) string { return cmp.Or(f.File, f.Library) + " " + f.Name }
+
+// holds takes the index of the frame that matched.
+func (a *analysis) holds(r *rule, s *sample, at int) bool {
+	inner, outer := s.stack[:at], s.stack[at:]
+	if r.caller.IsSet() {
+		if i := slices.IndexFunc(outer, func(f sites.Frame) bool { return f.Known != cLibrary }); i < 0 || !r.caller.Matches(ruleText(outer[i].Function)) {
+			return false
+		}
+	}
+	isInner := func(f sites.Frame) bool { return slices.Contains(a.traits.of(f.Function).inner, r) }
+	return (r.state == "" || r.state == s.State.String()) && (r.reason == "" || r.reason == s.Reason.String()) &&
+		(r.ends == "" || r.ends == event.LeafFrames[s.Leaf.Kind]) &&
+		(!r.inner.IsSet() || slices.ContainsFunc(inner, isInner)) && (!r.launchesNothing || !slices.ContainsFunc(inner, a.launches.isCaller))
+}
 
 // patternOf returns the pattern of an idle sample, and how many of its innermost
 // frames the pattern explains.
-func (a *analysis) patternOf(idle *sample) (pattern string, explained int) {
-	stack := idle.stack
-	if slices.ContainsFunc(stack, func(f sites.Frame) bool { return f.Name == python.FrameGC }) {
-		return patternGC, 0
-	}
+func (a *analysis) patternOf(s *sample) (pattern string, explained int) {
 	system := ""
-	for _, frame := range stack[:min(len(stack), 6)] {
-		if found := a.idle.traitsOf(frame.Function).system; found != "" {
-			system = found
+	for i, frame := range s.stack {
+		found := a.traits.of(frame.Function)
+		for _, r := range found.signs {
+			if a.holds(r, s, i) {
+				return r.pattern, 0
+			}
+		}
+		if j := slices.IndexFunc(found.scopes, func(r *rule) bool { return a.holds(r, s, i) }); j >= 0 {
+			pattern, explained = found.scopes[j].pattern, i+1
+		}
+		if i < systemReach {
+			system = cmp.Or(found.system, system)
 		}
 	}
-	if system == patternGIL && slices.ContainsFunc(stack, sites.Frame.IsPython) {
-		return patternGIL, 0
+	if pattern != "" {
+		return pattern, explained
 	}
-	for i, frame := range slices.Backward(stack) {
-		scope := a.idle.traitsOf(frame.Function).scope
-		// A program may do all its work in a module that it imports.
-		if scope == "" || scope == patternImport && slices.ContainsFunc(stack[:i], a.launches.isCaller) {
-			continue
+	for _, r := range patterns().rules["leaf"] {
+		if a.holds(r, s, 0) {
+			return r.pattern, 0
 		}
-		// PyTorch's own calls block when they wait; while they run, they are launching.
-		if scope == patternPeers && strings.HasPrefix(frame.Name, "c10d::") && idle.label(pprofout.LabelState) != pprofout.StateBlocked {
-			continue
-		}
-		if scope == patternLoaderWorkers && slices.ContainsFunc(stack[:i], func(f sites.Frame) bool { return path.Base(f.File) == "fetch.py" }) {
-			scope = patternLoaderInline
-		}
-		return scope, i + 1
 	}
-	return leafPattern(idle, system), 0
-}
-
-func leafPattern(idle *sample, system string) string {
-	state, call := idle.label(pprofout.LabelState), firstMark(callMarks, idle.Call)
-	switch reason := idle.label(pprofout.LabelReason); {
-	case idle.Leaf == pprofout.FrameLaunchLatency:
-		return patternLaunches
-	case idle.Leaf == pprofout.FrameUnsampled:
-		return patternUnsampled
-	case idle.Leaf == pprofout.FrameUnknown:
-		return patternUnknown
-	case idle.Leaf == pprofout.FrameHostFunction, idle.Leaf == pprofout.FrameStreamOperation:
-		return patternStreamHeld
-	case reason == patternDriverLock, reason == patternModuleLoad:
-		return reason
-	case state == pprofout.StateRunnable:
-		return patternNoCPU
+	switch call := patterns().firstMatch("call", s.call); {
 	case call != "":
-		return call
-	case len(idle.Meanwhile) > 0:
-		return patternPeer
-	case system != "" && system != patternGIL:
-		return system
-	case state == pprofout.StateBlocked:
-		return patternBlocked
+		return call, 0
+	case s.Meanwhile != 0:
+		return patternPeer, 0
+	case system == "" && s.State == event.Blocked:
+		return patternBlocked, 0
 	}
-	return patternCode
+	return cmp.Or(system, patternCode), 0
 }

@@ -3,14 +3,13 @@ package diagnosis
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/google/pprof/profile"
-
+	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
-	"gpublame/pprofout"
+	"gpublame/internal/run"
 )
 
 // A rank keeps this many of each kind of cause, so that thousands of ranks fit in memory.
@@ -59,27 +58,27 @@ type cause struct {
 	inside  string
 }
 
-// RankReader takes the ranks out of one profile after another. It remembers what
+// RankReader takes the ranks out of one run after another. It remembers what
 // it has learnt of their functions, and is for one goroutine.
 type RankReader struct {
 	finder *sites.Finder
-	traits map[*sites.Function]traits
+	traits traitCache
 }
 
 // NewRankReader takes mine as in Options.
 func NewRankReader(mine []string) *RankReader {
-	return &RankReader{sites.NewFinder(mine), map[*sites.Function]traits{}}
+	return &RankReader{sites.NewFinder(nil, mine), traitCache{}}
 }
 
-// Read returns the ranks that launch work in a profile, for Options.Ranks.
-func (r *RankReader) Read(p *profile.Profile) []RankSums {
-	totals, err := pprofout.ReadTotals(p)
-	if err != nil || len(pprofout.RanksOf(p)) == 0 {
+// Read returns the ranks that launch work in a run, for Options.Ranks.
+func (r *RankReader) Read(of *run.Run) []RankSums {
+	if len(of.Ranks()) == 0 {
 		return nil
 	}
-	defer r.finder.ForgetProfile()
-	a := &analysis{profile: p, totals: totals, finder: r.finder, gpus: gpusInUse(totals.Devices), idle: idleSums{traits: r.traits}}
-	a.eachSample(func(s *sample) bool { return s.launches+s.syncs > 0 }, a.launches.addCaller)
+	r.finder.Use(&of.Catalog)
+	defer r.finder.Use(nil)
+	a := &analysis{run: of, finder: r.finder, gpus: gpusInUse(of.Devices), traits: r.traits}
+	a.eachSample(func(s *sample) bool { return s.Launches+s.Syncs > 0 }, a.launches.addCaller)
 	return a.rankSums()
 }
 
@@ -89,7 +88,7 @@ type rankTally struct {
 	launches                       tally[thread] // by how many
 	main                           thread
 	repeats                        []int64 // how often each stack launched
-	gpus                           map[string]bool
+	gpus                           map[event.DeviceID]bool
 	compute, idle, host            time.Duration
 	inKernels, idleInCalls, unseen time.Duration
 	inCalls                        tally[thread]
@@ -101,25 +100,24 @@ type rankTally struct {
 func (a *analysis) rankSums() []RankSums {
 	var ranks table[string, rankTally]
 	a.eachValue(func(s *sample) {
-		if label := s.label(pprofout.LabelRank); label != "" && s.launches > 0 {
+		if label := s.thread.Rank; label != "" && s.Launches > 0 {
 			r := ranks.at(label)
-			if r.launches.add(s.thread(), time.Duration(s.launches)); s.counts {
-				r.repeats = append(r.repeats, s.launches)
+			if r.launches.add(s.thread, time.Duration(s.Launches)); s.counts {
+				r.repeats = append(r.repeats, s.Launches)
 			}
 		}
 	})
 	for _, r := range ranks.values {
-		r.main, r.gpus = r.launches.largest(), map[string]bool{}
+		r.main, r.gpus = r.launches.largest(), map[event.DeviceID]bool{}
 	}
 	a.eachSample(func(s *sample) bool {
-		_, isRank := ranks.index[s.label(pprofout.LabelRank)]
-		return isRank && (s.gpuTime > 0 || s.idle > 0 || s.hostTime > 0 && s.label(pprofout.LabelPhase) != pprofout.PhaseOneOff || !a.totals.Timed && s.wait > 0)
-	}, func(s *sample) { a.addToRank(ranks.at(s.label(pprofout.LabelRank)), s) })
+		_, isRank := ranks.index[s.thread.Rank]
+		return isRank && (s.gpuTime > 0 || s.idle > 0 || s.hostTime > 0 && s.Phase != attribution.OneOff || !a.run.Timed && s.wait > 0)
+	}, func(s *sample) { a.addToRank(ranks.at(s.thread.Rank), s) })
 
 	var all []RankSums
 	for i, r := range ranks.values {
-		label, _, _ := strings.Cut(ranks.keys[i], "@")
-		if number, err := strconv.Atoi(strings.TrimPrefix(label, "r")); err == nil {
+		if number, ok := run.RankNumber(ranks.keys[i]); ok {
 			all = append(all, a.finishRank(number, r))
 		}
 	}
@@ -127,29 +125,29 @@ func (a *analysis) rankSums() []RankSums {
 }
 
 func (a *analysis) addToRank(r *rankTally, s *sample) {
-	repeats := s.counts || s.label(pprofout.LabelPhase) == pprofout.PhasePause
+	repeats := s.counts || s.Phase == attribution.AwaitingRequest
 	// With no GPU times, a wait stands for the work that it covers.
 	work := s.gpuTime
-	if !a.totals.Timed {
+	if !a.run.Timed {
 		work = s.wait
 	}
-	if work > 0 && repeats && s.Work != "" {
-		if a.gpus.ran(s) {
-			r.gpus[s.label(pprofout.LabelGPU)] = true
+	if work > 0 && repeats && a.run.Work(s.Leaf) != "" {
+		if a.gpus.has(s.Device) {
+			r.gpus[s.Device] = true
 		}
-		if isCollective(s.Work) {
+		if isCollective(s.work) {
 			r.inKernels += work
-			r.waitsIn.add(s.Work, work)
+			r.waitsIn.add(s.work, work)
 		} else {
 			r.compute += work
-			r.causes[onGPU].at(causeKey{work: s.Work}).add(cause{time: work, line: a.launchSite(s)})
+			r.causes[onGPU].at(causeKey{work: s.work}).add(cause{time: work, line: a.launchSite(s)})
 		}
 	}
 	idle, host := s.idle, s.hostTime
-	if !a.gpus.ran(s) {
+	if !a.gpus.has(s.Device) {
 		idle = 0
 	}
-	if s.label(pprofout.LabelPhase) == pprofout.PhaseOneOff || r.launches.find(s.thread()) == 0 {
+	if s.Phase == attribution.OneOff || r.launches.find(s.thread) == 0 {
 		host = 0
 	}
 	if idle == 0 && host == 0 {
@@ -159,11 +157,11 @@ func (a *analysis) addToRank(r *rankTally, s *sample) {
 		r.idle += idle
 	}
 	pattern, explained := a.patternOf(s)
-	if s.thread() == r.main {
+	if s.thread == r.main {
 		r.host += host
 	}
 	if pattern == patternPeers {
-		r.inCalls.add(s.thread(), host)
+		r.inCalls.add(s.thread, host)
 		if repeats {
 			r.idleInCalls += idle
 		}
@@ -172,9 +170,9 @@ func (a *analysis) addToRank(r *rankTally, s *sample) {
 	}
 	// On a crowded host, MPI waits by yielding its core. It is then neither blocked nor
 	// running at a tick, so no sample falls in gaps far longer than their period.
-	if pattern == patternUnsampled && repeats && idle >= longUnsampled*time.Duration(max(s.gaps, 1)) {
+	if pattern == patternUnsampled && repeats && idle >= longUnsampled*time.Duration(max(s.Gaps, 1)) {
 		r.unseen += idle
-		r.unseenAs.at(causeKey{function: s.site.Key()}).add(cause{time: idle, gaps: s.gaps, pattern: pattern, line: s.site})
+		r.unseenAs.at(causeKey{function: s.site.Key()}).add(cause{time: idle, gaps: s.Gaps, pattern: pattern, line: s.site})
 		return
 	}
 	key, found := a.causeOf(s, pattern, explained)
@@ -183,10 +181,10 @@ func (a *analysis) addToRank(r *rankTally, s *sample) {
 		if repeats {
 			kind = onGPU
 		}
-		found.time, found.gaps = idle, s.gaps
+		found.time, found.gaps = idle, s.Gaps
 		r.causes[kind].at(key).add(found)
 	}
-	if host > 0 && s.thread() == r.main {
+	if host > 0 && s.thread == r.main {
 		found.time, found.gaps = host, 0
 		r.causes[onHost].at(key).add(found)
 	}
@@ -201,10 +199,10 @@ func (a *analysis) causeOf(s *sample, pattern string, explained int) (causeKey, 
 	line, at := a.shownLine(s, shownAs, explained)
 	found := cause{pattern: pattern, line: line, inside: calleeOf(s, at)}
 	switch {
-	case len(s.Meanwhile) > 0 && !slices.ContainsFunc(s.stack, sites.Frame.IsUsers):
-		found.line, found.inside = a.siteOf(s.Meanwhile), ""
-	case len(s.Meanwhile) > 0:
-		found.inside = a.siteOf(s.Meanwhile).String()
+	case s.Meanwhile != 0 && !slices.ContainsFunc(s.stack, sites.Frame.IsUsers):
+		found.line, found.inside = a.stackOf(s.Meanwhile).Site(), ""
+	case s.Meanwhile != 0:
+		found.inside = a.stackOf(s.Meanwhile).Site().String()
 	case s.site.AnyLine() != line.AnyLine():
 		found.inside = s.site.String()
 	}
@@ -231,10 +229,10 @@ func (c *cause) add(more cause) {
 
 func (a *analysis) finishRank(number int, r *rankTally) RankSums {
 	gpus := time.Duration(max(len(r.gpus), 1))
-	start := time.Unix(0, a.profile.TimeNanos)
+	start := time.Unix(0, a.run.StartUnixNs)
 	inCalls := max(r.inCalls.find(r.inCalls.largest()), r.idleInCalls/gpus)
 	sums := RankSums{
-		rank: number, start: start, end: start.Add(a.totals.Wall), span: a.gpus.busy + a.gpus.idle,
+		rank: number, start: start, end: start.Add(a.run.Wall), span: a.gpus.busy + a.gpus.idle,
 		waited: r.inKernels/gpus + inCalls, compute: r.compute / gpus, idle: r.idle / gpus, waitsIn: r.waitsIn.largest(),
 	}
 	if r.inKernels == 0 {
@@ -244,8 +242,8 @@ func (a *analysis) finishRank(number int, r *rankTally) RankSums {
 			r.causes[onGPU].at(r.unseenAs.keys[i]).add(*found)
 		}
 	}
-	sums.usesMPI = slices.ContainsFunc(a.profile.Mapping, func(m *profile.Mapping) bool { return strings.Contains(m.File, "/libmpi") })
-	if !a.totals.Timed {
+	sums.usesMPI = slices.ContainsFunc(a.run.Catalog.Modules, func(m event.Module) bool { return strings.Contains(m.Path, "/libmpi") })
+	if !a.run.Timed {
 		sums.span = r.host + sums.compute + r.inKernels/gpus
 	}
 	// Layers and buckets launch several times a step, and little else less than once.

@@ -9,31 +9,27 @@ import (
 	"gpublame/attribution"
 	"gpublame/attribution/event"
 	"gpublame/internal/present/screen"
+	"gpublame/internal/run"
 	"gpublame/internal/symbols/python"
 	"gpublame/internal/testkit/madeup"
-	"gpublame/pprofout"
 )
 
 func reportOnRanks(t *testing.T, count, mostSamples int, rank func(number int) *madeup.Run) *Report {
 	t.Helper()
-	merger, reader := pprofout.Merger{MostSamples: mostSamples}, NewRankReader(nil)
+	merger, reader := run.Merger{MostRows: mostSamples}, NewRankReader(nil)
 	var options Options
 	for number := range count {
-		p := rank(number).Profile()
+		p := rank(number).Result()
 		options.Ranks = append(options.Ranks, reader.Read(p)...)
 		if err := merger.Add(p); err != nil {
 			t.Fatal(err)
 		}
 	}
-	merged, err := merger.Profile()
+	merged, err := merger.Run()
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, err := Analyze(merged, options)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return r
+	return Analyze(merged, options)
 }
 
 func stalling(r *madeup.Run, frame string, gaps, ms int64) *madeup.Run {

@@ -14,13 +14,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/pprof/profile"
-
 	"gpublame/attribution"
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
+	"gpublame/internal/knowledge"
+	"gpublame/internal/run"
 	"gpublame/internal/testkit/madeup"
-	"gpublame/pprofout"
 )
 
 const (
@@ -31,11 +30,7 @@ const (
 
 func analyze(t testing.TB, r *madeup.Run) *Report {
 	t.Helper()
-	report, err := Analyze(r.Profile(), Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return report
+	return Analyze(r.Result(), Options{})
 }
 
 func wantEqual(t *testing.T, what string, got, want any) {
@@ -116,12 +111,10 @@ func TestVerdicts(t *testing.T) {
 func TestCollectivesBesideOtherKernelsAreNoBound(t *testing.T) {
 	r, _ := busy()
 	r.Launch(r.Stack(loop, "cuLaunchKernelEx"), "ncclDevKernel_AllGather", 10, 900)
-	p := r.Profile()
-	for i, comment := range p.Comments {
-		p.Comments[i] = strings.ReplaceAll(comment, "1900000000", "1100000000")
-	}
-	got, err := Analyze(p, Options{})
-	wantEqual(t, "verdict", []any{got.Verdict.Bound, got.Time.Collectives, err}, []any{BoundByGPU, 100 * ms, nil})
+	p := r.Result()
+	p.Devices[0].Busy, p.Devices[0].RepeatingBusy = 1100*ms, 1100*ms
+	got := Analyze(p, Options{})
+	wantEqual(t, "verdict", []any{got.Verdict.Bound, got.Time.Collectives}, []any{BoundByGPU, 100 * ms})
 }
 
 func TestPausesAndOneOffCostsAreLeftOut(t *testing.T) {
@@ -165,47 +158,44 @@ func TestRanksAreAveragedAndATouchedGPUIsIgnored(t *testing.T) {
 
 func TestSeveralRunsGiveTheirMean(t *testing.T) {
 	// The runs reach the two syncs in opposite orders of size, so their site labels differ.
-	run := func(first, second, gain, idle int64) *profile.Profile {
+	repeat := func(first, second, gain, idle int64) *run.Run {
 		r, heavy := busy()
 		light := r.Launch(r.Stack(at(20), "cudaLaunchKernel"), "light", 10, 0)
 		r.Wait(r.Sync(r.Stack(at(11), syncCall), event.Explicit, 10, gain), heavy, first)
 		r.Wait(r.Sync(r.Stack(at(21), syncCall), event.Explicit, 10, 0), light, second)
 		r.Idle(r.Stack(at(12)), 10, idle)
-		return r.Profile()
+		return r.Result()
 	}
-	merged, err := merge(run(900, 10, 300, 400), run(100, 800, 500, 800))
+	merged, err := merge(repeat(900, 10, 300, 400), repeat(100, 800, 500, 800))
 	if err != nil {
 		t.Fatal(err)
 	}
-	got, err := Analyze(merged, Options{Path: "a", MergedWith: []string{"b"}})
-	if err != nil {
-		t.Fatal(err)
-	}
+	got := Analyze(merged, Options{Path: "a", MergedWith: []string{"b"}})
 	wantEqual(t, "verdict", got.Verdict, Verdict{Bound: BoundBySyncs, Repeats: true, GPUs: 2, Busy: 1000 * ms, Idle: 600 * ms, Gain: 400 * ms})
 	wantEqual(t, "wall time, and that outside the window", []time.Duration{got.Wall, got.Time.OutsideWindow}, []time.Duration{2100 * ms, 0})
 	wantEqual(t, "findings", outline(got.Findings), "explicit 400ms 20: app.cu:11; host_code 600ms 20: app.cu:12")
 	wantEqual(t, "launches", fmt.Sprint(len(got.Findings[0].LaunchedAt), got.Findings[0].LaunchedAt[0].Time), "1 1s")
 	wantEqual(t, "next", got.Next[0].Command, "gpublame view a b")
 
-	_, err = merge(madeup.Training(1).Profile(), madeup.Training(0).Profile())
+	_, err = merge(madeup.Training(1).Result(), madeup.Training(0).Result())
 	if err == nil || !strings.Contains(err.Error(), "GPU times missing") {
 		t.Errorf("merging runs with and without GPU times: error = %v, want one that says so", err)
 	}
 }
 
-func merge(profiles ...*profile.Profile) (*profile.Profile, error) {
-	var m pprofout.Merger
+func merge(profiles ...*run.Run) (*run.Run, error) {
+	var m run.Merger
 	for _, p := range profiles {
 		if err := m.Add(p); err != nil {
 			return nil, err
 		}
 	}
-	return m.Profile()
+	return m.Run()
 }
 
 // A saved merge, and the sum of a rank's periods, have labels with suffixes already.
 func TestAMergeOfAMergeKeepsItsRunsApart(t *testing.T) {
-	pair := func(line int) *profile.Profile {
+	pair := func(line int) *run.Run {
 		r, heavy := busy()
 		first := r.Sync(r.Stack(at(line), syncCall), event.Explicit, 10, 0)
 		second := r.Sync(r.Stack(at(line+1), syncCall), event.Explicit, 10, 300)
@@ -213,17 +203,13 @@ func TestAMergeOfAMergeKeepsItsRunsApart(t *testing.T) {
 		r.Wait(second, heavy, 100)
 		r.Idle(r.Stack(at(12)), 10, 400)
 		r.Blame.Together = [][]event.StackID{{first.Stack, second.Stack}}
-		return r.Profile()
+		return r.Result()
 	}
-	findings := func(p *profile.Profile, err error) string {
-		var r *Report
-		if err == nil {
-			r, err = Analyze(p, Options{})
-		}
+	findings := func(p *run.Run, err error) string {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return outline(r.Findings)
+		return outline(Analyze(p, Options{}).Findings)
 	}
 	two, err := merge(pair(20), pair(30))
 	if err != nil {
@@ -279,14 +265,8 @@ func TestSourceLines(t *testing.T) {
 }
 
 func TestNextCommandQuotesItsFile(t *testing.T) {
-	got, _ := Analyze(madeup.Training(1).Profile(), Options{Path: "-my $run.pb.gz"})
+	got := Analyze(madeup.Training(1).Result(), Options{Path: "-my $run.pb.gz"})
 	wantEqual(t, "command", got.Next[0].Command, `gpublame view --sample gpu_idle "./-my \$run.pb.gz"`)
-}
-
-func TestForeignProfileIsRefused(t *testing.T) {
-	if _, err := Analyze(&profile.Profile{}, Options{}); err == nil || !strings.Contains(err.Error(), "not a gpublame profile") {
-		t.Errorf("error = %v, want one that says it is not a gpublame profile", err)
-	}
 }
 
 func TestJSONReadsBackAndHasNoNull(t *testing.T) {
@@ -308,14 +288,17 @@ func TestEveryJSONFieldAndPatternIsDocumented(t *testing.T) {
 		t.Fatal(err)
 	}
 	var names []string
-	for _, file := range []string{"model.go", "ranks.go", "patterns.go", "sites/site.go", "compare/compare.go"} {
+	for _, file := range []string{"model.go", "ranks.go", "sites/site.go", "compare/compare.go"} {
 		source, err := os.ReadFile(file)
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, match := range regexp.MustCompile(`(?:json:|pattern\w+ += )"(\w+)`).FindAllSubmatch(source, -1) {
+		for _, match := range regexp.MustCompile(`(?:json:)"(\w+)`).FindAllSubmatch(source, -1) {
 			names = append(names, string(match[1]))
 		}
+	}
+	for _, entry := range knowledge.Table("patterns") {
+		names = append(names, entry.Head)
 	}
 	missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return bytes.Contains(manual, []byte("`"+name+"`")) })
 	if len(names) == 0 || len(missing) > 0 {
@@ -331,10 +314,8 @@ func BenchmarkAnalyze(b *testing.B) {
 		r.Wait(r.Sync(stack, event.Free, 1, 1), work, 1)
 		r.Idle(stack, 1, 1)
 	}
-	p := r.Profile()
+	p := r.Result()
 	for b.Loop() {
-		if _, err := Analyze(p, Options{}); err != nil {
-			b.Fatal(err)
-		}
+		Analyze(p, Options{})
 	}
 }

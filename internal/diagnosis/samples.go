@@ -1,52 +1,40 @@
 package diagnosis
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
-	"github.com/google/pprof/profile"
-
+	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
-	"gpublame/pprofout"
+	"gpublame/internal/run"
 )
 
-// sample is a sample of the profile, taken apart.
+// sample is a row of the run, with its names looked up.
 type sample struct {
-	pprofout.Parts
-	labels    map[string][]string
-	stack     sites.Stack // of Host; valid until the next sample is read
-	site      sites.Site
-	operators []string
-	isNoted   bool // the stack is among those that launch or sync
-	counts    bool // it is in the part of the run that the verdict is about
+	*run.Row
+	thread thread
+	work   string // the GPU work that its leaf names, or else the leaf's frame
+	counts bool   // it is in the part of the run that the verdict is about
 
 	wait, cause, gain, idle, gpuTime, hostTime time.Duration
-	syncs, gaps, launches, copied              int64
+
+	// Of its Stack:
+	stack     sites.Stack // above the call; valid until the next sample is read
+	call      string      // the CUDA call, if it ends in one
+	site      sites.Site
+	operators []string
+	isNoted   bool // it is among the stacks that launch or sync
 }
 
-func (s *sample) label(key string) string {
-	if values := s.labels[key]; len(values) > 0 {
-		return values[0]
-	}
-	return ""
-}
-
-func (s *sample) isLaunchOrSync() bool { return s.launches > 0 || s.syncs > 0 || s.gpuTime > 0 }
+func (s *sample) isLaunchOrSync() bool { return s.Launches > 0 || s.Syncs > 0 || s.gpuTime > 0 }
 
 func (s *sample) isOfGPU() bool {
-	return s.isLaunchOrSync() || s.wait > 0 || s.cause > 0 || s.gain > 0 || s.idle > 0 || s.gaps > 0
+	return s.isLaunchOrSync() || s.wait > 0 || s.cause > 0 || s.gain > 0 || s.idle > 0 || s.Gaps > 0
 }
-
-// work names the leaf: the GPU work, or else the frame in its brackets.
-func (s *sample) work() string { return cmp.Or(s.Work, s.Leaf) }
 
 // thread stands for the threads that share their labels.
-type thread struct{ rank, program, name string }
-
-func (s *sample) thread() thread {
-	return thread{s.label(pprofout.LabelRank), s.label(pprofout.LabelProcess), s.label(pprofout.LabelThread)}
-}
+type thread event.Group
 
 // eachValue visits every sample, with its values and labels but not its stack.
 func (a *analysis) eachValue(visit func(*sample)) {
@@ -58,46 +46,33 @@ func (a *analysis) eachValue(visit func(*sample)) {
 
 // eachSample visits the samples that are wanted, going by their values and labels.
 func (a *analysis) eachSample(wanted func(*sample) bool, visit func(*sample)) {
-	column := func(sampleType string) int { return pprofout.Column(a.profile, sampleType) }
 	var s sample
-	columns := []struct {
-		index int
-		to    *int64
-	}{
-		{column(pprofout.TypeWait), (*int64)(&s.wait)}, {column(pprofout.TypeWaitCause), (*int64)(&s.cause)},
-		{column(pprofout.TypeGain), (*int64)(&s.gain)}, {column(pprofout.TypeGPUIdle), (*int64)(&s.idle)},
-		{column(pprofout.TypeGPUTime), (*int64)(&s.gpuTime)}, {column(pprofout.TypeSyncs), &s.syncs},
-		{column(pprofout.TypeGaps), &s.gaps}, {column(pprofout.TypeLaunches), &s.launches}, {column(pprofout.TypeCopied), &s.copied},
-		{column(pprofout.TypeHostTime), (*int64)(&s.hostTime)},
-	}
-	for _, from := range a.profile.Sample {
-		s.labels = from.Label
-		for _, c := range columns {
-			if c.index >= 0 {
-				*c.to = max(from.Value[c.index], 0)
-			}
-		}
-		s.counts = !a.gpus.repeats || s.label(pprofout.LabelPhase) == ""
+	var named event.StackID
+	for i := range a.run.Rows {
+		row := &a.run.Rows[i]
+		s.Row, s.thread, s.counts = row, thread(a.run.Group(row.Group)), !a.gpus.repeats || row.Phase == attribution.Repeating
+		s.work = row.Leaf.Name(event.Entry(a.run.Catalog.Kernels, row.Leaf.Kernel).Name)
+		s.wait, s.cause, s.gain = time.Duration(row.Wait), time.Duration(row.WaitCause), time.Duration(row.Gain)
+		s.idle, s.gpuTime, s.hostTime = time.Duration(row.GPUIdle), time.Duration(row.GPUTime), time.Duration(row.HostTime)
 		if !wanted(&s) {
 			continue
 		}
-		// The samples of one stack come together.
-		before := s.Host
-		if s.Parts = pprofout.Split(from); !slices.Equal(before, s.Host) {
-			s.stack = a.finder.Append(s.stack[:0], s.Host)
-			s.site, s.operators, s.isNoted = s.stack.Site(), s.stack.Operators(), false
+		if row.Stack != named {
+			s.stack, s.call = a.finder.Append(s.stack[:0], row.Stack)
+			s.site, s.operators, s.isNoted, named = s.stack.Site(), s.stack.Operators(), false, row.Stack
 		}
 		visit(&s)
 	}
 }
 
-func (a *analysis) siteOf(locations []*profile.Location) sites.Site {
-	return a.finder.Append(nil, locations).Site()
+func (a *analysis) stackOf(id event.StackID) sites.Stack {
+	stack, _ := a.finder.Append(nil, id)
+	return stack
 }
 
 // launchSite is where work was launched or, for a graph node, captured.
 func (a *analysis) launchSite(s *sample) sites.Site {
-	if captured := a.finder.Append(nil, s.Captured); slices.ContainsFunc(captured, sites.Frame.IsUsers) {
+	if captured := a.stackOf(s.Captured); slices.ContainsFunc(captured, sites.Frame.IsUsers) {
 		return captured.Site()
 	}
 	return s.site

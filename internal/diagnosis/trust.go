@@ -19,13 +19,13 @@ type stackSums struct {
 	time, truncatedTime   time.Duration // waited or idle, in the part that the verdict is about
 }
 
-func (t *stackSums) add(s *sample) {
-	calls, spent := s.launches+s.syncs, time.Duration(0)
+func (t *stackSums) add(s *sample, isTruncated bool) {
+	calls, spent := s.Launches+s.Syncs, time.Duration(0)
 	if s.counts {
 		spent = s.wait + s.idle
 	}
 	t.calls, t.time = t.calls+calls, t.time+spent
-	if s.Truncated {
+	if isTruncated {
 		t.truncatedCalls, t.truncatedTime = t.truncatedCalls+calls, t.truncatedTime+spent
 	}
 }
@@ -37,22 +37,22 @@ func (t *stackSums) wholePercent() float64 {
 
 func (a *analysis) trust(t Breakdown) Trust {
 	trust := Trust{
-		Losses: []Loss{}, Notices: a.totals.Notices.Texts(),
-		Stacks: a.stacks.calls, TruncatedStacks: a.stacks.truncatedCalls, WholePercent: 100, Cost: a.totals.Cost,
+		Losses: []Loss{}, Notices: a.run.Notices.Texts(),
+		Stacks: a.stacks.calls, TruncatedStacks: a.stacks.truncatedCalls, WholePercent: 100, Cost: a.run.Cost,
 	}
 	isTruncation := func(loss event.Loss) bool { return loss.Kind == event.TruncatedStacks }
-	if slices.ContainsFunc(a.totals.Losses, isTruncation) {
+	if slices.ContainsFunc(a.run.Losses, isTruncation) {
 		trust.WholePercent = a.stacks.wholePercent()
 	}
-	for _, loss := range a.totals.Losses {
+	for _, loss := range a.run.Losses {
 		if !isTruncation(loss) || trust.WholePercent < wholeEnough {
 			trust.Losses = append(trust.Losses, Loss{loss.Count, loss.Plural(), loss})
 		}
 	}
-	if a.totals.UsedCUDA && a.finder.MineMatchedNothing() {
+	if a.run.UsedCUDA && a.finder.MineMatchedNothing() {
 		trust.Notices = append(trust.Notices, "--mine matches no file outside the frameworks and standard libraries, so it changed nothing.")
 	}
-	if other := t.boundWithout(a.waits.runTime(a.totals.Cost)); other != t.bound() {
+	if other := t.boundWithout(a.runTime(a.run.Cost)); other != t.bound() {
 		trust.CouldBe = other
 	}
 	return trust

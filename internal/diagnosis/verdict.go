@@ -5,13 +5,15 @@ import (
 	"slices"
 	"time"
 
-	"gpublame/pprofout"
+	"gpublame/attribution"
+	"gpublame/attribution/event"
+	"gpublame/internal/run"
 )
 
 // gpus is the mean of the devices in use.
 type gpus struct {
 	devices []Device
-	inUse   map[string]bool // by label
+	inUse   []bool // by DeviceID
 	count   time.Duration
 	repeats bool
 
@@ -20,11 +22,11 @@ type gpus struct {
 }
 
 // gpusInUse leaves out a device that was only touched, whose idleness means nothing.
-func gpusInUse(all []pprofout.DeviceTime) gpus {
-	timed := slices.DeleteFunc(slices.Clone(all), func(d pprofout.DeviceTime) bool { return !d.Timed })
-	g := gpus{devices: []Device{}, inUse: map[string]bool{}}
-	g.repeats = slices.ContainsFunc(timed, func(d pprofout.DeviceTime) bool { return d.RepeatingBusy > 0 })
-	counted := func(d pprofout.DeviceTime) (busy, idle time.Duration) {
+func gpusInUse(all []run.DeviceTime) gpus {
+	timed := slices.DeleteFunc(slices.Clone(all), func(d run.DeviceTime) bool { return !d.Timed })
+	g := gpus{devices: []Device{}, inUse: make([]bool, len(all)+1)}
+	g.repeats = slices.ContainsFunc(timed, func(d run.DeviceTime) bool { return d.RepeatingBusy > 0 })
+	counted := func(d run.DeviceTime) (busy, idle time.Duration) {
 		if g.repeats {
 			return d.RepeatingBusy, d.RepeatingIdle
 		}
@@ -35,12 +37,15 @@ func gpusInUse(all []pprofout.DeviceTime) gpus {
 		busy, _ := counted(d)
 		busiest = max(busiest, busy)
 	}
-	for _, d := range timed {
+	for i, d := range all {
+		if !d.Timed {
+			continue
+		}
 		busy, idle := counted(d)
-		inUse := busy > busiest/pprofout.Touched
+		inUse := busy > busiest/run.Touched
 		g.devices = append(g.devices, Device{Label: d.Label, Name: d.Name, InUse: inUse, Busy: d.Busy, Idle: d.Idle})
 		if inUse {
-			g.inUse[d.Label] = true
+			g.inUse[i+1] = true
 			g.count++
 			g.busy, g.idle, g.rest = g.busy+busy, g.idle+idle, g.rest+d.Busy+d.Idle-busy-idle
 			g.unknown, g.before, g.after = g.unknown+d.Unknown, g.before+d.Before, g.after+d.After
@@ -54,10 +59,7 @@ func gpusInUse(all []pprofout.DeviceTime) gpus {
 
 func (g *gpus) mean(sum time.Duration) time.Duration { return sum / max(g.count, 1) }
 
-func (g *gpus) ran(s *sample) bool {
-	label := s.label(pprofout.LabelGPU)
-	return label == "" || g.inUse[label]
-}
+func (g *gpus) has(device event.DeviceID) bool { return device == 0 || g.inUse[device] }
 
 func (a *analysis) verdict() (Verdict, Breakdown) {
 	g := &a.gpus
@@ -66,16 +68,36 @@ func (a *analysis) verdict() (Verdict, Breakdown) {
 	}
 	t := Breakdown{Before: g.before, After: g.after, Unknown: g.unknown, Pauses: min(g.mean(a.idle.paused), g.rest)}
 	t.OneOff = g.rest - t.Pauses
-	t.OutsideWindow = max(a.totals.Wall-g.before-g.busy-g.idle-g.rest-g.unknown-g.after, 0)
+	t.OutsideWindow = max(a.run.Wall-g.before-g.busy-g.idle-g.rest-g.unknown-g.after, 0)
 	// A collective that runs beside other kernels holds nothing up.
 	t.Collectives = min(g.mean(a.launches.collectives), max(g.busy-g.mean(a.launches.compute), 0))
 	t.Compute = g.busy - t.Collectives
-	// The profile does not say which gaps a gain would close, so all shrink alike.
-	gain := a.waits.runTime(a.waits.gain)
-	t.IdleSyncs = min(gain, g.idle)
-	t.IdleLaunches = Fraction(g.idle-t.IdleSyncs, a.idle.groups.find(idleKey{pattern: patternLaunches}).idle, a.idle.all)
-	t.IdleHost = g.idle - t.IdleSyncs - t.IdleLaunches
-	return Verdict{Bound: t.bound(), Repeats: g.repeats, GPUs: int(g.count), Busy: g.busy, Idle: g.idle, Gain: gain}, t
+	v := Verdict{Repeats: g.repeats, GPUs: int(g.count), Busy: g.busy, Idle: g.idle, Gain: a.runTime(a.waits.gain)}
+	t.divideIdle(v.Idle, v.Gain, a.idle.groups.find(idleKey{pattern: patternLaunches}).idle, a.idle.all)
+	v.Bound = t.bound()
+	return v, t
+}
+
+// divideIdle takes how much of all idle time lay between launches. A run does not say which
+// gaps a gain would close, so all shrink alike.
+func (t *Breakdown) divideIdle(idle, gain, launches, all time.Duration) {
+	t.IdleSyncs = min(gain, idle)
+	t.IdleLaunches = Fraction(idle-t.IdleSyncs, launches, all)
+	t.IdleHost = idle - t.IdleSyncs - t.IdleLaunches
+}
+
+// Covers reports whether a row is of the part of the run, and of a GPU, that the verdict is about.
+func (r *Report) Covers(key attribution.Key) bool {
+	return (!r.Verdict.Repeats || key.Phase == attribution.Repeating) && r.gpus.has(key.Device)
+}
+
+// BoundAfter is the verdict on a changed run. Its times are those of changed, and the host code
+// to blame for its idle time takes less by hostSaved, summed over the GPUs.
+func (r *Report) BoundAfter(changed Verdict, hostSaved time.Duration) Bound {
+	t := Breakdown{Collectives: Fraction(r.Time.Collectives, changed.Busy, r.Verdict.Busy)}
+	t.Compute = changed.Busy - t.Collectives
+	t.divideIdle(changed.Idle, changed.Gain, r.launchIdle, max(r.launchIdle, r.allIdle-hostSaved))
+	return t.bound()
 }
 
 func (t Breakdown) idle() time.Duration { return t.IdleSyncs + t.IdleLaunches + t.IdleHost }
@@ -86,7 +108,7 @@ func (t Breakdown) bound() Bound {
 	switch {
 	case t.Collectives > idle && t.Collectives >= Fraction(span, collectivesBound, 100):
 		return BoundByCollectives
-	case idle == 0 || idle < Fraction(span, IdleBound, 100):
+	case idle == 0 || idle < Fraction(span, idleBound, 100):
 		return BoundByGPU
 	case t.IdleSyncs >= max(t.IdleLaunches, t.IdleHost):
 		return BoundBySyncs

@@ -9,7 +9,6 @@ import (
 
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
-	"gpublame/pprofout"
 )
 
 // A copy and its sync are at most this many lines apart.
@@ -23,9 +22,9 @@ func (a *analysis) waitFindings() (worth, harmless []Finding) {
 		for _, line := range lines {
 			sum.add(line.amounts)
 		}
-		waited := a.waits.runTime(sum.waited)
+		waited := a.runTime(sum.waited)
 		switch {
-		case a.reaches(a.waits.runTime(sum.gain), worthFixing), !a.hasGain && a.reaches(waited, worthFixing):
+		case a.reaches(a.runTime(sum.gain), worthFixing), !a.hasGain && a.reaches(waited, worthFixing):
 			worth = append(worth, a.waitFinding(lines, sum))
 		case !a.reaches(waited, longWait):
 		case slices.ContainsFunc(lines, (*waitLine).hasNoPrediction):
@@ -40,7 +39,7 @@ func (a *analysis) waitFindings() (worth, harmless []Finding) {
 
 // hasNoPrediction is true where a gain of 0 says nothing, because attribution predicts none.
 func (line *waitLine) hasNoPrediction() bool {
-	return !line.feedsGPU || line.kind == event.DriverLock.String() || mostly(&line.work, line.waited) == pprofout.FrameUnknown
+	return !line.feedsGPU || line.kind == event.DriverLock.String() || line.unknown > line.waited/2
 }
 
 // joinedLines returns the sets of lines that make one finding each. A group that
@@ -60,7 +59,7 @@ func (a *analysis) joinedLines() [][]*waitLine {
 	}
 	for _, group := range a.waits.groups.values {
 		// Several small groups can be one set of lines, reached by different stacks.
-		if a.reaches(a.waits.runTime(group.gain)*10, worthFixing) {
+		if a.reaches(a.runTime(group.gain)*10, worthFixing) {
 			for _, line := range group.lines.keys {
 				join(group.lines.keys[0], line)
 			}
@@ -106,7 +105,7 @@ func (a *analysis) waitFinding(lines []*waitLine, sum amounts) Finding {
 		}
 		return cmp.Or(cmp.Compare(b.reached, a.reached), cmp.Compare(a.site.File, b.site.File), cmp.Compare(a.site.Line, b.site.Line))
 	})
-	f := Finding{Kind: Wait, Saves: a.waits.runTime(sum.gain), Time: sum.waited, Counted: "sync", Passive: true, Fixes: []string{}}
+	f := Finding{Kind: Wait, Saves: a.runTime(sum.gain), Time: sum.waited, Counted: "sync", Passive: true, Fixes: []string{}}
 	var (
 		work, via, reasons  tally[string]
 		launchedAt, holders tally[sites.Site]
@@ -123,7 +122,7 @@ func (a *analysis) waitFinding(lines []*waitLine, sum amounts) Finding {
 		work.merge(&line.work)
 		via.merge(&line.via)
 		holders.merge(&line.holders)
-		for _, label := range line.siteLabels.keys {
+		for _, label := range line.numbers.keys {
 			launchedAt.merge(a.waits.launchedAt.at(label))
 		}
 	}
@@ -134,7 +133,7 @@ func (a *analysis) waitFinding(lines []*waitLine, sum amounts) Finding {
 	f.Title = waitTitle(&f)
 	f.WaitsFor, f.LaunchedAt, f.Meanwhile = namedShares(&work, mostShares), siteShares(&launchedAt), siteShares(&holders)
 	// Only the odd slow launch has a stack in a light run.
-	if a.totals.Light {
+	if a.run.Light {
 		f.LaunchedAt = slices.DeleteFunc(f.LaunchedAt, func(s Share) bool { return s.Site == sites.Site{} || s.Time < f.Time/2 })
 	}
 	f.Via = mostly(&via, sum.waited)
@@ -172,7 +171,7 @@ func (a *analysis) waitPlace(line *waitLine) (Place, advice) {
 	ways := slices.Clone(line.ways.values)
 	sortBy(ways, func(w *waitWay) time.Duration { return w.weight() })
 	main := ways[0]
-	place := Place{Site: line.site, Source: a.sources.line(line.site), Call: main.call, Reason: main.reason, Time: line.waited}
+	place := Place{Site: line.site, Source: a.sources.line(line.site), Call: main.call, Reason: main.reason.String(), Time: line.waited}
 	if len(main.operators) > 0 {
 		place.Operator = main.operators[0]
 	}
@@ -180,15 +179,11 @@ func (a *analysis) waitPlace(line *waitLine) (Place, advice) {
 		place.Outer = main.operator
 	}
 
-	var copies, syncsAfter int64
+	var count SyncCount
 	for _, w := range ways {
-		if w.is(event.PageableCopy) {
-			copies += w.syncs
-		} else if w.isSyncAfterCopy() {
-			syncsAfter += w.syncs
-		}
+		count.Add(w.call, w.reason, w.syncs)
 	}
-	place.Count = line.syncs - min(copies, syncsAfter)
+	place.Count = count.Total()
 
 	found := main.clues.with("via", mostly(&line.via, line.waited))
 	if main.isCopy() {

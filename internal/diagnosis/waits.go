@@ -2,13 +2,12 @@ package diagnosis
 
 import (
 	"cmp"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
-	"gpublame/pprofout"
 )
 
 // waitSums is where threads waited.
@@ -18,17 +17,10 @@ type waitSums struct {
 	calls  table[callKey, callSums]
 
 	// In the part that the verdict is about:
-	gain        time.Duration
-	ranks       table[string, struct{}]
-	pooledRanks int // those that have no label
-	lines       table[lineKey, waitLine]
-	groups      table[string, waitGroup]         // by the together label
-	launchedAt  table[string, tally[sites.Site]] // by the site label
-}
-
-// runTime turns a sum over the ranks, which run side by side, into run time.
-func (w *waitSums) runTime(sum time.Duration) time.Duration {
-	return sum / time.Duration(max(len(w.ranks.keys), w.pooledRanks, 1))
+	gain       time.Duration
+	lines      table[lineKey, waitLine]
+	groups     table[int32, waitGroup]         // by Together
+	launchedAt table[int32, tally[sites.Site]] // by Site
 }
 
 type amounts struct {
@@ -64,16 +56,20 @@ type lineKey struct {
 type waitLine struct {
 	lineKey
 	amounts
-	ways       table[way, waitWay]
-	work, via  tally[string]
-	holders    tally[sites.Site]
-	siteLabels table[string, struct{}]
-	reached    int  // the least number among those labels
-	feedsGPU   bool // one of its threads launches work
+	ways      table[way, waitWay]
+	work, via tally[string]
+	holders   tally[sites.Site]
+	numbers   table[int32, struct{}] // the Site of its rows
+	reached   int32                  // the least of those
+	unknown   time.Duration          // waited for work with no GPU record
+	feedsGPU  bool                   // one of its threads launches work
 }
 
 // way is how a line comes to wait.
-type way struct{ call, reason, operator string }
+type way struct {
+	call, operator string
+	reason         event.Reason
+}
 
 type waitWay struct {
 	way
@@ -102,30 +98,28 @@ func (w *waitSums) claimGroupGains() {
 
 func (a *analysis) addWait(s *sample) {
 	w := &a.waits
-	siteLabel := s.label(pprofout.LabelSite)
-	if s.cause > 0 && s.counts && siteLabel != "" && isLaunched(s.Leaf) {
-		w.launchedAt.at(siteLabel).add(a.launchSite(s), s.cause)
+	if s.cause > 0 && s.counts && s.Site != 0 && isLaunched(s.Leaf) {
+		w.launchedAt.at(s.Site).add(a.launchSite(s), s.cause)
 	}
-	here := amounts{s.wait, s.gain, s.syncs}
+	here := amounts{s.wait, s.gain, s.Syncs}
 	if here == (amounts{}) {
 		return
 	}
-	how := way{s.Call, s.label(pprofout.LabelReason), outermost(s.operators)}
-	w.waited, w.syncs = w.waited+s.wait, w.syncs+s.syncs
-	call := w.calls.at(callKey{s.site, s.Call})
+	how := way{s.call, outermost(s.operators), s.Reason}
+	w.waited, w.syncs = w.waited+s.wait, w.syncs+s.Syncs
+	call := w.calls.at(callKey{s.site, s.call})
 	call.add(here)
 	// In a hang, the work was launched in an earlier part of the run.
-	feedsGPU := a.launches.threads[s.thread()] || a.totals.Part.Run != "" && len(a.launches.threads) == 0
+	feedsGPU := a.launches.threads[s.thread] || a.run.Period.Run != "" && len(a.launches.threads) == 0
 	call.feedsGPU = call.feedsGPU || feedsGPU
 	call.operators.add(how.operator, here.weight())
-	call.reasons.add(how.reason, here.weight())
+	call.reasons.add(how.reason.String(), here.weight())
 	if s.wait > 0 {
-		call.work.add(s.work(), s.wait)
+		call.work.add(s.work, s.wait)
 	}
-	together := s.label(pprofout.LabelTogether)
 	if !s.counts {
-		if together != "" {
-			w.groups.at(together).leftOut += s.gain
+		if s.Together != 0 {
+			w.groups.at(s.Together).leftOut += s.gain
 		}
 		return
 	}
@@ -141,36 +135,45 @@ func (a *analysis) addWait(s *sample) {
 		sums.add(here)
 	}
 	if s.wait > 0 {
-		line.work.add(s.work(), s.wait)
-		line.via.add(s.label(pprofout.LabelVia), s.wait)
+		line.work.add(s.work, s.wait)
+		if s.Leaf.Kind == event.Unknown {
+			line.unknown += s.wait
+		}
+		line.via.add(s.Via.String(), s.wait)
 	}
-	if len(s.Meanwhile) > 0 && s.wait > 0 {
-		line.holders.add(a.siteOf(s.Meanwhile), s.wait)
+	if s.Meanwhile != 0 && s.wait > 0 {
+		line.holders.add(a.stackOf(s.Meanwhile).Site(), s.wait)
 	}
-	inOwnRun, _, _ := strings.Cut(siteLabel, "@")
-	if number, err := strconv.Atoi(strings.TrimPrefix(inOwnRun, "w")); err == nil {
-		line.siteLabels.at(siteLabel)
-		line.reached = min(cmp.Or(line.reached, number), number)
+	if s.Site != 0 {
+		line.numbers.at(s.Site)
+		line.reached = min(cmp.Or(line.reached, s.Site), s.Site)
 	}
 	w.gain += s.gain
-	w.ranks.at(s.label(pprofout.LabelRank))
-	if together != "" {
-		group := w.groups.at(together)
+	if s.Together != 0 {
+		group := w.groups.at(s.Together)
 		group.gain += s.gain
 		group.lines.at(line)
 	}
 }
 
-func (w way) is(reasons ...event.Reason) bool {
-	for _, reason := range reasons {
-		if w.reason == reason.String() {
-			return true
-		}
-	}
-	return false
-}
+func (w way) is(reasons ...event.Reason) bool { return slices.Contains(reasons, w.reason) }
 
 func (w way) isCopy() bool { return w.is(event.BlockingCopy, event.PageableCopy) }
+
+// SyncCount counts sync points as their user does, to whom a copy and its sync are one.
+type SyncCount struct{ all, copies, syncsAfter int64 }
+
+// Add counts the syncs that a call makes for a reason.
+func (c *SyncCount) Add(call string, reason event.Reason, syncs int64) {
+	if c.all += syncs; reason == event.PageableCopy {
+		c.copies += syncs
+	} else if (way{call: call, reason: reason}).isSyncAfterCopy() {
+		c.syncsAfter += syncs
+	}
+}
+
+// Total is the count of one line.
+func (c *SyncCount) Total() int64 { return c.all - min(c.copies, c.syncsAfter) }
 
 // isSyncAfterCopy is true of the second half of a copy and its sync.
 func (w way) isSyncAfterCopy() bool {
@@ -180,7 +183,7 @@ func (w way) isSyncAfterCopy() bool {
 func (w way) kind(site sites.Site) string {
 	switch {
 	case !w.isCopy() && !w.is(event.Explicit, event.Free):
-		return w.reason
+		return w.reason.String()
 	case site.Line != 0:
 		return ""
 	case w.isCopy():

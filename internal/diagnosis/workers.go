@@ -3,12 +3,12 @@ package diagnosis
 import (
 	"time"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
-	"gpublame/pprofout"
 )
 
 // process stands for all the threads of one.
-func (t thread) process() thread { return thread{rank: t.rank, program: t.program} }
+func (t thread) process() thread { return thread{Rank: t.Rank, Process: t.Process} }
 
 // worker is a process that launches nothing.
 type worker struct {
@@ -18,14 +18,14 @@ type worker struct {
 
 // isRunningWorker needs all launches to have been added.
 func (a *analysis) isRunningWorker(s *sample) bool {
-	return s.hostTime > 0 && s.label(pprofout.LabelState) == pprofout.StateRunning && !a.launches.processes[s.thread().process()]
+	return s.hostTime > 0 && s.State == event.Running && !a.launches.processes[s.thread.process()]
 }
 
 func (a *analysis) addWorker(s *sample) {
 	if !s.counts {
 		return
 	}
-	w := a.workers.at(s.thread().process())
+	w := a.workers.at(s.thread.process())
 	if w.functions == nil {
 		w.functions = map[sites.Site]bool{}
 	}
@@ -38,7 +38,7 @@ func (a *analysis) workersIn(meanwhile []Share) (seen, busy int) {
 	for _, w := range a.workers.values {
 		if len(meanwhile) > 0 && w.functions[meanwhile[0].Site.AnyLine()] {
 			seen++
-			if w.running/time.Duration(max(a.waits.pooledRanks, 1)) > a.span/2 {
+			if w.running/time.Duration(max(a.run.PooledRanks, 1)) > a.span/2 {
 				busy++
 			}
 		}

@@ -35,7 +35,7 @@ var driverFaults = map[int]Check{
 }
 
 func (e *examination) checkDriver() Check {
-	check := diagnoseDriver(run(nil, nil, e.programs.probe))
+	check := diagnoseDriver(execute(nil, nil, e.programs.probe))
 	if e.simulated = check.State != Works; e.simulated {
 		check.Found += "; the other checks run on a simulated GPU"
 	}

@@ -67,8 +67,8 @@ const patience = time.Minute
 // printed is the NAME=VALUE lines of a program's output.
 type printed map[string]string
 
-// run runs a command, which gets extra as its descriptor 3.
-func run(env []string, extra *os.File, words ...string) (printed, error) {
+// execute runs a command, which gets extra as its descriptor 3.
+func execute(env []string, extra *os.File, words ...string) (printed, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	command := exec.CommandContext(ctx, words[0], words[1:]...)

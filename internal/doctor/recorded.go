@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gpublame/internal/capture/collect"
+	"gpublame/internal/run"
 	"gpublame/pprofout"
 )
 
@@ -23,7 +24,7 @@ import (
 type recorded struct {
 	printed printed
 	profile *profile.Profile
-	totals  pprofout.Totals
+	totals  run.Totals
 }
 
 // record takes the profile through a pipe, since no folder need be writable.
@@ -46,7 +47,7 @@ func (e *examination) record(words ...string) (*recorded, error) {
 		return err
 	})
 	var r recorded
-	r.printed, err = run(env, writer, append([]string{e.Gpublame, "record", "-o", "/dev/fd/3", "--"}, words...)...)
+	r.printed, err = execute(env, writer, append([]string{e.Gpublame, "record", "-o", "/dev/fd/3", "--"}, words...)...)
 	// A program that hangs in the driver keeps its copy of the pipe open.
 	_, _ = writer.Close(), reader.SetReadDeadline(time.Now().Add(time.Second))
 	if readErr := reading.Wait(); err == nil && !errors.Is(readErr, os.ErrDeadlineExceeded) {

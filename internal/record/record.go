@@ -12,17 +12,18 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/google/pprof/profile"
 	"golang.org/x/sys/unix"
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
-	"gpublame/internal/analysis"
 	"gpublame/internal/capture/collect"
 	"gpublame/internal/capture/target"
 	"gpublame/internal/record/launcher"
 	"gpublame/internal/record/service"
 	"gpublame/internal/recording"
+	"gpublame/internal/run"
+	"gpublame/internal/run/analysis"
+	"gpublame/pprofout"
 	"gpublame/skiplist"
 	"gpublame/wrappers"
 )
@@ -45,7 +46,7 @@ type Options struct {
 
 // Result is a finished run.
 type Result struct {
-	Profile *profile.Profile
+	Run     *run.Run
 	Path    string // where the profile is, if it was saved
 	Periods service.Files
 	Renamed []string // says which files have other names than were asked for, and why
@@ -131,11 +132,11 @@ func Run(options Options) (*Result, error) {
 	end.describe(&run, program, library)
 	emit(&recording.Chunk{Run: &run})
 
-	result := &Result{Profile: blame.Profile()}
+	result := &Result{Run: blame.Run()}
 	if !run.UsedCUDA {
 		files.spareEarlierRun()
 	}
-	result.Path, err = files.commitProfile(result.Profile)
+	result.Path, err = files.commitProfile(pprofout.Encode(result.Run))
 	err = errors.Join(err, files.commitRecording(), periods.Finish(&result.Periods))
 	result.Renamed = files.notices()
 	if path := cmp.Or(result.Path, result.Periods.Last); end.hung && path != "" {

@@ -14,6 +14,7 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
+	"gpublame/internal/run"
 	"gpublame/pprofout"
 )
 
@@ -204,7 +205,7 @@ func checkWhatIsRead(t *testing.T, file []byte) {
 			})
 		}
 	}
-	must(t, pprofout.Build(&blame, &catalog, event.Run{}).CheckValid())
+	must(t, pprofout.Encode(run.Of(&blame, &catalog, event.Run{})).CheckValid())
 	again, err := read(write(t, chunks...))
 	if !errors.Is(err, io.EOF) {
 		t.Fatalf("written again: %v", err)

@@ -15,13 +15,14 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
-	"gpublame/internal/analysis"
 	"gpublame/internal/capture/collect"
 	"gpublame/internal/capture/shared"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/recording"
+	"gpublame/internal/run/analysis"
 	"gpublame/internal/testkit/fixture"
 	"gpublame/internal/testkit/harness"
+	"gpublame/pprofout"
 	"gpublame/skiplist"
 	"gpublame/wrappers"
 )
@@ -159,13 +160,13 @@ func FuzzSharedMemory(f *testing.F) {
 		if err := errors.Join(writer.Write(&recording.Chunk{Run: &run}), writer.Close()); err != nil {
 			t.Fatal(err)
 		}
-		profile, err := analysis.Replay(&file, attribution.CriticalPath)
-		if err == nil {
-			err = errors.Join(profile.CheckValid(), profile.Write(io.Discard))
+		replayed, err := analysis.Replay(&file, attribution.CriticalPath)
+		if err != nil {
+			t.Fatal(err)
 		}
-		if err == nil {
-			_, err = diagnosis.Analyze(profile, diagnosis.Options{})
-		}
+		diagnosis.Analyze(replayed, diagnosis.Options{})
+		profile := pprofout.Encode(replayed)
+		err = errors.Join(profile.CheckValid(), profile.Write(io.Discard))
 		if err != nil {
 			t.Fatal(err)
 		}

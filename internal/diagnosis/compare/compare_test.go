@@ -41,11 +41,7 @@ func (b build) report(t *testing.T) *diagnosis.Report {
 		r.Wait(r.Sync(stack("other", 30, "cudaFree"), event.Free, 20, 0), light, b.other)
 	}
 	r.Idle(r.Stack(fmt.Sprint("parse|app|/src/io.cu|", 5+b.shift)), 20, b.idle)
-	analyzed, err := diagnosis.Analyze(r.Profile(), diagnosis.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return analyzed
+	return diagnosis.Analyze(r.Result(), diagnosis.Options{})
 }
 
 func text(t *testing.T, before, after *diagnosis.Report, on screen.Screen) string {

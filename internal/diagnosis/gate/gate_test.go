@@ -16,11 +16,7 @@ import (
 
 func analyze(t testing.TB, run *madeup.Run) *diagnosis.Report {
 	t.Helper()
-	r, err := diagnosis.Analyze(run.Profile(), diagnosis.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return r
+	return diagnosis.Analyze(run.Result(), diagnosis.Options{})
 }
 
 func allow(t *testing.T, text string) Rules {

@@ -15,13 +15,10 @@ const (
 	sourceless
 	secondHand // the user is unlikely to have its source
 	withSource
-	named // by --mine
 )
 
 func fitnessOf(f *Function) fitness {
 	switch {
-	case f.owner == chosen:
-		return named
 	case !f.IsUsers() && f.IsPython():
 		return libraryPython
 	case !f.IsUsers():
@@ -38,14 +35,25 @@ func fitnessOf(f *Function) fitness {
 	return nameless
 }
 
+// isFitter puts the files of --mine first, if they are heeded.
+func (f *Function) isFitter(other *Function, heedsMine bool) bool {
+	if heedsMine && (f.isMine || other.isMine) {
+		return !other.isMine
+	}
+	return f.fitness > other.fitness
+}
+
 // Index returns the frame that stands for the stack, or -1 if it is empty: the
 // innermost of the fittest. A stack with no frame of the user's and none of
 // Python's is shown at its outermost operator or innermost name.
-func (s Stack) Index() int {
-	best, fittest := -1, unfit
+func (s Stack) Index() int { return s.Choose(true) }
+
+// Choose is Index. No figure may depend on --mine, so what decides one does not heed it.
+func (s Stack) Choose(heedsMine bool) int {
+	best, fittest := -1, &Function{}
 	for i, frame := range s {
-		if frame.fitness > fittest {
-			best, fittest = i, frame.fitness
+		if frame.isFitter(fittest, heedsMine) {
+			best, fittest = i, frame.Function
 		}
 	}
 	if best >= 0 {
@@ -63,8 +71,10 @@ func (s Stack) Index() int {
 func (f *Function) HasName() bool { return !strings.HasPrefix(f.Name, "[") }
 
 // Site returns the site of the frame that Index picks.
-func (s Stack) Site() Site {
-	i := s.Index()
+func (s Stack) Site() Site { return s.SiteAt(s.Index()) }
+
+// SiteAt returns the site of a frame, or none for -1.
+func (s Stack) SiteAt(i int) Site {
 	switch {
 	case i < 0:
 		return Site{}
@@ -75,6 +85,6 @@ func (s Stack) Site() Site {
 }
 
 // IsLike reports whether two functions are equally fit to be a site.
-func (f *Function) IsLike(other *Function) bool {
-	return f.IsUsers() && f.fitness == other.fitness && f.HasName()
+func (f *Function) IsLike(other *Function, heedsMine bool) bool {
+	return f.IsUsers() && !f.isFitter(other, heedsMine) && !other.isFitter(f, heedsMine) && f.HasName()
 }

@@ -1,53 +1,46 @@
 package sites
 
 import (
-	"regexp"
+	"cmp"
 	"slices"
 	"strings"
+	"sync"
+
+	"gpublame/internal/knowledge"
 )
 
-var (
-	// PyTorch's dispatcher has an entry for each overload: at::_ops::index_Tensor::call.
-	dispatcherEntry = regexp.MustCompile(`^at::_ops::(\w+)::(?:call|redispatch)$`)
-	overloadName    = regexp.MustCompile(`^(.+?)(_[A-Z]\w*|_(dim|self|dtype|device|int|other|out|names|list|padding|default|input|vec|stable)(_\w+)?)$`)
-	// The kernel's host side, in case the entry was inlined or tail-called away.
-	nativeFunction = regexp.MustCompile(`^at::native::(\w+?)(?:_out)?_cuda(?:_out)?(?:_impl)?(?:<.*)?$`)
-	pythonBinding  = regexp.MustCompile(`^(?:torch::autograd::)?THPVariable_(\w+)$`)
-)
+// operatorRule is an entry of knowledge/operators.txt.
+type operatorRule struct {
+	prefix, starts             string
+	function, unless, overload knowledge.Pattern
+}
 
-// operatorOf returns the operator that a native function implements, or "".
+var operatorTable = sync.OnceValues(func() (rules []operatorRule, aliases map[string]string) {
+	aliases = map[string]string{}
+	for _, e := range knowledge.Table("operators") {
+		for _, name := range e.Words("for") {
+			aliases[name] = e.Head
+		}
+		if e.Kind == "operator" {
+			rules = append(rules, operatorRule{e.Head, e.Text("starts"), e.Pattern("function"), e.Pattern("unless"), e.Pattern("overload")})
+		}
+	}
+	return rules, aliases
+})
+
+// operatorOf returns the operator that a native function implements, as its users know it, or "".
 func operatorOf(function string) string {
-	if !strings.HasPrefix(function, "at::") && !strings.Contains(function, "THPVariable_") {
-		return ""
-	}
-	if match := dispatcherEntry.FindStringSubmatch(function); match != nil {
-		return aten(overloadName.ReplaceAllString(match[1], "$1"))
-	}
-	if match := nativeFunction.FindStringSubmatch(function); match != nil && !strings.HasSuffix(match[1], "_kernel") {
-		return aten(match[1])
-	}
-	if match := pythonBinding.FindStringSubmatch(function); match != nil {
-		switch name := match[1]; name {
-		case "tensor", "as_tensor", "asarray":
-			return "torch." + name
-		case "cpu", "cuda", "tolist", "numpy", "new_tensor":
-			return "Tensor." + name
+	rules, aliases := operatorTable()
+	for _, rule := range rules {
+		if !strings.Contains(function, rule.starts) {
+			continue
+		}
+		if name := rule.function.Capture(function); name != "" && !rule.unless.Matches(name) {
+			name = rule.prefix + cmp.Or(rule.overload.Capture(name), name)
+			return cmp.Or(aliases[name], name)
 		}
 	}
 	return ""
-}
-
-// aten names an operator as its users know it.
-func aten(name string) string {
-	switch name {
-	case "_local_scalar_dense":
-		name = "item"
-	case "_to_copy":
-		name = "to"
-	case "_index_put_impl_":
-		name = "index_put_"
-	}
-	return "aten::" + name
 }
 
 // Operators returns those that the stack is inside: first the one that made the

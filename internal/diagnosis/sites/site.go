@@ -1,4 +1,4 @@
-// Package sites finds, in a profile's stack, the user's own line and the
+// Package sites finds, in a stack, the user's own line and the
 // operators that it called. It goes by names alone, and opens no file.
 package sites
 

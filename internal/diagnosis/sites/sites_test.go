@@ -6,16 +6,16 @@ import (
 	"slices"
 	"testing"
 
-	"gpublame/attribution"
 	"gpublame/internal/testkit/madeup"
-	"gpublame/pprofout"
 )
 
 // stackOf takes frames as madeup does, from the root.
 func stackOf(finder *Finder, frames ...string) Stack {
 	r := madeup.New(1)
-	r.Row(attribution.Key{Stack: r.Stack(append(slices.Clone(frames), "cudaLaunchKernel")...)}, attribution.Values{Wait: 1})
-	return finder.Append(nil, pprofout.Split(r.Profile().Sample[0]).Host)
+	id := r.Stack(append(slices.Clone(frames), "cudaLaunchKernel")...)
+	finder.Use(&r.Catalog)
+	stack, _ := finder.Append(nil, id)
+	return stack
 }
 
 const packages = "/venv/lib/python3.12/site-packages/"
@@ -75,7 +75,7 @@ func TestSiteIsTheUsersInnermostFrame(t *testing.T) {
 		"unknown code":                {nil},
 	} {
 		for _, frames := range stacks {
-			if got := stackOf(NewFinder(nil), frames...).Site().String(); got != want {
+			if got := stackOf(NewFinder(nil, nil), frames...).Site().String(); got != want {
 				t.Errorf("site of %q = %q, want %q", frames, got, want)
 			}
 		}
@@ -100,7 +100,7 @@ func TestMineNarrowsTheUsersCode(t *testing.T) {
 		// These match nothing of the user's.
 		"un.py": "", "torch": "", "[": "", "\xff\\": "",
 	} {
-		finder := NewFinder([]string{glob})
+		finder := NewFinder(nil, []string{glob})
 		got := stackOf(finder, frames...).Site().Function
 		if finder.MineMatchedNothing() != (want == "") || want != "" && got != want || want == "" && got != "attend" {
 			t.Errorf("--mine %q gives %q, and matched nothing = %t; want %q", glob, got, finder.MineMatchedNothing(), want)
@@ -122,7 +122,7 @@ func TestOperators(t *testing.T) {
 		"[aten::mm]":                          slices.Concat(madeup.Operators("outer"), []string{"hook||/src/a.py|1"}, madeup.Operators("mm")),
 		"[]":                                  {"step|app"},
 	} {
-		if got := fmt.Sprint(stackOf(NewFinder(nil), frames...).Operators()); got != want {
+		if got := fmt.Sprint(stackOf(NewFinder(nil, nil), frames...).Operators()); got != want {
 			t.Errorf("operators of %q = %s, want %s", frames, got, want)
 		}
 	}
@@ -138,8 +138,18 @@ func TestKeysSurviveARebuild(t *testing.T) {
 			t.Errorf("keys %v and %v differ", same[0].Key(), same[1].Key())
 		}
 	}
-	// A profile adds the file to a name only while it has a namesake.
-	if got := stackOf(NewFinder(nil), "step||/b/x.py|1", "step||/a/x.py|2").Site().Key(); got != (Key{"x.py", "step"}) {
-		t.Errorf("key of a namesake = %v", got)
+}
+
+func TestAFrameworkIsKnownByItsPackage(t *testing.T) {
+	for frame, want := range map[string]string{
+		"asnumpy||/envs/torch/lib/python3.12/site-packages/cupy/__init__.py|1": "cupy",
+		"dot||/home/jax/venv/lib/python3.12/site-packages/numpy/linalg.py|1":   "",
+		"step||/home/me/torch/train.py|1":                                      "",
+		"at::native::add|libtorch_cuda.so":                                     "torch",
+		"cublasSdot_v2|venv/site-packages/nvidia/cublas/lib/libcublas.so.13":   "cublas",
+	} {
+		if got := stackOf(NewFinder(nil, nil), frame)[0].Framework; got != want {
+			t.Errorf("the framework of %q = %q, want %q", frame, got, want)
+		}
 	}
 }

@@ -2,29 +2,31 @@ package sites
 
 import (
 	"cmp"
-	"path"
 	"regexp"
 	"strings"
 
-	"github.com/google/pprof/profile"
+	"gpublame/attribution/event"
 )
 
 // Function is what is known of a function. A Finder makes one value for each.
 type Function struct {
 	Name, File    string
-	Framework     string // torch, jax, cupy or thrust, if it is part of one
+	Known         string // the entry of knowledge/frameworks.txt that it is part of, if any
+	Framework     string // the same, if advice can name it
 	Library       string // the path of its module, if it is machine code
 	Operator      string // the framework's operator that it implements: "aten::nonzero"
+	Kind          event.FrameKind
 	comprehension bool
+	isMine        bool // in a file that --mine names
 	owner         owner
 	fitness       fitness
 }
 
 // IsUsers reports whether the function is outside frameworks and standard libraries.
-func (f *Function) IsUsers() bool { return f.owner == user || f.owner == chosen }
+func (f *Function) IsUsers() bool { return f.owner == user }
 
 // IsPython reports whether the function is interpreted.
-func (f *Function) IsPython() bool { return f.Library == "" && f.File != "" }
+func (f *Function) IsPython() bool { return f.Kind == event.PythonFrame }
 
 // Frame is a line of a function.
 type Frame struct {
@@ -43,52 +45,45 @@ func (f Frame) Where() Site {
 // Stack is a thread's frames, innermost first.
 type Stack []Frame
 
-// Finder reads the stacks of one profile.
+// Finder reads the stacks of a catalog, which may grow meanwhile.
 type Finder struct {
 	mine      patterns
-	functions map[functionIn]*Function
-	byName    map[functionName]*Function // outlasts a profile
-	frames    map[*profile.Location]Stack
-	byID      []located // in front of frames, which is several times slower
 	foundMine bool
-}
+	libraries libraryIndex
+	functions map[functionName]*Function
 
-type located struct {
-	location *profile.Location
-	frames   Stack
-}
-
-// A profile numbers its locations from 1, unless another tool has had it.
-const mostIDs = 1 << 20
-
-type functionIn struct {
-	function *profile.Function
-	mapping  *profile.Mapping
+	catalog *event.Catalog
+	frames  []Stack // by LocationID
 }
 
 type functionName struct{ name, file, library string }
 
 // NewFinder takes the globs, if any, that narrow down which files are the user's.
-func NewFinder(mine []string) *Finder {
+func NewFinder(catalog *event.Catalog, mine []string) *Finder {
 	return &Finder{
-		mine: compilePatterns(mine), functions: map[functionIn]*Function{}, byName: map[functionName]*Function{},
-		frames: map[*profile.Location]Stack{},
+		catalog: catalog, mine: compilePatterns(mine),
+		functions: map[functionName]*Function{}, libraries: libraryIndex{map[string]int{}, map[string]int{}},
 	}
 }
 
-// ForgetProfile lets go of the profile, and keeps what makes a similar one quick to read.
-func (f *Finder) ForgetProfile() {
-	clear(f.functions)
+// Use turns to another catalog, and keeps what makes a similar one quick to read.
+func (f *Finder) Use(catalog *event.Catalog) {
 	clear(f.frames)
-	clear(f.byID)
+	f.catalog = catalog
 }
 
 // MineMatchedNothing reports whether there are globs, and no stack so far had a frame in them.
 func (f *Finder) MineMatchedNothing() bool { return len(f.mine) > 0 && !f.foundMine }
 
-// Append adds the frames of locations to a stack, less the stubs that nvcc
+// Append adds the frames above a stack's CUDA call, and returns that call, if there is one.
+func (f *Finder) Append(stack Stack, id event.StackID) (_ Stack, call string) {
+	call, host := f.catalog.Split(id)
+	return f.AppendFrames(stack, host), call
+}
+
+// AppendFrames adds the frames of locations to a stack, less the stubs that nvcc
 // generates for a launch. A Python comprehension is a line of the function around it.
-func (f *Finder) Append(stack Stack, locations []*profile.Location) Stack {
+func (f *Finder) AppendFrames(stack Stack, locations []event.LocationID) Stack {
 	stub := "" // the name of the frame before, if that was a stub
 	for _, location := range locations {
 		for _, frame := range f.framesOf(location) {
@@ -110,50 +105,36 @@ func (f *Finder) Append(stack Stack, locations []*profile.Location) Stack {
 	return stack
 }
 
-func (f *Finder) framesOf(location *profile.Location) Stack {
-	id := location.ID
-	if id < uint64(len(f.byID)) && f.byID[id].location == location {
-		return f.byID[id].frames
+func (f *Finder) framesOf(id event.LocationID) Stack {
+	if int(id) >= len(f.frames) {
+		f.frames = append(f.frames, make([]Stack, len(f.catalog.Locations)+1-len(f.frames))...)
 	}
-	frames, known := f.frames[location]
-	if !known {
-		for _, line := range location.Line {
-			frames = append(frames, Frame{f.function(functionIn{line.Function, location.Mapping}), line.Line})
+	if f.frames[id] == nil {
+		location := &f.catalog.Locations[id-1]
+		library := event.Entry(f.catalog.Modules, location.Module).Path
+		for _, line := range location.Lines {
+			name := functionName{cmp.Or(line.Function, line.SystemName, "?"), line.File, library}
+			f.frames[id] = append(f.frames[id], Frame{f.function(name, location.Kind()), line.Line})
 		}
-		f.frames[location] = frames
 	}
-	if id < mostIDs {
-		f.byID = append(f.byID, make([]located, max(0, int(id)+1-len(f.byID)))...)
-		f.byID[id] = located{location, frames}
-	}
-	return frames
+	return f.frames[id]
 }
 
-func (f *Finder) function(in functionIn) *Function {
-	if known := f.functions[in]; known != nil {
+func (f *Finder) function(name functionName, kind event.FrameKind) *Function {
+	if known := f.functions[name]; known != nil {
 		return known
 	}
-	function := &Function{File: in.function.Filename}
-	if in.mapping != nil {
-		function.Library = in.mapping.File
+	function := &Function{Name: withShortLambdas(name.name), File: name.file, Library: name.library, Kind: kind}
+	if library := f.libraries.of(function); library != nil {
+		if function.Known = library.name; library.isFramework {
+			function.Framework = library.name
+		}
 	}
-	name := functionName{in.function.Name, function.File, function.Library}
-	if known := f.byName[name]; known != nil {
-		f.functions[in] = known
-		return known
-	}
-	origin := cmp.Or(function.File, function.Library)
-	function.Name = withShortLambdas(withoutOrigin(in.function.Name, origin))
 	function.Operator, function.owner = operatorOf(function.Name), ownerOf(function)
 	function.comprehension = function.IsPython() && comprehension.MatchString(function.Name)
-	if function.owner == library {
-		function.Framework = frameworkOf(function.Name, origin)
-	}
-	if function.owner == user && f.mine.match(origin) {
-		function.owner, f.foundMine = chosen, true
-	}
-	function.fitness = fitnessOf(function)
-	f.functions[in], f.byName[name] = function, function
+	function.isMine = function.IsUsers() && f.mine.match(cmp.Or(function.File, function.Library))
+	function.fitness, f.foundMine = fitnessOf(function), f.foundMine || function.isMine
+	f.functions[name] = function
 	return function
 }
 
@@ -168,13 +149,4 @@ func withShortLambdas(name string) string {
 		return name
 	}
 	return lambdaCall.ReplaceAllString(name, "lambda")
-}
-
-// withoutOrigin drops the file that a profile adds to tell namesakes apart.
-func withoutOrigin(name, origin string) string {
-	if i := strings.LastIndex(name, " ("); i > 0 && strings.HasSuffix(name, ")") &&
-		strings.HasSuffix(path.Clean(origin), name[i+len(" ("):len(name)-1]) {
-		return name[:i]
-	}
-	return name
 }

@@ -15,7 +15,7 @@ const mostShares = 3
 
 // Bottleneck is what bounds the loop after a change.
 type Bottleneck struct {
-	Bound diagnosis.Bound `json:"bound"` // gpu, syncs or host
+	Bound diagnosis.Bound `json:"bound"`
 	// The kernels that run longest, the waits that should go too, or the host code
 	// that leaves the GPU idle.
 	Names []string      `json:"names"`
@@ -32,24 +32,21 @@ func (p *predictor) hostFactor(row *attribution.Row) float64 {
 	return cmp.Or(p.change.Host[row.Stack], p.change.Host[row.Meanwhile])
 }
 
-// loop estimates how the busiest GPU would spend the loop, if the run took less time by saved.
+// loop estimates how the mean GPU would spend the loop, if the run took less time by saved.
 func (p *predictor) loop(removed stackSet, saved time.Duration) Loop {
 	var ran, wouldRun, changed, changedInLoop time.Duration
 	for i := range p.blame.Rows {
 		row := &p.blame.Rows[i]
-		if row.Device != p.device.Device {
-			continue
-		}
 		affected := (time.Duration(row.GPUIdle) - after(row.GPUIdle, p.hostFactor(row))).Abs()
 		if removed[row.Stack] {
 			affected += time.Duration(row.Wait + row.Gain)
 		}
-		if changed += affected; p.inLoop(row) {
+		if changed += affected; p.report.Covers(row.Key) {
 			changedInLoop += affected
 			ran, wouldRun = ran+time.Duration(row.GPUTime), wouldRun+after(row.GPUTime, p.change.Kernels[row.Leaf.Kernel])
 		}
 	}
-	loop := p.run.loop()
+	loop := p.recorded.loop()
 	busy := loop.Busy
 	if ran != wouldRun {
 		busy = diagnosis.Fraction(busy, wouldRun, ran)
@@ -63,23 +60,33 @@ func (p *predictor) loop(removed stackSet, saved time.Duration) Loop {
 }
 
 func (p *predictor) bottleneck(loop Loop, s *search, saved time.Duration) (Bottleneck, error) {
-	if loop.Idle <= loop.span()/100*diagnosis.IdleBound {
-		return Bottleneck{Bound: diagnosis.BoundByGPU, Names: p.largest(func(row *attribution.Row) (string, time.Duration) {
+	changed := diagnosis.Verdict{Busy: loop.Busy, Idle: loop.Idle, Gain: s.most - saved}
+	if len(p.change.Kernels)+len(p.change.Host) == 0 {
+		// What is left of the report's own figure, so that an unchanged run keeps its verdict.
+		changed.Gain = p.report.Verdict.Gain - diagnosis.Fraction(p.report.Verdict.Gain, saved, s.most)
+	}
+	var hostSaved time.Duration
+	for i := range p.blame.Rows {
+		if row := &p.blame.Rows[i]; p.report.Covers(row.Key) {
+			hostSaved += time.Duration(row.GPUIdle) - after(row.GPUIdle, p.hostFactor(row))
+		}
+	}
+	bound := p.report.BoundAfter(changed, hostSaved)
+	if bound.IsGPUWork() {
+		return Bottleneck{Bound: bound, Names: p.largest(func(row *attribution.Row) (string, time.Duration) {
 			return p.kernelNames[row.Leaf.Kernel], after(row.GPUTime, p.change.Kernels[row.Leaf.Kernel])
 		})}, nil
 	}
-	if s.most-saved >= loop.Idle/2 {
+	if bound == diagnosis.BoundBySyncs {
 		stacks, most, err := s.finish()
-		next := Bottleneck{Bound: diagnosis.BoundBySyncs, Saves: most - saved}
+		next := Bottleneck{Bound: diagnosis.BoundBySyncs, Saves: most - saved, Names: []string{}}
 		maps.DeleteFunc(stacks, func(id event.StackID, _ bool) bool { return s.removed[id] })
 		for _, wait := range p.describe(stacks) {
 			next.Names = append(next.Names, wait.Name)
 		}
-		if err != nil || next.Saves > 0 {
-			return next, err
-		}
+		return next, err
 	}
-	return Bottleneck{Bound: diagnosis.BoundByHost, Names: p.largest(func(row *attribution.Row) (string, time.Duration) {
+	return Bottleneck{Bound: bound, Names: p.largest(func(row *attribution.Row) (string, time.Duration) {
 		if row.GPUIdle == 0 {
 			return "", 0
 		}
@@ -87,12 +94,12 @@ func (p *predictor) bottleneck(loop Loop, s *search, saved time.Duration) (Bottl
 	})}, nil
 }
 
-// largest returns the few names with the most time in the loop, on the busiest GPU.
+// largest returns the few names with the most time in the loop.
 func (p *predictor) largest(share func(*attribution.Row) (string, time.Duration)) []string {
 	const small = 10 // times less than the largest
 	times := map[string]time.Duration{}
 	for i := range p.blame.Rows {
-		if row := &p.blame.Rows[i]; p.inLoop(row) && row.Device == p.device.Device {
+		if row := &p.blame.Rows[i]; p.report.Covers(row.Key) {
 			if name, time := share(row); name != "" && time > 0 {
 				times[name] += time
 			}

@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/diagnosis/sites"
-	"gpublame/pprofout"
+	"gpublame/internal/run"
 )
 
 // stack is a host stack that waited, was sampled, or left the GPU idle.
@@ -20,7 +19,7 @@ type stack struct {
 	called []string // its operators, and the CUDA call
 
 	waits, waitsInLoop bool // in a way that could be removed
-	syncs              int64
+	syncs              map[event.Reason]int64
 	waited, gain, ran  time.Duration
 }
 
@@ -30,57 +29,49 @@ func (s *stack) String() string {
 }
 
 func isRemovable(row *attribution.Row) bool {
-	return row.Wait+row.Syncs > 0 && row.Reason != event.QueueFull && row.Reason != event.DriverLock
+	return row.Wait+row.Syncs > 0 && !row.Reason.IsImposed()
 }
 
 // name finds the stacks and kernels that a question can be about, and their names.
-func (r *run) name(catalog *event.Catalog, mine []string) {
+func (r *recorded) name(catalog *event.Catalog, mine []string) {
 	r.stacks = map[event.StackID]*stack{}
 	stackOf := func(id event.StackID) *stack {
 		if r.stacks[id] == nil {
-			r.stacks[id] = new(stack)
+			r.stacks[id] = &stack{syncs: map[event.Reason]int64{}}
 		}
 		return r.stacks[id]
 	}
-	var launches []attribution.Row
+	ran := map[event.KernelID]time.Duration{}
 	for i := range r.blame.Rows {
 		row := &r.blame.Rows[i]
 		if row.GPUTime > 0 && row.Leaf.Kernel != 0 {
-			launches = append(launches, attribution.Row{Key: attribution.Key{Leaf: row.Leaf}, Values: row.Values})
+			ran[row.Leaf.Kernel] += time.Duration(row.GPUTime)
 		}
 		if isRemovable(row) {
 			s := stackOf(row.Stack)
-			s.waits, s.waitsInLoop = true, s.waitsInLoop || r.inLoop(row)
-			s.syncs, s.waited, s.gain = s.syncs+row.Syncs, s.waited+time.Duration(row.Wait), s.gain+time.Duration(row.Gain)
+			s.waits, s.waitsInLoop = true, s.waitsInLoop || r.report.Covers(row.Key)
+			s.syncs[row.Reason] += row.Syncs
+			s.waited, s.gain = s.waited+time.Duration(row.Wait), s.gain+time.Duration(row.Gain)
 		}
 		if row.HostTime+row.GPUIdle > 0 {
 			stackOf(cmp.Or(row.Meanwhile, row.Stack)).ran += time.Duration(row.HostTime)
 		}
 	}
 	r.nameStacks(catalog, mine)
-	r.nameKernels(catalog, launches)
+	r.nameKernels(catalog, ran)
 }
 
-// nameStacks goes through a profile, so that frames are called what the report calls them.
-func (r *run) nameStacks(catalog *event.Catalog, mine []string) {
-	ids := slices.Sorted(maps.Keys(r.stacks))
-	numbered, rows := *catalog, make([]attribution.Row, len(ids))
-	numbered.Kernels = make([]event.Kernel, len(ids))
-	for i, id := range ids {
-		// A leaf of its own keeps each row a sample of its own.
-		numbered.Kernels[i].Name = strconv.Itoa(i)
-		rows[i].Stack, rows[i].Launches = id, 1
-		rows[i].Leaf = event.Leaf{Kind: event.GPUWork, Kernel: event.KernelID(i + 1)}
-	}
-	finder, frameNames := sites.NewFinder(mine), map[sites.Frame][]string{}
+func (r *recorded) nameStacks(catalog *event.Catalog, mine []string) {
+	finder, frameNames := sites.NewFinder(catalog, mine), map[sites.Frame][]string{}
 	var frames sites.Stack
-	for i, sample := range pprofout.Build(&attribution.Blame{Rows: rows}, &numbered, event.Run{}).Sample {
-		s, parts := r.stacks[ids[i]], pprofout.Split(sample)
-		frames = finder.Append(frames[:0], parts.Host)
-		s.site, s.called = frames.Site(), append(frames.Operators(), parts.Call)
+	for _, id := range slices.Sorted(maps.Keys(r.stacks)) {
+		s, call := r.stacks[id], ""
+		frames, call = finder.Append(frames[:0], id)
+		s.site, s.called = frames.Site(), append(frames.Operators(), call)
 		names := func(yield func(string) bool) {
-			all := []string{s.site.Position(), s.site.String(), parts.Call}
-			for _, frame := range finder.Append(nil, parts.Host) {
+			all := []string{s.site.Position(), s.site.String(), call}
+			frames, _ := finder.Append(nil, id)
+			for _, frame := range frames {
 				if frameNames[frame] == nil {
 					frameNames[frame] = namesOfFrame(frame)
 				}
@@ -89,29 +80,18 @@ func (r *run) nameStacks(catalog *event.Catalog, mine []string) {
 			slices.Values(all)(yield)
 		}
 		if s.waits {
-			r.waits = append(r.waits, named[event.StackID]{ids[i], names, s.waited})
+			r.waits = append(r.waits, named[event.StackID]{id, names, s.waited})
 		}
 		if s.ran > 0 {
-			r.sampled = append(r.sampled, named[event.StackID]{ids[i], names, s.ran})
+			r.sampled = append(r.sampled, named[event.StackID]{id, names, s.ran})
 		}
 	}
 }
 
-func (r *run) nameKernels(catalog *event.Catalog, launches []attribution.Row) {
-	// A profile marks kernels that share a name.
-	shown := map[string]string{}
-	for _, sample := range pprofout.Build(&attribution.Blame{Rows: launches}, catalog, event.Run{}).Sample {
-		shown[sample.Location[0].Line[0].Function.SystemName] = pprofout.Split(sample).Work
-	}
-	ran := map[event.KernelID]time.Duration{}
-	for i := range launches {
-		ran[launches[i].Leaf.Kernel] += time.Duration(launches[i].GPUTime)
-	}
-	delete(shown, "")
-	r.kernelNames = map[event.KernelID]string{}
+func (r *recorded) nameKernels(catalog *event.Catalog, ran map[event.KernelID]time.Duration) {
+	r.kernelNames = run.KernelNames(catalog, r.blame.Rows)
 	for _, id := range slices.Sorted(maps.Keys(ran)) {
 		kernel := catalog.Kernels[id-1]
-		r.kernelNames[id] = cmp.Or(shown[kernel.SystemName], kernel.Name, kernel.SystemName)
 		names := slices.Values(append(namesOfFunction(kernel.Name), r.kernelNames[id], kernel.SystemName))
 		r.kernels = append(r.kernels, named[event.KernelID]{id, names, ran[id]})
 	}
@@ -131,12 +111,13 @@ func (set stackSet) with(more ...stackSet) stackSet {
 type line struct {
 	Wait
 	stacks  stackSet
+	syncs   diagnosis.SyncCount
 	gain    time.Duration
 	longest time.Duration
 }
 
 // lines groups the waiting stacks that a function accepts, the most promising first.
-func (r *run) lines(accepts func(event.StackID, *stack) bool) []*line {
+func (r *recorded) lines(accepts func(event.StackID, *stack) bool) []*line {
 	var lines []*line
 	bySite := map[sites.Site]*line{}
 	for _, wait := range r.waits {
@@ -152,13 +133,16 @@ func (r *run) lines(accepts func(event.StackID, *stack) bool) []*line {
 		if s.waited >= l.longest {
 			l.Name, l.longest = s.String(), s.waited
 		}
-		l.stacks[wait.id], l.Syncs, l.Waited, l.gain = true, l.Syncs+s.syncs, l.Waited+s.waited, l.gain+s.gain
+		for reason, syncs := range s.syncs {
+			l.syncs.Add(s.called[len(s.called)-1], reason, syncs)
+		}
+		l.stacks[wait.id], l.Syncs, l.Waited, l.gain = true, l.syncs.Total(), l.Waited+s.waited, l.gain+s.gain
 	}
 	slices.SortStableFunc(lines, func(a, b *line) int { return cmp.Compare(b.Waited+b.gain, a.Waited+a.gain) })
 	return lines
 }
 
-func (r *run) describe(stacks stackSet) []Wait {
+func (r *recorded) describe(stacks stackSet) []Wait {
 	waits := []Wait{}
 	for _, l := range r.lines(func(id event.StackID, _ *stack) bool { return stacks[id] }) {
 		waits = append(waits, l.Wait)

@@ -33,10 +33,7 @@ func WriteText(out io.Writer, r *Result, s screen.Screen) error {
 	effect := r.effect()
 	lines = append(lines, s.Paint(wrap(fmt.Sprintf("Recorded %s, predicted %s: %s.",
 		screen.Duration(r.Recorded), screen.Duration(r.Predicted), effect)), effect, screen.Bold)...)
-	part := "From the first GPU work to the last"
-	if r.Repeats {
-		part = "The part that repeats"
-	}
+	part := strings.ToUpper(r.part()[:1]) + r.part()[1:]
 	lines = append(lines, wrap(fmt.Sprintf("%s: recorded %s, predicted %s.", part, r.RecordedLoop, r.PredictedLoop))...)
 	lines = append(lines, wrap("Next bottleneck: "+r.Next.headline())...)
 	for _, name := range r.Next.Names[:min(len(r.Next.Names), mostListed)] {
@@ -71,6 +68,14 @@ func (f Faster) describe(kind string) string {
 	return fmt.Sprintf("%s %s %g times as fast", kind, f.Name, f.Factor)
 }
 
+// part names the time that the verdict is about.
+func (r *Result) part() string {
+	if r.Repeats {
+		return "the part that repeats"
+	}
+	return "the time from the first GPU work to the last"
+}
+
 func (r *Result) effect() string {
 	verb, difference := "saves", r.Recorded-r.Predicted
 	switch {
@@ -81,7 +86,7 @@ func (r *Result) effect() string {
 	case len(r.Removed) > 0:
 		verb = "saves up to"
 	}
-	return strings.Join([]string{verb, screen.Duration(difference), "(" + screen.Percent(difference, r.Recorded) + ")"}, " ")
+	return strings.Join([]string{verb, screen.Duration(difference), "(" + screen.Percent(difference, r.RecordedLoop.span()) + " of " + r.part() + ")"}, " ")
 }
 
 func (l Loop) String() string {
@@ -91,15 +96,16 @@ func (l Loop) String() string {
 func (l Loop) span() time.Duration { return l.Busy + l.Idle }
 
 func (b Bottleneck) headline() string {
+	subject := map[diagnosis.Bound]string{
+		diagnosis.BoundByGPU: "the GPU", diagnosis.BoundByCollectives: "collectives: the GPU", diagnosis.BoundByLaunches: "launching", diagnosis.BoundByHost: "the host",
+	}[b.Bound]
 	switch {
 	case b.Bound == diagnosis.BoundBySyncs:
 		return "waits; removing these as well saves up to " + screen.Duration(b.Saves) + " more"
-	case b.Bound == diagnosis.BoundByGPU && len(b.Names) > 0:
-		return "the GPU, busy with"
-	case b.Bound == diagnosis.BoundByGPU:
-		return "the GPU"
+	case b.Bound.IsGPUWork() && len(b.Names) > 0:
+		return subject + ", busy with"
 	case len(b.Names) > 0:
-		return "the host, which leaves the GPU idle in"
+		return subject + ", which leaves the GPU idle in"
 	}
-	return "the host"
+	return subject
 }

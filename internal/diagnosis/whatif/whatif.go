@@ -5,11 +5,14 @@
 package whatif
 
 import (
-	"errors"
+	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
+	"gpublame/internal/diagnosis"
 	"gpublame/internal/recording"
 )
 
@@ -35,7 +38,7 @@ type Result struct {
 
 	Recorded  time.Duration `json:"recorded_ns"`
 	Predicted time.Duration `json:"predicted_ns"`
-	// The part of the run that repeats, if one does, on the busiest GPU.
+	// The part of the run that repeats, if one does, as the report has it.
 	Repeats       bool `json:"repeats"`
 	RecordedLoop  Loop `json:"recorded_loop"`
 	PredictedLoop Loop `json:"predicted_loop"`
@@ -69,9 +72,9 @@ type Loop struct {
 func Answer(path string, q Question) (*Result, error) { return answer(path, q, 256<<20) }
 
 // answer spends up to so many bytes on sparing itself further readings.
-func answer(path string, q Question, courseBytes int) (*Result, error) {
-	// Other speeds make other courses.
-	recordedBytes := courseBytes
+func answer(path string, q Question, dependencyBytes int) (*Result, error) {
+	// Other speeds make other dependencies.
+	recordedBytes := dependencyBytes
 	if len(q.Kernels)+len(q.Host) > 0 {
 		recordedBytes = -1
 	}
@@ -79,14 +82,11 @@ func answer(path string, q Question, courseBytes int) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.light {
-		return nil, errors.New(path + " has no GPU times, so nothing can be predicted; record without --light")
+	if r.report.Verdict.Bound == diagnosis.BoundUnknown {
+		return nil, fmt.Errorf("%s has no GPU times, so nothing can be predicted: %s", path, strings.Join(r.report.Trust.Lacking(event.GPUTimesLost), "; "))
 	}
-	if !r.blame.Timed || len(r.blame.Devices) == 0 {
-		return nil, errors.New(path + " has no GPU times, so nothing can be predicted; record a program that runs GPU work, with CUPTI")
-	}
-	result := &Result{Searched: len(q.Remove)+len(q.Kernels)+len(q.Host) == 0, Recorded: r.wall, Warnings: r.warnings()}
-	p := &predictor{run: r, courseBytes: courseBytes}
+	result := &Result{Searched: len(q.Remove)+len(q.Kernels)+len(q.Host) == 0, Recorded: r.report.Wall, Warnings: r.warnings()}
+	p := &predictor{recorded: r, dependencyBytes: dependencyBytes}
 	if p.change.Kernels, result.Kernels, err = speedUp("--kernel", "kernel", q.Kernels, r.kernels); err != nil {
 		return nil, err
 	}
@@ -112,19 +112,16 @@ func answer(path string, q Question, courseBytes int) (*Result, error) {
 			return nil, err
 		}
 	}
-	result.Removed, result.Predicted = r.describe(removed), max(r.wall-saved, 0)
-	result.Repeats, result.RecordedLoop, result.PredictedLoop = r.repeats, r.loop(), p.loop(removed, saved)
+	result.Removed, result.Predicted = r.describe(removed), max(r.report.Wall-saved, 0)
+	result.Repeats, result.RecordedLoop, result.PredictedLoop = r.report.Verdict.Repeats, r.loop(), p.loop(removed, saved)
 	result.Next, err = p.bottleneck(result.PredictedLoop, s, saved)
 	return result, err
 }
 
-func (r *run) warnings() []string {
+func (r *recorded) warnings() []string {
 	warnings := []string{}
-	if r.truncated != "" {
-		warnings = append(warnings, r.truncated)
-	}
-	if r.blame.UntimedLaunches+r.blame.UnmatchedWork > 0 {
-		warnings = append(warnings, "Some GPU work lacks its times or its launch; the waits for it are taken to stay.")
+	for _, why := range r.report.Trust.Lacking(event.GPUTimesLost) {
+		warnings = append(warnings, "The prediction may be off: "+why+".")
 	}
 	if r.blame.Window.Limited {
 		warnings = append(warnings, "Only a window was recorded, and the times are those of the window.")
@@ -134,9 +131,9 @@ func (r *run) warnings() []string {
 
 // predictor replays a run under one change of speeds.
 type predictor struct {
-	*run
-	change      attribution.Change
-	courseBytes int
+	*recorded
+	change          attribution.Change
+	dependencyBytes int
 }
 
 // saved returns the run time that the change saves, together with each removal.
@@ -154,11 +151,11 @@ func (p *predictor) saved(removals []stackSet) ([]time.Duration, error) {
 }
 
 func (p *predictor) replay(change attribution.Change) ([]int64, error) {
-	if p.courses.AreWhole() {
-		return p.courses.Saved(change.Removals), nil
+	if p.dependencies.AreWhole() {
+		return p.dependencies.Saved(change.Removals), nil
 	}
 	model := attribution.NewWhatIf(change)
-	p.courses = model.KeepDependencies(p.courseBytes)
+	p.dependencies = model.KeepDependencies(p.dependencyBytes)
 	err := read(p.path, "replaying", func(in io.Reader) error {
 		reader, err := recording.NewReader(in)
 		if err != nil {

@@ -1,10 +1,9 @@
 package html
 
 import (
-	"github.com/google/pprof/profile"
-
+	"gpublame/attribution"
 	"gpublame/internal/diagnosis"
-	"gpublame/internal/diagnosis/sites"
+	"gpublame/internal/run"
 	"gpublame/pprofout"
 )
 
@@ -44,29 +43,28 @@ func sampleTypes() []sampleType {
 	}
 }
 
-func newFlame(r *diagnosis.Report, p *profile.Profile, mine []string) flame {
+func newFlame(r *diagnosis.Report, of *run.Run, mine []string) flame {
 	f := flame{Chosen: r.TellingSampleType()}
-	var columns []int
+	var measures []pprofout.SampleType
 	for _, t := range sampleTypes() {
-		if i := pprofout.Column(p, t.Name); i >= 0 {
-			t.Unit = p.SampleType[i].Unit
-			f.Types, columns = append(f.Types, t), append(columns, i)
+		if measure, has := pprofout.SampleTypeOf(of, t.Name); has {
+			t.Unit = measure.Unit
+			f.Types, measures = append(f.Types, t), append(measures, measure)
 		}
 	}
 
-	finder, frames := sites.NewFinder(mine), newFrameTable()
-	brief, full := newTreeBuilder(len(columns)), newTreeBuilder(len(columns))
-	var stack sites.Stack
+	frames := newFrameTable(&of.Catalog, mine)
+	brief, full := newTreeBuilder(len(measures)), newTreeBuilder(len(measures))
 	var path []frameID
-	values := make([]int64, len(columns))
-	for _, sample := range p.Sample {
-		for i, column := range columns {
-			values[i] = sample.Value[column]
+	values := make([]int64, len(measures))
+	for i := range of.Rows {
+		row := &of.Rows[i]
+		for i, measure := range measures {
+			values[i] = *measure.Value(&row.Values)
 		}
-		leftOut := r.Verdict.Repeats && len(sample.Label[pprofout.LabelPhase]) > 0
+		leftOut := r.Verdict.Repeats && row.Phase != attribution.Repeating
 		f.Phased = f.Phased || leftOut
-		stack = finder.Append(stack[:0], sample.Location)
-		path = frames.appendPath(path[:0], stack)
+		path = frames.appendRow(path[:0], row.Key)
 		full.add(path, values, leftOut)
 		brief.add(frames.shorten(path), values, leftOut)
 	}

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
+	"gpublame/internal/run"
 )
 
 // kind is the class that colours a frame.
@@ -37,6 +39,10 @@ const (
 )
 
 type frameTable struct {
+	catalog *event.Catalog
+	finder  *sites.Finder
+	stack   sites.Stack // scratch space
+
 	frames []frame
 	ids    map[frame]frameID
 	seen   map[sites.Frame]frameID
@@ -48,8 +54,9 @@ type seenFrame struct {
 	id frameID
 }
 
-func newFrameTable() *frameTable {
+func newFrameTable(catalog *event.Catalog, mine []string) *frameTable {
 	return &frameTable{
+		catalog: catalog, finder: sites.NewFinder(catalog, mine),
 		frames: []frame{rootFrame: {Name: "all", Kind: remarkKind}, smallFrames: {Name: "[smaller frames]", Kind: remarkKind}},
 		ids:    map[frame]frameID{},
 		seen:   map[sites.Frame]frameID{},
@@ -64,11 +71,9 @@ func describe(f sites.Frame) frame {
 		shown.Where = path.Base(origin)
 	}
 	switch {
-	case strings.HasPrefix(f.Name, "[gpu] "), strings.HasPrefix(f.Name, "[after "):
-		shown.Kind = gpuKind
-	case origin == "" && f.HasName():
+	case f.Kind == event.CallFrame:
 		shown.Kind = callKind
-	case origin == "":
+	case f.Kind == event.RemarkFrame:
 		shown.Kind = remarkKind
 	case f.IsUsers():
 		shown.Kind = userKind
@@ -81,31 +86,56 @@ func describe(f sites.Frame) frame {
 	return shown
 }
 
-func (t *frameTable) id(f sites.Frame) frameID {
-	id, known := t.seen[f]
+func (t *frameTable) id(shown frame) frameID {
+	id, known := t.ids[shown]
 	if !known {
-		shown := describe(f)
-		if id, known = t.ids[shown]; !known {
-			id = frameID(len(t.frames))
-			t.frames, t.ids[shown] = append(t.frames, shown), id
-		}
-		t.seen[f] = id
+		id = frameID(len(t.frames))
+		t.frames, t.ids[shown] = append(t.frames, shown), id
 	}
 	return id
 }
 
-// appendPath appends a stack from its root. A run of one frame, as in a library
-// with no symbols, becomes one.
-func (t *frameTable) appendPath(path []frameID, stack sites.Stack) []frameID {
-	t.latest = append(t.latest, make([]seenFrame, max(0, len(stack)-len(t.latest)))...)
-	for i, f := range slices.Backward(stack) {
-		seen := &t.latest[len(stack)-1-i]
+func (t *frameTable) remark(name string) frameID { return t.id(frame{Name: name, Kind: remarkKind}) }
+
+// appendRow appends a row's stack from its root, as a profile has it. A run of one frame, as
+// in a library with no symbols, becomes one.
+func (t *frameTable) appendRow(path []frameID, key run.Key) []frameID {
+	if key.Stack == 0 {
+		path = append(path, t.remark(event.FrameUnknownLaunch))
+	}
+	path = t.appendStack(path, key.Stack)
+	if key.Captured != 0 {
+		path = t.appendStack(append(path, t.remark(event.FrameCaptured)), key.Captured)
+	}
+	if key.Meanwhile != 0 {
+		path = t.appendStack(append(path, t.remark(event.FrameMeanwhile)), key.Meanwhile)
+	}
+	if leaf := key.Leaf.Frame(event.Entry(t.catalog.Kernels, key.Leaf.Kernel).Name); key.Leaf.WorkName("") != "" {
+		path = append(path, t.id(frame{Name: leaf, Kind: gpuKind}))
+	} else if leaf != "" {
+		path = append(path, t.remark(leaf))
+	}
+	return slices.Compact(path)
+}
+
+func (t *frameTable) appendStack(path []frameID, id event.StackID) []frameID {
+	stack := event.Entry(t.catalog.Stacks, id)
+	if stack.Truncated {
+		path = append(path, t.remark(event.FrameTruncated))
+	}
+	t.stack = t.finder.AppendFrames(t.stack[:0], stack.Locations)
+	t.latest = append(t.latest, make([]seenFrame, max(0, len(path)+len(t.stack)-len(t.latest)))...)
+	for _, f := range slices.Backward(t.stack) {
+		seen := &t.latest[len(path)]
 		if seen.Frame != f {
-			*seen = seenFrame{f, t.id(f)}
+			if _, known := t.seen[f]; !known {
+				t.seen[f] = t.id(describe(f))
+			}
+			*seen = seenFrame{f, t.seen[f]}
 		}
 		path = append(path, seen.id)
 	}
-	return slices.Compact(path)
+	return path
 }
 
 // shorten drops library frames from a path, in place. Where the path ends in a

@@ -12,11 +12,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/pprof/profile"
-
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/present/screen"
+	"gpublame/internal/run"
 )
 
 var (
@@ -38,8 +37,8 @@ type page struct {
 	ScriptHash string
 }
 
-// Write shows a report, and the profile that it was made from. mine is as in diagnosis.Options.
-func Write(w io.Writer, r *diagnosis.Report, p *profile.Profile, mine []string) error {
+// Write shows a report, and the run that it was made from. mine is as in diagnosis.Options.
+func Write(w io.Writer, r *diagnosis.Report, of *run.Run, mine []string) error {
 	parsed, err := template.New("page").Funcs(template.FuncMap{
 		"duration": screen.Duration, "percent": screen.Percent, "count": screen.Count, "number": screen.Number,
 		"bytes": screen.Bytes, "rank": func(index int) int { return index + 1 }, "largest": largest, "sum": sum,
@@ -49,7 +48,7 @@ func Write(w io.Writer, r *diagnosis.Report, p *profile.Profile, mine []string) 
 	}
 	hash := sha256.Sum256([]byte(script))
 	var out strings.Builder
-	err = parsed.Execute(&out, page{r, bars(r), newFlame(r, p, mine), template.CSS(style), template.JS(script), base64.StdEncoding.EncodeToString(hash[:])})
+	err = parsed.Execute(&out, page{r, bars(r), newFlame(r, of, mine), template.CSS(style), template.JS(script), base64.StdEncoding.EncodeToString(hash[:])})
 	if err != nil {
 		return err
 	}

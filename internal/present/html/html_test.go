@@ -13,28 +13,24 @@ import (
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
-	"github.com/google/pprof/profile"
 
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
+	"gpublame/internal/run"
 	"gpublame/internal/testkit/browser"
 	"gpublame/internal/testkit/madeup"
 	"gpublame/pprofout"
 )
 
-func analyze(t testing.TB, p *profile.Profile) *diagnosis.Report {
+func analyze(t testing.TB, p *run.Run) *diagnosis.Report {
 	t.Helper()
-	r, err := diagnosis.Analyze(p, diagnosis.Options{Path: "run.pb.gz"})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return r
+	return diagnosis.Analyze(p, diagnosis.Options{Path: "run.pb.gz"})
 }
 
 func render(t testing.TB, run *madeup.Run) []byte {
 	t.Helper()
 	var out bytes.Buffer
-	p := run.Profile()
+	p := run.Result()
 	if err := Write(&out, analyze(t, p), p, nil); err != nil {
 		t.Fatal(err)
 	}
@@ -165,9 +161,9 @@ func TestNamesStayText(t *testing.T) {
 }
 
 func TestAnEditedProfileCannotDriveATerminal(t *testing.T) {
-	p := madeup.Training(1).Profile()
-	for _, function := range p.Function {
-		function.Name = strings.Replace(function.Name, "decode_jpeg", "decode\x1b[2J\u009b\u202e", 1)
+	p := madeup.Training(1).Result()
+	for _, location := range p.Catalog.Locations {
+		location.Lines[0].Function = strings.Replace(location.Lines[0].Function, "decode_jpeg", "decode\x1b[2J\u009b\u202e", 1)
 	}
 	var out strings.Builder
 	if err := Write(&out, analyze(t, p), p, nil); err != nil {
@@ -211,7 +207,7 @@ func TestALargeProfileGivesASmallPageWithExactTotals(t *testing.T) {
 	if size := len(render(t, run)); size > 600_000 {
 		t.Errorf("the page has %d bytes, want at most 600,000", size)
 	}
-	p := run.Profile()
+	p := run.Result()
 	f := newFlame(analyze(t, p), p, nil)
 	column := slices.IndexFunc(f.Types, func(t sampleType) bool { return t.Name == pprofout.TypeGPUIdle })
 	for _, tree := range []tree{f.Brief, f.Full} {
@@ -228,7 +224,7 @@ func TestALargeProfileGivesASmallPageWithExactTotals(t *testing.T) {
 }
 
 func BenchmarkWrite(b *testing.B) {
-	p := bushy(5000).Profile()
+	p := bushy(5000).Result()
 	r := analyze(b, p)
 	for b.Loop() {
 		if err := Write(io.Discard, r, p, nil); err != nil {

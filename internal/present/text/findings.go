@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"gpublame/attribution"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/present/screen"
-	"gpublame/pprofout"
 )
 
 const (
@@ -173,9 +173,9 @@ func (p *page) chain(r *diagnosis.Report, f *diagnosis.Finding) []string {
 		add("waits for the work up to ", f.WaitsFor, launched)
 	}
 	switch f.Via {
-	case pprofout.ViaDefaultStream:
+	case attribution.ViaDefaultStream.String():
 		lines = append(lines, p.Line(indent+"only the default stream makes it depend on that work")...)
-	case pprofout.ViaWholeDevice:
+	case attribution.ViaWholeDevice.String():
 		lines = append(lines, p.Line(indent+"only a device-wide call makes it depend on that work")...)
 	}
 	if len(f.Meanwhile) == 0 {

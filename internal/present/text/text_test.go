@@ -17,6 +17,7 @@ import (
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/present/screen"
 	"gpublame/internal/testkit/madeup"
+	"gpublame/pprofout"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -25,11 +26,7 @@ const height = 23
 
 func analyze(t *testing.T, run *madeup.Run) *diagnosis.Report {
 	t.Helper()
-	r, err := diagnosis.Analyze(run.Profile(), diagnosis.Options{Path: "gpublame.pb.gz"})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return r
+	return diagnosis.Analyze(run.Result(), diagnosis.Options{Path: "gpublame.pb.gz"})
 }
 
 func render(t *testing.T, r *diagnosis.Report, on screen.Screen) string {
@@ -65,7 +62,7 @@ func crowdedRun() *madeup.Run {
 		site.Via = attribution.ViaWholeDevice
 		r.Wait(site, work, 1000)
 		r.Losses = append(r.Losses, event.Loss{Count: 12345 + i, Kind: event.LostRecords})
-		r.Notices = append(r.Notices, event.Notice{Text: long + long})
+		r.Notices = append(r.Notices, event.Notice{Text: fmt.Sprint(long, long, i)})
 	}
 	return r
 }
@@ -183,8 +180,8 @@ func FuzzReport(f *testing.F) {
 		if err != nil || p.CheckValid() != nil {
 			return
 		}
-		if r, err := diagnosis.Analyze(p, diagnosis.Options{}); err == nil {
-			checkFits(t, r, 60)
+		if decoded, err := pprofout.Decode(p); err == nil {
+			checkFits(t, diagnosis.Analyze(decoded, diagnosis.Options{}), 60)
 		}
 	})
 }

@@ -2,6 +2,7 @@ package text
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"gpublame/attribution/event"
@@ -40,12 +41,12 @@ func (p *page) trust(r *diagnosis.Report) []string {
 	if !r.Timed {
 		parts[0] = "No record lost"
 	}
-	for _, loss := range t.Losses {
-		if loss.Damage() > event.DetailLost {
-			parts[0] = "Records are missing, so figures may be off"
-		} else if parts[0] == "Nothing lost" {
-			parts[0] = "No record lost"
-		}
+	if len(t.Losses) > 0 {
+		parts[0] = "No record lost"
+	}
+	// With no GPU times the verdict has said so.
+	if slices.ContainsFunc(t.Lacks, func(l diagnosis.Lack) bool { return l.IsLoss && l.Damage > event.DetailLost }) {
+		parts[0] = "Records are missing, so figures may be off"
 	}
 	if t.WholePercent < 100 {
 		parts = append(parts, fmt.Sprintf("%.1f%% of stacks whole", t.WholePercent))

@@ -8,7 +8,6 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
-	"gpublame/pprofout"
 )
 
 // row is a thread's calls, its waits, or a stream's work. Slices on one Perfetto
@@ -60,21 +59,13 @@ func newRows(t *trace, catalog *event.Catalog) *rows {
 	}
 }
 
-// entry returns an entry of a catalog's table, or for the id 0 an empty one.
-func entry[ID ~uint32, T any](table []T, id ID) (none T) {
-	if id == 0 {
-		return none
-	}
-	return table[id-1]
-}
-
 func words(parts ...string) string {
 	return strings.Join(strings.Fields(strings.Join(parts, " ")), " ")
 }
 
 func (r *rows) process(id event.ProcessID, group event.GroupID) uint64 {
 	if r.processes[id] == 0 {
-		labels := entry(r.catalog.Groups, group)
+		labels := event.Entry(r.catalog.Groups, group)
 		r.processes[id] = r.trace.addTrack(words(labels.Process, labels.Rank, fmt.Sprintf("(process %d)", id)), 0, 0)
 	}
 	return r.processes[id]
@@ -83,7 +74,7 @@ func (r *rows) process(id event.ProcessID, group event.GroupID) uint64 {
 func (r *rows) thread(id event.ThreadID) *threadRows {
 	if r.threads[id] == nil {
 		thread := r.known[id]
-		name := words(entry(r.catalog.Groups, thread.Group).Thread, fmt.Sprintf("(thread %d)", id))
+		name := words(event.Entry(r.catalog.Groups, thread.Group).Thread, fmt.Sprintf("(thread %d)", id))
 		parent, rank := r.process(thread.Process, thread.Group), 2*uint64(id)
 		r.threads[id] = &threadRows{row{name: name, parent: parent, rank: rank}, row{name: name + " waits", parent: parent, rank: rank + 1}}
 	}
@@ -95,7 +86,7 @@ func (r *rows) stream(work *attribution.ObservedWork) *row {
 	key := streamKey{work.Process, work.Device, work.Stream}
 	if r.streams[key] == nil {
 		r.streams[key] = &row{
-			name:   words(entry(r.catalog.Devices, work.Device).Label, "stream", cmp.Or(pprofout.StreamName(work.Stream), "unknown")),
+			name:   words(event.Entry(r.catalog.Devices, work.Device).Label, "stream", cmp.Or(work.Stream.String(), "unknown")),
 			parent: r.process(work.Process, work.Group),
 			rank:   afterThreads + uint64(uint16(work.Device))<<8 + uint64(work.Stream),
 		}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"gpublame/internal/analysis"
+	"gpublame/internal/run/analysis"
 )
 
 const (
@@ -24,8 +24,8 @@ var (
 type fetch struct {
 	start, end int64
 	abandoned  bool
-	period     *analysis.Part
-	done       chan *analysis.Sheet // gives nil if the program ended before the start
+	period     *analysis.Period
+	done       chan *analysis.Snapshot // gives nil if the program ended before the start
 }
 
 // ask orders the period that begins about now.
@@ -39,7 +39,7 @@ func (s *Service) ask(length time.Duration) (*fetch, error) {
 		return nil, errBusy
 	}
 	start := (s.now()/fetchStep + 1) * fetchStep
-	f := &fetch{start: start, end: start + int64(length.Round(time.Duration(fetchStep))), done: make(chan *analysis.Sheet, 1)}
+	f := &fetch{start: start, end: start + int64(length.Round(time.Duration(fetchStep))), done: make(chan *analysis.Snapshot, 1)}
 	s.fetches = append(s.fetches, f)
 	return f, nil
 }
@@ -63,7 +63,7 @@ func (s *Service) moveFetches(boundary int64, isLast bool) {
 		switch {
 		case !isLast && boundary < f.end:
 			if boundary == f.start {
-				f.period = s.analysis.BeginPart()
+				f.period = s.analysis.BeginPeriod()
 			}
 			return false
 		case f.period == nil:

@@ -10,8 +10,8 @@ import (
 	"github.com/google/pprof/profile"
 	"golang.org/x/sync/errgroup"
 
-	"gpublame/internal/analysis"
 	"gpublame/internal/platform/outfile"
+	"gpublame/internal/run/analysis"
 	"gpublame/pprofout"
 )
 
@@ -34,7 +34,7 @@ type periodWriter struct {
 	output string
 	retain int
 
-	waiting chan *analysis.Sheet
+	waiting chan *analysis.Snapshot
 	ending  chan struct{}
 	writing errgroup.Group
 
@@ -50,7 +50,7 @@ type ownFile struct {
 
 func newPeriodWriter(output string, retain int) *periodWriter {
 	// The last period finds room even if the others have none.
-	return &periodWriter{output: output, retain: retain, waiting: make(chan *analysis.Sheet, backlog+1), ending: make(chan struct{})}
+	return &periodWriter{output: output, retain: retain, waiting: make(chan *analysis.Snapshot, backlog+1), ending: make(chan struct{})}
 }
 
 func (w *periodWriter) try() error {
@@ -73,12 +73,12 @@ func (w *periodWriter) freeName(start time.Time) string {
 
 func (w *periodWriter) hasRoom() bool { return len(w.waiting) < backlog }
 
-func (w *periodWriter) put(snapshot *analysis.Sheet) { w.waiting <- snapshot }
+func (w *periodWriter) put(snapshot *analysis.Snapshot) { w.waiting <- snapshot }
 
 func (w *periodWriter) start() {
 	w.writing.Go(func() (failures error) {
 		for snapshot := range w.waiting {
-			failures = errors.Join(failures, w.save(snapshot.Profile()))
+			failures = errors.Join(failures, w.save(pprofout.Encode(snapshot.Run())))
 		}
 		return failures
 	})

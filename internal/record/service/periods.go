@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"gpublame/internal/analysis"
 	"gpublame/internal/platform/outfile"
+	"gpublame/internal/run/analysis"
 )
 
 // ShortestPeriod is the least that Options.Every may be.
@@ -16,7 +16,7 @@ const ShortestPeriod = 100 * time.Millisecond
 type periods struct {
 	start, length int64
 	analysis      *analysis.Analysis
-	current       *analysis.Part
+	current       *analysis.Period
 	writer        *periodWriter
 }
 
@@ -29,7 +29,7 @@ func newPeriods(options Options, output string) (*periods, error) {
 }
 
 func (p *periods) begin(run *analysis.Analysis, start int64) {
-	p.analysis, p.start, p.current = run, start, run.BeginPart()
+	p.analysis, p.start, p.current = run, start, run.BeginPeriod()
 	p.writer.start()
 }
 
@@ -44,7 +44,7 @@ func (p *periods) latestBoundary(now int64) int64 {
 func (p *periods) reach(boundary int64) {
 	if boundary == p.latestBoundary(boundary) && p.writer.hasRoom() {
 		p.end()
-		p.current = p.analysis.BeginPart()
+		p.current = p.analysis.BeginPeriod()
 	}
 }
 

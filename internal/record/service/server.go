@@ -155,7 +155,7 @@ func (s *server) await(ctx context.Context, f *fetch, wanted query) ([]byte, err
 			return nil, err
 		}
 		defer s.building.Release(1)
-		p, err := wanted.narrow(snapshot.Profile())
+		p, err := wanted.narrow(pprofout.Encode(snapshot.Run()))
 		if err != nil {
 			return nil, err
 		}

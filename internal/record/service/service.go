@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"gpublame/internal/analysis"
+	"gpublame/internal/run/analysis"
 )
 
 // Options say which periods are wanted. The zero value wants none.
@@ -52,7 +52,7 @@ func New(options Options, output string, now func() int64) (s *Service, err erro
 // Begin is told that the program started at a time, and must come before any of its events.
 func (s *Service) Begin(run *analysis.Analysis, start int64) {
 	s.analysis = run
-	run.OnEdge(s.reach)
+	run.OnBoundary(s.reach)
 	if s.periods != nil {
 		s.periods.begin(run, start)
 	}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/capture/shared"
 )
 
@@ -16,7 +17,7 @@ import (
 
 // The functions of frames that stand for no code. They have no file.
 const (
-	FrameGC  = "[python gc]"
+	FrameGC  = event.FrameGC
 	FrameCut = "[python frames cut]"
 )
 

@@ -9,13 +9,14 @@ import (
 
 	"github.com/google/pprof/profile"
 
+	"gpublame/internal/run"
 	"gpublame/pprofout"
 )
 
 // Profile is a valid profile, with what its comments say.
 type Profile struct {
 	*profile.Profile
-	Totals pprofout.Totals
+	Totals run.Totals
 }
 
 // ReadProfile reads a profile, and fails the test unless it is valid and its

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"gpublame/attribution"
-	"gpublame/internal/analysis"
+	"gpublame/internal/run/analysis"
 )
 
 func TestAJobsRecordingLacksNothing(t *testing.T) {
@@ -17,7 +17,7 @@ func TestAJobsRecordingLacksNothing(t *testing.T) {
 	if err := a.Read(&file); err != nil {
 		t.Fatal(err)
 	}
-	if blame, _, _ := a.Finish(); blame.Kernels < 30_000 || blame.UnmatchedWork+blame.UntimedLaunches > 0 {
+	if _, blame, _ := a.Finish(); blame.Kernels < 30_000 || blame.UnmatchedWork+blame.UntimedLaunches > 0 {
 		t.Errorf("got %d kernels, %d with no launch, and %d launches with no times", blame.Kernels, blame.UnmatchedWork, blame.UntimedLaunches)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
+	"gpublame/internal/run"
 	"gpublame/pprofout"
 )
 
@@ -110,10 +111,13 @@ func (r *Run) Idle(stack event.StackID, gaps, ms int64) {
 	r.Row(attribution.Key{Stack: stack, State: event.Running}, attribution.Values{GPUIdle: ms * Ms, Gaps: gaps})
 }
 
-// Profile builds the profile. A run with no GPU times lasts two seconds.
-func (r *Run) Profile() *profile.Profile {
-	blame, run := r.Blame, r.Run
-	run.End = 2000 * Ms
+// Profile is that of the result.
+func (r *Run) Profile() *profile.Profile { return pprofout.Encode(r.Result()) }
+
+// Result builds the typed run. One with no GPU times lasts two seconds.
+func (r *Run) Result() *run.Run {
+	blame, facts := r.Blame, r.Run
+	facts.End = 2000 * Ms
 	var last int64
 	for i := range r.Catalog.Devices {
 		d := attribution.DeviceTotals{Device: event.DeviceID(i + 1), FirstStart: 400 * Ms}
@@ -127,7 +131,7 @@ func (r *Run) Profile() *profile.Profile {
 		}
 		d.LastEnd = d.FirstStart + d.Busy + d.Idle
 		blame.Devices, last = append(blame.Devices, d), max(last, d.LastEnd)
-		run.End = last + 100*Ms
+		facts.End = last + 100*Ms
 	}
-	return pprofout.Build(&blame, &r.Catalog, run)
+	return run.Of(&blame, &r.Catalog, facts)
 }

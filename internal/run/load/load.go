@@ -1,4 +1,5 @@
-package analysis
+// Package load reads profiles and recordings, one or many, into a run.
+package load
 
 import (
 	"bufio"
@@ -7,23 +8,23 @@ import (
 	"io"
 	"os"
 
-	"github.com/google/pprof/profile"
-
 	"gpublame/attribution"
 	"gpublame/internal/present/screen"
 	"gpublame/internal/recording"
+	"gpublame/internal/run"
+	"gpublame/internal/run/analysis"
 	"gpublame/pprofout"
 )
 
-// File is the profile that a file holds, or that of the recording that it holds.
+// File is the run that a profile or a recording holds.
 type File struct {
-	*profile.Profile
+	*run.Run
 	IsRecording bool
 }
 
-// Load reads a profile or replays a recording. If that takes long, a terminal on
+// One reads a profile or replays a recording. If that takes long, a terminal on
 // stderr shows how far it has come.
-func Load(path string, policy attribution.Policy) (*File, error) {
+func One(path string, policy attribution.Policy) (*File, error) {
 	var loaded *File
 	err := screen.ReadFile(path, "reading", func(in io.Reader) (err error) {
 		loaded, err = readNamed(path, in, policy)
@@ -32,8 +33,8 @@ func Load(path string, policy attribution.Policy) (*File, error) {
 	return loaded, err
 }
 
-// loadQuietly is Load with no progress bar.
-func loadQuietly(path string, policy attribution.Policy) (*File, error) {
+// quietly is One with no progress bar.
+func quietly(path string, policy attribution.Policy) (*File, error) {
 	in, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -56,24 +57,21 @@ func read(in *bufio.Reader, policy attribution.Policy) (*File, error) {
 		return nil, err
 	}
 	if recording.IsRecording(prefix) {
-		p, err := Replay(in, policy)
+		r, err := analysis.Replay(in, policy)
 		if err == nil {
-			err = checkSamples(p)
+			err = r.CheckSize()
 		}
-		return &File{p, true}, err
+		return &File{r, true}, err
 	}
 	if len(prefix) == 0 {
 		return nil, errors.New("the file is empty")
 	}
-	p, err := readProfile(in)
+	r, err := pprofout.Read(in)
 	if err != nil {
 		return nil, err
 	}
 	if policy != attribution.CriticalPath {
 		return nil, errors.New("a profile's waits are blamed already; to blame them anew, save a recording with 'gpublame record --keep FILE'")
 	}
-	if _, err := pprofout.ReadTotals(p); err != nil {
-		return nil, err
-	}
-	return &File{Profile: p}, checkSamples(p)
+	return &File{Run: r}, nil
 }

@@ -1,20 +1,19 @@
-package pprofout
+package run
 
 import (
 	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
 )
 
-// Only the largest sites and groups get a label, so that its values stay few.
+// Only the largest sites and groups get a number, so that the values of their labels stay few.
 const mostSites, mostGroups = 48, 48
 
-// waiterLabels are the values of LabelSite and LabelTogether for a stack that waits.
-type waiterLabels struct{ site, together string }
+// waiter is the Site and Together of a stack that waits.
+type waiter struct{ site, together int32 }
 
 // waiterOf returns the stack whose wait a row describes, or 0.
 func waiterOf(key attribution.Key) event.StackID {
@@ -24,7 +23,7 @@ func waiterOf(key attribution.Key) event.StackID {
 	return cmp.Or(key.Waiter, key.Stack)
 }
 
-func labelWaiters(blame *attribution.Blame) map[event.StackID]waiterLabels {
+func numberWaiters(blame *attribution.Blame) map[event.StackID]waiter {
 	size, gain := map[event.StackID]int64{}, map[event.StackID]int64{}
 	for i := range blame.Rows {
 		if row := &blame.Rows[i]; row.Stack != 0 && (row.Wait != 0 || row.Gain != 0) {
@@ -41,12 +40,12 @@ func labelWaiters(blame *attribution.Blame) map[event.StackID]waiterLabels {
 	groups := slices.Clone(blame.Together)
 	slices.SortStableFunc(groups, func(a, b []event.StackID) int { return cmp.Compare(gainOf(b), gainOf(a)) })
 
-	labels := map[event.StackID]waiterLabels{}
+	waiters := map[event.StackID]waiter{}
 	reached := map[event.StackID]int{} // from 1, through all the groups
 	for i, group := range groups[:min(len(groups), mostGroups)] {
 		sum := gainOf(group)
 		for _, member := range group {
-			labels[member] = waiterLabels{together: "g" + strconv.Itoa(i+1)}
+			waiters[member] = waiter{together: int32(i + 1)}
 			reached[member] = len(reached) + 1
 			size[member] += sum / int64(len(group))
 		}
@@ -58,7 +57,7 @@ func labelWaiters(blame *attribution.Blame) map[event.StackID]waiterLabels {
 	stacks = stacks[:min(len(stacks), mostSites)]
 	slices.SortStableFunc(stacks, func(a, b event.StackID) int { return cmp.Compare(reached[a], reached[b]) })
 	for i, stack := range stacks {
-		labels[stack] = waiterLabels{site: "w" + strconv.Itoa(i+1), together: labels[stack].together}
+		waiters[stack] = waiter{site: int32(i + 1), together: waiters[stack].together}
 	}
-	return labels
+	return waiters
 }

@@ -1,4 +1,4 @@
-package analysis
+package load
 
 import (
 	"errors"
@@ -6,12 +6,11 @@ import (
 	"os"
 	"runtime"
 
-	"github.com/google/pprof/profile"
 	"golang.org/x/sync/errgroup"
 
 	"gpublame/attribution"
 	"gpublame/internal/present/screen"
-	"gpublame/pprofout"
+	"gpublame/internal/run"
 )
 
 const (
@@ -20,16 +19,16 @@ const (
 	mostNamed   = 10 // bad files
 )
 
-// Inspector sees each of several profiles, by the index of its path, before it is merged.
-type Inspector func(index int, p *profile.Profile)
+// Inspector sees each of several runs, by the index of its path, before it is merged.
+type Inspector func(index int, r *run.Run)
 
-// LoadAll is Load for one file. Several are read in parallel, a few at a time, and
-// merged in order by a pprofout.Merger; the parts of one run count as one file. Each
+// All is One for one file. Several are read in parallel, a few at a time, and
+// merged in order by a run.Merger; the periods of one run count as one file. Each
 // goroutine that reads has its own Inspector, if newInspector is not nil. The error
 // names the files that are unfit.
-func LoadAll(paths []string, policy attribution.Policy, newInspector func() Inspector) (*File, error) {
+func All(paths []string, policy attribution.Policy, newInspector func() Inspector) (*File, error) {
 	if len(paths) == 1 {
-		return Load(paths[0], policy)
+		return One(paths[0], policy)
 	}
 	type loaded struct {
 		file *File
@@ -43,9 +42,9 @@ func LoadAll(paths []string, policy attribution.Policy, newInspector func() Insp
 		readers.Go(func() error {
 			inspect := inspectorOf(newInspector)
 			for i := lane; i < len(paths); i += len(lanes) {
-				file, err := loadQuietly(paths[i], policy)
-				if err == nil && runOf(file.Profile) == "" {
-					inspect(i, file.Profile)
+				file, err := quietly(paths[i], policy)
+				if err == nil && file.Period.Run == "" {
+					inspect(i, file.Run)
 				}
 				lanes[lane] <- loaded{file, err}
 			}
@@ -55,7 +54,7 @@ func LoadAll(paths []string, policy attribution.Policy, newInspector func() Insp
 
 	bar := screen.StartBar(os.Stderr, "merging "+screen.Count(int64(len(paths)), "file"), int64(len(paths)))
 	defer bar.Finish()
-	var merger pprofout.Merger
+	var merger run.Merger
 	var runs sequences
 	var problems []error
 	for i, path := range paths {
@@ -64,12 +63,12 @@ func LoadAll(paths []string, policy attribution.Policy, newInspector func() Insp
 			problems = append(problems, next.err)
 		} else if len(problems) == 0 {
 			add := merger.Add
-			if run := runOf(next.file.Profile); run != "" {
-				add = runs.of(run, i).Add
+			if name := next.file.Period.Run; name != "" {
+				add = runs.of(name, i).Add
 			} else {
 				runs.hasOthers = true
 			}
-			if err := add(next.file.Profile); err != nil {
+			if err := add(next.file.Run); err != nil {
 				problems = append(problems, fmt.Errorf("%s: %w", path, err))
 			}
 		}
@@ -82,5 +81,5 @@ func LoadAll(paths []string, policy attribution.Policy, newInspector func() Insp
 		return nil, err
 	}
 	merged, err := runs.mergeInto(&merger, paths, newInspector)
-	return &File{Profile: merged}, err
+	return &File{Run: merged}, err
 }

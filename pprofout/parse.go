@@ -1,4 +1,4 @@
-package analysis
+package pprofout
 
 import (
 	"bufio"
@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"gpublame/internal/run"
 
 	"github.com/google/pprof/profile"
 	"github.com/klauspost/compress/gzip"
@@ -17,9 +19,6 @@ const (
 	mostBytes      = 512 << 20 // decompressed
 	mostEntryBytes = 2 << 20
 	mostEntries    = 8 << 20 // samples, locations, functions and names
-	mostDepth      = 1 << 20 // with inlined functions
-	mostFrames     = 1 << 30
-	mostTotal      = 1 << 62
 )
 
 type limitError struct {
@@ -32,6 +31,15 @@ func (e limitError) Error() string {
 }
 
 var errNoProfile = errors.New("it holds something else")
+
+// Read returns the run in a profile's file.
+func Read(in *bufio.Reader) (*run.Run, error) {
+	p, err := readProfile(in)
+	if err != nil {
+		return nil, err
+	}
+	return Decode(p)
+}
 
 // readProfile is profile.Parse, which would take in any amount of anything.
 func readProfile(in *bufio.Reader) (*profile.Profile, error) {
@@ -129,29 +137,4 @@ func countFields(message []byte) (count int) {
 		}
 	}
 	return count
-}
-
-// checkSamples makes sure that stacks can be walked in reasonable time, and values added up.
-func checkSamples(p *profile.Profile) error {
-	var frames int64
-	totals := make([]int64, len(p.SampleType))
-	for _, sample := range p.Sample {
-		depth := len(sample.Location)
-		for _, location := range sample.Location {
-			depth += max(len(location.Line)-1, 0)
-		}
-		if depth > mostDepth {
-			return limitError{"frames in a stack", mostDepth}
-		}
-		if frames += int64(depth); frames > mostFrames {
-			return limitError{"frames in all", mostFrames}
-		}
-		for i, value := range sample.Value {
-			if value < 0 || value > mostTotal-totals[i] {
-				return fmt.Errorf("corrupt profile: a value of %.40q is %d", p.SampleType[i].Type, value)
-			}
-			totals[i] += value
-		}
-	}
-	return nil
 }

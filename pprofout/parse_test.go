@@ -1,4 +1,4 @@
-package analysis
+package pprofout
 
 import (
 	"bufio"
@@ -12,9 +12,6 @@ import (
 
 	"github.com/google/pprof/profile"
 	"github.com/klauspost/compress/gzip"
-
-	"gpublame/attribution"
-	"gpublame/internal/testkit/madeup"
 )
 
 // endless repeats a piece for ever.
@@ -43,7 +40,7 @@ func gzipped(data []byte) []byte {
 
 func wantRefusal(t *testing.T, in io.Reader, want string) {
 	t.Helper()
-	if _, err := read(bufio.NewReader(in), attribution.CriticalPath); err == nil || !strings.Contains(err.Error(), want) {
+	if _, err := Read(bufio.NewReader(in)); err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("error = %v, want one with %q", err, want)
 	}
 }
@@ -83,15 +80,15 @@ func TestSpoiltProfilesAreNamed(t *testing.T) {
 			p.Sample[0].Location = slices.Repeat(p.Location[:1], 1024)
 		},
 	} {
-		p := madeup.Training(1).Profile()
+		p := largeScene(1).build(t)
 		spoil(p)
 		wantRefusal(t, bytes.NewReader(encoded(t, p)), want)
 	}
 }
 
 func TestACutProfileIsNeverTakenForAWholeOne(t *testing.T) {
-	file := encoded(t, madeup.Training(1).Profile())
-	if _, err := read(bufio.NewReader(bytes.NewReader(file)), attribution.CriticalPath); err != nil {
+	file := encoded(t, largeScene(1).build(t))
+	if _, err := Read(bufio.NewReader(bytes.NewReader(file))); err != nil {
 		t.Fatal(err)
 	}
 	for size := 2; size < len(file); size++ {

@@ -12,14 +12,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gpublame/attribution"
-	"gpublame/internal/analysis"
 	"gpublame/internal/recording"
+	"gpublame/internal/run/analysis"
 	"gpublame/internal/testkit/madeup"
 	"gpublame/pprofout"
 )
 
 // inPeriods replays a job with an edge after every so many chunks, and passes on what ends each period.
-func inPeriods(t testing.TB, job madeup.Job, chunks int, each func(end func() *analysis.Sheet)) {
+func inPeriods(t testing.TB, job madeup.Job, chunks int, each func(end func() *analysis.Snapshot)) {
 	var file bytes.Buffer
 	if err := job.Record(&file); err != nil {
 		t.Fatal(err)
@@ -29,17 +29,17 @@ func inPeriods(t testing.TB, job madeup.Job, chunks int, each func(end func() *a
 		t.Fatal(err)
 	}
 	a, count := analysis.New(attribution.CriticalPath), 0
-	var part *analysis.Part
+	var part *analysis.Period
 	for chunk := range reader.Chunks {
 		if count++; count%chunks == 0 {
 			chunk.Events.Boundaries = []int64{int64(count) * 10 * madeup.Ms}
 		}
 		if a.Add(chunk); count == 1 {
-			a.OnEdge(func(int64) {
+			a.OnBoundary(func(int64) {
 				each(part.End)
-				part = a.BeginPart()
+				part = a.BeginPeriod()
 			})
-			part = a.BeginPart()
+			part = a.BeginPeriod()
 		}
 	}
 }
@@ -48,7 +48,7 @@ func TestMemoryDoesNotGrowWithTheNumberOfPeriods(t *testing.T) {
 	const every = 40
 	var heap []uint64
 	periods := 0
-	inPeriods(t, madeup.Job{Threads: 1, Stacks: 50, Events: 1_000_000}, 2, func(end func() *analysis.Sheet) {
+	inPeriods(t, madeup.Job{Threads: 1, Stacks: 50, Events: 1_000_000}, 2, func(end func() *analysis.Snapshot) {
 		end()
 		if periods++; periods%every == 0 {
 			var memory runtime.MemStats
@@ -77,9 +77,9 @@ func BenchmarkPeriod(b *testing.B) {
 			defer runtime.UnlockOSThread()
 			var times []time.Duration
 			for b.Loop() {
-				inPeriods(b, madeup.Job{Threads: 1, Stacks: stacks, Events: 4_000_000}, 300, func(end func() *analysis.Sheet) {
+				inPeriods(b, madeup.Job{Threads: 1, Stacks: stacks, Events: 4_000_000}, 300, func(end func() *analysis.Snapshot) {
 					began := processorTime()
-					_ = pprofout.Write(io.Discard, end().Profile())
+					_ = pprofout.Write(io.Discard, pprofout.Encode(end().Run()))
 					times = append(times, processorTime()-began)
 				})
 			}

@@ -13,6 +13,7 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
+	"gpublame/internal/run"
 )
 
 type (
@@ -21,7 +22,7 @@ type (
 	values = attribution.Values
 )
 
-// scene is the input of Build, put together by name.
+// scene is the input of run.Of, put together by name.
 type scene struct {
 	catalog event.Catalog
 	blame   attribution.Blame
@@ -77,9 +78,11 @@ func (s *scene) add(k key, v values) {
 	s.blame.Rows = append(s.blame.Rows, attribution.Row{Key: k, Values: v})
 }
 
+func (s *scene) result() *run.Run { return run.Of(&s.blame, &s.catalog, s.run) }
+
 func (s *scene) file(t testing.TB) []byte {
 	t.Helper()
-	p := Build(&s.blame, &s.catalog, s.run)
+	p := Encode(s.result())
 	var file bytes.Buffer
 	must(t, p.CheckValid())
 	must(t, p.Write(&file))
@@ -91,7 +94,27 @@ func (s *scene) build(t *testing.T) *profile.Profile {
 	t.Helper()
 	p, err := profile.ParseData(s.file(t))
 	must(t, err)
+	// Every scene also shows that Decode undoes Encode.
+	decoded, err := Decode(p)
+	must(t, err)
+	wantEqual(t, "the profile of the decoded run", Encode(decoded).String(), Encode(s.result()).String())
 	return p
+}
+
+// decoded returns the run that the profile holds, and the key of its first row.
+func (s *scene) decoded(t *testing.T) (*run.Run, run.Key) {
+	t.Helper()
+	r, err := Decode(s.build(t))
+	must(t, err)
+	return r, r.Rows[0].Key
+}
+
+func foldedIn(r *run.Run, stack []event.LocationID) string {
+	var names []string
+	for _, id := range slices.Backward(stack) {
+		names = append(names, r.Catalog.Locations[id-1].Lines[0].Function)
+	}
+	return strings.Join(names, ";")
 }
 
 func must(t testing.TB, err error) {
@@ -175,9 +198,19 @@ func TestLeavesAreNamedAndSplitBack(t *testing.T) {
 		s.add(key{Stack: stack, Leaf: test.leaf}, values{Wait: 1})
 		sample := s.build(t).Sample[0]
 		wantEqual(t, "stack", folded(sample.Location), "main;cudaMemcpy;"+test.name)
-		parts := Split(sample)
-		wantEqual(t, "parts", []string{folded(parts.Host), parts.Call, parts.Leaf, parts.Work},
-			[]string{"main", "cudaMemcpy", test.name, test.work})
+		r, key := s.decoded(t)
+		wantEqual(t, "leaf", []any{key.Leaf, r.Work(key.Leaf)}, []any{test.leaf, test.work})
+	}
+}
+
+func TestAKernelMayBeNamedLikeAKindOfWork(t *testing.T) {
+	for _, name := range []string{"copy", "memset", "graph"} {
+		s := newScene()
+		want := s.kernel(name, name)
+		want.Kind = event.After
+		s.add(key{Leaf: want}, values{Wait: 1})
+		_, key := s.decoded(t)
+		wantEqual(t, name, key.Leaf, want)
 	}
 }
 
@@ -215,9 +248,11 @@ func TestStacksAreJoinedAndSplitBack(t *testing.T) {
 		s.add(test.key, values{Wait: 1})
 		sample := s.build(t).Sample[0]
 		wantEqual(t, "stack", folded(sample.Location), test.want)
-		parts := Split(sample)
-		wantEqual(t, "parts", folded(parts.Host)+"|"+parts.Call+"|"+folded(parts.Captured)+"|"+folded(parts.Meanwhile), test.parts)
-		wantEqual(t, "truncated", parts.Truncated, strings.HasPrefix(test.want, "[truncated]"))
+		r, key := s.decoded(t)
+		call, host := r.Catalog.Split(key.Stack)
+		frames := func(id event.StackID) string { return foldedIn(r, event.Entry(r.Catalog.Stacks, id).Locations) }
+		wantEqual(t, "parts", foldedIn(r, host)+"|"+call+"|"+frames(key.Captured)+"|"+frames(key.Meanwhile), test.parts)
+		wantEqual(t, "truncated", event.Entry(r.Catalog.Stacks, key.Stack).Truncated, strings.HasPrefix(test.want, "[truncated]"))
 	}
 }
 
@@ -246,7 +281,10 @@ func threadNames() map[string]string {
 
 func TestLabelValuesDoNotLookLikeNumbers(t *testing.T) {
 	for name, want := range threadNames() {
-		wantEqual(t, name, filterable(LabelThread, name), want)
+		s := newScene()
+		s.catalog.Groups = []event.Group{{Thread: name}}
+		s.add(key{Group: 1}, values{Wait: 1})
+		wantEqual(t, name, s.build(t).Sample[0].Label[LabelThread], []string{want})
 	}
 }
 
@@ -347,14 +385,14 @@ func BenchmarkBuild(b *testing.B) {
 		s := largeScene(stacks)
 		b.Run(fmt.Sprint("stacks=", stacks), func(b *testing.B) {
 			for b.Loop() {
-				Build(&s.blame, &s.catalog, s.run)
+				Encode(s.result())
 			}
 		})
 		b.Run(fmt.Sprint("and write/stacks=", stacks), func(b *testing.B) {
 			var file bytes.Buffer
 			for b.Loop() {
 				file.Reset()
-				must(b, Build(&s.blame, &s.catalog, s.run).Write(&file))
+				must(b, Encode(s.result()).Write(&file))
 			}
 			b.ReportMetric(float64(file.Len()), "file-bytes")
 		})

@@ -1,0 +1,109 @@
+// Package analysis takes the chunks of a run, live or from a recording, through
+// attribution to the typed run. Both ways share this code, so a replay gives the live result.
+package analysis
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"gpublame/attribution"
+	"gpublame/attribution/event"
+	"gpublame/internal/recording"
+	"gpublame/internal/run"
+)
+
+// Analysis is a run in the making.
+type Analysis struct {
+	engine    *attribution.Engine
+	catalog   event.Catalog
+	facts     event.Run
+	processes processSpans
+	latest    int64
+	cutting   *cutting // nil unless periods are wanted
+}
+
+// New starts an analysis that divides waits by the given policy.
+func New(policy attribution.Policy) *Analysis {
+	return &Analysis{engine: attribution.New(policy)}
+}
+
+// Add takes the next chunk, and keeps no reference to its events.
+func (a *Analysis) Add(chunk *recording.Chunk) {
+	a.catalog.Append(&chunk.Catalog)
+	if chunk.Run != nil {
+		a.facts = *chunk.Run
+	}
+	if a.cutting != nil {
+		a.cutting.addBoundaries(chunk.Events.Boundaries, a.facts)
+	}
+	a.engine.Add(&chunk.Events)
+	a.processes.add(chunk.Events.Work)
+	for i := range chunk.Events.Calls {
+		a.latest = max(a.latest, chunk.Events.Calls[i].End)
+	}
+}
+
+// KeepDependencies is that of attribution.Engine.
+func (a *Analysis) KeepDependencies(mostBytes int) *attribution.Dependencies {
+	return a.engine.KeepDependencies(mostBytes)
+}
+
+// Run ends the analysis.
+func (a *Analysis) Run() *run.Run {
+	r, _, _ := a.Finish()
+	return r
+}
+
+// Finish is Run, and also returns what the run was made of, under the identifiers that
+// the events have. If only a window was recorded, the run starts and ends with that.
+func (a *Analysis) Finish() (*run.Run, *attribution.Blame, *event.Catalog) {
+	blame, facts := a.engine.Finish(), a.facts
+	if a.cutting != nil {
+		a.cutting.reached = facts
+	}
+	if window := blame.Window; window.Spans > 0 {
+		seconds := func(ns int64) float64 { return time.Duration(ns).Seconds() }
+		notice := fmt.Sprintf("Only a window was recorded: from %.3f s to %.3f s of a run of %.3f s",
+			seconds(window.FirstOpen-facts.Start), seconds(min(window.LastClose, facts.End)-facts.Start), seconds(facts.End-facts.Start))
+		if window.Spans > 1 {
+			notice += fmt.Sprintf(", in %d spans of %.3f s in all", window.Spans, seconds(window.Open))
+		}
+		facts.Start, facts.End = window.FirstOpen, min(window.LastClose, facts.End)
+		facts.Notices.Note(event.Remark, notice+".")
+	}
+	r := run.Of(blame, &a.catalog, facts)
+	r.SideBySide = a.processes.sideBySide(facts.Start, facts.End)
+	return r, blame, &a.catalog
+}
+
+// Read adds the chunks of a recording. Of one that is truncated it adds those up to
+// the break, and a notice.
+func (a *Analysis) Read(in io.Reader) error {
+	reader, err := recording.NewReader(in)
+	if err != nil {
+		return err
+	}
+	for chunk := range reader.Chunks {
+		a.Add(chunk)
+	}
+	truncated, err := reader.Result()
+	if truncated {
+		a.facts.End, a.facts.UsedCUDA = max(a.facts.End, a.facts.Start, a.latest), a.facts.UsedCUDA || a.latest != 0
+		a.facts.Notices.Note(event.Truncated, "The recording is truncated: this profile covers the run up to the break.")
+	}
+	return err
+}
+
+// Replay returns the run of a recording.
+func Replay(in io.Reader, policy attribution.Policy) (*run.Run, error) {
+	a := New(policy)
+	if err := a.Read(in); err != nil {
+		return nil, err
+	}
+	r := a.Run()
+	if policy == attribution.Overlap && r.Timed {
+		r.Notices.Note(event.Remark, "Waits are split among all work that was running (--blame overlap), whether they depended on it or not.")
+	}
+	return r, nil
+}

@@ -1,0 +1,103 @@
+package analysis
+
+import (
+	"crypto/rand"
+	"slices"
+	"time"
+
+	"gpublame/attribution"
+	"gpublame/attribution/event"
+	"gpublame/internal/run"
+)
+
+// cutting is what is needed to cut a run into periods.
+type cutting struct {
+	id      string
+	pending []event.Run // the facts at each edge that has not been reached, which is its End
+	reached event.Run
+}
+
+// OnBoundary is that of attribution.Engine. It must follow the run's first chunk, and
+// come before any other.
+func (a *Analysis) OnBoundary(reached func(time int64)) {
+	s := &cutting{id: rand.Text()[:12], reached: a.facts}
+	s.reached.End, a.cutting = a.facts.Start, s
+	a.engine.OnBoundary(func(time int64) {
+		s.reached, s.pending = s.pending[0], s.pending[1:]
+		reached(time)
+	})
+}
+
+func (s *cutting) addBoundaries(boundaries []int64, facts event.Run) {
+	for _, facts.End = range boundaries {
+		s.pending = append(s.pending, facts)
+	}
+}
+
+// Period is a period of a run that has begun.
+type Period struct {
+	*attribution.Period
+	analysis *Analysis
+	before   event.Run
+}
+
+// BeginPeriod starts a period at the boundary that has just been reached, or at the run's start.
+func (a *Analysis) BeginPeriod() *Period {
+	return &Period{a.engine.BeginPeriod(), a, a.cutting.reached}
+}
+
+// Snapshot is what the run of a period is made of. It shares nothing that changes.
+type Snapshot struct {
+	blame      *attribution.Blame
+	catalog    event.Catalog
+	facts      event.Run
+	period     run.Period
+	sideBySide int
+}
+
+// End ends a period at the boundary that has just been reached, or after Finish with the run.
+func (p *Period) End() *Snapshot {
+	s := p.analysis.cutting
+	blame, facts := p.Period.End(), since(p.before, s.reached)
+	if window := blame.Window; window.Limited && window.Spans == 0 {
+		facts.Notices.Note(event.Remark, "Nothing was recorded in this part of the run, since the window was closed.")
+	} else if window.Limited && window.Open < facts.End-facts.Start {
+		facts.Start = max(facts.Start, window.FirstOpen)
+		facts.End = max(facts.Start, min(facts.End, window.LastClose))
+		facts.Notices.Note(event.Remark, "Only a window was recorded.")
+	}
+	if blame.Lags {
+		facts.Notices.Note(event.Lagging, "GPU work or a call was still unfinished when this part of the run was written; "+
+			"what came after its start is counted in a later part, but for the waits in progress.")
+	}
+	// CUPTI may be about to start. Were its types left out of one period, pprof would leave them out of their sum.
+	facts.UsedCUDA = facts.UsedCUDA && (blame.Timed || facts.Light || p.analysis.engine.HasLaunched())
+
+	from := time.Duration(facts.Start - s.reached.Start)
+	facts.StartUnixNs += int64(from)
+	return &Snapshot{blame, p.analysis.catalog, facts, run.Period{Run: s.id, From: from}, p.analysis.processes.sideBySide(facts.Start, facts.End)}
+}
+
+// since returns what has been added to a run.
+func since(before, facts event.Run) event.Run {
+	facts.Start, facts.End, facts.CostNs = before.End, max(before.End, facts.End), max(0, facts.CostNs-before.CostNs)
+	facts.Notices, facts.Losses = slices.Clone(facts.Notices), slices.Clone(facts.Losses)
+	for _, earlier := range before.Losses {
+		if i := slices.IndexFunc(facts.Losses, earlier.IsLike); i >= 0 {
+			facts.Losses[i].Count = max(0, facts.Losses[i].Count-earlier.Count)
+		}
+	}
+	return facts
+}
+
+// WasRecorded is false if the window was closed throughout.
+func (s *Snapshot) WasRecorded() bool {
+	return !s.blame.Window.Limited || s.blame.Window.Spans > 0 || len(s.blame.Rows) > 0
+}
+
+// Run may be called from any goroutine.
+func (s *Snapshot) Run() *run.Run {
+	r := run.OfPeriod(s.blame, &s.catalog, s.facts, s.period)
+	r.SideBySide = s.sideBySide
+	return r
+}

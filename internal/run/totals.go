@@ -1,0 +1,148 @@
+package run
+
+import (
+	"slices"
+	"time"
+
+	"gpublame/attribution"
+	"gpublame/attribution/event"
+)
+
+// Totals is what is known of a run as a whole. A profile holds it as JSON, so fields
+// are only added, and zero must mean "as before".
+type Totals struct {
+	Program     string        `json:"program"`
+	StartUnixNs int64         `json:"-"` // a profile has its own field for it
+	Wall        time.Duration `json:"wall_ns"`
+	Mode
+	Period  Period       `json:"period,omitzero"`
+	Devices []DeviceTime `json:"devices,omitempty"`
+
+	SideBySide  int `json:"side_by_side,omitempty"` // how many processes used GPUs at a time; see Run.Lanes
+	PooledRanks int `json:"pooled_ranks,omitempty"` // of a merge that was too large to label them
+
+	Kernels       int64 `json:"kernels,omitempty"`        // that have a GPU record
+	UnmatchedWork int64 `json:"unmatched_work,omitempty"` // GPU records whose launch was not seen
+
+	Cost    time.Duration `json:"cost_ns,omitempty"` // an estimate of what recording added to the program's threads
+	Losses  []event.Loss  `json:"losses,omitempty"`  // all that happened, UnmatchedWork included
+	Notices event.Notices `json:"notices,omitempty"`
+}
+
+// Mode is how a run was recorded. Only runs of one mode can be merged.
+type Mode struct {
+	UsedCUDA  bool `json:"used_cuda,omitempty"`
+	Timed     bool `json:"timed,omitempty"` // there are GPU times
+	Light     bool `json:"light,omitempty"` // there are none by choice, and launches have no stacks
+	Simulated bool `json:"simulated,omitempty"`
+}
+
+// Words is the mode as a profile's comments give it.
+func (m Mode) Words() string {
+	words := "no CUDA call seen"
+	switch {
+	case m.Timed:
+		words = "GPU times recorded"
+	case m.Light:
+		words = "light"
+	case m.UsedCUDA:
+		words = "GPU times missing"
+	}
+	if m.Simulated {
+		words += ", simulated driver"
+	}
+	return words
+}
+
+// Period says where in a longer run this one begins. The zero value is a whole run.
+type Period struct {
+	Run  string        `json:"run"` // the same in all its periods, and in no other run
+	From time.Duration `json:"from_ns"`
+}
+
+// DeviceTime is how a device spent the run. Busy, Idle and Unknown divide the
+// time from its first work to its last; Before and After are the rest.
+type DeviceTime struct {
+	event.Device
+	Timed   bool          `json:"timed,omitempty"` // it ran timed work; otherwise the times are not known
+	Busy    time.Duration `json:"busy_ns,omitempty"`
+	Idle    time.Duration `json:"idle_ns,omitempty"`
+	Unknown time.Duration `json:"unknown_ns,omitempty"`
+	Before  time.Duration `json:"before_ns,omitempty"`
+	After   time.Duration `json:"after_ns,omitempty"`
+	// The shares of Busy and Idle in the part of the run that repeats.
+	RepeatingBusy time.Duration `json:"repeating_busy_ns,omitempty"`
+	RepeatingIdle time.Duration `json:"repeating_idle_ns,omitempty"`
+}
+
+// Touched is how many times less busy than the busiest a device or a process is that
+// does not count as in use.
+const Touched = 20
+
+func newTotals(blame *attribution.Blame, catalog *event.Catalog, facts event.Run, truncatedStacks int64) Totals {
+	t := Totals{
+		Program:       event.Printable(facts.Program),
+		StartUnixNs:   facts.StartUnixNs,
+		Wall:          between(facts.Start, facts.End),
+		Mode:          Mode{facts.UsedCUDA, facts.UsedCUDA && blame.Timed, facts.UsedCUDA && facts.Light, facts.Simulated},
+		Devices:       deviceTimes(blame, catalog, facts),
+		Kernels:       blame.Kernels,
+		UnmatchedWork: blame.UnmatchedWork,
+		Cost:          time.Duration(facts.CostNs),
+	}
+	for _, loss := range slices.Concat(facts.Losses, []event.Loss{
+		{Kind: event.UnmatchedWork, Count: blame.UnmatchedWork},
+		{Kind: event.UntimedLaunches, Count: blame.UntimedLaunches},
+		{Kind: event.TruncatedStacks, Count: truncatedStacks},
+	}) {
+		if loss.Detail = event.Printable(loss.Detail); loss.Count != 0 {
+			t.Losses = append(t.Losses, loss)
+		}
+	}
+	for _, notice := range facts.Notices {
+		notice.Text = event.Printable(notice.Text)
+		t.Notices.Add(notice)
+	}
+	return t
+}
+
+func deviceTimes(blame *attribution.Blame, catalog *event.Catalog, facts event.Run) []DeviceTime {
+	var devices []DeviceTime
+	for _, device := range catalog.Devices {
+		device.Label, device.Name, device.UUID = labelText('g', device.Label), event.Printable(device.Name), event.Printable(device.UUID)
+		devices = append(devices, DeviceTime{Device: device})
+	}
+	for _, d := range blame.Devices {
+		times := DeviceTime{
+			Device: event.Device{Label: "unknown"},
+			Timed:  true,
+			Busy:   time.Duration(d.Busy), Idle: time.Duration(d.Idle), Unknown: time.Duration(d.Unknown),
+			Before: between(facts.Start, d.FirstStart), After: between(d.LastEnd, facts.End),
+			RepeatingBusy: time.Duration(d.RepeatingBusy), RepeatingIdle: time.Duration(d.RepeatingIdle),
+		}
+		if d.Device == 0 {
+			devices = append(devices, times)
+			continue
+		}
+		times.Device = devices[d.Device-1].Device
+		devices[d.Device-1] = times
+	}
+	return devices
+}
+
+// between is never negative: a child's work may outlast the program.
+func between(start, end int64) time.Duration { return time.Duration(max(end-start, 0)) }
+
+// add sums what adds up alike for runs side by side and for periods in a row.
+func (t *Totals) add(more *Totals) {
+	t.Wall, t.Cost, t.StartUnixNs = t.Wall+more.Wall, t.Cost+more.Cost, min(t.StartUnixNs, more.StartUnixNs)
+	t.Kernels, t.UnmatchedWork = t.Kernels+more.Kernels, t.UnmatchedWork+more.UnmatchedWork
+	for _, loss := range more.Losses {
+		if i := slices.IndexFunc(t.Losses, loss.IsLike); i >= 0 {
+			t.Losses[i].Count += loss.Count
+		} else {
+			t.Losses = append(t.Losses, loss)
+		}
+	}
+	t.Notices.Add(more.Notices...)
+}
