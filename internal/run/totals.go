@@ -15,8 +15,9 @@ type Totals struct {
 	StartUnixNs int64         `json:"-"` // a profile has its own field for it
 	Wall        time.Duration `json:"wall_ns"`
 	Mode
-	Period  Period       `json:"period,omitzero"`
-	Devices []DeviceTime `json:"devices,omitempty"`
+	Settings event.Settings `json:"settings,omitempty"`
+	Period   Period         `json:"period,omitzero"`
+	Devices  []DeviceTime   `json:"devices,omitempty"`
 
 	SideBySide  int `json:"side_by_side,omitempty"` // how many processes used GPUs at a time; see Run.Lanes
 	PooledRanks int `json:"pooled_ranks,omitempty"` // of a merge that was too large to label them
@@ -86,6 +87,7 @@ func newTotals(blame *attribution.Blame, catalog *event.Catalog, facts event.Run
 		Wall:          between(facts.Start, facts.End),
 		Mode:          Mode{facts.UsedCUDA, facts.UsedCUDA && blame.Timed, facts.UsedCUDA && facts.Light, facts.Simulated},
 		Devices:       deviceTimes(blame, catalog, facts),
+		Settings:      facts.Settings,
 		Kernels:       blame.Kernels,
 		UnmatchedWork: blame.UnmatchedWork,
 		Cost:          time.Duration(facts.CostNs),
@@ -144,5 +146,6 @@ func (t *Totals) add(more *Totals) {
 			t.Losses = append(t.Losses, loss)
 		}
 	}
+	t.Settings |= more.Settings
 	t.Notices.Add(more.Notices...)
 }
