@@ -50,6 +50,7 @@ type Collector struct {
 
 	processes []*process
 	raw       *rawChunk
+	send      func() // passes that on to be named
 	clock     watermarkClock
 
 	began, lastRead int64 // the clock
@@ -114,7 +115,8 @@ func (c *Collector) Run(stop <-chan struct{}, emit func(*recording.Chunk), run *
 	c.boundaries.run = *run
 	c.raw.chunk.Events.SamplePeriod = int64(c.samplePeriod())
 	c.window.begin(run.Start, c.raw)
-	c.drainUntil(stop, func() { c.raw = queue.exchange(c.raw) })
+	c.send = func() { c.raw = queue.exchange(c.raw) }
+	c.drainUntil(stop)
 	queue.close()
 	c.facts.nameCallNotices(names)
 	c.facts.notice(c.window.notice())
@@ -128,14 +130,14 @@ const (
 	chunkEvents = 16384
 )
 
-func (c *Collector) drainUntil(stop <-chan struct{}, send func()) {
+func (c *Collector) drainUntil(stop <-chan struct{}) {
 	var lastSent, nextLook, lastLookTook int64
 	lastRecord := Now()
 	for due := sleep(0); ; {
 		select {
 		case <-stop:
 			c.finish()
-			send()
+			c.send()
 			return
 		case <-c.window.Toggle:
 			c.window.toggle(Now(), c.raw)
@@ -157,7 +159,7 @@ func (c *Collector) drainUntil(stop <-chan struct{}, send func()) {
 		}
 		isFollowed := len(c.processes) > 0 || len(c.boundaries.open) > 0
 		if c.raw.events() >= chunkEvents || c.isUrgent() || isFollowed && time.Duration(now-lastSent) >= chunkPeriod {
-			send()
+			c.send()
 			lastSent = now
 		}
 		due = sleep(c.period(time.Duration(now - lastRecord)))

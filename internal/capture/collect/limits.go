@@ -21,7 +21,7 @@ const (
 	leastEarning              = int64(time.Millisecond)
 
 	// So many sites are remembered for the whole run, and later ones for a chunk.
-	lastingSites = 2 * freeNames
+	lastingSites, passingInChunk = 2 * freeNames, 4096
 	// passingSite marks the number of one of those, which counts within its chunk.
 	passingSite event.StackID = 1 << 31
 
@@ -102,6 +102,10 @@ func (t *thread) siteOfCall(at shared.Site) event.StackID {
 	here, _ := t.site(at)
 	if id, known := t.ids.sites[here]; known {
 		return id
+	}
+	// One pass over full rings could otherwise hold a stack for each of its calls.
+	if len(t.raw.passing) == passingInChunk && t.send != nil {
+		t.send()
 	}
 	if t.raw.passingIDs == nil {
 		t.raw.passingIDs = map[site]event.StackID{}

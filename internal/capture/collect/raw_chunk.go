@@ -55,7 +55,8 @@ type namingQueue struct {
 	group       errgroup.Group
 }
 
-func weightOf(p *rawChunk) int64 { return int64(min(p.events(), backlogEvents)) }
+// weightOf counts a passing site, with its stack, as many events.
+func weightOf(p *rawChunk) int64 { return int64(min(p.events()+32*len(p.passing), backlogEvents)) }
 
 func startNamingQueue(name func(*rawChunk)) *namingQueue {
 	s := &namingQueue{full: make(chan *rawChunk, backlogChunks), empty: make(chan *rawChunk, 8), room: semaphore.NewWeighted(backlogEvents)}
