@@ -122,6 +122,11 @@ func TestARunWithNoCUDACallDisplacesNoneThatHadSome(t *testing.T) {
 		}
 	}
 
+	stale := harness.Gpublame(t, "check", "--max-idle", "100%").In(folder).Run()
+	if wantText(t, stale.Stderr, "the latest run made no CUDA call"); stale.Status != 2 {
+		t.Errorf("check takes the earlier run for the latest: %v", stale)
+	}
+
 	nested := harness.Record(t, harness.Binary(t), "record", app, "linked").In(folder).Succeed()
 	if old := contentsOf(t, folder)[harness.ProfileName+".old"]; !nested.Profile.Totals.UsedCUDA || old != good[harness.ProfileName] {
 		t.Errorf("a nested record has pushed out a profile: %v", nested)
@@ -141,6 +146,19 @@ func TestADashIsStdoutAndAnEmptyNameIsRefused(t *testing.T) {
 	for _, flag := range []string{"--keep", "--output"} {
 		wantText(t, harness.Record(t, flag, "", "true").Run().Stderr, "the path after "+flag+" is empty")
 	}
+}
+
+func TestTheExtensionChoosesAReportsFormat(t *testing.T) {
+	t.Parallel()
+	folder := harness.Record(t, cases(t, "calls"), "linked").Succeed().Dir
+	for name, start := range map[string]string{"r.html": "<!doctype", "r.JSON": "{", "r.pb.gz": "\x1f\x8b"} {
+		harness.Gpublame(t, "report", "-o", name).In(folder).Succeed()
+		if got := contentsOf(t, folder)[name]; !strings.HasPrefix(got, start) {
+			t.Errorf("%s starts with %.20q, want %q", name, got, start)
+		}
+	}
+	harness.Gpublame(t, "report", "--format", "json", "-o", "chosen.html").In(folder).Succeed()
+	wantText(t, contentsOf(t, folder)["chosen.html"][:20], `"version"`)
 }
 
 func TestTraceEscapesTheProgramsName(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/diagnosis/gate"
+	"gpublame/internal/platform/outfile"
 	"gpublame/internal/present/screen"
 )
 
@@ -46,6 +47,9 @@ not be made: for an error, or because the run lacks the data.`,
 			inputs, err := inputsOf(arguments)
 			if err != nil {
 				return err
+			}
+			if later := laterRunWithoutCUDA(inputs); later != "" {
+				return fmt.Errorf("cannot check %s: the latest run made no CUDA call, and is in %s; delete that to check the run before it", inputs[0], later)
 			}
 			if f.write != "" {
 				return f.writeAllowList(inputs)
@@ -86,7 +90,7 @@ func (f *checkFlags) writeAllowList(inputs []string) error {
 		return err
 	}
 	var written int
-	err := writeTo(f.write, func(out io.Writer) error {
+	err := writeTo(f.write, outfile.AllowList, func(out io.Writer) error {
 		r, err := f.report(inputs)
 		if err == nil {
 			written, err = gate.WriteAllowList(out, r)

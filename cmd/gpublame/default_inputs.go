@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gpublame/attribution"
+	"gpublame/internal/platform/outfile"
 	"gpublame/internal/present/screen"
 	"gpublame/internal/run/load"
 )
@@ -37,6 +38,16 @@ func defaultInputs() []string {
 		fmt.Fprintf(os.Stderr, "gpublame: leaving out %s from before the latest run began; name the folder to read all\n", screen.Count(int64(older), "file"))
 	}
 	return latest
+}
+
+// laterRunWithoutCUDA returns the file of one that would have replaced an input, had it made a call.
+func laterRunWithoutCUDA(inputs []string) string {
+	for _, input := range inputs {
+		if later := outfile.Tagged(input, outfile.NoCUDA); writtenAt(later).After(writtenAt(input)) {
+			return later
+		}
+	}
+	return ""
 }
 
 func newest(paths []string) string {

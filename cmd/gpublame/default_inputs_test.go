@@ -9,6 +9,7 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
+	"gpublame/internal/platform/outfile"
 	"gpublame/internal/run"
 	"gpublame/pprofout"
 )
@@ -38,7 +39,7 @@ func TestOnlyTheLatestRunIsReadByDefault(t *testing.T) {
 			at := func(minutes time.Duration) time.Time { return time.Unix(1e9, 0).Add((f.began + minutes) * time.Minute) }
 			facts := event.Run{Program: "app", StartUnixNs: at(f.from).UnixNano(), End: int64((f.to - f.from) * time.Minute)}
 			p := pprofout.Encode(run.OfPeriod(&attribution.Blame{}, &event.Catalog{}, facts, run.Period{Run: name, From: f.from * time.Minute}))
-			if err := errors.Join(writeTo(f.name, p.Write), os.Chtimes(f.name, at(f.to), at(f.to))); err != nil {
+			if err := errors.Join(writeTo(f.name, outfile.Profile, p.Write), os.Chtimes(f.name, at(f.to), at(f.to))); err != nil {
 				t.Fatal(err)
 			}
 			if f.isWanted {

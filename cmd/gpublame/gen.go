@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"gpublame/internal/platform/outfile"
 	"gpublame/internal/present/screen"
 	"gpublame/wrappers"
 	"gpublame/wrappers/headers"
@@ -110,7 +111,7 @@ func (o *genOptions) generateTable() (wrappers.Table, error) {
 }
 
 func writeBytes(path string, content []byte) error {
-	return writeTo(path, func(out io.Writer) error {
+	return writeTo(path, outfile.FunctionTable, func(out io.Writer) error {
 		_, err := out.Write(content)
 		return err
 	})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,6 +22,16 @@ func refuseEmpty(command *cobra.Command, flags ...string) error {
 	return nil
 }
 
+// formatOf returns the format of a report that a file's name asks for.
+func formatOf(path string) string {
+	for extension, format := range map[string]string{".html": "html", ".htm": "html", ".json": "json", ".pb.gz": "pprof", ".pprof": "pprof"} {
+		if strings.HasSuffix(strings.ToLower(path), extension) {
+			return format
+		}
+	}
+	return "text"
+}
+
 // spareInputs refuses an output that would replace an input. Any of them may be "".
 func spareInputs(output string, inputs ...string) error {
 	for _, input := range inputs {
@@ -32,11 +43,11 @@ func spareInputs(output string, inputs ...string) error {
 }
 
 // writeTo writes a file atomically, or with no path or "-" to stdout.
-func writeTo(path string, write func(io.Writer) error) error {
+func writeTo(path string, kind outfile.Kind, write func(io.Writer) error) error {
 	if path == "" || path == "-" {
 		return write(os.Stdout)
 	}
-	file, err := outfile.Create(path, outfile.Ours)
+	file, err := outfile.Create(path, kind)
 	if err != nil {
 		return err
 	}

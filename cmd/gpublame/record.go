@@ -23,6 +23,7 @@ func recordCommand(outcome *target.Outcome) *cobra.Command {
 	var skipList string
 	var wrap wrapFlag
 	var mine []string
+	var keepLimit float64
 	command := &cobra.Command{
 		Use:   "record [flags] [--] PROGRAM [ARGUMENT...]",
 		Short: "Profile a program and its children",
@@ -53,6 +54,9 @@ gpublame.r3.pb.gz, and only rank 0 prints a report.`,
 			if err := settleServiceFlags(command, &options.Service); err != nil {
 				return err
 			}
+			if options.KeepLimit, err = settleKeepLimit(command, keepLimit); err != nil {
+				return err
+			}
 			options.Command = arguments
 			return recordAndSummarize(options, mine, outcome)
 		},
@@ -64,6 +68,7 @@ gpublame.r3.pb.gz, and only rank 0 prints a report.`,
 	addMineFlag(command, &mine)
 	addServiceFlags(command, &options.Service)
 	window, flags := &options.Window, command.Flags()
+	flags.Float64Var(&keepLimit, "keep-limit", 0, "end the recording of --keep at this many `MB`; 0 for no limit (default 1000 with --every or --listen, else 0)")
 	flags.BoolVar(&options.Light, "light", false, "record only sync points and samples, with no GPU times: cheap enough to leave on")
 	flags.Var((*span)(&window.Delay), "delay", "start recording after this `TIME`, such as 30s or 2m")
 	flags.Var((*span)(&window.Duration), "duration", "stop recording after this `TIME`; the program runs on")

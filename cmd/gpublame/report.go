@@ -14,6 +14,7 @@ import (
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/diagnosis/compare"
+	"gpublame/internal/platform/outfile"
 	"gpublame/internal/present/html"
 	"gpublame/internal/present/screen"
 	"gpublame/internal/present/text"
@@ -37,9 +38,14 @@ func reportCommand() *cobra.Command {
   gpublame report gpublame.r*.pb.gz
   gpublame report --base gpublame.pb.gz.old gpublame.pb.gz
   gpublame report --format pprof -o again.pb.gz run.rec`,
-		RunE: func(_ *cobra.Command, arguments []string) error { return flags.run(arguments) },
+		RunE: func(command *cobra.Command, arguments []string) error {
+			if !command.Flag("format").Changed {
+				flags.format = formatOf(flags.output)
+			}
+			return flags.run(arguments)
+		},
 	}
-	command.Flags().StringVar(&flags.format, "format", "text", "`FORMAT` of the output: text, json, html or pprof")
+	command.Flags().StringVar(&flags.format, "format", "text", "`FORMAT` of the output: text, json, html or pprof; the extension of -o chooses it too")
 	command.Flags().StringVar(&flags.blame, "blame", "path", "`POLICY` for a recording's waits: path (what they depended on) or overlap (all that was running)")
 	command.Flags().StringVarP(&flags.output, "output", "o", "", "write to `FILE`, not to stdout")
 	command.Flags().StringVar(&flags.base, "base", "", "say what got better or worse since the run in the file or folder `OLD`")
@@ -72,7 +78,14 @@ func (f *reportFlags) run(arguments []string) error {
 	if err := spareInputs(f.output, slices.Concat(f.baseFiles, inputs)...); err != nil {
 		return err
 	}
-	return writeTo(f.output, func(out io.Writer) error {
+	if later := laterRunWithoutCUDA(inputs); later != "" {
+		fmt.Fprintf(os.Stderr, "gpublame: a later run made no CUDA call, and is in %s\n", event.Printable(later))
+	}
+	kind := outfile.Report
+	if f.format == "pprof" {
+		kind = outfile.Profile
+	}
+	return writeTo(f.output, kind, func(out io.Writer) error {
 		run, err := analyze(policy, f.mine, inputs...)
 		if err != nil {
 			return err
@@ -93,7 +106,7 @@ func (f *reportFlags) writer(policy attribution.Policy) (func(io.Writer, analyze
 	case "html":
 		return func(out io.Writer, run analyzed) error { return html.Write(out, run.report, run.file.Run, f.mine) }, nil
 	case "pprof":
-		if f.output == "" && term.IsTerminal(int(os.Stdout.Fd())) {
+		if (f.output == "" || f.output == "-") && term.IsTerminal(int(os.Stdout.Fd())) {
 			return nil, errors.New("a profile is binary; name a file with -o, or redirect stdout")
 		}
 		return func(out io.Writer, run analyzed) error {

@@ -34,6 +34,20 @@ func settleServiceFlags(command *cobra.Command, options *service.Options) (err e
 	return err
 }
 
+// settleKeepLimit returns bytes. A service never ends, so its recording would fill the disk.
+func settleKeepLimit(command *cobra.Command, megabytes float64) (int64, error) {
+	const serviceLimit = 1000
+	switch given := command.Flags().Changed; {
+	case given("keep-limit") && !given("keep"):
+		return 0, errors.New("--keep-limit bounds the recording of --keep, which is missing")
+	case megabytes != 0 && !(megabytes >= 0.001 && megabytes <= 1e12):
+		return 0, errors.New("--keep-limit must be a number of megabytes from 0.001, or 0 for no limit")
+	case !given("keep-limit") && (given("every") || given("listen")):
+		megabytes = serviceLimit
+	}
+	return int64(megabytes * 1e6), nil
+}
+
 func announcePeriods(files service.Files) {
 	if files.Kept == 0 {
 		return

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"gpublame/attribution/event"
+	"gpublame/internal/platform/outfile"
 	"gpublame/internal/present/screen"
 	"gpublame/internal/present/timeline"
 )
@@ -40,7 +41,7 @@ func exportTimeline(input, output string, mine []string) error {
 	}
 	var summary timeline.Summary
 	err := screen.ReadFile(input, "reading", func(in io.Reader) error {
-		return writeTo(output, func(out io.Writer) (err error) {
+		return writeTo(output, outfile.Timeline, func(out io.Writer) (err error) {
 			if summary, err = timeline.Write(out, in, mine); err != nil {
 				return fmt.Errorf("exporting %s: %w", input, err)
 			}

@@ -13,7 +13,8 @@ import (
 
 // ending is how a recording ends: with its program, or before a program that hangs.
 type ending struct {
-	stop chan struct{} // closed when it does
+	stop  chan struct{} // closed when it does
+	terms chan int64    // the times of SIGTERMs
 
 	at       int64
 	hung     bool
@@ -25,7 +26,7 @@ type ending struct {
 }
 
 func watchForEnd(process *target.Process, library string, oldestCall func() int64) *ending {
-	e, exited := &ending{stop: make(chan struct{})}, make(chan struct{})
+	e, exited := &ending{stop: make(chan struct{}), terms: make(chan int64, 1)}, make(chan struct{})
 	e.waiting.Go(func() (err error) {
 		defer close(exited)
 		e.outcome, err = process.Wait()
@@ -33,7 +34,7 @@ func watchForEnd(process *target.Process, library string, oldestCall func() int6
 	})
 	e.watching.Go(func() error {
 		defer close(e.stop)
-		e.hung, e.at = awaitHang(process.EndRequests(), oldestCall, exited), collect.Now()
+		e.hung, e.at = e.awaitHang(process.EndRequests(), oldestCall, exited), collect.Now()
 		return nil
 	})
 	e.watching.Go(func() error {
@@ -63,7 +64,7 @@ func (e *ending) describe(run *event.Run, program target.Program, library string
 // being in a CUDA call: Python acts on a signal only between calls. A SIGKILL for the
 // whole job is then likely to come, so the profile cannot wait. One Ctrl-C may only
 // be meant for a step of an interactive program, so that takes two.
-func awaitHang(requests <-chan syscall.Signal, oldestCall func() int64, exited <-chan struct{}) bool {
+func (e *ending) awaitHang(requests <-chan syscall.Signal, oldestCall func() int64, exited <-chan struct{}) bool {
 	const grace = time.Second
 	var due <-chan time.Time
 	var askedAt, interruptedAt int64
@@ -75,6 +76,8 @@ func awaitHang(requests <-chan syscall.Signal, oldestCall func() int64, exited <
 			since := collect.Now()
 			if number == syscall.SIGINT {
 				since, interruptedAt = interruptedAt, since
+			} else if len(e.terms) == 0 {
+				e.terms <- since
 			}
 			if askedAt = max(askedAt, since); due == nil {
 				due = time.After(grace)

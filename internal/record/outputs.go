@@ -11,6 +11,7 @@ import (
 	"github.com/google/pprof/profile"
 	"golang.org/x/term"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/capture/target"
 	"gpublame/internal/platform/outfile"
 	"gpublame/internal/recording"
@@ -22,8 +23,24 @@ type outputs struct {
 	profile   *outfile.File // nil with --every
 	recording *outfile.File // nil without --keep
 	writer    *recording.Writer
+	kept      limitedFile
 	keepError error
 	revealed  bool // the recording has taken its place
+}
+
+var errAtLimit = errors.New("the recording has reached its limit")
+
+// limitedFile refuses a write that would take it past its limit, if it has one.
+type limitedFile struct {
+	file        *outfile.File
+	size, limit int64
+}
+
+func (f *limitedFile) Write(block []byte) (int, error) {
+	if f.size += int64(len(block)); f.limit > 0 && f.size > f.limit {
+		return 0, errAtLimit
+	}
+	return f.file.Write(block)
 }
 
 func createOutputs(options Options, program target.Program) (*outputs, error) {
@@ -50,7 +67,8 @@ func createOutputs(options Options, program target.Program) (*outputs, error) {
 		return o, nil
 	}
 	if o.recording, err = outfile.Create(options.Keep, outfile.Recording); err == nil {
-		o.writer, err = recording.NewWriter(o.recording)
+		o.kept = limitedFile{file: o.recording, limit: options.KeepLimit}
+		o.writer, err = recording.NewWriter(&o.kept)
 	}
 	if err != nil {
 		o.discard()
@@ -92,7 +110,9 @@ func (o *outputs) pair() {
 
 func (o *outputs) keep(chunk *recording.Chunk) {
 	if o.writer != nil && o.keepError == nil {
-		o.keepError = o.writer.Write(chunk)
+		if o.keepError = o.writer.Write(chunk); errors.Is(o.keepError, errAtLimit) {
+			fmt.Fprintf(os.Stderr, "gpublame: %s has reached --keep-limit, and ends here. Profiles go on.\n", event.Printable(o.recording.Path()))
+		}
 	}
 	if o.writer != nil && !o.revealed && showsCUDA(chunk) {
 		o.reveal()
@@ -140,7 +160,7 @@ func (o *outputs) commitRecording() error {
 	if o.keepError == nil {
 		o.keepError = o.writer.Close()
 	}
-	if o.keepError != nil {
+	if o.keepError != nil && !errors.Is(o.keepError, errAtLimit) {
 		return fmt.Errorf("the recording stops early: %w", o.keepError)
 	}
 	return o.recording.Commit()

@@ -34,6 +34,7 @@ type Options struct {
 	Env       []string // added to the program's environment
 	Output    string
 	Keep      string // where to save the recording too, if anywhere
+	KeepLimit int64  // the recording ends at so many bytes; 0 for no limit
 	List      *skiplist.List
 	Window    collect.Window
 	Service   service.Options
@@ -113,6 +114,7 @@ func Run(options Options) (*Result, error) {
 	files.begin()
 
 	blame := analysis.New(attribution.CriticalPath)
+	drafts := &drafts{collector: collector, analysis: blame, files: files, periods: periods, isQuiet: options.Member.Rank > 0}
 	emit := func(chunk *recording.Chunk) {
 		for i := range chunk.Catalog.Groups {
 			group := &chunk.Catalog.Groups[i]
@@ -128,7 +130,12 @@ func Run(options Options) (*Result, error) {
 	periods.Begin(blame, run.Start)
 
 	end := watchForEnd(process, library, collector.OldestCall)
-	collector.Run(end.stop, emit, &run)
+	drafts.start(end)
+	collector.Run(end.stop, func(chunk *recording.Chunk) {
+		emit(chunk)
+		drafts.follow(chunk.Run)
+	}, &run)
+	drafts.finish()
 	end.describe(&run, program, library)
 	emit(&recording.Chunk{Run: &run})
 

@@ -36,7 +36,7 @@ type launch struct {
 }
 
 func (c *Collector) isUrgent() bool {
-	return len(c.raw.chunk.Events.Boundaries) > 0 || c.raw.chunk.Events.Deadline != 0
+	return c.raw.chunk.Run != nil || c.raw.chunk.Events.Deadline != 0
 }
 
 func (c *Collector) findDeadline(now int64) {

@@ -55,8 +55,9 @@ type Collector struct {
 
 	began, lastRead int64 // the clock
 
-	oldestSeen int64 // of the calls in progress, in this pass
-	oldestCall atomic.Int64
+	oldestSeen  int64 // of the calls in progress, in this pass
+	oldestCall  atomic.Int64
+	isRunWanted atomic.Bool
 }
 
 // Listen returns a collector that processes can connect to.
@@ -103,6 +104,9 @@ func Now() int64 {
 // OldestCall returns when the oldest CUDA call in progress began, or about the
 // present time if there is none. Any goroutine may ask.
 func (c *Collector) OldestCall() int64 { return c.oldestCall.Load() }
+
+// AskForRun has the next chunk sent soon, with what is known of the run. Any goroutine may ask.
+func (c *Collector) AskForRun() { c.isRunWanted.Store(true) }
 
 // Run collects until stop is closed, then fills in what it knows of the run,
 // whose End is then its last boundary. It passes each chunk to emit, which must not keep it.
@@ -156,6 +160,10 @@ func (c *Collector) drainUntil(stop <-chan struct{}) {
 			}
 			took := Now() - began
 			nextLook, lastLookTook = began+10*min(took, lastLookTook), took
+		}
+		if c.isRunWanted.Swap(false) {
+			c.raw.chunk.Run = c.runSoFar()
+			c.raw.chunk.Run.End = now
 		}
 		isFollowed := len(c.processes) > 0 || len(c.boundaries.open) > 0
 		if c.raw.events() >= chunkEvents || c.isUrgent() || isFollowed && time.Duration(now-lastSent) >= chunkPeriod {

@@ -38,20 +38,10 @@ var (
 	Module = Kind{name: "a module"}
 	// Fresh replaces nothing, and takes another name if its own is in use.
 	Fresh = Kind{}
-	// Ours is any of the kinds above that can be told by its content.
-	Ours = Kind{name: "a file that gpublame wrote"}
 )
 
 // check finds out whether a file, if there is one, may be replaced.
 func (k Kind) check(path string) error {
-	if k == Ours {
-		for _, kind := range []Kind{Profile, Timeline, Report, AllowList, FunctionTable} {
-			if kind.check(path) == nil {
-				return nil
-			}
-		}
-		return fmt.Errorf("%s exists, and is not %s; choose another name, or delete it first", path, k.name)
-	}
 	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"time"
 
@@ -34,12 +35,18 @@ type periodWriter struct {
 	output string
 	retain int
 
-	waiting chan *analysis.Snapshot
+	waiting chan periodFile
 	ending  chan struct{}
 	writing errgroup.Group
 
+	open  *outfile.File // of the period that is being written, or of which there is a draft
 	files Files
 	own   []ownFile // those that may have to be deleted, oldest first
+}
+
+type periodFile struct {
+	*analysis.Snapshot
+	isDraft bool
 }
 
 // ownFile tells a file from one that has since been put in its place.
@@ -50,7 +57,7 @@ type ownFile struct {
 
 func newPeriodWriter(output string, retain int) *periodWriter {
 	// The last period finds room even if the others have none.
-	return &periodWriter{output: output, retain: retain, waiting: make(chan *analysis.Snapshot, backlog+1), ending: make(chan struct{})}
+	return &periodWriter{output: output, retain: retain, waiting: make(chan periodFile, backlog+1), ending: make(chan struct{})}
 }
 
 func (w *periodWriter) try() error {
@@ -73,12 +80,18 @@ func (w *periodWriter) freeName(start time.Time) string {
 
 func (w *periodWriter) hasRoom() bool { return len(w.waiting) < backlog }
 
-func (w *periodWriter) put(snapshot *analysis.Snapshot) { w.waiting <- snapshot }
+func (w *periodWriter) isIdle() bool { return len(w.waiting) == 0 }
+
+func (w *periodWriter) put(snapshot *analysis.Snapshot) { w.waiting <- periodFile{Snapshot: snapshot} }
 
 func (w *periodWriter) start() {
 	w.writing.Go(func() (failures error) {
-		for snapshot := range w.waiting {
-			failures = errors.Join(failures, w.save(pprofout.Encode(snapshot.Run())))
+		for period := range w.waiting {
+			if p := pprofout.Encode(period.Run()); period.isDraft {
+				_ = w.draft(p) // the whole period is still to come
+			} else {
+				failures = errors.Join(failures, w.save(p))
+			}
 		}
 		return failures
 	})
@@ -96,6 +109,7 @@ func (w *periodWriter) finish() (Files, error) {
 
 // save keeps trying for as long as the program runs.
 func (w *periodWriter) save(p *profile.Profile) error {
+	defer w.closeFile()
 	err := w.write(p)
 	for isFirst := true; err != nil; isFirst = false {
 		select {
@@ -118,19 +132,28 @@ func (w *periodWriter) save(p *profile.Profile) error {
 	return nil
 }
 
+// draft puts a period in its file, in place of any earlier draft.
+func (w *periodWriter) draft(p *profile.Profile) (err error) {
+	if w.open == nil {
+		if w.open, err = outfile.Create(w.freeName(time.Unix(0, p.TimeNanos)), outfile.Fresh); err != nil {
+			return err
+		}
+	}
+	return w.open.Draft(func(out io.Writer) error { return pprofout.Write(out, p) })
+}
+
+func (w *periodWriter) closeFile() {
+	if w.open != nil {
+		w.open.Discard()
+	}
+	w.open = nil
+}
+
 func (w *periodWriter) write(p *profile.Profile) error {
-	file, err := outfile.Create(w.freeName(time.Unix(0, p.TimeNanos)), outfile.Fresh)
-	if err != nil {
+	if err := w.draft(p); err != nil {
 		return err
 	}
-	defer file.Discard()
-	if err := pprofout.Write(file, p); err != nil {
-		return err
-	}
-	if err := file.Commit(); err != nil {
-		return err
-	}
-	path := file.Path()
+	path := w.open.Path()
 	w.files.First, w.files.Last, w.files.Kept = cmp.Or(w.files.First, path), path, w.files.Kept+1
 	if info, err := os.Lstat(path); err == nil && w.retain > 0 {
 		w.own = append(w.own, ownFile{path, info})

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/run/analysis"
 )
 
@@ -88,6 +89,16 @@ func (s *Service) reach(boundary int64) {
 		s.periods.reach(boundary)
 	}
 	s.moveFetches(boundary, false)
+}
+
+// Draft has what there is of the open period written, until the whole takes its place.
+// It is called as the analysis is.
+func (s *Service) Draft(notices event.Notices) {
+	if p := s.periods; p != nil && p.writer.isIdle() {
+		if snapshot := p.current.SoFar(notices); snapshot.WasRecorded() {
+			p.writer.waiting <- periodFile{snapshot, true}
+		}
+	}
 }
 
 // Finish follows the end of the analysis. It hands out the periods that the end cut

@@ -5,6 +5,7 @@ package analysis
 import (
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"gpublame/attribution"
@@ -62,7 +63,22 @@ func (a *Analysis) Finish() (*run.Run, *attribution.Blame, *event.Catalog) {
 	if a.cutting != nil {
 		a.cutting.reached = facts
 	}
-	if window := blame.Window; window.Spans > 0 {
+	facts = inWindow(facts, blame.Window)
+	r := run.Of(blame, &a.catalog, facts)
+	r.SideBySide = a.processes.sideBySide(facts.Start, facts.End)
+	return r, blame, &a.catalog
+}
+
+// SoFar returns what has been counted of a run that goes on, with more notices.
+func (a *Analysis) SoFar(notices event.Notices) *Snapshot {
+	blame, facts := a.engine.SoFar(), a.facts
+	facts.Notices = slices.Concat(facts.Notices, notices)
+	facts = inWindow(facts, blame.Window)
+	return &Snapshot{blame: blame, catalog: a.catalog, facts: facts, sideBySide: a.processes.sideBySide(facts.Start, facts.End)}
+}
+
+func inWindow(facts event.Run, window attribution.WindowTotals) event.Run {
+	if window.Spans > 0 {
 		seconds := func(ns int64) float64 { return time.Duration(ns).Seconds() }
 		notice := fmt.Sprintf("Only a window was recorded: from %.3f s to %.3f s of a run of %.3f s",
 			seconds(window.FirstOpen-facts.Start), seconds(min(window.LastClose, facts.End)-facts.Start), seconds(facts.End-facts.Start))
@@ -72,9 +88,7 @@ func (a *Analysis) Finish() (*run.Run, *attribution.Blame, *event.Catalog) {
 		facts.Start, facts.End = window.FirstOpen, min(window.LastClose, facts.End)
 		facts.Notices.Note(event.Remark, notice+".")
 	}
-	r := run.Of(blame, &a.catalog, facts)
-	r.SideBySide = a.processes.sideBySide(facts.Start, facts.End)
-	return r, blame, &a.catalog
+	return facts
 }
 
 // Read adds the chunks of a recording. Of one that is truncated it adds those up to

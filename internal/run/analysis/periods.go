@@ -46,7 +46,7 @@ func (a *Analysis) BeginPeriod() *Period {
 	return &Period{a.engine.BeginPeriod(), a, a.cutting.reached}
 }
 
-// Snapshot is what the run of a period is made of. It shares nothing that changes.
+// Snapshot is what the run of a period, or the run so far, is made of. It shares nothing that changes.
 type Snapshot struct {
 	blame      *attribution.Blame
 	catalog    event.Catalog
@@ -57,8 +57,21 @@ type Snapshot struct {
 
 // End ends a period at the boundary that has just been reached, or after Finish with the run.
 func (p *Period) End() *Snapshot {
-	s := p.analysis.cutting
-	blame, facts := p.Period.End(), since(p.before, s.reached)
+	return p.snapshot(p.Period.End(), p.analysis.cutting.reached)
+}
+
+// SoFar returns what has been counted of a period that goes on, with more notices.
+func (p *Period) SoFar(notices event.Notices) *Snapshot {
+	until := p.analysis.facts
+	if pending := p.analysis.cutting.pending; len(pending) > 0 {
+		until = pending[0]
+	}
+	until.Notices = slices.Concat(until.Notices, notices)
+	return p.snapshot(p.Period.SoFar(), until)
+}
+
+func (p *Period) snapshot(blame *attribution.Blame, until event.Run) *Snapshot {
+	s, facts := p.analysis.cutting, since(p.before, until)
 	if window := blame.Window; window.Limited && window.Spans == 0 {
 		facts.Notices.Note(event.Remark, "Nothing was recorded in this part of the run, since the window was closed.")
 	} else if window.Limited && window.Open < facts.End-facts.Start {
@@ -73,7 +86,7 @@ func (p *Period) End() *Snapshot {
 	// CUPTI may be about to start. Were its types left out of one period, pprof would leave them out of their sum.
 	facts.UsedCUDA = facts.UsedCUDA && (blame.Timed || facts.Light || p.analysis.engine.HasLaunched())
 
-	from := time.Duration(facts.Start - s.reached.Start)
+	from := time.Duration(facts.Start - until.Start)
 	facts.StartUnixNs += int64(from)
 	return &Snapshot{blame, p.analysis.catalog, facts, run.Period{Run: s.id, From: from}, p.analysis.processes.sideBySide(facts.Start, facts.End)}
 }
@@ -97,7 +110,12 @@ func (s *Snapshot) WasRecorded() bool {
 
 // Run may be called from any goroutine.
 func (s *Snapshot) Run() *run.Run {
-	r := run.OfPeriod(s.blame, &s.catalog, s.facts, s.period)
+	var r *run.Run
+	if s.period == (run.Period{}) {
+		r = run.Of(s.blame, &s.catalog, s.facts)
+	} else {
+		r = run.OfPeriod(s.blame, &s.catalog, s.facts, s.period)
+	}
 	r.SideBySide = s.sideBySide
 	return r
 }

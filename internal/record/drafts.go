@@ -1,0 +1,106 @@
+package record
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"gpublame/attribution/event"
+	"gpublame/internal/capture/collect"
+	"gpublame/internal/record/service"
+	"gpublame/internal/run/analysis"
+	"gpublame/pprofout"
+)
+
+// This file writes drafts of the profile while the program runs, so that a SIGKILL for
+// the whole job, which schedulers send some seconds after a SIGTERM, loses little.
+
+const (
+	draftEvery = 50 * time.Second
+	// The calls and the GPU work from before a signal take this long to be counted.
+	draftAfterSignal = 300 * time.Millisecond
+	// A call that has lasted this long is named in a draft, which lacks its wait.
+	longCall = 5 * time.Second
+)
+
+// scheduleDrafts calls due at intervals, which start again from a short one at each SIGTERM. No
+// draft follows one while the program is stuck in a call from before it: that ends the recording.
+func scheduleDrafts(terms <-chan int64, oldestCall func() int64, stop <-chan struct{}, due func(isTold bool)) {
+	var toldAt int64
+	for interval := draftEvery; ; {
+		select {
+		case <-stop:
+			return
+		case toldAt = <-terms:
+			interval = draftAfterSignal
+		case <-time.After(interval):
+			if oldestCall() >= toldAt {
+				due(toldAt != 0)
+				interval = min(2*interval, draftEvery)
+			}
+		}
+	}
+}
+
+// drafts takes each draft from the analysis, and writes it on a goroutine of its own.
+type drafts struct {
+	collector *collect.Collector
+	analysis  *analysis.Analysis
+	files     *outputs
+	periods   *service.Service
+	isQuiet   bool // another rank has the terminal
+
+	isDue, isTold atomic.Bool
+	announced     bool
+	writing       errgroup.Group
+}
+
+func (d *drafts) start(end *ending) {
+	d.writing.SetLimit(1)
+	go scheduleDrafts(end.terms, d.collector.OldestCall, end.stop, func(isTold bool) {
+		d.isTold.Store(isTold)
+		d.isDue.Store(true)
+		d.collector.AskForRun()
+	})
+}
+
+// follow is told of the run in each chunk that the analysis has been given, which most lack.
+func (d *drafts) follow(soFar *event.Run) {
+	if soFar == nil || !d.isDue.Swap(false) || !soFar.UsedCUDA {
+		return
+	}
+	notices := event.Notices{{Kind: event.Truncated, Text: "This profile was written while the program ran, and covers the run up to then."}}
+	if length := time.Duration(soFar.End - d.collector.OldestCall()); length >= longCall {
+		text := fmt.Sprintf("A CUDA call had not returned after %.1f s, and nothing since its start is counted.", length.Seconds())
+		notices.Add(event.Notice{Kind: event.Hang, Text: text, Length: length})
+	}
+	d.periods.Draft(notices)
+	if d.files.profile != nil {
+		snapshot := d.analysis.SoFar(notices)
+		d.writing.TryGo(func() error {
+			d.write(snapshot)
+			return nil
+		})
+	}
+}
+
+// write leaves a failure to the final profile, which has somewhere else to go.
+func (d *drafts) write(snapshot *analysis.Snapshot) {
+	file := d.files.profile
+	isWritten := false
+	err := file.Draft(func(out io.Writer) error {
+		isWritten = true
+		return pprofout.Write(out, pprofout.Encode(snapshot.Run()))
+	})
+	if isWritten && err == nil && !d.announced && (file.Tag() != "" || d.isTold.Load() && !d.isQuiet) {
+		d.announced = true
+		fmt.Fprintf(os.Stderr, "gpublame: the profile so far is in %s, and recording goes on.\n", event.Printable(file.Path()))
+	}
+}
+
+// finish must come before the final profile.
+func (d *drafts) finish() { _ = d.writing.Wait() }

@@ -1,0 +1,36 @@
+package record
+
+import (
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestDraftsComeEachMinuteAndAtOnceAfterASIGTERM(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		terms, stop, done := make(chan int64), make(chan struct{}), make(chan struct{})
+		// One call lasts from 109 s to 110.5 s.
+		oldestCall := func() int64 {
+			now := time.Since(start)
+			if now > 109*time.Second && now < 110500*time.Millisecond {
+				now = 109 * time.Second
+			}
+			return int64(now)
+		}
+		var got []float64
+		go func() {
+			defer close(done)
+			scheduleDrafts(terms, oldestCall, stop, func(bool) { got = append(got, float64(time.Since(start).Milliseconds())/1000) })
+		}()
+		time.Sleep(110 * time.Second)
+		terms <- int64(time.Since(start))
+		time.Sleep(4 * time.Second)
+		close(stop)
+		<-done
+		if want := []float64{50, 100, 110.6, 111.2, 112.4}; !slices.Equal(got, want) {
+			t.Errorf("drafts are due at %v s, want %v", got, want)
+		}
+	})
+}
