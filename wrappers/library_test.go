@@ -61,7 +61,7 @@ func TestTheLibraryExportsOnlyWrappersAndHooks(t *testing.T) {
 			delete(exported, name)
 		}
 	}
-	hooks := []string{"cuptiActivityRegisterCallbacks", "cuptiActivityRegisterTimestampCallback", "cuptiActivityEnable", "InitializeInjectionNvtx2"}
+	hooks := []string{"InitializeInjectionNvtx2", "__gmon_start__"}
 	const autogradHook = "_ZN5torch8autograd6Engine7execute"
 	for _, name := range []string{"libc.so.6", "libdl.so.2", "libpthread.so.0"} {
 		path := strings.TrimSpace(harness.Bare(t, "cc", "-print-file-name="+name).Succeed().Stdout)
@@ -70,7 +70,8 @@ func TestTheLibraryExportsOnlyWrappersAndHooks(t *testing.T) {
 		}
 	}
 	for name, symbol := range exported {
-		isHook := slices.Contains(hooks, symbol.Name) || strings.HasPrefix(symbol.Name, autogradHook)
+		isHook := slices.Contains(hooks, symbol.Name) || strings.HasPrefix(symbol.Name, autogradHook) ||
+			strings.HasPrefix(symbol.Name, "cupti") && strings.HasPrefix(symbol.Version, "libcupti.so.") && symbol.VersionIndex.IsHidden()
 		if !isHook || elf.ST_TYPE(symbol.Info) != elf.STT_FUNC {
 			t.Errorf("%s is exported, but is neither a wrapper nor a hook", name)
 		}

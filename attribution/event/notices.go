@@ -25,6 +25,8 @@ const (
 	Hang           NoticeKind = "hang"             // a call had not returned at the end
 	NoGPUTimes     NoticeKind = "no_gpu_times"     // says why, and what to do
 	NoPythonFrames NoticeKind = "no_python_frames" // says why
+
+	GPUTimesInterrupted NoticeKind = "gpu_times_interrupted" // they are known again, after a stretch without
 )
 
 func (n Notice) String() string { return n.Text }

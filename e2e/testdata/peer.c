@@ -36,7 +36,7 @@ int main(int argc, char **argv) {
   CUfunction work = find_kernel(load_module(ptx), "work");
   before_peer(work);
   cupti = dlopen(argv[argc - 1], RTLD_LAZY);
-  serving_copy = library_of(CUPTI(cuptiActivityFlushAll));
+  serving_copy = library_of(CUPTI(cuptiActivityGetNextRecord));
   CHECK(CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
   CHECK(CUPTI(cuptiActivityRegisterCallbacks)(lend, count));
   for (int i = 0; i < 3; i++) LAUNCH(work, 1, 32, NULL, 1);

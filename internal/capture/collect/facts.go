@@ -71,6 +71,10 @@ func (f *runFacts) add(status *shared.Status) {
 			"GPUBLAME_CUPTI names another copy.", status.Timing_error, consequence))
 	case shared.TimingPostponed:
 		f.notices.Note(event.NoGPUTimes, "A stream capture was open throughout the window, and starting CUPTI would have broken it: "+consequence+".")
+	case shared.TimingOn:
+		if status.Yielded_at != 0 {
+			f.notices.Note(event.GPUTimesInterrupted, "The program started a profiler of its own, and CUPTI serves only one: until that had finished, "+consequence+".")
+		}
 	case shared.TimingYielded:
 		f.notices.Note(event.NoGPUTimes, "The program started a profiler of its own, and CUPTI serves only one: from then on "+consequence+".")
 	}

@@ -35,6 +35,7 @@ type process struct {
 	coveredFrom  int64
 	gpuWatermark int64
 	resumedAt    int64
+	lastHandover int64
 	control      uint32 // as it was before the last drain
 	madeCalls    bool
 	faulted      bool // on the GPU
@@ -178,18 +179,13 @@ func (p *process) device(ordinal int) event.DeviceID {
 
 func (p *process) updateCoverage(timing uint32) {
 	status := &p.memory.Status
-	if p.coveredFrom == 0 && (timing == shared.TimingOn || timing == shared.TimingYielded && atomic.LoadInt64(&status.Gpu_watermark) != 0) {
-		p.cover(event.FullTiming, atomic.LoadInt64(&status.Timing_start))
-	}
+	p.followHandovers(timing)
 	if resumed := atomic.LoadInt64(&status.Resumed_at); resumed > p.resumedAt && p.plausible(resumed) {
 		p.resumedAt = resumed
 		p.batch().Coverage = append(p.batch().Coverage, event.CoverageChange{Time: resumed, Process: p.id, Coverage: event.Resumed})
 	}
 	if atomic.LoadUint64(&status.Lost_records)+atomic.LoadUint64(&status.Lost_gpu_records) > 0 {
 		p.doubtRecordsFrom(p.clock.issued)
-	}
-	if timing == shared.TimingYielded && p.coverage != event.NoTiming {
-		p.cover(event.NoTiming, p.gpuWatermark)
 	}
 }
 

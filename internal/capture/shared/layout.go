@@ -293,6 +293,7 @@ type (
 		Gpu_watermark    int64
 		Timing_start     int64
 		Resumed_at       int64
+		Yielded_at       int64
 		Timing_cost      int64
 		Timing           uint32
 		Timing_error     uint32

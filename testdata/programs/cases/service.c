@@ -4,6 +4,8 @@
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
+#include <sys/syscall.h>
+
 #include "cases.h"
 
 SITE void prepare(double ms) { COMPUTE(ms); }
@@ -27,7 +29,7 @@ CASE(busy_until_killed) {
     LAUNCH(gpu.heavy, 1, 32, streams[i % 2], 8);
     CHECK(cuStreamSynchronize(streams[(i + 1) % 2]));
   }
-  raise(SIGKILL);
+  syscall(SYS_kill, getpid(), SIGKILL); /* as from outside: raise would give warning */
 }
 
 static bool input_is_closed(void) { return poll(&(struct pollfd){.fd = 0, .events = POLLIN}, 1, 0) > 0; }

@@ -59,6 +59,8 @@ static __attribute__((noinline, cold)) bool get_ready(struct gb_thread *thread, 
   gb_notice_fork();
   if (!thread->ready && !gb_prepare_thread(thread)) return false;
   if (gb_is_wanted() != gb.recording) gb_follow_control();
+  void (*errand)(void) = gb_load(&gb.errand);
+  if (errand) errand();
   /* For a program whose cuInit was not seen. */
   if (!gb.driver_started && gb_makes_work(role_of(function))) gb_start_driver(false);
   return true;
@@ -80,7 +82,7 @@ GB_HOT void *gb_enter(struct gb_call *call, unsigned function, enum gb_route rou
   if (!target || level >= inner || gb.roles[function] == GB_ROLE_SKIP) return target;
 
   gb_set_level(thread, GB_IN_DRIVER);
-  if ((!thread->ready || !gb_lineage.has_mapping || gb_is_wanted() != gb.recording || !gb.driver_started) && !get_ready(thread, function)) {
+  if ((!thread->ready || !gb_lineage.has_mapping || gb_is_wanted() != gb.recording || !gb.driver_started || gb.errand) && !get_ready(thread, function)) {
     gb_set_level(thread, level);
     return target;
   }

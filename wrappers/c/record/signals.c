@@ -1,5 +1,5 @@
-/* Sharing the sampling signal with the program. It never sees our handler, and
- * its own use of the signal always wins. */
+/* Sharing signals with the program. It never sees our handlers, and its own
+ * use of a signal always wins. */
 #include "library.h"
 
 static bool is_handler(void (*action)(int)) { return action != SIG_DFL && action != SIG_IGN; }
@@ -39,8 +39,24 @@ static void stop_sampling(void) {
   report_signal_taken();
 }
 
+/* Where the program has the default action for a fatal signal, endings.c may have a handler. */
+static int set_other_action(int number, const struct sigaction *action, struct sigaction *old) {
+  bool replaced = action && action->sa_handler == SIG_DFL && gb_replaces_default(number);
+  int result = replaced ? gb_set_default_action(number, old) : GB_NEXT(sigaction)(number, action, old);
+  if (result == 0 && old) gb_hide_fatal_handler(old);
+  return result;
+}
+
+static sighandler_t set_other_handler(sighandler_t (*next)(int, sighandler_t), int number, sighandler_t handler) {
+  struct sigaction old = {.sa_handler = SIG_ERR};
+  if (handler == SIG_DFL && gb_replaces_default(number)) gb_set_default_action(number, &old);
+  else old.sa_handler = next(number, handler);
+  gb_hide_fatal_handler(&old);
+  return old.sa_handler;
+}
+
 GB_EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old) {
-  if (number != SIGURG || !gb_load(&gb.sampling)) return GB_NEXT(sigaction)(number, action, old);
+  if (number != SIGURG || !gb_load(&gb.sampling)) return set_other_action(number, action, old);
   struct sigaction previous = gb.program_action;
   int result = 0;
   if (action && is_handler(action->sa_handler)) {
@@ -54,7 +70,7 @@ GB_EXPORT int sigaction(int number, const struct sigaction *action, struct sigac
 }
 
 static sighandler_t set_handler(sighandler_t (*next)(int, sighandler_t), int number, sighandler_t handler) {
-  if (number != SIGURG || !gb_load(&gb.sampling)) return next(number, handler);
+  if (number != SIGURG || !gb_load(&gb.sampling)) return set_other_handler(next, number, handler);
   sighandler_t previous = gb.program_action.sa_handler;
   if (!is_handler(handler)) {
     gb.program_action = (struct sigaction){.sa_handler = handler};

@@ -6,9 +6,6 @@
 #if GB_HAS_LIBRARIES
 
 #include <dlfcn.h>
-#include <fcntl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 /* Programs find a library's folder by the address of one of its functions. */
 static const void *undisguised(const void *address, const void *caller) {
@@ -61,13 +58,7 @@ static int find_weak_references(struct dl_phdr_info *object, size_t size, void *
 }
 
 /* The page is read-only by now, and changing that could race with the loader. */
-static bool clear_reference(void **reference) {
-  int memory = syscall(SYS_openat, AT_FDCWD, "/proc/self/mem", O_WRONLY | O_CLOEXEC);
-  if (memory < 0) return false;
-  bool cleared = syscall(SYS_pwrite64, memory, &(void *){NULL}, sizeof(void *), reference) > 0;
-  syscall(SYS_close, memory);
-  return cleared;
-}
+static bool clear_reference(void **reference) { return gb_overwrite(reference, &(void *){NULL}, sizeof *reference); }
 
 /* How many objects had been loaded at the last search; 0 until the program starts. */
 static uint64_t searched_loads;

@@ -45,12 +45,15 @@ static inline bool gb_makes_work(int role) { return role == GB_ROLE_COPY || role
 
 enum gb_link { GB_UNLINKED, GB_LINKING, GB_LINKED, GB_LINK_FAILED };
 
+enum { GB_CUPTI_TARGETS = 64 };
+
 struct gb_state {
   /* What every call reads comes first: a framework empties the caches between
    * calls, and then each line and each page is a miss. */
   _Alignas(64) struct gb_shared *shared;
   int driver_started;
   uint32_t handle_epoch; /* grows when handles may be reused */
+  void (*errand)(void);  /* for a thread to run as it next calls CUDA, until it clears this */
   int captures;          /* those that are open */
   bool recording, sampling;
   bool timing; /* CUPTI runs for us */
@@ -61,6 +64,7 @@ struct gb_state {
   int configured;
   bool active; /* started by gpublame */
   pid_t collector;
+  uid_t user; /* at the start */
   char socket[64], program[64];
   const char *cupti_path, *cupti_folders, *range, *rank_variables; /* NULL if unset or empty */
   size_t settings_used;
@@ -68,6 +72,7 @@ struct gb_state {
   pthread_key_t thread_key;
 
   void *targets[2][GB_FUNCTION_END]; /* by enum gb_route */
+  void *cupti_targets[GB_CUPTI_TARGETS]; /* see cupti_clients.c */
   bool has_targets;
   uint64_t published_changes;
 
@@ -189,6 +194,14 @@ void *gb_map(size_t size, int file); /* as mmap does; only the pages in use take
 bool gb_link_to_collector(void);
 bool gb_run_uses_cuda(void);
 void gb_pause_if_abandoned(void);
+void gb_tell_of_other_user(void);
+
+/* deep_binding.c */
+void gb_finish_deep_load(void);
+
+/* patch.c */
+bool gb_protect(uintptr_t address, size_t size, int protection);
+bool gb_overwrite(void *address, const void *content, size_t size); /* whatever its protection, which stays */
 
 /* window.c */
 static inline bool gb_is_wanted(void) { return (gb_load(&gb.shared->status.control) & GB_CONTROL_MASK) == GB_CONTROL_RECORD; }
@@ -241,13 +254,21 @@ const char *gb_object_soname(const struct dl_phdr_info *object); /* or else its 
 struct gb_relocations {
   const ElfW(Rela) *first, *end; /* those of its data that name a symbol */
   const ElfW(Sym) *symbols;
-} gb_object_relocations(const struct dl_phdr_info *object);
+  const char *strings;
+} gb_object_relocations(const struct dl_phdr_info *object), gb_object_call_relocations(const struct dl_phdr_info *object);
+const char *gb_object_needs(const struct dl_phdr_info *object, unsigned index); /* a dependency's name, or NULL past the last */
 void *gb_next_symbol(const char *name, const char *version);
 void *gb_cached_next_symbol(void **cache, const char *name);
 
 /* The definition of a libc function that this library overrides. */
 #define GB_NEXT(name) \
   ({ static void *next; (__typeof__(&name))gb_cached_next_symbol(&next, #name); })
+
+/* What the function behind GB_HOOK_CODE returns, in two registers. With no answer, the hook jumps
+ * to `next`, so that the loader sees the original caller and sets dlerror as it would have. */
+struct gb_outcome {
+  void *answer, *next;
+};
 
 /* lookup.c */
 void *gb_symbol_target(unsigned function);
@@ -265,6 +286,15 @@ void gb_name_kernel(struct gb_thread *thread, uint64_t key, const char *name);
 /* signals.c */
 void gb_start_sampling(void);
 
+/* endings.c, go_exit.c */
+void gb_watch_endings(void (*flush)(void)); /* which must be safe in a signal handler */
+void gb_before_ending(void);
+void gb_nap(void);
+bool gb_replaces_default(int signal);
+int gb_set_default_action(int signal, struct sigaction *old);
+void gb_hide_fatal_handler(struct sigaction *action);
+void gb_hook_go_exit(void);
+
 /* sampler.c */
 void gb_on_tick(int signal, siginfo_t *info, void *context);
 void gb_set_masked(struct gb_thread *thread, bool masked);
@@ -279,8 +309,6 @@ void gb_timing_after_fork(void);
 /* cupti_find.c, cupti.c */
 bool gb_find_cupti(struct dl_phdr_info *cupti);
 bool gb_is_correlated(uint32_t cupti_id);
-void gb_yield_timing(void);
-const struct dl_phdr_info *gb_attached_cupti(void);
 static inline bool gb_is_timing(void) { return gb_load(&gb.timing); }
 
 /* cupti_clients.c */

@@ -40,12 +40,13 @@ struct dynamic {
   const ElfW(Half) *versions;
   const char *definitions;
   uintptr_t soname; /* in strings, or 0 */
-  const ElfW(Rela) *relocations;
-  size_t relocation_bytes, relative_count;
+  const ElfW(Dyn) *entries;
+  const ElfW(Rela) *relocations, *call_relocations;
+  size_t relocation_bytes, relative_count, call_relocation_bytes;
 };
 
 GB_BEFORE_SANITIZERS static struct dynamic read_dynamic(uintptr_t bias, const ElfW(Dyn) *entry) {
-  struct dynamic tables = {.bias = bias};
+  struct dynamic tables = {.bias = bias, .entries = entry};
   for (; entry && entry->d_tag != DT_NULL; entry++) {
     /* The loader relocates some of these entries and not others. */
     const void *table = (void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < bias ? bias : 0));
@@ -59,6 +60,8 @@ GB_BEFORE_SANITIZERS static struct dynamic read_dynamic(uintptr_t bias, const El
     case DT_RELA: tables.relocations = table; break;
     case DT_RELASZ: tables.relocation_bytes = entry->d_un.d_val; break;
     case DT_RELACOUNT: tables.relative_count = entry->d_un.d_val; break;
+    case DT_JMPREL: tables.call_relocations = table; break;
+    case DT_PLTRELSZ: tables.call_relocation_bytes = entry->d_un.d_val; break;
     case DT_SONAME: tables.soname = entry->d_un.d_val; break;
     }
   }
@@ -146,8 +149,21 @@ const char *gb_object_soname(const struct dl_phdr_info *object) {
 struct gb_relocations gb_object_relocations(const struct dl_phdr_info *object) {
   struct dynamic tables = dynamic_of(object);
   const ElfW(Rela) *all = tables.relocations;
-  if (!all) return (struct gb_relocations){0};
-  return (struct gb_relocations){all + tables.relative_count, all + tables.relocation_bytes / sizeof *all, tables.symbols};
+  if (!all) return (struct gb_relocations){NULL, NULL, tables.symbols, tables.strings};
+  return (struct gb_relocations){all + tables.relative_count, all + tables.relocation_bytes / sizeof *all, tables.symbols, tables.strings};
+}
+
+struct gb_relocations gb_object_call_relocations(const struct dl_phdr_info *object) {
+  struct dynamic tables = dynamic_of(object);
+  const ElfW(Rela) *all = tables.call_relocations;
+  return (struct gb_relocations){all, all ? all + tables.call_relocation_bytes / sizeof *all : NULL, tables.symbols, tables.strings};
+}
+
+const char *gb_object_needs(const struct dl_phdr_info *object, unsigned index) {
+  struct dynamic tables = dynamic_of(object);
+  for (const ElfW(Dyn) *entry = tables.entries; entry && entry->d_tag != DT_NULL; entry++)
+    if (entry->d_tag == DT_NEEDED && index-- == 0) return tables.strings + entry->d_un.d_val;
+  return NULL;
 }
 
 /* The wrappers of a standalone library have gpublame's hidden version. It calls

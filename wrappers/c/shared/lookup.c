@@ -33,6 +33,7 @@ void gb_forget_unloaded_targets(void) {
     forget_if_unloaded(&gb.targets[GB_BY_LOOKUP][function]);
     forget_if_unloaded(&gb_shortcuts[function]);
   }
+  for (unsigned i = 0; i < GB_CUPTI_TARGETS; i++) forget_if_unloaded(&gb.cupti_targets[i]);
 }
 
 /* The first driver function whose name does not sort before this one. */
@@ -93,14 +94,11 @@ static void *search(void *scope, const char *name, const void *caller) {
 
 void *gb_chosen_function(void *handle, unsigned function, void *address); /* trace/trace_driver.c */
 
-/* Returned in two registers. With no answer, the stub jumps to `next`, so that
- * the loader sees the original caller and sets dlerror as it would have. */
-struct dlsym_outcome {
-  void *answer, *next;
-};
-
-GB_BEFORE_SANITIZERS __attribute__((used, visibility("hidden"))) struct dlsym_outcome gb_dlsym(void *handle, const char *name, const void *caller) {
-  struct dlsym_outcome outcome = {NULL, GB_NEXT(dlsym)};
+GB_BEFORE_SANITIZERS __attribute__((used, visibility("hidden"))) struct gb_outcome gb_dlsym(void *handle, const char *name, const void *caller) {
+  struct gb_outcome outcome = {NULL, GB_NEXT(dlsym)};
+#ifndef GB_STANDALONE
+  gb_finish_deep_load();
+#endif
   if (handle == RTLD_NEXT || !name) return outcome;
   if (handle != RTLD_DEFAULT && gb.active && name[0] == 'd' && strcmp(name, "dl_iterate_phdr") == 0)
     outcome.answer = gb_loader_looked_up(GB_NEXT(dlsym)(handle, name));
@@ -128,4 +126,4 @@ GB_BEFORE_SANITIZERS __attribute__((used, visibility("hidden"))) struct dlsym_ou
   return outcome;
 }
 
-__asm__(GB_DLSYM_CODE);
+__asm__(GB_HOOK_CODE(dlsym));

@@ -47,12 +47,12 @@ static inline uint64_t gb_slowest_reading(void) {
 
 static inline void gb_prefetch_to_write(const char *line) { __builtin_prefetch(line, 1); }
 
-#define GB_DLSYM_CODE \
+#define GB_HOOK_CODE(name) \
   ".text\n" \
   ".balign 4\n" \
-  ".globl dlsym\n" \
-  ".type dlsym, %function\n" \
-  "dlsym:\n" \
+  ".globl " #name "\n" \
+  ".type " #name ", %function\n" \
+  #name ":\n" \
   "  .cfi_startproc\n" \
   "  hint 34\n" \
   "  stp x29, x30, [sp, -32]!\n" \
@@ -62,7 +62,7 @@ static inline void gb_prefetch_to_write(const char *line) { __builtin_prefetch(l
   "  mov x29, sp\n" \
   "  stp x0, x1, [sp, 16]\n" \
   "  mov x2, x30\n" \
-  "  bl gb_dlsym\n" \
+  "  bl gb_" #name "\n" \
   "  mov x16, x1\n" \
   "  ldp x2, x1, [sp, 16]\n" \
   "  ldp x29, x30, [sp], 32\n" \
@@ -74,7 +74,33 @@ static inline void gb_prefetch_to_write(const char *line) { __builtin_prefetch(l
   "1:mov x0, x2\n" \
   "  br x16\n" \
   "  .cfi_endproc\n" \
-  ".size dlsym, . - dlsym\n"
+  ".size " #name ", . - " #name "\n"
+
+/* ldrsw x0, [sp, 8]; mov x8, 94; svc 0; ret */
+struct gb_go_exit {
+  uint32_t first, second;
+  uint64_t rest;
+};
+#define GB_GO_EXIT_ORIGINAL {0xb9800be0, 0xd2800bc8, 0xd65f03c0d4000001}
+/* ldr x16, . + 8; br x16 */
+#define GB_GO_EXIT_JUMP(target) {0x58000050, 0xd61f0200, target}
+#define GB_GO_EXIT_CODE \
+  ".text\n" \
+  ".balign 4\n" \
+  "gb_go_exit:\n" \
+  "  hint 34\n" \
+  "  ldr w0, [sp, 8]\n" \
+  "  adrp x1, gb_go_exit_taken\n" \
+  "  add x1, x1, :lo12:gb_go_exit_taken\n" \
+  "  mov w3, 1\n" \
+  "1:ldaxr w2, [x1]\n" \
+  "  cbnz w2, 1b\n" \
+  "  stxr w2, w3, [x1]\n" \
+  "  cbnz w2, 1b\n" \
+  "  adrp x1, gb_go_exit_stack + 0x10000\n" \
+  "  add x1, x1, :lo12:gb_go_exit_stack + 0x10000\n" \
+  "  mov sp, x1\n" \
+  "  bl gb_go_exits\n"
 
 /* x8 holds the address of a large result. */
 #define GB_ROUTER_CODE \

@@ -24,11 +24,11 @@ static inline uint64_t gb_ticks(void) { return __builtin_ia32_rdtsc(); }
 static inline uint64_t gb_slowest_reading(void) { return 400; }
 static inline void gb_prefetch_to_write(const char *line) { __asm__ volatile("prefetchw %0" : : "m"(*line)); }
 
-#define GB_DLSYM_CODE \
+#define GB_HOOK_CODE(name) \
   ".text\n" \
-  ".globl dlsym\n" \
-  ".type dlsym, @function\n" \
-  "dlsym:\n" \
+  ".globl " #name "\n" \
+  ".type " #name ", @function\n" \
+  #name ":\n" \
   "  .cfi_startproc\n" \
   "  endbr64\n" \
   "  movq (%rsp), %rdx\n" \
@@ -36,7 +36,7 @@ static inline void gb_prefetch_to_write(const char *line) { __asm__ volatile("pr
   "  .cfi_adjust_cfa_offset 24\n" \
   "  movq %rdi, (%rsp)\n" \
   "  movq %rsi, 8(%rsp)\n" \
-  "  call gb_dlsym\n" \
+  "  call gb_" #name "\n" \
   "  movq (%rsp), %rdi\n" \
   "  movq 8(%rsp), %rsi\n" \
   "  addq $24, %rsp\n" \
@@ -46,7 +46,26 @@ static inline void gb_prefetch_to_write(const char *line) { __asm__ volatile("pr
   "  ret\n" \
   "1:jmp *%rdx\n" \
   "  .cfi_endproc\n" \
-  ".size dlsym, . - dlsym\n"
+  ".size " #name ", . - " #name "\n"
+
+/* movl 8(%rsp), %edi; movl $231, %eax; syscall; ret */
+struct __attribute__((packed)) gb_go_exit {
+  uint16_t first;
+  uint64_t middle;
+  uint16_t last;
+};
+#define GB_GO_EXIT_ORIGINAL {0x7c8b, 0x0f000000e7b80824, 0xc305}
+/* movabsq $target, %rax; jmp *%rax */
+#define GB_GO_EXIT_JUMP(target) {0xb848, target, 0xe0ff}
+#define GB_GO_EXIT_CODE \
+  ".text\n" \
+  "gb_go_exit:\n" \
+  "  endbr64\n" \
+  "  movl 8(%rsp), %edi\n" \
+  "1:lock btsl $0, gb_go_exit_taken(%rip)\n" \
+  "  jc 1b\n" \
+  "  leaq gb_go_exit_stack + 0x10000(%rip), %rsp\n" \
+  "  call gb_go_exits\n"
 
 #define GB_ROUTER_CODE \
   ".macro gb_each_argument move\n" \

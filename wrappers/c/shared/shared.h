@@ -302,6 +302,7 @@ struct gb_status {
   int64_t gpu_watermark;
   int64_t timing_start;
   int64_t resumed_at; /* after a pause in which work may have been launched */
+  int64_t yielded_at; /* when the program's own profiler last took over; timing_start is later once it is done */
   int64_t timing_cost; /* of starting CUPTI */
   uint32_t timing;     /* enum gb_timing */
   uint32_t timing_error;

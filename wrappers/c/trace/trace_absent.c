@@ -9,6 +9,7 @@ void gb_disarm(struct gb_thread *thread) {}
 void gb_find_python(void) {}
 void gb_switch_timing(bool on, bool before_contexts) {}
 void gb_timing_after_fork(void) {}
+void gb_before_ending(void) {}
 void *gb_cupti_looked_up(const char *name, void *address) { return NULL; }
 void gb_capture_ends(uint64_t stream) {}
 void gb_captures_after_fork(void) {}

@@ -93,3 +93,12 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context UNUSED, uint32_t
   if (!dropped) return CUPTI_ERROR_INVALID_PARAMETER;
   return STARTED(*dropped = cupti.dropped; cupti.dropped = 0);
 }
+
+CUptiResult cuptiGetTimestamp(uint64_t *time) { return time ? STARTED(*time = cupti.clock()) : CUPTI_ERROR_INVALID_PARAMETER; }
+
+/* The next call starts it again, with none of its settings. */
+CUptiResult cuptiFinalize(void) {
+  cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  return STARTED(cupti.kinds = 0; cupti.request = NULL; cupti.complete = NULL; cupti.system_thread_ids = false; cupti.started_late = true;
+                 set_clock(default_clock); for (int id = 0; id < CBID_LIMIT; id++) cupti.cbids[id] = false);
+}

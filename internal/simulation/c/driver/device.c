@@ -1,4 +1,6 @@
 /* Starting the driver, and what it says of its devices. */
+#include <dlfcn.h>
+
 #include "entry.h"
 
 struct driver driver = {.lock = PTHREAD_MUTEX_INITIALIZER, .progress = PTHREAD_COND_INITIALIZER};
@@ -28,12 +30,21 @@ static CUresult start(void) {
   return CUDA_SUCCESS;
 }
 
+static void start_injected_tool(void) {
+  const char *path = getenv("CUDA_INJECTION64_PATH");
+  void *tool = path ? dlopen(path, RTLD_NOW) : NULL;
+  int (*initialise_tool)(void) = tool ? dlsym(tool, "InitializeInjection") : NULL;
+  if (initialise_tool) initialise_tool();
+}
+
 static CUresult initialise(unsigned flags) {
   if (flags) return CUDA_ERROR_INVALID_VALUE;
   if (driver.phase == FORKED) return CUDA_ERROR_NOT_INITIALIZED;
   pthread_mutex_lock(&driver.lock);
-  CUresult result = driver.phase == STARTED ? CUDA_SUCCESS : start();
+  bool is_first = driver.phase != STARTED;
+  CUresult result = is_first ? start() : CUDA_SUCCESS;
   pthread_mutex_unlock(&driver.lock);
+  if (is_first && !result) start_injected_tool();
   return result;
 }
 

@@ -56,6 +56,12 @@ static bool is_ours(int connection) {
   return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
 }
 
+/* The collector notes a connection from another user, and needs nothing more. */
+void gb_tell_of_other_user(void) {
+  int connection = geteuid() == gb.user ? -1 : connect_to("", SOCK_SEQPACKET);
+  if (connection >= 0) discard(connection);
+}
+
 static int create_memory(void) {
   /* Growing a file past this limit would raise SIGXFSZ. */
   struct rlimit limit;

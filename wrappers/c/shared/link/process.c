@@ -79,6 +79,7 @@ static void read_environment(void) {
   gb_read_rank();
   const char *control = getenv("GPUBLAME_CONTROL"), *collector = getenv("GPUBLAME_PID");
   gb.collector = collector ? atoi(collector) : 0;
+  gb.user = geteuid();
   gb.first_control = control ? atoi(control) & GB_CONTROL_MASK : GB_CONTROL_RECORD;
   gb.recording = gb.first_control == GB_CONTROL_RECORD;
   /* The file's name, not argv[0], which a program may fill with anything. */
