@@ -17,13 +17,14 @@ static const char *library_path;
 
 __attribute__((constructor)) static void find_library(void) {
   struct dl_phdr_info self;
-  if (gb_object_at(&gb, &self)) library_path = self.dlpi_name;
+  gb_configure();
+  if (gb.active && gb_object_at(&gb, &self)) library_path = self.dlpi_name;
 }
 
 /* Returns the entry that names the library, if a child could not open that. */
 static char *const *doomed_setting(char *const *environment) {
   GB_KEEP_ERRNO;
-  for (; gb.active && library_path && environment && *environment; environment++) {
+  for (; library_path && environment && *environment; environment++) {
     if (strncmp(*environment, setting_name, sizeof setting_name - 1) != 0 || !strstr(*environment, library_path)) continue;
     /* With the real user's rights and no capability of another's, as the child will have. */
     if (syscall(SYS_faccessat, AT_FDCWD, library_path, R_OK) == 0) break;
