@@ -11,7 +11,7 @@ import (
 
 	"gpublame/attribution/event"
 	"gpublame/internal/capture/shared"
-	"gpublame/internal/platform/procmem"
+	"gpublame/internal/symbols/stacks"
 )
 
 // watch samples a thread from outside, through /proc, when it is not running. A
@@ -80,7 +80,7 @@ func (t *thread) look() {
 	var buffer [256]byte
 	line, err := w.readSyscall(buffer[:])
 	// The files of a thread that is ending cannot be opened either, but its slot soon says so.
-	if w.syscall >= 0 && !procmem.IsDenied(err) {
+	if w.syscall >= 0 && !stacks.IsDenied(err) {
 		w.failingFor = 0
 	} else if w.failingFor += min(elapsed, int64(idlePeriod)); w.failingFor > int64(5*idlePeriod) && t.isAlive() {
 		t.facts.notice(noticeNoAccess)
@@ -167,8 +167,8 @@ func (t *thread) sampleSyscall(line []byte, slices int64, callee shared.Callee) 
 func (t *thread) readStack(sp uint64) []byte {
 	// On a switched stack this is as much as can be read.
 	memory := t.stacks.Buffer(max(t.slot.Stack_high-sp, 1))
-	read, err := procmem.Read(int(t.tid), sp, memory)
-	if procmem.IsDenied(err) {
+	read, err := stacks.ReadMemory(int(t.tid), sp, memory)
+	if stacks.IsDenied(err) {
 		t.facts.notice(noticeNoAccess)
 	}
 	return memory[:read]

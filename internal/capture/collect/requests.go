@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gpublame/internal/platform/procmem"
 	"gpublame/internal/symbols/python"
+	"gpublame/internal/symbols/stacks"
 )
 
 // This file tells a server that waits for a request from a client that waits for its data.
@@ -88,7 +88,7 @@ func (t *thread) awaitedDescriptors(call systemCall) (descriptors []uint64) {
 	first, second := call.arguments[0], call.arguments[1]
 	read := func(address, size uint64) []byte {
 		memory := make([]byte, size)
-		n, _ := procmem.Read(int(t.tid), address, memory)
+		n, _ := stacks.ReadMemory(int(t.tid), address, memory)
 		return memory[:n]
 	}
 	switch call.number {

@@ -13,6 +13,8 @@ import (
 	"gpublame/attribution/event"
 	"gpublame/internal/recording"
 	"gpublame/internal/testkit/madeup"
+
+	"gpublame/internal/testkit/harness"
 )
 
 const us = 1000
@@ -220,6 +222,7 @@ func TestAWriteErrorIsReported(t *testing.T) {
 }
 
 func TestMemoryDoesNotGrowWithTheRun(t *testing.T) {
+	harness.Slow(t)
 	const every = 1 << 20
 	var heaps []uint64
 	written := 0

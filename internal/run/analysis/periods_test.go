@@ -16,6 +16,8 @@ import (
 	"gpublame/internal/run/analysis"
 	"gpublame/internal/testkit/madeup"
 	"gpublame/pprofout"
+
+	"gpublame/internal/testkit/harness"
 )
 
 // inPeriods replays a job with an edge after every so many chunks, and passes on what ends each period.
@@ -45,6 +47,7 @@ func inPeriods(t testing.TB, job madeup.Job, chunks int, each func(end func() *a
 }
 
 func TestMemoryDoesNotGrowWithTheNumberOfPeriods(t *testing.T) {
+	harness.Slow(t)
 	const every = 40
 	var heap []uint64
 	periods := 0

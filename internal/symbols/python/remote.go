@@ -3,7 +3,7 @@ package python
 import (
 	"encoding/binary"
 
-	"gpublame/internal/platform/procmem"
+	"gpublame/internal/symbols/stacks"
 )
 
 // A system call costs far more than copying this much, and a thread's frames, or
@@ -55,7 +55,7 @@ func (r *remote) read(address uint64, size int) object {
 }
 
 func (r *remote) fetch(address uint64, into []byte) []byte {
-	read, _ := procmem.Read(r.tid, address, into)
+	read, _ := stacks.ReadMemory(r.tid, address, into)
 	if r.failed = read != len(into); r.failed {
 		return nil
 	}

@@ -1,5 +1,4 @@
-// Package procmem reads the memory of a recorded process.
-package procmem
+package stacks
 
 import (
 	"errors"
@@ -8,9 +7,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Read copies as much as is mapped at an address. Tid is any live thread of the
+// ReadMemory copies as much as is mapped at an address. Tid is any live thread of the
 // process; the first may have ended.
-func Read(tid int, address uint64, into []byte) (int, error) {
+func ReadMemory(tid int, address uint64, into []byte) (int, error) {
 	local := unix.Iovec{Base: &into[0]}
 	local.SetLen(len(into))
 	size, err := unix.ProcessVMReadv(tid, []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(address), Len: len(into)}}, 0)
