@@ -13,7 +13,7 @@ import (
 	"gpublame/attribution"
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
-	"gpublame/internal/recording"
+	"gpublame/internal/run/source"
 )
 
 // Speedup makes the code of some name Factor times faster.
@@ -157,7 +157,7 @@ func (p *predictor) replay(change attribution.Change) ([]int64, error) {
 	model := attribution.NewWhatIf(change)
 	p.dependencies = model.KeepDependencies(p.dependencyBytes)
 	err := read(p.path, "replaying", func(in io.Reader) error {
-		reader, err := recording.NewReader(in)
+		reader, err := source.Open(in)
 		if err != nil {
 			return err
 		}

@@ -12,7 +12,7 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
-	"gpublame/internal/recording"
+	"gpublame/internal/run/source"
 )
 
 // Summary says what a trace holds, and what it lacks.
@@ -25,7 +25,7 @@ type Summary struct {
 
 // Write reads a recording, and writes its trace. mine is as in report.Options.
 func Write(out io.Writer, in io.Reader, mine []string) (Summary, error) {
-	reader, err := recording.NewReader(in)
+	reader, err := source.Open(in)
 	if err != nil {
 		return Summary{}, err
 	}
@@ -56,7 +56,7 @@ func compress(out io.Writer, in io.Reader) error {
 	return cmp.Or(compressor.Close(), buffered.Flush())
 }
 
-func draw(out io.Writer, reader *recording.Reader, mine []string) (Summary, error) {
+func draw(out io.Writer, reader source.Source, mine []string) (Summary, error) {
 	d := newDrawing(newTrace(out), mine)
 	engine := attribution.New(attribution.CriticalPath)
 	engine.Observe(d)

@@ -12,6 +12,7 @@ import (
 	"gpublame/attribution/event"
 	"gpublame/internal/recording"
 	"gpublame/internal/run"
+	"gpublame/internal/run/source"
 )
 
 // Analysis is a run in the making.
@@ -94,7 +95,7 @@ func inWindow(facts event.Run, window attribution.WindowTotals) event.Run {
 // Read adds the chunks of a recording. Of one that is truncated it adds those up to
 // the break, and a notice.
 func (a *Analysis) Read(in io.Reader) error {
-	reader, err := recording.NewReader(in)
+	reader, err := source.Open(in)
 	if err != nil {
 		return err
 	}
