@@ -20,7 +20,7 @@ import (
 // the whole job, which schedulers send some seconds after a SIGTERM, loses little.
 
 const (
-	draftEvery = 50 * time.Second
+	draftEvery = 30 * time.Second
 	// The calls and the GPU work from before a signal take this long to be counted.
 	draftAfterSignal = 300 * time.Millisecond
 	// A call that has lasted this long is named in a draft, which lacks its wait.

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-func TestDraftsComeEachMinuteAndAtOnceAfterASIGTERM(t *testing.T) {
+func TestDraftsComeTwiceAMinuteAndAtOnceAfterASIGTERM(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
 		terms, stop, done := make(chan int64), make(chan struct{}), make(chan struct{})
@@ -29,7 +29,7 @@ func TestDraftsComeEachMinuteAndAtOnceAfterASIGTERM(t *testing.T) {
 		time.Sleep(4 * time.Second)
 		close(stop)
 		<-done
-		if want := []float64{50, 100, 110.6, 111.2, 112.4}; !slices.Equal(got, want) {
+		if want := []float64{30, 60, 90, 110.6, 111.2, 112.4}; !slices.Equal(got, want) {
 			t.Errorf("drafts are due at %v s, want %v", got, want)
 		}
 	})

@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"errors"
+	"hash/maphash"
 	"slices"
 	"time"
 
@@ -124,10 +125,12 @@ func (t *summand) stack(id event.StackID, isRare bool) event.StackID {
 	return t.stacks[id]
 }
 
+var callersSeed = maphash.MakeSeed()
+
 // shorten keeps the known callers, and under them the frames that stand for no code, such as the CUDA call.
 func (s *sum) shorten(frames []event.LocationID) []event.LocationID {
 	step := func(hash uint64, id event.LocationID) uint64 {
-		return (hash>>29 ^ hash ^ uint64(id)) * 0x9e3779b97f4a7c15
+		return maphash.Comparable(callersSeed, [2]uint64{hash, uint64(id)})
 	}
 	if s.callers == nil {
 		s.callers = map[uint64]bool{}

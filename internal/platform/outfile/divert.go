@@ -97,5 +97,5 @@ func (f *File) Notice() string {
 	case NoCUDA:
 		return fmt.Sprintf("This run made no CUDA call, so it is in %s, and %s is left as it was.", f.path, f.wanted)
 	}
-	return fmt.Sprintf("This run is in %s, so as to replace nothing that was written while it ran, and %s is not of it.", f.path, f.wanted)
+	return fmt.Sprintf("This run is in %s rather than %s, so as to replace nothing that was written while it ran.", f.path, f.wanted)
 }
