@@ -87,6 +87,7 @@ type DeviceTotals struct {
 	Device              event.DeviceID
 	FirstStart, LastEnd int64
 	Busy, Idle, Unknown int64
+	Unexplained         int64 // the share of Unknown in which no record is known to be missing
 	// The shares of Busy and Idle that fall in the Repeating phase.
 	RepeatingBusy, RepeatingIdle int64
 }

@@ -70,7 +70,7 @@ func (e *Engine) reachBoundaries(known int64) {
 			e.gaps.cutGap(d, time)
 		}
 		for _, p := range e.registry.processes {
-			if c := &p.gain; c.calling.end < time {
+			if c := p.gain; c.calling.end < time {
 				c.graph.Cut(c.calling.end)
 			}
 		}

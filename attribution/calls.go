@@ -7,6 +7,7 @@ import "gpublame/attribution/event"
 type streamModel struct {
 	registry  *registry
 	books     *books
+	samples   *hostSamples
 	gain      *gainModel
 	phases    *phases
 	waitStock *waitStock
@@ -17,17 +18,26 @@ type streamModel struct {
 	submitted, orphans WorkID
 	forgotten          int64 // no stage needs anything before it
 
+	outside      outsideWaits
+	sharedEvents map[uint64]*cudaEvent
+
 	// Scratch space.
-	pieces timeline[*event.Work]
-	nodes  []entry[*work]
+	pieces   timeline[*event.Work]
+	nodes    []entry[*work]
+	blocksOn link // the copy in the graph that is being launched, for which the call waits
 }
 
 // apply brings the model up to date with one call, and notes any wait in it.
 func (m *streamModel) apply(t *thread, call *event.Call, found facts) {
 	if call.Op == event.OpHostRun {
+		m.applyHostRun(t, call)
 		return
 	}
+	m.beforeCall(t, call)
 	p := t.process
+	if call.Op == event.OpFree && p.pooled[call.Handle] {
+		call.Op = event.OpRelease
+	}
 	t.firstCall, p.firstCall = min(t.firstCall, call.Start), min(p.firstCall, call.Start)
 	m.calls++
 	if m.observer != nil {
@@ -42,6 +52,11 @@ func (m *streamModel) apply(t *thread, call *event.Call, found facts) {
 		s = m.stream(t, call)
 	}
 	reason := t.syncReason(call, s)
+	if call.Op == event.OpGraphLaunch && reason == event.NoReason {
+		if m.blocksOn.end = blockingCopy(call, found.records); m.blocksOn.end != 0 {
+			reason = event.PageableCopy
+		}
+	}
 	m.gain.addCall(t, call, reason != event.NoReason)
 	if call.Op == event.OpStreamPoll || call.Op == event.OpEventPoll {
 		m.applyPoll(t, call, s)
@@ -67,6 +82,7 @@ func (m *streamModel) apply(t *thread, call *event.Call, found facts) {
 		t.usedStream = s
 	}
 	m.phases.history(call.Stack).calls.extend(m.submitted)
+	m.afterCall(t, call)
 }
 
 // change applies what a call did to streams, events and graphs. It returns the
@@ -82,14 +98,17 @@ func (m *streamModel) change(t *thread, call *event.Call, s *stream, records []e
 			return m.submit(t, call, s, records)
 		}
 	case event.OpAlloc, event.OpRelease:
+		p.changePools(call)
 		// In a capture these become nodes, which shift the others' indexes.
 		if call.Stream > event.LegacyStream {
 			m.stream(t, call).capturing(call)
 		}
 	case event.OpEventRecord, event.OpEventWait, event.OpContextEventRecord, event.OpContextEventWait, event.OpEventDestroy:
 		p.changeEvents(call, s)
+	case event.OpEventShare:
+		m.shareEvent(p, call)
 	case event.OpStreamCreate:
-		m.createStream(p, call.Other, call, call.Flags)
+		m.createStream(p, call.Other, call, call.Flags).urgency = call.Urgency()
 	case event.OpStreamDestroy:
 		m.destroyStream(p, call.Stream, call)
 	case event.OpContextDestroy:
@@ -98,6 +117,19 @@ func (m *streamModel) change(t *thread, call *event.Call, s *stream, records []e
 		p.changeGraphs(call, s)
 	}
 	return nil
+}
+
+// changePools keeps track of memory from pools, of which even a plain free does not wait.
+func (p *process) changePools(call *event.Call) {
+	switch {
+	case call.Op == event.OpAlloc && call.Other != 0 && p.pooled == nil:
+		p.pooled = map[uint64]bool{call.Other: true}
+	case call.Op == event.OpAlloc && call.Other != 0:
+		p.pooled[call.Other] = true
+	case call.Op == event.OpRelease && p.pooled[call.Handle]:
+		delete(p.pooled, call.Handle)
+		p.freedToPool = true
+	}
 }
 
 func (p *process) changeEvents(call *event.Call, s *stream) {
@@ -114,7 +146,7 @@ func (p *process) changeEvents(call *event.Call, s *stream) {
 			recorded.capture.join(s)
 		case s.capture == nil:
 			s.catchUp(call.Start)
-			s.await(&recorded.frontier, call.Start)
+			s.await(recorded.seenBy(p), call.Start)
 		}
 	case event.OpContextEventRecord:
 		c := p.context(call.Other, call)
@@ -122,7 +154,7 @@ func (p *process) changeEvents(call *event.Call, s *stream) {
 	case event.OpContextEventWait:
 		if recorded := p.events[call.Handle]; recorded != nil {
 			c := p.context(call.Other, call)
-			c.floor.merge(&recorded.frontier, call.Start)
+			c.floor.merge(recorded.seenBy(p), call.Start)
 			c.version++
 		}
 	case event.OpEventDestroy:

@@ -10,6 +10,10 @@ func (in *inbox) receive(records []event.Work) {
 		if p == nil || p.id != record.Process {
 			p = in.registry.process(record.Process)
 		}
+		if isInBody(record) {
+			p.bodies.add(record.Start, *record)
+			continue
+		}
 		deadline := record.Start
 		if !record.IsTimed() {
 			// Only its arrival dates it, and its call may be a little behind.
@@ -38,7 +42,7 @@ func (in *inbox) findOrphans(until int64) {
 
 // adoptOrphans books the work that started before a time and that no call claimed.
 func (m *streamModel) adoptOrphans(p *process, until int64) {
-	p.orphans.sort(func(a, b event.Work) int { return compareRecords(&a, &b) })
+	p.orphans.sort(compareWorkRecords)
 	due := p.orphans.before(until)
 	for i := range due {
 		record := &due[i].item
@@ -54,13 +58,17 @@ func (m *streamModel) adoptOrphans(p *process, until int64) {
 				p.lost.count--
 				m.books.rowAt(origin, record.Start).Launches--
 			}
-			w := &work{launched: record.Start, returned: record.Start, orphan: true}
-			w.describe(record, origin)
-			m.addToDevice(p, w)
+			m.addOrphan(p, record, origin)
 		}
 	}
 	p.orphans.drop(len(due))
 	p.lost.passTo(until)
+}
+
+func (m *streamModel) addOrphan(p *process, record *event.Work, origin *row) {
+	w := &work{launched: record.Start, returned: record.Start, orphan: true}
+	w.describe(record, origin)
+	m.addToDevice(p, w)
 }
 
 // lostLaunches is the launches that were counted without a record. An orphan may be

@@ -9,11 +9,15 @@ type device struct {
 	byEnd    timeline[*work] // timed work that a wait may still need
 	upcoming timeline[*work] // by start: work whose gap is still to be explained
 
-	reached int64 // where the open gap starts
+	reached   int64 // where the open gap starts
+	idleSince int64 // the same, but for boundaries
 	// Work with no record may have run until doubtedUntil, or as long as the
 	// latest such work of some stream is not over.
 	doubtedUntil int64
 	doubts       map[*stream]*work
+	// The end of the latest sync that outlasted its work for no known reason.
+	unexplainedUntil int64
+	lastWriter       event.StackID // of a value that a stream waited for
 	// The latest work that had a thread, for a gap that a boundary cuts before its end is known.
 	feeder *thread
 	fedBy  *row

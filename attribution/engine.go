@@ -49,6 +49,7 @@ func New(policy Policy) *Engine {
 	registry, books, stock := &e.registry, &e.books, new(waitStock)
 	e.inbox = inbox{registry: registry}
 	e.model = streamModel{registry: registry, books: books, gain: &e.gain, phases: &e.phases, waitStock: stock, policy: policy}
+	e.model.samples, e.model.outside, e.model.sharedEvents = &e.samples, newOutsideWaits(), map[uint64]*cudaEvent{}
 	e.waits = waitBlamer{registry: registry, books: books, samples: &e.samples, gain: &e.gain, waitStock: stock, policy: policy, charged: &books.ledger}
 	e.samples = hostSamples{registry: registry, books: books, phases: &e.phases, period: usualSamplePeriod}
 	e.gaps = gapBlamer{registry: registry, books: books, samples: &e.samples, phases: &e.phases}
@@ -154,6 +155,7 @@ func (e *Engine) advance() {
 	for _, t := range e.registry.threads {
 		sorted += e.inbox.sortNotes(t)
 	}
+	e.samples.pending.sort(func(a, b event.Sample) int { return cmp.Compare(a.Stack, b.Stack) })
 	// A stride moves all that is held, and visits every thread several times.
 	for e.inbox.applyCalls(&e.model, max(e.stride, e.held/8, 2*len(e.registry.threads))) {
 		// Where the GPU's clock is behind, work that seems overdue may yet be claimed.
@@ -171,16 +173,20 @@ func (e *Engine) catchUp() {
 	placed := e.inbox.horizon - clockSlack
 	e.inbox.findOrphans(placed)
 	for _, p := range e.registry.processes {
+		e.model.adoptBodies(p, placed)
 		e.model.adoptOrphans(p, placed)
+		p.hostRuns.name(e.samples.pending.entries)
 		e.model.applyEnd(p, e.inbox.horizon)
 	}
 	for _, d := range e.registry.devices {
 		d.sort()
 	}
 
-	e.samples.pending.sort(func(a, b event.Sample) int { return cmp.Compare(a.Stack, b.Stack) })
 	e.samples.countedUntil = max(e.samples.countedUntil, e.waits.resolveUntil(placed, e.inbox.horizon))
 	e.samples.count()
+	for _, d := range e.registry.devices {
+		d.sort() // waits may have added doubts
+	}
 
 	explained := e.samples.countedUntil - e.samples.reach()
 	e.reachBoundaries(explained)

@@ -30,7 +30,7 @@ type gainModel struct {
 	sampledBefore int64 // samples before it are in their host intervals
 }
 
-// processGain is how one process's threads and work held each other up.
+// processGain is how the threads and work of one process, or of some that share events, held each other up.
 type processGain struct {
 	graph   depgraph.Graph
 	engines []engineUse
@@ -40,6 +40,10 @@ type processGain struct {
 	busiest             int64   // the most GPU time that one thread has launched
 	intervals           []hostInterval
 	settled             int // how many came before those
+	held                []heldWork
+	lastWriter          event.StackID // of a value that a stream waited for
+	sharers             int           // the other processes that have not ended
+	isFinished          bool
 	forecast            *depgraph.Forecast
 	kept                *keptGraph
 }
@@ -58,7 +62,8 @@ func (g *gainModel) replayAll(known int64) {
 }
 
 func (g *gainModel) replay(p *process, known int64) {
-	c := &p.gain
+	c := p.gain
+	g.settleDelays(c, known)
 	for {
 		last, due := c.graph.Due(known)
 		if !due {
@@ -80,9 +85,14 @@ func (g *gainModel) replay(p *process, known int64) {
 
 // finish replays what is left of a process that makes no more calls.
 func (g *gainModel) finish(p *process) {
+	if p.gain.sharers > 0 {
+		p.gain.sharers--
+		return
+	}
+	p.gain.isFinished = true
 	p.gain.graph.Cut(p.gain.calling.end)
 	g.replay(p, forever)
-	g.whatIf.finish(&p.gain)
+	g.whatIf.finish(p.gain)
 }
 
 // together returns the groups of sync points, once every process is finished.

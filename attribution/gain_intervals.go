@@ -55,7 +55,7 @@ func (p *hostInterval) causes(saved int64, followsPeer bool) (own, other depgrap
 
 // addSamples puts a thread's samples between two times into its host intervals.
 func (g *gainModel) addSamples(t *thread, from, to int64) {
-	c, p, passed := &t.process.gain, &t.cursor, 0
+	c, p, passed := t.process.gain, &t.cursor, 0
 	// intervalAt returns the thread's first host interval that ends after a time, if it has one.
 	intervalAt := func(time int64) *hostInterval {
 		for ; passed < len(p.intervals); passed++ {

@@ -14,6 +14,7 @@ type cursor struct {
 	isOn        bool        // its latest call had GPU timing, and gain is wanted
 	entered, at depgraph.ID // its moments at the start of that call, and at its end
 	call        span
+	resumedBy   int64 // of a wait outside CUDA, whose end is not known exactly
 	isSyncPoint bool
 	track       depgraph.Track
 	lastWork    depgraph.Event
@@ -47,7 +48,7 @@ func (t *thread) isMinor() bool {
 
 // addCall moves a thread's cursor to the start of a call.
 func (g *gainModel) addCall(t *thread, call *event.Call, isSyncPoint bool) {
-	c, p := &t.process.gain, &t.cursor
+	c, p := t.process.gain, &t.cursor
 	if p.isOn = !g.isSkipped && t.process.coverageAt(call.End) != event.NoTiming; !p.isOn {
 		return
 	}
@@ -97,8 +98,10 @@ func (t *thread) endCall() {
 
 // findPeer returns the latest moment of the thread that this one may have been waiting for.
 func (t *thread) findPeer(now int64) (depgraph.ID, handoff) {
-	c, p := &t.process.gain, &t.cursor
-	hasMoved := func(other *thread) bool { return other != nil && other != t && other.cursor.call.end >= p.call.start }
+	c, p := t.process.gain, &t.cursor
+	hasMoved := func(other *thread) bool {
+		return other != nil && other != t && max(other.cursor.call.end, other.cursor.resumedBy) >= p.call.start
+	}
 	peer, how := c.latestMajor, unlessBusy
 	switch {
 	case !hasMoved(peer):

@@ -34,25 +34,29 @@ func (g *gainModel) settleWait(w *wait, start int64) {
 	}
 	blocked := max(0, min(awaited.Time, w.end)-start)
 	graph.Set(w.moment.ID, depgraph.Cause{From: w.moment.Entered, Slack: blocked}, awaited.Before(start))
+	graph.Hasten(w.moment.ID, g.whatIf.hostSaving(w.tail.stack, w.tail.hostTime))
 
 	if !w.isRemovable() || !g.books.window.holds(w.start) {
 		return
 	}
 	saves := blocked
-	if w.op.IsWaitOnly() {
+	if w.op.IsWaitOnly() || w.site.Reason == event.OutsideCUDA {
 		saves = max(0, w.end-start)
-	} else if w.op == event.OpCopy || w.op == event.OpCopyAsync {
+	} else if w.op == event.OpCopy || w.op == event.OpCopyAsync || w.site.Reason == event.LaunchBlocking || w.site.Reason == event.PageableCopy {
 		saves = max(blocked, w.end-start-asyncCall)
 	}
 	graph.MakeRemovable(w.moment, depgraph.Removal{
-		Site: depgraph.Site(w.site.Stack), Thread: uint32(t.ID), Start: w.start, End: w.end, Saves: saves,
-		Account: depgraph.Account{Sum: &g.books.ledger.row(w.site).Gain, Owner: uint32(t.Group), Label: uint32(w.site.Device)<<8 | uint32(w.site.Reason)},
+		Site: depgraph.Site(w.site.Stack), Thread: uint32(t.ID), Start: w.start, End: w.end, Saves: saves, Account: g.accountOf(w.site),
 	})
 }
 
+func (g *gainModel) accountOf(key Key) depgraph.Account {
+	return depgraph.Account{Sum: &g.books.ledger.row(key).Gain, Owner: uint32(key.Group), Label: uint32(key.Device)<<8 | uint32(key.Reason)}
+}
+
 // isRemovable is false where the program has no call to change, and where the
-// graph lacks the work that was waited for.
+// graph lacks what was waited for.
 func (w *wait) isRemovable() bool {
 	target := w.target.work
-	return w.feedsDevice && !w.site.Reason.IsImposed() && (target == nil || target.timed && !target.orphan)
+	return w.feedsDevice && w.tail.leaf == event.NoLeaf && !w.site.Reason.IsImposed() && (target == nil || target.timed && !target.orphan)
 }

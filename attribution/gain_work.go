@@ -15,6 +15,7 @@ type engineUse struct {
 	origin *row
 	done   depgraph.Event
 	start  int64
+	latest rival // also if it shares the device
 }
 
 // launchQueue is a stream's latest launches, one in every queueStride.
@@ -29,7 +30,7 @@ func (g *gainModel) addWork(t *thread, call *event.Call, s *stream, pieces []ent
 	if !t.cursor.isOn {
 		return depgraph.Event{}
 	}
-	c, last := &t.process.gain, pieces[len(pieces)-1].item
+	c, last := t.process.gain, pieces[len(pieces)-1].item
 	t.awaitRoom(call, s)
 	host, submitted := t.cursor.at, call.End
 	// A sync point submits its work, and then waits.
@@ -37,7 +38,15 @@ func (g *gainModel) addWork(t *thread, call *event.Call, s *stream, pieces []ent
 		host, submitted = t.cursor.entered, call.Start
 	}
 	ahead := s.frontier.done
+	var turn depgraph.ID
+	if ready := max(ahead.Time, submitted); first-ready > longestLatency && len(pieces) == 1 && submitted == call.End {
+		turn = g.addTurn(t, s, last, depgraph.Cause{From: host, Slack: ready - submitted}, ahead, ready)
+	}
 	engine := c.engineFor(last, first)
+	shared := engine
+	if last.origin.sharesDevice {
+		engine = nil
+	}
 	if engine != nil && engine.done.Time <= first+drainOverlap {
 		ahead = ahead.And(engine.done)
 	}
@@ -50,6 +59,9 @@ func (g *gainModel) addWork(t *thread, call *event.Call, s *stream, pieces []ent
 		}
 	}
 	byHost, byWork := depgraph.Cause{From: host, Slack: max(0, ahead.Time-submitted)}, ahead.Before(ready)
+	if turn != 0 {
+		byHost, byWork = depgraph.Cause{From: turn}, depgraph.Cause{From: turn}
+	}
 	saved := g.whatIf.kernelSaving(pieces)
 	byHost.Slack, byWork.Slack = byHost.Slack+saved, byWork.Slack+saved
 	done := c.graph.At(c.graph.Add(byHost, byWork), last.end)
@@ -57,8 +69,18 @@ func (g *gainModel) addWork(t *thread, call *event.Call, s *stream, pieces []ent
 	for _, piece := range pieces {
 		piece.item.done = done.ID
 	}
+	if g.whatIf.hasHostSpeedups() {
+		g.holdDelays(c, pieces, s.frontier.done.Time)
+	}
 	if engine != nil && last.end > engine.done.Time {
-		engine.origin, engine.done, engine.start = last.origin, done, first
+		free := done
+		if turn != 0 {
+			free = done.And(engine.done) // the work that it no longer follows still takes its time
+		}
+		engine.origin, engine.done, engine.start = last.origin, free, first
+	}
+	if shared != nil && last.end > shared.latest.done.Time {
+		shared.latest = rival{last.origin, s, done, first, last.blocks}
 	}
 	t.cursor.launched, t.cursor.lastWork = t.cursor.launched+last.end-first, done
 	if c.busiest = max(c.busiest, t.cursor.launched); !t.isMinor() {
@@ -70,31 +92,38 @@ func (g *gainModel) addWork(t *thread, call *event.Call, s *stream, pieces []ent
 	return done
 }
 
-// engineFor returns what the work has to take turns on, if anything. Nothing tells how
+// engineFor returns what the work may have to take turns on, if anything. Nothing tells how
 // much of a device a kernel fills, so it is taken to fill it until it is seen beside another.
 func (c *processGain) engineFor(w *work, start int64) *engineUse {
 	if w.end-start < briefWork {
 		return nil
 	}
-	kind := w.origin.Leaf.Work
-	if kind != event.CopyHtoD && kind != event.CopyDtoH {
-		kind = event.KernelWork
+	use := c.engineOf(w)
+	if use == nil {
+		c.engines = append(c.engines, engineUse{device: w.origin.Device, kind: engineKind(w), origin: w.origin})
+		return &c.engines[len(c.engines)-1]
 	}
+	if shared := min(w.end, use.done.Time) - max(start, use.start); shared > min(w.end-start, use.done.Time-use.start)/2 {
+		w.origin.sharesDevice, use.origin.sharesDevice = true, true
+	}
+	return use
+}
+
+func engineKind(w *work) event.WorkKind {
+	if kind := w.origin.Leaf.Work; kind == event.CopyHtoD || kind == event.CopyDtoH {
+		return kind
+	}
+	return event.KernelWork
+}
+
+// engineOf returns the last use of the processors or the copy engine that work needs, or nil.
+func (c *processGain) engineOf(w *work) *engineUse {
 	for i := range c.engines {
-		use := &c.engines[i]
-		if use.device != w.origin.Device || use.kind != kind {
-			continue
+		if use := &c.engines[i]; use.device == w.origin.Device && use.kind == engineKind(w) {
+			return use
 		}
-		if shared := min(w.end, use.done.Time) - max(start, use.start); shared > min(w.end-start, use.done.Time-use.start)/2 {
-			w.origin.sharesDevice, use.origin.sharesDevice = true, true
-		}
-		if w.origin.sharesDevice {
-			return nil
-		}
-		return use
 	}
-	c.engines = append(c.engines, engineUse{device: w.origin.Device, kind: kind, origin: w.origin})
-	return &c.engines[len(c.engines)-1]
+	return nil
 }
 
 // awaitRoom keeps a thread from getting more than a queue's length ahead of its stream.

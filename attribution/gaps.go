@@ -1,6 +1,7 @@
 package attribution
 
 import (
+	"cmp"
 	"slices"
 
 	"gpublame/attribution/event"
@@ -89,6 +90,10 @@ func (d *device) idleFrom(limit int64) int64 {
 func (g *gapBlamer) reach(d *device, w *work) {
 	totals := &d.totals
 	opened, inside := g.books.window.openSince(w.launched)
+	if w.origin.Leaf.Kind == event.Unexplained {
+		d.doubts[w.stream], d.unexplainedUntil = w, max(d.unexplainedUntil, w.overBy())
+		return
+	}
 	if inside && w.timed && !d.started {
 		d.started, totals.FirstStart, d.reached = true, w.start, max(d.reached, w.start)
 	}
@@ -98,20 +103,35 @@ func (g *gapBlamer) reach(d *device, w *work) {
 			if w.orphan && !w.timed {
 				from = w.start // it stands for work that was not recorded
 			}
-			totals.Unknown += from - start
-			totals.Idle += w.start - from
-			if from < w.start {
-				g.blameGap(d, from, w.start, w)
-			}
+			g.addGap(d, start, from, w.start, w)
 		}
 		g.addBusy(d, w)
 		totals.LastEnd = max(totals.LastEnd, w.end)
 	}
 	if w.timed || d.started {
-		d.reached = max(d.reached, w.end)
+		d.reached, d.idleSince = max(d.reached, w.end), max(d.idleSince, w.end)
 	}
 	if !w.timed {
 		d.doubts[w.stream] = w
+	}
+}
+
+// addGap accounts for time in which no recorded work ran, up to the start of w or to a
+// boundary. The device is not known to have been idle before from.
+func (g *gapBlamer) addGap(d *device, start, from, end int64, w *work) {
+	totals := &d.totals
+	totals.Unknown += from - start
+	totals.Unexplained += max(0, min(from, d.unexplainedUntil)-start)
+	var late delay
+	if w.timed {
+		late = g.registry.delayOf(w, max(d.idleSince, w.pred.timedEnd()))
+	}
+	if late.leaf == event.Unexplained {
+		idleUntil := min(max(late.start, from), end)
+		totals.Unknown, totals.Unexplained, end = totals.Unknown+end-idleUntil, totals.Unexplained+end-idleUntil, idleUntil
+	}
+	if totals.Idle += end - from; from < end {
+		g.blameGap(d, from, end, w, late)
 	}
 }
 
@@ -128,7 +148,7 @@ func (g *gapBlamer) addBusy(d *device, w *work) {
 }
 
 // blameGap charges a gap that lasted until w began, or its piece up to a boundary.
-func (g *gapBlamer) blameGap(d *device, start, end int64, w *work) {
+func (g *gapBlamer) blameGap(d *device, start, end int64, w *work, late delay) {
 	device := d.totals.Device
 	count, began := divider{total: wholeGap, sum: end - start}, start
 	if start == d.cutAt {
@@ -152,7 +172,12 @@ func (g *gapBlamer) blameGap(d *device, start, end int64, w *work) {
 	}
 	rest := g.books.latencyOf(w.origin)
 	if pred := w.pred.work; w.pred.isUntimed() && (pred.origin.Leaf.Kind == event.HostFunction || pred.origin.Leaf.Kind == event.StreamOperation) {
-		rest = g.books.ledger.row(pred.origin.onDevice(device))
+		if late.leaf = pred.origin.Leaf.Kind; late.leaf == event.StreamOperation {
+			late.stack = g.samples.writerOf(w.thread.process, span{handedOver, end}, &d.lastWriter)
+		}
+		rest = g.books.ledger.row(late.on(pred.origin.onDevice(device)))
+	} else if late.leaf == event.HostFunction {
+		rest = g.books.ledger.row(late.on(w.origin.Key))
 	}
 	if tag != (gapTag{}) {
 		rest = g.books.ledger.row(tag.on(rest.Key))
@@ -166,7 +191,8 @@ func (g *gapBlamer) blameHost(w *work, sum *tally, time int64, count *divider, t
 	for _, waited := range sum.waited {
 		// The waits can exceed the gap only if events came after their watermark.
 		share := min(waited.time, time)
-		g.books.ledger.row(tag.on(waited.site.withLeaf(event.Driver).onDevice(device))).addIdle(idle{share, count.share(share)})
+		site := waited.site.withLeaf(cmp.Or(waited.site.Leaf.Kind, event.Driver))
+		g.books.ledger.row(tag.on(site.onDevice(device))).addIdle(idle{share, count.share(share)})
 		time -= share
 	}
 	switch working := (idle{time, count.share(time)}); {
@@ -195,10 +221,7 @@ func (g *gapBlamer) cutGap(d *device, time int64) {
 	}
 	start := max(d.reached, opened)
 	from := max(d.idleFrom(time), start)
-	d.totals.Unknown += from - start
-	d.totals.Idle += time - from
-	if from < time {
-		g.blameGap(d, from, time, &ender)
+	if g.addGap(d, start, from, time, &ender); from < time {
 		d.cutAt = time
 	}
 	d.reached, d.totals.LastEnd = time, time

@@ -53,7 +53,7 @@ func (p *process) context(handle uint64, call *event.Call) *context {
 
 func (p *process) newStream(c *context, label StreamLabel, blocking bool) *stream {
 	p.streamCount++
-	return &stream{id: p.streamCount, context: c, label: label, blocking: blocking}
+	return &stream{id: int64(p.id)<<40 | p.streamCount, context: c, label: label, blocking: blocking}
 }
 
 // stream returns the stream that a call names.

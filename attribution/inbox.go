@@ -71,6 +71,13 @@ func (in *inbox) sortNotes(t *thread) int {
 // after about so many calls or graph nodes.
 func (in *inbox) applyCalls(model *streamModel, most int) (more bool) {
 	limit, turns := max(in.horizon, in.watermark), &in.turns
+	samples := model.samples.pending.entries
+	samples = samples[before(samples, in.horizon):]
+	applySamples := func(until int64) {
+		for ; len(samples) > 0 && samples[0].time < until; samples = samples[1:] {
+			model.applySample(&samples[0].item)
+		}
+	}
 	for turns.begin(in.registry.threads, limit); turns.start() < limit; {
 		t := turns.winner()
 		call := t.calls.front()
@@ -81,6 +88,7 @@ func (in *inbox) applyCalls(model *streamModel, most int) (more bool) {
 			limit = max(in.horizon, call.Start)
 			turns.replay(forever)
 		} else {
+			applySamples(call.Start)
 			found := in.factsOf(t, call)
 			most -= max(1, len(found.records))
 			model.apply(t, call, found)
@@ -88,6 +96,8 @@ func (in *inbox) applyCalls(model *streamModel, most int) (more bool) {
 			turns.replay(t.nextStart())
 		}
 	}
+	applySamples(limit)
+	model.expireOutsideWaits(limit)
 	in.horizon = limit
 
 	for _, t := range in.registry.threads {

@@ -2,33 +2,50 @@ package attribution
 
 import "gpublame/attribution/event"
 
-// blamePath charges a wait to the chain of work that ends in target.
-func (b *waitBlamer) blamePath(span waitSpan, target link, via Via) {
-	cursor := span.end
+// blamePath charges a wait to the chain of work that ends in its target.
+func (b *waitBlamer) blamePath(part waitSpan, waited *wait) {
+	cursor, target, via := part.end, waited.target, waited.via()
 	// back moves the cursor to a time, and returns how much of the wait it passed.
 	back := func(time int64) int64 {
-		passed := cursor - min(max(time, span.start), cursor)
+		passed := cursor - min(max(time, part.start), cursor)
 		cursor -= passed
 		return passed
 	}
-	b.chargeSite(span.site, event.Driver, back(target.end))
-	for w := target.work; cursor > span.start; {
-		if pred := b.predecessor(w); pred.work != nil {
-			b.chargeWork(span.site, w.origin, via, back(pred.end))
+	switch tail := &waited.tail; {
+	case tail.leaf == event.NoLeaf || target.isUntimed():
+		b.chargeSite(part.site, event.Driver, back(target.end))
+	case tail.leaf == event.PoolTrim || target.work == nil:
+		b.chargeSite(part.site, tail.leaf, back(target.end))
+	default:
+		b.chargeWork(part.site, b.books.ledger.row(tail.on(target.work.origin.Key)), Directly, back(target.end))
+	}
+	for w := target.work; cursor > part.start; {
+		pred, origin := b.predecessor(w), w.origin
+		if w.timed && !w.pred.isUntimed() && cursor > pred.end {
+			if late := b.registry.delayOf(w, pred.end); late.leaf != event.NoLeaf {
+				b.chargeWork(part.site, origin, via, back(w.start))
+				b.chargeWork(part.site, b.books.ledger.row(late.on(origin.Key)), via, back(late.start))
+			}
+		} else if origin.Leaf.Kind == event.HostFunction {
+			ran := w.thread.process.hostRuns.byHostFunction(span{max(pred.end, part.start), cursor})
+			origin = b.books.ledger.row(ran.on(origin.Key))
+		}
+		if pred.work != nil {
+			b.chargeWork(part.site, origin, via, back(pred.end))
 			if w = pred.work; pred.implicit && via == Directly {
 				via = ViaDefaultStream
 			}
 			continue
 		}
 		if !w.timed {
-			b.chargeWork(span.site, w.origin, via, back(span.start))
+			b.chargeWork(part.site, origin, via, back(part.start))
 			return
 		}
-		b.chargeWork(span.site, w.origin, via, back(w.start))
-		if rest := back(span.start); w.forgotten || w.orphan {
-			b.chargeSite(span.site, event.Unknown, rest)
+		b.chargeWork(part.site, w.origin, via, back(w.start))
+		if rest := back(part.start); w.forgotten || w.orphan {
+			b.chargeSite(part.site, event.Unknown, rest)
 		} else {
-			b.chargeWork(span.site, b.books.latencyOf(w.origin), via, rest)
+			b.chargeWork(part.site, b.books.latencyOf(w.origin), via, rest)
 		}
 	}
 }
@@ -86,6 +103,9 @@ func (b *waitBlamer) chargeWork(site, origin *row, via Via, time int64) {
 	if origin.site != site || origin.waited.Via != via {
 		waited, caused := site.Key, origin.Key
 		waited.Leaf, waited.Device, waited.Stream = origin.Leaf, origin.Device, origin.Stream
+		if origin.Meanwhile != 0 {
+			waited.Meanwhile = origin.Meanwhile
+		}
 		caused.Reason, caused.Waiter = site.Reason, site.Stack
 		waited.Via, caused.Via = via, via
 		origin.site, origin.waited, origin.caused = site, b.charged.row(waited), b.charged.row(caused)

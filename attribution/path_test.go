@@ -207,8 +207,8 @@ func TestLateWorkIsBlamedOnWhatEndedJustBefore(t *testing.T) {
 		"contention":        {700, 705, shares{"sync hog": 590, "sync light": 200}},
 		"still draining":    {710, 700, shares{"sync hog": 600, "sync light": 190}},
 		"long last wave":    {800, 700, shares{"sync hog": 690, "sync light": 100}},
-		"ran on long after": {880, 700, shares{"sync [latency]": 590, "sync light": 200}},
-		"ended long before": {650, 700, shares{"sync [latency]": 590, "sync light": 200}},
+		"ran on long after": {880, 700, shares{"sync [unexplained]": 590, "sync light": 200}},
+		"ended long before": {650, 700, shares{"sync [unexplained]": 590, "sync light": 200}},
 		"not late":          {125, 130, shares{"sync [latency]": 20, "sync light": 770}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -36,7 +36,7 @@ type Period struct {
 	// As they were at its start:
 	counts    counts
 	submitted WorkID
-	unknown   map[event.DeviceID]int64
+	devices   map[event.DeviceID]DeviceTotals
 }
 
 // maskingGroup is sync points that mask each other, and what they have gained as such.
@@ -54,9 +54,9 @@ func (e *Engine) HasLaunched() bool { return e.model.submitted > 0 }
 
 // BeginPeriod starts a period at the boundary that has just been reached, or at the run's start.
 func (e *Engine) BeginPeriod() *Period {
-	p := &Period{engine: e, start: e.books.boundaries.last, counts: e.books.counts, submitted: e.periods.submitted, unknown: map[event.DeviceID]int64{}}
+	p := &Period{engine: e, start: e.books.boundaries.last, counts: e.books.counts, submitted: e.periods.submitted, devices: map[event.DeviceID]DeviceTotals{}}
 	for id, d := range e.registry.devices {
-		p.unknown[id] = d.totals.Unknown
+		p.devices[id] = d.totals
 	}
 	e.periods.open = append(e.periods.open, p)
 	return p
@@ -81,7 +81,10 @@ func (p *Period) End() *Blame {
 	for id, d := range e.registry.devices {
 		if first := max(d.totals.FirstStart, p.start); d.started {
 			last := max(first, min(d.totals.LastEnd, e.books.boundaries.last))
-			totals[id] = &DeviceTotals{Device: id, FirstStart: first, LastEnd: last, Unknown: d.totals.Unknown - p.unknown[id]}
+			totals[id] = &DeviceTotals{
+				Device: id, FirstStart: first, LastEnd: last,
+				Unknown: d.totals.Unknown - p.devices[id].Unknown, Unexplained: d.totals.Unexplained - p.devices[id].Unexplained,
+			}
 		}
 	}
 	for r := range p.ledger.all {

@@ -91,7 +91,8 @@ func TestBoundarysAddNoIdleTimeBeforeTheLastWork(t *testing.T) {
 		s := drawSchedule(t, allFeatures&^(withLostWork|withLostCalls|withNoTiming|withWindow|withCrashes))
 		uncut, boundaries := blameOf(CriticalPath, &s.run), drawBoundarys(t, &s.run)
 		for _, d := range uncut.Devices {
-			boundaries = slices.DeleteFunc(boundaries, func(boundary int64) bool { return boundary > d.LastEnd })
+			// That a gap is unexplained may show only after the boundary.
+			boundaries = slices.DeleteFunc(boundaries, func(boundary int64) bool { return boundary > d.LastEnd || d.Unexplained > 0 })
 		}
 		s.run.Boundaries = boundaries
 		cut := blameOf(CriticalPath, &s.run)

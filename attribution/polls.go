@@ -48,6 +48,9 @@ func (m *streamModel) applyPoll(t *thread, call *event.Call, s *stream) {
 		w.target = earlier
 	}
 	if run.answered = call.Status != event.NotReady; run.answered {
+		if w.blocked {
+			m.noteWaitEnded(w, call.Start)
+		}
 		return
 	}
 	run.answers++

@@ -19,6 +19,8 @@ type process struct {
 	unclaimed int                  // how many of the engine's are its own
 	orphans   timeline[event.Work] // by start: work that no call claimed, not yet booked
 	lost      lostLaunches
+	bodies    timeline[event.Work] // by start: work of conditional nodes, not yet claimed
+	lastGraph Key                  // of the latest launch of one
 
 	contexts    map[uint64]*context
 	streams     map[uint64]*stream
@@ -34,7 +36,10 @@ type process struct {
 	holders        []*wait // slow calls that may hold the driver
 	notesFullQueue bool    // its CUPTI is known to report a full queue
 	overlaps       overlapIndex
-	gain           processGain
+	gain           *processGain // shared with the processes that it shares events with
+	hostRuns       hostRuns
+	pooled         map[uint64]bool // memory from a pool
+	freedToPool    bool            // since the last sync
 
 	// Of the calls with no GPU timing:
 	launched  []bool         // by KernelID
@@ -89,7 +94,8 @@ func (m *streamModel) applyEnd(p *process, horizon int64) {
 func (e *Engine) forgetProcess(p *process) int {
 	p.passResumes(e.inbox.horizon)
 	p.coverage = dropFirst(p.coverage, max(0, p.changesBy(e.inbox.horizon)-1))
-	held := len(p.orphans.entries) + p.threads
+	p.hostRuns.forgetBefore(e.model.forgotten)
+	held := len(p.orphans.entries) + len(p.bodies.entries) + p.threads
 	// Late records bring back a process that is only a name.
 	isOnlyName := p.firstCall == forever && p.resumed+len(p.resumes)+len(p.coverage) == 0 && p.end == forever
 	if held+p.unclaimed == 0 && (p.end < e.inbox.horizon || isOnlyName) {
@@ -97,5 +103,5 @@ func (e *Engine) forgetProcess(p *process) int {
 		delete(e.registry.processes, p.id)
 		return 0
 	}
-	return 1 + held + len(p.coverage) + len(p.contexts) + p.overlaps.forgetBefore(e.samples.countedUntil)
+	return 1 + held + len(p.hostRuns.recent) + len(p.coverage) + len(p.contexts) + p.overlaps.forgetBefore(e.samples.countedUntil)
 }

@@ -181,17 +181,20 @@ func (s *simulator) useGraph(t *simThread) {
 	s.onStream(t, func(handle uint64, q *simStream) {
 		ready := max(q.ready(), t.now)
 		var records []event.Work
-		for i, kernel := range p.graphs[graph] {
-			if kernel == 0 {
+		for i, node := range p.graphs[graph] {
+			if node.Kernel == 0 {
 				continue
 			}
 			after := ready
 			for _, earlier := range records {
-				if s.oneIn(2) {
+				// With a call lost, nodes may be taken for those of one stream.
+				if p.graphs[graph][earlier.Node-1].Stream == node.Stream || s.has(withLostCalls) {
+					after = max(after, earlier.End-s.about(2*us))
+				} else if s.oneIn(2) {
 					after = max(after, earlier.End-s.about(3*us))
 				}
 			}
-			records = append(records, s.execute(q, after, event.Work{Kernel: kernel, Node: uint32(i + 1 + s.IntN(8)/7)}))
+			records = append(records, s.execute(q, after, event.Work{Kernel: node.Kernel, Node: uint32(i + 1)}))
 		}
 		s.report(t, s.call(t, event.Call{Op: event.OpGraphLaunch, Stream: handle, Handle: graph}, 0), records...)
 	})
@@ -205,13 +208,16 @@ func (s *simulator) capture(t *simThread, executable uint64) {
 		origin = event.PerThreadStream
 	}
 	calls := []event.Call{{Op: event.OpCaptureBegin, Stream: origin}, {Op: event.OpEventRecord, Stream: origin, Handle: cudaEvent}, {Op: event.OpEventWait, Stream: fork, Handle: cudaEvent}}
-	var nodes []event.KernelID
+	var nodes []event.Call
 	for range 1 + s.IntN(6) {
+		if s.oneIn(8) {
+			nodes = append(nodes, event.Call{}) // which a library added
+		}
 		call := event.Call{Op: event.OpKernel, Stream: []uint64{origin, fork}[s.IntN(2)], Kernel: event.KernelID(1 + s.IntN(4)), Stack: event.StackID(500 + s.IntN(9))}
 		if len(nodes) > 0 && s.oneIn(5) {
 			call.Op, call.Kernel = event.OpAlloc, 0
 		}
-		calls, nodes = append(calls, call), append(nodes, call.Kernel)
+		calls, nodes = append(calls, call), append(nodes, call)
 	}
 	calls = append(calls, event.Call{Op: event.OpCaptureEnd, Stream: origin, Other: graph},
 		event.Call{Op: event.OpGraphCopy, Handle: graph, Other: executable}, event.Call{Op: event.OpGraphDestroy, Handle: graph})

@@ -52,7 +52,8 @@ func drawDelivery(t *rapid.T) delivery {
 
 func TestBlameEqualsThatOfTheReference(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s, policy := drawSchedule(t, allFeatures), drawPolicy(t)
+		// The reference knows only the waits that are in calls.
+		s, policy := drawSchedule(t, allFeatures&^withOutsideWaits), drawPolicy(t)
 		got, want := blameOf(policy, drawDelivery(t).cut(&s.run, s.Rand)...), blameSlowly(&s.run, policy)
 		checkBooks(t, got)
 		if differences := want.compare(got); len(differences) > 0 {
@@ -65,6 +66,9 @@ func (r *reference) compare(got *Blame) (differences []string) {
 	values, phases := map[cell]int64{}, map[Key]int{}
 	for _, row := range got.Rows {
 		key := row.Key
+		if key.Leaf.Kind == event.StreamOperation && key.Reason != event.DriverLock {
+			key.Meanwhile = 0
+		}
 		if key.Phase, key.Via = Repeating, Directly; row.GPUIdle > 0 {
 			phases[key]++
 		}
@@ -128,7 +132,7 @@ func withoutRowsOf(other *Blame, blame Blame) Blame {
 
 // In these schedules no call is slow unless it is a sync point.
 func TestWaitsAddUpToTheTimeInSyncPoints(t *testing.T) {
-	const blurring = withHiddenWaits | withReuse | withPolls | withBursts | withRaces | withLostCalls | withWindow | withCrashes
+	const blurring = withHiddenWaits | withReuse | withPolls | withBursts | withRaces | withLostCalls | withWindow | withCrashes | withOutsideWaits
 	rapid.Check(t, func(t *rapid.T) {
 		s := drawSchedule(t, allFeatures&^blurring)
 		got := blameOf(drawPolicy(t), drawDelivery(t).cut(&s.run, s.Rand)...)
@@ -158,11 +162,12 @@ func TestIdleTimeAddsUpToTheGaps(t *testing.T) {
 		s := drawSchedule(t, allFeatures&^(withLostWork|withLostCalls|withNoTiming|withWindow|withCrashes))
 		got := blameOf(CriticalPath, drawDelivery(t).cut(&s.run, s.Rand)...)
 		var time, count int64
+		allExplained := true
 		for _, d := range got.Devices {
 			more, many := s.trueGaps(d)
-			time, count = time+more, count+many
+			time, count, allExplained = time+more-d.Unexplained, count+many, allExplained && d.Unexplained == 0
 		}
-		if total(got, gpuIdle) != time || total(got, gaps) != count {
+		if total(got, gpuIdle) != time || total(got, gaps) > count || allExplained && total(got, gaps) != count {
 			t.Fatalf("gpu_idle is %d in %d gaps, want %d in %d", total(got, gpuIdle), total(got, gaps), time, count)
 		}
 	})

@@ -45,6 +45,15 @@ func (q *queue[T]) push(from *stock[T]) *T {
 // front returns the first item of a queue that has one.
 func (q *queue[T]) front() *T { return &q.first.items[q.head] }
 
+// at returns an item by its place from the front.
+func (q *queue[T]) at(i int) *T {
+	b := q.first
+	for i += q.head; i >= blockSize; i -= blockSize {
+		b = b.next
+	}
+	return &b.items[i]
+}
+
 // back returns the last item of a queue that has one.
 func (q *queue[T]) back() *T { return &q.last.items[q.tail-1] }
 

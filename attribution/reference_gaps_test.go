@@ -110,12 +110,17 @@ func (r *reference) blameGaps() {
 			if s.call != nil {
 				launched = s.call.Start
 			}
-			if !r.isOpen(launched) || totals.FirstStart == 0 && !s.timed {
+			if !r.isOpen(launched) || totals.FirstStart == 0 && !s.timed || s.key.Leaf.Kind == event.Unexplained {
 				continue
 			}
-			var busyUntil, doubtUntil int64
+			var busyUntil, doubtUntil, unexplainedUntil int64
 			for _, earlier := range steps[:i] {
 				busyUntil, doubtUntil = max(busyUntil, earlier.end), max(doubtUntil, earlier.overBy)
+			}
+			for _, earlier := range steps[:i] {
+				if earlier.key.Leaf.Kind == event.Unexplained {
+					unexplainedUntil = max(unexplainedUntil, earlier.overBy)
+				}
 			}
 			totals.Busy += max(0, s.end-max(s.start, busyUntil))
 			totals.LastEnd = max(totals.LastEnd, s.end)
@@ -129,11 +134,13 @@ func (r *reference) blameGaps() {
 			open := r.openParts(0, launched+1)
 			start := min(max(busyUntil, open[len(open)-1][0]), s.start)
 			idleFrom := min(max(start, doubtUntil), s.start)
-			totals.Unknown += idleFrom - start
-			totals.Idle += s.start - idleFrom
-			if idleFrom < s.start {
+			idleUntil := max(idleFrom, s.lateFrom(max(busyUntil, s.pred.at)))
+			totals.Unknown += idleFrom - start + s.start - idleUntil
+			totals.Unexplained += max(0, min(idleFrom, unexplainedUntil)-start) + s.start - idleUntil
+			totals.Idle += idleUntil - idleFrom
+			if idleFrom < idleUntil {
 				r.gapped++
-				r.blameGap(idleFrom, s, pools)
+				r.blameGap(idleFrom, idleUntil, s, pools)
 			}
 		}
 		for _, pool := range pools {
@@ -145,8 +152,8 @@ func (r *reference) blameGaps() {
 	}
 }
 
-func (r *reference) blameGap(start int64, s *step, pools map[event.ThreadID][]hostGap) {
-	length := float64(s.start - start)
+func (r *reference) blameGap(start, until int64, s *step, pools map[event.ThreadID][]hostGap) {
+	length := float64(until - start)
 	charge := func(key Key, leaf event.LeafKind, time int64) {
 		key.Device, key.Leaf = s.key.Device, event.Leaf{Kind: leaf}
 		r.add(key, gpuIdleOf, time)
@@ -158,15 +165,17 @@ func (r *reference) blameGap(start int64, s *step, pools map[event.ThreadID][]ho
 	}
 	end := max(start, s.handedOver())
 	if pred := s.pred; pred.step != nil && (pred.key.Leaf.Kind == event.HostFunction || pred.key.Leaf.Kind == event.StreamOperation) {
-		charge(pred.key, pred.key.Leaf.Kind, s.start-end)
+		charge(pred.key, pred.key.Leaf.Kind, until-end)
 	} else {
-		charge(s.key, event.LaunchLatency, s.start-end)
+		charge(s.key, event.LaunchLatency, until-end)
 	}
 
 	gap := hostGap{time: end - start, launch: s.key, weights: map[Key]int64{}}
 	for _, span := range r.spans {
 		if waited := min(span.end, end) - max(span.start, start); span.by.Thread == s.call.Thread && waited > 0 {
-			charge(span.site, event.Driver, waited)
+			tail := max(0, min(span.end, end)-max(span.start, start, span.tailFrom))
+			charge(span.site, event.Driver, waited-tail)
+			charge(span.site, span.tail, tail)
 			gap.time -= waited
 		}
 	}

@@ -1,6 +1,7 @@
 package attribution_test
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -226,10 +227,8 @@ func (r *reference) submit(p *refProcess, w *refWait) {
 	var timed []*step
 	for _, record := range w.records {
 		key := launch
-		if graph := p.graphs[w.Handle]; w.Op == event.OpGraphLaunch && graph != nil && record.Node > 0 && int(record.Node) <= len(graph.calls) {
-			if captured := graph.calls[record.Node-1]; captured.Kernel == record.Kernel {
-				key.Captured = captured.Stack
-			}
+		if graph := p.graphs[w.Handle]; w.Op == event.OpGraphLaunch && graph != nil {
+			key.Captured = graph.stacksOf(w.records)[record.Node]
 		}
 		if made := r.book(record, key, inside); made != nil {
 			timed = append(timed, made)
@@ -262,6 +261,23 @@ func (r *reference) submit(p *refProcess, w *refWait) {
 		untimed.pred = last
 	}
 	r.steps, s.untimed, w.own = append(r.steps, untimed), append(s.untimed, untimed), ending{untimed, w.End}
+}
+
+// stacksOf goes by the nodes' indexes if all kernels agree with that, and else by their order.
+func (c *refCapture) stacksOf(records []event.Work) map[uint32]event.StackID {
+	byIndex, byOrder, left := map[uint32]event.StackID{}, map[uint32]event.StackID{}, c.calls
+	for _, record := range slices.SortedFunc(slices.Values(records), func(a, b event.Work) int { return cmp.Compare(a.Node, b.Node) }) {
+		if int(record.Node) <= len(c.calls) && c.calls[record.Node-1].Kernel == record.Kernel {
+			byIndex[record.Node] = c.calls[record.Node-1].Stack
+		}
+		if i := slices.IndexFunc(left, func(call *event.Call) bool { return call.Kernel == record.Kernel }); i >= 0 {
+			byOrder[record.Node], left = left[i].Stack, left[i+1:]
+		}
+	}
+	if len(byIndex) == len(records) {
+		return byIndex
+	}
+	return byOrder
 }
 
 func (r *reference) enqueue(w *refWait, steps ...*step) {

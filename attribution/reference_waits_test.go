@@ -35,6 +35,9 @@ type refSpan struct {
 	by         *refWait
 	site       Key
 	target     ending
+	// From when the sync outlasted all timed work, if that was not the driver's doing, and why.
+	tailFrom int64
+	tail     event.LeafKind
 }
 
 func isPoll(op event.Op) bool { return op == event.OpStreamPoll || op == event.OpEventPoll }
@@ -279,6 +282,7 @@ func (r *reference) blameWaits() {
 	waitedUntil := map[event.ThreadID]int64{}
 	for _, span := range spans {
 		thread := span.by.Thread
+		r.findTail(&span)
 		for _, part := range r.openParts(max(span.start, waitedUntil[thread]), span.end) {
 			span.start, span.end = part[0], part[1]
 			r.spans, r.waited, waitedUntil[thread] = append(r.spans, span), r.waited+span.end-span.start, span.end
@@ -289,6 +293,32 @@ func (r *reference) blameWaits() {
 			}
 		}
 	}
+}
+
+// findTail also makes the device's time doubtful, if work that was not recorded may have filled the tail.
+func (r *reference) findTail(span *refSpan) {
+	from := max(span.start, span.target.at)
+	span.tailFrom, span.tail = never, event.Driver
+	if !isOneOf(span.by.Op, event.OpStreamSync, event.OpEventSync, event.OpContextSync) || span.by.Status != event.Succeeded {
+		return
+	}
+	if target := span.target; target.step != nil && target.key.Leaf.Kind == event.HostFunction {
+		span.tailFrom, span.tail = min(target.pred.at, target.at), event.HostFunction
+	}
+	if span.target.step != nil && !span.target.timed || span.end-from <= 250*us {
+		return
+	}
+	if span.tailFrom, span.tail = from, event.Unexplained; span.target.step != nil && from-span.target.at <= 10*(span.end-from) {
+		r.steps = append(r.steps, &step{start: from, overBy: span.end, key: Key{Device: span.site.Device, Leaf: event.Leaf{Kind: event.Unexplained}}})
+	}
+}
+
+// lateFrom returns from when timed work was late for no known reason, or its start.
+func (s *step) lateFrom(ready int64) int64 {
+	if !s.timed || s.call == nil || s.pred.step != nil && !s.pred.timed || s.start-max(ready, s.handedOver()) <= 250*us {
+		return s.start
+	}
+	return max(ready, s.handedOver())
 }
 
 // charge books time on a launch, or with no launch on the waiting site.
@@ -337,9 +367,21 @@ func (r *reference) blamePath(span refSpan) {
 		r.charge(span, launch, leaf, float64(max(0, min(until, span.end)-max(from, span.start))), 0)
 		until = min(until, from)
 	}
-	stretch(span.target.at, nil, event.Leaf{Kind: event.Driver})
+	unexplained := event.Leaf{Kind: event.Unexplained}
+	switch {
+	case span.tail != event.Unexplained:
+		stretch(span.target.at, nil, event.Leaf{Kind: event.Driver})
+	case span.target.step == nil:
+		stretch(0, nil, unexplained)
+	default:
+		stretch(span.target.at, &span.target.key, unexplained)
+	}
 	for s := span.target.step; s != nil && until > span.start; {
 		pred := r.predecessor(s)
+		if from := s.lateFrom(pred.at); from < s.start {
+			stretch(s.start, &s.key, s.key.Leaf)
+			stretch(from, &s.key, unexplained)
+		}
 		switch {
 		case pred.step != nil || !s.timed:
 			stretch(pred.at, &s.key, s.key.Leaf)

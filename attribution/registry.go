@@ -57,7 +57,7 @@ func (r *registry) process(id event.ProcessID) *process {
 	p := r.processes[id]
 	if p == nil {
 		p = &process{
-			id: id, firstCall: forever, end: forever,
+			id: id, firstCall: forever, end: forever, gain: new(processGain),
 			contexts: map[uint64]*context{}, streams: map[uint64]*stream{},
 			events: map[uint64]*cudaEvent{}, graphs: map[uint64]*capture{},
 		}

@@ -209,6 +209,7 @@ func (s *scene) describe(key Key) string {
 	words = append(words, map[event.LeafKind]string{
 		event.GPUWork: work, event.After: "[after " + work + "]", event.GraphWork: "[after graph]", event.HostFunction: "[host function]",
 		event.StreamOperation: "[stream operation]", event.LaunchLatency: "[latency]", event.Driver: "[driver]", event.Unknown: "[unknown]", event.Unsampled: "[unsampled]",
+		event.Unexplained: "[unexplained]", event.PoolTrim: "[pool trim]",
 	}[key.Leaf.Kind])
 	if key.Reason > event.Explicit {
 		words = append(words, key.Reason.String())
@@ -247,6 +248,7 @@ func (s *scene) wantDevices(want ...DeviceTotals) {
 	for i, d := range want {
 		want[i] = DeviceTotals{
 			Device: d.Device, FirstStart: d.FirstStart * us, LastEnd: d.LastEnd * us, Busy: d.Busy * us, Idle: d.Idle * us, Unknown: d.Unknown * us,
+			Unexplained: d.Unexplained * us,
 		}
 	}
 	if got := withoutPhases(s.blame().Devices); !slices.Equal(got, want) {

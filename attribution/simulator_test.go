@@ -25,15 +25,16 @@ const (
 	withDevices
 	withProcesses
 	withReuse
-	withRaces      // calls take effect in another order than they start
-	withLostWork   // GPU records, or only their times
-	withLostCalls  // calls, or the notes that tie work to them
-	withNoTiming   // in some processes, or from some time on
-	withWindow     // and pauses in recording
-	withCrashes    // processes end inside a call
-	withCoarseTime // whole microseconds, so that there are ties
-	withBursts     // deep queues and long polls
-	allFeatures    = withBursts<<1 - 1
+	withRaces        // calls take effect in another order than they start
+	withLostWork     // GPU records, or only their times
+	withLostCalls    // calls, or the notes that tie work to them
+	withNoTiming     // in some processes, or from some time on
+	withWindow       // and pauses in recording
+	withCrashes      // processes end inside a call
+	withCoarseTime   // whole microseconds, so that there are ties
+	withBursts       // deep queues and long polls
+	withOutsideWaits // samples that find a thread blocked on a peer while its kernels run
+	allFeatures      = withOutsideWaits<<1 - 1
 )
 
 type simulator struct {
@@ -48,14 +49,15 @@ type simulator struct {
 	ran        []event.Work
 	syncTime   int64
 	syncPoints int64
+	inFlight   map[event.ThreadID][][2]int64 // from the launch of each kernel until well after its end
 }
 
 type simProcess struct {
 	id          event.ProcessID
 	contexts    []*simContext
 	streams     map[uint64]*simStream
-	events      map[uint64]int64 // when each fires
-	graphs      map[uint64][]event.KernelID
+	events      map[uint64]int64        // when each fires
+	graphs      map[uint64][]event.Call // a node each
 	correlation uint32
 	timedUntil  int64
 	oldCUPTI    bool
@@ -100,7 +102,7 @@ func (s *simulator) about(limits ...int64) int64 {
 }
 
 func simulate(seed uint64, steps int, with features) *simulator {
-	s := &simulator{Rand: rand.New(rand.NewPCG(seed, 1)), features: with, fullUntil: map[event.DeviceID]int64{}}
+	s := &simulator{Rand: rand.New(rand.NewPCG(seed, 1)), features: with, fullUntil: map[event.DeviceID]int64{}, inFlight: map[event.ThreadID][][2]int64{}}
 	s.startProcess()
 	if s.has(withProcesses) {
 		s.startProcess()
@@ -131,7 +133,7 @@ func simulate(seed uint64, steps int, with features) *simulator {
 func (s *simulator) startProcess() {
 	p := &simProcess{
 		id: event.ProcessID(len(s.processes) + 1), timedUntil: never, oldCUPTI: s.oneIn(2),
-		streams: map[uint64]*simStream{}, events: map[uint64]int64{}, graphs: map[uint64][]event.KernelID{},
+		streams: map[uint64]*simStream{}, events: map[uint64]int64{}, graphs: map[uint64][]event.Call{},
 	}
 	s.processes = append(s.processes, p)
 	for device := event.DeviceID(1); device == 1 || device == 2 && s.has(withDevices); device++ {
@@ -207,7 +209,7 @@ func (s *simulator) report(t *simThread, call *event.Call, records ...event.Work
 	lost := call.End >= p.timedUntil || call.Status == event.Unfinished || s.has(withLostWork) && s.oneIn(8)
 	for _, record := range records {
 		record.Process, record.Correlation = p.id, p.correlation
-		s.ran = append(s.ran, record)
+		s.ran, s.inFlight[t.id] = append(s.ran, record), append(s.inFlight[t.id], [2]int64{call.Start, record.End + 2*ms})
 		if s.has(withLostWork) && s.oneIn(20) {
 			record.Start, record.End = 0, 0
 		}
@@ -296,7 +298,8 @@ func (s *simulator) sample(thread event.ThreadID, exit int64) {
 		case 0:
 			sample.State = event.Runnable
 		case 1, 2:
-			sample.State, sample.OnPeer = event.Blocked, !s.oneIn(4)
+			mayWait := slices.ContainsFunc(s.inFlight[thread], func(kernel [2]int64) bool { return kernel[0] <= time && time <= kernel[1] })
+			sample.State, sample.OnPeer = event.Blocked, !s.oneIn(4) && (s.has(withOutsideWaits) || !mayWait)
 			sample.OnGIL = sample.OnPeer && s.oneIn(2)
 		}
 		sample.HoldsGIL = !sample.OnGIL && s.oneIn(5)

@@ -52,11 +52,16 @@ func (e *Engine) addGainsSoFar(draft *Period) {
 		}
 	}
 	model := gainModel{gains: e.gain.gains.Copy()}
+	seen := map[*processGain]bool{}
 	for _, p := range e.registry.processes {
+		if seen[p.gain] {
+			continue
+		}
+		seen[p.gain] = true
 		for _, interval := range p.gain.intervals {
 			cursors[interval.thread] = interval.thread.cursor
 		}
-		model.finish(&process{gain: processGain{graph: p.gain.graph.Copy(), calling: p.gain.calling, intervals: slices.Clone(p.gain.intervals)}})
+		model.finish(&process{gain: &processGain{graph: p.gain.graph.Copy(), calling: p.gain.calling, intervals: slices.Clone(p.gain.intervals)}})
 	}
 	for t, before := range cursors {
 		t.cursor = before

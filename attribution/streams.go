@@ -35,6 +35,7 @@ type stream struct {
 
 	ordinal, lastUntimed uint64
 	label                StreamLabel
+	urgency              uint8
 	blocking             bool // the legacy stream and this one wait for each other
 }
 
@@ -42,6 +43,8 @@ type cudaEvent struct {
 	context  *context
 	frontier frontier
 	capture  *capture
+	gain     *processGain // the graph that its frontier's moment is in
+	sharer   *process     // the first to pass it to another
 }
 
 func (s *stream) isLegacy() bool { return s.label == legacyLabel }
@@ -130,7 +133,7 @@ func (p *process) recordEvent(call *event.Call, c *context, f *frontier, open *c
 		recorded = new(cudaEvent)
 		p.events[call.Handle] = recorded
 	}
-	recorded.context, recorded.capture = c, open
+	recorded.context, recorded.capture, recorded.gain = c, open, p.gain
 	recorded.frontier.reset()
 	if open == nil {
 		recorded.frontier = frontier{f.last, append(recorded.frontier.untimed, f.pending(call.Start)...), f.done}
@@ -140,7 +143,7 @@ func (p *process) recordEvent(call *event.Call, c *context, f *frontier, open *c
 // eventFrontier returns the work that an event stands for.
 func (p *process) eventFrontier(call *event.Call) *frontier {
 	if recorded := p.events[call.Handle]; recorded != nil {
-		return &recorded.frontier
+		return recorded.seenBy(p)
 	}
 	// It may have been recorded while the process was not.
 	return &p.context(0, call).floor

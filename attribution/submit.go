@@ -5,10 +5,14 @@ import "gpublame/attribution/event"
 // submit puts a call's work on its stream, and returns the piece that ends last.
 func (m *streamModel) submit(t *thread, call *event.Call, s *stream, records []event.Work) *work {
 	var captured *capture
-	if call.Op == event.OpGraphLaunch {
-		captured = t.process.graphs[call.Handle]
-	}
 	launch := Key{Stack: call.Stack, Group: t.Group, Stream: s.label}
+	if p := t.process; call.Op == event.OpGraphLaunch {
+		captured, p.lastGraph = p.graphs[call.Handle], launch
+		captured.align(records)
+		if len(p.bodies.entries) > 0 {
+			records = t.withBodies(call, s, records)
+		}
+	}
 	inside := m.books.window.holds(call.Start)
 	count := func(record *event.Work) *row {
 		launch.Captured = captured.stackOf(record)
@@ -26,6 +30,7 @@ func (m *streamModel) submit(t *thread, call *event.Call, s *stream, records []e
 	timed := len(m.pieces.entries)
 	if timed > 0 {
 		m.pieces.sort(compareRecords)
+		s.startInTurn(m.pieces.entries, captured)
 		// The last piece is apart, since streams and events may keep it for long.
 		others := make([]work, timed-1)
 		for i, piece := range m.pieces.entries {
@@ -36,6 +41,9 @@ func (m *streamModel) submit(t *thread, call *event.Call, s *stream, records []e
 				w = new(work)
 			}
 			w.describe(piece.item, count(piece.item))
+			if piece.item.Pageable && w.end == m.blocksOn.end {
+				m.blocksOn.work = w
+			}
 			m.nodes = append(m.nodes, entry[*work]{piece.time, w})
 		}
 		last = m.submitTimed(t, call, s, m.nodes)
@@ -99,7 +107,13 @@ func (m *streamModel) submitTimed(t *thread, call *event.Call, s *stream, pieces
 		m.addToDevice(t.process, w)
 	}
 	last := pieces[len(pieces)-1].item
-	s.extend(last.link(), m.gain.addWork(t, call, s, pieces, first))
+	done := m.gain.addWork(t, call, s, pieces, first)
+	s.extend(last.link(), done)
+	if state := &t.outside; call.Op == event.OpKernel || call.Op == event.OpGraphLaunch {
+		if state.kernelsAt = call.Start; last.end >= state.kernels.time {
+			state.kernels = release{last.end, last.link(), gainEvent{done, t.process.gain}, t}
+		}
+	}
 	return last
 }
 
@@ -114,6 +128,9 @@ func (m *streamModel) submitUntimed(t *thread, call *event.Call, s *stream, orig
 	}
 	if s.frontier.last.end > call.Start {
 		w.pred = s.frontier.last
+	}
+	if call.Op == event.OpHostFunction {
+		m.noteRelease(release{max(call.End, s.frontier.last.end), s.frontier.last, gainEvent{s.frontier.done, t.process.gain}, t}, call.Start)
 	}
 	s.firstLaunching(call.Start)
 	s.launching, s.lastUntimed = append(s.launching, w), w.ordinal

@@ -41,6 +41,10 @@ func (t *thread) syncReason(call *event.Call, s *stream) event.Reason {
 		if s.capture == nil && (call.To == event.PageableMemory || call.From == event.PageableMemory && call.Bytes > stagedUploadBytes) {
 			return event.PageableCopy
 		}
+	case event.OpKernel, event.OpGraphLaunch:
+		if call.Flags&event.BlockingLaunch != 0 && s.capture == nil {
+			return event.LaunchBlocking
+		}
 	case event.OpFree:
 		if call.Handle != 0 {
 			return event.Free
@@ -62,12 +66,20 @@ func (m *streamModel) applySyncPoint(t *thread, call *event.Call, s *stream, rea
 	defer t.addWaitMoment(w)
 	if own == nil {
 		m.chooseTarget(w, call)
+		if p := t.process; call.Op.IsWaitOnly() && call.Op != event.OpFree {
+			w.freesPool, p.freedToPool = p.freedToPool, false
+		}
+		m.noteWaitEnded(w, call.Start)
 		return
 	}
 	w.awaited = s.frontier.done
 	if w.target = own.link(); !own.timed {
 		w.target.end = call.End
 	}
+	if m.blocksOn.work != nil {
+		w.target, m.blocksOn = m.blocksOn, link{}
+	}
+	m.noteWaitEnded(w, call.Start)
 	// An upload can return before its work ends.
 	if call.Status == event.Succeeded && copyKind(call) == event.CopyDtoH {
 		m.witness(&s.frontier, call.End, call)
@@ -105,7 +117,7 @@ func (m *streamModel) chooseTarget(w *wait, call *event.Call) {
 	if !completed {
 		return
 	}
-	w.inquiry = whatEndedIt
+	w.inquiry, w.completed = whatEndedIt, true
 	// A free need not wait at all, and neither does a copy of nothing.
 	if call.Op == event.OpFree || call.Op.MakesWork() {
 		return

@@ -17,8 +17,9 @@ type thread struct {
 	lastNote      int64
 	notesUnsorted bool
 
-	cursor cursor
-	stall  stall
+	cursor  cursor
+	stall   stall
+	outside outsideState
 
 	usedStream    *stream
 	lastCopy      hostCopy

@@ -20,6 +20,15 @@ const (
 	// How far the GPU's times may differ from the host's.
 	clockSlack = 50 * microsecond
 
+	// A launch or a sync that takes longer than this is held up by something else.
+	longestLatency = 250 * microsecond
+	// A sync after a free from a pool takes at least this long if it trims the pool.
+	shortestTrim = 100 * microsecond
+	// Unseen work may have run up to this many times as long before a sync as in it.
+	unseenWorkShare = 10
+	// The news that work has ended passes from one thread to the next within this time.
+	wakeUp = millisecond
+
 	// A call that is no sync point must take this long to count as blocked.
 	slowCall = 50 * microsecond
 	// A sync this soon after a copy belongs to it.
@@ -58,6 +67,8 @@ const (
 	backToBack = 1500
 	// Shorter work is taken to leave room on its device for other streams.
 	briefWork = 10 * microsecond
+	// No device runs more than so many large blocks at once, and every one can run the second number.
+	blocksInWave, blocksThatFit = 512, 64
 	// A copy that does not block still takes this long to submit.
 	asyncCall = 5 * microsecond
 	// A stream holds this many launches. Its room is checked once in every stride.
@@ -82,6 +93,8 @@ const (
 	maxCandidates = 1024
 	// A context remembers the untimed work of this many destroyed streams.
 	maxDeparted = 64
+	// So many events that processes share are followed.
+	maxSharedEvents = 1 << 14
 	// So many waits are kept for reuse.
 	maxSpareWaits = 1 << 14
 )

@@ -23,9 +23,12 @@ type wait struct {
 	call         CallID
 	thread       *thread
 	stream       *stream
-	site         Key  // its Reason is the one that applies if it did block
-	target       link // the last work that it waited for
+	site         Key   // its Reason is the one that applies if it did block
+	target       link  // the last work that it waited for
+	tail         delay // after that work
 	blocked      bool
+	completed    bool    // all that it covers had ended when it returned
+	freesPool    bool    // memory went back to a pool since the sync before
 	wholeContext bool    // its target was chosen among all of a context's work
 	usedStream   *stream // the one that its thread last gave work
 
@@ -59,7 +62,7 @@ const (
 // waitSpan is a blamed wait, as samples and gaps need to know it.
 type waitSpan struct {
 	start, end int64
-	site       *row
+	site       *row // with the leaf of the time in which no device worked, unless that is the driver's
 }
 
 // newWait describes a call as a wait, before it is known whether it was one.
@@ -85,7 +88,7 @@ func (s *waitStock) take() *wait {
 
 func (s *waitStock) recycle(w *wait) {
 	// Polls and other waits may still point to theirs.
-	if w.site.Reason != event.Poll && !w.mayHoldDriver() && len(s.spare) < maxSpareWaits {
+	if w.site.Reason != event.Poll && w.site.Reason != event.OutsideCUDA && !w.mayHoldDriver() && len(s.spare) < maxSpareWaits {
 		*w = wait{}
 		s.spare = append(s.spare, w)
 	}
@@ -147,10 +150,13 @@ func (b *waitBlamer) resolve(w *wait) {
 	}
 	// Polls can overlap other waits. A thread's time goes to the one that began first.
 	from := max(w.start, t.waitedUntil)
+	if w.tail = tailOf(w); w.tail.leaf == event.Unexplained {
+		b.doubtDevice(w)
+	}
 	b.gain.settleWait(w, from)
 	for start, end := range b.books.window.within(from, w.end) {
 		span := waitSpan{start, end, b.books.ledger.row(w.site)}
-		t.waitedUntil, t.waited = end, append(t.waited, span)
+		b.noteWaited(w, span)
 		if b.observer != nil {
 			b.observeWait(w, span)
 		}
@@ -162,11 +168,24 @@ func (b *waitBlamer) resolve(w *wait) {
 	}
 }
 
+// noteWaited keeps a blamed span for the samples and gaps in it.
+func (b *waitBlamer) noteWaited(w *wait, whole waitSpan) {
+	t := w.thread
+	t.waitedUntil = whole.end
+	if cut := max(w.tail.start, whole.start); w.tail.leaf != event.NoLeaf && cut < whole.end {
+		if cut > whole.start {
+			t.waited = append(t.waited, waitSpan{whole.start, cut, whole.site})
+		}
+		whole.start, whole.site = cut, b.books.ledger.row(w.tail.on(w.site))
+	}
+	t.waited = append(t.waited, whole)
+}
+
 func (b *waitBlamer) blameWait(w *wait, span waitSpan) {
 	if b.policy == Overlap && !w.target.isUntimed() {
 		b.blameOverlap(span, w.thread.process)
 	} else {
-		b.blamePath(span, w.target, w.via())
+		b.blamePath(span, w)
 	}
 }
 

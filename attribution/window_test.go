@@ -40,7 +40,7 @@ func TestOverlappingSpansAreOne(t *testing.T) {
 	s.window(400, 500)
 	s.window(700, 800)
 	s.sync(0, 1000, streamA)
-	s.wantTime(wait, shares{"sync [driver]": 500})
+	s.wantTime(wait, shares{"sync [unexplained]": 500})
 	if got, want := s.blame().Window, (WindowTotals{Limited: true, Spans: 2, FirstOpen: 100 * us, LastClose: 800 * us, Open: 500 * us}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

@@ -24,6 +24,7 @@ type work struct {
 	ordinal           uint64      // of its call, in its stream
 	process           event.ProcessID
 	correlation, node uint32
+	blocks            uint16
 	timed             bool
 	orphan            bool // its launch was not seen, so it has no thread
 	rivalKnown        bool
@@ -40,7 +41,7 @@ type link struct {
 
 func (w *work) describe(record *event.Work, origin *row) {
 	w.start, w.end, w.origin, w.timed = record.Start, record.End, origin, true
-	w.process, w.correlation, w.node = record.Process, record.Correlation, record.Node
+	w.process, w.correlation, w.node, w.blocks = record.Process, record.Correlation, record.Node, record.Blocks
 }
 
 func (w *work) link() link {
@@ -52,6 +53,14 @@ func (w *work) link() link {
 
 func (l link) isTimed() bool   { return l.work != nil && l.work.timed }
 func (l link) isUntimed() bool { return l.work != nil && !l.work.timed }
+
+// timedEnd is 0 for work with no times.
+func (l link) timedEnd() int64 {
+	if l.isTimed() {
+		return l.end
+	}
+	return 0
+}
 
 // endsAfter orders timed work by its end. No work comes before any.
 func (l link) endsAfter(other link) bool {

@@ -101,7 +101,7 @@ func (o *operands) findHandles(f Function) {
 	if len(handles) > 1 {
 		o.add("call.operands.other = %s;", handles[1])
 	}
-	for _, spelling := range []string{"CUstream*", "CUgraph*", "CUgraphExec*", "CUdeviceptr*"} {
+	for _, spelling := range []string{"CUstream*", "CUgraph*", "CUgraphExec*"} {
 		if made, ok := f.paramOfType(spelling); ok {
 			o.add("if (%s) call.operands.other = gb_field64(%[1]s, 0);", made)
 		}
@@ -111,11 +111,14 @@ func (o *operands) findHandles(f Function) {
 	}
 }
 
-// findSettings notes a stream's priority, a pool's attributes, and what makes an event known to other processes.
+// findSettings notes a stream's priority, a pool's memory and attributes, and what makes an event known to other processes.
 func (o *operands) findSettings(table *Table, f Function) {
 	if priority, ok := f.paramNamed("priority"); ok && f.Takes("CUstream*") {
 		// The driver takes lower numbers first, and clamps them to a few below 0.
 		o.add("call.operands.flags |= (%s < -127 ? 127 : %[1]s < 0 ? -%[1]s : 0) << 8;", priority)
+	}
+	if pooled, ok := f.paramOfType("CUdeviceptr*"); ok && f.Takes("CUstream") {
+		o.add("call.operands.other = gb_field64(%s, 0);", pooled)
 	}
 	if BaseName(f.Name) == "cuMemPoolSetAttribute" {
 		o.add("gb_pool_was_set(&call, p_attr, p_value);")

@@ -58,7 +58,7 @@ const (
 	OpGraphDestroy                 // Handle: the graph or executable
 	OpContext                      // makes or selects a context
 	OpContextDestroy               // Handle: the context, or 0 for the current one
-	OpAlloc                        // Other: the memory; never waits for the device
+	OpAlloc                        // Other: the memory, if it is of a pool; never waits for the device
 	OpFree                         // Handle: the memory; waits for the whole context
 	OpRelease                      // a free that need not wait
 	OpModule                       // loads or unloads code

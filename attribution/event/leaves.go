@@ -17,6 +17,8 @@ const (
 	Driver                          // the call outlasted the work that it waited for
 	Unknown                         // the GPU records are missing
 	Unsampled                       // host time in which no sample fell
+	Unexplained                     // far too long for either latency or the driver, and nothing recorded ran
+	PoolTrim                        // a sync gave a memory pool's free memory back to the system
 )
 
 // Leaf is the innermost frame of a row.
@@ -68,6 +70,8 @@ var LeafFrames = map[LeafKind]string{
 	Driver:          "[driver]",
 	Unknown:         "[unknown]",
 	Unsampled:       "[unsampled]",
+	Unexplained:     "[unexplained]",
+	PoolTrim:        "[pool trim]",
 }
 
 // WorkNames names the kinds of work. Profiles hold these names.

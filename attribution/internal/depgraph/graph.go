@@ -73,6 +73,14 @@ func (g *Graph) Set(id ID, a, b Cause) {
 	}
 }
 
+// Hasten makes a moment come earlier after either cause, unless it has been replayed.
+func (g *Graph) Hasten(id ID, by int64) {
+	if id > g.dropped && id <= g.Last() {
+		m := &g.moments[id-g.dropped-1]
+		m.slack = [2]int64{min(m.slack[0]+by, maxSlack), min(m.slack[1]+by, maxSlack)}
+	}
+}
+
 // momentAt ignores a second cause that is not earlier than the moment.
 func momentAt(id ID, a, b Cause) moment {
 	if b.From >= id {
