@@ -31,8 +31,12 @@ func TestWithoutCUPTIWaitsAreStillMeasured(t *testing.T) {
 				}
 				wantNotice(t, p, test.notice)
 				wantText(t, run.Stderr, "CUPTI")
-				wantStack(t, p, "wait", "", "await_heavy > cuCtxSynchronize > [after heavy]")
 				wantSum(t, p, "launches", "", 2)
+				if name != "switched off" {
+					wantNotice(t, p, "CUDA events took its place")
+					return check(run, about("wait", "await_heavy", run.Printed(t, "await_heavy"), 0.5), about("gpu_time", "heavy", 100, 3))
+				}
+				wantStack(t, p, "wait", "", "await_heavy > cuCtxSynchronize > [after heavy]")
 				for _, sampleType := range []string{"gpu_time", "gpu_idle", "gaps", "gain"} {
 					if p.Has(sampleType) {
 						t.Errorf("the profile has %s, which cannot be known", sampleType)

@@ -35,17 +35,17 @@ func TestLightFindsAFullQueue(t *testing.T) {
 	harness.Retry(t, func() error {
 		run := harness.Record(t, "--light", program, "queue").With("ROUNDS=5").Timed()
 		got, want := run.Profile.Ms("wait", "launch_many reason=queue_full"), 500.0
-		if math.Abs(got-want) > want/10 || !strings.Contains(run.Stderr, "finds the launch queue full") {
+		if math.Abs(got-want) > want/10 {
 			return fmt.Errorf("got %.0f ms of queue_full, want %.0f: %v", got, want, run)
 		}
 		return nil
 	})
 }
 
-func TestALightRunShowsHostCodeAndSaysWhatItCannotTell(t *testing.T) {
+func TestALightRunWithNoEventsShowsHostCodeAndSaysWhatItCannotTell(t *testing.T) {
 	harness.Slow(t)
 	t.Parallel()
-	run := harness.Record(t, "--light", "--keep", "run.rec", scenesProgram(t), "starve").Succeed()
+	run := harness.Record(t, "--light", "--keep", "run.rec", scenesProgram(t), "starve").With("GPUBLAME_CUPTI=none").Succeed()
 	wantText(t, run.Stderr, "Record without --light", "Outside waits", "parse_input", "read_input", "view --sample host_time")
 	if strings.Contains(run.Stderr, "unknown code") {
 		t.Errorf("the report names a launch that has no stack:\n%s", run.Stderr)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/testkit/harness"
 )
 
@@ -84,21 +85,18 @@ func TestLightFindsTheSameSyncPoints(t *testing.T) {
 	}
 }
 
-func TestLightLoadsNoCUPTIAndTakesNoLaunchStacks(t *testing.T) {
+func TestLightLoadsNoCUPTIAndSaysThatItEstimates(t *testing.T) {
 	run := harness.Record(t, "--light", "--keep", "run.rec", cases(t, "calls"), "linked").With("LD_DEBUG=files").Succeed()
 	p := run.Profile
 	if strings.Contains(run.Stderr, "libcupti") {
 		t.Error("CUPTI was loaded")
 	}
-	if totals := p.Totals; !totals.Light || totals.Timed || len(totals.Notices)+len(totals.Losses) > 0 || p.Has("gpu_idle") {
+	if totals := p.Totals; !totals.Light || !totals.Timed || len(totals.Notices) != 1 || !totals.Notices.Has(event.EstimatedTimes) || len(totals.Losses) > 0 {
 		t.Errorf("totals = %+v, want a light profile with nothing amiss", totals)
 	}
 	wantSum(t, p, "syncs", "linked cuStreamSynchronize", 5)
-	wantStack(t, p, "wait", "heavy", "linked > cuStreamSynchronize > [after heavy]")
-	// A launch that was held up keeps its stack.
-	if quick := p.Sum("launches", "") - p.Sum("launches", "linked"); p.Sum("launches", "") != 5 || quick == 0 {
-		t.Errorf("want 5 launches, some with no stack:\n%s", p.Dump("launches", ""))
-	}
+	wantStack(t, p, "wait", "heavy", "linked > cuStreamSynchronize > [gpu] heavy")
+	wantSum(t, p, "launches", "linked heavy", 5)
 	harness.Gpublame(t, "report", "--format", "pprof", "-o", "replayed.pb.gz", "run.rec").In(run.Dir).Succeed()
 	if replayed := harness.ReadProfile(t, run.Dir+"/replayed.pb.gz"); !replayed.Totals.Light {
 		t.Error("the recording does not say that it is light")

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/testkit/harness"
 	"gpublame/internal/testkit/madeup"
 )
@@ -91,7 +92,8 @@ func wantComplete(t *testing.T, p *harness.Profile) {
 		// The real driver's destructors have no unwind tables, and samples land in them.
 		lost = lostRecords(p) || p.Sum("launches", "truncated")+p.Sum("syncs", "truncated") > 0
 	}
-	if totals := p.Totals; !totals.Timed || lost || len(totals.Notices) > 0 {
+	isAmiss := func(n event.Notice) bool { return n.Kind != event.EstimatedTimes || !p.Totals.Light }
+	if totals := p.Totals; !totals.Timed || lost || slices.ContainsFunc(totals.Notices, isAmiss) {
 		t.Errorf("timed = %t, losses = %v, notices = %q; want GPU times, and no loss or notice\n%s",
 			totals.Timed, totals.Losses, totals.Notices, p.Dump("host_time", "truncated"))
 	}

@@ -169,7 +169,7 @@ func BenchmarkOverheadOnHardware(b *testing.B) {
 	needGPU(b)
 	native, script := nvcc(b, "testdata/gpu/overhead.cu", "-O2"), harness.Path(b, "testdata/gpu/overhead.py")
 	for _, workload := range [][]string{
-		{native, "storm"}, {native, "pingpong"}, {native, "graph"}, {native, "threads"}, {native, "coarse"},
+		{native, "storm"}, {native, "pingpong"}, {native, "graph"}, {native, "replay"}, {native, "threads"}, {native, "coarse"},
 		{"python3", script, "decode"}, {"python3", script, "train"},
 	} {
 		name := workload[len(workload)-1]

@@ -22,14 +22,14 @@ func scenesProgram(t *testing.T, flags ...string) string {
 	return harness.Compile(t, "scenes.c", append(append(flags, "-ldl"), harness.Simulation(t).LinkDriver()...)...)
 }
 
-func playScene(t *testing.T, program, scene string, answers []harness.Answer) {
+func playScene(t *testing.T, program, scene string, answers []harness.Answer, flags ...string) {
 	t.Run(scene, func(t *testing.T) {
 		if len(answers) == 0 {
 			t.Fatal("the scene has no answers")
 		}
 		harness.Retry(t, func() error {
 			// Where that is allowed, the program goes ahead of gpublame.
-			command := harness.Record(t, "nice", "-n", "-10", program, scene).With("GPUBLAME_SIM_DEVICES=2").InRounds()
+			command := harness.Record(t, append(flags, "nice", "-n", "-10", program, scene)...).With("GPUBLAME_SIM_DEVICES=2").InRounds()
 			if harness.OnGPU() {
 				if scene == "devices" && harness.Bare(t, program, scene).WithoutSimulation().Run().Status == tooFewDevices {
 					t.Skip("the scene needs two GPUs")

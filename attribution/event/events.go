@@ -113,6 +113,7 @@ type Call struct {
 	Kernel     KernelID
 	Device     DeviceID // that of Context
 	Flags      uint32
+	Cost       uint32 // what the library measured of its own time around the call
 	Op         Op
 	Status     Status
 	From, To   Memory
@@ -237,14 +238,15 @@ type WindowChange struct {
 // Batch is the next part of an event stream. A thread's calls come in the
 // order that it made them; everything else may come in any order.
 type Batch struct {
-	Threads  []Thread
-	Calls    []Call
-	Notes    []Note
-	Work     []Work
-	Samples  []Sample
-	Coverage []CoverageChange
-	Exits    []ThreadExit
-	Window   []WindowChange
+	Threads      []Thread
+	Calls        []Call
+	Notes        []Note
+	Work         []Work
+	Measurements []Measurement
+	Samples      []Sample
+	Coverage     []CoverageChange
+	Exits        []ThreadExit
+	Window       []WindowChange
 
 	// SamplePeriod is how often a thread is sampled. The first batch tells it.
 	SamplePeriod int64

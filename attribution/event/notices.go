@@ -24,6 +24,8 @@ const (
 	GPUFault       NoticeKind = "gpu_fault"        // a context could do no more work
 	Hang           NoticeKind = "hang"             // a call had not returned at the end
 	NoGPUTimes     NoticeKind = "no_gpu_times"     // says why, and what to do
+	EstimatedTimes NoticeKind = "estimated_times"  // GPU times come from a few CUDA events, and a graph is one piece of work
+	NoCUPTI        NoticeKind = "no_cupti"         // says why they had to, and what to do
 	NoPythonFrames NoticeKind = "no_python_frames" // says why
 
 	GPUTimesInterrupted NoticeKind = "gpu_times_interrupted" // they are known again, after a stretch without

@@ -7,7 +7,7 @@ type Run struct {
 	Start, End  int64 // on the events' clock
 	Simulated   bool  // the driver was gpublame's simulation
 	UsedCUDA    bool
-	Light       bool  // recorded with no CUPTI, and no stacks for launches
+	Light       bool  // recorded with no CUPTI, and few stacks for launches
 	CostNs      int64 // an estimate of the time that recording added to the program's threads
 	Settings    Settings
 	Losses      []Loss // only those that happened

@@ -22,7 +22,8 @@ type Report struct {
 	Wall       time.Duration `json:"wall_ns"`
 	UsedCUDA   bool          `json:"used_cuda"`
 	Timed      bool          `json:"gpu_timed"` // without GPU times there is no idle time, gain or verdict
-	Light      bool          `json:"light"`     // there are none by choice, and launches have no stacks
+	Light      bool          `json:"light"`     // CUPTI was not wanted
+	Estimated  bool          `json:"estimated"` // GPU times come from a few CUDA events
 	Simulated  bool          `json:"simulated"`
 	Waited     time.Duration `json:"waited_ns"` // by all threads, in the whole run
 	Syncs      int64         `json:"syncs"`

@@ -132,8 +132,8 @@ func (a *analysis) waitFinding(lines []*waitLine, sum amounts) Finding {
 	f.Cause = reasons.largest()
 	f.Title = waitTitle(&f)
 	f.WaitsFor, f.LaunchedAt, f.Meanwhile = namedShares(&work, mostShares), siteShares(&launchedAt), siteShares(&holders)
-	// Only the odd slow launch has a stack in a light run.
-	if a.run.Light {
+	// Only the odd slow launch has a stack in a light run with no GPU times.
+	if a.run.Light && !a.run.Timed {
 		f.LaunchedAt = slices.DeleteFunc(f.LaunchedAt, func(s Share) bool { return s.Site == sites.Site{} || s.Time < f.Time/2 })
 	}
 	f.Via = mostly(&via, sum.waited)

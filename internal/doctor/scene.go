@@ -83,6 +83,10 @@ func (r *recorded) faults() int {
 	return len(slices.DeleteFunc([]error{r.wrongAnswers(), r.wrongSamples("compute"), r.wrongSamples("nap")}, func(err error) bool { return err == nil }))
 }
 
+func (r *recorded) hasCUPTI() bool {
+	return r.totals.Timed && !r.totals.Notices.Has(event.EstimatedTimes)
+}
+
 const needsScene = "needs the scene"
 
 func (e *examination) checkCUPTI() Check {
@@ -94,12 +98,13 @@ func (e *examination) checkCUPTI() Check {
 		return skipped("needs the driver")
 	case e.scene == nil:
 		return skipped(needsScene)
-	case e.scene.totals.Timed:
+	case e.scene.hasCUPTI():
 		return works("GPU times come from %s", cmp.Or(e.scene.printed["cupti"], "GPUBLAME_CUPTI"))
 	}
-	found, advice, _ := strings.Cut(cmp.Or(e.scene.totals.Notices.First(event.NoGPUTimes).Text, "CUPTI started, but gave no GPU times"), ". ")
-	if python, err := e.recordPython(); err == nil && python.totals.Timed {
-		return failed(found+". Only Python programs get them, from their wheels",
+	notices := e.scene.totals.Notices
+	found, advice, _ := strings.Cut(cmp.Or(notices.First(event.NoCUPTI).Text, notices.First(event.NoGPUTimes).Text, "CUPTI started, but gave no GPU times"), ". ")
+	if python, err := e.recordPython(); err == nil && python.hasCUPTI() {
+		return failed(found+". Only Python programs get CUPTI, from their wheels",
 			"For other programs, set GPUBLAME_CUPTI="+python.printed["cupti"])
 	}
 	return failed(found, cmp.Or(advice, "Unset GPUBLAME_CUPTI, or make it name a libcupti.so of the driver's CUDA version."))

@@ -39,6 +39,7 @@ func chunkTable() table[chunkRow] {
 		number(func(r row) *int64 { return &r.Events.Deadline }),
 		events("overdue calls", callTable(), func(r row) *[]event.Call { return &r.Events.Overdue }),
 		number(func(r row) *int64 { return &r.Events.SamplePeriod }),
+		events("measurements", measurementTable(), func(r row) *[]event.Measurement { return &r.Events.Measurements }),
 	}
 }
 
@@ -155,6 +156,7 @@ func callTable() table[event.Call] {
 		number(func(r row) *event.Status { return &r.Status }),
 		number(func(r row) *event.Memory { return &r.From }),
 		number(func(r row) *event.Memory { return &r.To }),
+		number(func(r row) *uint32 { return &r.Cost }),
 	}
 }
 
@@ -181,6 +183,19 @@ func workTable() table[event.Work] {
 		number(func(r row) *event.WorkKind { return &r.Kind }),
 		boolean(func(r row) *bool { return &r.Pageable }),
 		number(func(r row) *uint16 { return &r.Blocks }),
+	}
+}
+
+func measurementTable() table[event.Measurement] {
+	type row = *event.Measurement
+	return table[event.Measurement]{
+		interval(func(r row) (start, end *int64) { return &r.CallStart, &r.Issued }),
+		interval(func(r row) (start, end *int64) { return &r.Returned, &r.Seen }),
+		number(func(r row) *int64 { return &r.Begin }),
+		number(func(r row) *int64 { return &r.Length }),
+		number(func(r row) *uint32 { return &r.Clock }),
+		number(func(r row) *event.ProcessID { return &r.Process }),
+		number(func(r row) *event.ThreadID { return &r.Thread }),
 	}
 }
 

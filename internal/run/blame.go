@@ -7,18 +7,7 @@ import (
 
 // Of returns the run that attribution has worked out. Every identifier in blame must be in catalog.
 func Of(blame *attribution.Blame, catalog *event.Catalog, facts event.Run) *Run {
-	return of(blame, catalog, facts, facts.UsedCUDA && !blame.Timed)
-}
-
-// OfPeriod is Of for a period of a run.
-func OfPeriod(blame *attribution.Blame, catalog *event.Catalog, facts event.Run, period Period) *Run {
-	// A store should not see sample types come and go.
-	r := of(blame, catalog, facts, (facts.Light || facts.UsedCUDA) && !blame.Timed)
-	r.Period = period
-	return r
-}
-
-func of(blame *attribution.Blame, catalog *event.Catalog, facts event.Run, lacksGPUValues bool) *Run {
+	lacksGPUValues := facts.UsedCUDA && !blame.Timed
 	var b Builder
 	stacks := &blameStacks{
 		copier: newCopier(&b, catalog), ranges: shownRanges(catalog.Stacks),
@@ -47,6 +36,13 @@ func of(blame *attribution.Blame, catalog *event.Catalog, facts event.Run, lacks
 	}
 	b.Totals, b.LacksGPUValues = newTotals(blame, catalog, facts, int64(len(stacks.truncated))), lacksGPUValues
 	return b.Finish()
+}
+
+// OfPeriod is Of for a period of a run.
+func OfPeriod(blame *attribution.Blame, catalog *event.Catalog, facts event.Run, period Period) *Run {
+	r := Of(blame, catalog, facts)
+	r.Period = period
+	return r
 }
 
 // blameStacks copies the stacks of blame, and counts those that are truncated.

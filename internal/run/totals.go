@@ -34,7 +34,7 @@ type Totals struct {
 type Mode struct {
 	UsedCUDA  bool `json:"used_cuda,omitempty"`
 	Timed     bool `json:"timed,omitempty"` // there are GPU times
-	Light     bool `json:"light,omitempty"` // there are none by choice, and launches have no stacks
+	Light     bool `json:"light,omitempty"` // CUPTI was not wanted, and few launches have a stack of their own
 	Simulated bool `json:"simulated,omitempty"`
 }
 
@@ -42,10 +42,10 @@ type Mode struct {
 func (m Mode) Words() string {
 	words := "no CUDA call seen"
 	switch {
-	case m.Timed:
-		words = "GPU times recorded"
 	case m.Light:
 		words = "light"
+	case m.Timed:
+		words = "GPU times recorded"
 	case m.UsedCUDA:
 		words = "GPU times missing"
 	}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gpublame/attribution/event"
+	"gpublame/internal/capture/estimate"
 	"gpublame/internal/recording"
 	"gpublame/internal/symbols/python"
 	"gpublame/internal/symbols/stacks"
@@ -24,7 +25,7 @@ type Config struct {
 	List    *skiplist.List
 	Library string // the path of the preloaded library
 	Window  Window
-	Light   bool // no CUPTI, and no stacks for launches
+	Light   bool // no CUPTI, and few stacks for launches
 	// RankVariables are those from which a process takes its rank, best first.
 	RankVariables []string
 	// Boundaries returns the times up to now at which the run is to be cut into periods.
@@ -111,9 +112,10 @@ func (c *Collector) AskForRun() { c.isRunWanted.Store(true) }
 // Run collects until stop is closed, then fills in what it knows of the run,
 // whose End is then its last boundary. It passes each chunk to emit, which must not keep it.
 func (c *Collector) Run(stop <-chan struct{}, emit func(*recording.Chunk), run *event.Run) {
-	names := newNamer(c.functions, c.library, &c.folded)
+	names, estimates := newNamer(c.functions, c.library, &c.folded), estimate.New()
 	queue := startNamingQueue(func(p *rawChunk) {
 		names.complete(p)
+		estimates.Add(&p.chunk.Events)
 		emit(&p.chunk)
 	})
 	c.boundaries.run = *run

@@ -59,15 +59,19 @@ func (f *runFacts) add(status *shared.Status) {
 	f.maskedThreads += count(status.Masked_threads)
 	f.cost += count(uint64(status.Timing_cost))
 
-	const consequence = "waits are measured, but GPU times are not known"
+	kind, consequence := event.NoGPUTimes, "waits are measured, but GPU times are not known"
+	if status.Estimates_start != 0 {
+		kind, consequence = event.NoCUPTI, "CUDA events took its place"
+		f.notices.Note(event.EstimatedTimes, "GPU times are estimated from CUDA events around some launches.")
+	}
 	switch status.Timing {
 	case shared.TimingDisabled:
 		f.notices.Note(event.NoGPUTimes, "GPUBLAME_CUPTI is \"none\": "+consequence+".")
 	case shared.TimingNotFound:
-		f.notices.Note(event.NoGPUTimes, "CUPTI was not found: "+consequence+". It comes with the CUDA Toolkit, and with `pip install nvidia-cuda-cupti` "+
+		f.notices.Note(kind, "CUPTI was not found: "+consequence+". It comes with the CUDA Toolkit, and with `pip install nvidia-cuda-cupti` "+
 			"(nvidia-cuda-cupti-cu12 for CUDA 12). If it is somewhere unusual, set GPUBLAME_CUPTI to the path of libcupti.so.")
 	case shared.TimingRefused:
-		f.notices.Note(event.NoGPUTimes, fmt.Sprintf("CUPTI would not start (error %d): %s. Stop any other profiler, and check that CUPTI is no newer than the driver; "+
+		f.notices.Note(kind, fmt.Sprintf("CUPTI would not start (error %d): %s. Stop any other profiler, and check that CUPTI is no newer than the driver; "+
 			"GPUBLAME_CUPTI names another copy.", status.Timing_error, consequence))
 	case shared.TimingPostponed:
 		f.notices.Note(event.NoGPUTimes, "A stream capture was open throughout the window, and starting CUPTI would have broken it: "+consequence+".")
@@ -76,7 +80,7 @@ func (f *runFacts) add(status *shared.Status) {
 			f.notices.Note(event.GPUTimesInterrupted, "The program started a profiler of its own, and CUPTI serves only one: until that had finished, "+consequence+".")
 		}
 	case shared.TimingYielded:
-		f.notices.Note(event.NoGPUTimes, "The program started a profiler of its own, and CUPTI serves only one: from then on "+consequence+".")
+		f.notices.Note(kind, "The program started a profiler of its own, and CUPTI serves only one: from then on "+consequence+".")
 	}
 	if status.Signal_taken != 0 {
 		f.notice("The program handles SIGURG itself, so its running threads were not sampled from then on.")

@@ -25,7 +25,7 @@ func (f *runFacts) nameCallNotices(names *namer) {
 
 // gpuFaults are the errors after which a context can do no more work. The driver
 // and the runtime number them alike.
-var gpuFaults = map[int32]string{
+var gpuFaults = map[uint16]string{
 	214: "an uncorrectable memory error", 700: "an illegal address", 702: "a kernel that timed out", 710: "a device-side assert",
 	714: "a stack error", 715: "an illegal instruction", 716: "a misaligned address", 717: "an invalid address space",
 	718: "an invalid program counter", 719: "a failed kernel",

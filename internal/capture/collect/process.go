@@ -37,6 +37,7 @@ type process struct {
 	resumedAt    int64
 	lastHandover int64
 	control      uint32 // as it was before the last drain
+	isEstimated  bool   // its GPU times come from events
 	madeCalls    bool
 	faulted      bool // on the GPU
 
@@ -180,6 +181,7 @@ func (p *process) device(ordinal int) event.DeviceID {
 func (p *process) updateCoverage(timing uint32) {
 	status := &p.memory.Status
 	p.followHandovers(timing)
+	p.coverEstimates()
 	if resumed := atomic.LoadInt64(&status.Resumed_at); resumed > p.resumedAt && p.plausible(resumed) {
 		p.resumedAt = resumed
 		p.batch().Coverage = append(p.batch().Coverage, event.CoverageChange{Time: resumed, Process: p.id, Coverage: event.Resumed})
@@ -202,7 +204,7 @@ func (p *process) doubtRecordsFrom(time int64) {
 
 // overtake is told that the watermark has moved on without waiting.
 func (p *process) overtake(watermark int64) {
-	if p.gpuWatermark < watermark {
+	if p.gpuWatermark < watermark && !p.isEstimated {
 		p.doubtRecordsFrom(p.gpuWatermark)
 	}
 }
@@ -213,7 +215,9 @@ func (p *process) finish(now int64) {
 		p.drain()
 	}
 	isSound := !p.memory.Overwritten()
-	p.doubtRecordsFrom(p.gpuWatermark)
+	if !p.isEstimated {
+		p.doubtRecordsFrom(p.gpuWatermark)
+	}
 	for _, t := range p.slots {
 		if t != nil && isSound {
 			t.addUnfinishedCall(now)

@@ -32,6 +32,7 @@ type thread struct {
 		key uint64
 		kernelName
 	}
+	launchSites  launchSites
 	lastLaunch   launch
 	submissions  []int64 // their starts
 	draining     bool
@@ -100,6 +101,9 @@ func (t *thread) read(kind uint16, record []byte) {
 	case shared.RecordWork:
 		work, _, ok := shared.Decode[shared.WorkRecord](record)
 		sound = ok && t.addWork(&work)
+	case shared.RecordMeasurement:
+		measurement, _, ok := shared.Decode[shared.MeasurementRecord](record)
+		sound = ok && t.addMeasurement(&measurement)
 	case shared.RecordSample:
 		sample, _, ok := shared.Decode[shared.SampleRecord](record)
 		sound = ok && t.addSample(&sample)
@@ -177,7 +181,7 @@ func (t *thread) emitSample(sample event.Sample, at site) {
 	t.batch().Samples, t.raw.sampled = append(t.batch().Samples, sample), append(t.raw.sampled, at)
 }
 
-func statusOf(result int32) event.Status {
+func statusOf(result uint16) event.Status {
 	const notReady = 600
 	switch result {
 	case 0:
@@ -214,8 +218,9 @@ func (t *thread) addCall(record *shared.CallRecord, status event.Status) bool {
 	operands := &record.Operands
 	call := event.Call{
 		Start: record.Start, End: record.End, Status: status,
-		Thread: t.id, Stack: t.siteOfCall(record.Site), Context: t.context, Device: t.device,
+		Thread: t.id, Context: t.context, Device: t.device,
 		Stream: operands.Stream, Handle: operands.Handle, Other: operands.Other, Flags: uint32(operands.Flags),
+		Cost: uint32(operands.Cost) * shared.CostUnitNs,
 	}
 	role := t.functions.roles[record.Site.Callee.Function]
 	if role == shared.RoleKernel || role == shared.RoleSubmit || role == shared.RoleCopy {
@@ -223,6 +228,11 @@ func (t *thread) addCall(record *shared.CallRecord, status event.Status) bool {
 		if event.Settings(t.memory.Status.Settings).Has(event.LaunchesBlock) {
 			call.Flags = event.BlockingLaunch
 		}
+	}
+	if operands.Flags&shared.CallEstimated != 0 && (role == shared.RoleKernel || role == shared.RoleSubmit) {
+		t.describeEstimated(&call, record)
+	} else {
+		call.Stack = t.siteOfCall(record.Site)
 	}
 	switch role {
 	case shared.RoleKernel:

@@ -34,17 +34,18 @@ const (
 )
 
 const (
-	RecordCall    = 0x1
-	RecordStack   = 0x2
-	RecordRaw     = 0x3
-	RecordSample  = 0x4
-	RecordContext = 0x5
-	RecordName    = 0x6
-	RecordNote    = 0x7
-	RecordPython  = 0x9
-	RecordMark    = 0xa
-	RecordWork    = 0x8
-	RecordHostRun = 0xb
+	RecordCall        = 0x1
+	RecordStack       = 0x2
+	RecordRaw         = 0x3
+	RecordSample      = 0x4
+	RecordContext     = 0x5
+	RecordName        = 0x6
+	RecordNote        = 0x7
+	RecordPython      = 0x9
+	RecordMark        = 0xa
+	RecordMeasurement = 0xc
+	RecordWork        = 0x8
+	RecordHostRun     = 0xb
 )
 
 const (
@@ -78,6 +79,12 @@ const (
 	MarkStart    = 0x2
 	MarkEnd      = 0x3
 	MarkBackward = 0x4
+)
+
+const (
+	CostUnitNs    = 0x10
+	CallEstimated = 0x2
+	CallMeasured  = 0x4
 )
 
 const (
@@ -155,7 +162,8 @@ type (
 		Flags  uint16
 		From   uint8
 		To     uint8
-		Result int32
+		Result uint16
+		Cost   uint16
 	}
 	Callee struct {
 		Function uint16
@@ -246,6 +254,18 @@ type (
 		Start      int64
 		End        int64
 	}
+	MeasurementRecord struct {
+		Header   Header
+		Tid      uint32
+		Start    int64
+		Issued   int64
+		Returned int64
+		Seen     int64
+		Begin    int64
+		Length   int64
+		Clock    uint32
+		Reserved uint32
+	}
 	Chunk struct {
 		Used uint32
 		Next uint32
@@ -294,6 +314,7 @@ type (
 		Timing_start     int64
 		Resumed_at       int64
 		Yielded_at       int64
+		Estimates_start  int64
 		Timing_cost      int64
 		Timing           uint32
 		Timing_error     uint32

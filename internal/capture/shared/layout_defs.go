@@ -38,17 +38,18 @@ const (
 )
 
 const (
-	RecordCall    = C.GB_RECORD_CALL
-	RecordStack   = C.GB_RECORD_STACK
-	RecordRaw     = C.GB_RECORD_RAW
-	RecordSample  = C.GB_RECORD_SAMPLE
-	RecordContext = C.GB_RECORD_CONTEXT
-	RecordName    = C.GB_RECORD_NAME
-	RecordNote    = C.GB_RECORD_NOTE
-	RecordPython  = C.GB_RECORD_PYTHON
-	RecordMark    = C.GB_RECORD_MARK
-	RecordWork    = C.GB_RECORD_WORK
-	RecordHostRun = C.GB_RECORD_HOST_RUN
+	RecordCall        = C.GB_RECORD_CALL
+	RecordStack       = C.GB_RECORD_STACK
+	RecordRaw         = C.GB_RECORD_RAW
+	RecordSample      = C.GB_RECORD_SAMPLE
+	RecordContext     = C.GB_RECORD_CONTEXT
+	RecordName        = C.GB_RECORD_NAME
+	RecordNote        = C.GB_RECORD_NOTE
+	RecordPython      = C.GB_RECORD_PYTHON
+	RecordMark        = C.GB_RECORD_MARK
+	RecordMeasurement = C.GB_RECORD_MEASUREMENT
+	RecordWork        = C.GB_RECORD_WORK
+	RecordHostRun     = C.GB_RECORD_HOST_RUN
 )
 
 const (
@@ -82,6 +83,12 @@ const (
 	MarkStart    = C.GB_MARK_START
 	MarkEnd      = C.GB_MARK_END
 	MarkBackward = C.GB_MARK_BACKWARD
+)
+
+const (
+	CostUnitNs    = C.GB_COST_UNIT_NS
+	CallEstimated = C.GB_CALL_ESTIMATED
+	CallMeasured  = C.GB_CALL_MEASURED
 )
 
 const (
@@ -131,26 +138,27 @@ type (
 )
 
 type (
-	Header        C.struct_gb_header
-	Operands      C.struct_gb_operands
-	Callee        C.struct_gb_callee
-	Site          C.struct_gb_site
-	MarkRecord    C.struct_gb_mark_record
-	Registers     C.struct_gb_registers
-	CallRecord    C.struct_gb_call_record
-	StackRecord   C.struct_gb_stack_record
-	RawRecord     C.struct_gb_raw_record
-	SampleRecord  C.struct_gb_sample_record
-	ContextRecord C.struct_gb_context_record
-	NameRecord    C.struct_gb_name_record
-	NoteRecord    C.struct_gb_note_record
-	WorkRecord    C.struct_gb_work_record
-	HostRunRecord C.struct_gb_host_run_record
-	Chunk         C.struct_gb_chunk
-	ThreadSlot    C.struct_gb_thread_slot
-	Module        C.struct_gb_module
-	Device        C.struct_gb_device
-	Rule          C.struct_gb_rule
-	Status        C.struct_gb_status
-	Layout        C.struct_gb_shared
+	Header            C.struct_gb_header
+	Operands          C.struct_gb_operands
+	Callee            C.struct_gb_callee
+	Site              C.struct_gb_site
+	MarkRecord        C.struct_gb_mark_record
+	Registers         C.struct_gb_registers
+	CallRecord        C.struct_gb_call_record
+	StackRecord       C.struct_gb_stack_record
+	RawRecord         C.struct_gb_raw_record
+	SampleRecord      C.struct_gb_sample_record
+	ContextRecord     C.struct_gb_context_record
+	NameRecord        C.struct_gb_name_record
+	NoteRecord        C.struct_gb_note_record
+	WorkRecord        C.struct_gb_work_record
+	HostRunRecord     C.struct_gb_host_run_record
+	MeasurementRecord C.struct_gb_measurement_record
+	Chunk             C.struct_gb_chunk
+	ThreadSlot        C.struct_gb_thread_slot
+	Module            C.struct_gb_module
+	Device            C.struct_gb_device
+	Rule              C.struct_gb_rule
+	Status            C.struct_gb_status
+	Layout            C.struct_gb_shared
 )

@@ -167,8 +167,8 @@ func caveats(before, after *diagnosis.Report) []string {
 	notes := []string{}
 	// Fixes remove and batch copies, so those do not measure the job.
 	was, is := before.Launches-before.HostCopies, after.Launches-after.HostCopies
-	// With no GPU times a graph is one launch, not one for each node.
-	if before.Timed == after.Timed && 10*min(was, is) < 8*max(was, is) {
+	// Without CUPTI a graph is one launch, not one for each node.
+	if before.Timed == after.Timed && before.Estimated == after.Estimated && 10*min(was, is) < 8*max(was, is) {
 		notes = append(notes, fmt.Sprintf("Apart from host copies, the old run has %s and the new one %s; times compare only if both did the same job.",
 			screen.Count(was, "launch"), screen.Number(is)))
 	}
@@ -177,7 +177,9 @@ func caveats(before, after *diagnosis.Report) []string {
 	}
 	for i, r := range []*diagnosis.Report{before, after} {
 		which := []string{"old", "new"}[i]
-		if r.Light && before.Light != after.Light {
+		if r.Estimated && before.Estimated != after.Estimated {
+			notes = append(notes, "Only the "+which+" run is light or lacked CUPTI, so its GPU times are estimates, and only sync points and polls are compared.")
+		} else if r.Light && !r.Timed && before.Timed != after.Timed {
 			notes = append(notes, "Only the "+which+" run is light, so only sync points and polls are compared, and recording slowed the other run more.")
 		} else if r.Verdict.GPUs == 0 && !r.Light {
 			notes = append(notes, "The "+which+" run has no GPU times, so only waits are compared.")

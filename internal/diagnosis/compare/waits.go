@@ -49,7 +49,7 @@ func (c *Comparison) changedWaits(before, after *diagnosis.Report) []*waitChange
 		old := was[key]
 		now, stays := is[key]
 		// Some waits that are no sync points are found only by GPU times.
-		if before.Timed != after.Timed && old.Syncs+now.Syncs == 0 && cmp.Or(old.Reason, now.Reason) != event.Poll.String() {
+		if (before.Timed != after.Timed || before.Estimated != after.Estimated) && old.Syncs+now.Syncs == 0 && cmp.Or(old.Reason, now.Reason) != event.Poll.String() {
 			continue
 		}
 		// A watchdog syncs by the clock, so its count is a matter of timing.

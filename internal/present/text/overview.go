@@ -43,7 +43,7 @@ func (p *page) overview(r *diagnosis.Report) []string {
 func figures(r *diagnosis.Report, room int) string {
 	v, t := r.Verdict, r.Time
 	switch {
-	case r.Light:
+	case r.Light && !r.Timed:
 		return "Record without --light to learn the GPU's idle time, and what each wait costs."
 	case !r.Timed:
 		return "GPU times are missing, so idle time and gain are not known."

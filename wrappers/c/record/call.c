@@ -10,6 +10,9 @@ enum {
   /* A spinning poll is recorded this often, after the answers that make it one. */
   POLL_INTERVAL_NS = 200000,
   POLL_ANSWERS = 3,
+  /* In a light run a thread may take the stack of a launch this often, and so many in a row after a rest. */
+  STACK_PERIOD_NS = 200000,
+  STACK_BURST = 64,
 };
 
 static bool is_runtime(unsigned function) { return function >= GB_DRIVER_END; }
@@ -68,6 +71,7 @@ static __attribute__((noinline, cold)) bool get_ready(struct gb_thread *thread, 
 
 GB_HOT static __attribute__((noinline)) void publish_start_with_stack(struct gb_thread *thread, struct gb_call *call) {
   GB_KEEP_ERRNO;
+  call->entered = gb_now();
   publish_start(thread, call, true);
   thread->wait_start = call->start;
 }
@@ -77,6 +81,7 @@ GB_HOT void *gb_enter(struct gb_call *call, unsigned function, enum gb_route rou
   void *target = gb_load(&gb.targets[route][function]);
   if (!target && route == GB_BY_SYMBOL) target = find_target(function);
   call->role = 0;
+  call->may_measure = false;
   if (gb.roles[function] == GB_ROLE_SKIP && route == GB_BY_SYMBOL) gb_store(&gb_shortcuts[function], target);
   int level = gb_is_in_program(thread, frame) ? GB_IN_PROGRAM : thread->level, inner = is_runtime(function) ? GB_IN_RUNTIME : GB_IN_DRIVER;
   if (!target || level >= inner || gb.roles[function] == GB_ROLE_SKIP) return target;
@@ -96,6 +101,10 @@ GB_HOT void *gb_enter(struct gb_call *call, unsigned function, enum gb_route rou
   call->function = function;
   call->role = role_of(function);
   call->recorded = false;
+  call->may_measure = gb.uses_events && gb_makes_work(call->role);
+  call->entered = call->shape = 0;
+  call->reads_measurements = false;
+  call->pair = NULL;
   if (gb.captures) gb_captures_before_call(call);
   if (is_runtime(function)) thread->runtime_call = call;
   if (call->role == GB_ROLE_WAIT || call->role == GB_ROLE_COPY) publish_start_with_stack(thread, call);
@@ -122,6 +131,15 @@ GB_HOT static void record(struct gb_thread *thread, struct gb_call *call, int64_
   record->start = call->start;
   record->end = end;
   record->operands = call->operands;
+  /* Most of it is the stack. The collector knows what the rest takes. */
+  if (with_stack && !gb.light) {
+    int64_t cost = (gb_now() - end + (call->entered ? call->start - call->entered : 0)) / GB_COST_UNIT_NS;
+    record->operands.cost = cost < UINT16_MAX ? cost : UINT16_MAX;
+  }
+  if (call->may_measure && gb_load(&gb.shared->status.estimates_start)) {
+    record->operands.flags = GB_CALL_ESTIMATED | (call->pair ? GB_CALL_MEASURED : 0);
+    if (call->role != GB_ROLE_COPY) record->operands.other = call->shape;
+  }
   gb_commit(thread, &record->header);
 }
 
@@ -140,11 +158,19 @@ static bool is_redundant_poll(struct gb_thread *thread, const struct gb_call *ca
   return false;
 }
 
+/* The collector gives the others the stack of the latest like them. */
+static inline bool affords_stack(struct gb_thread *thread, int64_t now) {
+  int64_t from = thread->stacks_spent_until, rested = now - STACK_BURST * STACK_PERIOD_NS;
+  if (from > now) return false;
+  thread->stacks_spent_until = (from > rested ? from : rested) + STACK_PERIOD_NS;
+  return true;
+}
+
 static inline void record_submission(struct gb_thread *thread, struct gb_call *call, int64_t end) {
   /* CUPTI names the kernels that run, but not those that are captured. */
   if (call->role == GB_ROLE_KERNEL && call->operands.result == 0 && (gb.captures > 0 || !gb_is_timing()))
     gb_name_launched_kernel(thread, call->operands.handle);
-  record(thread, call, end, !gb.light || end - call->start >= BLOCKED_NS);
+  record(thread, call, end, !gb.light || call->pair || end - call->start >= BLOCKED_NS || (call->may_measure && affords_stack(thread, end)));
 }
 
 static __attribute__((noinline)) void record_by_role(struct gb_thread *thread, struct gb_call *call, int64_t end) {
@@ -205,10 +231,15 @@ GB_HOT static __attribute__((noinline)) void account_for(struct gb_thread *threa
     record_by_role(thread, call, end);
     note_effects(thread, call);
   }
+  /* After these, earlier work is likely to be over. */
+  bool has_waited = call->role == GB_ROLE_WAIT || call->role == GB_ROLE_COPY || call->role == GB_ROLE_POLL;
+  if (gb.uses_events && (call->reads_measurements || (has_waited && call->operands.result == 0))) gb_read_measurements(thread);
 }
 
 GB_HOT void gb_leave(struct gb_call *call, int result) {
   if (!call->role) return;
+  /* Inside the call, since an event waits for room in the launch queue as a launch does. */
+  if (call->pair) gb_end_measuring(call, result);
   int64_t end = gb_now();
   struct gb_thread *thread = &gb_self;
   gb_set_level(thread, GB_IN_DRIVER);

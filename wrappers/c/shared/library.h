@@ -57,7 +57,8 @@ struct gb_state {
   int captures;          /* those that are open */
   bool recording, sampling;
   bool timing; /* CUPTI runs for us */
-  bool light;  /* no CUPTI, and no stack for a quick launch */
+  bool light;  /* no CUPTI, and few stacks for launches */
+  bool uses_events; /* to measure some launches, in place of CUPTI */
   char roles[GB_FUNCTION_END];
 
   /* Fixed by gb_configure. */
@@ -110,6 +111,8 @@ struct gb_thread {
   uint64_t context;
   uint64_t last_stream; /* of the latest recorded call */
   uint32_t handle_epoch, names_epoch;
+  uint32_t last_shape; /* of the latest work */
+  int64_t stacks_spent_until; /* in a light run */
   bool launches_functions; /* rather than CUkernels */
 
   struct gb_thread_slot *slot;
@@ -305,6 +308,10 @@ void gb_record_sample(struct gb_thread *thread, struct gb_site site, int64_t tim
 /* gputime.c */
 void gb_switch_timing(bool on, bool before_contexts);
 void gb_timing_after_fork(void);
+
+/* events.c */
+void gb_end_measuring(struct gb_call *call, int result);
+void gb_read_measurements(struct gb_thread *thread);
 
 /* cupti_find.c, cupti.c */
 bool gb_find_cupti(struct dl_phdr_info *cupti);

@@ -60,6 +60,7 @@ enum gb_record_kind {
   GB_RECORD_PYTHON, /* see python_shared.h */
   GB_RECORD_MARK,
   GB_RECORD_HOST_RUN,
+  GB_RECORD_MEASUREMENT,
 };
 
 /* Starts every record. Sizes are multiples of 8, and include the header. */
@@ -85,8 +86,14 @@ struct gb_operands {
   uint64_t other; /* a second handle, one that the call made, or a copy's bytes */
   uint16_t flags;
   uint8_t from, to; /* enum gb_memory */
-  int32_t result;
+  uint16_t result;
+  uint16_t cost; /* the library's own time around the call, in GB_COST_UNIT_NS */
 };
+
+enum { GB_COST_UNIT_NS = 16 };
+
+/* The flags of a call that makes work. Unless it is a copy, an estimated one has its shape as `other`. */
+enum { GB_CALL_ESTIMATED = 2, GB_CALL_MEASURED = 4 };
 
 /* Functions are numbered from 1, through the tables in order. */
 struct gb_callee {
@@ -214,6 +221,18 @@ struct gb_work_record {
   uint32_t pageable; /* a copy has pageable memory at one end */
 };
 
+/* What events around a call's work have shown. */
+struct gb_measurement_record {
+  struct gb_header header;
+  uint32_t tid;
+  int64_t start;            /* of the call */
+  int64_t issued, returned; /* when the first event had been recorded, and the driver's function had returned */
+  int64_t seen;             /* the events were over by then */
+  int64_t begin, length;    /* on that clock; the length is -1 with no second event */
+  uint32_t clock;           /* 0 if they could not be read */
+  uint32_t reserved;
+};
+
 /* A thread's ring is a list of chunks: it takes them from a pool as it writes,
  * and the collector gives them back as it reads. Links are an index plus 1. */
 struct gb_chunk {
@@ -303,6 +322,7 @@ struct gb_status {
   int64_t timing_start;
   int64_t resumed_at; /* after a pause in which work may have been launched */
   int64_t yielded_at; /* when the program's own profiler last took over; timing_start is later once it is done */
+  int64_t estimates_start; /* of the first call that was measured with events */
   int64_t timing_cost; /* of starting CUPTI */
   uint32_t timing;     /* enum gb_timing */
   uint32_t timing_error;

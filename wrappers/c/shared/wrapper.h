@@ -47,6 +47,12 @@ struct gb_call {
   uint16_t function;
   uint8_t role; /* 0 when the call is not observed */
   bool recorded;
+  int64_t entered; /* before `start`, if the stack was taken first */
+
+  /* For the source of GPU times that measures with events. */
+  bool may_measure, is_async, reads_measurements;
+  uint32_t shape;
+  struct gb_pair *pair; /* if this call is measured */
 };
 
 /* Returns the function to call, or NULL if there is none. Otherwise gb_leave
@@ -70,6 +76,9 @@ void gb_pool_was_set(const struct gb_call *call, unsigned attribute, const void 
 void *gb_host_function(void *function);
 void *gb_host_node(void *parameters, void *copy, size_t size);
 void gb_host_node_was_read(void *parameters, size_t size);
+/* Comes just before a call that may be measured. `shape` is made with gb_mix. */
+void gb_before_work(struct gb_call *call, uint64_t stream, uint64_t shape, bool is_async);
+static inline uint64_t gb_mix(uint64_t hash, uint64_t value) { return (hash << 7 | hash >> 57) * 31 + value; }
 
 /* Replaces what cuGetProcAddress found with its trampoline. */
 void gb_looked_up(const char *name, void **address);

@@ -82,11 +82,30 @@ CUresult capture_forbid_all(CUcontext context, bool blocking_only) {
   return result;
 }
 
-static CUresult begin(CUstream handle, bool per_thread) {
+static __thread CUstreamCaptureMode thread_mode;
+
+/* For calls that no thread may make during a capture in global mode, unless it has chosen another mode. */
+CUresult capture_forbid_unsafe(void) {
+  CUresult result = CUDA_SUCCESS;
+  struct stream *stream;
+  if (thread_mode != CU_STREAM_CAPTURE_MODE_GLOBAL || !current_context()) return result;
+  LIST_FOREACH(stream, &current_context()->capturing, capturing)
+    if (stream->capture.graph->is_global) result = capture_forbid(stream);
+  return result;
+}
+
+static CUresult exchange_mode(CUstreamCaptureMode *mode) {
+  if (!mode || *mode > CU_STREAM_CAPTURE_MODE_RELAXED) return CUDA_ERROR_INVALID_VALUE;
+  CUstreamCaptureMode earlier = thread_mode;
+  thread_mode = *mode;
+  return GIVE(mode, earlier);
+}
+
+static CUresult begin(CUstream handle, bool per_thread, CUstreamCaptureMode mode) {
   RESOLVE_STREAM(stream, handle, per_thread);
   if (stream == stream->context->legacy) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
   if (stream->capture.graph) return CUDA_ERROR_ILLEGAL_STATE;
-  return capture_follow(stream, &(struct capture_point){.graph = NEW(struct graph, .origin = stream)});
+  return capture_follow(stream, &(struct capture_point){.graph = NEW(struct graph, .origin = stream, .is_global = mode == CU_STREAM_CAPTURE_MODE_GLOBAL)});
 }
 
 static void mark_reached(bool *reached, const struct node_set *set) {
@@ -124,6 +143,7 @@ static CUresult describe(CUstream handle, bool per_thread, CUstreamCaptureStatus
   return GIVE(status, graph->invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED : CU_STREAM_CAPTURE_STATUS_ACTIVE);
 }
 
-ENTRY_PTSZ(cuStreamBeginCapture_v2, (CUstream stream, CUstreamCaptureMode mode UNUSED), begin(stream, per_thread))
+ENTRY_PTSZ(cuStreamBeginCapture_v2, (CUstream stream, CUstreamCaptureMode mode), begin(stream, per_thread, mode))
+ENTRY(cuThreadExchangeStreamCaptureMode, INIT, (CUstreamCaptureMode *mode), exchange_mode(mode))
 ENTRY_PTSZ(cuStreamEndCapture, (CUstream stream, CUgraph *graph), end(stream, per_thread, graph))
 ENTRY_PTSZ(cuStreamIsCapturing, (CUstream stream, CUstreamCaptureStatus *status), describe(stream, per_thread, status))

@@ -85,6 +85,8 @@ static CUresult retain_primary(CUcontext *context, CUdevice device) {
   TRY(check_device(device));
   CUcontext *primary = &driver.devices[device].primary;
   if (!*primary) *primary = context_new(device);
+  /* It keeps its handle, but comes back as a new context. */
+  else if (!(*primary)->retained) (*primary)->id = ++driver.last_context_id;
   TRY(GIVE(context, *primary));
   (*primary)->retained++;
   return CUDA_SUCCESS;
@@ -101,6 +103,11 @@ static CUresult device_of(CUcontext context, CUdevice *device) {
   return GIVE(device, context->device);
 }
 
+static CUresult id_of(CUcontext context, unsigned long long *id) {
+  TRY(check_context(context));
+  return GIVE(id, context->id);
+}
+
 ENTRY(cuDevicePrimaryCtxRetain, LOCK, (CUcontext *context, CUdevice device), retain_primary(context, device))
 ENTRY(cuDevicePrimaryCtxRelease_v2, LOCK, (CUdevice device), check_device(device) ?: release(driver.devices[device].primary))
 ENTRY(cuDevicePrimaryCtxGetState, LOCK, (CUdevice device, unsigned *flags, int *active), primary_state(device, flags, active))
@@ -115,6 +122,7 @@ ENTRY(cuCtxPushCurrent_v2, INIT, (CUcontext context), push(context))
 ENTRY(cuCtxPopCurrent_v2, INIT, (CUcontext *context), pop(context))
 ENTRY(cuCtxSetCurrent, INIT, (CUcontext context), set_current(context))
 ENTRY(cuCtxGetCurrent, INIT, (CUcontext *context), GIVE(context, current_context()))
+ENTRY(cuCtxGetId, INIT, (CUcontext context, unsigned long long *id), id_of(context ?: current_context(), id))
 ENTRY(cuCtxGetDevice, INIT, (CUdevice *device), device_of(current_context(), device))
 ENTRY(cuCtxGetDevice_v2, INIT, (CUdevice *device, CUcontext context), device_of(context ?: current_context(), device))
 ENTRY(cuCtxSynchronize, LOCK, (void), context_await(current_context()))

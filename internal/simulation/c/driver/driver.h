@@ -44,7 +44,7 @@ struct graph {
   } *nodes; /* in the order of capture */
   size_t count;
   struct stream *origin; /* while it is being captured */
-  bool invalidated;
+  bool invalidated, is_global;
 };
 
 /* A place in a capture: what comes next follows these nodes. */
@@ -206,6 +206,7 @@ void capture_abandon(struct stream *);
 CUresult capture_add(struct stream *, const struct operation *);
 CUresult capture_follow(struct stream *, const struct capture_point *);
 CUresult capture_forbid(struct stream *);
+CUresult capture_forbid_unsafe(void);
 CUresult capture_forbid_all(CUcontext, bool blocking_only);
 
 /* graph.c */

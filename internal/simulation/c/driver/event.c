@@ -3,12 +3,13 @@
 
 struct event {
   bool timed;
+  unsigned long long context_id;
   struct work *mark;
   struct capture_point capture;
 };
 
 static CUresult create(CUevent *handle, unsigned flags) {
-  return GIVE(handle, handle_new(EVENT, NEW(struct event, .timed = !(flags & CU_EVENT_DISABLE_TIMING))));
+  return GIVE(handle, handle_new(EVENT, NEW(struct event, .context_id = current_context()->id, .timed = !(flags & CU_EVENT_DISABLE_TIMING))));
 }
 
 static void clear(struct event *event) {
@@ -28,6 +29,7 @@ static CUresult destroy(CUevent handle) {
 static CUresult record(CUevent handle, CUstream stream_handle, bool per_thread) {
   RESOLVE(struct event, event, handle, EVENT);
   RESOLVE_STREAM(stream, stream_handle, per_thread);
+  if (event->context_id != stream->context->id) return CUDA_ERROR_INVALID_HANDLE;
   if (stream->capture.graph) {
     clear(event);
     capture_join(&event->capture, &stream->capture);
@@ -62,6 +64,7 @@ static CUresult settle(CUevent handle, CUresult (*observe)(struct work *)) {
     event->capture.graph->invalidated = true;
     return CUDA_ERROR_CAPTURED_EVENT;
   }
+  TRY(capture_forbid_unsafe());
   return event->mark ? observe(work_retain(event->mark)) : CUDA_SUCCESS;
 }
 

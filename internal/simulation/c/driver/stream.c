@@ -59,8 +59,14 @@ static CUresult settle(CUstream handle, bool per_thread, CUresult (*observe)(str
   return observe(idle);
 }
 
+static CUresult context_of(CUstream handle, bool per_thread, CUcontext *context) {
+  RESOLVE_STREAM(stream, handle, per_thread);
+  return GIVE(context, stream->context);
+}
+
 ENTRY(cuStreamCreate, CONTEXT, (CUstream *stream, unsigned flags), create(stream, flags))
 ENTRY(cuStreamCreateWithPriority, CONTEXT, (CUstream *stream, unsigned flags, int priority UNUSED), create(stream, flags))
 ENTRY(cuStreamDestroy_v2, LOCK, (CUstream stream), destroy(stream))
 ENTRY_PTSZ(cuStreamSynchronize, (CUstream stream), settle(stream, per_thread, work_await))
 ENTRY_PTSZ(cuStreamQuery, (CUstream stream), settle(stream, per_thread, work_query))
+ENTRY_PTSZ(cuStreamGetCtx, (CUstream stream, CUcontext *context), context_of(stream, per_thread, context))

@@ -40,6 +40,7 @@ CUresult cuCtxPushCurrent_v2(CUcontext context);
 CUresult cuCtxPopCurrent_v2(CUcontext *context);
 CUresult cuCtxSetCurrent(CUcontext context);
 CUresult cuCtxGetCurrent(CUcontext *context);
+CUresult cuCtxGetId(CUcontext context, unsigned long long *id);
 CUresult cuCtxGetDevice(CUdevice *device);
 CUresult cuCtxGetDevice_v2(CUdevice *device, CUcontext context);
 CUresult cuCtxSynchronize(void);
@@ -82,6 +83,8 @@ SIM_PTSZ(cuLaunchHostFunc, (CUstream stream, CUhostFn function, void *data));
 
 SIM_PTSZ(cuStreamBeginCapture_v2, (CUstream stream, CUstreamCaptureMode mode));
 SIM_PTSZ(cuStreamEndCapture, (CUstream stream, CUgraph *graph));
+SIM_PTSZ(cuStreamGetCtx, (CUstream stream, CUcontext *context));
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode);
 SIM_PTSZ(cuStreamIsCapturing, (CUstream stream, CUstreamCaptureStatus *status));
 CUresult cuGraphCreate(CUgraph *graph, unsigned flags);
 CUresult cuGraphAddKernelNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,

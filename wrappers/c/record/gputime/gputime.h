@@ -14,7 +14,7 @@ struct gb_time_source {
   void (*after_fork)(void);   /* in the child, where it must stop without calling CUDA */
 };
 
-extern const struct gb_time_source gb_cupti_source;
+extern const struct gb_time_source gb_cupti_source, gb_events_source;
 
 #pragma GCC visibility pop
 

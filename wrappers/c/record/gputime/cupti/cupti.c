@@ -247,7 +247,6 @@ void gb_reclaim_cupti_later(void) {
 }
 
 static enum gb_timing find_and_start(bool before_contexts) {
-  if (gb.cupti_path && strcmp(gb.cupti_path, "none") == 0) return GB_TIMING_DISABLED;
   struct dl_phdr_info library;
   if (!gb_find_cupti(&library)) return GB_TIMING_NOT_FOUND;
   int level = lock();
