@@ -68,9 +68,14 @@ func TestACUPTIThatRecursesDoesNotKillTheProgram(t *testing.T) {
 }
 
 // GPUBLAME_TEST_CUPTIS lists the copies of CUPTI to try, with colons between them.
+// Runs take turns, since kernels that share a GPU last longer.
 func TestOtherClientsOfCUPTIOnHardware(t *testing.T) {
 	needGPU(t)
-	for _, cupti := range filepath.SplitList(os.Getenv("GPUBLAME_TEST_CUPTIS")) {
+	copies := filepath.SplitList(os.Getenv("GPUBLAME_TEST_CUPTIS"))
+	if len(copies) == 0 {
+		t.Skip("GPUBLAME_TEST_CUPTIS names no CUPTI")
+	}
+	for _, cupti := range copies {
 		habits := []string{"set_up_once"}
 		content := string(harness.ReadFile(t, cupti))
 		if strings.Contains(content, "cuptiActivityEnableDriverApi") {
@@ -78,25 +83,24 @@ func TestOtherClientsOfCUPTIOnHardware(t *testing.T) {
 		}
 		if strings.Contains(content, "cuptiActivityEnable_v2") {
 			habits = append(habits, "v2", "v2_shared")
-			parallel(t, filepath.Base(cupti)+"/unattached", func(t *testing.T) {
+			t.Run(filepath.Base(cupti)+"/unattached", func(t *testing.T) {
 				run := recordOnGPU(t, cases(t, "profiled", "-ldl"), "load_afterwards").With("GPUBLAME_CUPTI="+cupti, "CUPTI_NO_LIBCUDA=1").Succeed()
 				wantNotice(t, run.Profile, "CUPTI would not start")
 			})
 		}
 		for _, habit := range habits {
-			parallel(t, filepath.Base(cupti)+"/"+habit, func(t *testing.T) {
+			t.Run(filepath.Base(cupti)+"/"+habit, func(t *testing.T) {
 				checkTurns(t, recordOnGPU(t, cases(t, "profiled", "-ldl"), habit).With("GPUBLAME_CUPTI="+cupti, "CUPTI_PATH="+cupti))
 			})
 		}
-		parallel(t, filepath.Base(cupti)+"/injected", func(t *testing.T) { checkInjectedTool(t, recordOnGPU, library(t, "injected_tool"), cupti) })
+		t.Run(filepath.Base(cupti)+"/injected", func(t *testing.T) { checkInjectedTool(t, recordOnGPU, library(t, "injected_tool"), cupti) })
 	}
 }
 
 func TestGPUTimesGoOnAfterTorchProfilerOnHardware(t *testing.T) {
 	needGPU(t)
-	t.Parallel()
 	for _, teardown := range []string{"TEARDOWN_CUPTI=0", "TEARDOWN_CUPTI=1"} {
-		parallel(t, teardown, func(t *testing.T) {
+		t.Run(teardown, func(t *testing.T) {
 			run := recordOnGPU(t, "python3", harness.Path(t, "testdata/gpu/profiled_steps.py")).With(teardown).Succeed()
 			p := run.Profile
 			if run.Printed(t, "turn0") != 20 || run.Printed(t, "turn1") != 20 {

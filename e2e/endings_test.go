@@ -40,14 +40,10 @@ func wantEnding(t *testing.T, run harness.Result, status int, signal syscall.Sig
 // A recorder is harness.Record or recordOnGPU.
 type recorder func(t testing.TB, arguments ...string) *harness.Command
 
-func checkChosenEndings(t *testing.T, record recorder, ways ...string) {
-	for _, how := range ways {
-		parallel(t, how, func(t *testing.T) {
-			run := record(t, cases(t, "endings"), "end_after_sync", how).Run()
-			wantEnding(t, run, 3, chosenEndings[how])
-			wantKernelTime(t, run, "synced heavy", 5)
-		})
-	}
+func checkChosenEnding(t *testing.T, record recorder, how string) {
+	run := record(t, cases(t, "endings"), "end_after_sync", how).Run()
+	wantEnding(t, run, 3, chosenEndings[how])
+	wantKernelTime(t, run, "synced heavy", 5)
 }
 
 //gpublame:also sanitizers
@@ -55,7 +51,7 @@ func TestSyncedWorkHasItsTimesAtAnyChosenEnding(t *testing.T) {
 	harness.Slow(t)
 	t.Parallel()
 	for how := range chosenEndings {
-		checkChosenEndings(t, harness.Record, how)
+		parallel(t, how, func(t *testing.T) { checkChosenEnding(t, harness.Record, how) })
 	}
 }
 
@@ -113,9 +109,11 @@ func TestAGoProgramKeepsItsGPUTimes(t *testing.T) {
 
 func TestChosenEndingsOnHardware(t *testing.T) {
 	needGPU(t)
-	checkChosenEndings(t, recordOnGPU, "_exit", "execv", "SIGTERM", "abort")
-	parallel(t, "pool", func(t *testing.T) {
+	for _, how := range []string{"_exit", "execv", "SIGTERM", "abort"} {
+		t.Run(how, func(t *testing.T) { checkChosenEnding(t, recordOnGPU, how) })
+	}
+	t.Run("pool", func(t *testing.T) {
 		wantKernelTime(t, recordOnGPU(t, cases(t, "endings"), "pool", "busy").Succeed(), "synced heavy", 15)
 	})
-	parallel(t, "go", func(t *testing.T) { checkGoEndings(t, recordOnGPU) })
+	t.Run("go", func(t *testing.T) { checkGoEndings(t, recordOnGPU) })
 }

@@ -18,7 +18,7 @@ func checkDeepBinding(t *testing.T, record recorder) {
 		"with no _init":     library(t, "deep_plugin", "-nostartfiles"),
 		"in its dependency": harness.CompileFiles(t, "outer", map[string][]byte{"outer.c": []byte("int unused;")}, "-shared", "-fPIC", "-Wl,--no-as-needed", plugin),
 	} {
-		parallel(t, name, func(t *testing.T) {
+		t.Run(name, func(t *testing.T) {
 			run := record(t, host, path).Succeed()
 			if run.Stdout != "the plugin's\n" {
 				t.Errorf("the library lost its own function: %v", run)

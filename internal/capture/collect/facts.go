@@ -102,7 +102,7 @@ func (f *runFacts) describe(run *event.Run) {
 		{Count: f.lostRecords, Kind: event.LostRecords},
 		{Count: f.lostGPURecords, Kind: event.DroppedGPURecords},
 		{Count: f.lostStacks, Kind: event.CutStacks},
-		{Count: f.lostThreads, Kind: event.UnrecordedThreads, Detail: fmt.Sprintf("%d others were", shared.MaxThreads)},
+		{Count: f.lostThreads, Kind: event.UnrecordedThreads, Detail: fmt.Sprintf("%d others were, or ulimit -v left no room", shared.MaxThreads)},
 		{Count: f.maskedThreads, Kind: event.UnsampledThreads},
 		{Count: f.damaged, Kind: event.DamagedRecords},
 	} {

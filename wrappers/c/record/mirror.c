@@ -6,8 +6,12 @@
 
 enum { BLOCK = 256, BLOCK_WORDS = BLOCK / 8, MOST_PER_RECORD = 16 * BLOCK };
 
+/* Our copy counts its pages from the top of the stack, so that it need only be as deep as that. */
+static uint64_t pages_below_top(const struct gb_thread *thread, uint64_t address) { return thread->stack_high / MOST_PER_RECORD - address / MOST_PER_RECORD; }
+
 static uint64_t *mirror_of(struct gb_thread *thread, uint64_t address) {
-  return &thread->workspace->mirror[address % GB_MIRROR_SIZE / 8];
+  uint64_t offset = pages_below_top(thread, address) * MOST_PER_RECORD % GB_MIRROR_SIZE + address % MOST_PER_RECORD;
+  return (uint64_t *)thread->workspace->mirror.bytes + offset / 8;
 }
 
 /* These two avoid memcmp and memcpy, which a sanitizer in the program checks. */
@@ -24,7 +28,7 @@ __attribute__((no_sanitize_address)) static void copy_twice(uint64_t *one, uint6
 
 static bool send(struct gb_thread *thread, uint64_t address, size_t size) {
   int64_t *unread = &gb.shared->status.raw_bytes;
-  struct gb_raw_record *record = gb_load(unread) < GB_RAW_BUDGET ? gb_reserve(thread, GB_RECORD_RAW, sizeof *record + size) : NULL;
+  struct gb_raw_record *record = gb_load(unread) < GB_RAW_BUDGET / GB_CHUNKS * gb.chunk_count ? gb_reserve(thread, GB_RECORD_RAW, sizeof *record + size) : NULL;
   if (!record) return false;
   record->offset = address % GB_MIRROR_SIZE;
   copy_twice((uint64_t *)(record + 1), mirror_of(thread, address), address, size);
@@ -35,6 +39,8 @@ static bool send(struct gb_thread *thread, uint64_t address, size_t size) {
 
 /* A block never crosses a page, so all of one is readable if any of it is. */
 bool gb_share_stack(struct gb_thread *thread, uint64_t from, uint64_t to) {
+  uint64_t depth = (pages_below_top(thread, from) + 1) * MOST_PER_RECORD;
+  if (!gb_grow(&thread->workspace->mirror, depth < GB_MIRROR_SIZE ? depth : GB_MIRROR_SIZE)) return false;
   for (uint64_t at = from - from % BLOCK; at < to; at += BLOCK) {
     if (!has_changed(thread, at)) continue;
     uint64_t start = at;

@@ -25,6 +25,10 @@ struct __attribute__((packed, aligned(4))) branch {
   struct gb_check check[];
 };
 
+enum { LARGEST_ARENA = 8 << 20 };
+
+static inline struct branch *branch_at(const struct gb_workspace *space, uint32_t index) { return (struct branch *)((uint32_t *)space->arena.bytes + index); }
+
 static const struct gb_rule *find_rule(uint64_t address) {
   for (uint32_t slot = gb_hash(address, GB_RULE_SLOT_BITS), probes = 0; probes < 64; slot++, probes++) {
     /* Acquire pairs with the collector's store, which follows that of the rule. */
@@ -139,8 +143,9 @@ static void forget_stacks(struct gb_workspace *space, uint32_t generation) {
 /* The table is at most half full, so the search ends. */
 static inline uint32_t *branch_slot(struct gb_workspace *space, struct gb_check fork) {
   for (uint32_t slot = gb_hash(fork.value ^ (uint64_t)fork.place << 32, GB_BRANCH_BITS);; slot = (slot + 1) % (1 << GB_BRANCH_BITS)) {
-    const struct branch *branch = (struct branch *)&space->arena[space->branches[slot]];
-    if (!space->branches[slot] || (branch->fork.value == fork.value && branch->fork.place == fork.place)) return &space->branches[slot];
+    if (!space->branches[slot]) return &space->branches[slot];
+    const struct branch *branch = branch_at(space, space->branches[slot]);
+    if (branch->fork.value == fork.value && branch->fork.place == fork.place) return &space->branches[slot];
   }
 }
 
@@ -157,13 +162,14 @@ static __attribute__((noinline)) uint32_t learn_stack(struct gb_thread *thread, 
   }
   if (is_raw(&walk) || walk.checks < shared) return write_stack(thread, &walk, GB_STACK_TRANSIENT, space->generation);
   size_t size = sizeof(struct branch) + (walk.checks - shared) * sizeof(struct gb_check);
-  if (4 * (1 + space->arena_used) + size > sizeof space->arena || GB_STACK_FIRST_KNOWN + space->known_count == GB_MAX_KNOWN_STACKS) {
+  size_t needed = 4 * (1 + space->arena_used) + size;
+  if (needed > LARGEST_ARENA || !gb_grow(&space->arena, needed) || GB_STACK_FIRST_KNOWN + space->known_count == GB_MAX_KNOWN_STACKS) {
     forget_stacks(space, space->generation);
     return write_stack(thread, &walk, GB_STACK_TRANSIENT, space->generation);
   }
   uint32_t number = write_stack(thread, &walk, GB_STACK_FIRST_KNOWN + space->known_count, space->generation);
   if (number == GB_STACK_NONE) return number;
-  struct branch *branch = (struct branch *)&space->arena[1 + space->arena_used];
+  struct branch *branch = branch_at(space, 1 + space->arena_used);
   *branch = (struct branch){fork, number, walk.checks - shared};
   memcpy(branch->check, space->checks + shared, size - sizeof *branch);
   *branch_slot(space, fork) = 1 + space->arena_used;
@@ -184,12 +190,12 @@ GB_HOT uint32_t gb_call_stack(struct gb_thread *thread, const uint64_t *frame_re
   for (uint32_t shared = 0;;) {
     uint32_t index = *branch_slot(space, fork);
     if (!index) return learn_stack(thread, frame, fork, shared);
-    const struct branch *branch = (struct branch *)&space->arena[index];
+    const struct branch *branch = branch_at(space, index);
     const struct gb_check *check = branch->check, *end = check + branch->checks;
     uint64_t found = 0;
     while (check < end && (found = stack_word(frame + 8ull * check->place)) == check->value) check++;
     if (check == end) return branch->number;
-    fork = (struct gb_check){((const char *)check - (const char *)space->arena) / 4, found};
+    fork = (struct gb_check){((const char *)check - (const char *)space->arena.bytes) / 4, found};
     shared += check - branch->check + 1;
   }
 }

@@ -79,6 +79,7 @@ struct gb_state {
 
   int link; /* enum gb_link */
   char rank[sizeof((struct gb_status *)0)->rank];
+  uint32_t chunk_count; /* of the shared ones that are mapped */
   bool uses_cuda;
   bool is_worker;        /* known to serve a process that uses CUDA */
   bool may_have_workers; /* so its forks are sampled, should it come to use CUDA */
@@ -169,18 +170,22 @@ struct __attribute__((packed, aligned(4))) gb_check {
   uint64_t value;
 };
 
-/* A thread's large tables, mapped on demand so that its stack and its
- * thread-local data stay small. Only the pages that it uses take memory. */
+/* Memory that starts as none, and may move as it grows. */
+struct gb_region {
+  void *bytes;
+  size_t size;
+};
+
+/* A thread's large tables, mapped on demand so that its stack and its thread-local data stay
+ * small. Address space may be limited too, so the largest grow only as they are used. */
 struct gb_workspace {
-  uint8_t signal_stack[512 << 10]; /* the program's SA_ONSTACK handlers land here too */
+  uint8_t signal_stack[192 << 10]; /* the program's SA_ONSTACK handlers land here too */
   uint32_t generation, known_count, arena_used;
+  struct gb_region arena, mirror, python;
   uint64_t frames[GB_MAX_FRAMES];
   struct gb_check checks[GB_MAX_CHECKS];
   uint64_t named[1 << GB_NAME_BITS];
   uint32_t branches[1 << GB_BRANCH_BITS]; /* open addressing: an index into arena, or 0 */
-  uint32_t arena[1 << 21];
-  uint64_t mirror[GB_MIRROR_SIZE / 8];
-  struct gb_python_space python;
 };
 
 /* process.c */
@@ -193,11 +198,16 @@ extern union gb_lineage {
   bool has_mapping; /* gb.shared is this process's own: the kernel clears it in any child */
   _Alignas(GB_LARGEST_PAGE) char page[GB_LARGEST_PAGE];
 } gb_lineage;
-void *gb_map(size_t size, int file); /* as mmap does; only the pages in use take memory */
 bool gb_link_to_collector(void);
 bool gb_run_uses_cuda(void);
 void gb_pause_if_abandoned(void);
 void gb_tell_of_other_user(void);
+
+/* address_space.c; all safe in a signal handler */
+void *gb_map(size_t size, int file); /* as mmap does; only the pages in use take memory */
+bool gb_grow(struct gb_region *region, size_t least); /* what it gains is zeros */
+void gb_unmap(struct gb_region *region);
+size_t gb_address_limit(void);
 
 /* deep_binding.c */
 void gb_finish_deep_load(void);

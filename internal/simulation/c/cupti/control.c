@@ -70,7 +70,7 @@ CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type) {
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
                                            CUpti_BuffersCallbackCompleteFunc complete) {
   if (!request || !complete) return CUPTI_ERROR_INVALID_PARAMETER;
-  return STARTED(cupti.request = request; cupti.complete = complete);
+  return STARTED(if (!cupti.has_callbacks_v2) cupti.request = request, cupti.complete = complete);
 }
 
 static CUptiResult switch_kind(CUpti_ActivityKind kind, bool on) {
@@ -100,5 +100,5 @@ CUptiResult cuptiGetTimestamp(uint64_t *time) { return time ? STARTED(*time = cu
 CUptiResult cuptiFinalize(void) {
   cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
   return STARTED(cupti.kinds = 0; cupti.request = NULL; cupti.complete = NULL; cupti.system_thread_ids = false; cupti.started_late = true;
-                 set_clock(default_clock); for (int id = 0; id < CBID_LIMIT; id++) cupti.cbids[id] = false);
+                 cupti.has_callbacks_v2 = false; cupti.last_correlation = 0; set_clock(default_clock); for (int id = 0; id < CBID_LIMIT; id++) cupti.cbids[id] = false);
 }

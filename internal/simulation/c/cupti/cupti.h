@@ -41,6 +41,7 @@ extern struct cupti {
   CUpti_BuffersCallbackCompleteFunc complete;
   CUpti_TimestampCallbackFunc clock;
   int64_t clock_offset; /* the client's clock less CLOCK_MONOTONIC */
+  bool has_callbacks_v2; /* which outrank any registered later with the older API */
   bool system_thread_ids;
   atomic_uint kinds; /* a bit for each that is enabled */
   atomic_bool cbids[CBID_LIMIT];

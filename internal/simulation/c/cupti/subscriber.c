@@ -37,7 +37,10 @@ CUptiResult cuptiActivityRegisterCallbacks_v2(CUpti_SubscriberHandle subscriber,
   if (!is_valid(subscriber) || !their_request || !their_complete) return CUPTI_ERROR_INVALID_PARAMETER;
   only.request = their_request;
   only.complete = their_complete;
-  return cuptiActivityRegisterCallbacks(request, complete);
+  cupti.has_callbacks_v2 = false;
+  CUptiResult result = cuptiActivityRegisterCallbacks(request, complete);
+  cupti.has_callbacks_v2 = !result;
+  return result;
 }
 
 CUptiResult cuptiActivityEnable_v2(CUpti_SubscriberHandle subscriber, CUpti_ActivityKind kind, void *configuration UNUSED) {

@@ -149,7 +149,9 @@ GB_HOT uint32_t gb_python_stack(struct gb_thread *thread, bool interrupted) {
   if (published->code_type != gb_python.process.code_type) gb_publish_python(published);
   if (!gb_python.process.supported) return 0;
 
-  struct gb_python_space *space = &thread->workspace->python;
+  struct gb_region *region = &thread->workspace->python;
+  if (!region->size && !gb_grow(region, sizeof(struct gb_python_space))) return 0;
+  struct gb_python_space *space = region->bytes;
   struct gb_python_reader careful = {thread, space, true}, quick = {thread, space, false};
   uint32_t generation = gb_load(&gb.shared->status.generation);
   if ((interrupted || space->generation != generation) && !is_still_loaded(careful)) return 0;

@@ -16,16 +16,6 @@ union gb_lineage gb_lineage;
  * middle of whatever the signal interrupted. */
 static void discard(int descriptor) { syscall(SYS_close, descriptor); }
 
-/* Under mlockall(MCL_FUTURE), memory that can be read is filled and locked as it is mapped. */
-void *gb_map(size_t size, int file) {
-  void *memory = mmap(NULL, size, PROT_NONE, MAP_NORESERVE | (file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED), file, 0);
-  if (memory == MAP_FAILED) return memory;
-  syscall(SYS_munlock, memory, size);
-  if (mprotect(memory, size, PROT_READ | PROT_WRITE) == 0) return memory;
-  munmap(memory, size);
-  return MAP_FAILED;
-}
-
 static int connect_to(const char *suffix, int type) {
   struct sockaddr_un address = {.sun_family = AF_UNIX};
   char *end = stpcpy(stpcpy(address.sun_path + 1, gb.socket), suffix);
@@ -87,23 +77,33 @@ static bool send_descriptor(int connection, int descriptor) {
   return syscall(SYS_sendmsg, connection, &message, MSG_NOSIGNAL) == 1;
 }
 
+/* Where address space is limited, the rings get a small part of it. */
+static uint32_t affordable_chunks(void) {
+  enum { FEWEST = 256 };
+  size_t count = gb_address_limit() / 64 / sizeof(struct gb_chunk) & -64;
+  return count < FEWEST ? FEWEST : count > GB_CHUNKS ? GB_CHUNKS : count;
+}
+
 static struct gb_shared *share_memory(int connection) {
   int memory = create_memory();
   if (memory < 0) return NULL;
-  struct gb_shared *shared = gb_map(sizeof *shared, memory);
+  gb.chunk_count = affordable_chunks();
+  size_t size = offsetof(struct gb_shared, chunks) + gb.chunk_count * sizeof(struct gb_chunk);
+  struct gb_shared *shared = gb_map(size, memory);
   if (shared == MAP_FAILED) {
     shared = NULL;
   } else {
     /* The collector takes the end of this mapping for the end of the process. */
-    madvise(shared, sizeof *shared, MADV_DONTFORK);
-    madvise(shared, sizeof *shared, MADV_DONTDUMP);
+    madvise(shared, size, MADV_DONTFORK);
+    madvise(shared, size, MADV_DONTDUMP);
     madvise(&gb_lineage, sizeof gb_lineage, MADV_WIPEONFORK);
     gb_lineage.has_mapping = true;
     memcpy(shared->status.program, gb.program, sizeof gb.program);
     memcpy(shared->status.rank, gb.rank, sizeof gb.rank);
+    for (uint32_t word = gb.chunk_count / 64; word < GB_CHUNKS / 64; word++) shared->chunk_taken[word] = UINT64_MAX;
     shared->status.control = gb.first_control;
     if (!send_descriptor(connection, memory)) {
-      munmap(shared, sizeof *shared);
+      munmap(shared, size);
       shared = NULL;
     }
   }

@@ -61,8 +61,6 @@ bool gb_map_workspace(struct gb_thread *thread) {
   if (thread->workspace) return true;
   void *memory = gb_map(sizeof *thread->workspace, -1);
   if (memory == MAP_FAILED) return false;
-  /* A huge page would make each thread pay for tables that it hardly uses. */
-  madvise(memory, sizeof *thread->workspace, MADV_NOHUGEPAGE);
   thread->workspace = memory;
   return true;
 }
@@ -78,6 +76,9 @@ static void unmap_workspace(struct gb_thread *thread) {
   stack_t current;
   if (!thread->workspace || sigaltstack(NULL, &current) != 0) return;
   if (current.ss_sp == thread->workspace->signal_stack && sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) != 0) return;
+  gb_unmap(&thread->workspace->arena);
+  gb_unmap(&thread->workspace->mirror);
+  gb_unmap(&thread->workspace->python);
   munmap(thread->workspace, sizeof *thread->workspace);
   thread->workspace = NULL;
 }
@@ -92,7 +93,11 @@ static void publish_rank(void) {
 bool gb_prepare_thread(struct gb_thread *thread) {
   if (!gb_link_to_collector()) return false;
   gb_list_thread(thread);
-  if (!gb_map_workspace(thread) || !gb_open_ring(thread)) return false;
+  if (!thread->slot_refused && !gb_map_workspace(thread)) {
+    thread->slot_refused = true;
+    gb_add(&gb.shared->status.lost_threads, 1);
+  }
+  if (!gb_open_ring(thread)) return false;
   lend_signal_stack(thread);
   gb_find_python();
   gb_store(&thread->slot->uses_cuda, 1);
@@ -136,13 +141,39 @@ void gb_threads_after_fork(void) {
   gb_set_level(thread, level);
 }
 
-struct thread_start {
+/* A new thread calls neither free nor pthread_getattr_np, since its first use of the
+ * heap gives it an arena of 64 MB. Only a burst of more than these falls back on the heap. */
+static struct thread_start {
   void *(*function)(void *);
   void *argument;
-  bool of_driver;
-};
+  size_t stack_size;
+  bool of_driver, is_allocated;
+  int is_taken;
+} starts[1024];
 
-static __attribute__((noinline)) void adopt_thread(bool of_driver) {
+static struct thread_start *take_start(void) {
+  for (struct thread_start *start = starts; start < starts + sizeof starts / sizeof *starts; start++)
+    if (!gb_load(&start->is_taken) && gb_swap_if(&start->is_taken, 0, 1)) return start;
+  struct thread_start *start = malloc(sizeof *start);
+  if (start) start->is_allocated = true;
+  return start;
+}
+
+static void release_start(struct thread_start *start) {
+  if (start->is_allocated) free(start);
+  else gb_store(&start->is_taken, 0);
+}
+
+static size_t stack_size_of(const pthread_attr_t *attributes) {
+  size_t size = 0;
+  pthread_attr_t defaults;
+  pthread_attr_init(&defaults);
+  pthread_attr_getstacksize(attributes ? attributes : &defaults, &size);
+  pthread_attr_destroy(&defaults);
+  return size;
+}
+
+static __attribute__((noinline)) void adopt_thread(bool of_driver, size_t stack_size) {
   GB_KEEP_ERRNO;
   struct gb_thread *thread = &gb_self;
   gb_set_level(thread, GB_IN_DRIVER);
@@ -152,25 +183,33 @@ static __attribute__((noinline)) void adopt_thread(bool of_driver) {
     pthread_setspecific(gb.thread_key, thread);
     return;
   }
+  /* glibc keeps a thread's descriptor at the top of its stack. */
+  thread->stack_high = pthread_self();
+  thread->stack_low = thread->stack_high - stack_size;
   gb_list_thread(thread);
   if (thread->armed) lend_signal_stack(thread);
   gb_set_level(thread, GB_IN_PROGRAM);
 }
 
 static void *run_thread(void *argument) {
-  struct thread_start start = *(struct thread_start *)argument;
-  free(argument);
-  adopt_thread(start.of_driver);
-  return start.function(start.argument);
+  struct thread_start *start = argument;
+  void *(*function)(void *) = start->function;
+  argument = start->argument;
+  adopt_thread(start->of_driver, start->stack_size);
+  release_start(start);
+  return function(argument);
 }
 
 GB_EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*function)(void *), void *argument) {
   gb_configure();
   gb_notice_fork();
-  struct thread_start *start = gb.active ? malloc(sizeof *start) : NULL;
+  struct thread_start *start = gb.active ? take_start() : NULL;
   if (!start) return GB_NEXT(pthread_create)(id, attributes, function, argument);
-  *start = (struct thread_start){function, argument, !gb_is_in_program(&gb_self, __builtin_frame_address(0))};
+  start->function = function;
+  start->argument = argument;
+  start->stack_size = stack_size_of(attributes);
+  start->of_driver = !gb_is_in_program(&gb_self, __builtin_frame_address(0));
   int error = GB_NEXT(pthread_create)(id, attributes, run_thread, start);
-  if (error) free(start);
+  if (error) release_start(start);
   return error;
 }

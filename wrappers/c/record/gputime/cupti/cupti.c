@@ -226,6 +226,7 @@ static void reclaim(void) {
   if (began < gb_load(&gb_cupti_client.last_use) + session.patience || gb_is_capturing() || !gb_swap_if(&gb.errand, reclaim, NULL)) return;
   int level = lock();
   if (status->timing == GB_TIMING_YIELDED && !session.exiting && gb_is_client_idle()) {
+    /* Once another client has used it, CUPTI gives no records of single functions. */
     session.all_calls = true;
     /* The addresses of kernels' names may have been reused. */
     gb_add(&gb.handle_epoch, 1);

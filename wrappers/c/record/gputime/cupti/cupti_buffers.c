@@ -4,7 +4,7 @@
 
 #include <sys/mman.h>
 
-enum { SMALLEST_BUFFER = 8 << 10, LARGEST_BUFFER = 128 << 10, BUFFERS = 4096 };
+enum { SMALLEST_BUFFER = 8 << 10, LARGEST_BUFFER = 128 << 10, BUFFERS = 4096, KEPT_BUFFERS = 64 };
 
 static struct buffer {
   int64_t lent_at; /* 0 while CUPTI does not hold it */
@@ -23,35 +23,52 @@ static size_t next_buffer_size(int64_t now) {
   return last.size = size < SMALLEST_BUFFER ? SMALLEST_BUFFER : size > LARGEST_BUFFER ? LARGEST_BUFFER : size - size % SMALLEST_BUFFER;
 }
 
+static void unmap(struct buffer *buffer) {
+  /* It is forgotten before its address can become another buffer's. */
+  uint8_t *bytes = __atomic_exchange_n(&buffer->bytes, NULL, __ATOMIC_ACQ_REL);
+  if (bytes) munmap(bytes, buffer->size);
+  buffer->size = 0;
+}
+
 static bool make_room(struct buffer *buffer, size_t size) {
   if (buffer->size >= size) return true;
   GB_KEEP_ERRNO;
-  uint8_t *bytes = gb_map(size, -1), *old = buffer->bytes;
+  unmap(buffer);
+  uint8_t *bytes = gb_map(size, -1);
   if (bytes == MAP_FAILED) return false;
-  /* Before the old address can become another buffer's. */
   gb_store(&buffer->bytes, bytes);
-  if (old) munmap(old, buffer->size);
   buffer->size = size;
   return true;
 }
 
-void gb_lend_buffer(uint8_t **bytes, size_t *size, size_t *max_records) {
+/* Returns false if it is the client's turn. */
+static bool lend_own(uint8_t **bytes, size_t *size, size_t *max_records) {
   *bytes = NULL;
   *size = *max_records = 0;
-  if (!gb_load(&gb_cupti.is_ours)) {
-    gb_request_callback *request = gb_load(&gb_cupti_client.request);
-    if (request) request(bytes, size, max_records);
-    if (*bytes) gb_add(&gb_cupti_client.buffers, 1);
-    return;
-  }
+  if (!gb_load(&gb_cupti.is_ours)) return false;
   int64_t now = gb_now();
   for (struct buffer *buffer = buffers; buffer < buffers + BUFFERS; buffer++) {
     if (gb_load(&buffer->lent_at) || !gb_swap_if(&buffer->lent_at, 0, now)) continue;
     size_t wanted = next_buffer_size(now);
     if (make_room(buffer, wanted)) *bytes = buffer->bytes, *size = wanted;
     else gb_store(&buffer->lent_at, 0);
-    return;
+    break;
   }
+  return true;
+}
+
+void gb_lend_buffer(uint8_t **bytes, size_t *size, size_t *max_records) {
+  gb_request_callback *request = gb_load(&gb_cupti_client.request);
+  if (lend_own(bytes, size, max_records) || !request) return;
+  request(bytes, size, max_records);
+  if (*bytes) gb_add(&gb_cupti_client.buffers, 1);
+}
+
+void gb_lend_buffer_v2(uint8_t **bytes, size_t *size, size_t *max_records, void *info) {
+  gb_request_callback_v2 *request = gb_load(&gb_cupti_client.request_v2);
+  if (lend_own(bytes, size, max_records) || !request) return;
+  request(bytes, size, max_records, info);
+  if (*bytes) gb_add(&gb_cupti_client.buffers, 1);
 }
 
 static void read_records(void *context, uint32_t stream, uint8_t *bytes, size_t valid) {
@@ -69,17 +86,35 @@ static void read_records(void *context, uint32_t stream, uint8_t *bytes, size_t 
   gb_set_level(thread, level);
 }
 
-void gb_take_buffer(void *context, uint32_t stream, uint8_t *bytes, size_t size, size_t valid) {
+/* Returns false for a buffer of the client's. */
+static bool take_own(void *context, uint32_t stream, uint8_t *bytes, size_t valid) {
   for (struct buffer *buffer = buffers; bytes && buffer < buffers + BUFFERS; buffer++) {
     if (gb_load(&buffer->bytes) != bytes) continue;
     if (gb_load(&gb.link) == GB_LINKED) read_records(context, stream, bytes, valid);
+    if (buffer >= buffers + KEPT_BUFFERS) unmap(buffer);
     /* Release pairs with the load in gb_oldest_buffer: the watermark must follow the records. */
     gb_store(&buffer->lent_at, 0);
-    return;
+    return true;
   }
-  gb_complete_callback *complete = gb_load(&gb_cupti_client.complete);
-  if (complete) complete(context, stream, bytes, size, valid);
+  return false;
+}
+
+static void note_return(const uint8_t *bytes) {
   if (bytes && gb_add(&gb_cupti_client.buffers, -1) == 1) gb_reclaim_cupti_later();
+}
+
+void gb_take_buffer(void *context, uint32_t stream, uint8_t *bytes, size_t size, size_t valid) {
+  gb_complete_callback *complete = gb_load(&gb_cupti_client.complete);
+  if (take_own(context, stream, bytes, valid) || !complete) return;
+  complete(context, stream, bytes, size, valid);
+  note_return(bytes);
+}
+
+void gb_take_buffer_v2(uint8_t *bytes, size_t size, size_t valid, void *info) {
+  gb_complete_callback_v2 *complete = gb_load(&gb_cupti_client.complete_v2);
+  if (take_own(NULL, 0, bytes, valid) || !complete) return;
+  complete(bytes, size, valid, info);
+  note_return(bytes);
 }
 
 int64_t gb_oldest_buffer(int64_t now) {

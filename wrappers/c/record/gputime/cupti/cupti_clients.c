@@ -5,8 +5,8 @@
 
 struct gb_cupti_client gb_cupti_client;
 
-enum use { CONFIGURES, ENABLES, DISABLES, ENABLES_DRIVER_CALL, ENABLES_RUNTIME_CALL, ENABLES_CONTEXT, SETS_CALLBACKS, SETS_CLOCK, SETS_THREAD_IDS,
-           READS_CLOCK, SUBSCRIBES, USES_SUBSCRIBER, UNSUBSCRIBES, FINALIZES };
+enum use { CONFIGURES, ENABLES, DISABLES, ENABLES_DRIVER_CALL, ENABLES_RUNTIME_CALL, ENABLES_CONTEXT, SETS_CALLBACKS, SETS_CALLBACKS_V2,
+           SETS_CLOCK, SETS_THREAD_IDS, READS_CLOCK, SUBSCRIBES, USES_SUBSCRIBER, UNSUBSCRIBES, FINALIZES };
 
 /* Each takes four words at most. */
 #define FUNCTIONS(each)                                      \
@@ -20,7 +20,7 @@ enum use { CONFIGURES, ENABLES, DISABLES, ENABLES_DRIVER_CALL, ENABLES_RUNTIME_C
   each(cuptiActivityEnable_v2, USES_SUBSCRIBER)              \
   each(cuptiActivityFlushAll, CONFIGURES)                    \
   each(cuptiActivityRegisterCallbacks, SETS_CALLBACKS)       \
-  each(cuptiActivityRegisterCallbacks_v2, USES_SUBSCRIBER)   \
+  each(cuptiActivityRegisterCallbacks_v2, SETS_CALLBACKS_V2) \
   each(cuptiActivityRegisterTimestampCallback, SETS_CLOCK)   \
   each(cuptiActivitySetAttribute, CONFIGURES)                \
   each(cuptiActivitySetAttribute_v2, USES_SUBSCRIBER)        \
@@ -75,6 +75,7 @@ static void note_finalize(void) {
   /* Before CUDA 12.6, starting CUPTI again crashes a program that has graphs. */
   enum { VERSION_12_6 = 24 };
   *client = (struct gb_cupti_client){.calls = client->calls, .keeps_cupti = client->keeps_cupti || gb_cupti.version < VERSION_12_6};
+  gb_cupti.correlation_base = gb_cupti.last_correlation;
 }
 
 static void note_success(enum use use, const uintptr_t *arguments) {
@@ -88,22 +89,28 @@ static void note_success(enum use use, const uintptr_t *arguments) {
   case ENABLES_CONTEXT: gb_store(&client->keeps_cupti, true); break;
   case SETS_CLOCK: client->clock = (uint64_t (*)(void))arguments[0]; break;
   case SETS_THREAD_IDS: client->thread_id_type = arguments[0]; break;
+  case SETS_CALLBACKS_V2:
   case USES_SUBSCRIBER:
-  case UNSUBSCRIBES: gb_store(&client->uses_subscriber, use == USES_SUBSCRIBER); break;
+  case UNSUBSCRIBES: gb_store(&client->uses_subscriber, use != UNSUBSCRIBES); break;
   case FINALIZES: note_finalize(); break;
   default: break;
   }
 }
 
 /* Our use of CUPTI has settled that there is one subscriber at a time. A client that
- * only offers to share would be refused for that, so it asks again without the offer. */
-static int subscribe_alone(cupti_function *subscribe, const uintptr_t *arguments) {
+ * offers to share is refused for that, so it asks again without the offer. */
+static int subscribe(cupti_function *target, const uintptr_t *arguments) {
+  const uint8_t *given = (const uint8_t *)arguments[3];
+  size_t size = given ? gb_field64(given, 0) : 0;
+  int error = target(arguments[0], arguments[1], arguments[2], arguments[3]);
+  if (size <= GB_SUBSCRIBER_SHARES || !given[GB_SUBSCRIBER_SHARES]) return error;
+  /* Several subscribers cannot be followed. */
+  if (!error) gb_store(&client->keeps_cupti, true);
   uint8_t parameters[256];
-  size_t size = gb_field64((void *)arguments[3], 0);
-  if (size <= GB_SUBSCRIBER_SHARES || size > sizeof parameters) return GB_ERROR_OTHER_SUBSCRIBER;
-  memcpy(parameters, (void *)arguments[3], size);
+  if (error != GB_ERROR_OTHER_SUBSCRIBER || !gb_load(&gb_cupti.attached) || size > sizeof parameters) return error;
+  memcpy(parameters, given, size);
   parameters[GB_SUBSCRIBER_SHARES] = false;
-  return subscribe(arguments[0], arguments[1], arguments[2], (uintptr_t)parameters);
+  return target(arguments[0], arguments[1], arguments[2], (uintptr_t)parameters);
 }
 
 static int call_for_client(enum use use, cupti_function *target, const uintptr_t *arguments) {
@@ -112,9 +119,12 @@ static int call_for_client(enum use use, cupti_function *target, const uintptr_t
     gb_store(&client->request, (gb_request_callback *)arguments[0]);
     return target((uintptr_t)gb_lend_buffer, (uintptr_t)gb_take_buffer, 0, 0);
   }
-  int error = target(arguments[0], arguments[1], arguments[2], arguments[3]);
-  bool refused_for_us = use == SUBSCRIBES && error == GB_ERROR_OTHER_SUBSCRIBER && arguments[3] && gb_load(&gb_cupti.attached);
-  return refused_for_us ? subscribe_alone(target, arguments) : error;
+  if (use == SETS_CALLBACKS_V2 && arguments[1] && arguments[2] && !client->keeps_cupti) {
+    gb_store(&client->complete_v2, (gb_complete_callback_v2 *)arguments[2]);
+    gb_store(&client->request_v2, (gb_request_callback_v2 *)arguments[1]);
+    return target(arguments[0], (uintptr_t)gb_lend_buffer_v2, (uintptr_t)gb_take_buffer_v2, 0);
+  }
+  return use == SUBSCRIBES ? subscribe(target, arguments) : target(arguments[0], arguments[1], arguments[2], arguments[3]);
 }
 
 static cupti_function *target_of(unsigned function, enum route route) {

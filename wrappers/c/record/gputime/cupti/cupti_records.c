@@ -1,7 +1,12 @@
 /* Copying what blame needs out of CUPTI's activity records. */
-#include "library.h"
+#include "cupti_state.h"
 
-#include "cupti.h"
+/* Work in a conditional node has none, which is 0. */
+static uint32_t correlation_at(const void *activity, size_t offset) {
+  uint32_t id = gb_field32(activity, offset);
+  if (id && (id += gb_cupti.correlation_base) > gb_load(&gb_cupti.last_correlation)) gb_store(&gb_cupti.last_correlation, id);
+  return id;
+}
 
 static void write_note(struct gb_thread *thread, enum gb_note_kind kind, uint32_t tid, uint32_t correlation, int64_t start,
                        int64_t end) {
@@ -12,7 +17,7 @@ static void write_note(struct gb_thread *thread, enum gb_note_kind kind, uint32_
 }
 
 static void write_correlation(struct gb_thread *thread, enum gb_note_kind kind, const void *activity) {
-  write_note(thread, kind, gb_field32(activity, GB_API_THREAD), gb_field32(activity, GB_API_CORRELATION), gb_field64(activity, GB_API_START),
+  write_note(thread, kind, gb_field32(activity, GB_API_THREAD), correlation_at(activity, GB_API_CORRELATION), gb_field64(activity, GB_API_START),
              gb_field64(activity, GB_API_END));
 }
 
@@ -39,7 +44,7 @@ static void write_work(struct gb_thread *thread, const void *activity, struct wo
       .kind = layout.kind,
       .direction = ((const uint8_t *)activity)[GB_COPY_DIRECTION],
       .device = gb_field32(activity, layout.device),
-      .correlation = gb_field32(activity, layout.correlation),
+      .correlation = correlation_at(activity, layout.correlation),
       .node = node ? (uint32_t)node + 1 : 0,
       .start = gb_field64(activity, GB_WORK_START),
       .end = gb_field64(activity, GB_WORK_END),

@@ -12,11 +12,15 @@ enum { GB_ERROR_OTHER_SUBSCRIBER = 39, GB_SUBSCRIBER_SHARES = 32 /* the offset o
 
 typedef void gb_request_callback(uint8_t **buffer, size_t *size, size_t *max_records);
 typedef void gb_complete_callback(void *context, uint32_t stream, uint8_t *buffer, size_t size, size_t valid);
+typedef void gb_request_callback_v2(uint8_t **buffer, size_t *size, size_t *max_records, void *info);
+typedef void gb_complete_callback_v2(uint8_t *buffer, size_t size, size_t valid, void *info);
 
 /* The copy of CUPTI that we use. */
 extern struct gb_cupti {
   struct dl_phdr_info library;
   uint32_t version;
+  /* Correlation ids start again after cuptiFinalize, and ours must not. */
+  uint32_t correlation_base, last_correlation;
   bool attached; /* to the driver, which serves no other copy from then on */
   bool is_ours;  /* its records go into our buffers */
 
@@ -35,6 +39,8 @@ extern struct gb_cupti {
 extern struct gb_cupti_client {
   gb_request_callback *request;
   gb_complete_callback *complete;
+  gb_request_callback_v2 *request_v2; /* these two outrank the others, even after cuptiUnsubscribe */
+  gb_complete_callback_v2 *complete_v2;
   uint64_t (*clock)(void);
   int thread_id_type;
 
@@ -54,6 +60,8 @@ void gb_reclaim_cupti_later(void);
 /* cupti_buffers.c */
 gb_request_callback gb_lend_buffer;
 gb_complete_callback gb_take_buffer;
+gb_request_callback_v2 gb_lend_buffer_v2;
+gb_complete_callback_v2 gb_take_buffer_v2;
 int64_t gb_oldest_buffer(int64_t now); /* when it was lent, or now */
 
 /* cupti_clients.c */
