@@ -88,3 +88,12 @@ func (e *Engine) addPoolsSoFar(draft *Period) {
 	}
 	draft.ledger = gaps.books.ledger
 }
+
+// Unexplained returns how much of the devices' time, so far, nothing explains.
+func (e *Engine) Unexplained() (time int64) {
+	e.advance()
+	for _, d := range e.registry.devices {
+		time += d.totals.Unexplained
+	}
+	return time
+}

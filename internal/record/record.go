@@ -115,7 +115,9 @@ func Run(options Options) (*Result, error) {
 
 	blame := analysis.New(attribution.CriticalPath)
 	drafts := &drafts{collector: collector, analysis: blame, files: files, periods: periods, isQuiet: options.Member.Rank > 0}
+	var devices []event.Device
 	emit := func(chunk *recording.Chunk) {
+		devices = append(devices, chunk.Catalog.Devices...)
 		for i := range chunk.Catalog.Groups {
 			group := &chunk.Catalog.Groups[i]
 			group.Rank = options.Member.Label(group.Rank)
@@ -137,6 +139,9 @@ func Run(options Options) (*Result, error) {
 	}, &run)
 	drafts.finish()
 	end.describe(&run, program, library)
+	if !end.hung && !options.Simulated && blame.Unexplained() >= leastUnexplained {
+		noteNeighbours(&run, devices)
+	}
 	emit(&recording.Chunk{Run: &run})
 
 	result := &Result{Run: blame.Run()}

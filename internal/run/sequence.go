@@ -82,6 +82,7 @@ func (t *Totals) follow(period *Totals) {
 			d.After = more.After
 		}
 		d.Busy, d.Idle, d.Unknown = d.Busy+more.Busy, d.Idle+more.Idle, d.Unknown+more.Unknown
+		d.Unexplained += more.Unexplained
 		d.RepeatingBusy, d.RepeatingIdle = d.RepeatingBusy+more.RepeatingBusy, d.RepeatingIdle+more.RepeatingIdle
 	}
 	t.UsedCUDA, t.Timed, t.Light = t.UsedCUDA || period.UsedCUDA, t.Timed || period.Timed, t.Light || period.Light

@@ -69,8 +69,10 @@ type DeviceTime struct {
 	Busy    time.Duration `json:"busy_ns,omitempty"`
 	Idle    time.Duration `json:"idle_ns,omitempty"`
 	Unknown time.Duration `json:"unknown_ns,omitempty"`
-	Before  time.Duration `json:"before_ns,omitempty"`
-	After   time.Duration `json:"after_ns,omitempty"`
+	// The share of Unknown in which the GPU may have run work that cannot be recorded.
+	Unexplained time.Duration `json:"unexplained_ns,omitempty"`
+	Before      time.Duration `json:"before_ns,omitempty"`
+	After       time.Duration `json:"after_ns,omitempty"`
 	// The shares of Busy and Idle in the part of the run that repeats.
 	RepeatingBusy time.Duration `json:"repeating_busy_ns,omitempty"`
 	RepeatingIdle time.Duration `json:"repeating_idle_ns,omitempty"`
@@ -118,7 +120,7 @@ func deviceTimes(blame *attribution.Blame, catalog *event.Catalog, facts event.R
 		times := DeviceTime{
 			Device: event.Device{Label: "unknown"},
 			Timed:  true,
-			Busy:   time.Duration(d.Busy), Idle: time.Duration(d.Idle), Unknown: time.Duration(d.Unknown),
+			Busy:   time.Duration(d.Busy), Idle: time.Duration(d.Idle), Unknown: time.Duration(d.Unknown), Unexplained: time.Duration(d.Unexplained),
 			Before: between(facts.Start, d.FirstStart), After: between(d.LastEnd, facts.End),
 			RepeatingBusy: time.Duration(d.RepeatingBusy), RepeatingIdle: time.Duration(d.RepeatingIdle),
 		}

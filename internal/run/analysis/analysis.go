@@ -46,6 +46,9 @@ func (a *Analysis) Add(chunk *recording.Chunk) {
 	}
 }
 
+// Unexplained is that of attribution.Engine.
+func (a *Analysis) Unexplained() time.Duration { return time.Duration(a.engine.Unexplained()) }
+
 // KeepDependencies is that of attribution.Engine.
 func (a *Analysis) KeepDependencies(mostBytes int) *attribution.Dependencies {
 	return a.engine.KeepDependencies(mostBytes)
