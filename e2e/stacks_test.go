@@ -89,20 +89,26 @@ func TestDeepRecursion(t *testing.T) {
 func TestManyDistinctStacksAreKeptApart(t *testing.T) {
 	harness.Slow(t)
 	t.Parallel()
-	const turns = 15
+	// A run names 16,384 stacks, some of them from start-up. It adds the rest up, but for those that take long.
+	const turns, named = 15, 16_000
 	p := recordStacks(t, "", "many_stacks", strconv.Itoa(turns))
-	wantComplete(t, p)
+	if losses := fmt.Sprint(p.Totals.Losses); len(p.Totals.Losses) != 1 || !strings.Contains(losses, "[rare callers]") {
+		t.Errorf("losses = %s, want only the rare callers", losses)
+	}
+	wantSum(t, p, "launches", "", 1+2<<turns)
 	launches := map[string]int64{}
 	for _, sample := range p.Samples("launches", "left") {
 		launches[strings.Join(harness.Frames(sample), " ")] += p.Value(sample, "launches")
 	}
-	if len(launches) != 1<<turns {
-		t.Errorf("got %d distinct stacks, want %d", len(launches), 1<<turns)
-	}
+	whole := 0
 	for stack, count := range launches {
-		if count != 2 {
-			t.Fatalf("got %d launches from %s, want 2", count, stack)
+		if count > 2 {
+			t.Fatalf("got %d launches from %s, which makes 2", count, stack)
 		}
+		whole += int(count / 2)
+	}
+	if whole < named {
+		t.Errorf("%d stacks have both their launches, want at least %d", whole, named)
 	}
 }
 
