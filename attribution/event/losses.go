@@ -28,6 +28,8 @@ const (
 	TruncatedStacks      LossKind = "truncated_stacks"
 	FoldedStacks         LossKind = "folded_stacks"
 	FoldedKernels        LossKind = "folded_kernels"
+	UnreadableEvents     LossKind = "unreadable_events"
+	UnreadableFrames     LossKind = "unreadable_frames"
 )
 
 // Damage is what a loss takes from a run, from the least to the worst.
@@ -71,6 +73,10 @@ var lossKinds = map[LossKind]struct {
 	FoldedKernels: {DetailLost,
 		"launches are under [rare kernels], since the run has over 16,384 distinct kernels",
 		"launch is under [rare kernels], since the run has over 16,384 distinct kernels"},
+	UnreadableEvents: {CallsLost, "events of the trace are not valid, and were passed over", "event of the trace is not valid, and was passed over"},
+	UnreadableFrames: {DetailLost,
+		"operators or Python calls of the trace are not valid, and were passed over",
+		"operator or Python call of the trace is not valid, and was passed over"},
 }
 
 // Damage counts a kind that this version does not know as the worst.

@@ -14,6 +14,7 @@ import (
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/run"
 	"gpublame/internal/run/load"
+	"gpublame/internal/torchtrace"
 )
 
 // inputsOf returns the files that were named, with a folder's in its place.
@@ -42,7 +43,26 @@ func runsIn(folder string) ([]string, error) {
 			return files, err
 		}
 	}
-	return nil, fmt.Errorf("%s is a folder with no *.pb.gz or *.rec file in it", folder)
+	files, err := tracesIn(folder)
+	if err == nil && len(files) == 0 {
+		err = fmt.Errorf("%s is a folder with no *.pb.gz or *.rec file in it, and no trace of torch.profiler", folder)
+	}
+	return files, err
+}
+
+// tracesIn passes over other JSON, such as a job's configuration.
+func tracesIn(folder string) ([]string, error) {
+	return filesIn(folder, func(name string) bool {
+		if name[0] == '.' || !strings.HasSuffix(strings.TrimSuffix(strings.ToLower(name), ".gz"), ".json") {
+			return false
+		}
+		file, err := os.Open(filepath.Join(folder, name))
+		if err != nil {
+			return true // its reader will say why
+		}
+		defer func() { _ = file.Close() }()
+		return !torchtrace.IsOtherJSON(file)
+	})
 }
 
 // filesIn puts r9 before r10.

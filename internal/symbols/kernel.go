@@ -21,6 +21,40 @@ func KernelName(symbol string) string {
 	if !ok {
 		return symbol
 	}
+	return shortKernel(n)
+}
+
+// DemangledKernelName is KernelName for a signature that another tool has demangled.
+func DemangledKernelName(signature string) string {
+	if len(signature) > longestMangled || !strings.HasSuffix(signature, ")") {
+		return KernelName(signature)
+	}
+	// The name lies between the last space outside all brackets and the last parameter list.
+	var start, end, round, angle int
+	for i, c := range signature {
+		switch {
+		case c == '(':
+			if round++; round == 1 {
+				end = i
+			}
+		case c == ')':
+			round--
+		case round > 0:
+		case c == '<':
+			angle++
+		case c == '>':
+			angle--
+		case c == ' ' && angle == 0:
+			start = i + 1
+		}
+	}
+	if start >= end {
+		return signature
+	}
+	return shortKernel(parseName(signature[start:end]))
+}
+
+func shortKernel(n name) string {
 	title, arguments := kernelTitle(n), n.last().arguments
 	if arguments == nil {
 		return title

@@ -1,4 +1,4 @@
-// Package load reads profiles and recordings, one or many, into a run.
+// Package load reads profiles, recordings and traces, one or many, into a run.
 package load
 
 import (
@@ -10,16 +10,16 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/internal/present/screen"
-	"gpublame/internal/recording"
 	"gpublame/internal/run"
 	"gpublame/internal/run/analysis"
+	"gpublame/internal/run/source"
 	"gpublame/pprofout"
 )
 
 // File is the run that a profile or a recording holds.
 type File struct {
 	*run.Run
-	IsRecording bool
+	IsRecording bool // or a trace: it can be replayed
 }
 
 // One reads a profile or replays a recording. If that takes long, a terminal on
@@ -52,11 +52,11 @@ func readNamed(path string, in io.Reader, policy attribution.Policy) (*File, err
 }
 
 func read(in *bufio.Reader, policy attribution.Policy) (*File, error) {
-	prefix, err := in.Peek(recording.PrefixSize)
+	prefix, err := in.Peek(source.PrefixSize)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if recording.IsRecording(prefix) {
+	if source.Recognizes(prefix) {
 		r, err := analysis.Replay(in, policy)
 		if err == nil {
 			err = r.CheckSize()

@@ -3,9 +3,12 @@
 package source
 
 import (
+	"bufio"
+	"errors"
 	"io"
 
 	"gpublame/internal/recording"
+	"gpublame/internal/torchtrace"
 )
 
 // Source gives the chunks of one file, once.
@@ -16,5 +19,25 @@ type Source interface {
 	Result() (truncated bool, err error)
 }
 
-// Open tells the format by the content.
-func Open(in io.Reader) (Source, error) { return recording.NewReader(in) }
+// PrefixSize is how many bytes Recognizes needs.
+const PrefixSize = max(recording.PrefixSize, torchtrace.PrefixSize)
+
+// Recognizes reports whether a file that starts with prefix is for Open to read, or to refuse.
+func Recognizes(prefix []byte) bool {
+	return recording.IsRecording(prefix) || torchtrace.IsJSON(prefix) || torchtrace.IsArchive(prefix)
+}
+
+// Open takes a recording or a trace of torch.profiler, and tells them apart by their content.
+func Open(in io.Reader) (Source, error) {
+	buffered := bufio.NewReaderSize(in, PrefixSize)
+	switch prefix, err := buffered.Peek(PrefixSize); {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, err
+	case recording.IsRecording(prefix):
+	case torchtrace.IsJSON(prefix):
+		return torchtrace.NewReader(buffered)
+	case torchtrace.IsArchive(prefix):
+		return nil, errors.New("this is an archive; unpack it, and name the folder")
+	}
+	return recording.NewReader(buffered)
+}
