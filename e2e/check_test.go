@@ -27,6 +27,7 @@ func TestCheckExitsWithTheOutcome(t *testing.T) {
 	recordScene(t, folder, "untimed", append(few, "GPUBLAME_CUPTI=none"), "needless")
 	harness.Record(t, "-o", "nocuda", "true").In(folder).Succeed()
 	harness.Gpublame(t, "check", "--write-allow", "syncs.txt", "slow").In(folder).Succeed()
+	harness.WriteFile(t, folder, "other.txt", []byte("io.cu fetch cudaMemcpy\n"))
 	harness.WriteFile(t, folder, "bad.txt", []byte("\nawait_stream\n"))
 	wantText(t, string(harness.ReadFile(t, filepath.Join(folder, "syncs.txt"))), "scenes_sites.h  await_stream  cuStreamSynchronize  3\n")
 
@@ -35,6 +36,10 @@ func TestCheckExitsWithTheOutcome(t *testing.T) {
 		text   string
 	}{
 		"--allow syncs.txt slow":                    {0, "none new or grown"},
+		"--allow syncs.txt --allow other.txt slow":  {0, "other.txt:1 matches no sync point"},
+		"--base fixed --base slow slow":             {2, "given twice"},
+		"--base slow --max-growth 10 slow":          {2, "such as 10%"},
+		"--max-idle 100% --mine nosuch.py slow":     {0, `--mine "nosuch.py" matches no file`},
 		"--allow syncs.txt untimed":                 {0, "none new or grown"},
 		"--allow syncs.txt fixed":                   {0, "matches no sync point"},
 		"--base slow --max-growth 50% longer":       {0, "none new or grown"},

@@ -22,6 +22,7 @@ const (
 	Truncated      NoticeKind = "truncated"        // the recording stops before its run did
 	Lagging        NoticeKind = "lagging"          // a period was written before all of it was known
 	GPUFault       NoticeKind = "gpu_fault"        // a context could do no more work
+	Crashed        NoticeKind = "crashed"          // the program died of a signal that is no request to end
 	Hang           NoticeKind = "hang"             // a call had not returned at the end
 	NoGPUTimes     NoticeKind = "no_gpu_times"     // says why, and what to do
 	EstimatedTimes NoticeKind = "estimated_times"  // GPU times come from a few CUDA events, and a graph is one piece of work

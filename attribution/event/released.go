@@ -47,6 +47,7 @@ var releasedNotices = []struct {
 	{Truncated, regexp.MustCompile(`^The recording is truncated`)},
 	{Lagging, regexp.MustCompile(`^GPU work or a call was still unfinished when`)},
 	{GPUFault, regexp.MustCompile(`; the GPU work that was unfinished then may be \[unknown\]\.$`)},
+	{Crashed, regexp.MustCompile(` was killed by SIG(?:KILL|SEGV|ABRT|BUS|ILL|FPE|SYS|TRAP|XCPU|XFSZ)\.$`)},
 	{Hang, regexp.MustCompile(`had not returned after (\S+) s`)},
 	{NoGPUTimes, regexp.MustCompile(`waits are measured, but GPU times are not known`)},
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -22,9 +23,9 @@ const statusUnchecked = 2
 var errCheckFailed = errors.New("the check failed")
 
 type checkFlags struct {
-	allow, base, write string
-	mine               []string
-	rules              gate.Rules
+	base, write string
+	allow, mine []string
+	rules       gate.Rules
 }
 
 func checkCommand() *cobra.Command {
@@ -58,7 +59,7 @@ not be made: for an error, or because the run lacks the data.`,
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&f.allow, "allow", "", "fail on a sync point that the allow-list in `FILE` lacks, or that is reached more often")
+	flags.StringArrayVar(&f.allow, "allow", nil, "fail on a sync point that the allow-list in `FILE` lacks, or that is reached more often (may be repeated)")
 	flags.StringVar(&f.base, "base", "", "fail on a sync point that the run in `FILE` lacks, or that is reached more often")
 	flags.Var(&f.rules.Growth, "max-growth", "let a sync point be reached more often by this `PERCENT`, such as 10%")
 	flags.Var(&f.rules.MaxIdle, "max-idle", "fail if the GPU idles for more than this `LIMIT`, such as 20% or 2s")
@@ -68,10 +69,11 @@ not be made: for an error, or because the run lacks the data.`,
 	for _, rule := range []string{"allow", "base", "max-growth", "max-idle", "max-gain"} {
 		command.MarkFlagsMutuallyExclusive("write-allow", rule)
 	}
+	refuseRepeats(command)
 	// An unset variable in a CI script must not switch a check off.
 	command.PreRunE = func(*cobra.Command, []string) error {
 		for _, name := range []string{"allow", "base", "write-allow"} {
-			if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" {
+			if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" || name == "allow" && slices.Contains(f.allow, "") {
 				return fmt.Errorf("--%s is empty; it must name a file", name)
 			}
 		}
@@ -104,20 +106,18 @@ func (f *checkFlags) writeAllowList(inputs []string) error {
 }
 
 func (f *checkFlags) loadRules() error {
-	checksSyncs := f.allow != "" || f.base != ""
-	switch growth := &f.rules.Growth; {
-	case growth.IsSet() && (!growth.IsPercent() || !checksSyncs):
-		return errors.New("--max-growth takes a percentage, such as 10%, and needs --allow or --base")
+	checksSyncs := len(f.allow) > 0 || f.base != ""
+	switch {
+	case f.rules.Growth.IsSet() && !checksSyncs:
+		return errors.New("--max-growth needs --allow or --base")
 	case !checksSyncs && !f.rules.MaxIdle.IsSet() && !f.rules.MaxGain.IsSet():
 		return errors.New("there is nothing to check: give --allow, --base, --max-idle or --max-gain, or start an allow-list with --write-allow FILE")
 	}
-	if f.allow != "" {
-		file, err := os.Open(f.allow)
-		if err != nil {
-			return fmt.Errorf("cannot read the allow-list: %w", err)
-		}
-		defer func() { _ = file.Close() }()
-		if f.rules.Allow, err = gate.ReadAllowList(f.allow, file); err != nil {
+	if len(f.allow) > 0 {
+		f.rules.Allow = new(gate.AllowList)
+	}
+	for _, path := range f.allow {
+		if err := readAllowList(f.rules.Allow, path); err != nil {
 			return err
 		}
 	}
@@ -129,6 +129,15 @@ func (f *checkFlags) loadRules() error {
 		f.rules.Baseline, err = f.report(baseFiles)
 	}
 	return err
+}
+
+func readAllowList(into *gate.AllowList, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return fmt.Errorf("cannot read the allow-list: %w", err)
+	}
+	defer func() { _ = file.Close() }()
+	return into.Read(path, file)
 }
 
 func (f *checkFlags) run(inputs []string) error {

@@ -6,10 +6,34 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 func addMineFlag(command *cobra.Command, mine *[]string) {
 	command.Flags().StringArrayVar(mine, "mine", nil, "show each site at its innermost frame in a file or folder that matches `GLOB` (may be repeated)")
+}
+
+// refuseRepeats makes it an error to give twice a flag that takes one value, for a
+// command on which the first must not go unheeded.
+func refuseRepeats(command *cobra.Command) {
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		if _, isList := flag.Value.(pflag.SliceValue); !isList {
+			flag.Value = &onlyOnce{Value: flag.Value}
+		}
+	})
+}
+
+type onlyOnce struct {
+	pflag.Value
+	isSet bool
+}
+
+func (o *onlyOnce) Set(value string) error {
+	if o.isSet {
+		return errors.New("it was given twice, and takes one value")
+	}
+	o.isSet = true
+	return o.Value.Set(value)
 }
 
 // span is a length of time. A plain number is seconds, as for sleep.

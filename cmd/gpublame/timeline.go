@@ -66,6 +66,9 @@ func announceTimeline(path string, s timeline.Summary) {
 	for _, loss := range s.Losses {
 		say("Loss: %s", screen.Loss(loss))
 	}
+	for _, notice := range s.Notices {
+		say("Note: %s", notice)
+	}
 	if s.Truncated {
 		say("Note: the recording is truncated, so the trace ends early")
 	}

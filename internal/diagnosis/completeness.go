@@ -28,6 +28,7 @@ func (t *Trust) Lacking(least event.Damage) (why []string) {
 var cutShort = map[event.NoticeKind]string{
 	event.Truncated: "the recording is truncated",
 	event.GPUFault:  "a GPU fault cut the run short",
+	event.Crashed:   "the program crashed or was killed",
 	event.Lagging:   "some of this part of the run is counted in a later one",
 }
 
@@ -44,7 +45,7 @@ func (a *analysis) lacks(r *Report) (lacks []Lack) {
 	}
 	for _, notice := range a.run.Notices {
 		if why := cutShort[notice.Kind]; why != "" {
-			lacks = append(lacks, Lack{event.CallsLost, why, notice.Kind != event.Lagging, notice.Kind})
+			lacks = append(lacks, Lack{event.CallsLost, why, notice.Kind == event.Truncated, notice.Kind})
 		}
 	}
 	if r.Mishap != nil && r.Mishap.Kind == mishapUnfinished {

@@ -47,6 +47,7 @@ func TestWhatARunLacks(t *testing.T) {
 	for want, spoil := range map[string]func(*madeup.Run){
 		"": func(r *madeup.Run) { r.Notices.Add(event.Notice{Kind: event.Hang, Text: "Brief.", Length: ms}) },
 		"the run ended in a call that did not return":                     func(r *madeup.Run) { r.Notices.Add(event.Notice{Kind: event.Hang, Text: "Long.", Length: time.Minute}) },
+		"the program crashed or was killed":                               func(r *madeup.Run) { r.Notices.Add(event.NoticeFromWords("app was killed by SIGSEGV.")) },
 		"the recording is truncated":                                      func(r *madeup.Run) { r.Notices.Note(event.Truncated, "Cut.") },
 		"3 GPU records matched no launch, and are under [unknown launch]": func(r *madeup.Run) { r.Blame.UnmatchedWork = 3 },
 	} {

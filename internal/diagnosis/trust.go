@@ -49,9 +49,7 @@ func (a *analysis) trust(t Breakdown) Trust {
 			trust.Losses = append(trust.Losses, Loss{loss.Count, loss.Plural(), loss})
 		}
 	}
-	if a.run.UsedCUDA && a.finder.MineMatchedNothing() {
-		trust.Notices = append(trust.Notices, "--mine matches no file outside the frameworks and standard libraries, so it changed nothing.")
-	}
+	trust.Notices = append(trust.Notices, a.finder.Unmatched()...)
 	if other := t.boundWithout(a.runTime(a.run.Cost)); other != t.bound() {
 		trust.CouldBe = other
 	}

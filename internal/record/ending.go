@@ -51,7 +51,7 @@ func (e *ending) describe(run *event.Run, program target.Program, library string
 	if e.hung {
 		run.Notices.Note(event.Remark, run.Program+" was told to end, but stayed in a CUDA call, so the recording ends there.")
 	} else {
-		run.Notices.Note(event.Remark, e.outcome.Notices(run.Program, "recorded")...)
+		run.Notices.Add(e.outcome.Notices(run.Program, "recorded")...)
 	}
 	run.Notices.Note(event.Remark, program.ConfinementNotices(e.unseen, library, run.UsedCUDA)...)
 	if strays := e.unseen.Strays; len(strays) > 0 {

@@ -242,7 +242,7 @@ func (s *session) madeNoCall() bool { return !s.sawProcess && len(s.Filter) == 0
 // conclude writes to stderr what the lines cannot say.
 func (s *session) conclude(outcome target.Outcome, unseen target.Unseen) {
 	name := filepath.Base(s.Command[0])
-	notices := slices.Concat(s.notices(), outcome.Notices(name, "traced"), s.program.ConfinementNotices(unseen, s.library, s.sawProcess))
+	notices := slices.Concat(s.notices(), outcome.Notices(name, "traced").Texts(), s.program.ConfinementNotices(unseen, s.library, s.sawProcess))
 	if len(unseen.Strays) > 0 {
 		notices = append(notices, "Not traced, for want of LD_PRELOAD or of gpublame's network namespace: "+target.ListOf(unseen.Strays)+".")
 	}

@@ -7,18 +7,22 @@ import (
 	"strings"
 	"time"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/platform/cbuild"
 )
 
 // Notices says how a program ended, and what it has left running that is no longer
 // observed: "recorded", say.
-func (o Outcome) Notices(program, observed string) []string {
-	var notices []string
+func (o Outcome) Notices(program, observed string) (notices event.Notices) {
 	if name := o.Signal(); name != "" {
-		notices = append(notices, fmt.Sprintf("%s was killed by %s.", program, name))
+		kind := event.Remark
+		if o.Crashed() {
+			kind = event.Crashed
+		}
+		notices.Note(kind, fmt.Sprintf("%s was killed by %s.", program, name))
 	}
 	if names := survivors(); len(names) > 0 {
-		notices = append(notices, "Still running, and no longer "+observed+": "+ListOf(names)+".")
+		notices.Note(event.Remark, "Still running, and no longer "+observed+": "+ListOf(names)+".")
 	}
 	return notices
 }

@@ -3,6 +3,7 @@ package target
 import (
 	"cmp"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,6 +22,12 @@ func (o Outcome) Signal() string {
 		return ""
 	}
 	return cmp.Or(unix.SignalName(o.status.Signal()), o.status.Signal().String())
+}
+
+// Crashed reports whether the program died of a signal that is not how a job is asked to end.
+func (o Outcome) Crashed() bool {
+	asked := []unix.Signal{unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGPIPE}
+	return o.status.Signaled() && !slices.Contains(asked, o.status.Signal())
 }
 
 // Succeeded reports whether the program exited with status 0.

@@ -26,16 +26,15 @@ const (
 	anyCount      = math.MaxInt64
 )
 
-// AllowList says which sync points a run may have, and how often.
+// AllowList says which sync points a run may have, and how often. The zero value allows none.
 type AllowList struct {
-	name    string
 	entries []*entry
 	exact   map[string][]*entry // by the spelling of a key
 	globs   []*entry
 }
 
 type entry struct {
-	line    int
+	source  string // its file and line
 	text    string
 	pattern *regexp.Regexp // nil if it has no wildcard
 	most    int64
@@ -59,28 +58,31 @@ func spelling(key diagnosis.WaitKey) string {
 
 var callName = regexp.MustCompile(`^[A-Za-z_*?][\w*?]*$`)
 
-// ReadAllowList reads lines of FILE FUNCTION CALL [MOST]. An error starts with
-// name and, if it has one, the line's number.
-func ReadAllowList(name string, r io.Reader) (*AllowList, error) {
+// Read adds lines of FILE FUNCTION CALL [MOST]. An error starts with name and, if it
+// has one, the line's number.
+func (l *AllowList) Read(name string, r io.Reader) error {
 	text, err := listfile.Read(r, "an allow-list", mostListBytes)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return fmt.Errorf("%s: %w", name, err)
 	}
-	list := &AllowList{name: name, exact: map[string][]*entry{}}
+	if l.exact == nil {
+		l.exact = map[string][]*entry{}
+	}
 	for number, line := range listfile.Entries(text) {
-		if err := list.add(number, line); err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", name, number, err)
+		source := fmt.Sprintf("%s:%d", name, number)
+		if err := l.add(source, line); err != nil {
+			return fmt.Errorf("%s: %w", source, err)
 		}
 	}
-	return list, nil
+	return nil
 }
 
-func (l *AllowList) add(number int, line string) error {
+func (l *AllowList) add(source, line string) error {
 	words := listfile.Words(line)
 	if len(line) > mostLineBytes || slices.ContainsFunc(words, func(word string) bool { return strings.ContainsFunc(word, unicode.IsControl) }) {
 		return errors.New("this is not a line of text; is the file an allow-list?")
 	}
-	e := &entry{line: number, most: anyCount}
+	e := &entry{source: source, most: anyCount}
 	if last := words[len(words)-1]; len(words) > 3 && strings.ContainsAny(last[:1], "+-0123456789") {
 		count, err := strconv.ParseUint(last, 10, 63)
 		if err != nil {

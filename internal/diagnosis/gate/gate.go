@@ -17,7 +17,7 @@ import (
 type Rules struct {
 	Allow            *AllowList
 	Baseline         *diagnosis.Report
-	Growth           Limit // by how much a sync point's count may exceed the one allowed
+	Growth           Percentage // by how much a sync point's count may exceed the one allowed
 	MaxIdle, MaxGain Limit
 }
 
@@ -72,7 +72,7 @@ func (r *Result) checkSyncs(run *diagnosis.Report, rules Rules) {
 		if rules.Allow != nil {
 			for _, e := range rules.Allow.matches(spelled) {
 				if used[e] = true; e.most > most || !known {
-					most, known, source = e.most, true, fmt.Sprintf("%s:%d allows", rules.Allow.name, e.line)
+					most, known, source = e.most, true, e.source+" allows"
 				}
 			}
 		}
@@ -93,7 +93,7 @@ func (r *Result) checkSyncs(run *diagnosis.Report, rules Rules) {
 	if rules.Allow != nil {
 		for _, e := range rules.Allow.entries {
 			if !used[e] {
-				r.Notes = append(r.Notes, fmt.Sprintf("%s:%d matches no sync point of this run", rules.Allow.name, e.line))
+				r.Notes = append(r.Notes, e.source+" matches no sync point of this run")
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 
@@ -21,7 +22,7 @@ func analyze(t testing.TB, run *madeup.Run) *diagnosis.Report {
 
 func allow(t *testing.T, text string) Rules {
 	t.Helper()
-	list, err := ReadAllowList("my.txt", strings.NewReader(text))
+	list, err := readList("my.txt", strings.NewReader(text))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -89,7 +90,7 @@ func TestABadLineIsNamed(t *testing.T) {
 		"a.py f cudaMemcpy -1":       `"-1" is not a count`,
 		"a\x00.\x00p\x00y f cudaFoo": "this is not a line of text",
 	} {
-		if _, err := ReadAllowList("my.txt", strings.NewReader("\n"+line)); err == nil || !strings.HasPrefix(err.Error(), "my.txt:2: "+want) {
+		if _, err := readList("my.txt", strings.NewReader("\n"+line)); err == nil || !strings.HasPrefix(err.Error(), "my.txt:2: "+want) {
 			t.Errorf("%q gives %v, want my.txt:2: %s", line, err, want)
 		}
 	}
@@ -105,7 +106,7 @@ func TestBaselineAndGrowth(t *testing.T) {
 	r.WaitSites[1].Syncs += 41
 	wantLines(t, "with more syncs", Run(r, rules).Failed,
 		"grown sync point: train.py:197 train (aten::item, cudaStreamSynchronize), 453 syncs where the baseline has 412")
-	rules.Growth = limit(t, "10%")
+	rules.Growth.Limit = limit(t, "10%")
 	wantLines(t, "with room to grow", Run(r, rules).Failed)
 }
 
@@ -170,7 +171,7 @@ func TestAWrittenListAllowsItsRunAndNoMore(t *testing.T) {
 		if _, err := WriteAllowList(&text, r); err != nil {
 			t.Fatal(err)
 		}
-		list, err := ReadAllowList("my.txt", strings.NewReader(text.String()))
+		list, err := readList("my.txt", strings.NewReader(text.String()))
 		if err != nil {
 			t.Fatalf("%v in:\n%s", err, &text)
 		}
@@ -189,7 +190,7 @@ func FuzzAllowList(f *testing.F) {
 	}
 	r := analyze(f, madeup.Training(1))
 	f.Fuzz(func(t *testing.T, text string) {
-		list, err := ReadAllowList("my.txt", strings.NewReader(text))
+		list, err := readList("my.txt", strings.NewReader(text))
 		if err != nil {
 			if !strings.HasPrefix(err.Error(), "my.txt:") {
 				t.Errorf("error %q does not name the file", err)
@@ -215,4 +216,9 @@ func TestAWatchdogsCountIsNotCompared(t *testing.T) {
 	wantLines(t, "against a baseline", Run(withWatchdog(260), Rules{Baseline: withWatchdog(200)}).Failed)
 	wantLines(t, "against a baseline with none", Run(withWatchdog(260), Rules{Baseline: analyze(t, madeup.Training(1))}).Failed,
 		"new sync point: dog.py:1 watch (cudaStreamSynchronize), 260 syncs, 0 ns waited")
+}
+
+func readList(name string, r io.Reader) (*AllowList, error) {
+	list := new(AllowList)
+	return list, list.Read(name, r)
 }

@@ -66,3 +66,14 @@ func (r *Result) checkLimit(run *diagnosis.Report, what string, spent time.Durat
 	}
 	r.Failed = append(r.Failed, text)
 }
+
+// Percentage is a Limit that cannot be a time.
+type Percentage struct{ Limit }
+
+// Set refuses a bare number other than 0: 0.1 could be a share or a percentage.
+func (p *Percentage) Set(text string) error {
+	if p.Limit.Set(text) != nil || !p.IsPercent() && text != "0" {
+		return errors.New("write a percentage, such as 10%")
+	}
+	return nil
+}

@@ -5,7 +5,6 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -43,29 +42,39 @@ func isKernelOf(stub, function string) bool {
 }
 
 // patterns are the globs of --mine.
-type patterns []*regexp.Regexp
+type patterns []*pattern
+
+type pattern struct {
+	*regexp.Regexp
+	text    string
+	matched bool
+}
 
 func compilePatterns(globs []string) patterns {
 	var all patterns
-	for _, glob := range globs {
-		glob = path.Clean(glob)
+	for _, text := range globs {
+		glob := path.Clean(text)
 		if strings.HasPrefix(glob+"/", "./") || strings.HasPrefix(glob+"/", "../") {
 			glob, _ = filepath.Abs(glob)
 		}
-		all = append(all, regexp.MustCompile(`(^|/)`+Wildcards(strings.TrimSuffix(glob, "/"))+`(/|$)`))
+		all = append(all, &pattern{text: text, Regexp: regexp.MustCompile(`(^|/)` + Wildcards(strings.TrimSuffix(glob, "/")) + `(/|$)`)})
 	}
 	return all
 }
 
 // match reports whether a path ends in one of the globs, or lies in a folder that
 // does. A project's folder does not take in the virtual environment inside it.
-func (p patterns) match(file string) bool {
-	return slices.ContainsFunc(p, func(glob *regexp.Regexp) bool {
+func (p patterns) match(file string) (matches bool) {
+	for _, glob := range p {
+		name := file
 		if _, installed, ok := strings.Cut(file, packagesFolder); ok && !strings.Contains(glob.String(), "-packages") {
-			return glob.MatchString(installed)
+			name = installed
 		}
-		return glob.MatchString(file)
-	})
+		if glob.MatchString(name) {
+			matches, glob.matched = true, true
+		}
+	}
+	return matches
 }
 
 // Wildcards turns a glob into a regular expression, in which * stands for any

@@ -102,8 +102,8 @@ func TestMineNarrowsTheUsersCode(t *testing.T) {
 	} {
 		finder := NewFinder(nil, []string{glob})
 		got := stackOf(finder, frames...).Site().Function
-		if finder.MineMatchedNothing() != (want == "") || want != "" && got != want || want == "" && got != "attend" {
-			t.Errorf("--mine %q gives %q, and matched nothing = %t; want %q", glob, got, finder.MineMatchedNothing(), want)
+		if (len(finder.Unmatched()) > 0) != (want == "") || want != "" && got != want || want == "" && got != "attend" {
+			t.Errorf("--mine %q gives %q, and matched nothing = %t; want %q", glob, got, (len(finder.Unmatched()) > 0), want)
 		}
 	}
 }

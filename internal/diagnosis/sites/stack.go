@@ -2,6 +2,7 @@ package sites
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -48,7 +49,6 @@ type Stack []Frame
 // Finder reads the stacks of a catalog, which may grow meanwhile.
 type Finder struct {
 	mine      patterns
-	foundMine bool
 	libraries libraryIndex
 	functions map[functionName]*Function
 
@@ -72,8 +72,15 @@ func (f *Finder) Use(catalog *event.Catalog) {
 	f.catalog = catalog
 }
 
-// MineMatchedNothing reports whether there are globs, and no stack so far had a frame in them.
-func (f *Finder) MineMatchedNothing() bool { return len(f.mine) > 0 && !f.foundMine }
+// Unmatched returns a sentence for each glob in which no stack so far had a frame.
+func (f *Finder) Unmatched() (notices []string) {
+	for _, glob := range f.mine {
+		if !glob.matched {
+			notices = append(notices, fmt.Sprintf("--mine %q matches no file outside the frameworks and standard libraries, so it changed nothing.", glob.text))
+		}
+	}
+	return notices
+}
 
 // Append adds the frames above a stack's CUDA call, and returns that call, if there is one.
 func (f *Finder) Append(stack Stack, id event.StackID) (_ Stack, call string) {
@@ -133,7 +140,7 @@ func (f *Finder) function(name functionName, kind event.FrameKind) *Function {
 	function.Operator, function.owner = operatorOf(function.Name), ownerOf(function)
 	function.comprehension = function.IsPython() && comprehension.MatchString(function.Name)
 	function.isMine = function.IsUsers() && f.mine.match(cmp.Or(function.File, function.Library))
-	function.fitness, f.foundMine = fitnessOf(function), f.foundMine || function.isMine
+	function.fitness = fitnessOf(function)
 	f.functions[name] = function
 	return function
 }

@@ -86,6 +86,7 @@ func (r *recorded) nameStacks(catalog *event.Catalog, mine []string) {
 			r.sampled = append(r.sampled, named[event.StackID]{id, names, s.ran})
 		}
 	}
+	r.unmatched = finder.Unmatched()
 }
 
 func (r *recorded) nameKernels(catalog *event.Catalog, ran map[event.KernelID]time.Duration) {

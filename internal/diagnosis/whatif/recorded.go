@@ -19,6 +19,7 @@ type recorded struct {
 	blame        *attribution.Blame
 	dependencies *attribution.Dependencies
 
+	unmatched      []string // tell of globs of --mine
 	stacks         map[event.StackID]*stack
 	waits, sampled []named[event.StackID]
 	kernels        []named[event.KernelID]

@@ -119,7 +119,7 @@ func answer(path string, q Question, dependencyBytes int) (*Result, error) {
 }
 
 func (r *recorded) warnings() []string {
-	warnings := []string{}
+	warnings := append([]string{}, r.unmatched...)
 	for _, why := range r.report.Trust.Lacking(event.GPUTimesLost) {
 		warnings = append(warnings, "The prediction may be off: "+why+".")
 	}

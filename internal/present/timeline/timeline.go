@@ -20,6 +20,7 @@ type Summary struct {
 	Calls, Work, Waits int64
 	Untimed            int64 // GPU work that is not drawn, because its times are not known
 	Truncated          bool  // the recording stops before its end
+	Notices            []string
 	Losses             []event.Loss
 }
 
@@ -74,5 +75,6 @@ func draw(out io.Writer, reader source.Source, mine []string) (Summary, error) {
 	}
 	engine.Finish()
 	d.drawCall()
+	d.Notices = d.names.finder.Unmatched()
 	return d.Summary, d.trace.flush()
 }
