@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"gpublame/internal/diagnosis/sites"
 	"gpublame/internal/knowledge"
 )
 
@@ -13,9 +14,28 @@ import (
 type clues map[string]bool
 
 func (c clues) with(key, value string) clues {
-	more := clues{key + "=" + value: true}
-	maps.Copy(more, c)
-	return more
+	return c.and(clues{key + "=" + value: true})
+}
+
+func (c clues) and(more clues) clues {
+	both := clues{}
+	maps.Copy(both, c)
+	maps.Copy(both, more)
+	return both
+}
+
+// withLibraries adds, in place, the frameworks on a stack.
+func (c clues) withLibraries(stack sites.Stack) clues {
+	if c == nil {
+		c = clues{}
+	}
+	last := ""
+	for _, frame := range stack {
+		if frame.Framework != last && frame.Framework != "" {
+			c["library="+frame.Framework], last = true, frame.Framework
+		}
+	}
+	return c
 }
 
 // cluesOf gathers what a sample's stack and labels say. advice.txt lists the keys.
@@ -29,25 +49,28 @@ func cluesOf(s *sample) clues {
 		if i <= site && !frame.IsUsers() {
 			found["in="+frame.Name[strings.LastIndexAny(frame.Name, ".:")+1:]] = true
 		}
-		if frame.Framework != "" {
-			found["library="+frame.Framework] = true
-		}
 	}
-	return found
+	if s.stack.Extension() != "" && len(s.operators) > 0 {
+		found["inside=extension"] = true
+	}
+	return found.withLibraries(s.stack)
 }
 
 // advice is an entry of advice.txt.
 type advice struct {
-	conditions [][]string // one clue of each must be there
-	why, fix   string
-	readsBack  bool
+	conditions                                      [][]string // one clue of each must be there
+	why, fix                                        string
+	readsBack, isScalar, needsNoSync, hasNoEstimate bool
 }
 
 type adviceTable []advice
 
 var builtinAdvice = sync.OnceValue(func() (table adviceTable) {
 	for _, e := range knowledge.Table("advice") {
-		table = append(table, advice{parseConditions("kind=" + e.Kind + " " + e.Head), e.Text("why"), e.Text("fix"), e.Has("reads-back")})
+		table = append(table, advice{
+			parseConditions("kind=" + e.Kind + " " + e.Head), e.Text("why"), e.Text("fix"),
+			e.Has("reads-back"), e.Has("scalar"), e.Has("graph"), e.Has("no-estimate"),
+		})
 	}
 	return table
 })

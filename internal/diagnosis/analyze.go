@@ -50,6 +50,10 @@ type analysis struct {
 	stacks   stackSums
 	host     table[sites.Site, hostFunction]
 	workers  table[thread, worker]
+	feeders  map[sites.Site]*waitLine
+	breaks   tally[sites.Site]
+	ownLines table[sites.Site, ownLine]
+	classes  table[string, workClass]
 }
 
 // Analyze reports on a run. It reads no other file than the source files of the lines that it shows.
@@ -64,13 +68,16 @@ func Analyze(of *run.Run, options Options) *Report {
 	a.eachSample((*sample).isLaunchOrSync, a.addLaunch)
 	a.eachSample(a.isRunningWorker, a.addWorker)
 	a.eachSample(a.isLaunchersTime, a.addHostTime)
-	a.eachSample(a.isIdleInSpan, a.weighSmallBits)
 	a.eachSample((*sample).isOfGPU, func(s *sample) {
 		a.addWait(s)
-		a.addIdle(s)
 		a.stacks.add(s, event.Entry(of.Catalog.Stacks, s.Stack).Truncated)
+		if a.isIdleInSpan(s) {
+			a.weighSmallBits(s)
+		}
 	})
 	a.waits.claimGroupGains()
+	a.findFeeders()
+	a.eachSample(func(s *sample) bool { return s.idle > 0 || s.Gaps > 0 }, a.addIdle)
 
 	r := &Report{
 		Version: Version, Program: of.Program, Wall: of.Wall,
@@ -78,12 +85,13 @@ func Analyze(of *run.Run, options Options) *Report {
 		Waited: a.waits.waited, Syncs: a.waits.syncs, Launches: a.launches.all, HostCopies: a.launches.hostCopies,
 		Devices: a.gpus.devices, TopLaunches: a.topLaunches(), TopHostCode: a.topHostCode(), OneOffCosts: namedShares(&a.idle.oneOff, mostShares),
 		WaitSites: a.waitSites(), IdleCauses: a.idleCauses(), GPUWork: namedShares(&a.launches.work, len(a.launches.work.keys)),
+		WorkKinds: namedShares(&a.launches.kinds, len(a.launches.kinds.keys)),
 	}
-	r.gpus, r.launchIdle, r.allIdle = a.gpus, a.idle.groups.find(idleKey{pattern: patternLaunches}).idle, a.idle.all
+	r.gpus, r.launchIdle, r.allIdle = a.gpus, a.idle.causes.find(idleKey{pattern: patternLaunches}), a.idle.all
 	r.Verdict, r.Time = a.verdict()
 	r.Mishap = mishapOf(of.Notices, r.Verdict)
 	r.Findings, r.NotWorthFixing = a.waitFindings()
-	r.Findings = rank(append(r.Findings, a.idleFindings(r.Findings)...), r.Time)
+	r.Findings = order(slices.Concat(r.Findings, a.idleFindings(), a.workFindings(r.Verdict.Bound)), r.Time, Fraction(a.span, worthFixing, 100))
 	r.Trust, r.Next = a.trust(r.Time), nextSteps(r, options)
 	r.Trust.Lacks = a.lacks(r)
 	if options.Ranks == nil && len(a.launches.processes) > 1 {
@@ -100,27 +108,6 @@ func (a *analysis) runTime(sum time.Duration) time.Duration { return sum / a.lan
 // reaches reports whether a time is at least some percentage of the span.
 func (a *analysis) reaches(spent time.Duration, percent time.Duration) bool {
 	return spent > 0 && spent >= Fraction(a.span, percent, 100)
-}
-
-// rank orders findings by what they save. As in the verdict, idle time that
-// removing waits would close counts once, for the waits.
-func rank(findings []Finding, t Breakdown) []Finding {
-	worth := func(f Finding) time.Duration {
-		if f.Kind == Wait {
-			return f.Saves
-		}
-		return f.Saves - min(Fraction(f.Saves, t.IdleSyncs, t.idle()), f.Shared)
-	}
-	slices.SortStableFunc(findings, func(a, b Finding) int {
-		switch {
-		case a.Passive && !b.Passive:
-			return 1
-		case b.Passive && !a.Passive:
-			return -1
-		}
-		return cmp.Or(cmp.Compare(worth(b), worth(a)), cmp.Compare(b.Time, a.Time))
-	})
-	return findings
 }
 
 // WriteJSON writes a report, a comparison or a prediction in its documented form.

@@ -16,7 +16,7 @@ func TestABusyFunctionAndItsCalleesAreOneFinding(t *testing.T) {
 	}
 	r.Idle(r.Stack(at(12), "prepare|app|/src/io.cu|30", "strtod|libc.so.6", "round|libc.so.6"), 10, 200)
 	findings := analyze(t, r).Findings
-	wantEqual(t, "findings", outline(findings), "host_code 450ms 60: io.cu:30 io.cu:100 io.cu:101")
+	wantEqual(t, "findings", outline(findings), "host_code 450ms 60: io.cu:30")
 	wantEqual(t, "inside", findings[0].Inside[0], Share{Name: "strtod", Time: 200 * ms})
 }
 

@@ -1,12 +1,11 @@
 package diagnosis
 
 import (
-	"sync"
+	"slices"
 	"time"
 
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
-	"gpublame/internal/knowledge"
 )
 
 const mostLaunchLines = 10
@@ -25,6 +24,9 @@ type launchSums struct {
 	work                 tally[string]
 	lines                table[sites.Site, launchLine]
 	calls                tally[string] // by how often
+	kinds                tally[string]
+	slow                 table[string, slowWork] // by the form
+	captured, direct     table[sites.Site, bool] // the lines that launch in either way, whatever --mine is
 }
 
 type launchLine struct {
@@ -37,7 +39,7 @@ type launchLine struct {
 // copySums is the copies between host and device that one line makes.
 type copySums struct {
 	count, bytes int64
-	directions   tally[string] // by how often
+	directions   tally[string] // by how long they ran, and then how often
 }
 
 func (a *analysis) addLaunch(s *sample) {
@@ -53,7 +55,7 @@ func (a *analysis) addLaunch(s *sample) {
 		l.hostCopies += s.Launches
 		copies := l.copies.at(s.site)
 		copies.count, copies.bytes = copies.count+s.Launches, copies.bytes+s.Copied
-		copies.directions.add(direction, time.Duration(s.Launches))
+		copies.directions.add(direction, s.gpuTime+time.Duration(s.Launches))
 	}
 	if !s.counts {
 		return
@@ -63,7 +65,21 @@ func (a *analysis) addLaunch(s *sample) {
 	if s.gpuTime == 0 {
 		return
 	}
-	if isCollective(s.work) {
+	if captured := a.stackOf(s.Captured); len(captured) > 0 {
+		*l.captured.at(captured.SiteAt(captured.Choose(false))) = true
+	} else {
+		*l.direct.at(s.stack.SiteAt(s.stack.Choose(false))) = true
+	}
+	a.noteBreaks(s)
+	a.noteOwnLine(s, s.site, s.stack.Index(), s.gpuTime)
+	class := a.classOf(s)
+	l.kinds.add(class.kind, s.gpuTime)
+	if owner := a.ownerOf(s); owner != nil {
+		owner.work += s.gpuTime
+	} else if class.slowForm != "" {
+		a.addSlowWork(s, class.slowForm)
+	}
+	if class.kind == kindCollective {
 		l.collectives += s.gpuTime
 	} else {
 		l.compute += s.gpuTime
@@ -72,7 +88,7 @@ func (a *analysis) addLaunch(s *sample) {
 	line := l.lines.at(a.launchSite(s))
 	line.time, line.count = line.time+s.gpuTime, line.count+s.Launches
 	line.work.add(s.work, s.gpuTime)
-	line.operators.add(outermost(s.operators), s.gpuTime)
+	line.operators.add(s.called(), s.gpuTime)
 }
 
 func (l *launchSums) addCaller(s *sample) {
@@ -104,15 +120,14 @@ func hostCopyDirection(leaf event.Leaf) string {
 	return ""
 }
 
-var kernelKinds = sync.OnceValue(func() map[string]knowledge.Pattern {
-	kinds := map[string]knowledge.Pattern{}
-	for _, e := range knowledge.Table("kernels") {
-		kinds[e.Head] = e.Pattern("name")
-	}
-	return kinds
-})
+func isCollective(work string) bool {
+	return slices.ContainsFunc(kernelRules()["kind"], func(r namedRule) bool { return r.name == kindCollective && r.fits(work) })
+}
 
-func isCollective(work string) bool { return kernelKinds()["collective"].Matches(work) }
+// isOnlyCaptured is true of a line whose launches run only as the nodes of graphs.
+func (l *launchSums) isOnlyCaptured(site sites.Site) bool {
+	return l.captured.find(site) && !l.direct.find(site)
+}
 
 func outermost(operators []string) string {
 	if len(operators) == 0 {
@@ -124,7 +139,8 @@ func outermost(operators []string) string {
 func (a *analysis) topLaunches() []Launch {
 	launches := []Launch{}
 	for i, line := range a.launches.lines.values {
-		place := Place{Site: a.launches.lines.keys[i], Operator: line.operators.largest(), Time: line.time, Count: line.count}
+		site := a.launches.lines.keys[i]
+		place := Place{Site: site, CalledFrom: a.ownLines.find(site).Site, Operator: line.operators.largest(), Time: line.time, Count: line.count}
 		launches = append(launches, Launch{place, namedShares(&line.work, mostShares)})
 	}
 	sortBy(launches, func(l Launch) time.Duration { return l.Time })

@@ -51,6 +51,7 @@ type Report struct {
 	WaitSites  []WaitSite  `json:"wait_sites"`  // of the whole run
 	IdleCauses []IdleCause `json:"idle_causes"` // of the part that repeats
 	GPUWork    []Share     `json:"gpu_work"`    // of the part that repeats
+	WorkKinds  []Share     `json:"work_kinds"`  // the same, by kind
 
 	// For verdicts on a changed run.
 	gpus                gpus
@@ -119,6 +120,7 @@ type Kind string
 const (
 	Wait Kind = "wait" // the host waits for the GPU
 	Idle Kind = "idle" // the GPU waits for the host
+	Work Kind = "work" // the GPU runs something that has a faster form
 )
 
 // Finding is one thing to fix.
@@ -127,24 +129,30 @@ type Finding struct {
 	Cause string `json:"cause"` // a wait's reason label, or a pattern of idle time
 	Title string `json:"title"`
 
-	Saves   time.Duration `json:"saves_ns"`  // run time; 0 if it is not known
-	UpTo    bool          `json:"up_to"`     // Saves is an upper bound
-	Shared  time.Duration `json:"shared_ns"` // at most this much of Saves is also in that of wait findings
-	Time    time.Duration `json:"time_ns"`   // waited or idle, summed over threads and GPUs
-	Count   int64         `json:"count"`     // 0 if it is not known
-	Counted string        `json:"counted"`   // what Count counts: sync, gap or launch
-	Passive bool          `json:"passive"`   // its threads launch nothing
+	Saves  time.Duration `json:"saves_ns"`  // run time; 0 if it is not known
+	UpTo   bool          `json:"up_to"`     // Saves is an upper bound
+	Shared time.Duration `json:"shared_ns"` // at most this much of Saves is also in that of wait findings
+	// What it saves with no other fix. If that is more than Saves, the rest is in the findings of these ranks.
+	AloneSaves time.Duration `json:"saves_alone_ns"`
+	After      []int         `json:"after,omitempty"`
+	removable  bool          // its cause can go, and so outranks the waits that expose it
+
+	Time    time.Duration `json:"time_ns"` // waited or idle, summed over threads and GPUs
+	Count   int64         `json:"count"`   // 0 if it is not known
+	Counted string        `json:"counted"` // what Count counts: sync, gap or launch
+	Passive bool          `json:"passive"` // its threads launch nothing
 
 	// The lines of a wait finding must all be fixed for it to save anything. Those
 	// of an idle finding are the largest.
 	Places []Place  `json:"places"`
 	Fixes  []string `json:"fixes"`
 
-	WaitsFor   []Share `json:"waits_for,omitempty"`   // parts of Time, as are the other shares
-	LaunchedAt []Share `json:"launched_at,omitempty"` // where that work was launched
-	Via        string  `json:"via,omitempty"`         // the via label, if most of Time has it
-	Inside     []Share `json:"inside,omitempty"`      // what idle host code had called
-	Meanwhile  []Share `json:"meanwhile,omitempty"`   // the thread that this one was held up by
+	WaitsFor   []Share      `json:"waits_for,omitempty"`   // parts of Time, as are the other shares
+	LaunchedAt []Share      `json:"launched_at,omitempty"` // where that work was launched
+	Via        string       `json:"via,omitempty"`         // the via label, if most of Time has it
+	Inside     []Share      `json:"inside,omitempty"`      // what idle host code had called
+	Meanwhile  []Share      `json:"meanwhile,omitempty"`   // the thread that this one was held up by
+	BlockedBy  []sites.Site `json:"blocked_by,omitempty"`  // the syncs that keep the step from being a graph
 
 	// The processes that were seen in that code, and those of them that ran for most of the span.
 	Workers     int `json:"workers,omitempty"`
@@ -154,15 +162,16 @@ type Finding struct {
 // Place is one line of a finding.
 type Place struct {
 	sites.Site
-	Source   string        `json:"source,omitempty"`         // the line's text, if the file is here
-	Call     string        `json:"call,omitempty"`           // the CUDA function
-	Operator string        `json:"operator,omitempty"`       // the one that made the call
-	Outer    string        `json:"outer_operator,omitempty"` // the one that the user wrote, if that is another
-	Reason   string        `json:"reason,omitempty"`
-	Why      string        `json:"why,omitempty"`
-	Bytes    int64         `json:"bytes,omitempty"` // in the mean copy
-	Time     time.Duration `json:"time_ns"`
-	Count    int64         `json:"count"`
+	Source     string        `json:"source,omitempty"`         // the line's text, if the file is here
+	CalledFrom sites.Site    `json:"called_from,omitzero"`     // the user's own line, if this one is an installed package's
+	Call       string        `json:"call,omitempty"`           // the CUDA function
+	Operator   string        `json:"operator,omitempty"`       // the one that made the call
+	Outer      string        `json:"outer_operator,omitempty"` // the one that the user wrote, if that is another
+	Reason     string        `json:"reason,omitempty"`
+	Why        string        `json:"why,omitempty"`
+	Bytes      int64         `json:"bytes,omitempty"` // in the mean copy
+	Time       time.Duration `json:"time_ns"`
+	Count      int64         `json:"count"`
 }
 
 // Share is a named part of some time.

@@ -68,6 +68,9 @@ func (f Finding) SampleType() string {
 	if f.Kind == Idle {
 		return pprofout.TypeGPUIdle
 	}
+	if f.Kind == Work {
+		return pprofout.TypeGPUTime
+	}
 	return pprofout.TypeWait
 }
 

@@ -12,15 +12,17 @@ import (
 
 // The patterns of idle time that code decides on. knowledge/patterns.txt has them all.
 const (
-	patternCode      = "host_code"
-	patternLaunches  = "launches"
-	patternUnsampled = "unsampled"
-	patternGC        = "gc"
-	patternGIL       = "gil"
-	patternPeers     = "other_ranks"
-	patternPeer      = "other_thread"
-	patternBlocked   = "blocked"
-	patternNoCPU     = "no_cpu"
+	patternCode       = "host_code"
+	patternLaunches   = "launches"
+	patternUnsampled  = "unsampled"
+	patternGC         = "gc"
+	patternGIL        = "gil"
+	patternPeers      = "other_ranks"
+	patternPeer       = "other_thread"
+	patternBlocked    = "blocked"
+	patternGraphBreak = "graph_break"
+	patternGraphSetup = "graph_setup"
+	patternNoCPU      = "no_cpu"
 )
 
 // A function of the C library counts if it is among so many of the innermost frames.
@@ -35,8 +37,8 @@ type rule struct {
 }
 
 type patternProperties struct {
-	anywhere, folds bool
-	oneOffName      string
+	anywhere, isOneFinding, folds, removable, owns bool
+	oneOffName                                     string
 }
 
 type patternTable struct {
@@ -48,7 +50,7 @@ var patterns = sync.OnceValue(func() patternTable {
 	t := patternTable{map[string][]*rule{}, map[string]patternProperties{}}
 	for _, e := range knowledge.Table("patterns") {
 		if e.Kind == "pattern" {
-			t.properties[e.Head] = patternProperties{e.Has("anywhere"), e.Has("folds"), e.Text("one-off")}
+			t.properties[e.Head] = patternProperties{e.Has("anywhere"), e.Has("one-finding"), e.Has("folds"), e.Has("removable"), e.Has("owns"), e.Text("one-off")}
 			continue
 		}
 		t.rules[e.Kind] = append(t.rules[e.Kind], &rule{
@@ -71,6 +73,9 @@ func (t patternTable) firstMatch(kind, name string) string {
 type traits struct {
 	signs, scopes, inner []*rule
 	system               string
+	mayOwn               bool     // one of its scopes has that property
+	resumes              []string // the parts of its name, if it is the rest of a function after a graph break
+	entersPiece, isPiece bool
 }
 
 // traitCache outlasts a run, as the functions of a sites.Finder do.
@@ -82,6 +87,11 @@ func (cache traitCache) of(f *sites.Function) *traits {
 	}
 	found, table := new(traits), patterns()
 	if cache[f] = found; f.IsUsers() {
+		for _, r := range table.rules["resume"] {
+			if found.resumes == nil {
+				found.resumes = r.frame.Groups(f.Name)
+			}
+		}
 		return found
 	}
 	text := ruleText(f)
@@ -91,6 +101,8 @@ func (cache traitCache) of(f *sites.Function) *traits {
 	frame := func(r *rule) knowledge.Pattern { return r.frame }
 	found.signs, found.scopes = matching(table.rules["sign"], frame), matching(table.rules["scope"], frame)
 	found.inner = matching(slices.Concat(table.rules["sign"], table.rules["scope"]), func(r *rule) knowledge.Pattern { return r.inner })
+	found.mayOwn = slices.ContainsFunc(found.scopes, func(r *rule) bool { return table.properties[r.pattern].owns })
+	found.entersPiece, found.isPiece = len(matching(table.rules["guards"], frame)) > 0, len(matching(table.rules["piece"], frame)) > 0
 	if f.Known == cLibrary {
 		found.system = table.firstMatch("system", f.Name)
 	}

@@ -66,7 +66,7 @@ func TestTrainingRun(t *testing.T) {
 	wantEqual(t, "verdict", r.Verdict, Verdict{Bound: BoundByHost, Repeats: true, GPUs: 1, Busy: 25100 * ms, Idle: 17700 * ms, Gain: 4600 * ms})
 	wantEqual(t, "one-off costs", r.OneOffCosts, []Share{{Name: "compiling", Time: 38000 * ms}})
 	wantEqual(t, "findings", outline(r.Findings),
-		"loader_workers 12.5s 412: train.py:88; blocking_copy 4.5s 824: model.py:57 model.py:63; launches 5.2s 201648: model.py:70")
+		"loader_workers 12.5s 412: train.py:88; blocking_copy 4.5s 824: model.py:57 model.py:63; launches 3.700564972s 200000: model.py:70")
 	wantEqual(t, "harmless", outline(r.NotWorthFixing), "blocking_copy 100ms 412: train.py:97")
 	wait := r.Findings[1]
 	wantEqual(t, "work", wait.WaitsFor, []Share{{Name: "flash_fwd", Time: 8500 * ms}, {Name: "gemm", Time: 3400 * ms}})
@@ -153,7 +153,7 @@ func TestRanksAreAveragedAndATouchedGPUIsIgnored(t *testing.T) {
 	r.Idle(r.Stack(at(13)), 1, 1399)
 	got := analyze(t, r)
 	wantEqual(t, "verdict", got.Verdict, Verdict{Bound: BoundBySyncs, Repeats: true, GPUs: 2, Busy: 1000 * ms, Idle: 400 * ms, Gain: 300 * ms})
-	wantEqual(t, "findings", outline(got.Findings), "explicit 300ms 20: app.cu:11; host_code 400ms 20: app.cu:12")
+	wantEqual(t, "findings", outline(got.Findings), "explicit 300ms 20: app.cu:11; host_code 100ms 20: app.cu:12")
 }
 
 func TestSeveralRunsGiveTheirMean(t *testing.T) {
@@ -173,7 +173,7 @@ func TestSeveralRunsGiveTheirMean(t *testing.T) {
 	got := Analyze(merged, Options{Path: "a", MergedWith: []string{"b"}})
 	wantEqual(t, "verdict", got.Verdict, Verdict{Bound: BoundBySyncs, Repeats: true, GPUs: 2, Busy: 1000 * ms, Idle: 600 * ms, Gain: 400 * ms})
 	wantEqual(t, "wall time, and that outside the window", []time.Duration{got.Wall, got.Time.OutsideWindow}, []time.Duration{2100 * ms, 0})
-	wantEqual(t, "findings", outline(got.Findings), "explicit 400ms 20: app.cu:11; host_code 600ms 20: app.cu:12")
+	wantEqual(t, "findings", outline(got.Findings), "explicit 400ms 20: app.cu:11; host_code 200ms 20: app.cu:12")
 	wantEqual(t, "launches", fmt.Sprint(len(got.Findings[0].LaunchedAt), got.Findings[0].LaunchedAt[0].Time), "1 1s")
 	wantEqual(t, "next", got.Next[0].Command, "gpublame view a b")
 

@@ -1,6 +1,7 @@
 package diagnosis
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -32,6 +33,9 @@ func (s *sample) isLaunchOrSync() bool { return s.Launches > 0 || s.Syncs > 0 ||
 func (s *sample) isOfGPU() bool {
 	return s.isLaunchOrSync() || s.wait > 0 || s.cause > 0 || s.gain > 0 || s.idle > 0 || s.Gaps > 0
 }
+
+// called is what the line called: a function of a native extension, or else its outermost operator.
+func (s *sample) called() string { return cmp.Or(s.stack.Extension(), outermost(s.operators)) }
 
 // thread stands for the threads that share their labels.
 type thread event.Group

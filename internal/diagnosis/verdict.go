@@ -73,7 +73,7 @@ func (a *analysis) verdict() (Verdict, Breakdown) {
 	t.Collectives = min(g.mean(a.launches.collectives), max(g.busy-g.mean(a.launches.compute), 0))
 	t.Compute = g.busy - t.Collectives
 	v := Verdict{Repeats: g.repeats, GPUs: int(g.count), Busy: g.busy, Idle: g.idle, Gain: a.runTime(a.waits.gain)}
-	t.divideIdle(v.Idle, v.Gain, a.idle.groups.find(idleKey{pattern: patternLaunches}).idle, a.idle.all)
+	t.divideIdle(v.Idle, v.Gain, a.idle.causes.find(idleKey{pattern: patternLaunches}), a.idle.all)
 	v.Bound = t.bound()
 	return v, t
 }

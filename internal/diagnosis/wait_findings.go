@@ -22,15 +22,15 @@ func (a *analysis) waitFindings() (worth, harmless []Finding) {
 		for _, line := range lines {
 			sum.add(line.amounts)
 		}
-		waited := a.runTime(sum.waited)
+		waited, saves := a.runTime(sum.waited), a.saves(lines...)
 		switch {
-		case a.reaches(a.runTime(sum.gain), worthFixing), !a.hasGain && a.reaches(waited, worthFixing):
-			worth = append(worth, a.waitFinding(lines, sum))
+		case a.reaches(saves, worthFixing), !a.hasGain && a.reaches(waited, worthFixing):
+			worth = append(worth, a.waitFinding(lines, sum, saves))
 		case !a.reaches(waited, longWait):
 		case slices.ContainsFunc(lines, (*waitLine).hasNoPrediction):
-			worth = append(worth, a.waitFinding(lines, sum))
+			worth = append(worth, a.waitFinding(lines, sum, saves))
 		default:
-			harmless = append(harmless, a.waitFinding(lines, sum))
+			harmless = append(harmless, a.waitFinding(lines, sum, saves))
 		}
 	}
 	sortBy(harmless, func(f Finding) time.Duration { return f.Time })
@@ -65,15 +65,23 @@ func (a *analysis) joinedLines() [][]*waitLine {
 			}
 		}
 	}
+	scalars := map[sites.Site]*waitLine{} // by function
 	for _, line := range a.waits.lines.values {
 		if before := a.copyBefore(line); before != nil {
 			join(before, line)
 		}
+		// A function that takes numbers off the GPU one by one has one cure.
+		if function := line.site.AnyLine(); line.isBrief {
+			scalars[function] = cmp.Or(scalars[function], line)
+			join(scalars[function], line)
+		}
 	}
 	var sets table[*waitLine, []*waitLine]
 	for _, line := range a.waits.lines.values {
-		set := sets.at(leaderOf(line))
-		*set = append(*set, line)
+		if !a.isAtBreak(line.site) {
+			set := sets.at(leaderOf(line))
+			*set = append(*set, line)
+		}
 	}
 	var all [][]*waitLine
 	for _, set := range sets.values {
@@ -98,14 +106,14 @@ func (a *analysis) copyBefore(line *waitLine) *waitLine {
 	return nil
 }
 
-func (a *analysis) waitFinding(lines []*waitLine, sum amounts) Finding {
+func (a *analysis) waitFinding(lines []*waitLine, sum amounts, saves time.Duration) Finding {
 	slices.SortStableFunc(lines, func(a, b *waitLine) int {
 		if a.reached != 0 && b.reached != 0 {
 			return cmp.Compare(a.reached, b.reached)
 		}
 		return cmp.Or(cmp.Compare(b.reached, a.reached), cmp.Compare(a.site.File, b.site.File), cmp.Compare(a.site.Line, b.site.Line))
 	})
-	f := Finding{Kind: Wait, Saves: a.runTime(sum.gain), Time: sum.waited, Counted: "sync", Passive: true, Fixes: []string{}}
+	f := Finding{Kind: Wait, Saves: saves, Time: sum.waited, Counted: "sync", Passive: true, Fixes: []string{}}
 	var (
 		work, via, reasons  tally[string]
 		launchedAt, holders tally[sites.Site]
@@ -126,6 +134,9 @@ func (a *analysis) waitFinding(lines []*waitLine, sum amounts) Finding {
 			launchedAt.merge(a.waits.launchedAt.at(label))
 		}
 	}
+	if len(lines) > 1 && !slices.ContainsFunc(lines, func(line *waitLine) bool { return !line.isBrief }) {
+		f.Fixes = []string{a.advice.find(lines[0].mainWay().clues.with("kind", string(Wait)).with("reads", "several")).fix}
+	}
 	if f.Passive && f.Saves == 0 && f.Places[0].Reason != event.DriverLock.String() {
 		f.Fixes = []string{"none, unless a thread that launches work waits for this one"}
 	}
@@ -143,9 +154,9 @@ func (a *analysis) waitFinding(lines []*waitLine, sum amounts) Finding {
 func waitTitle(f *Finding) string {
 	switch lines := len(f.Places); {
 	case lines == 2:
-		return "only if both go"
+		return "2 lines wait; only if both go"
 	case lines > 2:
-		return fmt.Sprintf("only if all %d go", lines)
+		return fmt.Sprintf("%d lines wait; only if all go", lines)
 	case f.Passive:
 		return "a thread that launches nothing waits"
 	case f.Cause == event.Explicit.String():
@@ -166,12 +177,14 @@ func mostly(t *tally[string], whole time.Duration) string {
 	return ""
 }
 
+func (line *waitLine) mainWay() *waitWay {
+	return slices.MaxFunc(line.ways.values, func(a, b *waitWay) int { return cmp.Compare(a.weight(), b.weight()) })
+}
+
 // waitPlace describes a line by the way in which it waits most.
 func (a *analysis) waitPlace(line *waitLine) (Place, advice) {
-	ways := slices.Clone(line.ways.values)
-	sortBy(ways, func(w *waitWay) time.Duration { return w.weight() })
-	main := ways[0]
-	place := Place{Site: line.site, Source: a.sources.line(line.site), Call: main.call, Reason: main.reason.String(), Time: line.waited}
+	main, place := line.mainWay(), a.place(line.site, line.waited)
+	place.Call, place.Reason, place.Operator = main.call, main.reason.String(), main.operator
 	if len(main.operators) > 0 {
 		place.Operator = main.operators[0]
 	}
@@ -180,7 +193,7 @@ func (a *analysis) waitPlace(line *waitLine) (Place, advice) {
 	}
 
 	var count SyncCount
-	for _, w := range ways {
+	for _, w := range line.ways.values {
 		count.Add(w.call, w.reason, w.syncs)
 	}
 	place.Count = count.Total()
@@ -191,6 +204,9 @@ func (a *analysis) waitPlace(line *waitLine) (Place, advice) {
 		found = found.with("copy", copied.directions.largest())
 		if len(copied.directions.keys) == 1 {
 			place.Bytes = copied.bytes / max(copied.count, 1)
+		}
+		if copied.count > 0 && copied.bytes/copied.count <= mostScalarBytes {
+			found = found.with("size", "scalar")
 		}
 	}
 	advice := a.advice.find(found.with("kind", string(Wait)))

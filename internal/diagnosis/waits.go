@@ -13,6 +13,7 @@ import (
 // waitSums is where threads waited.
 type waitSums struct {
 	waited time.Duration
+	spare  time.Duration // what the threads that launch work waited
 	syncs  int64
 	calls  table[callKey, callSums]
 
@@ -49,8 +50,9 @@ type callSums struct {
 // lineKey joins the sync points of a source line. Where there are no lines, only
 // a copy and its sync are joined.
 type lineKey struct {
-	site sites.Site
-	kind string
+	site      sites.Site
+	kind      string
+	extension string // one line of a thin binding can stand for a whole program
 }
 
 type waitLine struct {
@@ -63,6 +65,10 @@ type waitLine struct {
 	reached   int32                  // the least of those
 	unknown   time.Duration          // waited for work with no GPU record
 	feedsGPU  bool                   // one of its threads launches work
+
+	// For findFeeders:
+	isScalar, isBrief bool          // it reads a few numbers back, and waits little each time
+	fedHost, fedWork  time.Duration // the host time and the GPU work that go with it
 }
 
 // way is how a line comes to wait.
@@ -105,12 +111,15 @@ func (a *analysis) addWait(s *sample) {
 	if here == (amounts{}) {
 		return
 	}
-	how := way{s.call, outermost(s.operators), s.Reason}
+	how := way{s.call, s.called(), s.Reason}
 	w.waited, w.syncs = w.waited+s.wait, w.syncs+s.Syncs
 	call := w.calls.at(callKey{s.site, s.call})
 	call.add(here)
 	// In a hang, the work was launched in an earlier part of the run.
 	feedsGPU := a.launches.threads[s.thread] || a.run.Period.Run != "" && len(a.launches.threads) == 0
+	if feedsGPU {
+		w.spare += s.wait
+	}
 	call.feedsGPU = call.feedsGPU || feedsGPU
 	call.operators.add(how.operator, here.weight())
 	call.reasons.add(how.reason.String(), here.weight())
@@ -124,7 +133,12 @@ func (a *analysis) addWait(s *sample) {
 		return
 	}
 
-	key := lineKey{s.site, how.kind(s.site)}
+	w.gain += s.gain
+	if a.ownerOf(s) != nil {
+		return
+	}
+	a.noteOwnLine(s, s.site, s.stack.Index(), here.weight())
+	key := lineKey{s.site, how.kind(s.site), s.stack.Extension()}
 	line := w.lines.at(key)
 	line.lineKey = key
 	line.add(here)
@@ -148,7 +162,6 @@ func (a *analysis) addWait(s *sample) {
 		line.numbers.at(s.Site)
 		line.reached = min(cmp.Or(line.reached, s.Site), s.Site)
 	}
-	w.gain += s.gain
 	if s.Together != 0 {
 		group := w.groups.at(s.Together)
 		group.gain += s.gain

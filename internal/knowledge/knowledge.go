@@ -67,12 +67,17 @@ func (p Pattern) IsSet() bool { return p.expression != nil }
 // Matches reports whether some of text matches.
 func (p Pattern) Matches(text string) bool { return p.IsSet() && p.expression.MatchString(text) }
 
+// Groups returns the match and its groups, or nil.
+func (p Pattern) Groups(text string) []string {
+	if !p.IsSet() {
+		return nil
+	}
+	return p.expression.FindStringSubmatch(text)
+}
+
 // Capture returns what the first group that took part has matched, or "".
 func (p Pattern) Capture(text string) string {
-	if !p.IsSet() {
-		return ""
-	}
-	for i, group := range p.expression.FindStringSubmatch(text) {
+	for i, group := range p.Groups(text) {
 		if i > 0 && group != "" {
 			return group
 		}

@@ -13,17 +13,17 @@ const packagesFolder = "-packages/" // site-packages, or Debian's dist-packages
 
 // knownLibrary is an entry of knowledge/frameworks.txt.
 type knownLibrary struct {
-	name                              string
-	isFramework                       bool
-	packages, modules, namespaces     []string
-	program, path, unpackaged, symbol knowledge.Pattern
+	name                                     string
+	isFramework                              bool
+	packages, modules, namespaces            []string
+	program, path, unpackaged, symbol, entry knowledge.Pattern
 }
 
 var knownLibraries = sync.OnceValue(func() (all []knownLibrary) {
 	for _, e := range knowledge.Table("frameworks") {
 		all = append(all, knownLibrary{
 			e.Head, e.Kind == "framework", e.Words("package"), e.Words("module"), e.Words("namespace"),
-			e.Pattern("program"), e.Pattern("path"), e.Pattern("unpackaged"), e.Pattern("symbol"),
+			e.Pattern("program"), e.Pattern("path"), e.Pattern("unpackaged"), e.Pattern("symbol"), e.Pattern("entry"),
 		})
 	}
 	return all

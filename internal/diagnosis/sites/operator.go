@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/knowledge"
 )
 
@@ -44,9 +45,10 @@ func operatorOf(function string) string {
 }
 
 // Operators returns those that the stack is inside: first the one that made the
-// CUDA call, and last the one that the user wrote.
+// CUDA call, and last the one that the user wrote. With none, a library's function that was called stands for one.
 func (s Stack) Operators() []string {
 	var operators []string
+	entry := ""
 	for _, frame := range s {
 		// An operator further out, such as a custom function's, only called this code.
 		if frame.IsPython() {
@@ -55,6 +57,40 @@ func (s Stack) Operators() []string {
 		if frame.Operator != "" && !slices.Contains(operators, frame.Operator) {
 			operators = append(operators, frame.Operator)
 		}
+		if frame.isEntry && len(operators) == 0 {
+			entry = frame.Name
+		}
+	}
+	if len(operators) == 0 && entry != "" {
+		return []string{entry}
 	}
 	return operators
+}
+
+// Extension returns the innermost native function of the user's, or of a package, that a
+// Python line has called, or "". Under a thin binding it says more than the line.
+func (s Stack) Extension() string {
+	at := s.Choose(false)
+	if at < 0 || !s[at].IsPython() {
+		return ""
+	}
+	for _, frame := range s[:at] {
+		if frame.IsUsers() && frame.Kind == event.NativeFrame && frame.HasName() {
+			name, _, _ := strings.Cut(frame.Name, "::lambda")
+			return name
+		}
+	}
+	return ""
+}
+
+// Users returns the user's lines, innermost first. A function that recurs has only its outermost.
+func (s Stack) Users() (lines []Site) {
+	at := s.Choose(false)
+	for i, frame := range s {
+		isOuter := func(outer Frame) bool { return outer.Function == frame.Function }
+		if frame.IsLike(s[at].Function, false) && !slices.ContainsFunc(s[i+1:], isOuter) {
+			lines = append(lines, frame.Where())
+		}
+	}
+	return lines
 }

@@ -11,16 +11,17 @@ import (
 
 // Function is what is known of a function. A Finder makes one value for each.
 type Function struct {
-	Name, File    string
-	Known         string // the entry of knowledge/frameworks.txt that it is part of, if any
-	Framework     string // the same, if advice can name it
-	Library       string // the path of its module, if it is machine code
-	Operator      string // the framework's operator that it implements: "aten::nonzero"
-	Kind          event.FrameKind
-	comprehension bool
-	isMine        bool // in a file that --mine names
-	owner         owner
-	fitness       fitness
+	Name, File             string
+	Known                  string // the entry of knowledge/frameworks.txt that it is part of, if any
+	Framework              string // the same, if advice can name it
+	Library                string // the path of its module, if it is machine code
+	Operator               string // the framework's operator that it implements: "aten::nonzero"
+	Kind                   event.FrameKind
+	IsInstalled            bool // it is in a package of site-packages
+	comprehension, isEntry bool
+	isMine                 bool // in a file that --mine names
+	owner                  owner
+	fitness                fitness
 }
 
 // IsUsers reports whether the function is outside frameworks and standard libraries.
@@ -136,8 +137,10 @@ func (f *Finder) function(name functionName, kind event.FrameKind) *Function {
 		if function.Known = library.name; library.isFramework {
 			function.Framework = library.name
 		}
+		function.isEntry = library.entry.Matches(function.Name)
 	}
 	function.Operator, function.owner = operatorOf(function.Name), ownerOf(function)
+	function.IsInstalled = packageOf(cmp.Or(function.Library, function.File)) != ""
 	function.comprehension = function.IsPython() && comprehension.MatchString(function.Name)
 	function.isMine = function.IsUsers() && f.mine.match(cmp.Or(function.File, function.Library))
 	function.fitness = fitnessOf(function)

@@ -46,6 +46,9 @@ func (p *page) finding(r *diagnosis.Report, index int, detail detail) []string {
 	if detail == brief {
 		return lines
 	}
+	if len(places) > 0 && places[0].CalledFrom.File != "" {
+		lines = append(lines, p.Line(indent+"called from "+places[0].CalledFrom.String())...)
+	}
 	if detail >= full {
 		lines = append(lines, p.chain(r, f)...)
 	}
@@ -74,16 +77,11 @@ func (p *page) headline(r *diagnosis.Report, index int) []string {
 	if f.Count > 0 {
 		figures = append(figures, screen.Count(f.Count, f.Counted))
 	}
-	lead := "saves " + screen.Duration(f.Saves)
-	if f.UpTo {
-		lead = "saves up to " + screen.Duration(f.Saves)
+	lead := f.Promise()
+	if f.Saves > 0 && (f.Kind == diagnosis.Wait || len(f.After) > 0) {
+		figures = append(figures, f.Measured())
 	}
-	if f.Saves == 0 {
-		lead = "waits " + screen.Duration(f.Time)
-	} else if f.Kind == diagnosis.Wait {
-		figures = append(figures, screen.Duration(f.Time)+" waited")
-	}
-	if overlap := overlapOf(r, f); overlap != "" {
+	if overlap := r.Overlap(f); overlap != "" {
 		figures = append(figures, overlap)
 	}
 	lead = fmt.Sprintf("%-2d %s", index+1, lead)
@@ -93,23 +91,6 @@ func (p *page) headline(r *diagnosis.Report, index int) []string {
 		lines = append(p.Line(text), p.Line(indent+" "+tail)...)
 	}
 	return p.Paint(lines, lead, screen.Bold)
-}
-
-// overlapOf names the wait findings that promise the same time as an idle one.
-func overlapOf(r *diagnosis.Report, f *diagnosis.Finding) string {
-	if f.Shared == 0 {
-		return ""
-	}
-	var numbers []string
-	for i, other := range r.Findings {
-		if other.Kind == diagnosis.Wait && other.Saves > 0 {
-			numbers = append(numbers, fmt.Sprint("#", i+1))
-		}
-	}
-	if len(numbers) > 3 {
-		return "overlaps the waits' gains"
-	}
-	return "overlaps " + strings.Join(numbers, ", ")
 }
 
 // place shows a line, its text, and why it waits. Where one row is too short, a full
@@ -179,7 +160,7 @@ func (p *page) chain(r *diagnosis.Report, f *diagnosis.Finding) []string {
 		lines = append(lines, p.Line(indent+"only a device-wide call makes it depend on that work")...)
 	}
 	if len(f.Meanwhile) == 0 {
-		add("inside ", f.Inside, "")
+		add(map[bool]string{false: "inside ", true: "runs "}[f.Kind == diagnosis.Work], f.Inside, "")
 	}
 	add("meanwhile "+workers(f), f.Meanwhile, "")
 	return lines

@@ -137,6 +137,10 @@ func (p *page) launches(r *diagnosis.Report, n int) []string {
 		text := fmt.Sprintf("%4s  %s  %s: ", screen.Percent(launch.Time, total), screen.Clip(name, room), count)
 		lines = append(lines, p.Line(text+shares(launch.Work, launch.Time, p.Width-screen.Columns(text)))...)
 	}
+	if len(r.WorkKinds) > 0 && r.WorkKinds[0].Name != diagnosis.OtherKernels {
+		const lead = "By kind: "
+		lines = append(lines, p.Line(lead+shares(r.WorkKinds, total, p.Width-len(lead)))...)
+	}
 	if r.Verdict.Bound == diagnosis.BoundByCollectives && r.Ranks == nil {
 		lines = append(lines, p.sentence("Collectives also wait for the slowest rank: compare the ranks, and overlap them with compute.", 2)...)
 	}

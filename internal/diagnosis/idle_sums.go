@@ -16,8 +16,7 @@ const (
 	// Gaps shorter than this on average lie between the launches of a burst.
 	shortGap = 200 * time.Microsecond
 	// Host code with less of the idle time than this, in short gaps, is part of the cost of launching.
-	standsOut      = 15 // percent
-	mostIdlePlaces = 3
+	standsOut = 15 // percent
 )
 
 // idleSums is what the host did while a GPU in use had no work.
@@ -27,8 +26,9 @@ type idleSums struct {
 
 	// In the part that the verdict is about:
 	all    time.Duration
-	groups table[idleKey, idleGroup]
-	bits   table[idleKey, idleBits] // the same whatever --mine is
+	causes tally[idleKey]            // as the verdict has them
+	groups table[idleKey, idleGroup] // as edits would take them
+	bits   table[idleKey, idleBits]  // the same whatever --mine is
 }
 
 type idleKey struct {
@@ -39,10 +39,12 @@ type idleKey struct {
 type idleGroup struct {
 	idle             time.Duration
 	gaps             int64
+	work             time.Duration // the GPU work that goes with it
 	lines, meanwhile tally[sites.Site]
-	deeper           tally[sites.Site] // the user's functions that the group's function called
-	inside           tally[string]     // other callees
-	clues            clues             // of the largest sample
+	deeper           tally[sites.Site]                // the user's functions that the group's function called
+	inside           tally[string]                    // other callees
+	insideOf         table[sites.Site, tally[string]] // the same, by function
+	clues            clues                            // of the largest sample
 	largest          time.Duration
 }
 
@@ -54,44 +56,126 @@ func (a *analysis) addIdle(s *sample) {
 		a.idle.paused += s.idle
 		return
 	}
-	pattern, explained := a.idlePatternOf(s)
-	line, at := a.shownLine(s, pattern, explained)
+	c := a.classify(s)
+	line, at := a.shownLine(s, c.pattern, c.explained)
 	if !s.counts {
-		a.idle.oneOff.add(cmp.Or(propertiesOf(pattern).oneOffName, line.AnyLine().String()), a.gpus.mean(s.idle))
+		a.idle.oneOff.add(cmp.Or(propertiesOf(c.pattern).oneOffName, line.AnyLine().String()), a.gpus.mean(s.idle))
 		return
 	}
+	key := keyOf(c.pattern, line)
+	if c.isLaunching {
+		a.idle.causes.add(idleKey{pattern: patternLaunches}, s.idle)
+	} else {
+		a.idle.causes.add(key, s.idle)
+	}
 
-	key := idleKey{pattern, line.AnyLine()}
-	isFolded := a.isFolded(s, pattern, explained)
-	if isFolded {
+	switch {
+	case c.isLaunching && a.feeders[s.site] != nil:
+		return // it goes with a wait
+	case (c.isLaunching || c.pattern == patternCode) && a.isBetweenPieces(s):
+		key = idleKey{pattern: patternGraphBreak}
+	case c.isLaunching && !a.standsApart(s, c, at):
 		key = idleKey{pattern: patternLaunches}
-	} else if propertiesOf(pattern).anywhere {
+	case propertiesOf(c.pattern).isOneFinding:
 		key.function = sites.Site{}
 	}
 	group := a.idle.groups.at(key)
 	group.idle, group.gaps = group.idle+s.idle, group.gaps+s.Gaps
 	group.lines.add(line, s.idle)
+	a.noteOwnLine(s, line, at, s.idle)
 	if s.Meanwhile != 0 {
 		group.meanwhile.add(a.stackOf(s.Meanwhile).Site(), s.idle)
 	}
-	if !isFolded && (group.clues == nil || s.idle > group.largest) {
+	if group.clues == nil || s.idle > group.largest {
 		group.clues, group.largest = cluesOf(s), s.idle
 	}
 	if s.site.AnyLine() != line.AnyLine() {
 		group.deeper.add(s.site, s.idle)
-	} else if pattern == patternPeers {
-		group.inside.add(s.stack[explained-1].Name, s.idle)
-	} else if callee := calleeOf(s, at); callee != "" && pattern != patternGC {
+	} else if c.pattern == patternPeers {
+		group.inside.add(s.stack[c.explained-1].Name, s.idle)
+	} else if callee := calleeOf(s, at); callee != "" && c.pattern != patternGC {
 		group.inside.add(callee, s.idle)
+		if key.pattern == patternLaunches {
+			group.insideOf.at(line.AnyLine()).add(callee, s.idle)
+		}
 	}
 }
 
-// idlePatternOf takes an operator's own code, between short gaps, for the cost of launching.
+// standsApart is true of a function between small launches that launches nothing itself, and
+// takes long enough to be an edit of its own.
+func (a *analysis) standsApart(s *sample, c idleClass, at int) bool {
+	return c.pattern == patternCode && at >= 0 && s.stack[at].IsUsers() && !a.launches.isCaller(s.stack[at]) &&
+		a.reaches(a.gpus.mean(a.idle.bits.find(a.bitsKey(s, c.pattern, c.explained)).idle), longWait)
+}
+
+func keyOf(pattern string, line sites.Site) idleKey {
+	if propertiesOf(pattern).anywhere {
+		return idleKey{pattern: pattern}
+	}
+	return idleKey{pattern, line.AnyLine()}
+}
+
+// ownerOf returns the group of the cause that a launch or a wait is only a part of, such
+// as a search for the fastest kernel, or nil.
+func (a *analysis) ownerOf(s *sample) *idleGroup {
+	if !s.counts || !slices.ContainsFunc(s.stack, func(f sites.Frame) bool { return a.traits.of(f.Function).mayOwn }) {
+		return nil
+	}
+	pattern, explained := a.patternOf(s)
+	if !propertiesOf(pattern).owns {
+		return nil
+	}
+	line, _ := a.shownLine(s, pattern, explained)
+	group := a.idle.groups.at(keyOf(pattern, line))
+	group.lines.at(line)
+	return group
+}
+
+// idleClass is what an idle sample counts as.
+type idleClass struct {
+	pattern     string
+	explained   int  // as patternOf gives it
+	isLaunching bool // it is part of the cost of launching, whatever its pattern
+}
+
+func (a *analysis) classify(s *sample) idleClass {
+	pattern, explained := a.idlePatternOf(s)
+	return idleClass{pattern, explained, pattern == patternLaunches || a.isFolded(s, pattern, explained)}
+}
+
+// idlePatternOf takes a framework's own code, between short gaps and in a function that
+// launches, for the cost of launching. A launch that is only captured builds a graph.
 func (a *analysis) idlePatternOf(s *sample) (pattern string, explained int) {
-	if pattern, explained = a.patternOf(s); pattern == patternCode && isShort(s.idle, s.Gaps) && len(s.operators) > 0 {
+	pattern, explained = a.patternOf(s)
+	at := s.stack.Choose(false)
+	switch {
+	case at < 0:
+	case pattern == patternLaunches && s.Leaf.Kind == event.NoLeaf && a.launches.isOnlyCaptured(s.stack.SiteAt(at)):
+		pattern = patternGraphSetup
+	case pattern != patternCode || !isShort(s.idle, s.Gaps):
+	case s.stack[at].IsUsers() && !a.launches.isCaller(s.stack[at]):
+	case slices.ContainsFunc(s.stack[:at+1], func(f sites.Frame) bool { return f.Framework != "" }):
 		pattern = patternLaunches
 	}
 	return pattern, explained
+}
+
+// ownLine is the user's own line that most leads to a line of an installed package.
+type ownLine struct {
+	sites.Site
+	weight time.Duration
+}
+
+// noteOwnLine takes the index of the line's frame.
+func (a *analysis) noteOwnLine(s *sample, line sites.Site, at int, weight time.Duration) {
+	if at < 0 || !s.stack[at].IsInstalled {
+		return
+	}
+	if own := a.ownLines.at(line); weight >= own.weight {
+		if i := slices.IndexFunc(s.stack[at:], func(f sites.Frame) bool { return f.IsUsers() && f.File != "" && !f.IsInstalled }); i >= 0 {
+			*own = ownLine{s.stack[at+i].Where(), weight}
+		}
+	}
 }
 
 // isShort reports whether gaps, or kernels, are short on average.
@@ -178,6 +262,7 @@ func (a *analysis) bitsKey(s *sample, pattern string, explained int) idleKey {
 
 func (a *analysis) weighSmallBits(s *sample) {
 	a.idle.all += s.idle
+	a.noteBreaks(s)
 	if pattern, explained := a.idlePatternOf(s); propertiesOf(pattern).folds {
 		bits := a.idle.bits.at(a.bitsKey(s, pattern, explained))
 		bits.idle, bits.gaps = bits.idle+s.idle, bits.gaps+s.Gaps
@@ -192,65 +277,4 @@ func (a *analysis) isFolded(s *sample, pattern string, explained int) bool {
 	}
 	bits := a.idle.bits.find(a.bitsKey(s, pattern, explained))
 	return isShort(bits.idle, bits.gaps) && (pattern == patternUnsampled || bits.idle < Fraction(a.idle.all, standsOut, 100))
-}
-
-func (a *analysis) idleCauses() []IdleCause {
-	causes := []IdleCause{}
-	for i, group := range a.idle.groups.values {
-		if key := a.idle.groups.keys[i]; group.idle > 0 {
-			title, _ := a.idleAdvice(clues{}, key.pattern)
-			causes = append(causes, IdleCause{Site: key.function, Pattern: key.pattern, Title: title, Idle: a.gpus.mean(group.idle)})
-		}
-	}
-	sortBy(causes, func(c IdleCause) time.Duration { return c.Idle })
-	return causes
-}
-
-// idleFindings takes the wait findings, whose gain is made of the same idle time.
-func (a *analysis) idleFindings(waits []Finding) []Finding {
-	var promised time.Duration
-	for _, wait := range waits {
-		promised += wait.Saves
-	}
-	var findings []Finding
-	for i, group := range a.idle.groups.values {
-		pattern, saves := a.idle.groups.keys[i].pattern, a.gpus.mean(group.idle)
-		if !a.reaches(saves, worthFixing) {
-			continue
-		}
-		f := Finding{
-			Kind: Idle, Cause: pattern, Saves: saves, UpTo: true, Shared: min(saves, promised),
-			Time: group.idle, Count: group.gaps, Counted: "gap",
-			Inside: append(functionShares(&group.deeper), namedShares(&group.inside, mostShares)...), Meanwhile: functionShares(&group.meanwhile),
-		}
-		f.Workers, f.BusyWorkers = a.workersIn(f.Meanwhile)
-		sortBy(f.Inside, func(s Share) time.Duration { return s.Time })
-		f.Inside = f.Inside[:min(len(f.Inside), mostShares)]
-		for _, line := range group.lines.top(mostIdlePlaces) {
-			f.Places = append(f.Places, Place{Site: line, Source: a.sources.line(line), Time: group.lines.find(line)})
-		}
-		found := group.clues
-		if pattern == patternLaunches {
-			// A gap is counted at its host part, so these gaps have no count of their own.
-			f.Count, f.Counted = a.launches.count, "launch"
-			found = found.with("launcher", a.launches.calls.largest())
-			if !isShort(a.launches.compute+a.launches.collectives, a.launches.count) {
-				found = found.with("work", "long")
-			}
-		} else if isShort(group.idle, group.gaps) {
-			found = found.with("gaps", "short")
-		}
-		if 2*f.BusyWorkers < f.Workers {
-			found = found.with("workers", "idle")
-		}
-		title, fix := a.idleAdvice(found, pattern)
-		f.Title, f.Fixes = title, []string{fix}
-		findings = append(findings, f)
-	}
-	return findings
-}
-
-func (a *analysis) idleAdvice(found clues, pattern string) (title, fix string) {
-	advice := a.advice.find(found.with("kind", string(Idle)).with("pattern", pattern))
-	return "GPU idle, " + advice.why, advice.fix
 }

@@ -1,0 +1,149 @@
+package diagnosis
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"gpublame/attribution"
+	"gpublame/attribution/event"
+	"gpublame/internal/testkit/madeup"
+)
+
+func script(function string, line int) string {
+	return fmt.Sprintf("%s||/src/train.py|%d", function, line)
+}
+
+// inTorch returns a stack that ends in some operators and a call.
+func inTorch(frames []string, call string, operators ...string) []string {
+	return slices.Concat(frames, madeup.Operators(operators...), []string{call})
+}
+
+// smallSteps launches 10,000 kernels of 2 us from each of some lines, with 100 ms of idle time between them.
+func smallSteps(r *madeup.Run, function string, lines ...int) {
+	for _, line := range lines {
+		stack := r.Stack(inTorch([]string{script("main", 50), script(function, line)}, "cudaLaunchKernel", "add")...)
+		r.Launch(stack, "add", 10_000, 20)
+		r.Idle(stack, 10_000, 100)
+		r.Row(attribution.Key{Stack: stack, State: event.Running}, attribution.Values{HostTime: 110 * madeup.Ms})
+	}
+}
+
+// readBack adds 10,000 read-backs of a number, which gain as long as they wait.
+func readBack(r *madeup.Run, frames []string, ms int64, operators ...string) {
+	stack := r.Stack(inTorch(frames, syncCall, operators...)...)
+	r.Wait(r.Sync(stack, event.BlockingCopy, 10_000, ms), r.Launch(stack, "copy DtoH", 1000, 1), ms)
+	r.Idle(stack, 10_000, ms)
+}
+
+func TestAReadBackTakesTheSmallLaunchesThatFeedIt(t *testing.T) {
+	r := madeup.New(1)
+	smallSteps(r, "solve", 10, 11, 12)
+	smallSteps(r, "converged", 3, 4)
+	readBack(r, []string{script("main", 50), script("converged", 4)}, 30, "is_nonzero", "item")
+	top := analyze(t, r).Findings[0]
+	wantEqual(t, "the top finding", []any{top.Places[0].Site.String(), top.Saves}, []any{"train.py:4 converged", (30 + 2*110) * ms})
+}
+
+func TestNumbersThatAFunctionReadsOneByOneAreOneFinding(t *testing.T) {
+	r := madeup.New(1)
+	smallSteps(r, "paste", 3, 4, 9)
+	for _, line := range []int{3, 4} {
+		readBack(r, []string{script("main", 50), script("paste", line)}, 10, "item")
+	}
+	top := analyze(t, r).Findings[0]
+	wantEqual(t, "lines, saving and fix", []any{len(top.Places), top.Saves, strings.Contains(top.Fixes[0], "tolist")}, []any{2, 240 * ms, true})
+}
+
+func TestAGraphIsOfferedOnlyForAStepWithNoSyncInIt(t *testing.T) {
+	for syncLine, want := range map[int]string{20: "360ms []", 12: "0s [train.py:12 step]"} {
+		r := madeup.New(1)
+		smallSteps(r, "step", 10, 11, 13, 14)
+		r.Sync(r.Stack(script("main", 50), script("step", syncLine), syncCall), event.Explicit, 100, 0)
+		top := analyze(t, r).Findings[0]
+		wantEqual(t, "saving, and syncs in the way", fmt.Sprint(top.Saves, " ", top.BlockedBy), want)
+	}
+}
+
+func TestARemovableCauseOutranksTheSyncThatExposesIt(t *testing.T) {
+	for call, want := range map[string]string{
+		"cudaGraphInstantiate":   "graph_setup 300ms [], explicit 100ms [1], host_code 0s [2]",
+		"parse|app|/src/io.cu|1": "explicit 400ms [], host_code 0s [1], host_code 0s [1]",
+	} {
+		r, work := busy()
+		r.Wait(r.Sync(r.Stack(at(11), syncCall), event.Explicit, 10, 400), work, 900)
+		r.Idle(r.Stack(at(12), call), 10, 300)
+		r.Idle(r.Stack(at(13), "log|app|/src/io.cu|9"), 10, 100)
+		var got []string
+		for _, f := range analyze(t, r).Findings {
+			got = append(got, fmt.Sprint(f.Cause, " ", f.Saves, " ", f.After))
+		}
+		wantEqual(t, "findings", strings.Join(got, ", "), want)
+	}
+}
+
+func TestASearchForKernelsOwnsItsWorkAndItsWaits(t *testing.T) {
+	r, _ := busy()
+	search := []string{script("step", 5), "at::native::get_plans_from_find|libtorch_cuda.so"}
+	trial := r.Launch(r.Stack(append(search, "cuLaunchKernel")...), "conv", 100, 300)
+	r.Wait(r.Sync(r.Stack(append(search, "emptyCache|libc10_cuda.so", "cudaFree")...), event.Free, 10, 50), trial, 300)
+	r.Idle(r.Stack(search...), 10, 200)
+	got := analyze(t, r).Findings
+	wantEqual(t, "findings", outline(got), "autotune 500ms 10: train.py:5")
+	if !strings.Contains(got[0].Fixes[0], "cudnn.benchmark") {
+		t.Errorf("the fix is %q", got[0].Fixes)
+	}
+}
+
+func TestAGraphBreakIsShownAtItsLine(t *testing.T) {
+	r := madeup.New(1)
+	guards := "dynamo__custom_eval_frame|libtorch_python.so"
+	smallSteps(r, "Block.torch_dynamo_resume_in_forward_at_16", 18)
+	readBack(r, []string{script("Block.forward", 16)}, 20, "is_nonzero", "item")
+	r.Idle(r.Stack(script("Block.forward", 12), guards), 10_000, 80)
+	r.Idle(r.Stack(script("Block.forward", 12), guards, "call||/tmp/torchinductor_me/ab/cab.py|1"), 10_000, 500)
+	got := analyze(t, r).Findings
+	wantEqual(t, "the top finding", []any{got[0].Cause, got[0].Saves, got[0].Places[0].Site.String()}, []any{patternGraphBreak, 100 * ms, "train.py:16 Block.forward"})
+}
+
+func TestSlowProductsAreAFindingWhereTheGPUIsTheLimitAndHasAFasterForm(t *testing.T) {
+	for _, test := range []struct {
+		device string
+		idle   int64
+		want   time.Duration
+	}{{"NVIDIA H100 80GB HBM3", 0, 800 * ms}, {"Tesla V100", 0, 0}, {"NVIDIA H100 80GB HBM3", 900, 0}} {
+		r := madeup.New(1)
+		r.Catalog.Devices[0].Name = test.device
+		product := r.Launch(r.Stack(at(10), "cuLaunchKernel"), "cutlass_80_simt_sgemm_256x128_8x4_nn_align1", 10, 1000)
+		r.Wait(r.Sync(r.Stack(at(11), syncCall), event.Explicit, 10, 0), product, 950)
+		r.Idle(r.Stack(at(12)), 10, test.idle)
+		got, saves := analyze(t, r), time.Duration(0)
+		for _, f := range got.Findings {
+			if f.Kind == Work {
+				saves = f.Saves
+			}
+		}
+		wantEqual(t, fmt.Sprint(test), []any{saves, got.WorkKinds[0].Name}, []any{test.want, "matrix products"})
+	}
+}
+
+func TestAWaitIsNamedByWhatTheUserCalled(t *testing.T) {
+	const installed = "/venv/lib/python3.12/site-packages/"
+	for want, frames := range map[string][]string{
+		"app.cu:11 loop (cublasSdot_v2), from unknown code: set device pointer mode": {at(11), "cublasSdot_v2|libcublas.so.13", "[libcublas.so.13]|libcublas.so.13"},
+		"sim.py:7 step (Sim::rebuildList), from train.py:3 main: use cudaMemcpyAsync": {
+			script("main", 3), "step||" + installed + "sim/sim.py|7", "_wrap_step|venv/site-packages/sim/_sim.so", "Sim::rebuildList|libSim.so",
+		},
+	} {
+		r, work := busy()
+		stack := r.Stack(append(frames, "cudaMemcpy")...)
+		r.Launch(stack, "copy DtoH", 10, 0)
+		r.Wait(r.Sync(stack, event.BlockingCopy, 10, 100), work, 500)
+		f := analyze(t, r).Findings[0]
+		if got := fmt.Sprintf("%s, from %s: %s", f.Places[0], f.Places[0].CalledFrom, f.Fixes[0]); !strings.HasPrefix(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

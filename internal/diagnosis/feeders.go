@@ -1,0 +1,81 @@
+package diagnosis
+
+import (
+	"slices"
+	"time"
+
+	"gpublame/attribution/event"
+	"gpublame/internal/diagnosis/sites"
+)
+
+// A line such as `if cp.sqrt(r) < 1e-9` waits only briefly, but its small launches and the
+// host code around them are there only to feed that wait, and go with it.
+
+const (
+	mostScalarBytes = 256
+	// Kernels that are shorter on average work on a few numbers.
+	tinyKernel = 5 * time.Microsecond
+)
+
+// findFeeders notes the lines that go with each read-back of a few numbers: its own or, if it
+// ends a function that does nothing else, all of that function's.
+func (a *analysis) findFeeders() {
+	a.feeders = map[sites.Site]*waitLine{}
+	var functions table[sites.Site, []sites.Site]
+	for _, site := range a.launches.lines.keys {
+		lines := functions.at(site.AnyLine())
+		*lines = append(*lines, site)
+	}
+	for _, line := range a.waits.lines.values {
+		place, advice := a.waitPlace(line)
+		if line.isScalar = advice.isScalar && a.isTiny(line.site) && line.feedsGPU; !line.isScalar {
+			continue
+		}
+		line.isBrief = isShort(line.waited, place.Count)
+		goWithIt := functions.find(line.site.AnyLine())
+		for _, site := range goWithIt {
+			if site.Line > line.site.Line || !a.isTiny(site) || a.launches.lines.find(site).count > a.launches.count/2 {
+				goWithIt = nil
+			}
+		}
+		for _, site := range goWithIt {
+			if a.feeders[site] == nil {
+				a.feeders[site] = line
+			}
+		}
+		a.feeders[line.site] = line
+	}
+	for site, line := range a.feeders {
+		line.fedWork += a.launches.lines.find(site).time
+	}
+	if len(a.feeders) > 0 {
+		a.eachSample(func(s *sample) bool { return s.counts && s.hostTime > 0 && s.State == event.Running }, a.addFeeding)
+	}
+}
+
+// addFeeding leaves out what else the line may call.
+func (a *analysis) addFeeding(s *sample) {
+	if line := a.feeders[s.site]; line != nil {
+		callees := s.stack[:s.stack.Index()]
+		pattern, _ := a.patternOf(s)
+		isFeeding := s.call != "" || len(callees) == 0 || slices.ContainsFunc(callees, func(f sites.Frame) bool { return f.Framework != "" })
+		if isFeeding && (pattern == patternLaunches || propertiesOf(pattern).folds) {
+			line.fedHost += s.hostTime
+		}
+	}
+}
+
+func (a *analysis) isTiny(site sites.Site) bool {
+	line := a.launches.lines.find(site)
+	return line.time <= tinyKernel*time.Duration(line.count)
+}
+
+// saves is the run time that goes with some lines. Once they no longer wait, the host is the
+// limit for as long as the GPU has idle time to give up.
+func (a *analysis) saves(lines ...*waitLine) time.Duration {
+	var gain, host, work time.Duration
+	for _, line := range lines {
+		gain, host, work = gain+line.gain, host+line.fedHost, work+line.fedWork
+	}
+	return max(a.runTime(gain), min(a.runTime(gain+host), a.gpus.idle+a.gpus.mean(work)))
+}

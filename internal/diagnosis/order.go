@@ -1,0 +1,107 @@
+package diagnosis
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// The gain of a wait is made of idle time, so two findings can promise the same seconds. Those
+// go first to a cause that can be removed, then to the wait, and last to plain host code, for
+// which the remedy is to overlap it. A finding below another with which it shares time
+// prints only what it adds.
+
+// order takes the least saving that is worth a figure. A run does not say which gaps removing
+// the waits would close, so all are taken to shrink alike.
+func order(findings []Finding, t Breakdown, least time.Duration) []Finding {
+	closed, idle := t.IdleSyncs, t.idle()
+	type ranked struct {
+		Finding
+		index int
+		own   time.Duration // what it saves that no finding with a better claim does
+	}
+	var ofWaits, removable time.Duration
+	for _, f := range findings {
+		if f.Kind == Wait {
+			ofWaits += f.Saves
+		} else if f.removable && f.Kind == Idle {
+			removable += Fraction(f.Saves, closed, idle)
+		}
+	}
+	sharedWith := func(f *Finding, others time.Duration) time.Duration {
+		switch f.Kind {
+		case Wait:
+			return Fraction(f.Saves, min(others, ofWaits), ofWaits)
+		case Idle:
+			return min(Fraction(f.Saves, closed, idle), others)
+		}
+		return 0
+	}
+	all := make([]ranked, len(findings))
+	for i, f := range findings {
+		all[i] = ranked{f, i, f.Saves}
+		if f.Kind == Wait && !f.removable {
+			all[i].own -= sharedWith(&f, removable)
+		} else if !f.removable {
+			all[i].own -= sharedWith(&f, ofWaits)
+		}
+	}
+	sortRanked := func() {
+		slices.SortStableFunc(all, func(a, b ranked) int {
+			return cmp.Or(compareFlags(a.Passive, b.Passive), cmp.Compare(b.own, a.own), compareFlags(a.Saves == 0, b.Saves == 0), cmp.Compare(b.Time, a.Time))
+		})
+	}
+	sortRanked()
+
+	// A wait gives way only to causes above it, and host code only to waits above it.
+	after := make([][]int, len(all))
+	for i := range all {
+		f := &all[i]
+		var above time.Duration
+		for _, other := range all[:i] {
+			switch whole := findings[other.index].Saves; {
+			case f.removable || f.Saves == 0 || whole == 0:
+				continue
+			case f.Kind == Wait && other.Kind == Idle && other.removable:
+				above += Fraction(whole, closed, idle)
+			case f.Kind == Idle && other.Kind == Wait:
+				above += whole
+			default:
+				continue
+			}
+			after[f.index] = append(after[f.index], other.index)
+		}
+		f.AloneSaves = f.Saves
+		if f.Saves -= sharedWith(&f.Finding, above); f.Saves > f.AloneSaves-f.AloneSaves/20 {
+			f.Saves, after[f.index] = f.AloneSaves, nil
+		} else if f.Saves < least {
+			f.Saves = 0
+		}
+		if f.own = f.Saves; f.Kind == Idle && after[f.index] == nil {
+			f.Shared = min(f.Saves, ofWaits)
+		}
+	}
+	sortRanked()
+
+	ordered := make([]Finding, len(all))
+	for i, f := range all {
+		for rank, other := range all {
+			if slices.Contains(after[f.index], other.index) {
+				f.After = append(f.After, rank+1)
+			}
+		}
+		ordered[i] = f.Finding
+	}
+	return ordered
+}
+
+// compareFlags puts false first.
+func compareFlags(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return 1
+	}
+	return -1
+}

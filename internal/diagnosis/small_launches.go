@@ -1,0 +1,179 @@
+package diagnosis
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"gpublame/internal/diagnosis/sites"
+)
+
+// The time between small launches has one cure, a CUDA graph, and only code with no sync in it
+// can be one. Failing that, it is shown by the functions that own it, with no promise.
+
+const (
+	// A graph must hold this many of the launches to be "the step".
+	graphShare = 75 // percent
+	// A graph still leaves this long between its nodes.
+	graphNodeGap = time.Microsecond
+	// A sync that comes once in more launches than this is not in every step.
+	rareSync = 100_000
+	// A function with less of the time between launches is not shown apart.
+	ownerShare, mostOwners = 10, 3
+	mostSyncsNamed         = 3
+)
+
+// lineSums is what happens at a line of the user's, and in all that it calls.
+type lineSums struct {
+	site     sites.Site
+	launches int64
+	idle     time.Duration
+	syncs    tally[sites.Site] // by how often
+	depth    int               // of its frame, from the root
+	library  clues
+}
+
+// capturable is lines of one function, in a row, that launch and never wait.
+type capturable struct {
+	lines    []*lineSums
+	launches int64
+	idle     time.Duration
+}
+
+func (a *analysis) smallLaunchFindings(group *idleGroup) []Finding {
+	found := group.clues.with("launcher", a.launches.calls.largest())
+	if !isShort(a.launches.compute+a.launches.collectives, a.launches.count) {
+		found = found.with("work", "long")
+	}
+	if !a.adviceOnIdle(found, patternLaunches).needsNoSync {
+		whole := a.idleFinding(patternLaunches, group, found)
+		whole.Count, whole.Counted = a.launches.count, "launch"
+		return []Finding{whole}
+	}
+	functions := a.sumLines()
+	best := longestCapturable(functions)
+	if 100*best.launches <= graphShare*a.launches.count {
+		if syncs := syncsInTheWay(functions); len(syncs) > 0 {
+			return a.ownerFindings(group, found, syncs)
+		}
+		// Several threads launch them, or code with no names.
+		return []Finding{a.wholeFinding(group, found)}
+	}
+
+	var lines tally[sites.Site]
+	for _, line := range best.lines {
+		found = found.and(line.library)
+		lines.add(line.site, line.idle)
+	}
+	f := a.idleFinding(patternLaunches, group, found)
+	if f.Saves > 0 {
+		f.Saves = max(0, a.gpus.mean(best.idle-graphNodeGap*time.Duration(best.launches)))
+	}
+	f.Count, f.Counted, f.Places = best.launches, "launch", a.largestPlaces(&lines)
+	if owners := functionShares(&group.lines); len(owners) > 1 || owners[0].Site.AnyLine() != f.Places[0].AnyLine() {
+		f.Inside = owners
+	}
+	return []Finding{f}
+}
+
+func (a *analysis) wholeFinding(group *idleGroup, found clues) Finding {
+	f := a.idleFinding(patternLaunches, group, found)
+	f.Count, f.Counted = a.launches.count, "launch"
+	return f
+}
+
+// sumLines returns the lines of each of the user's functions, in order.
+func (a *analysis) sumLines() *table[sites.Site, []*lineSums] {
+	var lines table[sites.Site, lineSums]
+	a.eachSample(func(s *sample) bool { return s.counts && (s.Launches+s.Syncs > 0 || a.isIdleInSpan(s)) }, func(s *sample) {
+		var idle time.Duration
+		if s.idle > 0 && a.classify(s).isLaunching && a.feeders[s.site] == nil {
+			idle = s.idle
+		}
+		frames := s.stack.Users()
+		for i, frame := range frames {
+			line := lines.at(frame)
+			line.site, line.launches, line.idle, line.depth = frame, line.launches+s.Launches, line.idle+idle, len(frames)-i
+			if s.Syncs*rareSync > a.launches.count {
+				line.syncs.add(s.site, time.Duration(s.Syncs))
+			}
+			if s.Launches > 0 {
+				line.library = line.library.withLibraries(s.stack)
+			}
+		}
+	})
+	var functions table[sites.Site, []*lineSums]
+	for _, line := range lines.values {
+		all := functions.at(line.site.AnyLine())
+		*all = append(*all, line)
+	}
+	for _, all := range functions.values {
+		slices.SortStableFunc(*all, func(a, b *lineSums) int { return cmp.Compare(a.site.Line, b.site.Line) })
+	}
+	return &functions
+}
+
+// longestCapturable goes by launches and, among equals, takes the innermost function.
+func longestCapturable(functions *table[sites.Site, []*lineSums]) (best capturable) {
+	for _, lines := range functions.values {
+		var run capturable
+		for _, line := range *lines {
+			if len(line.syncs.keys) > 0 {
+				run = capturable{}
+			} else if line.launches > 0 || run.launches > 0 {
+				run.lines, run.launches, run.idle = append(run.lines, line), run.launches+line.launches, run.idle+line.idle
+			}
+			if line.launches > 0 && (run.launches > best.launches || run.launches == best.launches && run.launches > 0 && line.depth > best.lines[0].depth) {
+				best = run
+			}
+		}
+	}
+	return best
+}
+
+// ownerFindings shows the time at the functions that have the most, and what keeps the step from being a graph.
+func (a *analysis) ownerFindings(group *idleGroup, found clues, syncs []sites.Site) (findings []Finding) {
+	owners := functionShares(&group.lines)
+	for i, owner := range owners[:min(len(owners), mostOwners)] {
+		if i > 0 && owner.Time < Fraction(group.idle, ownerShare, 100) {
+			break
+		}
+		own := idleGroup{idle: owner.Time}
+		for _, line := range group.lines.keys {
+			if line.AnyLine() == owner.Site.AnyLine() {
+				own.lines.add(line, group.lines.find(line))
+			}
+		}
+		own.inside = group.insideOf.find(owner.Site.AnyLine())
+		f := a.idleFinding(patternLaunches, &own, found.with("step", "syncs"))
+		for _, line := range own.lines.keys {
+			f.Count, f.Counted = f.Count+a.launches.lines.find(line).count, "launch"
+		}
+		f.BlockedBy = syncs
+		var names []string
+		for _, sync := range f.BlockedBy[:min(len(f.BlockedBy), mostSyncsNamed)] {
+			names = append(names, sync.Position())
+		}
+		list := strings.Join(names, ", ")
+		if len(f.BlockedBy) > mostSyncsNamed {
+			list += " and others"
+		}
+		f.Fixes[0] = strings.ReplaceAll(f.Fixes[0], "SYNCS", list)
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+// syncsInTheWay returns the lines that sync in every step, the most frequent first.
+func syncsInTheWay(functions *table[sites.Site, []*lineSums]) []sites.Site {
+	var syncs tally[sites.Site]
+	for _, lines := range functions.values {
+		for _, line := range *lines {
+			for _, site := range line.syncs.keys {
+				*syncs.at(site) = max(syncs.find(site), line.syncs.find(site))
+			}
+		}
+	}
+	return syncs.top(len(syncs.keys))
+}
