@@ -108,8 +108,10 @@ type Blame struct {
 	// Sync points that mask each other, in the order that they are reached. The
 	// gain of each such group is on its last member. No stack is in two.
 	Together [][]event.StackID
-	Timed    bool // some process had GPU times
-	Lags     bool // of a period: some of it was not yet known, and is counted in a later one
+	// The mean number of blocks, by time and over the whole run, of the kernels that have few.
+	SmallGrids map[event.KernelID]int
+	Timed      bool // some process had GPU times
+	Lags       bool // of a period: some of it was not yet known, and is counted in a later one
 
 	Kernels         int64 // kernels that have a GPU record
 	UnmatchedWork   int64 // GPU records whose launch was not seen

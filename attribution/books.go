@@ -6,6 +6,7 @@ import "gpublame/attribution/event"
 type books struct {
 	ledger     ledger // since the last boundary
 	counts     counts
+	grids []gridSum // by KernelID
 	window     window
 	boundaries boundaries
 }
@@ -44,6 +45,7 @@ func (b *books) count(record *event.Work, launch Key, launched int64, inside boo
 	booked.GPUTime += record.End - record.Start
 	switch record.Kind {
 	case event.KernelWork:
+		b.addGrid(record)
 		_, counts := b.at(launched)
 		counts.kernels++
 	case event.MemsetWork:

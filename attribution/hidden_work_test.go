@@ -139,3 +139,14 @@ func TestShortWorkBehindAnotherStreamsGainsByGoingFirst(t *testing.T) {
 		})
 	}
 }
+
+func TestAKernelsGridIsItsMeanByTime(t *testing.T) {
+	s := newScene(t)
+	small, large := event.KernelID(s.id("small")), event.KernelID(s.id("large"))
+	s.launch(0, streamA, "small").made(10, 310, event.Work{Kernel: small, Blocks: 4})
+	s.launch(5, streamA, "small").made(310, 410, event.Work{Kernel: small, Blocks: 8})
+	s.launch(10, streamA, "large").made(410, 510, event.Work{Kernel: large, Blocks: 5000})
+	if got := s.blame().SmallGrids; len(got) != 1 || got[small] != 5 {
+		t.Errorf("the small grids are %v, want 5 blocks for kernel %d", got, small)
+	}
+}

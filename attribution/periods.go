@@ -155,6 +155,7 @@ func membersOf(groups []maskingGroup) (members [][]event.StackID) {
 // settle gives a blame its rows and devices, with phases as they look from some progress on.
 func (e *Engine) settle(blame *Blame, booked *ledger, totals map[event.DeviceID]*DeviceTotals, since WorkID) {
 	blame.Rows = e.phases.settle(booked, totals, since).rows()
+	blame.SmallGrids = e.books.smallGrids()
 	for _, id := range slices.Sorted(maps.Keys(totals)) {
 		blame.Devices = append(blame.Devices, *totals[id])
 	}

@@ -35,7 +35,30 @@ func Of(blame *attribution.Blame, catalog *event.Catalog, facts event.Run) *Run 
 		b.Add(key, &row.Values)
 	}
 	b.Totals, b.LacksGPUValues = newTotals(blame, catalog, facts, int64(len(stacks.truncated))), lacksGPUValues
+	b.SmallGrids = smallGrids(blame, catalog, kernelNames)
 	return b.Finish()
+}
+
+// smallGrids keeps the kernels that take at least a thousandth of the GPU time.
+func smallGrids(blame *attribution.Blame, catalog *event.Catalog, names map[event.KernelID]string) (blocks map[string]int) {
+	var all int64
+	times := map[event.KernelID]int64{}
+	for i := range blame.Rows {
+		row := &blame.Rows[i]
+		all += row.GPUTime
+		if size := blame.SmallGrids[row.Leaf.Kernel]; size > 0 && int64(size) < event.Entry(catalog.Devices, row.Device).SMs {
+			times[row.Leaf.Kernel] += row.GPUTime
+		}
+	}
+	for kernel, time := range times {
+		if time > all/1000 && names[kernel] != "" {
+			if blocks == nil {
+				blocks = map[string]int{}
+			}
+			blocks[names[kernel]] = blame.SmallGrids[kernel]
+		}
+	}
+	return blocks
 }
 
 // OfPeriod is Of for a period of a run.

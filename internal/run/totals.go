@@ -1,6 +1,7 @@
 package run
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -24,6 +25,9 @@ type Totals struct {
 
 	Kernels       int64 `json:"kernels,omitempty"`        // that have a GPU record
 	UnmatchedWork int64 `json:"unmatched_work,omitempty"` // GPU records whose launch was not seen
+
+	// The blocks of the kernels that have fewer than their device has multiprocessors, by name.
+	SmallGrids map[string]int `json:"small_grids,omitempty"`
 
 	Cost    time.Duration `json:"cost_ns,omitempty"` // an estimate of what recording added to the program's threads
 	Losses  []event.Loss  `json:"losses,omitempty"`  // all that happened, UnmatchedWork included
@@ -149,5 +153,10 @@ func (t *Totals) add(more *Totals) {
 		}
 	}
 	t.Settings |= more.Settings
+	if len(more.SmallGrids) > 0 {
+		grids := maps.Clone(more.SmallGrids)
+		maps.Copy(grids, t.SmallGrids)
+		t.SmallGrids = grids
+	}
 	t.Notices.Add(more.Notices...)
 }
