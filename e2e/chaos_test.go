@@ -5,12 +5,14 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -18,11 +20,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/capture/shared"
 	"gpublame/internal/testkit/harness"
 )
 
 var chaosRuns = flag.Int("chaos", 12, "how many seeds TestChaos tries")
+
+const never, chaosStatus = "never", 7
 
 // chaos is one recorded run of chaos.c, and what is done to it.
 type chaos struct {
@@ -31,10 +36,11 @@ type chaos struct {
 	command *harness.Command
 	program *os.Process
 
-	keeps                         bool
-	killedGpublame, killedProgram bool
-	killedEarly                   bool // perhaps before the program started
-	history                       []string
+	ending                         string // one of chosenEndings, or never
+	keeps, isLight, profilesItself bool
+	killedGpublame, killedProgram  bool
+	killedEarly                    bool // perhaps before the program started
+	history                        []string
 }
 
 // A seed fixes what is done, but not where that lands in the run.
@@ -45,11 +51,15 @@ func TestChaos(t *testing.T) {
 	t.Parallel()
 	program, plugin := cases(t, "chaos", "-ldl"), library(t, "plugin")
 	harness.Record(t, "true").Succeed() // A kill must not land in the library's first build.
-	tally := map[string]int{}
+	tally, tallying := map[string]int{}, new(sync.Mutex)
+	t.Cleanup(func() { t.Logf("runs with each: %v", tally) })
+	endings := slices.Sorted(maps.Keys(chosenEndings))
 	for seed := range *chaosRuns {
-		t.Run(strconv.Itoa(seed), func(t *testing.T) {
+		parallel(t, strconv.Itoa(seed), func(t *testing.T) {
 			c := &chaos{t: t, random: rand.New(rand.NewPCG(uint64(seed), 0))}
 			defer func() {
+				tallying.Lock()
+				defer tallying.Unlock()
 				for _, deed := range slices.Compact(slices.Sorted(slices.Values(c.history))) {
 					tally[deed]++
 				}
@@ -57,19 +67,19 @@ func TestChaos(t *testing.T) {
 					t.Logf("after %q", c.history)
 				}
 			}()
-			arguments := []string{"mixed", strconv.Itoa(seed), plugin, "0", "0"}
-			alone := harness.Bare(t, program, arguments...).Run()
-			if alone.Status != 7 {
-				t.Fatal(alone)
+			arguments := []string{"mixed", strconv.Itoa(seed), plugin, "0", "0", "exit"}
+			alone := harness.Bare(t, program, arguments...).Start()
+			if c.ending = endings[c.random.IntN(len(endings))]; c.random.IntN(10) == 0 {
+				c.ending = never
 			}
+			arguments[5], c.history = c.ending, append(c.history, "ending "+c.ending)
 			if c.maybe(2, "full rings") {
 				var layout *shared.Layout
 				arguments[3], arguments[4] = fmt.Sprint(unsafe.Offsetof(layout.Chunk_taken)), fmt.Sprint(len(layout.Chunk_taken))
 			}
-			c.check(c.run(append([]string{program}, arguments...)), alone)
+			c.check(c.run(append([]string{program}, arguments...)), alone.Wait())
 		})
 	}
-	t.Logf("runs with each: %v", tally)
 }
 
 func (c *chaos) maybe(oneIn int, what string) bool {
@@ -87,11 +97,17 @@ func (c *chaos) run(program []string) harness.Result {
 	if c.keeps = c.maybe(2, "--keep"); c.keeps {
 		program = append([]string{"--keep", "run.rec"}, program...)
 	}
-	if c.maybe(5, "--light") {
+	if c.ending == never && c.maybe(2, "--every") {
+		program = append([]string{"--every", "1h"}, program...)
+	}
+	if c.isLight = c.maybe(5, "--light"); c.isLight {
 		program = append([]string{"--light"}, program...)
 	}
 	c.command = harness.Record(t, program...)
 	c.command.With("TMPDIR=" + c.command.Dir)
+	if c.profilesItself = c.maybe(4, "own profiler"); c.profilesItself {
+		c.command.With("CUPTI_PATH=" + harness.Simulation(t).LinkCUPTI()[0])
+	}
 	// In a session of its own, the kernel throws a SIGTSTP away.
 	if c.maybe(2, "a shell's job") {
 		c.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -116,6 +132,9 @@ func (c *chaos) run(program []string) harness.Result {
 			c.pause(50 * time.Millisecond)
 			c.strike()
 		}
+		if c.ending == never {
+			c.endAsASchedulerDoes()
+		}
 	}
 	printed, err := io.ReadAll(output)
 	if err != nil {
@@ -128,6 +147,28 @@ func (c *chaos) run(program []string) harness.Result {
 	run := c.command.Wait()
 	run.Stdout = string(printed)
 	return run
+}
+
+// endAsASchedulerDoes sends the job a SIGTERM that the program survives, and then a SIGKILL.
+func (c *chaos) endAsASchedulerDoes() {
+	job := -c.command.Process.Pid
+	_ = syscall.Kill(job, syscall.SIGTERM)
+	if !c.killedGpublame {
+		eventually(c.t, "there is a profile", func() bool { return len(c.profiles()) > 0 })
+		c.pause(20 * time.Millisecond)
+	}
+	_ = syscall.Kill(job, syscall.SIGKILL)
+	for _, path := range c.profiles() {
+		if p := harness.ReadProfile(c.t, path); !c.killedProgram && !p.Totals.Notices.Has(event.Truncated) {
+			c.t.Errorf("%s does not say that the run went on: %q", path, p.Totals.Notices)
+		}
+	}
+	c.killedGpublame, c.killedProgram = true, true
+}
+
+func (c *chaos) profiles() []string {
+	paths, _ := filepath.Glob(filepath.Join(c.command.Dir, "gpublame*.pb.gz"))
+	return paths
 }
 
 func (c *chaos) strike() {
@@ -166,23 +207,33 @@ func (c *chaos) strike() {
 
 func (c *chaos) check(run, alone harness.Result) {
 	t := c.t
+	if alone.Status != chaosStatus {
+		t.Fatal(alone)
+	}
 	_, want, _ := strings.Cut(alone.Stdout, "\n")
 	finished := run.Stdout == want
 	if !finished && (!c.killedProgram || !strings.HasPrefix(want, run.Stdout)) && (!c.killedEarly || c.program != nil) {
 		t.Errorf("recorded: %v\nalone: %v", run, alone)
 	}
 	diedOfUs := run.Signal == syscall.SIGKILL && c.killedGpublame || (run.Signal == syscall.SIGKILL || run.Signal == syscall.SIGTERM) && c.killedProgram
-	if !diedOfUs && run.Status != alone.Status || !c.killedGpublame && run.Profile == nil {
-		t.Fatalf("got %v; want status %d, and a profile", run, alone.Status)
+	asChosen := run.Signal == chosenEndings[c.ending] && (run.Signal != 0 || run.Status == chaosStatus)
+	if !diedOfUs && !asChosen || !c.killedGpublame && run.Profile == nil {
+		t.Fatalf("got %v; want the ending %s, and a profile", run, c.ending)
 	}
 	eventually(t, "no process is left", func() bool { return !groupLives(c.command.Process.Pid) })
+	if len(c.profiles()) > 1 {
+		t.Errorf("want one profile, got %q", c.profiles())
+	}
 	for _, name := range listFolder(t, run.Dir) {
-		if name != harness.ProfileName && (name != "run.rec" || !c.keeps) {
+		if !slices.Contains(c.profiles(), filepath.Join(run.Dir, name)) && (name != "run.rec" || !c.keeps) {
 			t.Errorf("%s was left behind", name)
 		}
 	}
-	if run.Profile != nil && run.Status == alone.Status {
+	if run.Profile != nil && !diedOfUs {
 		c.checkSyncs(run, int64(alone.Printed(t, "syncs")))
+		if !c.isLight && !c.profilesItself {
+			wantSum(t, run.Profile, "gpu_time", "last_work", 1e6)
+		}
 	}
 	recording := filepath.Join(run.Dir, "run.rec")
 	if _, err := os.Stat(recording); c.keeps && (err == nil || !c.killedGpublame) {

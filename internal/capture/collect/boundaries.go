@@ -101,6 +101,7 @@ func (c *Collector) runSoFar() *event.Run {
 		c.boundaries.run.StartUnixNs = began
 	}
 	run, facts := c.boundaries.run, c.facts
+	run.Notices, c.raw.faults = slices.Clone(run.Notices), slices.Clone(facts.faults)
 	facts.notices, facts.missed = slices.Clone(facts.notices), maps.Clone(facts.missed)
 	for _, p := range c.processes {
 		if status := p.memory.Status; !p.memory.Overwritten() {

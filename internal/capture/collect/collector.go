@@ -116,6 +116,9 @@ func (c *Collector) Run(stop <-chan struct{}, emit func(*recording.Chunk), run *
 	queue := startNamingQueue(func(p *rawChunk) {
 		names.complete(p)
 		estimates.Add(&p.chunk.Events)
+		if run := p.chunk.Run; run != nil {
+			names.addCallNotices(&run.Notices, p.faults, run.End)
+		}
 		emit(&p.chunk)
 	})
 	c.boundaries.run = *run
@@ -124,7 +127,7 @@ func (c *Collector) Run(stop <-chan struct{}, emit func(*recording.Chunk), run *
 	c.send = func() { c.raw = queue.exchange(c.raw) }
 	c.drainUntil(stop)
 	queue.close()
-	c.facts.nameCallNotices(names)
+	names.addCallNotices(&c.facts.notices, append(c.facts.faults, c.facts.hang), Now())
 	c.facts.notice(c.window.notice())
 	c.facts.describe(run)
 	c.addFoldLosses(run)

@@ -82,9 +82,7 @@ func (f *runFacts) add(status *shared.Status) {
 	case shared.TimingYielded:
 		f.notices.Note(kind, "The program started a profiler of its own, and CUPTI serves only one: from then on "+consequence+".")
 	}
-	if status.Signal_taken != 0 {
-		f.notice("The program handles SIGURG itself, so its running threads were not sampled from then on.")
-	}
+	f.noteBlindSpots(status)
 }
 
 func (f *runFacts) describe(run *event.Run) {

@@ -11,24 +11,29 @@ import (
 // callNotice is a notice about a call, whose name is known only once its stack has names.
 type callNotice struct {
 	site         event.StackID
+	time         int64
 	event.Notice // its text follows that name
 }
 
-func (f *runFacts) nameCallNotices(names *namer) {
-	for _, m := range append(f.faults, f.hang) {
-		if m.site != 0 {
-			m.Text = names.meanings[m.site-1].call + " " + m.Text
-			f.notices.Add(m.Notice)
+// addCallNotices adds those that were known by a time.
+func (n *namer) addCallNotices(to *event.Notices, notices []callNotice, by int64) {
+	for _, m := range notices {
+		if m.site != 0 && m.time <= by {
+			m.Text = n.meanings[m.site-1].call + " " + m.Text
+			to.Add(m.Notice)
 		}
 	}
 }
 
-// gpuFaults are the errors after which a context can do no more work. The driver
+// gpuFaults are the errors after which a context can do no more work: those that cuda.h
+// calls uncorrectable, or says that the process or context does not survive. The driver
 // and the runtime number them alike.
 var gpuFaults = map[uint16]string{
-	214: "an uncorrectable memory error", 700: "an illegal address", 702: "a kernel that timed out", 710: "a device-side assert",
+	214: "an uncorrectable memory error", 220: "an uncorrectable NVLink error", 226: "an exception that the GPU contained",
+	700: "an illegal address", 702: "a kernel that timed out", 710: "a device-side assert",
 	714: "a stack error", 715: "an illegal instruction", 716: "a misaligned address", 717: "an invalid address space",
-	718: "an invalid program counter", 719: "a failed kernel",
+	718: "an invalid program counter", 719: "a failed kernel", 721: "a kernel that leaked tensor memory",
+	810: "that the MPS server terminated its client", 911: "an error in an external device",
 }
 
 // noteFailure names the first call of a process that met such an error.
@@ -36,7 +41,7 @@ func (t *thread) noteFailure(record *shared.CallRecord) {
 	if fault := gpuFaults[record.Operands.Result]; fault != "" && !t.faulted {
 		t.faulted = true
 		text := fmt.Sprintf("reported %s (error %d); the GPU work that was unfinished then may be [unknown].", fault, record.Operands.Result)
-		t.facts.faults = append(t.facts.faults, callNotice{t.callSite(record.Site), event.Notice{Kind: event.GPUFault, Text: text}})
+		t.facts.faults = append(t.facts.faults, callNotice{t.callSite(record.Site), record.End, event.Notice{Kind: event.GPUFault, Text: text}})
 	}
 }
 
@@ -57,7 +62,7 @@ func (t *thread) addUnfinishedCall(now int64) {
 func (f *runFacts) noteHang(call *event.Call) {
 	if length := time.Duration(call.End - call.Start); length > max(f.hang.Length, 250*time.Millisecond) {
 		text := fmt.Sprintf("had not returned after %.1f s, when its recording ended; the profile has its stack under wait.", length.Seconds())
-		f.hang = callNotice{call.Stack, event.Notice{Kind: event.Hang, Text: text, Length: length}}
+		f.hang = callNotice{call.Stack, call.End, event.Notice{Kind: event.Hang, Text: text, Length: length}}
 	}
 }
 

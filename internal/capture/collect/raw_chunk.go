@@ -20,6 +20,7 @@ type rawChunk struct {
 	sampled    []site // one for each sample
 	kernels    []string
 	moments    []moment
+	faults     []callNotice // for the Run of the chunk
 }
 
 func (p *rawChunk) events() int {

@@ -114,6 +114,13 @@ const (
 )
 
 const (
+	LanguageGo    = 0x1
+	LanguageJava  = 0x2
+	LanguageNode  = 0x4
+	LanguageJulia = 0x8
+)
+
+const (
 	RecordEnter  = 0x40
 	RecordLeave  = 0x41
 	RecordImage  = 0x42
@@ -327,6 +334,8 @@ type (
 		Uses_cuda        uint32
 		Runtime_notes    uint32
 		Settings         uint32
+		Languages        uint32
+		Reserved         uint32
 		Thread_count     uint32
 		Module_count     uint32
 		Device_count     uint32

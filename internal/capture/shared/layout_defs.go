@@ -118,6 +118,13 @@ const (
 )
 
 const (
+	LanguageGo    = C.GB_LANGUAGE_GO
+	LanguageJava  = C.GB_LANGUAGE_JAVA
+	LanguageNode  = C.GB_LANGUAGE_NODE
+	LanguageJulia = C.GB_LANGUAGE_JULIA
+)
+
+const (
 	RecordEnter  = C.GB_RECORD_ENTER
 	RecordLeave  = C.GB_RECORD_LEAVE
 	RecordImage  = C.GB_RECORD_IMAGE

@@ -2,7 +2,15 @@
 #include <dlfcn.h>
 #include <spawn.h>
 
-#include "cases.h"
+#include "endings.h"
+#include "profiler.h"
+
+/* AddressSanitizer refuses RTLD_DEEPBIND. */
+#ifdef __SANITIZE_ADDRESS__
+enum { DEEP = 0 };
+#else
+enum { DEEP = RTLD_DEEPBIND };
+#endif
 
 enum { THREADS = 3, DEEDS = 60 };
 static char **settings;
@@ -73,7 +81,7 @@ static uint64_t do_deed(uint64_t choice, CUdeviceptr device) {
     return status_of(child);
   case 2: return pthread_join(start_thread(launch_once, NULL), NULL);
   case 3: {
-    void *plugin = dlopen(settings[1], RTLD_NOW);
+    void *plugin = dlopen(settings[1], RTLD_NOW | (detail & 1 ? DEEP : 0));
     ((void (*)(CUfunction))dlsym(plugin, "plugin_launch"))(gpu.heavy);
     return dlclose(plugin);
   }
@@ -104,8 +112,21 @@ static void *do_deeds(void *seed) {
   return (void *)sum;
 }
 
-/* Its arguments are the seed, a plugin, and the offset and the words of gb_shared's
- * chunk_taken, or 0 and 0. It starts once its input ends. */
+/* The program's own profiler takes CUPTI, and gives it back, while the other threads work. */
+static void profile_briefly(uint64_t seed) {
+  for (int turn = 0; turn < 2; turn++) {
+    sleep_ms((seed = mix(seed)) >> 59);
+    CHECK(CUPTI(cuptiGetTimestamp)(&profiler.began) || CUPTI(cuptiActivityRegisterCallbacks)(lend, count));
+    CHECK(CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
+    sleep_ms(seed >> 40 & 3);
+    CHECK(CUPTI(cuptiActivityDisable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) || CUPTI(cuptiActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
+  }
+}
+
+SITE void last_work(void) { RUN(heavy, 1); }
+
+/* Its arguments are the seed, a plugin, the offset and the words of gb_shared's chunk_taken or 0 and 0,
+ * and a way to end or "never". With CUPTI_PATH set it profiles itself. It starts once its input ends. */
 CASE(mixed) {
   settings = arguments;
   uint64_t seed = mix(atol(arguments[0]));
@@ -113,11 +134,13 @@ CASE(mixed) {
    * and not the SIGCONT after it, which hangs the program with no gpublame too. */
   sigset_t resume;
   CHECK(sigemptyset(&resume) || sigaddset(&resume, SIGCONT) || sigprocmask(SIG_BLOCK, &resume, NULL));
+  if (strcmp(arguments[4], "never") == 0) signal(SIGTERM, SIG_IGN);
   printf("pid=%d\n", getpid());
   while (getchar() != EOF) {}
   start_gpu();
   pthread_t threads[THREADS];
   for (int i = 0; i < THREADS; i++) threads[i] = start_thread(do_deeds, (void *)(seed = mix(seed)));
+  if (getenv("CUPTI_PATH")) profile_briefly(seed);
   int words = atoi(arguments[3]);
   for (int i = 0; words && i < 2; i++) {
     sleep_ms((seed = mix(seed)) >> 60);
@@ -129,5 +152,6 @@ CASE(mixed) {
     printf("%p\n", sum);
   }
   printf("syncs=%ld\n", syncs);
-  exit(7);
+  last_work();
+  end_by(arguments[4], 7);
 }

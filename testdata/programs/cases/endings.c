@@ -1,15 +1,12 @@
 /* Programs that end just after a sync, before any regular flush. */
 #include "endings.h"
 
-#include <sys/prctl.h>
-
 SITE void synced(void) {
   for (int i = 0; i < 5; i++) RUN(heavy, 1);
 }
 
 /* The last launch keeps CUPTI's buffer unfinished. */
 CASE(end_after_sync) {
-  prctl(PR_SET_DUMPABLE, strcmp(arguments[0], "abort") != 0);
   start_gpu();
   synced();
   LAUNCH(gpu.light, 1, 32, NULL, 2000);

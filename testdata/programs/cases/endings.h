@@ -1,6 +1,8 @@
 /* Every way in which a program can choose to end past its exit handlers. */
 #pragma once
 
+#include <sys/prctl.h>
+
 #include "cases.h"
 
 static inline void raise_again(int number) { raise(number); }
@@ -10,7 +12,7 @@ static inline void restore_and_raise(int number) {
   raise(number);
 }
 
-/* Those that exit do so with this status. */
+/* Those that exit do so with this status. With an unknown way it waits to be killed. */
 static inline void end_by(const char *how, int status) {
   char command[16], *shell[] = {"sh", "-c", command, NULL};
   snprintf(command, sizeof command, "exit %d", status);
@@ -26,7 +28,7 @@ static inline void end_by(const char *how, int status) {
   WAY("execl", execl("/bin/sh", "sh", "-c", command, NULL))
   WAY("execlp", execlp("sh", "sh", "-c", command, NULL))
   WAY("execle", execle("/bin/sh", "sh", "-c", "exit $STATUS", NULL, (char *[]){status == 3 ? "STATUS=3" : "STATUS=7", NULL}))
-  WAY("abort", abort())
+  WAY("abort", prctl(PR_SET_DUMPABLE, false); abort())
   WAY("SIGTERM", kill(getpid(), SIGTERM))
   WAY("SIGKILL", kill(getpid(), SIGKILL))
   WAY("SIGALRM", ualarm(100, 0))

@@ -173,6 +173,14 @@ static inline void record_submission(struct gb_thread *thread, struct gb_call *c
   record(thread, call, end, !gb.light || call->pair || end - call->start >= BLOCKED_NS || (call->may_measure && affords_stack(thread, end)));
 }
 
+/* Any call may be the one that reports a GPU fault. */
+static bool is_new_failure(struct gb_thread *thread, int result) {
+  enum { LAST_EVERYDAY_ERROR = 209 };
+  if (result <= LAST_EVERYDAY_ERROR || result == GB_ERROR_NOT_FOUND || result == thread->last_failure) return false;
+  thread->last_failure = result;
+  return true;
+}
+
 static __attribute__((noinline)) void record_by_role(struct gb_thread *thread, struct gb_call *call, int64_t end) {
   bool slow = end - call->start >= SLOW_NS && gb.recording;
   switch (call->role) {
@@ -181,7 +189,7 @@ static __attribute__((noinline)) void record_by_role(struct gb_thread *thread, s
   case GB_ROLE_PROFILER_START:
   case GB_ROLE_PROFILER_STOP:
   case GB_ROLE_FLAG:
-    if (slow && !call->recorded) record(thread, call, end, true);
+    if ((slow || is_new_failure(thread, call->operands.result)) && !call->recorded) record(thread, call, end, true);
     break;
   case GB_ROLE_NOTE:
   case GB_ROLE_EVENT:
@@ -245,7 +253,7 @@ GB_HOT void gb_leave(struct gb_call *call, int result) {
   gb_set_level(thread, GB_IN_DRIVER);
   /* It is 0 already, and a narrow store would stall the copy into the ring. */
   if (result) call->operands.result = result;
-  bool uneventful = call->role == GB_ROLE_FLAG && end - call->start < SLOW_NS && !thread->deferred_weight;
+  bool uneventful = call->role == GB_ROLE_FLAG && end - call->start < SLOW_NS && !thread->deferred_weight && !result;
   /* Not ready only in the child of a fork that happened inside the call. */
   if (thread->ready && !uneventful) account_for(thread, call, end);
   if (thread->runtime_call == call) thread->runtime_call = NULL;

@@ -20,8 +20,7 @@ __asm__(GB_GO_EXIT_CODE);
 
 static int visit_go_code(struct dl_phdr_info *object, size_t size, void *unused) {
   (void)size, (void)unused;
-  /* Every program and library that uses cgo exports this. */
-  if (!gb_object_symbol(object, "_cgo_topofstack", NULL)) return 0;
+  if (!gb_object_symbol(object, GB_GO_LANDMARK, NULL)) return 0;
   const struct gb_go_exit original = GB_GO_EXIT_ORIGINAL, jump = GB_GO_EXIT_JUMP((uint64_t)gb_go_exit);
   for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum; segment++) {
     if (segment->p_type != PT_LOAD || (segment->p_flags & (PF_R | PF_X)) != (PF_R | PF_X)) continue;

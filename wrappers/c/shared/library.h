@@ -134,6 +134,7 @@ struct gb_thread {
   bool listed, armed;
   bool masked, missed_ticks, counted_masked; /* of blocking the sampling signal */
   int32_t until_tick;
+  int last_failure; /* of a call that is recorded only if slow */
   int exit_rounds;
   bool locked_for_fork;
   uint32_t unlinked_ticks;
@@ -307,6 +308,7 @@ bool gb_replaces_default(int signal);
 int gb_set_default_action(int signal, struct sigaction *old);
 void gb_hide_fatal_handler(struct sigaction *action);
 void gb_hook_go_exit(void);
+#define GB_GO_LANDMARK "_cgo_topofstack" /* every program and library that uses cgo exports it */
 
 /* sampler.c */
 void gb_on_tick(int signal, siginfo_t *info, void *context);

@@ -316,6 +316,9 @@ enum gb_control {
   GB_CONTROL_MASK = 3,
 };
 
+/* Those with runtimes whose frames cannot be read. */
+enum gb_language { GB_LANGUAGE_GO = 1, GB_LANGUAGE_JAVA = 2, GB_LANGUAGE_NODE = 4, GB_LANGUAGE_JULIA = 8 };
+
 struct gb_status {
   /* Every call that returned before this has all its GPU records in the rings. */
   int64_t gpu_watermark;
@@ -333,6 +336,8 @@ struct gb_status {
   uint32_t uses_cuda;
   uint32_t runtime_notes; /* are being written */
   uint32_t settings;      /* enum gb_setting */
+  uint32_t languages;     /* enum gb_language */
+  uint32_t reserved;
 
   uint32_t thread_count; /* no slot from here on was ever used */
   uint32_t module_count;

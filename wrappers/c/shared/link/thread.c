@@ -89,6 +89,18 @@ static void publish_rank(void) {
   memcpy(gb.shared->status.rank, gb.rank, sizeof gb.rank);
 }
 
+static int visit_language_runtime(struct dl_phdr_info *object, size_t size, void *languages) {
+  (void)size;
+  static const struct {
+    enum gb_language language;
+    const char *symbol;
+  } landmarks[] = {{GB_LANGUAGE_GO, GB_GO_LANDMARK}, {GB_LANGUAGE_JAVA, "JNI_CreateJavaVM"}, {GB_LANGUAGE_NODE, "napi_create_function"},
+                   {GB_LANGUAGE_JULIA, "jl_eval_string"}};
+  for (size_t i = 0; i < sizeof landmarks / sizeof *landmarks; i++)
+    if (gb_object_symbol(object, landmarks[i].symbol, NULL)) *(uint32_t *)languages |= landmarks[i].language;
+  return 0;
+}
+
 /* Runs at a thread's first CUDA call. */
 bool gb_prepare_thread(struct gb_thread *thread) {
   if (!gb_link_to_collector()) return false;
@@ -102,7 +114,10 @@ bool gb_prepare_thread(struct gb_thread *thread) {
   gb_find_python();
   gb_store(&thread->slot->uses_cuda, 1);
 
-  if (!gb.uses_cuda) publish_rank();
+  if (!gb.uses_cuda) {
+    publish_rank();
+    gb_each_object(visit_language_runtime, &gb.shared->status.languages);
+  }
   gb.uses_cuda = true;
   gb_store(&gb.shared->status.uses_cuda, 1);
   gb_start_sampling();
