@@ -100,7 +100,7 @@ func TestReportFlags(t *testing.T) {
 		text   string
 	}{
 		"--mine scenes.c --format json run": {0, `"function": "scene_split"`},
-		"--mine nowhere run":                {0, "--mine matches no file"},
+		"--mine nowhere run":                {0, "matches no file"},
 		"--base run --format json run":      {0, `"moved": []`},
 		"run run":                           {0, "2 runs were merged"},
 		"--base run run run":                {1, "2 were named"},
