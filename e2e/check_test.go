@@ -28,6 +28,8 @@ func TestCheckExitsWithTheOutcome(t *testing.T) {
 	harness.Record(t, "-o", "nocuda", "true").In(folder).Succeed()
 	harness.Gpublame(t, "check", "--write-allow", "syncs.txt", "slow").In(folder).Succeed()
 	harness.WriteFile(t, folder, "other.txt", []byte("io.cu fetch cudaMemcpy\n"))
+	// Limits on times are tried on a run that no stall of this machine can change.
+	harness.WriteFile(t, folder, "steady", harness.ReadFile(t, harness.Recording(t, "needless-O2")))
 	harness.WriteFile(t, folder, "bad.txt", []byte("\nawait_stream\n"))
 	wantText(t, string(harness.ReadFile(t, filepath.Join(folder, "syncs.txt"))), "scenes_sites.h  await_stream  cuStreamSynchronize  3\n")
 
@@ -39,14 +41,14 @@ func TestCheckExitsWithTheOutcome(t *testing.T) {
 		"--allow syncs.txt --allow other.txt slow":  {0, "other.txt:1 matches no sync point"},
 		"--base fixed --base slow slow":             {2, "given twice"},
 		"--base slow --max-growth 10 slow":          {2, "such as 10%"},
-		"--max-idle 100% --mine nosuch.py slow":     {0, `--mine "nosuch.py" matches no file`},
+		"--max-idle 100% --mine nosuch.py steady":   {0, `--mine "nosuch.py" matches no file`},
 		"--allow syncs.txt untimed":                 {0, "none new or grown"},
 		"--allow syncs.txt fixed":                   {0, "matches no sync point"},
 		"--base slow --max-growth 50% longer":       {0, "none new or grown"},
-		"--max-idle 100% --max-gain 1h slow":        {0, "within --max-gain"},
+		"--max-idle 100% --max-gain 1h steady":      {0, "within --max-gain"},
 		"--allow syncs.txt longer":                  {1, "grown sync point: scenes_sites.h"},
 		"--base fixed slow":                         {1, "new sync point: scenes_sites.h"},
-		"--max-idle 1% slow":                        {1, "over --max-idle 1%"},
+		"--max-idle 1% steady":                      {1, "over --max-idle 1%"},
 		"--allow syncs.txt nocuda":                  {2, "no CUDA call was seen"},
 		"--base nocuda slow":                        {2, "baseline"},
 		"--write-allow none.txt nocuda":             {2, "no CUDA call was seen"},

@@ -11,6 +11,7 @@ import (
 )
 
 func TestPastTheLimitRareNamesAreFoldedAndTotalsStayExact(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	const count = 17_000
 	for scene, kind := range map[string]event.LossKind{"stacks": event.FoldedStacks, "kernels": event.FoldedKernels} {

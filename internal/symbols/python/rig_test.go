@@ -21,7 +21,7 @@ func (p interpreter) rig(t testing.TB, scene string, stacks int) *harness.Comman
 	// The very objects that the library is linked from.
 	folder := filepath.Dir(library)
 	objects, _ := filepath.Glob(filepath.Join(folder, "python*.o"))
-	rig := compile(t, "rig.c", append(objects, filepath.Join(folder, "loader.o"), filepath.Join(folder, "clock.o"), "-U_GNU_SOURCE", "-I"+folder, "-shared", "-fPIC", "-lrt")...)
+	rig := compile(t, "rig.c", append(objects, filepath.Join(folder, "loader.o"), filepath.Join(folder, "clock.o"), filepath.Join(folder, "address_space.o"), "-U_GNU_SOURCE", "-I"+folder, "-shared", "-fPIC", "-lrt")...)
 	return withScripts(t, harness.Bare(t, p.Path, testdata(t, "rig.py"), rig, scene, strconv.Itoa(stacks)))
 }
 
