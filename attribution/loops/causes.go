@@ -1,0 +1,153 @@
+package loops
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sort"
+
+	"gpublame/attribution/event"
+)
+
+// This file says what made a step slow, by setting its samples and its GPU work against
+// those of the steps around it.
+
+// history is the recent past. Slow steps are explained before it is let go of.
+type history struct{ samples, work []spent }
+
+// spent is a sample of a thread, or the GPU work of one of a process's calls.
+type spent struct {
+	time, length int64
+	stack        event.StackID
+	kernel       event.KernelID
+	by           uint32
+}
+
+func (t *Tracker) remember(past []spent, next spent) []spent {
+	if len(past) == longestHistory {
+		t.explain()
+		past = slices.Delete(past, 0, longestHistory/2)
+	}
+	return append(past, next)
+}
+
+// explain gives their causes to the unusual steps of what look like loops of steps so far.
+func (t *Tracker) explain() {
+	isNew := func(long *longTurn) bool { return !long.isExplained }
+	hasNew := false
+	for _, steps := range t.recent {
+		hasNew = hasNew || slices.ContainsFunc(steps.longest, isNew)
+	}
+	if !hasNew {
+		return
+	}
+	c := t.newChooser()
+	for _, n := range c.choose() {
+		steps := t.recent[n.loop]
+		if steps == nil || !slices.ContainsFunc(steps.longest, isNew) {
+			continue
+		}
+		described := c.describe(n, steps)
+		median := described.result.Median()
+		if described.result.Timed() < fewestSteps {
+			median = n.inside / n.turns // a short period has too few
+		}
+		for _, long := range steps.longest[:min(len(steps.longest), mostExplained+mostWarmUp)] {
+			if start := described.spans[0].Start; isNew(long) && isUnusual(long.Time, median) && long.from >= start {
+				long.Causes, long.isExplained = t.causesOf(long, median, Span{start, described.end()}), true
+			}
+		}
+	}
+}
+
+func (t *Tracker) causesOf(long *longTurn, median int64, loop Span) []Cause {
+	const stepsAround = 8
+	around := Span{max(loop.Start, long.from-stepsAround*median), max(long.to, min(loop.End, long.to+stepsAround*median))}
+	perStep := min(1, float64(median)/float64(max(1, around.End-around.Start-(long.to-long.from))))
+	least := (long.Time - median) / 5
+	var causes []Cause
+	for i, past := range [][]spent{t.history.samples, t.history.work} {
+		onGPU, by := i == 1, uint32(long.thread)
+		if onGPU {
+			by = uint32(long.lane.process)
+		}
+		excess := map[spentOn]float64{}
+		at := func(time int64) int { return sort.Search(len(past), func(i int) bool { return past[i].time >= time }) }
+		for _, next := range past[at(around.Start):max(at(around.Start), at(around.End))] {
+			switch on := (spentOn{next.stack, next.kernel}); {
+			case next.by != by:
+			case next.time >= long.from && next.time < long.to:
+				excess[on] += float64(min(next.length, long.Time))
+			default:
+				excess[on] -= float64(next.length) * perStep
+			}
+		}
+		var all []share
+		for _, on := range slices.SortedFunc(maps.Keys(excess), compareSpentOn) {
+			all = append(all, share{t.names.path(on.stack), on.kernel, int64(excess[on])})
+		}
+		causes = append(causes, t.heaviest(all, 0, least, onGPU)...)
+	}
+	for i := range causes {
+		causes[i].Excess = min(causes[i].Excess, long.Time-median)
+	}
+	slices.SortStableFunc(causes, func(a, b Cause) int { return cmp.Compare(b.Excess, a.Excess) })
+	return causes[:min(len(causes), mostCauses)]
+}
+
+type spentOn struct {
+	stack  event.StackID
+	kernel event.KernelID
+}
+
+func compareSpentOn(a, b spentOn) int {
+	return cmp.Or(cmp.Compare(a.stack, b.stack), cmp.Compare(a.kernel, b.kernel))
+}
+
+// share is how much more time than usual went to a path. It may be less.
+type share struct {
+	path   []frameID
+	kernel event.KernelID
+	excess int64
+}
+
+func excessOf(all []share) (sum int64) {
+	for _, s := range all {
+		sum += s.excess
+	}
+	return sum
+}
+
+// heaviest takes shares whose paths agree down to a depth. It follows each callee that has
+// over a third of their excess.
+func (t *Tracker) heaviest(all []share, depth int, least int64, onGPU bool) (causes []Cause) {
+	byCallee := map[frameID][]share{}
+	for _, s := range all {
+		if depth < len(s.path) {
+			byCallee[s.path[depth]] = append(byCallee[s.path[depth]], s)
+		}
+	}
+	total := excessOf(all)
+	rest := total
+	for _, callee := range slices.Sorted(maps.Keys(byCallee)) {
+		if excess := excessOf(byCallee[callee]); excess > max(least, total/3) {
+			causes, rest = append(causes, t.heaviest(byCallee[callee], depth+1, least, onGPU)...), rest-excess
+		}
+	}
+	if depth == 0 || rest <= 0 {
+		return causes
+	}
+	// What a callee leaves over is the same cause, unless it is large enough to be another.
+	if len(causes) > 0 && rest <= max(least, total/3) {
+		causes[0].Excess += rest
+		return causes
+	}
+	cause := Cause{Frames: t.names.shown(all[0].path[:depth]), OnGPU: onGPU, Excess: rest}
+	byKernel := map[event.KernelID]int64{}
+	for _, s := range all {
+		if byKernel[s.kernel] += s.excess; len(causes) == 0 && 2*byKernel[s.kernel] > total {
+			cause.Kernel = event.Printable(t.names.kernel(s.kernel))
+		}
+	}
+	return append(causes, cause)
+}

@@ -1,0 +1,157 @@
+// Package loops finds the loops of a run and times their steps, with no annotation. Calls
+// and samples go in, in the order of time; the loops that a user would name come out. Its
+// memory depends on distinct stacks, not on the number of steps. docs/steps.md has the rules.
+//
+// The stacks of launches and syncs form a tree, in which the lines of each function stand
+// in the order that they are reached. A thread that goes back to an earlier line has
+// found a loop, and every loop is timed. Which of them are loops of steps, rather than of
+// layers or epochs, is decided when the result is wanted.
+package loops
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Loop is a loop of steps. Profiles hold it as JSON. Times are in nanoseconds, and leave out
+// warm-up and waits for requests. Of processes that run it side by side, it is the mean.
+type Loop struct {
+	ID     ID      `json:"-"`
+	Frames []Frame `json:"frames"` // the first line of its body, and then some callers
+
+	Steps  int64 `json:"steps"` // with those of the warm-up
+	WarmUp int64 `json:"warm_up,omitempty"`
+	Time   int64 `json:"time"`
+	Serves bool  `json:"serves,omitempty"` // most steps follow a wait for a request
+
+	Times   Histogram `json:"times"`
+	Series  Series    `json:"series"`
+	Longest []Step    `json:"longest,omitempty"` // of those well above the median, longest first
+}
+
+// ID names a loop in every replay of one recording. 0 is none.
+type ID int32
+
+// Frame is a line of a function. Module is set only for machine code.
+type Frame struct {
+	Function string `json:"function"`
+	File     string `json:"file,omitempty"`
+	Line     int64  `json:"line,omitempty"`
+	Module   string `json:"module,omitempty"`
+}
+
+// Step is one turn of a loop.
+type Step struct {
+	Number int64   `json:"number"` // from 0
+	Time   int64   `json:"time"`
+	Causes []Cause `json:"causes,omitempty"` // the largest first
+}
+
+// Cause is something that took longer in a step than in those around it.
+type Cause struct {
+	Frames []Frame `json:"frames"` // innermost first
+	OnGPU  bool    `json:"on_gpu,omitempty"`
+	Kernel string  `json:"kernel,omitempty"` // if one kernel took the time
+	Excess int64   `json:"excess"`
+}
+
+// Timed is the number of steps that Time is made of.
+func (l *Loop) Timed() int64 { return l.Steps - l.WarmUp }
+
+// Median is the time of a usual step.
+func (l *Loop) Median() int64 { return l.Times.Quantile(0.5) }
+
+// SlowAbove is the time above which a step is slow: far from the median, both in
+// itself and for how much the steps vary.
+func (l *Loop) SlowAbove() int64 {
+	median, low, high := l.Median(), l.Times.Quantile(0.25), l.Times.Quantile(0.75)
+	// A scheduler can take a few milliseconds from any step.
+	noticeable := min(max(2*median, shortestStall), 5*shortestStall)
+	return max(median+median/2, median+noticeable, high+3*(high-low))
+}
+
+// Slow returns the slowest of the slow steps, and about how many there are in all.
+func (l *Loop) Slow() (slowest []Step, count int64) {
+	limit := l.SlowAbove()
+	slowest = slices.DeleteFunc(slices.Clone(l.Longest), func(s Step) bool { return s.Time <= limit })
+	if len(slowest) < mostLongest {
+		return slowest, int64(len(slowest))
+	}
+	return slowest, max(mostLongest, l.Times.CountAbove(limit)*l.Timed()/max(l.Times.Count(), 1))
+}
+
+// SlowEvery returns n if a slow step comes every n steps, and otherwise 0.
+func (l *Loop) SlowEvery() int64 {
+	slow, count := l.Slow()
+	if len(slow) < 3 {
+		return 0
+	}
+	slices.SortFunc(slow, func(a, b Step) int { return cmp.Compare(a.Number, b.Number) })
+	// Only the slowest are kept, so the period may be less than any distance between them.
+	guess := l.Steps / count
+	periods := []int64{guess - 1, guess, guess + 1}
+	for i := range slow[1:] {
+		periods = append(periods, slow[i+1].Number-slow[i].Number)
+	}
+	var best, most int64
+	for _, period := range periods {
+		if period < 2 || l.Steps/period > 2*count {
+			continue
+		}
+		inStep := map[int64]int64{}
+		for _, s := range slow {
+			inStep[s.Number%period]++
+			if n := inStep[s.Number%period]; n > most || n == most && period > best {
+				best, most = period, n
+			}
+		}
+	}
+	if most < 3 || 4*most < 3*int64(len(slow)) {
+		return 0
+	}
+	return best
+}
+
+// IsSameCode reports whether two runs' loops are one loop of one program.
+func (l *Loop) IsSameCode(other *Loop) bool { return slices.Equal(l.Frames, other.Frames) }
+
+// Add takes in the steps of the same loop in another period, or in another process.
+// The caller makes a mean of Steps, WarmUp and Time if they ran side by side.
+func (l *Loop) Add(more *Loop) {
+	l.Steps, l.WarmUp, l.Time, l.Serves = l.Steps+more.Steps, l.WarmUp+more.WarmUp, l.Time+more.Time, l.Serves || more.Serves
+	l.Times = l.Times.With(more.Times)
+	l.Series = l.Series.With(more.Series)
+	l.Longest = longestOf(slices.Concat(l.Longest, more.Longest))
+}
+
+// longestOf keeps one step of each number, since a late rank makes all ranks' step slow.
+func longestOf(steps []Step) []Step {
+	slices.SortStableFunc(steps, func(a, b Step) int { return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Number, b.Number)) })
+	var kept []Step
+	for _, step := range steps {
+		i := slices.IndexFunc(kept, func(other Step) bool { return other.Number == step.Number })
+		if i < 0 && len(kept) < mostLongest {
+			kept = append(kept, step)
+		} else if i >= 0 && hostExcess(step) > hostExcess(kept[i]) {
+			kept[i].Causes = step.Causes // the others only waited for it, in a collective
+		}
+	}
+	for i := mostExplained; i < len(kept); i++ {
+		kept[i].Causes = nil
+	}
+	return kept
+}
+
+func hostExcess(step Step) (sum int64) {
+	for _, cause := range step.Causes {
+		if !cause.OnGPU {
+			sum += cause.Excess
+		}
+	}
+	return sum
+}
+
+// Sort puts the longest loop first.
+func Sort(all []Loop) {
+	slices.SortStableFunc(all, func(a, b Loop) int { return cmp.Compare(b.Time, a.Time) })
+}

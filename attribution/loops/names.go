@@ -1,0 +1,149 @@
+package loops
+
+import (
+	"slices"
+	"strings"
+
+	"gpublame/attribution/event"
+)
+
+// frameID is the same for all addresses of one line, so that a compiler which unrolls or
+// peels a loop does not hide it.
+type frameID int32
+
+// unknownCallers stands for what a truncated stack lacks.
+const unknownCallers frameID = 0
+
+// names turns the catalog's stacks into paths of frames.
+type names struct {
+	catalog    *event.Catalog
+	roles      Roles
+	frames     []namedFrame // by frameID
+	ids        map[frameKey]frameID
+	byLocation [][]frameID // outermost first
+}
+
+type frameKey struct {
+	Frame
+	address uint64 // where there is no line
+}
+
+type namedFrame struct {
+	Frame
+	role    Role
+	hasRole bool
+}
+
+func newNames(catalog *event.Catalog) names {
+	return names{catalog: catalog, roles: Roles{}, ids: map[frameKey]frameID{}, frames: []namedFrame{unknownCallers: {Frame: Frame{Function: "[truncated]"}}}}
+}
+
+func (n *names) stack(id event.StackID) *event.Stack {
+	if id == 0 || int(id) > len(n.catalog.Stacks) {
+		return &event.Stack{}
+	}
+	return &n.catalog.Stacks[id-1]
+}
+
+func (n *names) kernel(id event.KernelID) string {
+	if id == 0 || int(id) > len(n.catalog.Kernels) {
+		return ""
+	}
+	return n.catalog.Kernels[id-1].Name
+}
+
+// path returns a stack's frames, outermost first.
+func (n *names) path(id event.StackID) (path []frameID) {
+	if n.stack(id).Truncated {
+		path = append(path, unknownCallers)
+	}
+	for _, location := range slices.Backward(n.stack(id).Locations) {
+		path = append(path, n.framesAt(location)...)
+	}
+	return path
+}
+
+func (n *names) framesAt(id event.LocationID) []frameID {
+	if int(id) >= len(n.byLocation) {
+		n.byLocation = append(n.byLocation, make([][]frameID, int(id)+1-len(n.byLocation))...)
+	}
+	if n.byLocation[id] != nil {
+		return n.byLocation[id]
+	}
+	location := &n.catalog.Locations[id-1]
+	for _, line := range slices.Backward(location.Lines) {
+		key := frameKey{Frame: Frame{Function: line.Function, File: line.File, Line: line.Line}}
+		if location.Module != 0 {
+			key.Module = n.catalog.Modules[location.Module-1].Path
+		}
+		if line.Line == 0 {
+			key.address = location.Address
+		}
+		frame, known := n.ids[key]
+		if !known {
+			frame = frameID(len(n.frames))
+			n.ids[key], n.frames = frame, append(n.frames, namedFrame{Frame: key.Frame})
+		}
+		n.byLocation[id] = append(n.byLocation[id], frame)
+	}
+	return n.byLocation[id]
+}
+
+func (n *names) role(id frameID) Role {
+	frame := &n.frames[id]
+	if !frame.hasRole {
+		frame.role, frame.hasRole = n.roles.Of(frame.Function, frame.File), true
+	}
+	return frame.role
+}
+
+func (f *Frame) isPython() bool { return f.Module == "" && f.File != "" }
+
+// isOwnSource is a rough guess at the user's code. It only decides which frames are kept.
+func (f *Frame) isOwnSource() bool {
+	return f.File != "" && !strings.Contains(f.File, "-packages/") && !strings.Contains(f.File, "/lib/python3") && !strings.Contains(f.File, "/include/")
+}
+
+// shown returns, innermost first, the few frames of a path that can matter to a reader:
+// the innermost of all, of Python's and of the user's own.
+func (n *names) shown(path []frameID) (frames []Frame) {
+	var python, own int
+	for i, id := range slices.Backward(path) {
+		f := n.frames[id].Frame
+		if f.isPython() {
+			python++
+		}
+		if f.isOwnSource() {
+			own++
+		}
+		if i >= len(path)-mostFrames || f.isPython() && python <= mostFrames || f.isOwnSource() && own <= mostFrames {
+			frames = append(frames, Frame{event.Printable(f.Function), event.Printable(f.File), f.Line, event.Printable(f.Module)})
+		}
+	}
+	return frames
+}
+
+// WaitKind is what a blocked thread's stack says it is waiting for.
+type WaitKind uint8
+
+// The kinds of wait.
+const (
+	UnknownWait WaitKind = iota + 1 // a lock, a queue, a sleep
+	OwnWait                         // data or an answer that the thread asked for
+	InputWait                       // whatever comes next on a descriptor
+)
+
+// WaitKind looks a blocked sample's stack up.
+func (t *Tracker) WaitKind(stack event.StackID) WaitKind {
+	kind := UnknownWait
+	for _, frame := range t.names.path(stack) {
+		switch t.names.role(frame) {
+		case Data, Client, Setup, Forward, Backward, Optimizer:
+			return OwnWait
+		case Input:
+			kind = InputWait
+		default:
+		}
+	}
+	return kind
+}

@@ -1,0 +1,185 @@
+package loops
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// Span is a time in which a loop ran, from the end of its warm-up.
+type Span struct{ Start, End int64 }
+
+// candidate is a loop of steps, which may yet be taken for start-up.
+type candidate struct {
+	*nest
+	result Loop
+	spans  Spans
+}
+
+// Spans are in order, and apart.
+type Spans []Span
+
+// Overlap reports whether some of the time from one moment to another is in a span.
+func (all Spans) Overlap(from, to int64) bool {
+	i, _ := slices.BinarySearchFunc(all, from, func(s Span, time int64) int { return cmp.Compare(s.End, time) })
+	return i < len(all) && all[i].Start <= to
+}
+
+func union(all Spans) (joined Spans) {
+	slices.SortFunc(all, func(a, b Span) int { return cmp.Compare(a.Start, b.Start) })
+	for _, s := range all {
+		if last := len(joined) - 1; last >= 0 && s.Start <= joined[last].End {
+			joined[last].End = max(joined[last].End, s.End)
+		} else {
+			joined = append(joined, s)
+		}
+	}
+	return joined
+}
+
+func (all Spans) length() (sum float64) {
+	for _, s := range all {
+		sum += float64(s.End - s.Start)
+	}
+	return sum
+}
+
+// Result returns the loops that some steps belong to, longest first, and when they ran.
+func (t *Tracker) Result(steps Steps) (found []Loop, during Spans) {
+	c := t.newChooser()
+	var all []*candidate
+	for _, n := range c.choose() {
+		if s := steps[n.loop]; s != nil {
+			if next := c.describe(n, s); next.result.Timed() > 0 {
+				all = append(all, next)
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b *candidate) int { return cmp.Compare(b.result.Time, a.result.Time) })
+	if t.named == nil {
+		all = c.withoutStartUp(all[:min(len(all), mostCandidates)])
+	}
+	for _, next := range all {
+		if during = append(during, next.spans...); len(found) < mostShown {
+			found = append(found, next.result)
+		}
+		// The step that goes on is the loop's too.
+		if !t.isOver && slices.ContainsFunc(next.lanes, func(l *lane) bool { return l.inside > 0 }) {
+			during = append(during, Span{next.spans[len(next.spans)-1].End, math.MaxInt64})
+		}
+	}
+	return found, union(during)
+}
+
+func (c *chooser) describe(n *nest, steps *loopSteps) *candidate {
+	next := &candidate{nest: n, result: Loop{ID: n.id, Serves: 2*n.awaited >= n.turns}}
+	result, warmUp := &next.result, map[*lane]int64{}
+	if n.first != nil {
+		result.Frames = c.names.shown(pathOf(n.first))
+	} else {
+		result.Frames = c.names.shown(c.named.first)
+	}
+	for _, l := range n.lanes {
+		warmUp[l] = l.warmUp(n.isWhole)
+		start := l.early[warmUp[l]].hostStart
+		next.spans = append(next.spans, Span{start, max(start, l.end)})
+	}
+	var sum timings
+	sum.addAll(&steps.within)
+	if n.isWhole {
+		sum.addAll(&steps.whole)
+	} else {
+		sum.addAll(&steps.inside)
+	}
+	for _, early := range steps.early {
+		if early.number < warmUp[early.lane] {
+			result.WarmUp++
+		} else {
+			sum.add(early.number, early.lane.early[early.number].time(n.isWhole))
+		}
+	}
+	result.Times, result.Series = sum.times.histogram(), sum.series
+	var time float64
+	for _, b := range result.Times {
+		time += float64(b[1])
+	}
+
+	// Processes that run the loop side by side take its steps together.
+	apart := next.spans.length()
+	next.spans = union(next.spans)
+	lanes := max(1, int64(math.Round(apart/max(next.spans.length(), 1))))
+	result.WarmUp = (result.WarmUp + lanes/2) / lanes
+	result.Steps, result.Time = result.WarmUp+(result.Times.Count()+lanes/2)/lanes, int64(min(time/float64(lanes), next.spans.length()))
+
+	for _, long := range steps.longest {
+		if long.Number >= warmUp[long.lane] && isUnusual(long.Time, result.Median()) && (n.isWhole || !long.wentOutside) {
+			result.Longest = append(result.Longest, long.Step)
+		}
+	}
+	result.Longest = longestOf(result.Longest)
+	return next
+}
+
+func isUnusual(time, median int64) bool { return time > median+median/4 }
+
+// withoutStartUp takes and returns loops with the longest first.
+func (c *chooser) withoutStartUp(all []*candidate) (kept []*candidate) {
+	var time, gpuTime int64
+	for _, n := range all {
+		if slices.ContainsFunc(all, func(other *candidate) bool { return other.top != n.top && c.onlyServes(n, other) }) {
+			continue
+		}
+		if len(kept) > 0 {
+			share := int64(laterShare)
+			if n.end() <= kept[0].spans[0].Start {
+				share = earlierShare
+			}
+			if n.result.Time < kept[0].result.Time/share {
+				continue
+			}
+		}
+		kept, time, gpuTime = append(kept, n), time+n.inside, gpuTime+n.top.gpuTime
+	}
+	// A few small launches in a row do not stand for a run whose work is elsewhere.
+	if time < (c.total().gpuTime-gpuTime)/earlierShare {
+		return nil
+	}
+	return kept
+}
+
+func (n *candidate) end() int64 { return n.spans[len(n.spans)-1].End }
+
+// onlyServes says whether a loop loads, tunes or warms up for another, or runs in its background.
+func (c *chooser) onlyServes(n, other *candidate) bool {
+	work, otherWork := n.kernels, other.kernels
+	if c.isTimed {
+		work, otherWork = n.kernelTime, other.kernelTime
+	}
+	switch {
+	case n.kernels == 0:
+		return other.kernels > 0
+	case n.end() <= other.spans[0].Start:
+		return otherWork > work && 2*n.novel > n.inside || c.callsThrough(other.nest, n.first.frame) >= 4*c.callsThrough(n.nest, n.first.frame)
+	case n.spans[0].Start < other.end():
+		return otherWork/laterShare > work
+	}
+	return false
+}
+
+// callsThrough counts the calls in a loop's body that a line is among the callers of.
+func (c *chooser) callsThrough(n *nest, frame frameID) (calls int64) {
+	var visit func(at *node)
+	visit = func(at *node) {
+		if at.frame == frame {
+			calls += c.between(at.fromLeaf, at.toLeaf).calls
+			return
+		}
+		for _, child := range at.children {
+			visit(child)
+		}
+	}
+	for _, line := range n.first.parent.children[n.first.index : n.last.index+1] {
+		visit(line)
+	}
+	return calls
+}

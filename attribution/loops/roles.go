@@ -1,0 +1,80 @@
+package loops
+
+import (
+	_ "embed"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Role is what some code is for.
+type Role uint8
+
+// The roles. roles.txt gives each its patterns.
+const (
+	NoRole Role = iota
+	Setup
+	Data
+	Forward
+	Backward
+	Optimizer
+	Evaluation
+	Client
+	Input
+)
+
+var roleNames = []string{"", "setup", "data", "forward", "backward", "optimizer", "evaluation", "client", "input"}
+
+func (r Role) String() string { return roleNames[r] }
+
+//go:embed roles.txt
+var rolesText string
+
+type rolePattern struct {
+	role    Role
+	pattern *regexp.Regexp
+}
+
+var rolePatterns = sync.OnceValue(func() (patterns []rolePattern) {
+	for line := range strings.Lines(rolesText) {
+		if fields := strings.Fields(line); len(fields) > 0 && fields[0][0] != '#' {
+			patterns = append(patterns, rolePattern{Role(slices.Index(roleNames, fields[0])), regexp.MustCompile(fields[1])})
+		}
+	}
+	return patterns
+})
+
+// Roles finds the roles of functions, and remembers them.
+type Roles map[[2]string]Role
+
+// Of returns the role of a function, or with no file of a kernel.
+func (known Roles) Of(function, file string) Role {
+	role, isKnown := known[[2]string{function, file}]
+	if isKnown {
+		return role
+	}
+	name, _, _ := strings.Cut(function, "<")
+	text := file + ":" + name
+	for _, p := range rolePatterns() {
+		if p.pattern.MatchString(text) {
+			role = p.role
+			break
+		}
+	}
+	known[[2]string{function, file}] = role
+	return role
+}
+
+// roleSet has a bit for each role.
+type roleSet uint16
+
+func (s roleSet) has(r Role) bool { return s&(1<<r) != 0 }
+
+// with adds the role of a callee. Some trainers run the model from inside their optimizer.
+func (s roleSet) with(r Role) roleSet {
+	if r == Forward || r == Backward {
+		s &^= 1 << Optimizer
+	}
+	return s | 1<<r&^1
+}

@@ -1,0 +1,287 @@
+package loops
+
+import (
+	"slices"
+
+	"gpublame/attribution/event"
+)
+
+// Tracker follows the threads of a run through their loops.
+type Tracker struct {
+	names names
+	tree  tree
+	sites []site // by StackID
+
+	recent  Steps // since the last cut
+	history history
+	latest  *leaf  // of any thread
+	seen    []bool // by KernelID
+	now     int64
+	isOver  bool
+
+	named   *namedSteps // nil unless the user has said what a step is
+	watched ID
+	watch   func(Turn)
+}
+
+// site is what a stack means to the tracker.
+type site struct {
+	isKnown     bool
+	isTruncated bool
+	leaf        *leaf // nil if it has no frames to tell a loop by
+	name        int32 // see namedSteps.nameOf
+}
+
+// Thread is where one thread is. The zero value, with the two identifiers set, is a new thread.
+type Thread struct {
+	ID      event.ThreadID
+	Process event.ProcessID
+
+	at   *leaf
+	open map[*loop]*turn
+	name int32
+
+	firstCall        int64
+	callEnd, workEnd int64 // of its latest call, and its latest kernel
+	leftOut          int64 // in all: time awaiting requests, or with the window closed
+	lastLeftOut      int64 // of that, just before its latest call
+	awaits           int64 // how many of its host intervals awaited a request
+	novelties        int64 // how often it did something for the first time
+	sampled, awaited int64 // the weights of its samples since its latest call
+
+	hasWholeStacks, isBackward, hasEnded bool
+}
+
+// Call is a launch, a copy or a sync.
+type Call struct {
+	Start, End       int64
+	GPUTime, WorkEnd int64 // 0 if its work has no times
+	Closed           int64 // how long the window was closed since its thread's last call
+	Stack            event.StackID
+	Kernel           event.KernelID // the longest that it launched
+	Op               event.Op
+	Syncs, Uploads   bool
+}
+
+// Turn is a step as it is timed. The host's times leave nothing out.
+type Turn struct {
+	Number             int64
+	Process            event.ProcessID
+	Thread             event.ThreadID
+	HostStart, HostEnd int64 // from its first call to that of the next step
+	Start, End         int64 // from when the work of the step before was done as well
+}
+
+// NewTracker takes a catalog that grows as the run goes on.
+func NewTracker(catalog *event.Catalog) *Tracker {
+	return &Tracker{names: newNames(catalog), tree: tree{nodes: map[nodeKey]*node{}, transitions: map[[2]*leaf]*transition{}}, recent: Steps{}}
+}
+
+// Watch has a function told of each step of one loop, as it ends.
+func (t *Tracker) Watch(id ID, watch func(Turn)) { t.watched, t.watch = id, watch }
+
+// AddSample takes a sample that fell outside any wait for the GPU.
+func (t *Tracker) AddSample(thread *Thread, sample *event.Sample) {
+	if thread.at == nil {
+		return
+	}
+	if sample.Time >= thread.callEnd {
+		weight := min(sample.Weight, longestTurn, 2*(sample.Time-thread.callEnd)+millisecond)
+		thread.sampled += weight
+		if sample.OnRequest {
+			thread.awaited += weight
+		}
+	}
+	if !sample.OnRequest {
+		t.history.samples = t.remember(t.history.samples, spent{sample.Time, sample.Weight, sample.Stack, 0, uint32(thread.ID)})
+	}
+}
+
+// AddPoll notes that a thread has polled until some work was done, which is as good as a sync.
+func (t *Tracker) AddPoll(thread *Thread, end int64) {
+	if thread.at != nil {
+		thread.at.syncs, thread.callEnd = thread.at.syncs+1, max(thread.callEnd, end)
+	}
+}
+
+// AddModuleLoad notes that a thread has loaded code.
+func (t *Tracker) AddModuleLoad(thread *Thread) { thread.novelties++ }
+
+// AddCall takes a thread's next call.
+func (t *Tracker) AddCall(thread *Thread, call *Call) {
+	t.now = max(t.now, call.Start)
+	s := t.siteOf(thread, call)
+	to := s.leaf
+	if s.isTruncated && thread.hasWholeStacks {
+		to = nil
+	}
+	if to == nil {
+		// With --light, launches have no stacks. They count where the thread last was.
+		if thread.at != nil {
+			t.count(thread, thread.at, call)
+		}
+		return
+	}
+	if thread.firstCall == 0 {
+		// An autograd thread works for the thread that called backward, in the middle of its step.
+		thread.firstCall, thread.isBackward = call.Start, to.node.roles.has(Backward)
+	}
+	if thread.hasWholeStacks = !s.isTruncated; !thread.isBackward {
+		t.move(thread, to, call, s.name)
+	}
+	if t.latest != to {
+		t.latest = to
+	}
+	to.calls++
+	if s.name != 0 {
+		to.named++
+	}
+	t.count(thread, to, call)
+}
+
+func (t *Tracker) siteOf(thread *Thread, call *Call) *site {
+	if int(call.Stack) >= len(t.sites) {
+		t.sites = append(t.sites, make([]site, min(int(call.Stack), len(t.names.catalog.Stacks))+1-len(t.sites))...)
+		if int(call.Stack) >= len(t.sites) {
+			return &site{}
+		}
+	}
+	s := &t.sites[call.Stack]
+	if s.isKnown {
+		return s
+	}
+	stack := t.names.stack(call.Stack)
+	if s.isKnown, s.isTruncated = true, stack.Truncated; len(stack.Locations) > 1 {
+		path, known := t.names.path(call.Stack), len(t.tree.nodes)
+		s.leaf, s.name = t.tree.insert(path, &t.names, call.Start, thread.at, t.latest), t.named.nameOf(&t.names, stack, path)
+		if len(t.tree.nodes) > known {
+			thread.novelties++
+			if s.leaf != nil && t.names.roles.Of(t.names.kernel(call.Kernel), "") == Optimizer {
+				s.leaf.node.roles = s.leaf.node.roles.with(Optimizer)
+			}
+		}
+	}
+	return s
+}
+
+func (t *Tracker) count(thread *Thread, at *leaf, call *Call) {
+	thread.callEnd, thread.sampled, thread.awaited = call.End, 0, 0
+	at.gpuTime += call.GPUTime
+	switch {
+	case call.Op == event.OpKernel || call.Op == event.OpGraphLaunch:
+		at.kernels, at.kernelTime, thread.workEnd = at.kernels+1, at.kernelTime+call.GPUTime, call.WorkEnd
+		if call.Op == event.OpGraphLaunch {
+			at.graphs++
+		}
+	case call.Uploads:
+		at.uploads++
+	}
+	if call.Syncs {
+		at.syncs++
+	}
+	if id := int(call.Kernel); id >= len(t.seen) && id <= len(t.names.catalog.Kernels) {
+		t.seen = append(t.seen, make([]bool, id+1-len(t.seen))...)
+	}
+	if id := int(call.Kernel); id < len(t.seen) && !t.seen[id] {
+		t.seen[id] = true
+		thread.novelties++
+	}
+	if call.GPUTime > 0 {
+		t.history.work = t.remember(t.history.work, spent{call.Start, call.GPUTime, call.Stack, call.Kernel, uint32(thread.Process)})
+	}
+}
+
+// move takes a thread to the place of its next call.
+func (t *Tracker) move(thread *Thread, to *leaf, call *Call, name int32) {
+	from, way := thread.at, t.wayOf(thread, to)
+	if way.knownLoops != len(t.tree.loops) {
+		t.tree.update(way, from)
+	}
+	for _, l := range way.leaves {
+		l.turnOf(thread).leave(thread)
+	}
+	if t.named != nil && name != thread.name {
+		t.named.loop.turnOf(thread).leave(thread)
+	}
+	if thread.lastLeftOut = 0; thread.sampled > 0 || way.awaited > 0 || call.Closed > 0 {
+		thread.leaveOut(way, call)
+	}
+	for _, l := range way.turns {
+		t.assumeFirstTurn(l, thread)
+		t.begin(l, thread, call.Start)
+	}
+	for _, l := range way.enters {
+		t.begin(l, thread, call.Start)
+	}
+	if name != thread.name && name != 0 {
+		t.begin(&t.named.loop, thread, call.Start)
+	}
+	if thread.name = name; from != to {
+		thread.at = to
+	}
+}
+
+func (t *Tracker) wayOf(thread *Thread, to *leaf) *transition {
+	from := thread.at
+	if from == nil {
+		t.start(thread, to)
+		way, _ := t.tree.way(nil, to)
+		return way
+	}
+	if from.next == nil || from.next.to != to {
+		var isNew bool
+		if from.next, isNew = t.tree.way(from, to); isNew {
+			t.tree.findLoop(from, to)
+		}
+	}
+	return from.next
+}
+
+// start finds the loop of a server that starts a thread for each request: its threads
+// begin at the same place, one after another.
+func (t *Tracker) start(thread *Thread, at *leaf) {
+	earlier := at.starter
+	if at.starter = thread; earlier == nil || earlier.Process != thread.Process || earlier.at == nil {
+		return
+	}
+	if found := t.tree.findLoop(earlier.at, at); found != nil {
+		if t.assumeFirstTurn(found, earlier); earlier.hasEnded {
+			t.End(earlier)
+		}
+	}
+}
+
+// leaveOut notes how much of the host interval before a call awaited a request. Samples are
+// few, so an interval with none is taken to be like the others between the same two calls.
+func (thread *Thread) leaveOut(way *transition, call *Call) {
+	interval := max(0, call.Start-max(thread.callEnd, thread.workEnd)-call.Closed)
+	var share float64
+	if thread.sampled > 0 {
+		share = float64(thread.awaited) / float64(thread.sampled)
+		way.sampled, way.awaited = way.sampled+1, way.awaited+share
+	} else if way.sampled > 0 {
+		share = way.awaited / way.sampled
+	}
+	thread.lastLeftOut = call.Closed + int64(share*float64(interval))
+	if thread.leftOut += thread.lastLeftOut; share > 0.25 {
+		thread.awaits++
+	}
+}
+
+// End ends the steps of a thread that makes no more calls.
+func (t *Tracker) End(thread *Thread) {
+	open := make([]*turn, 0, len(thread.open))
+	for _, last := range thread.open {
+		open = append(open, last)
+	}
+	slices.SortFunc(open, func(a, b *turn) int { return int(a.loop.id - b.loop.id) })
+	for _, last := range open {
+		last.leave(thread)
+		t.finish(last, last.left, false)
+		last.loop.cached = nil
+	}
+	thread.open, thread.hasEnded = nil, true
+}
+
+// Finish is called once every thread has ended.
+func (t *Tracker) Finish() { t.isOver = true }

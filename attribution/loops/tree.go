@@ -1,0 +1,221 @@
+package loops
+
+import "slices"
+
+// node is a frame, as reached through one chain of callers. A leaf is a CUDA call.
+type node struct {
+	parent   *node
+	children []*node // in the order that a turn reaches them
+	index    int     // among its parent's
+	depth    int
+	frame    frameID
+	roles    roleSet // its own and its callers'
+	loops    []*loop // over some of its children
+	leaf     *leaf
+
+	firstSeen        int64
+	fromLeaf, toLeaf int // its leaves, in the order of the whole tree; see tree.number
+}
+
+// leaf is a place from which calls are made.
+type leaf struct {
+	node *node
+	usage
+	next    *transition // the latest from here, which is likely to be the next too
+	starter *Thread     // the latest thread to make its first call here
+}
+
+// usage is what the calls of some leaves did.
+type usage struct {
+	sites, calls, syncs, uploads, graphs, kernels int64
+	optimizer, model, named                       int64 // calls in such code
+	gpuTime, kernelTime                           int64
+}
+
+func (u usage) plus(sign int64, v usage) usage {
+	return usage{
+		u.sites + sign*v.sites, u.calls + sign*v.calls, u.syncs + sign*v.syncs, u.uploads + sign*v.uploads, u.graphs + sign*v.graphs, u.kernels + sign*v.kernels,
+		u.optimizer + sign*v.optimizer, u.model + sign*v.model, u.named + sign*v.named, u.gpuTime + sign*v.gpuTime, u.kernelTime + sign*v.kernelTime,
+	}
+}
+
+// transition is a thread's way from one call to its next, and what that does to loops.
+type transition struct {
+	to                    *leaf
+	enters, turns, leaves []*loop
+	knownLoops            int // how many there were when the lists were made
+	// The host intervals on this way in which samples fell, and how much of those awaited a request.
+	sampled, awaited float64
+}
+
+// tree holds the stacks of all launches and syncs, and the loops among them.
+type tree struct {
+	root        node
+	nodes       map[nodeKey]*node
+	transitions map[[2]*leaf]*transition
+	loops       []*loop // by ID, from 1
+
+	leaves []*leaf // in order; nil after a change
+}
+
+type nodeKey struct {
+	parent *node
+	frame  frameID
+}
+
+// childTowards returns the child of n that is, or leads to, another node. It may be nil.
+func (n *node) childTowards(other *node) *node {
+	for other != nil && other.depth > n.depth+1 {
+		other = other.parent
+	}
+	if other == nil || other.parent != n {
+		return nil
+	}
+	return other
+}
+
+// insert returns the leaf of a path, or nil if there is no room. A new line goes just after
+// the one that led to the first of the recent leaves that is under the same function, so
+// a rare branch in a loop's body does not look like a loop around it.
+func (t *tree) insert(path []frameID, names *names, now int64, recent ...*leaf) *leaf {
+	at := &t.root
+	for _, frame := range path {
+		child := t.nodes[nodeKey{at, frame}]
+		if child == nil {
+			if len(t.nodes) >= mostNodes || len(at.children) >= mostChildren {
+				return nil
+			}
+			child = &node{parent: at, depth: at.depth + 1, frame: frame, roles: at.roles.with(names.role(frame)), firstSeen: now}
+			t.nodes[nodeKey{at, frame}] = child
+			at.adopt(child, names, recent)
+		}
+		at = child
+	}
+	if at.leaf == nil {
+		at.leaf, t.leaves = &leaf{node: at, usage: usage{sites: 1}}, nil
+	}
+	return at.leaf
+}
+
+func (n *node) adopt(child *node, names *names, recent []*leaf) {
+	// A thread that comes from outside the function begins with this line, unless it is known to be a later one.
+	index := 0
+	for line := names.frames[child.frame].Line; index < len(n.children) && (line == 0 || names.frames[n.children[index].frame].Line < line); {
+		index++
+	}
+	for _, l := range recent {
+		if l == nil || len(n.children) == 0 {
+			continue
+		}
+		if before := n.childTowards(l.node); before != nil {
+			index = before.index + 1
+			break
+		}
+	}
+	n.children = slices.Insert(n.children, index, child)
+	for i, moved := range n.children[index:] {
+		moved.index = index + i
+	}
+}
+
+// parting returns the children of their last common caller under which two leaves are.
+// It returns a leaf twice if they are the same.
+func parting(from, to *node) (left, reached *node) {
+	for from.depth > to.depth {
+		from = from.parent
+	}
+	for to.depth > from.depth {
+		to = to.parent
+	}
+	for from.parent != to.parent {
+		from, to = from.parent, to.parent
+	}
+	return from, to
+}
+
+// findLoop returns the loop that a way between two calls closes, if that is a new one.
+func (t *tree) findLoop(from, to *leaf) *loop {
+	last, first := parting(from.node, to.node)
+	owner := first.parent
+	if first.index > last.index || first == last && from != to || owner == &t.root || len(t.loops) >= mostLoops || len(owner.loops) >= mostLoopsInNode ||
+		slices.ContainsFunc(owner.loops, func(l *loop) bool { return l.first == first && l.last == last }) {
+		return nil
+	}
+	found := &loop{id: ID(len(t.loops) + 1), first: first, last: last}
+	t.loops, owner.loops = append(t.loops, found), append(owner.loops, found)
+	return found
+}
+
+// way returns the transition between two calls. from is nil for a thread's first.
+func (t *tree) way(from, to *leaf) (way *transition, isNew bool) {
+	if way = t.transitions[[2]*leaf{from, to}]; way != nil {
+		return way, false
+	}
+	if len(t.transitions) >= mostTransitions {
+		clear(t.transitions)
+	}
+	way = &transition{to: to, knownLoops: -1}
+	t.transitions[[2]*leaf{from, to}] = way
+	return way, true
+}
+
+// update lists the loops that a transition enters, turns or leaves.
+func (t *tree) update(way *transition, from *leaf) {
+	way.enters, way.turns, way.leaves, way.knownLoops = way.enters[:0], way.turns[:0], way.leaves[:0], len(t.loops)
+	if from == nil {
+		way.enters = appendLoops(way.enters, way.to.node, nil)
+		return
+	}
+	left, reached := parting(from.node, way.to.node)
+	way.enters, way.leaves = appendLoops(way.enters, way.to.node, reached), appendLoops(way.leaves, from.node, left)
+	for _, l := range left.parent.loops {
+		switch wasIn, isIn := l.holds(left), l.holds(reached); {
+		case isIn && !wasIn:
+			way.enters = append(way.enters, l)
+		case wasIn && !isIn:
+			way.leaves = append(way.leaves, l)
+		// A shorter jump back within the body is an inner loop's.
+		case left == l.last && reached == l.first && (left != reached || from == way.to):
+			way.turns = append(way.turns, l)
+		}
+	}
+}
+
+// appendLoops appends the loops around a node that lie below one of its callers.
+func appendLoops(loops []*loop, n, until *node) []*loop {
+	for ; n != until && n.parent != nil; n = n.parent {
+		for _, l := range n.parent.loops {
+			if l.holds(n) {
+				loops = append(loops, l)
+			}
+		}
+	}
+	return loops
+}
+
+// number puts the leaves in order, so that each loop has an interval of them.
+func (t *tree) number() {
+	if t.leaves != nil {
+		return
+	}
+	var visit func(n *node)
+	visit = func(n *node) {
+		if n.fromLeaf = len(t.leaves); n.leaf != nil {
+			t.leaves = append(t.leaves, n.leaf)
+		}
+		for _, child := range n.children {
+			visit(child)
+		}
+		n.toLeaf = len(t.leaves)
+	}
+	visit(&t.root)
+}
+
+// pathOf returns a node's frames, outermost first.
+func pathOf(n *node) (path []frameID) {
+	for ; n.parent != nil; n = n.parent {
+		path = append(path, n.frame)
+	}
+	slices.Reverse(path)
+	return path
+}

@@ -1,0 +1,269 @@
+package loops
+
+import (
+	"cmp"
+	"slices"
+
+	"gpublame/attribution/event"
+)
+
+// loop is a range of a function's lines that some thread has gone through again.
+type loop struct {
+	id          ID
+	first, last *node // children of one node
+
+	turns, awaited int64 // those that have ended; those of them that awaited a request
+	inside, novel  int64 // the time in its body, and that of turns which did something new
+	lanes          []*lane
+	recent         *loopSteps // its entry in the tracker's, if it has one
+	cached         *turn      // the open turn that was last looked up
+}
+
+func (l *loop) holds(child *node) bool {
+	return l.first.index <= child.index && child.index <= l.last.index
+}
+
+// lane is one process's run of a loop.
+type lane struct {
+	process event.ProcessID
+	begun   int64
+	early   []earlyTurn // by number
+	end     int64
+	inside  int // how many threads are in the loop's body
+}
+
+// earlyTurn is kept apart until it is known whether it is warm-up.
+type earlyTurn struct{ hostStart, whole, inside int64 }
+
+// mark is a point in a thread's progress.
+type mark struct {
+	host, time        int64 // time is no sooner than the end of the thread's last kernel
+	leftOut           int64
+	awaits, novelties int64
+}
+
+func (thread *Thread) markAt(host int64) mark {
+	return mark{host, max(host, thread.workEnd), thread.leftOut, thread.awaits, thread.novelties}
+}
+
+func (m *mark) until(later *mark) int64 {
+	return min(max(0, later.time-m.time-(later.leftOut-m.leftOut)), longestTurn)
+}
+
+// turn is a thread's latest turn of a loop. It lasts until the next begins, so it has in it
+// whatever comes between two runs of the loop: an evaluation, a checkpoint.
+type turn struct {
+	loop        *loop
+	thread      *Thread
+	lane        *lane
+	number      int64
+	began, left mark
+	hasLeft     bool
+}
+
+// turnOf returns nil if the thread has no turn.
+func (l *loop) turnOf(thread *Thread) *turn {
+	if l.cached == nil || l.cached.thread != thread {
+		l.cached = thread.open[l]
+	}
+	return l.cached
+}
+
+func (open *turn) leave(thread *Thread) {
+	if open != nil && !open.hasLeft {
+		open.left, open.hasLeft = thread.markAt(thread.callEnd), true
+		open.lane.inside--
+	}
+}
+
+func (l *loop) laneOf(process event.ProcessID) *lane {
+	i := slices.IndexFunc(l.lanes, func(other *lane) bool { return other.process == process })
+	if i >= 0 {
+		return l.lanes[i]
+	}
+	if len(l.lanes) < mostLanes {
+		l.lanes = append(l.lanes, &lane{process: process})
+	}
+	return l.lanes[len(l.lanes)-1]
+}
+
+// assumeFirstTurn gives a thread the turn that it took before the loop was known.
+func (t *Tracker) assumeFirstTurn(l *loop, thread *Thread) {
+	if l.turnOf(thread) == nil {
+		start := max(l.first.firstSeen, thread.firstCall)
+		t.begin(l, thread, start)
+		l.cached.began.time, l.cached.began.novelties = start, -1
+		l.cached.began.leftOut -= thread.lastLeftOut
+	}
+}
+
+func (t *Tracker) begin(l *loop, thread *Thread, host int64) {
+	open, now := l.turnOf(thread), thread.markAt(host)
+	if open == nil {
+		if thread.open == nil {
+			thread.open = map[*loop]*turn{}
+		}
+		open = &turn{loop: l, thread: thread, lane: l.laneOf(thread.Process), hasLeft: true}
+		thread.open[l], l.cached = open, open
+	} else {
+		now.time = max(now.time, open.began.time)
+		t.finish(open, now, open.hasLeft)
+	}
+	lane := open.lane
+	if open.hasLeft {
+		lane.inside++
+	}
+	open.number, open.began, open.hasLeft = lane.begun, now, false
+	if lane.begun++; open.number < earlyTurns {
+		lane.early = append(lane.early, earlyTurn{hostStart: host})
+	}
+}
+
+// finish books a turn. One that went outside the loop has two times: with that, and without.
+func (t *Tracker) finish(open *turn, end mark, wentOutside bool) {
+	l, whole := open.loop, open.began.until(&end)
+	inside, novelties := whole, end.novelties
+	if wentOutside {
+		inside, novelties = min(whole, open.began.until(&open.left)), open.left.novelties
+	}
+	l.turns, l.inside, open.lane.end = l.turns+1, l.inside+inside, max(open.lane.end, end.time)
+	if novelties != open.began.novelties {
+		l.novel += inside
+	}
+	if end.awaits != open.began.awaits {
+		l.awaited++
+	}
+	if l.recent == nil {
+		l.recent = new(loopSteps)
+		t.recent[l] = l.recent
+	}
+	steps := l.recent
+	switch {
+	case open.number < earlyTurns:
+		early := &open.lane.early[open.number]
+		early.whole, early.inside, steps.early = whole, inside, append(steps.early, earlyIn{open.lane, open.number})
+	case wentOutside:
+		steps.whole.add(open.number, whole)
+		steps.inside.add(open.number, inside)
+	default:
+		steps.within.add(open.number, whole)
+	}
+	if whole >= shortestStall && (len(steps.longest) < mostKept || whole > steps.longest[mostKept-1].Time) {
+		steps.keep(&longTurn{
+			Step: Step{Number: open.number, Time: whole}, lane: open.lane, thread: open.thread.ID, wentOutside: wentOutside,
+			from: open.began.host, to: end.host,
+		})
+	}
+	if l.id == t.watched {
+		t.watch(Turn{open.number, open.thread.Process, open.thread.ID, open.began.host, end.host, open.began.time, end.time})
+	}
+}
+
+// Steps is the turns of every loop that ended in some time.
+type Steps map[*loop]*loopSteps
+
+type loopSteps struct {
+	early         []earlyIn
+	within        timings // the turns that stayed in the loop
+	whole, inside timings // the others, with their time outside it and without
+	longest       []*longTurn
+}
+
+type earlyIn struct {
+	lane   *lane
+	number int64
+}
+
+// longTurn may turn out to be a slow step.
+type longTurn struct {
+	Step
+	lane                     *lane
+	thread                   event.ThreadID
+	from, to                 int64
+	wentOutside, isExplained bool
+}
+
+// Warm-up takes some of the places.
+const mostKept = mostLongest + mostWarmUp
+
+func (s *loopSteps) keep(long *longTurn) {
+	i, _ := slices.BinarySearchFunc(s.longest, long, func(a, b *longTurn) int {
+		return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.from, b.from))
+	})
+	s.longest = slices.Insert(s.longest, i, long)
+	s.longest = s.longest[:min(len(s.longest), mostKept)]
+}
+
+// timings is the times of some turns.
+type timings struct {
+	times  counter
+	series Series
+}
+
+func (s *timings) add(number, time int64) {
+	s.times.add(time, Bucket{1, time})
+	s.series.add(number, Point{1, time, time})
+}
+
+func (s *timings) addAll(more *timings) {
+	for _, b := range more.times.histogram() {
+		s.times.add(b.mean(), b)
+	}
+	s.series = s.series.With(more.series)
+}
+
+// Add takes in later turns. It keeps nothing of them that changes.
+func (all Steps) Add(later Steps) {
+	for l, more := range later {
+		if all[l] == nil {
+			all[l] = new(loopSteps)
+		}
+		s := all[l]
+		s.early = append(s.early, more.early...)
+		s.within.addAll(&more.within)
+		s.whole.addAll(&more.whole)
+		s.inside.addAll(&more.inside)
+		for _, long := range more.longest {
+			s.keep(long)
+		}
+	}
+}
+
+// Recent returns the turns since the last cut, which go on being added to.
+func (t *Tracker) Recent() Steps {
+	t.explain()
+	return t.recent
+}
+
+// Cut returns the turns since the last cut.
+func (t *Tracker) Cut() Steps {
+	cut := t.Recent()
+	for l := range cut {
+		l.recent = nil
+	}
+	t.recent = Steps{}
+	return cut
+}
+
+// warmUp returns how many of a lane's first turns are warm-up.
+func (l *lane) warmUp(isWhole bool) int64 {
+	var times []int64
+	for _, early := range l.early {
+		times = append(times, early.time(isWhole))
+	}
+	median := slices.Sorted(slices.Values(times))[(len(times)-1)/2]
+	var count int64
+	for i := int64(0); i < min(mostWarmUp, (l.begun+1)/3) && (i < warmUpSteps || i == count); i++ {
+		if times[i] > median+median/2+shortestStall {
+			count = i + 1
+		}
+	}
+	return count
+}
+
+func (e earlyTurn) time(isWhole bool) int64 {
+	if isWhole {
+		return e.whole
+	}
+	return e.inside
+}
