@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"gpublame/attribution/event"
+	"gpublame/attribution/loops"
 )
 
 // StreamLabel is a small number for a stream, reused once the stream is gone.
@@ -29,7 +30,7 @@ func (s StreamLabel) String() string {
 	return "s" + strconv.Itoa(int(s)-1)
 }
 
-// Phase says whether something belongs to the part of a run that repeats.
+// Phase says whether something belongs to a loop of steps.
 type Phase uint8
 
 // The phases.
@@ -105,6 +106,7 @@ type Blame struct {
 	Rows    []Row          // in a fixed order; no two share a key
 	Devices []DeviceTotals // those that ran timed work, by ID
 	Window  WindowTotals
+	Loops   []loops.Loop // longest first
 	// Sync points that mask each other, in the order that they are reached. The
 	// gain of each such group is on its last member. No stack is in two.
 	Together [][]event.StackID

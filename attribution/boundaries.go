@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gpublame/attribution/event"
+	"gpublame/attribution/loops"
 )
 
 // This file cuts a run at its boundaries. The early stages run ahead of the late ones, so
@@ -21,6 +22,7 @@ type boundary struct {
 	time   int64
 	ledger ledger
 	counts counts
+	steps  loops.Steps // those that ended since the boundary before
 }
 
 func (s *boundaries) add(time int64) {
@@ -103,10 +105,11 @@ func (e *Engine) passBoundary(lags bool) {
 		}
 	}
 	e.periods.countWindow(&e.books.window, passed.time)
-	e.handOut()
+	e.steps.cutBefore(passed.time)
+	e.handOut(passed.steps)
 	s.pending = dropFirst(s.pending, 1)
 	s.last, s.next = passed.time, s.after(passed.time)
-	e.periods.lags, e.periods.submitted = lags, e.model.submitted
+	e.periods.lags = lags
 	if e.periods.reached != nil {
 		e.periods.reached(passed.time)
 	}

@@ -9,7 +9,7 @@ type streamModel struct {
 	books     *books
 	samples   *hostSamples
 	gain      *gainModel
-	phases    *phases
+	steps     *stepFinder
 	waitStock *waitStock
 	policy    Policy
 	observer  Observer
@@ -58,6 +58,7 @@ func (m *streamModel) apply(t *thread, call *event.Call, found facts) {
 		}
 	}
 	m.gain.addCall(t, call, reason != event.NoReason)
+	m.steps.addCall(t, call, reason != event.NoReason, s != nil && s.capture != nil, found.records)
 	if call.Op == event.OpStreamPoll || call.Op == event.OpEventPoll {
 		m.applyPoll(t, call, s)
 	} else if reason != event.NoReason || call.Op.Submits() {
@@ -81,7 +82,6 @@ func (m *streamModel) apply(t *thread, call *event.Call, found facts) {
 	if call.Op.MakesWork() {
 		t.usedStream = s
 	}
-	m.phases.history(call.Stack).calls.extend(m.submitted)
 	m.afterCall(t, call)
 }
 

@@ -21,9 +21,7 @@ type device struct {
 	// The latest work that had a thread, for a gap that a boundary cuts before its end is known.
 	feeder *thread
 	fedBy  *row
-	// Of the gap that a boundary last cut: where, and when it began.
-	cutAt, cutGapStart int64
-	longestGap         int64 // of those that may repeat
+	cutAt  int64 // where a boundary last cut a gap
 	// What threads did in the open gap, between these times.
 	tallies                   map[*thread]*tally
 	talliedFrom, talliedUntil int64

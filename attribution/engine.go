@@ -33,6 +33,7 @@ type Engine struct {
 	model   streamModel
 	waits   waitBlamer
 	samples hostSamples
+	steps   stepFinder
 	gaps    gapBlamer
 	gain    gainModel
 	periods periods
@@ -45,16 +46,17 @@ type Engine struct {
 
 // New returns an engine that divides waits by the given policy.
 func New(policy Policy) *Engine {
-	e := &Engine{registry: newRegistry(), books: newBooks(), phases: phases{firstLaunch: forever}, stride: callsInStride}
+	e := &Engine{registry: newRegistry(), books: newBooks(), phases: phases{byFrames: map[string]*stackUse{}}, stride: callsInStride}
 	registry, books, stock := &e.registry, &e.books, new(waitStock)
 	e.inbox = inbox{registry: registry}
-	e.model = streamModel{registry: registry, books: books, gain: &e.gain, phases: &e.phases, waitStock: stock, policy: policy}
+	e.model = streamModel{registry: registry, books: books, gain: &e.gain, steps: &e.steps, waitStock: stock, policy: policy}
 	e.model.samples, e.model.outside, e.model.sharedEvents = &e.samples, newOutsideWaits(), map[uint64]*cudaEvent{}
-	e.waits = waitBlamer{registry: registry, books: books, samples: &e.samples, gain: &e.gain, waitStock: stock, policy: policy, charged: &books.ledger}
-	e.samples = hostSamples{registry: registry, books: books, phases: &e.phases, period: usualSamplePeriod}
-	e.gaps = gapBlamer{registry: registry, books: books, samples: &e.samples, phases: &e.phases}
+	e.waits = waitBlamer{registry: registry, books: books, samples: &e.samples, phases: &e.phases, gain: &e.gain, waitStock: stock, policy: policy, charged: &books.ledger}
+	e.samples = hostSamples{registry: registry, books: books, steps: &e.steps, period: usualSamplePeriod}
+	e.gaps = gapBlamer{registry: registry, books: books, samples: &e.samples}
 	e.gain = gainModel{registry: registry, books: books, samples: &e.samples}
-	e.phases.model = &e.model
+	e.steps = stepFinder{books: books, phases: &e.phases}
+	e.FindLoops(new(event.Catalog))
 	return e
 }
 
@@ -121,7 +123,9 @@ func (e *Engine) Finish() *Blame {
 	e.advance()
 	for _, t := range e.registry.threads {
 		e.gaps.settlePools(t)
+		e.steps.tracker.End(&t.steps)
 	}
+	e.steps.tracker.Finish()
 	for _, p := range e.registry.processes {
 		e.gain.finish(p)
 	}
@@ -129,13 +133,13 @@ func (e *Engine) Finish() *Blame {
 		Window: e.books.window.totals, Timed: e.timed,
 		Kernels: e.books.counts.kernels, UnmatchedWork: e.books.counts.unmatched, UntimedLaunches: e.books.counts.untimed,
 	}
-	booked := &e.books.ledger
+	booked := &Period{ledger: e.books.ledger, steps: e.steps.tracker.Cut(), longGaps: e.gaps.longest}
 	if len(e.periods.open) == 0 {
 		blame.Together = e.gain.together()
 	} else {
-		e.handOut()
+		e.handOut(booked.steps)
 		e.books.boundaries.last, e.periods.lags = forever, false
-		booked, blame.Together = &e.periods.whole.ledger, membersOf(e.periods.whole.together)
+		booked, blame.Together = e.periods.whole, membersOf(e.periods.whole.together)
 	}
 	totals := map[event.DeviceID]*DeviceTotals{}
 	for id, d := range e.registry.devices {
@@ -143,7 +147,7 @@ func (e *Engine) Finish() *Blame {
 			totals[id] = &d.totals
 		}
 	}
-	e.settle(blame, booked, totals, 0)
+	e.settle(blame, booked, totals)
 	return blame
 }
 

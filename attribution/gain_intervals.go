@@ -169,3 +169,6 @@ func (p *hostInterval) settle() (own, other depgraph.Cause) {
 	}
 	return own, other
 }
+
+// mostlyFills says whether some time is most of an interval that is no shorter than least.
+func mostlyFills(time, interval, least int64) bool { return time > interval/4*3 && interval >= least }

@@ -14,8 +14,10 @@ type gapBlamer struct {
 	registry *registry
 	books    *books
 	samples  *hostSamples
-	phases   *phases
-	tally    tally // scratch space
+
+	longest longGaps // since the last boundary
+	kept    *longGap // the gap that is being blamed, if it will be among those
+	tally   tally    // scratch space
 }
 
 // idle is a share of some gaps.
@@ -149,23 +151,42 @@ func (g *gapBlamer) addBusy(d *device, w *work) {
 
 // blameGap charges a gap that lasted until w began, or its piece up to a boundary.
 func (g *gapBlamer) blameGap(d *device, start, end int64, w *work, late delay) {
-	device := d.totals.Device
-	count, began := divider{total: wholeGap, sum: end - start}, start
-	if start == d.cutAt {
-		count.total, began = 0, d.cutGapStart
+	if end-start < g.samples.period || !g.longest.hasRoomFor(end-start) {
+		g.divideGap(d, start, end, w, late)
+		return
 	}
-	if d.cutGapStart = began; w.orphan {
-		g.books.ledger.row(w.origin.withLeaf(event.Unknown)).addIdle(idle{end - start, count.total})
+	g.kept = &longGap{span: span{start, end}}
+	g.divideGap(d, start, end, w, late)
+	g.longest.add(*g.kept)
+	g.kept = nil
+}
+
+// charge books a share of gaps. All idle time goes through here.
+func (g *gapBlamer) charge(r *row, share idle) {
+	if r.addIdle(share); g.kept != nil {
+		g.kept.shares = append(g.kept.shares, gapShare{r.Key, share})
+	}
+}
+
+func (g *gapBlamer) divideGap(d *device, start, end int64, w *work, late delay) {
+	device := d.totals.Device
+	count := divider{total: wholeGap, sum: end - start}
+	if start == d.cutAt {
+		count.total = 0
+	}
+	if w.orphan {
+		g.charge(g.books.ledger.row(w.origin.withLeaf(event.Unknown)), idle{end - start, count.total})
 		return
 	}
 	handedOver := min(max(w.handedOver(), start), end)
-	var tag gapTag
-	if length := w.start - began; handedOver > start || length >= g.samples.period {
-		did := g.tallyOf(d, w.thread, start, handedOver)
-		if length >= g.samples.period {
-			tag = g.tagGap(d, w, span{start, end}, length, did)
+	if handedOver > start {
+		awaiting := w.thread.wasStartedFor(span{start, handedOver})
+		if awaiting > 0 {
+			key := unsampled(w.origin)
+			key.Phase = AwaitingRequest
+			g.charge(g.books.ledger.row(key), idle{awaiting, count.share(awaiting)})
 		}
-		g.blameHost(w, did, handedOver-start, &count, tag)
+		g.blameHost(w, g.tallyOf(d, w.thread, start, handedOver), handedOver-start-awaiting, &count)
 	}
 	if handedOver == end {
 		return
@@ -179,20 +200,17 @@ func (g *gapBlamer) blameGap(d *device, start, end int64, w *work, late delay) {
 	} else if late.leaf == event.HostFunction {
 		rest = g.books.ledger.row(late.on(w.origin.Key))
 	}
-	if tag != (gapTag{}) {
-		rest = g.books.ledger.row(tag.on(rest.Key))
-	}
-	rest.addIdle(idle{end - handedOver, count.share(end - handedOver)})
+	g.charge(rest, idle{end - handedOver, count.share(end - handedOver)})
 }
 
 // blameHost charges some of a gap to what the launching thread did in it.
-func (g *gapBlamer) blameHost(w *work, sum *tally, time int64, count *divider, tag gapTag) {
+func (g *gapBlamer) blameHost(w *work, sum *tally, time int64, count *divider) {
 	t, device := w.thread, w.origin.Device
 	for _, waited := range sum.waited {
 		// The waits can exceed the gap only if events came after their watermark.
 		share := min(waited.time, time)
 		site := waited.site.withLeaf(cmp.Or(waited.site.Leaf.Kind, event.Driver))
-		g.books.ledger.row(tag.on(site.onDevice(device))).addIdle(idle{share, count.share(share)})
+		g.charge(g.books.ledger.row(site.onDevice(device)), idle{share, count.share(share)})
 		time -= share
 	}
 	switch working := (idle{time, count.share(time)}); {
@@ -200,9 +218,9 @@ func (g *gapBlamer) blameHost(w *work, sum *tally, time int64, count *divider, t
 	case time < g.samples.period:
 		t.pool(device).add(w.origin, working, sum.sampled)
 	case len(sum.sampled) == 0:
-		g.chargeUnsampled(w.origin, working, tag)
+		g.charge(g.books.ledger.row(unsampled(w.origin)), working)
 	default:
-		g.shareAmong(sum.sampled, t, device, working, tag)
+		g.shareAmong(sum.sampled, t, device, working)
 	}
 }
 

@@ -15,8 +15,7 @@ type row struct {
 	site, waited, caused *row
 	latency              *row
 	Row
-	sharesDevice bool // its work has been seen to run beside other work
-	firstUse     WorkID
+	sharesDevice bool  // its work has been seen to run beside other work
 	busy         int64 // its share of its device's Busy
 }
 

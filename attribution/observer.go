@@ -58,10 +58,7 @@ func (m *streamModel) number(w *work) {
 		w.id, m.orphans = firstOrphanID+m.orphans, m.orphans+1
 	} else {
 		m.submitted++
-		w.id, m.phases.firstLaunch = m.submitted, min(m.phases.firstLaunch, w.launched)
-		if w.origin.firstUse == 0 {
-			w.origin.firstUse = w.id
-		}
+		w.id = m.submitted
 	}
 	if w.orphan {
 		launch = 0

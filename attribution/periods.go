@@ -6,6 +6,7 @@ import (
 
 	"gpublame/attribution/event"
 	"gpublame/attribution/internal/depgraph"
+	"gpublame/attribution/loops"
 )
 
 // This file gives the blame of periods of a run while it goes on. Each amount is booked
@@ -17,9 +18,7 @@ type periods struct {
 	whole   *Period // nil until a boundary is reached
 	reached func(time int64)
 
-	// As of the last boundary:
-	submitted WorkID
-	lags      bool // it was due before all that it follows was known
+	lags bool // the last boundary was due before all that it follows was known
 
 	window      WindowTotals // since the last boundary
 	windowUntil int64
@@ -32,11 +31,12 @@ type Period struct {
 	ledger   ledger
 	window   WindowTotals
 	together []maskingGroup
+	steps    loops.Steps
+	longGaps longGaps
 
 	// As they were at its start:
-	counts    counts
-	submitted WorkID
-	devices   map[event.DeviceID]DeviceTotals
+	counts  counts
+	devices map[event.DeviceID]DeviceTotals
 }
 
 // maskingGroup is sync points that mask each other, and what they have gained as such.
@@ -54,7 +54,7 @@ func (e *Engine) HasLaunched() bool { return e.model.submitted > 0 }
 
 // BeginPeriod starts a period at the boundary that has just been reached, or at the run's start.
 func (e *Engine) BeginPeriod() *Period {
-	p := &Period{engine: e, start: e.books.boundaries.last, counts: e.books.counts, submitted: e.periods.submitted, devices: map[event.DeviceID]DeviceTotals{}}
+	p := &Period{engine: e, start: e.books.boundaries.last, counts: e.books.counts, steps: loops.Steps{}, devices: map[event.DeviceID]DeviceTotals{}}
 	for id, d := range e.registry.devices {
 		p.devices[id] = d.totals
 	}
@@ -92,12 +92,12 @@ func (p *Period) End() *Blame {
 			t.Busy, t.Idle = t.Busy+r.busy, t.Idle+r.GPUIdle
 		}
 	}
-	e.settle(blame, &p.ledger, totals, p.submitted)
+	e.settle(blame, p, totals)
 	return blame
 }
 
 // handOut moves what has been booked since the last boundary into the periods that are open.
-func (e *Engine) handOut() {
+func (e *Engine) handOut(steps loops.Steps) {
 	s := &e.periods
 	if s.whole == nil {
 		s.whole = e.BeginPeriod()
@@ -118,11 +118,19 @@ func (e *Engine) handOut() {
 	}
 	for _, p := range s.open {
 		p.window.join(s.window)
+		p.addSteps(steps, e.gaps.longest)
 		for _, members := range groups {
 			p.addGroup(maskingGroup{members, gains[members[len(members)-1]]})
 		}
 	}
-	s.window = WindowTotals{}
+	s.window, e.gaps.longest = WindowTotals{}, nil
+}
+
+func (p *Period) addSteps(steps loops.Steps, gaps longGaps) {
+	p.steps.Add(steps)
+	for _, gap := range gaps {
+		p.longGaps.add(gap)
+	}
 }
 
 // addGroup keeps no stack in two groups: of those that overlap, the greater gain stays.
@@ -152,9 +160,15 @@ func membersOf(groups []maskingGroup) (members [][]event.StackID) {
 	return members
 }
 
-// settle gives a blame its rows and devices, with phases as they look from some progress on.
-func (e *Engine) settle(blame *Blame, booked *ledger, totals map[event.DeviceID]*DeviceTotals, since WorkID) {
-	blame.Rows = e.phases.settle(booked, totals, since).rows()
+// settle gives a blame its loops, rows and devices.
+func (e *Engine) settle(blame *Blame, booked *Period, totals map[event.DeviceID]*DeviceTotals) {
+	var during loops.Spans
+	blame.Loops, during = e.steps.tracker.Result(booked.steps)
+	// With no GPU times there is no verdict to fall back on the whole run.
+	if first := e.steps.firstLaunch; during == nil && !e.timed && first != 0 {
+		during = loops.Spans{{Start: first, End: forever}}
+	}
+	blame.Rows = e.phases.settle(&booked.ledger, booked.longGaps, during, totals).rows()
 	blame.SmallGrids = e.books.smallGrids()
 	for _, id := range slices.Sorted(maps.Keys(totals)) {
 		blame.Devices = append(blame.Devices, *totals[id])

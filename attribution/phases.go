@@ -1,122 +1,142 @@
 package attribution
 
-import "gpublame/attribution/event"
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
 
-// This file tells the part of a run that repeats from one-off costs and pauses.
-// A run's progress is measured in work submitted, so loading and compiling, however
-// long, are only a little of it.
+	"gpublame/attribution/event"
+	"gpublame/attribution/loops"
+)
 
+// This file gives each row its phase, once it is known when the loops ran. Rows have no
+// times, so one is a loop's if its stack was in use while a loop ran. That is too coarse for
+// long gaps, such as a first step's compiling, which are kept with their times.
+
+// phases knows when each stack was in use.
 type phases struct {
-	model       *streamModel
-	sites       []siteHistory // by StackID
-	firstLaunch int64
+	catalog  *event.Catalog
+	byStack  []*stackUse
+	byFrames map[string]*stackUse
 }
 
-// lifetime is how far the run had got at the first and the last of some events.
-type lifetime struct {
-	first, last WorkID
-	count       int64
+// stackUse is shared by the stacks that differ only in their ranges.
+type stackUse struct {
+	seen   lifetime
+	waited map[event.Reason]*lifetime // for calls that wait only sometimes
+	blocks blockedUse
 }
 
-func (l *lifetime) extend(progress WorkID) {
-	if l.count++; l.count == 1 {
-		l.first = progress
+type lifetime struct{ first, last int64 }
+
+func (l *lifetime) extend(time int64) {
+	if l.last == 0 {
+		l.first = time
 	}
-	l.first, l.last = min(l.first, progress), max(l.last, progress)
+	l.first, l.last = min(l.first, time), max(l.last, time, 1)
 }
 
-// recurs says whether the events went on while the main loop ran, between two stages of
-// progress. Those that come again from an earlier part of the run always do.
-func (l *lifetime) recurs(since, total WorkID) bool {
-	if since > 0 && l.first <= since {
-		return l.count > 1
+func (ph *phases) use(stack event.StackID) *stackUse {
+	if int(stack) < len(ph.byStack) && ph.byStack[stack] != nil {
+		return ph.byStack[stack]
 	}
-	return l.count > 1 && (l.last-since)*startUpShare > total-since && (total-l.first)*shutDownShare >= total-since
-}
-
-// siteHistory is what is known of the calls from one stack.
-type siteHistory struct {
-	calls    lifetime
-	longGaps lifetime // those that its launches ended, but for the first
-}
-
-func (ph *phases) history(stack event.StackID) *siteHistory {
-	if int(stack) >= len(ph.sites) {
-		ph.sites = append(ph.sites, make([]siteHistory, int(stack)+1-len(ph.sites))...)
+	ph.byStack = append(ph.byStack, make([]*stackUse, max(0, int(stack)+1-len(ph.byStack)))...)
+	var frames []byte
+	for _, location := range event.Entry(ph.catalog.Stacks, stack).Locations {
+		frames = binary.AppendUvarint(frames, uint64(location))
 	}
-	return &ph.sites[stack]
-}
-
-// gapTag marks the rows of a long gap. Until the run ends, the Waiter of a gap that
-// may be Repeating is the stack that ended it.
-type gapTag struct {
-	phase   Phase
-	endedBy event.StackID
-}
-
-func (g gapTag) on(key Key) Key {
-	key.Phase, key.Waiter = g.phase, g.endedBy
-	return key
-}
-
-// tagGap classifies a long gap by the launch that ended it, and by what its thread did
-// in a piece of it, which is all of it unless a boundary cuts it.
-func (g *gapBlamer) tagGap(d *device, w *work, piece span, length int64, did *tally) gapTag {
-	isOpen, seen := w.id == 0, piece.end-piece.start
-	// One that goes on may yet become long enough.
-	mostly := func(time, least int64) bool { return mostlyFills(time, seen, 0) && (length >= least || isOpen) }
-	switch {
-	case !isOpen && w.origin.firstUse == w.id:
-		return gapTag{phase: OneOff}
-	case mostly(did.unanswered, shortestRequestGap) || mostly(did.asleep, shortestRequestSleep):
-		return gapTag{phase: AwaitingRequest}
-	case isOpen && length > unusualGap*d.longestGap:
-		return gapTag{phase: OneOff}
-	case isOpen:
-		return gapTag{}
+	use := cmp.Or(ph.byFrames[string(frames)], new(stackUse))
+	if ph.byStack[stack] = use; frames != nil {
+		ph.byFrames[string(frames)] = use
 	}
-	if piece.end == w.start {
-		g.phases.history(w.origin.Stack).longGaps.extend(w.id)
-		d.longestGap = max(d.longestGap, length)
-	}
-	return gapTag{endedBy: w.origin.Stack}
+	return use
 }
 
-// mostlyFills says whether some time is most of a gap that is no shorter than least.
-func mostlyFills(time, gap, least int64) bool { return time > gap/4*3 && gap >= least }
-
-// phaseOf settles a row's phase, now that the run or its part is known.
-func (ph *phases) phaseOf(r *Row, since WorkID) Phase {
-	history := &ph.history(r.Stack).calls
-	switch {
-	case r.Phase != Repeating:
-		return r.Phase
-	case r.Waiter != 0 && r.GPUIdle+r.Gaps > 0:
-		history = &ph.history(r.Waiter).longGaps
-	case r.Waiter != 0:
-		history = &ph.history(r.Waiter).calls
-	case r.Stack == 0 || history.count == 0:
-		return Repeating // a sample's stack, or an orphan's
+// noteWait tells a launch that loaded its kernel at start-up from the launches of the loop.
+func (ph *phases) noteWait(w *wait) {
+	if w.op.IsWaitOnly() {
+		return
 	}
-	if history.recurs(since, ph.model.submitted) {
+	use := ph.use(w.site.Stack)
+	if use.waited[w.site.Reason] == nil {
+		if use.waited == nil {
+			use.waited = map[event.Reason]*lifetime{}
+		}
+		use.waited[w.site.Reason] = new(lifetime)
+	}
+	use.waited[w.site.Reason].extend(w.start)
+}
+
+func (ph *phases) phaseOf(key *Key, during loops.Spans) Phase {
+	use := ph.use(cmp.Or(key.Waiter, key.Stack))
+	when := cmp.Or(use.waited[key.Reason], &use.seen)
+	if during.Overlap(when.first, when.last) || when.last == 0 && during != nil {
 		return Repeating
 	}
 	return OneOff
 }
 
 // settle returns a ledger in which every row has its final key.
-func (ph *phases) settle(booked *ledger, totals map[event.DeviceID]*DeviceTotals, since WorkID) *ledger {
+func (ph *phases) settle(booked *ledger, gaps longGaps, during loops.Spans, totals map[event.DeviceID]*DeviceTotals) *ledger {
 	var settled ledger
-	for r := range booked.all {
-		key := r.Key
-		if key.Phase = ph.phaseOf(&r.Row, since); r.WaitCause == 0 {
+	inLongGaps := map[Key]idle{}
+	book := func(key Key, phase Phase, values Values, busy int64) {
+		if values.WaitCause == 0 {
 			key.Waiter = 0
 		}
-		settled.row(key).Add(&r.Values)
-		if d := totals[r.Device]; d != nil && key.Phase == Repeating {
-			d.RepeatingBusy += r.busy
-			d.RepeatingIdle += r.GPUIdle
+		isAnswered := key.Meanwhile != 0 || phase == OneOff && during != nil
+		if d := totals[key.Device]; key.Phase == AwaitingRequest || key.State == event.Blocked && ph.use(key.Stack).blocks.awaitsRequests(isAnswered) {
+			awaiting := key
+			awaiting.Phase = AwaitingRequest
+			settled.row(awaiting).addIdle(idle{values.GPUIdle, values.Gaps})
+			values.GPUIdle, values.Gaps = 0, 0
+		} else if d != nil && phase == Repeating {
+			d.RepeatingBusy, d.RepeatingIdle = d.RepeatingBusy+busy, d.RepeatingIdle+values.GPUIdle
+		}
+		key.Phase = phase
+		settled.row(key).Add(&values)
+	}
+	for _, gap := range gaps {
+		phase, middle := OneOff, gap.start+(gap.end-gap.start)/2
+		if during.Overlap(middle, middle) {
+			phase = Repeating
+		}
+		for _, share := range gap.shares {
+			sum := inLongGaps[share.Key]
+			sum.add(share.idle)
+			inLongGaps[share.Key] = sum
+			book(share.Key, phase, Values{GPUIdle: share.time, Gaps: share.count}, 0)
 		}
 	}
+	for r := range booked.all {
+		values, long := r.Values, inLongGaps[r.Key]
+		values.GPUIdle, values.Gaps = values.GPUIdle-long.time, values.Gaps-long.count
+		book(r.Key, ph.phaseOf(&r.Key, during), values, r.busy)
+	}
 	return &settled
+}
+
+// longGaps is the longest gaps, longest first.
+type longGaps []longGap
+
+type longGap struct {
+	span
+	shares []gapShare
+}
+
+type gapShare struct {
+	Key
+	idle
+}
+
+func (all longGaps) hasRoomFor(length int64) bool {
+	return len(all) < mostLongGaps || length > all[mostLongGaps-1].end-all[mostLongGaps-1].start
+}
+
+func (all *longGaps) add(gap longGap) {
+	i, _ := slices.BinarySearchFunc(*all, gap, func(a, b longGap) int {
+		return cmp.Or(cmp.Compare(b.end-b.start, a.end-a.start), cmp.Compare(a.start, b.start))
+	})
+	*all = slices.Insert(*all, i, gap)
+	*all = (*all)[:min(len(*all), mostLongGaps)]
 }

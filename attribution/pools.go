@@ -47,19 +47,20 @@ func (p *pool) add(origin *row, gap idle, sampled weights) {
 func (g *gapBlamer) settlePools(t *thread) {
 	for device, p := range t.pools {
 		for origin, gaps := range p.endedBy {
-			g.chargeUnsampled(origin, *gaps, gapTag{})
+			g.charge(g.books.ledger.row(unsampled(origin)), *gaps)
 		}
-		g.shareAmong(p.sampled, t, device, p.total, gapTag{})
+		g.shareAmong(p.sampled, t, device, p.total)
 	}
 	t.pools = nil
 }
 
-func (g *gapBlamer) chargeUnsampled(origin *row, gaps idle, tag gapTag) {
-	g.books.ledger.row(tag.on(Key{Stack: origin.Stack, Group: origin.Group, Device: origin.Device, Leaf: event.Leaf{Kind: event.Unsampled}})).addIdle(gaps)
+// unsampled is the key of host time before a launch, in which no sample fell.
+func unsampled(origin *row) Key {
+	return Key{Stack: origin.Stack, Group: origin.Group, Device: origin.Device, Leaf: event.Leaf{Kind: event.Unsampled}}
 }
 
 // shareAmong divides gaps among a thread's samples by their weights.
-func (g *gapBlamer) shareAmong(sampled weights, t *thread, device event.DeviceID, gaps idle, tag gapTag) {
+func (g *gapBlamer) shareAmong(sampled weights, t *thread, device event.DeviceID, gaps idle) {
 	var sum int64
 	for key, weight := range sampled {
 		// In a damaged recording, weights can overflow.
@@ -69,11 +70,11 @@ func (g *gapBlamer) shareAmong(sampled weights, t *thread, device event.DeviceID
 	time, count := divider{total: gaps.time, sum: sum}, divider{total: gaps.count, sum: sum}
 	// The order decides where the rounding goes.
 	for _, key := range slices.SortedFunc(maps.Keys(sampled), compareActivities) {
-		shown := tag.on(Key{Stack: key.stack, Meanwhile: key.meanwhile, Group: t.Group, Device: device, State: event.State(key.state)})
+		shown := Key{Stack: key.stack, Meanwhile: key.meanwhile, Group: t.Group, Device: device, State: event.State(key.state)}
 		if key.state&servingBit != 0 {
 			shown.Phase = AwaitingRequest
 		}
-		g.books.ledger.row(shown).addIdle(idle{time.share(sampled[key]), count.share(sampled[key])})
+		g.charge(g.books.ledger.row(shown), idle{time.share(sampled[key]), count.share(sampled[key])})
 	}
 }
 

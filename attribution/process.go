@@ -35,6 +35,9 @@ type process struct {
 
 	holders        []*wait // slow calls that may hold the driver
 	notesFullQueue bool    // its CUPTI is known to report a full queue
+	listensFrom    int64   // when a thread was first seen to wait for a request
+	lastBusy       *thread // to be sampled at work
+	busyAt         int64
 	overlaps       overlapIndex
 	gain           *processGain // shared with the processes that it shares events with
 	hostRuns       hostRuns

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gpublame/attribution/event"
+	"gpublame/attribution/loops"
 )
 
 // registry is the threads, processes and devices that something is still held for.
@@ -26,7 +27,8 @@ func newRegistry() registry {
 func (r *registry) introduce(introduced event.Thread) *thread {
 	t := r.threadsByID[introduced.ID]
 	if t == nil {
-		t = &thread{Thread: introduced, process: r.process(introduced.Process), firstCall: forever, exit: forever}
+		t = &thread{Thread: introduced, process: r.process(introduced.Process), born: forever, firstCall: forever, exit: forever}
+		t.steps = loops.Thread{ID: t.ID, Process: t.Process}
 		t.process.threads++
 		i, _ := slices.BinarySearchFunc(r.threads, t.ID, func(other *thread, id event.ThreadID) int { return cmp.Compare(other.ID, id) })
 		r.threadsByID[t.ID], r.threads = t, slices.Insert(r.threads, i, t)
@@ -57,7 +59,7 @@ func (r *registry) process(id event.ProcessID) *process {
 	p := r.processes[id]
 	if p == nil {
 		p = &process{
-			id: id, firstCall: forever, end: forever, gain: new(processGain),
+			id: id, firstCall: forever, end: forever, listensFrom: forever, gain: new(processGain),
 			contexts: map[uint64]*context{}, streams: map[uint64]*stream{},
 			events: map[uint64]*cudaEvent{}, graphs: map[uint64]*capture{},
 		}

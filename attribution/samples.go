@@ -6,7 +6,7 @@ import "gpublame/attribution/event"
 type hostSamples struct {
 	registry *registry
 	books    *books
-	phases   *phases
+	steps    *stepFinder
 
 	period       int64
 	countedUntil int64                  // waits and samples before it have been blamed
@@ -36,16 +36,18 @@ func (h *hostSamples) count() {
 	due := h.pending.before(h.countedUntil)
 	for _, next := range due {
 		sample := &next.item
-		if sample.Weight <= 0 || !h.books.window.holds(sample.Time) {
+		if sample.Weight <= 0 && sample.Wakes == 0 || !h.books.window.holds(sample.Time) {
 			continue
 		}
 		t := h.registry.thread(sample.Thread)
+		if sample.Weight <= 0 {
+			h.steps.requests.addWakes(t, sample)
+			continue
+		}
 		waiting := t.isWaitingAt(sample.Time)
 		if !waiting {
 			key := Key{Stack: sample.Stack, Group: t.Group, State: sample.State}
-			if sample.Time < h.phases.firstLaunch {
-				key.Phase = OneOff
-			}
+			h.steps.addSample(t, sample, h.reach())
 			books, _ := h.books.at(sample.Time)
 			books.row(key).HostTime += sample.Weight
 			t.samples = appendInOrder(t.samples, next)
@@ -55,6 +57,7 @@ func (h *hostSamples) count() {
 		}
 	}
 	h.pending.drop(len(due))
+	h.steps.reach(h.countedUntil)
 }
 
 // appendInOrder leaves out a sample that came after its watermark.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"gpublame/attribution/event"
+	"gpublame/attribution/loops"
 )
 
 // This file gives the blame of a run that goes on, for a draft of its profile. Unlike a
@@ -33,6 +34,9 @@ func (p *Period) SoFar() *Blame {
 		draft.ledger.row(r.Key).take(r)
 	}
 	draft.window.join(e.periods.window)
+	draft.steps, draft.longGaps = loops.Steps{}, nil
+	draft.addSteps(p.steps, p.longGaps)
+	draft.addSteps(e.steps.tracker.Recent(), e.gaps.longest)
 	e.addGainsSoFar(&draft)
 	e.addPoolsSoFar(&draft)
 

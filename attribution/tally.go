@@ -25,9 +25,7 @@ func (w *weights) add(key activity, weight int64) {
 type tally struct {
 	sampled weights
 	waited  []waitedAt
-	// The time blocked with no likely cause: on a peer, and on anything else.
-	unanswered, asleep int64
-	index              map[*row]int // into waited, beyond the first few
+	index   map[*row]int // into waited, beyond the first few
 }
 
 type waitedAt struct {
@@ -119,11 +117,6 @@ func (g *gapBlamer) addToTally(sum *tally, t *thread, start, from, to int64) {
 		}
 		if len(causes) == 0 {
 			sum.sampled.add(key, weight)
-			if sample.OnPeer {
-				sum.unanswered = addCapped(sum.unanswered, weight)
-			} else if sample.State == event.Blocked {
-				sum.asleep = addCapped(sum.asleep, weight)
-			}
 		}
 		for _, cause := range causes {
 			key.meanwhile = cause.item.stack

@@ -4,12 +4,14 @@ import (
 	"sort"
 
 	"gpublame/attribution/event"
+	"gpublame/attribution/loops"
 )
 
 // thread is what is held for one thread.
 type thread struct {
 	event.Thread
 	process                    *process
+	born                       int64 // as far as samples tell
 	firstCall, lastEvent, exit int64
 
 	calls         queue[event.Call] // not yet applied
@@ -20,6 +22,10 @@ type thread struct {
 	cursor  cursor
 	stall   stall
 	outside outsideState
+
+	steps                      loops.Thread
+	requestWatch               requestWatch
+	windowOpened, windowClosed int64 // at its latest call: when the window opened, and how long it had been closed
 
 	usedStream    *stream
 	lastCopy      hostCopy
@@ -55,6 +61,7 @@ func (e *Engine) forgetThread(t *thread) int {
 		return 1 + len(t.waits) + len(t.waited) + len(t.samples)
 	}
 	e.gaps.settlePools(t)
+	e.steps.tracker.End(&t.steps)
 	for _, d := range e.registry.devices {
 		delete(d.tallies, t)
 	}

@@ -50,15 +50,10 @@ const (
 	// A thread that was running this recently may be waiting for a processor.
 	starvedReach = 50 * millisecond
 
-	// What stops within the first 1/n of a run's work, or starts within the last,
-	// is not part of its main loop.
-	startUpShare, shutDownShare = 3, 50
-	// A gap this long, mostly blocked on a peer with no thread running meanwhile, awaits a
-	// request. A sleep or a file read may well be the loop's own, and must be longer.
-	shortestRequestGap   = 100 * millisecond
-	shortestRequestSleep = second
-	// A gap that goes on, and is this many times as long as any that may repeat, is one-off.
-	unusualGap = 2
+	// A thread that is blocked on another for this long, so many times, while nothing runs, awaits requests.
+	shortestRequestGap, fewestRequests = 100 * millisecond, 3
+	// A thread that takes requests uses a sample's worth of processor time for about this many.
+	requestsInSample = 8
 )
 
 // The constants of the model behind gain. docs/gain.md explains each.
@@ -81,6 +76,8 @@ const (
 	shortInterval = 200 * microsecond
 	// A wait this long for a peer, with no thread running meanwhile, overlaps no work.
 	shortestRequestWait = 10 * millisecond
+	// Nor does a sleep this long.
+	shortestRequestSleep = second
 	// Helpers must be watched for this many sample periods before it is believed that they rest.
 	periodsToWatch = 4
 	// A thread is held to its helpers' pace if it waits for them 1/starvedShare of its time.
@@ -95,6 +92,9 @@ const (
 	maxDeparted = 64
 	// So many events that processes share are followed.
 	maxSharedEvents = 1 << 14
+	// So many gaps get their phase by their own time.
+	mostLongGaps = 1024
+	longestWork  = 1 << 40
 	// So many waits are kept for reuse.
 	maxSpareWaits = 1 << 14
 )

@@ -10,6 +10,7 @@ type waitBlamer struct {
 	registry  *registry
 	books     *books
 	samples   *hostSamples
+	phases    *phases
 	gain      *gainModel
 	waitStock *waitStock
 	policy    Policy
@@ -148,6 +149,7 @@ func (b *waitBlamer) resolve(w *wait) {
 	if b.inquire(w); !w.blocked {
 		return
 	}
+	b.phases.noteWait(w)
 	// Polls can overlap other waits. A thread's time goes to the one that began first.
 	from := max(w.start, t.waitedUntil)
 	if w.tail = tailOf(w); w.tail.leaf == event.Unexplained {

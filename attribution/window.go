@@ -74,6 +74,17 @@ func (w *window) openSince(time int64) (int64, bool) {
 	return 0, false
 }
 
+// closedBefore returns how long the window was closed before a time at which it opened.
+func (w *window) closedBefore(opened int64) int64 {
+	open := w.totals.Open
+	for _, later := range w.from(opened) {
+		if later.end != forever {
+			open -= later.end - later.start
+		}
+	}
+	return opened - open
+}
+
 func (w *window) holds(time int64) bool {
 	_, open := w.openSince(time)
 	return open

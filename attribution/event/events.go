@@ -190,9 +190,10 @@ type Sample struct {
 	OnPeer       bool // blocked on another thread or process, not on a sleep or a file
 	OnGIL        bool // blocked on its interpreter's lock; implies OnPeer
 	HoldsGIL     bool
-	OnRequest    bool  // blocked on a socket that it serves; implies OnPeer
-	Spins        bool  // running a loop that only waits for memory to change
-	Ran          int64 // of a blocked thread: how much of Weight it ran for, before it blocked
+	OnRequest    bool   // blocked on a socket that it serves; implies OnPeer
+	Wakes        uint32 // how often it has been woken since it was last seen OnRequest; such a sample may have no Weight
+	Spins        bool   // running a loop that only waits for memory to change
+	Ran          int64  // of a blocked thread: how much of Weight it ran for, before it blocked
 }
 
 // Thread introduces a thread, no later than the batch with its first event.

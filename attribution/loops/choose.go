@@ -154,7 +154,7 @@ func (c *chooser) isOfSteps(inner, outer *nest) bool {
 	own, ratio := outer.plus(-1, inner.usage), float64(inner.turns)/float64(outer.turns)
 	inOneFunction := outer.first != nil && inner.first.parent == outer.first.parent
 	switch {
-	case isInsideMore(inner, outer) || inner.turns <= outer.turns || inner.kernels == 0 && outer.kernels > 0:
+	case isInsideMore(inner, outer) || inner.turns <= outer.turns+outer.turns/50+1 || inner.kernels == 0 && outer.kernels > 0:
 		return false
 	case 0 < outer.optimizer && outer.optimizer < outer.calls:
 		return own.optimizer <= outer.optimizer/10 && inner.optimizer < inner.calls

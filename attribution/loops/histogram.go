@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// Histogram is the times of any number of steps, in rising buckets that are under 3% wide.
+// Histogram is the times of any number of steps, in rising buckets that are under 2% wide.
 type Histogram []Bucket
 
 // Bucket is a count of steps, and the sum of their times.
@@ -17,7 +17,7 @@ func (b Bucket) mean() int64 { return b[1] / max(b[0], 1) }
 
 func (b *Bucket) add(more Bucket) { b[0], b[1] = b[0]+more[0], b[1]+more[1] }
 
-const bucketBits = 5
+const bucketBits = 6
 
 func bucketOf(time int64) int {
 	shift := max(0, bits.Len64(uint64(time))-bucketBits-1)

@@ -27,6 +27,8 @@ type Loop struct {
 	Times   Histogram `json:"times"`
 	Series  Series    `json:"series"`
 	Longest []Step    `json:"longest,omitempty"` // of those well above the median, longest first
+
+	added int64 // since the last Average
 }
 
 // ID names a loop in every replay of one recording. 0 is none.
@@ -116,12 +118,38 @@ func (l *Loop) SlowEvery() int64 {
 func (l *Loop) IsSameCode(other *Loop) bool { return slices.Equal(l.Frames, other.Frames) }
 
 // Add takes in the steps of the same loop in another period, or in another process.
-// The caller makes a mean of Steps, WarmUp and Time if they ran side by side.
+// Sum or Average must follow.
 func (l *Loop) Add(more *Loop) {
 	l.Steps, l.WarmUp, l.Time, l.Serves = l.Steps+more.Steps, l.WarmUp+more.WarmUp, l.Time+more.Time, l.Serves || more.Serves
+	l.added++
 	l.Times = l.Times.With(more.Times)
 	l.Series = l.Series.With(more.Series)
 	l.Longest = longestOf(slices.Concat(l.Longest, more.Longest))
+}
+
+// Sum leaves what has been added as it is.
+func (l *Loop) Sum() { l.added = 0 }
+
+// Average turns what has been added into the mean.
+func (l *Loop) Average() {
+	n := l.added + 1
+	l.Steps, l.WarmUp, l.Time, l.added = (l.Steps+n/2)/n, l.WarmUp/n, l.Time/n, 0
+}
+
+// IsValid says whether a loop from a file is safe to compute with.
+func (l *Loop) IsValid() bool {
+	const most = 1 << 56
+	inRange := func(values ...int64) bool { return slices.Min(values) >= 0 && slices.Max(values) <= most }
+	var count, sum int64
+	for _, b := range l.Times {
+		if count, sum = count+b[0], sum+b[1]; !inRange(b[0]-1, b[1], count, sum) {
+			return false
+		}
+	}
+	return inRange(l.WarmUp, l.Timed()-1, l.Steps, l.Time, l.Series.First, count-1) && len(l.Longest) <= mostLongest && len(l.Series.Points) <= mostPoints &&
+		l.Series.Shift < 48 && l.Series.First < most>>l.Series.Shift &&
+		!slices.ContainsFunc(l.Series.Points, func(p Point) bool { return !inRange(p[:]...) }) &&
+		!slices.ContainsFunc(l.Longest, func(s Step) bool { return !inRange(s.Number, s.Time) })
 }
 
 // longestOf keeps one step of each number, since a late rank makes all ranks' step slow.

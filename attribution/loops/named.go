@@ -39,7 +39,7 @@ func (n *namedSteps) isRange(name string) bool {
 }
 
 // nameOf returns 0 for a stack outside what is named. Ranges of different names get different numbers.
-func (n *namedSteps) nameOf(names *names, stack *event.Stack, path []frameID) int32 {
+func (n *namedSteps) nameOf(names *names, stack event.Stack, path []frameID) int32 {
 	if n == nil {
 		return 0
 	}

@@ -35,22 +35,12 @@ type namedFrame struct {
 }
 
 func newNames(catalog *event.Catalog) names {
-	return names{catalog: catalog, roles: Roles{}, ids: map[frameKey]frameID{}, frames: []namedFrame{unknownCallers: {Frame: Frame{Function: "[truncated]"}}}}
+	return names{catalog: catalog, roles: Roles{}, ids: map[frameKey]frameID{}, frames: []namedFrame{unknownCallers: {Frame: Frame{Function: event.FrameTruncated}}}}
 }
 
-func (n *names) stack(id event.StackID) *event.Stack {
-	if id == 0 || int(id) > len(n.catalog.Stacks) {
-		return &event.Stack{}
-	}
-	return &n.catalog.Stacks[id-1]
-}
+func (n *names) stack(id event.StackID) event.Stack { return event.Entry(n.catalog.Stacks, id) }
 
-func (n *names) kernel(id event.KernelID) string {
-	if id == 0 || int(id) > len(n.catalog.Kernels) {
-		return ""
-	}
-	return n.catalog.Kernels[id-1].Name
-}
+func (n *names) kernel(id event.KernelID) string { return event.Entry(n.catalog.Kernels, id).Name }
 
 // path returns a stack's frames, outermost first.
 func (n *names) path(id event.StackID) (path []frameID) {
@@ -123,27 +113,11 @@ func (n *names) shown(path []frameID) (frames []Frame) {
 	return frames
 }
 
-// WaitKind is what a blocked thread's stack says it is waiting for.
-type WaitKind uint8
-
-// The kinds of wait.
-const (
-	UnknownWait WaitKind = iota + 1 // a lock, a queue, a sleep
-	OwnWait                         // data or an answer that the thread asked for
-	InputWait                       // whatever comes next on a descriptor
-)
-
-// WaitKind looks a blocked sample's stack up.
-func (t *Tracker) WaitKind(stack event.StackID) WaitKind {
-	kind := UnknownWait
-	for _, frame := range t.names.path(stack) {
-		switch t.names.role(frame) {
-		case Data, Client, Setup, Forward, Backward, Optimizer:
-			return OwnWait
-		case Input:
-			kind = InputWait
-		default:
-		}
-	}
-	return kind
+// IsOwnWait says whether a thread that is blocked at a stack waits for something that it has
+// asked for, such as its next batch, rather than for a request.
+func (t *Tracker) IsOwnWait(stack event.StackID) bool {
+	return slices.ContainsFunc(t.names.path(stack), func(frame frameID) bool {
+		role := t.names.role(frame)
+		return role != NoRole && role != Evaluation
+	})
 }

@@ -1,17 +1,17 @@
 package loops
 
 import (
-	_ "embed"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
+
+	"gpublame/internal/knowledge"
 )
 
 // Role is what some code is for.
 type Role uint8
 
-// The roles. roles.txt gives each its patterns.
+// The roles. knowledge/roles.txt gives each its patterns.
 const (
 	NoRole Role = iota
 	Setup
@@ -21,26 +21,20 @@ const (
 	Optimizer
 	Evaluation
 	Client
-	Input
 )
 
-var roleNames = []string{"", "setup", "data", "forward", "backward", "optimizer", "evaluation", "client", "input"}
+var roleNames = []string{"", "setup", "data", "forward", "backward", "optimizer", "evaluation", "client"}
 
 func (r Role) String() string { return roleNames[r] }
 
-//go:embed roles.txt
-var rolesText string
-
 type rolePattern struct {
-	role    Role
-	pattern *regexp.Regexp
+	role           Role
+	file, function knowledge.Pattern
 }
 
 var rolePatterns = sync.OnceValue(func() (patterns []rolePattern) {
-	for line := range strings.Lines(rolesText) {
-		if fields := strings.Fields(line); len(fields) > 0 && fields[0][0] != '#' {
-			patterns = append(patterns, rolePattern{Role(slices.Index(roleNames, fields[0])), regexp.MustCompile(fields[1])})
-		}
+	for _, entry := range knowledge.Table("roles") {
+		patterns = append(patterns, rolePattern{Role(slices.Index(roleNames, entry.Head)), entry.Pattern("file"), entry.Pattern("function")})
 	}
 	return patterns
 })
@@ -55,9 +49,8 @@ func (known Roles) Of(function, file string) Role {
 		return role
 	}
 	name, _, _ := strings.Cut(function, "<")
-	text := file + ":" + name
 	for _, p := range rolePatterns() {
-		if p.pattern.MatchString(text) {
+		if (!p.file.IsSet() || file != "" && p.file.Matches(file)) && (!p.function.IsSet() || p.function.Matches(name)) {
 			role = p.role
 			break
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"gpublame/attribution"
+	"gpublame/attribution/loops"
 )
 
 // The limits bound what a file can make its readers do. docs/profile.md lists them.
@@ -24,6 +25,9 @@ func (r *Run) CheckSize() error {
 		for _, id := range stack.Locations {
 			depths[i+1] += len(r.Catalog.Locations[id-1].Lines)
 		}
+	}
+	if slices.ContainsFunc(r.Loops, func(l loops.Loop) bool { return !l.IsValid() }) {
+		return errors.New("corrupt profile: the times of its steps are out of range")
 	}
 	var frames int
 	var total attribution.Values

@@ -120,6 +120,7 @@ func (m *Merger) Run() (*Run, error) {
 	}
 	merged := m.sum.finish()
 	merged.Wall /= time.Duration(m.runs)
+	merged.averageLoops()
 	notice := fmt.Sprintf("%d runs were merged: the verdict and the savings are their mean; counts and time waited are sums.", m.runs)
 	if m.pooled {
 		notice += " There are too many to keep their rank labels."

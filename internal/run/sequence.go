@@ -63,6 +63,9 @@ func (s *Sequence) Run() *Run {
 	if s.sum.callers != nil {
 		all.Notices.Note(event.Remark, noticeShortened)
 	}
+	for i := range all.Loops {
+		all.Loops[i].Sum()
+	}
 	all.LacksGPUValues, *s = all.UsedCUDA && !all.Timed, Sequence{}
 	return all
 }

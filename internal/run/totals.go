@@ -7,6 +7,7 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
+	"gpublame/attribution/loops"
 )
 
 // Totals is what is known of a run as a whole. A profile holds it as JSON, so fields
@@ -19,6 +20,7 @@ type Totals struct {
 	Settings event.Settings `json:"settings,omitempty"`
 	Period   Period         `json:"period,omitzero"`
 	Devices  []DeviceTime   `json:"devices,omitempty"`
+	Loops    []loops.Loop   `json:"loops,omitempty"` // longest first
 
 	SideBySide  int `json:"side_by_side,omitempty"` // how many processes used GPUs at a time; see Run.Lanes
 	PooledRanks int `json:"pooled_ranks,omitempty"` // of a merge that was too large to label them
@@ -94,6 +96,7 @@ func newTotals(blame *attribution.Blame, catalog *event.Catalog, facts event.Run
 		Mode:          Mode{facts.UsedCUDA, facts.UsedCUDA && blame.Timed, facts.UsedCUDA && facts.Light, facts.Simulated},
 		Devices:       deviceTimes(blame, catalog, facts),
 		Settings:      facts.Settings,
+		Loops:         blame.Loops,
 		Kernels:       blame.Kernels,
 		UnmatchedWork: blame.UnmatchedWork,
 		Cost:          time.Duration(facts.CostNs),
@@ -158,5 +161,6 @@ func (t *Totals) add(more *Totals) {
 		maps.Copy(grids, t.SmallGrids)
 		t.SmallGrids = grids
 	}
+	t.addLoops(more.Loops)
 	t.Notices.Add(more.Notices...)
 }

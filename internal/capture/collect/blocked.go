@@ -19,7 +19,8 @@ import (
 type watch struct {
 	syscall, schedstat int // descriptors, or -1
 
-	failingFor int64
+	failingFor      int64
+	slicesOnRequest int64 // when it was last seen waiting for a request
 
 	lookedAt int64
 	ran      int64 // total time on a processor
@@ -56,10 +57,11 @@ func (w *watch) close() {
 
 func (p *process) sampleBlocked() {
 	for _, t := range p.slots {
-		if t != nil && atomic.LoadUint32(&t.slot.Uses_cuda) != 0 {
+		if t != nil && t.usesCUDA() {
 			t.look()
 		}
 	}
+	p.listeners.look(p.slots)
 }
 
 func (t *thread) look() {
@@ -95,6 +97,9 @@ func (t *thread) look() {
 		w.slices, w.line = slices, append(w.line[:0], line...)
 	}
 	w.sample.Time, w.sample.Weight, w.sample.Ran = now, elapsed, min(max(newlyRan, 0), elapsed)
+	if w.sample.OnRequest {
+		w.sample.Wakes = w.countWakes(slices)
+	}
 	t.emitSample(w.sample, w.site)
 }
 
@@ -160,7 +165,7 @@ func (t *thread) sampleSyscall(line []byte, slices int64, callee shared.Callee) 
 	}
 	t.watch.site = site{stack: stack, python: pythonStack, ranges: innermost(t.pushed), callee: callee, throughWrapper: callee.Function != 0}
 	t.watch.sample = event.Sample{State: event.Blocked, OnGIL: onGIL, OnPeer: t.waitsForPeer(call)}
-	t.watch.sample.OnRequest = t.watch.sample.OnPeer && t.awaitsRequest(call, t.watch.site)
+	t.watch.sample.OnRequest = t.watch.sample.OnPeer && t.awaitsRequest(call, keyOf(t.watch.site))
 	return true
 }
 

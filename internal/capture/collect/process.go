@@ -27,7 +27,8 @@ type process struct {
 	python   *python.Process
 	devices  []event.DeviceID // by ordinal
 
-	slots []*thread
+	slots     []*thread
+	listeners listeners
 	// CUPTI's notes can outlive their thread.
 	byTID map[uint32]*thread
 

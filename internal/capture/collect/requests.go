@@ -37,6 +37,15 @@ type siteKey struct {
 
 var siteSeed = maphash.MakeSeed()
 
+func keyOf(at site) siteKey {
+	var native maphash.Hash
+	native.SetSeed(siteSeed)
+	for _, frame := range at.stack.Frames {
+		maphash.WriteComparable(&native, frame.Address)
+	}
+	return siteKey{native.Sum64(), at.python}
+}
+
 // serving is what is known of the sockets that threads await at one site.
 type serving struct {
 	lookUps       int
@@ -46,16 +55,10 @@ type serving struct {
 // awaitsRequest reports whether a blocked call watches a socket that listens, or that
 // was accepted. The kernel's tables take many milliseconds to read, so that is done
 // in the background, once for each site. Until then the answer is no.
-func (t *thread) awaitsRequest(call systemCall, at site) bool {
+func (t *thread) awaitsRequest(call systemCall, key siteKey) bool {
 	if call.number == unix.SYS_ACCEPT || call.number == unix.SYS_ACCEPT4 {
 		return true
 	}
-	var native maphash.Hash
-	native.SetSeed(siteSeed)
-	for _, frame := range at.stack.Frames {
-		maphash.WriteComparable(&native, frame.Address)
-	}
-	key := siteKey{native.Sum64(), at.python}
 	known := t.serving[key]
 	if known != nil && (known.found.Load() || known.lookUps == mostLookUps) || Now() < t.nextLookUp.Load() {
 		return known != nil && known.serves.Load()

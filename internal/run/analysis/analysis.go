@@ -10,6 +10,7 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
+	"gpublame/attribution/loops"
 	"gpublame/internal/recording"
 	"gpublame/internal/run"
 	"gpublame/internal/run/source"
@@ -18,6 +19,7 @@ import (
 // Analysis is a run in the making.
 type Analysis struct {
 	engine    *attribution.Engine
+	steps     *loops.Tracker
 	catalog   event.Catalog
 	facts     event.Run
 	processes processSpans
@@ -27,8 +29,13 @@ type Analysis struct {
 
 // New starts an analysis that divides waits by the given policy.
 func New(policy attribution.Policy) *Analysis {
-	return &Analysis{engine: attribution.New(policy)}
+	a := &Analysis{engine: attribution.New(policy)}
+	a.steps = a.engine.FindLoops(&a.catalog)
+	return a
 }
+
+// Steps is what finds the loops. It can be told what a step is, before the first chunk.
+func (a *Analysis) Steps() *loops.Tracker { return a.steps }
 
 // Add takes the next chunk, and keeps no reference to its events.
 func (a *Analysis) Add(chunk *recording.Chunk) {

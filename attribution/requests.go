@@ -1,0 +1,98 @@
+package attribution
+
+import (
+	"gpublame/attribution/event"
+	"gpublame/attribution/loops"
+)
+
+// This file recognises a thread that waits for a request on something other than a socket,
+// such as a queue. That looks just like one that waits for its next batch, so it takes
+// evidence, which is summed up for each stack at which threads block.
+
+// requests is the evidence from a whole run.
+type requests struct {
+	wakes    int64   // of threads that wait for requests
+	lastBusy *thread // to be sampled at work
+	busyAt   int64
+}
+
+// requestWatch is the evidence from one thread.
+type requestWatch struct {
+	wasListening bool  // in its latest sample
+	blockedSince int64 // 0 if it has made a call or run since it was seen blocked
+	isLong       bool
+	wakes        int64 // the run's, when it last blocked
+	credit       int64 // positive while wakes keep up with its waits
+}
+
+// blockedUse is the time that threads were blocked at one stack.
+type blockedUse struct {
+	isKnown, isOwn bool // the latter if the stack shows what it is waiting for
+	blocked        int64
+	served         int64 // on a socket that it serves, or as often as such a socket was woken
+	unanswered     int64 // for long, while nothing ran
+	longWaits      int
+}
+
+// awaitsRequests takes whether some thread was at work meanwhile.
+func (b *blockedUse) awaitsRequests(isAnswered bool) bool {
+	if b.longWaits >= fewestRequests && !isAnswered {
+		return b.served+b.unanswered > b.blocked/2
+	}
+	return b.served > b.blocked/2
+}
+
+func (r *requests) addWakes(t *thread, sample *event.Sample) {
+	if r.wakes += int64(sample.Wakes); sample.OnRequest && t.process.listensFrom == forever {
+		// Its first waits get the benefit of the doubt, until the later ones outweigh them.
+		t.process.listensFrom, r.wakes = sample.Time, r.wakes+requestsInSample
+	}
+}
+
+// wasStartedFor returns how much of a gap passed before a server started a thread, which is
+// taken to be for a request.
+func (t *thread) wasStartedFor(gap span) int64 {
+	if t.process.listensFrom > gap.end {
+		return 0
+	}
+	return max(0, min(t.born, t.firstCall, gap.end)-gap.start)
+}
+
+// addSample takes a sample from outside any wait for the GPU, and reports whether it awaits a request.
+func (r *requests) addSample(t *thread, sample *event.Sample, use *blockedUse, tracker *loops.Tracker, reach int64) bool {
+	w, p := &t.requestWatch, t.process
+	r.addWakes(t, sample)
+	if w.wasListening && sample.State == event.Running {
+		r.wakes += requestsInSample // older recordings count no wakes
+	}
+	w.wasListening = sample.OnRequest
+	if sample.State != event.Blocked {
+		w.blockedSince, r.lastBusy, r.busyAt, p.lastBusy, p.busyAt = 0, t, sample.Time, t, sample.Time
+		return false
+	}
+	if !use.isKnown {
+		use.isKnown, use.isOwn = true, tracker.IsOwnWait(sample.Stack)
+	}
+	if w.blockedSince == 0 {
+		const most = 64
+		w.credit = min(max(0, w.credit-1)+2*min(r.wakes-w.wakes, most), most)
+		w.blockedSince, w.wakes, w.isLong = sample.Time, r.wakes, false
+	}
+	if !sample.OnPeer {
+		r.lastBusy, r.busyAt = t, sample.Time // others may be waiting for its file or its sleep
+	}
+	weight, isAnswered := min(sample.Weight, second), r.lastBusy != t && r.busyAt >= sample.Time-reach
+	use.blocked += weight
+	switch {
+	case sample.OnRequest:
+		use.served += weight
+	case use.isOwn || sample.OnGIL:
+	case w.credit > 0 && (p.lastBusy == t || p.busyAt < sample.Time-reach):
+		use.served += weight
+	case sample.OnPeer && sample.Time-w.blockedSince >= shortestRequestGap/2 && !isAnswered:
+		if use.unanswered += weight; !w.isLong {
+			use.longWaits, w.isLong = use.longWaits+1, true
+		}
+	}
+	return sample.OnRequest || use.awaitsRequests(isAnswered)
+}

@@ -1,0 +1,104 @@
+package attribution
+
+import (
+	"gpublame/attribution/event"
+	"gpublame/attribution/loops"
+)
+
+// stepFinder hands calls and samples to the tracker of loops, in the order of time.
+// Calls are applied before the samples around them are counted, so they wait here.
+type stepFinder struct {
+	books   *books
+	phases  *phases
+	tracker *loops.Tracker
+
+	calls       queue[heldCall]
+	spare       stock[heldCall]
+	requests    requests
+	firstLaunch int64
+}
+
+type heldCall struct {
+	thread *thread
+	loops.Call
+}
+
+// FindLoops makes the engine look for loops, whose steps are then the Repeating phase. The catalog
+// must have the names of each batch before it is added. It must be called before Add.
+func (e *Engine) FindLoops(catalog *event.Catalog) *loops.Tracker {
+	e.phases.catalog, e.steps.tracker = catalog, loops.NewTracker(catalog)
+	return e.steps.tracker
+}
+
+// addCall takes each call as it is applied.
+func (s *stepFinder) addCall(t *thread, call *event.Call, syncs, isCaptured bool, records []event.Work) {
+	opened, isInside := s.books.window.openSince(call.Start)
+	if !isInside {
+		return
+	}
+	s.phases.use(call.Stack).seen.extend(call.Start)
+	isPoll := (call.Op == event.OpStreamPoll || call.Op == event.OpEventPoll) && call.Status == event.Succeeded && len(t.polls) > 0
+	isStep := call.Op.MakesWork() && !isCaptured || syncs && call.Op != event.OpFree
+	if !isStep && !isPoll && call.Op != event.OpModule {
+		return
+	}
+	if s.firstLaunch == 0 && call.Op.MakesWork() {
+		s.firstLaunch = max(call.Start, 1)
+	}
+	held := s.calls.push(&s.spare)
+	held.thread, held.Call = t, loops.Call{
+		Start: call.Start, End: call.End, Stack: call.Stack, Kernel: call.Kernel, Op: call.Op,
+		Syncs: syncs, Uploads: call.From != event.DeviceMemory && call.To == event.DeviceMemory,
+	}
+	if opened != t.windowOpened {
+		closed := s.books.window.closedBefore(opened)
+		held.Closed, t.windowOpened, t.windowClosed = closed-t.windowClosed, opened, closed
+	}
+	var longest int64
+	for i := range records {
+		record := &records[i]
+		held.GPUTime, held.WorkEnd = held.GPUTime+min(record.End-record.Start, longestWork), max(held.WorkEnd, record.End)
+		if record.End-record.Start > longest {
+			held.Kernel, longest = record.Kernel, record.End-record.Start
+		}
+	}
+}
+
+// reach hands on the calls that started before a time.
+func (s *stepFinder) reach(time int64) {
+	for ; s.calls.length > 0 && s.calls.front().Start < time; s.calls.pop(&s.spare) {
+		held := s.calls.front()
+		t := held.thread
+		s.cutBefore(held.Start)
+		switch t.requestWatch.blockedSince = 0; held.Op {
+		case event.OpModule:
+			s.tracker.AddModuleLoad(&t.steps)
+		case event.OpStreamPoll, event.OpEventPoll:
+			s.tracker.AddPoll(&t.steps, held.End)
+		default:
+			s.tracker.AddCall(&t.steps, &held.Call)
+		}
+	}
+}
+
+// cutBefore gives each boundary up to a time the steps that ended before it.
+func (s *stepFinder) cutBefore(time int64) {
+	if time < s.books.boundaries.next {
+		return
+	}
+	for _, b := range s.books.boundaries.pending[:s.books.boundaries.before(time)] {
+		if b.steps == nil {
+			b.steps = s.tracker.Cut()
+		}
+	}
+}
+
+// addSample takes a sample that fell in no wait.
+func (s *stepFinder) addSample(t *thread, sample *event.Sample, reach int64) {
+	s.reach(sample.Time)
+	use, told := s.phases.use(sample.Stack), *sample
+	use.seen.extend(sample.Time)
+	told.OnRequest = s.requests.addSample(t, sample, &use.blocks, s.tracker, reach)
+	s.tracker.AddSample(&t.steps, &told)
+	t.born = min(t.born, sample.Time-sample.Weight)
+}
