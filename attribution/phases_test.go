@@ -12,7 +12,7 @@ import (
 func (s *scene) wantPhases(value func(Values) int64, want map[string]Phase) {
 	s.Helper()
 	got := map[string]Phase{}
-	for _, row := range s.blame().Rows {
+	for _, row := range s.blameWithLoops().Rows {
 		if value(row.Values) != 0 && row.Leaf.Kind != event.LaunchLatency {
 			got[s.describe(row.Key)] = row.Phase
 		}
@@ -35,7 +35,7 @@ func (a actor) rounds(now *int64, count int, kernel string, length int64, site s
 	}
 }
 
-func TestWhatTheMainLoopNeverDoesIsOneOff(t *testing.T) {
+func TestWhatComesBeforeAndAfterTheLoopIsOneOff(t *testing.T) {
 	s, now, running := newScene(t), int64(0), event.Sample{State: event.Running}
 	s.rounds(&now, 5, "upload", 8000, "read_weights", running)
 	s.rounds(&now, 1, "step", 40_000, "compile", running)
@@ -44,33 +44,56 @@ func TestWhatTheMainLoopNeverDoesIsOneOff(t *testing.T) {
 	s.wantPhases(gpuIdle, map[string]Phase{"read_weights": OneOff, "compile": OneOff, "prepare": Repeating, "serialise": OneOff})
 	s.wantPhases(syncs, map[string]Phase{"await_upload": OneOff, "await_step": Repeating, "await_save": OneOff})
 	s.wantPhases(waitCause, map[string]Phase{"launch_upload upload": OneOff, "launch_step step": Repeating, "launch_save save": OneOff})
-	if d := s.blame().Devices[0]; d.RepeatingBusy != 101*100*us || d.RepeatingIdle != 100*8005*us {
+	if d := s.blameWithLoops().Devices[0]; d.RepeatingBusy != 101*100*us || d.RepeatingIdle != 100*8005*us {
 		t.Errorf("got %+v, want 101 kernels and 100 gaps to repeat", d)
 	}
 }
 
-func TestLongGapsThatStopAfterTheWarmUpAreOneOff(t *testing.T) {
+func TestOnlySlowStepsAtTheStartAreWarmUp(t *testing.T) {
 	s, now, running := newScene(t), int64(0), event.Sample{State: event.Running}
-	s.rounds(&now, 10, "step", 8000, "autotune", running)
-	s.rounds(&now, 50, "step", 3000, "prepare", running)
-	s.wantPhases(gpuIdle, map[string]Phase{"autotune": OneOff, "prepare": Repeating})
+	s.rounds(&now, 5, "step", 40_000, "autotune", running)
+	s.rounds(&now, 25, "step", 3000, "prepare", running)
+	s.rounds(&now, 1, "step", 40_000, "checkpoint", running)
+	s.rounds(&now, 1, "step", 1_200_000, "sleep", event.Sample{State: event.Blocked})
+	s.rounds(&now, 1, "step", 200_000, "await_upload", event.Sample{State: event.Blocked, OnPeer: true})
+	s.rounds(&now, 25, "step", 3000, "prepare", running)
+	s.wantPhases(gpuIdle, map[string]Phase{
+		"autotune": OneOff, "prepare": Repeating, "checkpoint": Repeating, "sleep blocked": Repeating, "await_upload blocked": Repeating,
+	})
 }
 
-func TestOnlyALongWaitForNobodyIsAPause(t *testing.T) {
+func TestLongWaitsForNobodyAwaitRequests(t *testing.T) {
 	s, now := newScene(t), int64(0)
-	s.rounds(&now, 3, "step", 200_000, "accept", event.Sample{State: event.Blocked, OnPeer: true})
+	s.rounds(&now, 4, "step", 200_000, "next_line", event.Sample{State: event.Blocked, OnPeer: true})
+	s.rounds(&now, 4, "step", 200_000, "next_batch", event.Sample{State: event.Blocked, OnPeer: true})
 	s.rounds(&now, 3, "step", 30_000, "short_wait", event.Sample{State: event.Blocked, OnPeer: true})
 	s.rounds(&now, 3, "step", 200_000, "read_file", event.Sample{State: event.Blocked})
-	s.rounds(&now, 1, "step", 1_200_000, "sleep", event.Sample{State: event.Blocked})
 	worker := s.newProcess(event.NoTiming)
-	for time := now; time < now+400_000; time += 4000 {
+	for time := now; time < now+800_000; time += 4000 {
 		worker.works("decode", time)
 	}
-	s.rounds(&now, 2, "step", 200_000, "next_batch", event.Sample{State: event.Blocked, OnPeer: true})
+	s.rounds(&now, 4, "step", 200_000, "take", event.Sample{State: event.Blocked, OnPeer: true})
 	s.wantPhases(gpuIdle, map[string]Phase{
-		"accept blocked": AwaitingRequest, "short_wait blocked": Repeating, "read_file blocked": Repeating, "sleep blocked": AwaitingRequest,
-		"next_batch [meanwhile] decode blocked": Repeating,
+		"next_line blocked": AwaitingRequest, "next_batch blocked": Repeating, "short_wait blocked": Repeating, "read_file blocked": Repeating,
+		"take [meanwhile] decode blocked": Repeating,
 	})
+}
+
+func TestAQueueIsOfRequestsIfAListenerWakesAsOften(t *testing.T) {
+	for every, want := range map[int]Phase{1: AwaitingRequest, 20: Repeating} {
+		s, now := newScene(t), int64(0)
+		listener := s.newThread()
+		for i := range 100 {
+			if i%every == 0 {
+				s.run.Samples = append(s.run.Samples, event.Sample{Time: now * us, Thread: listener.thread, State: event.Blocked, OnPeer: true, OnRequest: true, Wakes: 1})
+			}
+			s.rounds(&now, 1, "step", 8000, "take", event.Sample{State: event.Blocked, OnPeer: true})
+		}
+		s.wantPhases(gpuIdle, map[string]Phase{"take blocked": want})
+		if l := s.blameWithLoops().Loops[0]; l.Serves != (want == AwaitingRequest) || l.Serves != (l.Median() == 105*us) {
+			t.Errorf("with a wake in %d: the median is %d, and Serves is %t", every, l.Median(), l.Serves)
+		}
+	}
 }
 
 func TestAWaitSaysWhenOnlyTheDefaultStreamMadeItDepend(t *testing.T) {

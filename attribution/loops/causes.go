@@ -18,8 +18,7 @@ type history struct{ samples, work []spent }
 // spent is a sample of a thread, or the GPU work of one of a process's calls.
 type spent struct {
 	time, length int64
-	stack        event.StackID
-	kernel       event.KernelID
+	on           spentOn
 	by           uint32
 }
 
@@ -54,16 +53,27 @@ func (t *Tracker) explain() {
 		}
 		for _, long := range steps.longest[:min(len(steps.longest), mostExplained+mostWarmUp)] {
 			if start := described.spans[0].Start; isNew(long) && isUnusual(long.Time, median) && long.from >= start {
-				long.Causes, long.isExplained = t.causesOf(long, median, Span{start, described.end()}), true
+				long.Causes, long.isExplained = t.causesOf(long, median, Span{start, described.end()}, float64(n.timed)/float64(n.turns)), true
 			}
 		}
 	}
 }
 
-func (t *Tracker) causesOf(long *longTurn, median int64, loop Span) []Cause {
+// causesOf takes how many calls of a usual step have GPU times.
+func (t *Tracker) causesOf(long *longTurn, median int64, loop Span, usualCalls float64) []Cause {
 	const stepsAround = 8
 	around := Span{max(loop.Start, long.from-stepsAround*median), max(long.to, min(loop.End, long.to+stepsAround*median))}
 	perStep := min(1, float64(median)/float64(max(1, around.End-around.Start-(long.to-long.from))))
+	// A host that runs ahead, or waits for requests, takes more or fewer steps in that time.
+	var calls float64
+	for _, next := range within(t.history.work, around) {
+		if next.by == uint32(long.lane.process) && (next.time < long.from || next.time >= long.to) {
+			calls++
+		}
+	}
+	if calls > 0 && usualCalls > 0 {
+		perStep = min(1, usualCalls/calls)
+	}
 	least := (long.Time - median) / 5
 	var causes []Cause
 	for i, past := range [][]spent{t.history.samples, t.history.work} {
@@ -72,19 +82,18 @@ func (t *Tracker) causesOf(long *longTurn, median int64, loop Span) []Cause {
 			by = uint32(long.lane.process)
 		}
 		excess := map[spentOn]float64{}
-		at := func(time int64) int { return sort.Search(len(past), func(i int) bool { return past[i].time >= time }) }
-		for _, next := range past[at(around.Start):max(at(around.Start), at(around.End))] {
-			switch on := (spentOn{next.stack, next.kernel}); {
+		for _, next := range within(past, around) {
+			switch {
 			case next.by != by:
 			case next.time >= long.from && next.time < long.to:
-				excess[on] += float64(min(next.length, long.Time))
+				excess[next.on] += float64(min(next.length, long.Time))
 			default:
-				excess[on] -= float64(next.length) * perStep
+				excess[next.on] -= float64(next.length) * perStep
 			}
 		}
 		var all []share
 		for _, on := range slices.SortedFunc(maps.Keys(excess), compareSpentOn) {
-			all = append(all, share{t.names.path(on.stack), on.kernel, int64(excess[on])})
+			all = append(all, share{on, t.names.path(on.stack), int64(excess[on])})
 		}
 		causes = append(causes, t.heaviest(all, 0, least, onGPU)...)
 	}
@@ -95,9 +104,15 @@ func (t *Tracker) causesOf(long *longTurn, median int64, loop Span) []Cause {
 	return causes[:min(len(causes), mostCauses)]
 }
 
+func within(past []spent, span Span) []spent {
+	past = past[sort.Search(len(past), func(i int) bool { return past[i].time >= span.Start }):]
+	return past[:sort.Search(len(past), func(i int) bool { return past[i].time >= span.End })]
+}
+
 type spentOn struct {
-	stack  event.StackID
-	kernel event.KernelID
+	stack     event.StackID
+	kernel    event.KernelID
+	isBlocked bool
 }
 
 func compareSpentOn(a, b spentOn) int {
@@ -106,8 +121,8 @@ func compareSpentOn(a, b spentOn) int {
 
 // share is how much more time than usual went to a path. It may be less.
 type share struct {
+	spentOn
 	path   []frameID
-	kernel event.KernelID
 	excess int64
 }
 
@@ -144,10 +159,15 @@ func (t *Tracker) heaviest(all []share, depth int, least int64, onGPU bool) (cau
 	}
 	cause := Cause{Frames: t.names.shown(all[0].path[:depth]), OnGPU: onGPU, Excess: rest}
 	byKernel := map[event.KernelID]int64{}
+	var blocked int64
 	for _, s := range all {
+		if s.isBlocked {
+			blocked += s.excess
+		}
 		if byKernel[s.kernel] += s.excess; len(causes) == 0 && 2*byKernel[s.kernel] > total {
 			cause.Kernel = event.Printable(t.names.kernel(s.kernel))
 		}
 	}
+	cause.Blocked = 2*blocked > total
 	return append(causes, cause)
 }

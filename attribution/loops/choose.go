@@ -25,7 +25,7 @@ func (n *nest) roles() roleSet {
 	if n.first == nil {
 		return 0
 	}
-	return n.first.parent.roles
+	return n.first.roles & n.last.roles
 }
 
 // weight is GPU time or, with none, launches and syncs.
@@ -111,15 +111,19 @@ func (c *chooser) chooseIn(outer *nest) (chosen []*nest) {
 	isLoop := outer.turns >= fewestSteps*int64(len(outer.lanes)) && !c.isOfLayers(outer)
 	var steps usage
 	var others []*nest
-	for _, inner := range outer.inner {
+	inside := outer.inner
+	if isLoop {
+		inside = outer.innerThatTurnMore(outer.turns)
+	}
+	for _, inner := range inside {
 		switch {
 		case !isLoop || c.isOfSteps(inner, outer):
 			steps, chosen = steps.plus(1, inner.usage), append(chosen, c.chooseIn(inner)...)
-		case !isInsideMore(inner, outer) && (inner.syncsEachTurn() || inner.model > 0 || inner.roles().has(Evaluation)) && inner.turns > outer.turns:
+		case !isInsideMore(inner, outer) && (inner.syncsEachTurn() || inner.model > 0 || inner.roles().has(Evaluation)):
 			others = append(others, inner)
 		}
 	}
-	if isLoop && (len(chosen) == 0 || steps.optimizer == 0 && 2*steps.weight(c.isTimed) < outer.weight(c.isTimed)) {
+	if isLoop && (len(chosen) == 0 || steps.optimizer == 0 && !c.isMostOf(steps, outer.usage)) {
 		return []*nest{outer}
 	}
 	// Such as an evaluation after each epoch.
@@ -127,6 +131,24 @@ func (c *chooser) chooseIn(outer *nest) (chosen []*nest) {
 		chosen = append(chosen, c.chooseIn(other)...)
 	}
 	return chosen
+}
+
+// isMostOf allows for a rare piece of long GPU work beside the steps.
+func (c *chooser) isMostOf(some, all usage) bool {
+	weight, whole := some.weight(c.isTimed), all.weight(c.isTimed)
+	return 2*weight >= whole || 4*weight >= whole && 10*some.calls >= 9*all.calls
+}
+
+// innerThatTurnMore looks through the inner loops that mostly run once, as a rare branch makes them.
+func (n *nest) innerThatTurnMore(turns int64) (found []*nest) {
+	for _, inner := range n.inner {
+		if inner.turns > turns+turns/50+1 {
+			found = append(found, inner)
+		} else {
+			found = append(found, inner.innerThatTurnMore(turns)...)
+		}
+	}
+	return found
 }
 
 // isInsideMore says whether a loop is inside a model, an optimizer or the like, which the outer one only calls.
@@ -142,7 +164,7 @@ func (c *chooser) isOfLayers(n *nest) bool {
 		return false
 	}
 	model := n.first.parent
-	for model.parent.roles.has(Forward) || model.parent.roles.has(Backward) {
+	for model.roles.has(Forward) || model.roles.has(Backward) {
 		model = model.parent
 	}
 	whole := c.between(model.fromLeaf, model.toLeaf)
@@ -154,7 +176,7 @@ func (c *chooser) isOfSteps(inner, outer *nest) bool {
 	own, ratio := outer.plus(-1, inner.usage), float64(inner.turns)/float64(outer.turns)
 	inOneFunction := outer.first != nil && inner.first.parent == outer.first.parent
 	switch {
-	case isInsideMore(inner, outer) || inner.turns <= outer.turns+outer.turns/50+1 || inner.kernels == 0 && outer.kernels > 0:
+	case isInsideMore(inner, outer) || inner.kernels == 0 && outer.kernels > 0:
 		return false
 	case 0 < outer.optimizer && outer.optimizer < outer.calls:
 		return own.optimizer <= outer.optimizer/10 && inner.optimizer < inner.calls

@@ -51,10 +51,11 @@ type Step struct {
 
 // Cause is something that took longer in a step than in those around it.
 type Cause struct {
-	Frames []Frame `json:"frames"` // innermost first
-	OnGPU  bool    `json:"on_gpu,omitempty"`
-	Kernel string  `json:"kernel,omitempty"` // if one kernel took the time
-	Excess int64   `json:"excess"`
+	Frames  []Frame `json:"frames"` // innermost first
+	OnGPU   bool    `json:"on_gpu,omitempty"`
+	Blocked bool    `json:"blocked,omitempty"` // the thread mostly was
+	Kernel  string  `json:"kernel,omitempty"`  // if one kernel took the time
+	Excess  int64   `json:"excess"`
 }
 
 // Timed is the number of steps that Time is made of.

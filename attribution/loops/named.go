@@ -83,7 +83,7 @@ func (c *chooser) chooseNamed() []*nest {
 	}
 	visit(c.nests(), 0)
 	switch {
-	case best != nil && 2*best.calls > entered.calls && c.spansNamed(best) && best.turns > entered.turns &&
+	case best != nil && !c.named.tellsApart() && 2*best.calls > entered.calls && c.spansNamed(best) && best.turns > entered.turns &&
 		(entered.turns < fewestSteps || best.syncsEachTurn() || best.optimizer > 0 || best.graphs > 0 || best.top == best):
 		best.isWhole = true
 		return []*nest{best}
@@ -91,6 +91,16 @@ func (c *chooser) chooseNamed() []*nest {
 		return []*nest{entered}
 	}
 	return nil
+}
+
+// tellsApart says whether each run of the range has a name of its own. Past a limit, they share their family's.
+func (n *namedSteps) tellsApart() bool {
+	for name := range n.known {
+		if name == event.RangeFamily(name) {
+			return false
+		}
+	}
+	return true
 }
 
 // spansNamed says whether a loop has all the lines of the named function, or is in a range.

@@ -95,7 +95,7 @@ func (f *Frame) isOwnSource() bool {
 }
 
 // shown returns, innermost first, the few frames of a path that can matter to a reader:
-// the innermost of all, of Python's and of the user's own.
+// the innermost of all, of Python's and of the user's own, and where a compiler or a loader was entered.
 func (n *names) shown(path []frameID) (frames []Frame) {
 	var python, own int
 	for i, id := range slices.Backward(path) {
@@ -106,7 +106,9 @@ func (n *names) shown(path []frameID) (frames []Frame) {
 		if f.isOwnSource() {
 			own++
 		}
-		if i >= len(path)-mostFrames || f.isPython() && python <= mostFrames || f.isOwnSource() && own <= mostFrames {
+		role := n.role(id)
+		isEntry := (role == Setup || role == Data) && !slices.ContainsFunc(path[:i], func(outer frameID) bool { return n.role(outer) == role })
+		if isEntry || i >= len(path)-mostFrames || f.isPython() && python <= mostFrames || f.isOwnSource() && own <= mostFrames {
 			frames = append(frames, Frame{event.Printable(f.Function), event.Printable(f.File), f.Line, event.Printable(f.Module)})
 		}
 	}

@@ -159,7 +159,11 @@ func (c *chooser) onlyServes(n, other *candidate) bool {
 	case n.kernels == 0:
 		return other.kernels > 0
 	case n.end() <= other.spans[0].Start:
-		return otherWork > work && 2*n.novel > n.inside || c.callsThrough(other.nest, n.first.frame) >= 4*c.callsThrough(n.nest, n.first.frame)
+		line := n.first
+		if line.leaf != nil {
+			line = line.parent
+		}
+		return otherWork > work && (2*n.novel > n.inside || c.callsThrough(other.nest, line.frame) >= 4*c.between(line.fromLeaf, line.toLeaf).calls)
 	case n.spans[0].Start < other.end():
 		return otherWork/laterShare > work
 	}
@@ -177,6 +181,9 @@ func (c *chooser) callsThrough(n *nest, frame frameID) (calls int64) {
 		for _, child := range at.children {
 			visit(child)
 		}
+	}
+	if n.first.parent.frame == frame {
+		return n.calls
 	}
 	for _, line := range n.first.parent.children[n.first.index : n.last.index+1] {
 		visit(line)

@@ -93,7 +93,7 @@ func (t *Tracker) AddSample(thread *Thread, sample *event.Sample) {
 		}
 	}
 	if !sample.OnRequest {
-		t.history.samples = t.remember(t.history.samples, spent{sample.Time, sample.Weight, sample.Stack, 0, uint32(thread.ID)})
+		t.history.samples = t.remember(t.history.samples, spent{sample.Time, sample.Weight, spentOn{sample.Stack, 0, sample.State == event.Blocked}, uint32(thread.ID)})
 	}
 }
 
@@ -187,7 +187,8 @@ func (t *Tracker) count(thread *Thread, at *leaf, call *Call) {
 		thread.novelties++
 	}
 	if call.GPUTime > 0 {
-		t.history.work = t.remember(t.history.work, spent{call.Start, call.GPUTime, call.Stack, call.Kernel, uint32(thread.Process)})
+		at.timed++
+		t.history.work = t.remember(t.history.work, spent{call.Start, call.GPUTime, spentOn{call.Stack, call.Kernel, false}, uint32(thread.Process)})
 	}
 }
 

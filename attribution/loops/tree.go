@@ -29,13 +29,13 @@ type leaf struct {
 type usage struct {
 	sites, calls, syncs, uploads, graphs, kernels int64
 	optimizer, model, named                       int64 // calls in such code
-	gpuTime, kernelTime                           int64
+	timed, gpuTime, kernelTime                    int64
 }
 
 func (u usage) plus(sign int64, v usage) usage {
 	return usage{
 		u.sites + sign*v.sites, u.calls + sign*v.calls, u.syncs + sign*v.syncs, u.uploads + sign*v.uploads, u.graphs + sign*v.graphs, u.kernels + sign*v.kernels,
-		u.optimizer + sign*v.optimizer, u.model + sign*v.model, u.named + sign*v.named, u.gpuTime + sign*v.gpuTime, u.kernelTime + sign*v.kernelTime,
+		u.optimizer + sign*v.optimizer, u.model + sign*v.model, u.named + sign*v.named, u.timed + sign*v.timed, u.gpuTime + sign*v.gpuTime, u.kernelTime + sign*v.kernelTime,
 	}
 }
 

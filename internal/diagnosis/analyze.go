@@ -89,6 +89,7 @@ func Analyze(of *run.Run, options Options) *Report {
 	}
 	r.gpus, r.launchIdle, r.allIdle = a.gpus, a.idle.causes.find(idleKey{pattern: patternLaunches}), a.idle.all
 	r.Verdict, r.Time = a.verdict()
+	r.Loops = a.loops(newFrameReader(options.Mine))
 	r.Mishap = mishapOf(of.Notices, r.Verdict)
 	r.Findings, r.NotWorthFixing = a.waitFindings()
 	r.Findings = order(slices.Concat(r.Findings, a.idleFindings(), a.workFindings(r.Verdict.Bound)), r.Time, Fraction(a.span, worthFixing, 100))
@@ -99,6 +100,7 @@ func Analyze(of *run.Run, options Options) *Report {
 	}
 	r.Ranks = a.compareRanks(options.Ranks)
 	r.Trust.Notices = slices.Insert(r.Trust.Notices, 0, r.Ranks.notices()...)
+	r.addPerStep()
 	return r
 }
 

@@ -33,6 +33,7 @@ type Report struct {
 	Mishap  *Mishap   `json:"mishap,omitempty"`
 	Verdict Verdict   `json:"verdict"`
 	Time    Breakdown `json:"time"`
+	Loops   []Loop    `json:"loops"` // the longest first
 	Devices []Device  `json:"devices"`
 	Ranks   *Ranks    `json:"ranks,omitempty"` // with two or more
 
@@ -132,6 +133,9 @@ type Finding struct {
 	Saves  time.Duration `json:"saves_ns"`  // run time; 0 if it is not known
 	UpTo   bool          `json:"up_to"`     // Saves is an upper bound
 	Shared time.Duration `json:"shared_ns"` // at most this much of Saves is also in that of wait findings
+	// Saves for one step, and as a share of the time that the verdict is about.
+	SavesPerStep time.Duration `json:"saves_per_step_ns"`
+	SavesShare float64 `json:"saves_share"`
 	// What it saves with no other fix. If that is more than Saves, the rest is in the findings of these ranks.
 	AloneSaves time.Duration `json:"saves_alone_ns"`
 	After      []int         `json:"after,omitempty"`

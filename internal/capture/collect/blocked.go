@@ -61,7 +61,7 @@ func (p *process) sampleBlocked() {
 			t.look()
 		}
 	}
-	p.listeners.look(p.slots)
+	p.lookForRequests()
 }
 
 func (t *thread) look() {

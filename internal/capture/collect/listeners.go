@@ -1,8 +1,15 @@
 package collect
 
 import (
+	"cmp"
+	"fmt"
+	"os"
 	"slices"
+	"strconv"
 	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"gpublame/attribution/event"
 )
@@ -10,60 +17,85 @@ import (
 // This file watches the threads that take a server's requests. They mostly make no CUDA call, so
 // they are not sampled while blocked. How often they wake tells a queue of requests from one of batches.
 
-const mostListeners = 4
+const (
+	mostListeners, triedInALook = 4, 2
+	mostWakes                   = 1 << 16
+	longestSearchRest           = int64(2 * time.Second)
+)
 
 // listeners is a process's threads outside CUDA that have been seen to wait for a request.
+// They need not have a slot, since they may hardly ever run.
 type listeners struct {
-	known []*thread
-	next  int // the slot to try next
+	known   []*thread
+	untried []os.DirEntry
+	wakes   uint32 // not yet told
+	// The search goes through all threads again and again, more and more seldom.
+	firstSearch, nextSearch int64
 }
 
-// look visits those that are known, and one other thread.
-func (l *listeners) look(slots []*thread) {
-	l.known = slices.DeleteFunc(l.known, func(t *thread) bool { return !slices.Contains(slots, t) || t.usesCUDA() })
-	for _, t := range l.known {
-		t.lookForRequests()
+func (p *process) lookForRequests() {
+	l := &p.listeners
+	look := func(t *thread) bool {
+		wakes, listens := t.countRequests()
+		l.wakes = min(l.wakes+wakes, mostWakes)
+		return listens
 	}
-	for range slots {
-		l.next = (l.next + 1) % len(slots)
-		t := slots[l.next]
-		if t == nil || t.usesCUDA() || slices.Contains(l.known, t) {
+	l.known = slices.DeleteFunc(l.known, func(t *thread) bool {
+		isGone := !look(t) && unix.Faccessat(unix.AT_FDCWD, fmt.Sprintf("/proc/%d/task/%d", p.pid, t.tid), unix.F_OK, 0) != nil
+		if isGone {
+			t.watch.close()
+		}
+		return isGone
+	})
+	if now := Now(); len(l.untried) == 0 && now >= l.nextSearch && len(l.known) < mostListeners {
+		l.firstSearch = cmp.Or(l.firstSearch, now)
+		l.nextSearch = now + min((now-l.firstSearch)/8, longestSearchRest)
+		l.untried, _ = os.ReadDir(fmt.Sprintf("/proc/%d/task", p.pid))
+	}
+	for tried := 0; tried < triedInALook && len(l.untried) > 0; l.untried = l.untried[1:] {
+		tid, _ := strconv.ParseInt(l.untried[0].Name(), 10, 32)
+		isWatched := func(t *thread) bool { return t != nil && int64(t.tid) == tid && t.watch != nil }
+		if len(l.known) == mostListeners || slices.ContainsFunc(p.slots, isWatched) || slices.ContainsFunc(l.known, isWatched) {
 			continue
 		}
-		if len(l.known) < mostListeners && t.lookForRequests() {
+		t := &thread{process: p, tid: uint32(tid)}
+		t.watch, tried = t.newWatch(), tried+1
+		if look(t) {
 			l.known = append(l.known, t)
 		} else {
-			// A program may have more threads than gpublame may have descriptors.
 			t.watch.close()
-			t.watch = nil
 		}
-		return
+	}
+	// A sample with no weight says nothing of the thread that it names.
+	if i := slices.IndexFunc(p.slots, func(t *thread) bool { return t != nil }); i >= 0 && l.wakes > 0 {
+		p.slots[i].emitSample(event.Sample{Time: Now(), State: event.Blocked, OnPeer: true, OnRequest: true, Wakes: l.wakes}, site{})
+		l.wakes = 0
+	}
+}
+
+func (l *listeners) close() {
+	for _, t := range l.known {
+		t.watch.close()
 	}
 }
 
 func (t *thread) usesCUDA() bool { return atomic.LoadUint32(&t.slot.Uses_cuda) != 0 }
 
-// lookForRequests reports whether the thread is waiting for a request, and notes how often it has woken.
-func (t *thread) lookForRequests() bool {
-	if t.watch == nil {
-		t.watch = t.newWatch()
-	}
+// countRequests reports how often the thread has woken, if it is waiting for a request.
+func (t *thread) countRequests() (wakes uint32, listens bool) {
 	var buffer [256]byte
 	line, _ := t.watch.readSyscall(buffer[:])
 	call, _, pc := parseSyscall(line)
 	if pc == 0 || !t.waitsForPeer(call) || !t.awaitsRequest(call, siteKey{native: pc ^ call.arguments[0]<<48}) {
-		return false
+		return 0, false
 	}
 	_, _, slices := t.watch.readSchedule()
-	if wakes := t.watch.countWakes(slices); wakes > 0 {
-		t.emitSample(event.Sample{Time: Now(), State: event.Blocked, OnPeer: true, OnRequest: true, Wakes: wakes}, site{})
-	}
-	return true
+	return t.watch.countWakes(slices), true
 }
 
 // countWakes takes how often a thread that waits for a request has had a processor.
 func (w *watch) countWakes(slices int64) uint32 {
-	wakes := min(max(slices-w.slicesOnRequest, 0), 1<<16)
+	wakes := min(max(slices-w.slicesOnRequest, 0), mostWakes)
 	if w.slicesOnRequest == 0 {
 		wakes = 1
 	}

@@ -37,7 +37,7 @@ func (p *page) overview(r *diagnosis.Report) []string {
 		mishap = p.Paint(p.sentence(m.Headline()+"  "+m.Notice, 3), m.Headline(), screen.Red)
 		lead = "Otherwise " + lead
 	}
-	return slices.Concat(mishap, p.Paint(p.sentence(lead+figures(r, p.Width-len(lead)), 2), headline, style), p.sentence(run, 2), p.leftOut(r))
+	return slices.Concat(mishap, p.Paint(p.sentence(lead+figures(r, p.Width-len(lead)), 2), headline, style), p.loop(r), p.sentence(run, 2), p.leftOut(r))
 }
 
 func figures(r *diagnosis.Report, room int) string {

@@ -35,7 +35,7 @@ func Write(w io.Writer, r *diagnosis.Report, on screen.Screen) error {
 	if on.Height == 0 {
 		p.room = math.MaxInt32
 	}
-	var head, ranks, gap, launches, hostCode, more, harmless, notes, trust, next section
+	var head, others, slow, ranks, gap, launches, hostCode, more, harmless, notes, trust, next section
 	findings := make([]section, len(r.Findings))
 	var shown [everything + 1]int // how many have at least each detail
 	// No finding is shown in more detail than one that ranks above it.
@@ -73,6 +73,7 @@ func Write(w io.Writer, r *diagnosis.Report, on screen.Screen) error {
 		p.show(&more, []string{""})
 	}
 	showFindings(1, brief)
+	p.show(&slow, p.slowSteps(r, 1))
 	p.show(&next, p.next(r))
 	showTopLines(1)
 	showFindings(1, withFix)
@@ -86,6 +87,8 @@ func Write(w io.Writer, r *diagnosis.Report, on screen.Screen) error {
 	showFindings(2, brief)
 	showFindings(2, withFix)
 	showFindings(2, full)
+	p.show(&others, p.otherLoops(r, 1))
+	p.show(&slow, p.slowSteps(r, 3))
 	showFindings(5, brief)
 	p.show(&harmless, p.harmless(r, 2))
 	showTopLines(5)
@@ -97,6 +100,8 @@ func Write(w io.Writer, r *diagnosis.Report, on screen.Screen) error {
 	if on.Height == 0 {
 		showFindings(len(findings), everything)
 		showTopLines(mostRows)
+		p.show(&others, p.otherLoops(r, mostRows))
+		p.show(&slow, p.slowSteps(r, mostRows))
 		p.show(&ranks, p.ranks(r, everything))
 		p.show(&harmless, p.harmless(r, len(r.NotWorthFixing)))
 		p.show(&notes, p.notes(r, math.MaxInt))
@@ -105,7 +110,7 @@ func Write(w io.Writer, r *diagnosis.Report, on screen.Screen) error {
 		more.lines = p.Line(fmt.Sprintf("And %s: see gpublame report --all", screen.Count(int64(hidden), "smaller finding")))
 	}
 
-	lines := slices.Concat(head.lines, ranks.lines, gap.lines, launches.lines)
+	lines := slices.Concat(head.lines, others.lines, slow.lines, ranks.lines, gap.lines, launches.lines)
 	for _, finding := range findings {
 		lines = append(lines, finding.lines...)
 	}

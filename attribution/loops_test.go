@@ -1,0 +1,374 @@
+package attribution_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	. "gpublame/attribution"
+	"gpublame/attribution/event"
+	"gpublame/attribution/loops"
+)
+
+// catalog reads each name as a stack: "main:3 step:10 launch" from the root. A single
+// word is called from main, and "step 7|..." is inside a range.
+func (s *scene) catalog() *event.Catalog {
+	catalog := &event.Catalog{Modules: []event.Module{{Path: "app"}}}
+	for _, name := range s.names {
+		var stack event.Stack
+		if inRange, frames, found := strings.Cut(name, "|"); found {
+			stack.Ranges, name = []string{inRange}, frames
+		}
+		catalog.Kernels = append(catalog.Kernels, event.Kernel{Name: name})
+		if !strings.Contains(name, " ") {
+			name = "main " + name
+		}
+		for _, frame := range slices.Backward(strings.Fields(name)) {
+			function, line, _ := strings.Cut(frame, ":")
+			number, _ := strconv.ParseInt(line, 10, 64)
+			location := event.Location{Module: 1, Lines: []event.Line{{Function: function, File: "app.c", Line: number}}}
+			at := slices.IndexFunc(catalog.Locations, func(l event.Location) bool { return l.Lines[0] == location.Lines[0] })
+			if at < 0 {
+				at, catalog.Locations = len(catalog.Locations), append(catalog.Locations, location)
+			}
+			stack.Locations = append(stack.Locations, event.LocationID(at+1))
+		}
+		catalog.Stacks = append(catalog.Stacks, stack)
+	}
+	return catalog
+}
+
+// blameWithLoops must not depend on how the scene is delivered. It takes what a step is, if that is said.
+func (s *scene) blameWithLoops(step ...string) *Blame {
+	s.Helper()
+	var results []*Blame
+	for _, batches := range [][]*event.Batch{{&s.run}, delivery{batches: 30}.cut(&s.run, rand.New(rand.NewPCG(1, 1)))} {
+		engine := New(s.policy)
+		if tracker := engine.FindLoops(s.catalog()); len(step) > 0 {
+			tracker.NameSteps(step[0])
+		}
+		for _, batch := range batches {
+			engine.Add(batch)
+		}
+		results = append(results, engine.Finish())
+	}
+	if checkBooks(s, results[0]); !reflect.DeepEqual(results[0], results[1]) {
+		s.Errorf("in one batch:\n%+v\nin many:\n%+v", results[0].Loops, results[1].Loops)
+	}
+	return results[0]
+}
+
+// looper writes a program as its calls follow each other, with one stream that runs them in turn.
+type looper struct {
+	actor
+	clock *looperClock
+	under string // the callers of all that it does
+}
+
+type looperClock struct{ host, gpu int64 }
+
+func newLooper(t *testing.T) looper { return looper{newScene(t), &looperClock{host: 1}, "start"} }
+
+func (p looper) in(frames string) looper {
+	p.under += " " + frames
+	return p
+}
+
+func (p looper) inRange(name string) looper {
+	p.under = name + "|" + p.under
+	return p
+}
+
+func (p looper) submit(line string, op event.Op, length int64, work event.Work) {
+	c, call := p.clock, event.Call{Op: op, Stream: streamA, Kernel: work.Kernel}
+	if work.Kind == event.CopyHtoD {
+		call.From = event.PinnedMemory
+	}
+	start := max(c.host+10, c.gpu)
+	p.call(p.under+" "+line+" launch", c.host, c.host+5, call).made(start, start+length, work)
+	c.host, c.gpu = c.host+6, start+length
+}
+
+// kernel launches one that is named after its function.
+func (p looper) kernel(line string, length int64) {
+	name, _, _ := strings.Cut(line[strings.LastIndex(line, " ")+1:], ":")
+	p.submit(line, event.OpKernel, length, event.Work{Kernel: event.KernelID(p.id(name))})
+}
+
+func (p looper) upload(line string, length int64) {
+	p.submit(line, event.OpCopyAsync, length, event.Work{Kind: event.CopyHtoD})
+}
+
+func (p looper) await(line string) {
+	end := max(p.clock.host+2, p.clock.gpu+2)
+	p.call(p.under+" "+line+" sync", p.clock.host, end, event.Call{Op: event.OpStreamSync, Stream: streamA})
+	p.clock.host = end + 1
+}
+
+// compute is sampled on the ticks of a clock that started with the program.
+func (p looper) compute(line string, length int64) {
+	for time := (p.clock.host/4000 + 1) * 4000; time < p.clock.host+length; time += 4000 {
+		p.works(p.under+" "+line, time)
+	}
+	p.clock.host += length
+}
+
+// step takes 3 ms on the GPU, in a loop of layers.
+func (p looper) step() {
+	p.upload("step:1", 100)
+	for range 4 {
+		p.kernel("step:2 layers:1 attend:1", 400)
+		p.kernel("step:2 layers:2 mix:1", 325)
+	}
+	p.await("step:3")
+}
+
+func (p looper) repeat(times int, body func(looper)) {
+	for range times {
+		body(p)
+	}
+}
+
+func describeLoops(all []loops.Loop) string {
+	var words []string
+	for _, l := range all {
+		own := slices.IndexFunc(l.Frames, func(f loops.Frame) bool { return f.Function != "launch" && f.Function != "sync" })
+		words = append(words, fmt.Sprintf("%d %s", l.Steps, l.Frames[own].Function))
+	}
+	return strings.Join(words, ", ")
+}
+
+func TestTheLoopIsTheOneThatAUserWouldName(t *testing.T) {
+	for name, test := range map[string]struct {
+		want, step string
+		program    func(p looper)
+	}{
+		"layers in a step": {"30 step", "", func(p looper) { p.repeat(30, looper.step) }},
+		"no loop":          {"", "", func(p looper) { p.kernel("main:1", 9000); p.kernel("main:2", 9000); p.await("main:3") }},
+		"a few uploads before one long kernel": {"", "", func(p looper) {
+			p.repeat(9, func(p looper) { p.upload("main:1", 10) })
+			p.kernel("main:2", 90_000)
+		}},
+		"one call of a model": {"", "", func(p looper) {
+			p.kernel("forward:1", 500)
+			p.repeat(12, func(p looper) { p.kernel("forward:2", 500); p.kernel("forward:3", 500) })
+		}},
+		"weights that load for longer than the loop runs": {"30 step", "", func(p looper) {
+			p.repeat(50, func(p looper) { p.compute("main:1", 20_000); p.upload("main:2", 100) })
+			p.in("main:3").repeat(30, looper.step)
+		}},
+		"warm-up from another line": {"30 step", "", func(p looper) {
+			p.in("main:1").repeat(5, func(p looper) { p.compute("compile:1", 50_000); p.step() })
+			p.in("main:2").repeat(30, looper.step)
+		}},
+		"more launches after the loop": {"30 step, 500 evaluate", "", func(p looper) {
+			p.in("main:1").repeat(30, looper.step)
+			p.repeat(500, func(p looper) { p.kernel("main:2 evaluate:1", 20) })
+		}},
+		"epochs with an evaluation": {"60 step, 15 check", "", func(p looper) {
+			p.repeat(3, func(p looper) {
+				p.in("main:1").repeat(20, looper.step)
+				p.repeat(5, func(p looper) { p.kernel("main:2 check:1", 900); p.await("main:2 check:2") })
+			})
+		}},
+		"a log line in every tenth step": {"200 step", "", func(p looper) {
+			p.repeat(20, func(p looper) {
+				p.in("main:1").repeat(10, looper.step)
+				p.kernel("main:2 log:1", 50)
+				p.await("main:2 log:2")
+			})
+		}},
+		"micro-batches": {"20 main", "", func(p looper) {
+			p.repeat(20, func(p looper) { p.in("main:1").repeat(4, looper.step); p.kernel("main:2 apply:1", 500) })
+		}},
+		"many micro-batches for an optimizer": {"5 main", "", func(p looper) {
+			p.repeat(5, func(p looper) { p.in("main:1").repeat(16, looper.step); p.kernel("main:2 adamw_update:1", 500) })
+		}},
+		"tokens": {"90 step", "", func(p looper) {
+			for _, tokens := range []int{12, 30, 20, 28} {
+				p.kernel("main:1 prefill:1", 5000)
+				p.in("main:2").repeat(tokens, looper.step)
+			}
+		}},
+		"small syncs inside a step": {"9 main", "", func(p looper) {
+			p.repeat(9, func(p looper) {
+				p.kernel("main:1", 30_000)
+				p.repeat(100, func(p looper) { p.kernel("main:2 paste:1", 20); p.await("main:2 paste:2") })
+			})
+		}},
+		"a storm of launches in each step": {"4 main", "", func(p looper) {
+			p.repeat(4, func(p looper) { p.repeat(300, func(p looper) { p.kernel("main:1", 20) }); p.await("main:2") })
+		}},
+		"graph replays with a rare sync": {"100 main", "", func(p looper) {
+			p.repeat(10, func(p looper) {
+				p.repeat(10, func(p looper) { p.submit("main:1", event.OpGraphLaunch, 900, event.Work{Node: 1}) })
+				p.await("main:2")
+			})
+		}},
+		"a rare branch in the middle of a step": {"60 main", "", func(p looper) {
+			for i := range 60 {
+				if p.kernel("main:1", 500); i%20 == 7 {
+					p.await("main:2")
+				}
+				p.kernel("main:3", 500)
+			}
+		}},
+		"steps that begin in either of two branches": {"60 main", "", func(p looper) {
+			for i := range 60 {
+				p.kernel([]string{"main:1", "main:2", "main:1"}[i%3], 500)
+				p.kernel("main:3", 500)
+				p.await("main:4")
+			}
+		}},
+		"backward on a thread of its own": {"30 main", "", func(p looper) {
+			helper := p
+			helper.actor = p.newThread()
+			p.repeat(30, func(p looper) {
+				p.kernel("main:1", 500)
+				helper.repeat(3, func(p looper) { p.kernel("main:2 backward:1", 300); p.kernel("main:2 backward:2", 300) })
+				p.kernel("main:3", 100)
+			})
+		}},
+		"a thread for each request": {"30 step", "", func(p looper) {
+			p.repeat(30, func(p looper) { p.actor = p.newThread(); p.step() })
+		}},
+		"a heartbeat in the background": {"30 step", "", func(p looper) {
+			beat := looper{p.newThread(), p.clock, "thread"}
+			pulse := func(p looper) { beat.kernel("beat:1", 5); p.compute("main:1", 50_000) }
+			p.repeat(5, pulse)
+			p.in("main:2").repeat(30, looper.step)
+			p.repeat(2, pulse)
+		}},
+		"a function that is said to be the step": {"3 epoch", "epoch", func(p looper) {
+			p.repeat(3, func(p looper) { p.in("main:1 epoch:1").repeat(20, looper.step); p.kernel("main:2", 50) })
+		}},
+		"a function that is said to be the step, and is all of the loop": {"60 step", "step", func(p looper) {
+			p.repeat(20, func(p looper) { p.in("main:1").repeat(3, looper.step); p.kernel("main:2", 50) })
+		}},
+		"a range that is said to be the step": {"5 step", "chunk", func(p looper) {
+			for i := range 5 {
+				p.inRange(fmt.Sprint("chunk ", i)).repeat(6, looper.step)
+			}
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newLooper(t)
+			test.program(p)
+			if got := describeLoops(p.blameWithLoops(strings.Fields(test.step)...).Loops); got != test.want {
+				t.Errorf("got %q, want %q", got, test.want)
+			}
+		})
+	}
+}
+
+func TestNumberedRangesChangeNoFigure(t *testing.T) {
+	var results [2]*Blame
+	for i := range results {
+		p := newLooper(t)
+		for step := range 20 {
+			inStep := p.inRange(fmt.Sprint("step ", step*i))
+			inStep.compute("load:1", 9000)
+			inStep.step()
+		}
+		results[i] = p.blameWithLoops()
+	}
+	if !reflect.DeepEqual(results[0].Loops, results[1].Loops) || results[0].Devices[0] != results[1].Devices[0] || results[0].Devices[0].RepeatingIdle < 19*9*ms {
+		t.Errorf("with one name:\n%+v\nwith numbers:\n%+v", results[0].Devices, results[1].Devices)
+	}
+}
+
+func TestStepsThatTheHostOnlyQueuesAreTimedOnTheGPU(t *testing.T) {
+	p := newLooper(t)
+	for i := range 50 {
+		p.kernel("main:1", 1000)
+		p.kernel("main:2 gemm:1", map[bool]int64{false: 2000, true: 42_000}[i == 30])
+	}
+	l := p.blameWithLoops().Loops[0]
+	slow, _ := l.Slow()
+	if l.Median()/us != 3000 || len(slow) != 1 || slow[0].Number != 30 || slow[0].Time != 43*ms || slow[0].Causes[0].Kernel != "gemm" || slow[0].Causes[0].Excess < 39*ms {
+		t.Errorf("the median is %d, and the slow steps are %+v", l.Median(), slow)
+	}
+}
+
+func TestRegularAndGrowingSlownessAreTold(t *testing.T) {
+	p := newLooper(t)
+	for i := range int64(1000) {
+		p.kernel("main:1", 1000+i)
+		if p.await("main:2"); i%25 == 24 {
+			p.compute("main:3 collect:1", 30_000)
+		}
+	}
+	l := p.blameWithLoops().Loops[0]
+	if _, count := l.Slow(); count != 39 || l.SlowEvery() != 25 {
+		t.Errorf("got %d slow steps, one in %d; want 39, one in 25", count, l.SlowEvery())
+	}
+	if first, last, drifts := l.Series.Drift(); !drifts || first > 1200*us || last < 1800*us {
+		t.Errorf("Drift = %d, %d, %t", first, last, drifts)
+	}
+}
+
+// raggedStep returns a random body: lines that always run, inner loops of any length, and rare branches.
+func raggedStep(random *rand.Rand) func(p looper) {
+	lines := make([]func(looper), 1+random.IntN(6))
+	for i := range lines {
+		line, length := fmt.Sprintf("step:%d", i+2), 50+random.Int64N(200)
+		switch random.IntN(3) {
+		case 0:
+			lines[i] = func(p looper) { p.kernel(line, length) }
+		case 1:
+			lines[i] = func(p looper) {
+				p.repeat(random.IntN(9), func(p looper) { p.kernel(line+" inner:1", length); p.kernel(line+" inner:2", length) })
+			}
+		default:
+			lines[i] = func(p looper) { p.repeat(random.IntN(10)/9, func(p looper) { p.kernel(line, length); p.await(line) }) }
+		}
+	}
+	return func(p looper) {
+		p.compute("step:0 load:1", random.Int64N(3000))
+		p.kernel("step:1", 1500)
+		for _, line := range lines {
+			line(p)
+		}
+		p.await("step:99")
+	}
+}
+
+func TestPlantedLoopsAndStallsAreFound(t *testing.T) {
+	for seed := range uint64(150) {
+		random := rand.New(rand.NewPCG(seed, 15))
+		p, step := newLooper(t), raggedStep(random)
+		epochs, perEpoch := 1+random.IntN(4), 20+random.IntN(40)
+		steps := epochs * perEpoch
+		stalled, isOnGPU := 9+random.IntN(steps-11), random.IntN(2) == 0
+
+		p.repeat(random.IntN(40), func(p looper) { p.compute("main:1", random.Int64N(30_000)); p.upload("main:2", 50) })
+		p.in("main:3").repeat(random.IntN(4), step)
+		for i := range steps {
+			if step(p.in("main:4 epoch:1")); i == stalled && isOnGPU {
+				p.kernel("main:4 epoch:2 planted:1", 200_000)
+			} else if i == stalled {
+				p.compute("main:4 epoch:2 planted:1", 200_000)
+			}
+			if i%perEpoch == perEpoch-1 {
+				p.await("main:5")
+			}
+		}
+		p.compute("main:6", 500_000)
+		p.kernel("main:7", 100)
+
+		found := p.blameWithLoops().Loops
+		if len(found) != 1 || found[0].Steps != int64(steps) {
+			t.Fatalf("seed %d: got %q, want %d steps", seed, describeLoops(found), steps)
+		}
+		slow, _ := found[0].Slow()
+		isPlanted := func(f loops.Frame) bool { return f.Function == "planted" }
+		if len(slow) == 0 || slow[0].Number != int64(stalled) || len(slow[0].Causes) == 0 || slow[0].Causes[0].OnGPU != isOnGPU ||
+			!slices.ContainsFunc(slow[0].Causes[0].Frames, isPlanted) {
+			t.Fatalf("seed %d: got %+v, want step %d to be slow in planted", seed, slow, stalled)
+		}
+	}
+}
