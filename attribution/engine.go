@@ -90,6 +90,9 @@ func (e *Engine) Add(batch *event.Batch) {
 	for _, sample := range batch.Samples {
 		t := e.registry.thread(sample.Thread)
 		t.lastEvent = max(t.lastEvent, sample.Time)
+		if sample.OnRequest {
+			t.process.listensFrom = min(t.process.listensFrom, sample.Time)
+		}
 		e.samples.pending.add(sample.Time, sample)
 	}
 	for _, exit := range batch.Exits {

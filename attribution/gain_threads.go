@@ -108,6 +108,8 @@ func (t *thread) findPeer(now int64) (depgraph.ID, handoff) {
 		if peer, how = c.latest, ifBlocked; !hasMoved(peer) {
 			return 0, noHandoff
 		}
+	case p.call.end == 0 && t.process.listensFrom <= now && peer.Group == t.Group:
+		return 0, noHandoff // a request came, and no sooner for the last one being done sooner
 	case p.call.end == 0:
 		how = takesTurns // it may have started this thread
 	case t.isMinor():

@@ -71,9 +71,6 @@ func (g *gapBlamer) shareAmong(sampled weights, t *thread, device event.DeviceID
 	// The order decides where the rounding goes.
 	for _, key := range slices.SortedFunc(maps.Keys(sampled), compareActivities) {
 		shown := Key{Stack: key.stack, Meanwhile: key.meanwhile, Group: t.Group, Device: device, State: event.State(key.state)}
-		if key.state&servingBit != 0 {
-			shown.Phase = AwaitingRequest
-		}
 		g.charge(g.books.ledger.row(shown), idle{time.share(sampled[key]), count.share(sampled[key])})
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 // requests is the evidence from a whole run.
 type requests struct {
+	hasListener bool
 	wakes    int64   // of threads that wait for requests
 	lastBusy *thread // to be sampled at work
 	busyAt   int64
@@ -42,10 +43,10 @@ func (b *blockedUse) awaitsRequests(isAnswered bool) bool {
 	return b.served > b.blocked/2
 }
 
-func (r *requests) addWakes(t *thread, sample *event.Sample) {
-	if r.wakes += int64(sample.Wakes); sample.OnRequest && t.process.listensFrom == forever {
+func (r *requests) addWakes(sample *event.Sample) {
+	if r.wakes += int64(sample.Wakes); sample.OnRequest && !r.hasListener {
 		// Its first waits get the benefit of the doubt, until the later ones outweigh them.
-		t.process.listensFrom, r.wakes = sample.Time, r.wakes+requestsInSample
+		r.hasListener, r.wakes = true, r.wakes+requestsInSample
 	}
 }
 
@@ -61,7 +62,7 @@ func (t *thread) wasStartedFor(gap span) int64 {
 // addSample takes a sample from outside any wait for the GPU, and reports whether it awaits a request.
 func (r *requests) addSample(t *thread, sample *event.Sample, use *blockedUse, tracker *loops.Tracker, reach int64) bool {
 	w, p := &t.requestWatch, t.process
-	r.addWakes(t, sample)
+	r.addWakes(sample)
 	if w.wasListening && sample.State == event.Running {
 		r.wakes += requestsInSample // older recordings count no wakes
 	}

@@ -41,7 +41,7 @@ func (h *hostSamples) count() {
 		}
 		t := h.registry.thread(sample.Thread)
 		if sample.Weight <= 0 {
-			h.steps.requests.addWakes(t, sample)
+			h.steps.requests.addWakes(sample)
 			continue
 		}
 		waiting := t.isWaitingAt(sample.Time)

@@ -93,12 +93,12 @@ func (s *stepFinder) cutBefore(time int64) {
 	}
 }
 
-// addSample takes a sample that fell in no wait.
+// addSample takes a sample that fell in no wait, and marks it if it awaits a request.
 func (s *stepFinder) addSample(t *thread, sample *event.Sample, reach int64) {
 	s.reach(sample.Time)
-	use, told := s.phases.use(sample.Stack), *sample
+	use := s.phases.use(sample.Stack)
 	use.seen.extend(sample.Time)
-	told.OnRequest = s.requests.addSample(t, sample, &use.blocks, s.tracker, reach)
-	s.tracker.AddSample(&t.steps, &told)
+	sample.OnRequest = s.requests.addSample(t, sample, &use.blocks, s.tracker, reach)
+	s.tracker.AddSample(&t.steps, sample)
 	t.born = min(t.born, sample.Time-sample.Weight)
 }

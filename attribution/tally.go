@@ -5,11 +5,8 @@ import "gpublame/attribution/event"
 // activity is what a sample says of its thread.
 type activity struct {
 	stack, meanwhile event.StackID
-	state            uint64 // a State, and servingBit; maps are quick with keys of two whole words
+	state            uint64 // a State; maps are quick with keys of two whole words
 }
-
-// servingBit marks a thread that waits for a request.
-const servingBit = 1 << 8
 
 // weights says how much of something goes to each activity.
 type weights map[activity]int64
@@ -112,9 +109,6 @@ func (g *gapBlamer) addToTally(sum *tally, t *thread, start, from, to int64) {
 		weight := min(sample.Weight, sample.Time-start+g.samples.period)
 		key := activity{stack: sample.Stack, state: uint64(sample.State)}
 		causes := g.samples.likelyCauses(t, sample)
-		if sample.OnRequest {
-			key.state |= servingBit
-		}
 		if len(causes) == 0 {
 			sum.sampled.add(key, weight)
 		}

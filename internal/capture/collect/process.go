@@ -227,6 +227,7 @@ func (p *process) finish(now int64) {
 			t.end(now)
 		}
 	}
+	p.listeners.close()
 	p.window.leave(p.started, now, p.raw)
 	if isSound {
 		p.facts.add(&p.memory.Status)

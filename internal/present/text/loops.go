@@ -10,7 +10,7 @@ import (
 // loop says what a step is, and how long it takes.
 func (p *page) loop(r *diagnosis.Report) []string {
 	main := r.MainLoop()
-	if main == nil && r.Launches > 0 {
+	if main == nil && r.Launches > 0 && !r.Verdict.Repeats {
 		return p.Line("No loop was found, so this is about the whole run.")
 	}
 	if main == nil {
