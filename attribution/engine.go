@@ -54,7 +54,7 @@ func New(policy Policy) *Engine {
 	e.waits = waitBlamer{registry: registry, books: books, samples: &e.samples, phases: &e.phases, gain: &e.gain, waitStock: stock, policy: policy, charged: &books.ledger}
 	e.samples = hostSamples{registry: registry, books: books, steps: &e.steps, period: usualSamplePeriod}
 	e.gaps = gapBlamer{registry: registry, books: books, samples: &e.samples}
-	e.gain = gainModel{registry: registry, books: books, samples: &e.samples}
+	e.gain = gainModel{phases: &e.phases, registry: registry, books: books, samples: &e.samples}
 	e.steps = stepFinder{books: books, phases: &e.phases}
 	e.FindLoops(new(event.Catalog))
 	return e

@@ -22,6 +22,7 @@ type gainModel struct {
 	registry *registry
 	books    *books
 	samples  *hostSamples
+	phases   *phases
 
 	isSkipped     bool
 	gains         depgraph.Gains

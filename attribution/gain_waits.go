@@ -1,6 +1,8 @@
 package attribution
 
 import (
+	"cmp"
+
 	"gpublame/attribution/event"
 	"gpublame/attribution/internal/depgraph"
 )
@@ -46,8 +48,13 @@ func (g *gainModel) settleWait(w *wait, start int64) {
 		saves = max(blocked, w.end-start-asyncCall)
 	}
 	graph.MakeRemovable(w.moment, depgraph.Removal{
-		Site: depgraph.Site(w.site.Stack), Thread: uint32(t.ID), Start: w.start, End: w.end, Saves: saves, Account: g.accountOf(w.site),
+		Site: g.siteOf(w.site.Stack), Thread: uint32(t.ID), Start: w.start, End: w.end, Saves: saves, Account: g.accountOf(w.site),
 	})
+}
+
+// siteOf makes one site of the stacks that differ only in their ranges, since one edit removes them all.
+func (g *gainModel) siteOf(stack event.StackID) depgraph.Site {
+	return depgraph.Site(cmp.Or(g.phases.use(stack).firstCalled, stack))
 }
 
 func (g *gainModel) accountOf(key Key) depgraph.Account {

@@ -22,9 +22,10 @@ type phases struct {
 
 // stackUse is shared by the stacks that differ only in their ranges.
 type stackUse struct {
-	seen   lifetime
-	waited map[event.Reason]*lifetime // for calls that wait only sometimes
-	blocks blockedUse
+	seen        lifetime
+	firstCalled event.StackID
+	waited      map[event.Reason]*lifetime // for calls that wait only sometimes
+	blocks      blockedUse
 }
 
 type lifetime struct{ first, last int64 }

@@ -36,7 +36,10 @@ func (s *stepFinder) addCall(t *thread, call *event.Call, syncs, isCaptured bool
 	if !isInside {
 		return
 	}
-	s.phases.use(call.Stack).seen.extend(call.Start)
+	use := s.phases.use(call.Stack)
+	if use.seen.extend(call.Start); use.firstCalled == 0 {
+		use.firstCalled = call.Stack
+	}
 	isPoll := (call.Op == event.OpStreamPoll || call.Op == event.OpEventPoll) && call.Status == event.Succeeded && len(t.polls) > 0
 	isStep := call.Op.MakesWork() && !isCaptured || syncs && call.Op != event.OpFree
 	if !isStep && !isPoll && call.Op != event.OpModule {

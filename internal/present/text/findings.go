@@ -74,13 +74,13 @@ func largestPlaces(places []diagnosis.Place, n int) []diagnosis.Place {
 func (p *page) headline(r *diagnosis.Report, index int) []string {
 	f := &r.Findings[index]
 	var figures []string
-	if f.Saves > 0 {
-		figures = append(figures, savingOf(r, f))
-	}
 	if f.Count > 0 {
 		figures = append(figures, screen.Count(f.Count, f.Counted))
 	}
 	lead := f.Promise()
+	if f.Saves > 0 {
+		lead += " (" + savingOf(r, f) + ")"
+	}
 	if f.Saves > 0 && (f.Kind == diagnosis.Wait || len(f.After) > 0) {
 		figures = append(figures, f.Measured())
 	}

@@ -5,6 +5,7 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
+	"gpublame/attribution/loops"
 )
 
 // Torch is where the made-up programs have PyTorch.
@@ -23,6 +24,7 @@ func Operators(names ...string) (frames []string) {
 func Training(devices int) *Run {
 	r := New(devices)
 	r.CostNs = 600 * Ms
+	r.Blame.Loops = []loops.Loop{Loop(412, 100, 1100)}
 	stack := func(outer []string, call string, operators ...string) event.StackID {
 		return r.Stack(slices.Concat(outer, Operators(operators...), []string{call})...)
 	}
@@ -58,4 +60,20 @@ func Training(devices int) *Run {
 	r.Idle(r.Stack(forward("44", "_compile||"+Torch+"_dynamo/convert_frame.py|1")...), 1, 38_000)
 	r.Phase = attribution.Repeating
 	return r
+}
+
+// Loop is one of steps that take about so many milliseconds. Those in the middle are slow, and take the other times.
+func Loop(steps, ms int64, slowMs ...int64) loops.Loop {
+	l := loops.Loop{Frames: []loops.Frame{{Function: "train", File: "/src/train.py", Line: 90}}, Steps: steps}
+	for step := range steps {
+		time := ms*Ms + ms*Ms/100*(step%5-2)
+		if i := step - steps/2; i >= 0 && i < int64(len(slowMs)) {
+			time = slowMs[i] * Ms
+			cause := loops.Cause{Frames: []loops.Frame{{Function: "save", File: "/src/train.py", Line: 30}}, Excess: time - ms*Ms}
+			l.Longest = append(l.Longest, loops.Step{Number: step, Time: time, Causes: []loops.Cause{cause}})
+		}
+		l.Time, l.Times = l.Time+time, l.Times.With(loops.Histogram{{1, time}})
+		l.Series = l.Series.With(loops.Series{First: step, Points: []loops.Point{{1, time, time}}})
+	}
+	return l
 }
