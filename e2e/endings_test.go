@@ -92,8 +92,7 @@ func goProgram(t *testing.T) string {
 	return program
 }
 
-func checkGoEndings(t *testing.T, record recorder) {
-	program := goProgram(t)
+func checkGoEndings(t *testing.T, record recorder, program string) {
 	for how, status := range map[string]int{"return": 0, "os.Exit": 3, "SIGTERM": 0} {
 		run := record(t, program, how).Run()
 		wantEnding(t, run, status, chosenEndings[how])
@@ -101,10 +100,16 @@ func checkGoEndings(t *testing.T, record recorder) {
 	}
 }
 
-func TestAGoProgramKeepsItsGPUTimes(t *testing.T) {
+func TestAGoProgramKeepsItsGPUTimesAndIsToldWhatCannotBeSeen(t *testing.T) {
 	harness.Slow(t)
 	t.Parallel()
-	checkGoEndings(t, harness.Record)
+	program := goProgram(t)
+	checkGoEndings(t, harness.Record, program)
+	report := harness.Record(t, program, "compute").Succeed().Stderr
+	wantText(t, report, "Stacks stop where Go calls")
+	if strings.Contains(report, "longer run") || !strings.Contains(report, "CPU profiler") {
+		t.Errorf("want advice that a Go program can follow:\n%s", report)
+	}
 }
 
 func TestChosenEndingsOnHardware(t *testing.T) {
@@ -115,5 +120,5 @@ func TestChosenEndingsOnHardware(t *testing.T) {
 	t.Run("pool", func(t *testing.T) {
 		wantKernelTime(t, recordOnGPU(t, cases(t, "endings"), "pool", "busy").Succeed(), "synced heavy", 15)
 	})
-	t.Run("go", func(t *testing.T) { checkGoEndings(t, recordOnGPU) })
+	t.Run("go", func(t *testing.T) { checkGoEndings(t, recordOnGPU, goProgram(t)) })
 }

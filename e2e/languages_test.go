@@ -3,7 +3,6 @@ package e2e
 import (
 	"testing"
 
-	"gpublame/attribution/event"
 	"gpublame/internal/testkit/harness"
 )
 
@@ -14,15 +13,5 @@ func TestTheReportSaysWhereStacksStopInOtherLanguages(t *testing.T) {
 		runtime := harness.CompileFiles(t, "runtime", map[string][]byte{"runtime.c": []byte("void " + symbol + "(void) {}")}, "-shared", "-fPIC")
 		run := harness.Record(t, cases(t, "calls"), "linked").With("LD_PRELOAD=" + runtime).Succeed()
 		wantText(t, run.Stderr, "Stacks stop where "+language+" calls")
-	}
-}
-
-func TestAGoProgramIsToldWhatCannotBeSeen(t *testing.T) {
-	harness.Slow(t)
-	t.Parallel()
-	run := harness.Record(t, goProgram(t), "compute").Succeed()
-	wantText(t, run.Stderr, "Stacks stop where Go calls")
-	if !run.Profile.Totals.Notices.Has(event.NotSampled) {
-		t.Errorf("want a notice that running threads were not sampled: %v", run)
 	}
 }

@@ -38,6 +38,14 @@ func (c clues) withLibraries(stack sites.Stack) clues {
 	return c
 }
 
+func (a *analysis) idleClues(pattern string) clues {
+	found := clues{"kind=" + string(Idle): true, "pattern=" + pattern: true}
+	for _, notice := range a.run.Notices {
+		found["notice="+string(notice.Kind)] = true
+	}
+	return found
+}
+
 // cluesOf gathers what a sample's stack and labels say. advice.txt lists the keys.
 func cluesOf(s *sample) clues {
 	found := clues{"call=" + s.call: true, "reason=" + s.Reason.String(): true}

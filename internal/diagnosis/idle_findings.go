@@ -56,7 +56,7 @@ func (a *analysis) idleFinding(pattern string, group *idleGroup, found clues) Fi
 }
 
 func (a *analysis) adviceOnIdle(found clues, pattern string) advice {
-	return a.advice.find(found.with("kind", string(Idle)).with("pattern", pattern))
+	return a.advice.find(found.and(a.idleClues(pattern)))
 }
 
 func idleTitle(of advice) string { return "GPU idle, " + of.why }

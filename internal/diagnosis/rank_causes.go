@@ -127,7 +127,7 @@ func (a *analysis) lateCause(key causeKey, c cause) LateCause {
 		found.Fix = "share the work evenly among the ranks; if it is even, check this GPU's clocks and what else runs on it"
 		return found
 	}
-	advice := a.advice.find(clues{}.with("kind", string(Idle)).with("pattern", c.pattern))
+	advice := a.advice.find(a.idleClues(c.pattern))
 	found.Title, found.Fix = advice.why, advice.fix
 	return found
 }
