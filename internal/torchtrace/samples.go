@@ -17,6 +17,8 @@ const (
 	longestSample = 100 * microsecond
 	// In a long trace samples are longer, so that no more than about so many come from splitting.
 	mostSplitSamples = 1 << 21
+	// A backward pass begins with the last thing that its caller was seen to do, up to this long before its first task.
+	longestWakeUp = millisecond
 )
 
 // interval is a stretch of time.
@@ -92,12 +94,15 @@ func (t *trace) backwardPasses(autograd, caller *thread) (passes []interval) {
 		if !t.frames.all[s.frame].isBackward {
 			continue
 		}
-		hasMoved := len(passes) == 0
+		hasMoved, called := len(passes) == 0, s.start-longestWakeUp
 		for ; len(ahead) > 0 && ahead[0].start <= s.start; ahead = ahead[1:] {
 			hasMoved = hasMoved || ahead[0].start >= passes[len(passes)-1].end
+			if called = max(called, ahead[0].start); ahead[0].end <= s.start {
+				called = max(called, ahead[0].end)
+			}
 		}
 		if hasMoved {
-			passes = append(passes, interval{s.start, s.end})
+			passes = append(passes, interval{called, s.end})
 		}
 		passes[len(passes)-1].end = max(passes[len(passes)-1].end, s.end)
 	}

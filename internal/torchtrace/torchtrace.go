@@ -21,7 +21,7 @@ const (
 	// A chunk ends after so many calls, or so many samples' time.
 	chunkSize = 4096
 	// What torch.profiler adds to a thread for each event; docs/torch-traces.md has the measurement.
-	operatorCost, pythonCost, callCost = 1500, 700, 1000
+	operatorCost, pythonCost, callCost = 1500, 1000, 1000
 
 	process event.ProcessID = 1
 )

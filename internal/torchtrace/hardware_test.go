@@ -1,0 +1,116 @@
+package torchtrace_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"gpublame/attribution"
+	"gpublame/attribution/event"
+	"gpublame/internal/diagnosis"
+	"gpublame/internal/run"
+	"gpublame/internal/run/analysis"
+)
+
+// These tests replay what a real GPU gave; see the README beside the files.
+
+func contents(t testing.TB, name string) []byte {
+	t.Helper()
+	data, err := os.ReadFile("../../testdata/torch-traces/" + name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+func replayFile(t *testing.T, name string) *run.Run {
+	t.Helper()
+	r := replay(t, string(contents(t, name+".json.gz")))
+	if len(r.Losses) > 0 {
+		t.Errorf("%s has losses: %v", name, r.Losses)
+	}
+	return r
+}
+
+func isNear(got, want time.Duration, percent time.Duration) bool {
+	return (got - want).Abs() <= want*percent/100
+}
+
+func siteOf(t *testing.T, r *diagnosis.Report, operator string) diagnosis.WaitSite {
+	t.Helper()
+	i := slices.IndexFunc(r.WaitSites, func(site diagnosis.WaitSite) bool { return site.Operator == operator })
+	if i < 0 {
+		t.Fatalf("no wait in %s among %v", operator, r.WaitSites)
+	}
+	return r.WaitSites[i]
+}
+
+func TestATraceAndARecordingOfOneProgramAgree(t *testing.T) {
+	whole, err := analysis.Replay(bytes.NewReader(contents(t, "train.rec")), attribution.CriticalPath)
+	if err != nil {
+		t.Fatal(err)
+	}
+	recorded := report(whole)
+	for _, name := range []string{"stacks", "operators"} {
+		r := replayFile(t, name)
+		traced := report(r)
+		if traced.Verdict.Bound != recorded.Verdict.Bound || traced.Syncs != recorded.Syncs || traced.Launches != recorded.Launches {
+			t.Errorf("%s: %v with %d syncs and %d launches, want %v, %d and %d", name,
+				traced.Verdict.Bound, traced.Syncs, traced.Launches, recorded.Verdict.Bound, recorded.Syncs, recorded.Launches)
+		}
+		for _, operator := range []string{"aten::item", "aten::index"} {
+			got, want := siteOf(t, traced, operator), siteOf(t, recorded, operator)
+			if got.Syncs != want.Syncs || got.Reason != want.Reason || got.WaitsFor[0].Name != want.WaitsFor[0].Name ||
+				!isNear(got.Waited, want.Waited, 15) || !isNear(got.Gain, want.Gain, 15) || name == "stacks" && got.Function != want.Function {
+				t.Errorf("%s: the wait is %#v,\nwant about %#v", name, got, want)
+			}
+		}
+		if lacks := r.Notices.Has(event.NoPythonFrames); lacks != (name == "operators") || !r.Notices.Has(event.FromTrace) {
+			t.Errorf("%s: notices = %v", name, r.Notices)
+		}
+	}
+	if got, want := idleUnder(replayFile(t, "stacks"), "load_batch"), idleUnder(whole, "load_batch"); !isNear(got, want, 15) {
+		t.Errorf("idle in load_batch = %v, want about %v", got, want)
+	}
+}
+
+func TestInferredStreamsGiveTheWaitsOfRecordedOnes(t *testing.T) {
+	got, want := waitsByWork(replayFile(t, "streams")), waitsByWork(replayFile(t, "streams-synced"))
+	for _, name := range slices.Concat(slices.Collect(maps.Keys(got)), slices.Collect(maps.Keys(want))) {
+		if (got[name] - want[name]).Abs() > time.Millisecond+want[name]/10 {
+			t.Errorf("%v waited for %s, want about %v", got[name], name, want[name])
+		}
+	}
+	if len(want) < 3 {
+		t.Errorf("waits = %v, want a product and copies in both directions", want)
+	}
+}
+
+func TestGraphsAndSchedulesGiveWhatTheProgramDid(t *testing.T) {
+	for name, want := range map[string][2]int64{"graph": {4, 12}, "schedule": {12, 180}} {
+		if r := report(replayFile(t, name)); r.Syncs != want[0] || r.Launches != want[1] {
+			t.Errorf("%s: %d syncs and %d launches, want %v", name, r.Syncs, r.Launches, want)
+		}
+	}
+}
+
+func BenchmarkReplay(b *testing.B) {
+	unzipped, err := gzip.NewReader(bytes.NewReader(contents(b, "stacks.json.gz")))
+	if err != nil {
+		b.Fatal(err)
+	}
+	var text strings.Builder
+	size, _ := io.Copy(&text, unzipped)
+	b.SetBytes(size) // the target is 50 MB/s
+	for b.Loop() {
+		if _, err := analysis.Replay(strings.NewReader(text.String()), attribution.CriticalPath); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
