@@ -33,8 +33,8 @@ func checkCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check [flags] [FILE]",
 		Short: "Fail a CI job on a new or grown wait",
-		Long: `Check a profile, a recording, or a folder with the files of one job. By default it is
-what record last wrote here: ` + defaultProfile + `, or the files of its ranks or periods.
+		Long: `Check a profile, a recording, a trace of torch.profiler, or a folder with the files of one job.
+By default it is what record last wrote here: ` + defaultProfile + `, or the files of its ranks or periods.
 
 The exit status is 0 if every check passed, 1 if one failed, and 2 if one could
 not be made: for an error, or because the run lacks the data.`,

@@ -32,7 +32,7 @@ func reportCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "report [flags] [FILE...]",
 		Short: "Say what bounds a run, and what is worth fixing",
-		Long: "Read a profile (" + defaultProfile + " by default) or a recording, and print its verdict and ranked findings.\n" +
+		Long: "Read a profile (" + defaultProfile + " by default), a recording or a trace of torch.profiler, and print its verdict\nand ranked findings.\n" +
 			"Several files, or a folder of them, give the report of their mean, and compare the ranks among them.",
 		Example: `  gpublame report
   gpublame report gpublame.r*.pb.gz

@@ -87,6 +87,10 @@ func (w *chunkWriter) addCall(index int) {
 	s := w.samplers[c.thread]
 	batch.Samples = s.advance(batch.Samples, c.start, w.stopped)
 	at, device := s.nodeOf(c), w.deviceOf[c.stream]
+	if c.op == event.OpKernel && c.count > 0 && w.work[c.work].group != 0 {
+		group := w.frames.group(w.groups.all[w.work[c.work].group-1])
+		at = w.stacks.child(w.stacks.child(w.stacks.nodes.all[at].parent, group), c.frame)
+	}
 	made := event.Call{Start: w.base + c.start, End: w.base + c.end, Context: uint64(device), Thread: s.thread, Device: device, Op: c.op}
 	if c.op.UsesStream() {
 		made.Stream = w.handleOf(c.stream)

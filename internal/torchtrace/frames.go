@@ -31,7 +31,7 @@ type frame struct {
 	kind     category
 	op       event.Op
 
-	isStep, isBackward, isAsleep, awaitsPeer bool
+	isOnlyRange, isBackward, isAsleep, awaitsPeer bool
 }
 
 // frames interns the names of spans.
@@ -85,6 +85,11 @@ func (f *frames) foldedName(kind category, name string) string {
 // remark returns a frame that stands for no code.
 func (f *frames) remark(text string) frameID { return f.named(unused, []byte("["+text+"]")) }
 
+const groupPrefix = "process group "
+
+// group returns the range that a collective of a process group is put in.
+func (f *frames) group(name string) frameID { return f.named(unused, []byte(groupPrefix+name)) }
+
 var (
 	instanceNumber = regexp.MustCompile(`_\d+$`)
 	pythonName     = regexp.MustCompile(`^(.+)\((-?\d+)\): (.+)$`)
@@ -96,8 +101,8 @@ func describe(kind category, name string) frame {
 	w := vocabulary()
 	f := frame{kind: kind, line: event.Line{Function: name}}
 	switch {
-	case w.is("step", name): // which old versions count as an operator
-		f.kind, f.isStep, f.line.Function = annotationCategory, true, strings.TrimSuffix(name, "#")
+	case w.is("step", name), kind == unused && strings.HasPrefix(name, groupPrefix): // old versions count a step as an operator
+		f.kind, f.isOnlyRange, f.line.Function = annotationCategory, true, strings.TrimSuffix(name, "#")
 	case kind == callCategory:
 		f.line.Function = callSuffix.ReplaceAllString(name, "")
 		f.op = w.opOf(f.line.Function)

@@ -100,6 +100,19 @@ func TestGraphsAndSchedulesGiveWhatTheProgramDid(t *testing.T) {
 	}
 }
 
+func TestATraceTellsItsRankAndTheGroupsOfItsCollectives(t *testing.T) {
+	r := replayFile(t, "ddp/rank1")
+	var collectives int64
+	for _, row := range r.Rows {
+		if slices.Contains(event.Entry(r.Catalog.Stacks, row.Stack).Ranges, "process group 0 default_pg") {
+			collectives += row.Launches
+		}
+	}
+	if rank := r.Catalog.Groups[0].Rank; rank != "r1" || collectives != 7 {
+		t.Errorf("rank %q has %d collectives in its default group, want rank 1, a barrier and 6 all-reduces", rank, collectives)
+	}
+}
+
 func BenchmarkReplay(b *testing.B) {
 	unzipped, err := gzip.NewReader(bytes.NewReader(contents(b, "stacks.json.gz")))
 	if err != nil {

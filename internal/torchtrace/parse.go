@@ -28,13 +28,13 @@ type entry struct {
 type arguments struct {
 	correlation, device, stream, bytes, blocks int64
 	awaitedStream, awaitedRecord               int64
-	label, group, groupRanks                   []byte
+	label, group, groupUse                     []byte
 }
 
 func (e *entry) reset() {
 	e.phase, e.category, e.name, e.process, e.thread = e.phase[:0], e.category[:0], e.name[:0], e.process[:0], e.thread[:0]
 	e.start, e.length, e.hasStart, e.reachedArguments = 0, 0, false, false
-	e.arguments = arguments{-1, -1, -1, -1, -1, -1, -1, e.label[:0], e.group[:0], e.groupRanks[:0]}
+	e.arguments = arguments{-1, -1, -1, -1, -1, -1, -1, e.label[:0], e.group[:0], e.groupUse[:0]}
 }
 
 // parser fills a trace from JSON. After its first error it does nothing.
@@ -201,8 +201,8 @@ func (p *parser) argument(key []byte) {
 		a.label = p.appendText(a.label[:0])
 	case "Process Group Name":
 		a.group = p.appendText(a.group[:0])
-	case "Process Group Ranks":
-		a.groupRanks = p.appendText(a.groupRanks[:0])
+	case "Process Group Description":
+		a.groupUse = p.appendText(a.groupUse[:0])
 	default:
 		p.skip()
 	}

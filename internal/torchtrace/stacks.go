@@ -68,7 +68,7 @@ func (s *stacks) of(innermost nodeID) event.StackID {
 		if f.kind == annotationCategory {
 			stack.Ranges = append(stack.Ranges, f.line.Function)
 		}
-		if f.kind != annotationCategory || !f.isStep && (s.annotationsAreFrames || f.module == operatorModule) {
+		if f.kind != annotationCategory || !f.isOnlyRange && (s.annotationsAreFrames || f.module == operatorModule) {
 			stack.Locations = append(stack.Locations, s.locate(f))
 		}
 	}

@@ -42,7 +42,7 @@ type trace struct {
 	calls      []call
 	work       []work
 	workNames  interned[string]
-	groups     interned[processGroup]
+	groups     interned[string] // the names of process groups
 	streams    interned[streamID]
 	syncs      map[uint32]syncRecord // by correlation
 	overheads  []overhead
@@ -93,8 +93,6 @@ type work struct {
 }
 
 type streamID struct{ device, stream int64 }
-
-type processGroup struct{ name, ranks string }
 
 // syncRecord is what enable_cuda_sync_events tells of a sync. Any number may be -1.
 type syncRecord struct {
@@ -210,7 +208,7 @@ func (t *trace) addWork(e *entry, kind category) {
 		name: uint32(name), stream: uint16(t.streams.index(stream)), blocks: uint16(max(e.blocks, 0)), kind: kind,
 	}
 	if len(e.group) > 0 && len(t.groups.all) < math.MaxUint16 {
-		w.group = uint16(1 + t.groups.index(processGroup{string(e.group), string(e.groupRanks)}))
+		w.group = uint16(1 + t.groups.index(strings.TrimSpace(string(e.group)+" "+string(e.groupUse))))
 	}
 	t.work = append(t.work, w)
 	t.cover(w.start, w.end)
