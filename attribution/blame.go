@@ -91,6 +91,8 @@ type DeviceTotals struct {
 	Unexplained         int64 // the share of Unknown in which no record is known to be missing
 	// The shares of Busy and Idle that fall in the Repeating phase.
 	RepeatingBusy, RepeatingIdle int64
+	// How much of Busy and Idle the recorder caused, and how much of that in the Repeating phase.
+	Slowed, RepeatingSlowed int64
 }
 
 // WindowTotals describes the spans in which the window was open, and then closed.

@@ -57,7 +57,7 @@ func (m *streamModel) apply(t *thread, call *event.Call, found facts) {
 			reason = event.PageableCopy
 		}
 	}
-	m.gain.addCall(t, call, reason != event.NoReason)
+	m.gain.addCall(t, call, reason != event.NoReason, found.records)
 	m.steps.addCall(t, call, reason != event.NoReason, s != nil && s.capture != nil, found.records)
 	if call.Op == event.OpStreamPoll || call.Op == event.OpEventPoll {
 		m.applyPoll(t, call, s)

@@ -35,6 +35,7 @@ type gainModel struct {
 type processGain struct {
 	graph   depgraph.Graph
 	engines []engineUse
+	cost    recorderCost
 	calling span // from its first call's start to its last call's end
 
 	latest, latestMajor *thread // to submit work or sync

@@ -20,6 +20,8 @@ type cursor struct {
 	lastWork    depgraph.Event
 	launched    int64 // GPU time
 
+	uncharged, unchargedInCall int64 // the recorder's time after its latest call, and after that call's work began
+
 	turns, collisions int64 // how often it called after another major thread, and during its call
 
 	intervals []int   // the numbers of those that samples may yet fall in
@@ -47,7 +49,7 @@ func (t *thread) isMinor() bool {
 }
 
 // addCall moves a thread's cursor to the start of a call.
-func (g *gainModel) addCall(t *thread, call *event.Call, isSyncPoint bool) {
+func (g *gainModel) addCall(t *thread, call *event.Call, isSyncPoint bool, records []event.Work) {
 	c, p := t.process.gain, &t.cursor
 	if p.isOn = !g.isSkipped && t.process.coverageAt(call.End) != event.NoTiming; !p.isOn {
 		return
@@ -77,6 +79,7 @@ func (g *gainModel) addCall(t *thread, call *event.Call, isSyncPoint bool) {
 		}
 	}
 
+	t.chargeCall(call, isSyncPoint, idle, records)
 	p.entered, p.call, p.isSyncPoint, p.sampled = p.at, span{call.Start, call.End}, isSyncPoint, sampled{}
 	if isSyncPoint || call.Op.Submits() {
 		// Storing a pointer is dear while the garbage collector runs.

@@ -65,6 +65,7 @@ func (g *gainModel) addWork(t *thread, call *event.Call, s *stream, pieces []ent
 	saved := g.whatIf.kernelSaving(pieces)
 	byHost.Slack, byWork.Slack = byHost.Slack+saved, byWork.Slack+saved
 	done := c.graph.At(c.graph.Add(byHost, byWork), last.end)
+	t.chargeWork(call, pieces, first)
 
 	for _, piece := range pieces {
 		piece.item.done = done.ID

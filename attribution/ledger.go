@@ -17,6 +17,7 @@ type row struct {
 	Row
 	sharesDevice bool  // its work has been seen to run beside other work
 	busy         int64 // its share of its device's Busy
+	slowed       int64 // and of its Slowed
 }
 
 // Add adds other values to these.
@@ -31,7 +32,7 @@ func (r *Values) Add(v *Values) {
 // take adds all that has been booked in another row.
 func (r *row) take(other *row) {
 	r.Add(&other.Values)
-	r.busy += other.busy
+	r.busy, r.slowed = r.busy+other.busy, r.slowed+other.slowed
 }
 
 func (r *row) addIdle(gaps idle) {

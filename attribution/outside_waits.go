@@ -143,7 +143,7 @@ func (m *streamModel) openOutsideWait(t *thread, stack event.StackID, start int6
 	}}
 	// Whoever takes over from the thread must find it past the wait, so its moment comes now.
 	if known := o.places[stack]; known == nil || known.isWait() {
-		m.gain.addCall(t, &event.Call{Start: start, End: start}, true)
+		m.gain.addCall(t, &event.Call{Start: start, End: start}, true, nil)
 		t.addWaitMoment(w.wait)
 	}
 	t.waits, state.open, state.lastCall = append(t.waits, w.wait), w, 0

@@ -105,7 +105,7 @@ func (e *Engine) handOut(steps loops.Steps) {
 	gains, groups := map[event.StackID]int64{}, e.gain.together()
 	e.gain.gains = depgraph.Gains{}
 	for r := range e.books.ledger.all {
-		if r.Values == (Values{}) && r.busy == 0 {
+		if r.Values == (Values{}) && r.busy == 0 && r.slowed == 0 {
 			continue
 		}
 		for _, p := range s.open {
@@ -114,7 +114,7 @@ func (e *Engine) handOut(steps loops.Steps) {
 		if r.Gain != 0 {
 			gains[r.Stack] += r.Gain
 		}
-		r.Values, r.busy = Values{}, 0
+		r.Values, r.busy, r.slowed = Values{}, 0, 0
 	}
 	for _, p := range s.open {
 		p.window.join(s.window)

@@ -112,7 +112,14 @@ func (ph *phases) settle(booked *ledger, gaps longGaps, during loops.Spans, tota
 	for r := range booked.all {
 		values, long := r.Values, inLongGaps[r.Key]
 		values.GPUIdle, values.Gaps = values.GPUIdle-long.time, values.Gaps-long.count
-		book(r.Key, ph.phaseOf(&r.Key, during), values, r.busy)
+		phase := ph.phaseOf(&r.Key, during)
+		book(r.Key, phase, values, r.busy)
+		if d := totals[r.Device]; d != nil {
+			d.Slowed += r.slowed
+			if phase == Repeating {
+				d.RepeatingSlowed += r.slowed
+			}
+		}
 	}
 	return &settled
 }

@@ -47,12 +47,12 @@ func (p *Period) SoFar() *Blame {
 }
 
 // addGainsSoFar adds the rows as they would be if every graph ended here. A replay
-// changes only the rows' gains and the threads' cursors, which are put back.
+// changes only the rows' gains, their shares of the recorder's cost and the threads' cursors, which are put back.
 func (e *Engine) addGainsSoFar(draft *Period) {
-	rowGains, cursors := map[*row]int64{}, map[*thread]cursor{}
+	rowGains, cursors := map[*row][2]int64{}, map[*thread]cursor{}
 	for r := range e.books.ledger.all {
-		if r.Gain != 0 {
-			rowGains[r] = r.Gain
+		if r.Gain != 0 || r.slowed != 0 {
+			rowGains[r] = [2]int64{r.Gain, r.slowed}
 		}
 	}
 	model := gainModel{gains: e.gain.gains.Copy()}
@@ -74,7 +74,7 @@ func (e *Engine) addGainsSoFar(draft *Period) {
 	for r := range e.books.ledger.all {
 		draft.ledger.row(r.Key).take(r)
 		gains[r.Stack] += r.Gain
-		r.Gain = rowGains[r]
+		r.Gain, r.slowed = rowGains[r][0], rowGains[r][1]
 	}
 	for _, members := range groups {
 		draft.addGroup(maskingGroup{members, gains[members[len(members)-1]]})

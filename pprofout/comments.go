@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/google/pprof/profile"
 
@@ -46,7 +47,7 @@ const (
 // CommentNarrowed marks a profile from which sample types or labels were taken.
 const CommentNarrowed = "#narrowed to some sample types or labels"
 
-func comments(t *run.Totals) []string {
+func comments(t *run.Totals, slowed time.Duration) []string {
 	var comments []string
 	add := func(key, format string, values ...any) {
 		comments = append(comments, key+": "+event.Printable(fmt.Sprintf(format, values...)))
@@ -68,7 +69,7 @@ func comments(t *run.Totals) []string {
 	if t.Timed {
 		add(keyKernels, kernelsFormat, t.Kernels, t.UnmatchedWork)
 	}
-	add(keyCost, "%v", t.Cost)
+	add(keyCost, "%v", t.Cost+slowed)
 	for _, loss := range t.Losses {
 		add(keyLoss, "%d %s", loss.Count, loss.Plural())
 	}

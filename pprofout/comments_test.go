@@ -68,7 +68,7 @@ func TestTotalsAreReadBackExactly(t *testing.T) {
 				*field = span.Draw(r, "time")
 			}
 		}
-		all := comments(&want)
+		all := comments(&want, 0)
 		// Released profiles have only the sentences.
 		for _, some := range [][]string{all, slices.Clone(all[:len(all)-1])} {
 			got, err := ReadTotals(&profile.Profile{

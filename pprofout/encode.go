@@ -18,7 +18,7 @@ func Encode(r *run.Run) *profile.Profile {
 		Period:            1,
 		TimeNanos:         r.StartUnixNs,
 		DurationNanos:     int64(r.Wall),
-		Comments:          comments(&r.Totals),
+		Comments:          comments(&r.Totals, r.Slowed()),
 	}
 	for _, t := range types {
 		p.SampleType = append(p.SampleType, &profile.ValueType{Type: t.Name, Unit: t.Unit})

@@ -113,7 +113,7 @@ type Call struct {
 	Kernel     KernelID
 	Device     DeviceID // that of Context
 	Flags      uint32
-	Cost       uint32 // what the library measured of its own time around the call
+	Cost       uint32 // the library's own time around the call; 0 if that is not known
 	Op         Op
 	Status     Status
 	From, To   Memory

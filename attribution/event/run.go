@@ -8,7 +8,7 @@ type Run struct {
 	Simulated   bool  // the driver was gpublame's simulation
 	UsedCUDA    bool
 	Light       bool  // recorded with no CUPTI, and few stacks for launches
-	CostNs      int64 // an estimate of the time that recording added to the program's threads
+	CostNs      int64 // what recording added, beside the Cost of calls that have GPU times
 	Settings    Settings
 	Losses      []Loss // only those that happened
 	Notices     Notices

@@ -57,7 +57,8 @@ type analysis struct {
 }
 
 // Analyze reports on a run. It reads no other file than the source files of the lines that it shows.
-func Analyze(of *run.Run, options Options) *Report {
+func Analyze(recorded *run.Run, options Options) *Report {
+	of := recorded.Alone()
 	a := &analysis{
 		run: of, lanes: time.Duration(of.Lanes()), finder: sites.NewFinder(&of.Catalog, options.Mine), traits: traitCache{}, advice: builtinAdvice(),
 		sources: newSources(time.Unix(0, of.StartUnixNs)), gpus: gpusInUse(of.Devices),

@@ -129,9 +129,22 @@ func (a *analysis) loops(frames *frameReader) []Loop {
 		for _, step := range slow[:min(len(slow), mostSlowSteps)] {
 			l.Slow = append(l.Slow, SlowStep{step.Number, time.Duration(step.Time), a.slowCauses(step.Causes, frames)})
 		}
+		l.takeOut(a.gpus.slowedInLoops, a.gpus.busy+a.gpus.idle+a.gpus.slowedInLoops)
 		all = append(all, l)
 	}
 	return all
+}
+
+// takeOut shortens the loop by the recorder's share of all loops. A slow step loses no more than a usual one.
+func (l *Loop) takeOut(cost, of time.Duration) {
+	each := Fraction(l.Median, cost, of)
+	l.Time, l.Median, l.P99 = l.Time-Fraction(l.Time, cost, of), l.Median-each, l.P99-each
+	for i := range l.Slow {
+		l.Slow[i].Time -= each
+	}
+	if l.Drift != nil {
+		l.Drift.First, l.Drift.Last = max(l.Drift.First-each, 0), l.Drift.Last-each
+	}
 }
 
 // slowCauses joins those that a user would take for one.

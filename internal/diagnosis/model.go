@@ -5,6 +5,7 @@
 package diagnosis
 
 import (
+	"encoding/json"
 	"time"
 
 	"gpublame/attribution/event"
@@ -73,7 +74,7 @@ const (
 )
 
 // Verdict is about the part of the run that repeats, or if none does, all from the
-// first GPU work to the last. Times are the mean over the GPUs in use.
+// first GPU work to the last. Times are the mean over the GPUs in use, without the recorder's cost.
 type Verdict struct {
 	Bound   Bound         `json:"bound"`
 	Repeats bool          `json:"repeats"`
@@ -85,6 +86,15 @@ type Verdict struct {
 
 // Span is the time that the verdict is about.
 func (v Verdict) Span() time.Duration { return v.Busy + v.Idle }
+
+// MarshalJSON adds the span.
+func (v Verdict) MarshalJSON() ([]byte, error) {
+	type fields Verdict
+	return json.Marshal(struct {
+		fields
+		Alone time.Duration `json:"alone_ns"`
+	}{fields(v), v.Span()})
+}
 
 // Breakdown divides the wall time, as the mean GPU in use spent it. It is all zero
 // without a verdict.
@@ -101,6 +111,7 @@ type Breakdown struct {
 	OneOff        time.Duration `json:"one_off_ns"`
 	Pauses        time.Duration `json:"pauses_ns"`
 	Unknown       time.Duration `json:"unknown_ns"`        // GPU records are missing
+	Recorder      time.Duration `json:"recorder_ns"`       // what recording added
 	OutsideWindow time.Duration `json:"outside_window_ns"` // between the spans that were recorded
 	After         time.Duration `json:"after_last_work_ns"`
 }
@@ -135,7 +146,7 @@ type Finding struct {
 	Shared time.Duration `json:"shared_ns"` // at most this much of Saves is also in that of wait findings
 	// Saves for one step, and as a share of the time that the verdict is about.
 	SavesPerStep time.Duration `json:"saves_per_step_ns"`
-	SavesShare float64 `json:"saves_share"`
+	SavesShare   float64       `json:"saves_share"`
 	// What it saves with no other fix. If that is more than Saves, the rest is in the findings of these ranks.
 	AloneSaves time.Duration `json:"saves_alone_ns"`
 	After      []int         `json:"after,omitempty"`

@@ -38,7 +38,7 @@ func (t *stackSums) wholePercent() float64 {
 func (a *analysis) trust(t Breakdown) Trust {
 	trust := Trust{
 		Losses: []Loss{}, Notices: a.run.Notices.Texts(),
-		Stacks: a.stacks.calls, TruncatedStacks: a.stacks.truncatedCalls, WholePercent: 100, Cost: a.run.Cost,
+		Stacks: a.stacks.calls, TruncatedStacks: a.stacks.truncatedCalls, WholePercent: 100, Cost: a.run.Cost + t.Recorder,
 	}
 	isTruncation := func(loss event.Loss) bool { return loss.Kind == event.TruncatedStacks }
 	if slices.ContainsFunc(a.run.Losses, isTruncation) {
@@ -50,7 +50,8 @@ func (a *analysis) trust(t Breakdown) Trust {
 		}
 	}
 	trust.Notices = append(trust.Notices, a.finder.Unmatched()...)
-	if other := t.boundWithout(a.runTime(a.run.Cost)); other != t.bound() {
+	// Older recordings do not say where their cost fell, so it is still in the verdict.
+	if other := t.boundWithout(a.runTime(a.run.Cost)); t.Recorder == 0 && other != t.bound() {
 		trust.CouldBe = other
 	}
 	return trust

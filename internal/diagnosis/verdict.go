@@ -19,6 +19,7 @@ type gpus struct {
 
 	busy, idle                   time.Duration // in the part that the verdict is about
 	rest, unknown, before, after time.Duration
+	slowed, slowedInLoops        time.Duration // by the recorder, and in none of the above
 }
 
 // gpusInUse leaves out a device that was only touched, whose idleness means nothing.
@@ -47,11 +48,12 @@ func gpusInUse(all []run.DeviceTime) gpus {
 		if inUse {
 			g.inUse[i+1] = true
 			g.count++
+			g.slowed, g.slowedInLoops = g.slowed+d.Slowed, g.slowedInLoops+d.RepeatingSlowed
 			g.busy, g.idle, g.rest = g.busy+busy, g.idle+idle, g.rest+d.Busy+d.Idle-busy-idle
 			g.unknown, g.before, g.after = g.unknown+d.Unknown, g.before+d.Before, g.after+d.After
 		}
 	}
-	for _, sum := range []*time.Duration{&g.busy, &g.idle, &g.rest, &g.unknown, &g.before, &g.after} {
+	for _, sum := range []*time.Duration{&g.busy, &g.idle, &g.rest, &g.unknown, &g.before, &g.after, &g.slowed, &g.slowedInLoops} {
 		*sum = g.mean(*sum)
 	}
 	return g
@@ -66,9 +68,9 @@ func (a *analysis) verdict() (Verdict, Breakdown) {
 	if g.count == 0 {
 		return Verdict{Bound: BoundUnknown}, Breakdown{}
 	}
-	t := Breakdown{Before: g.before, After: g.after, Unknown: g.unknown, Pauses: min(g.mean(a.idle.paused), g.rest)}
+	t := Breakdown{Before: g.before, After: g.after, Unknown: g.unknown, Recorder: g.slowed, Pauses: min(g.mean(a.idle.paused), g.rest)}
 	t.OneOff = g.rest - t.Pauses
-	t.OutsideWindow = max(a.run.Wall-g.before-g.busy-g.idle-g.rest-g.unknown-g.after, 0)
+	t.OutsideWindow = max(a.run.Wall-g.before-g.busy-g.idle-g.rest-g.unknown-g.slowed-g.after, 0)
 	// A collective that runs beside other kernels holds nothing up.
 	t.Collectives = min(g.mean(a.launches.collectives), max(g.busy-g.mean(a.launches.compute), 0))
 	t.Compute = g.busy - t.Collectives

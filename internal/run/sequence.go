@@ -87,6 +87,7 @@ func (t *Totals) follow(period *Totals) {
 		d.Busy, d.Idle, d.Unknown = d.Busy+more.Busy, d.Idle+more.Idle, d.Unknown+more.Unknown
 		d.Unexplained += more.Unexplained
 		d.RepeatingBusy, d.RepeatingIdle = d.RepeatingBusy+more.RepeatingBusy, d.RepeatingIdle+more.RepeatingIdle
+		d.Slowed, d.RepeatingSlowed = d.Slowed+more.Slowed, d.RepeatingSlowed+more.RepeatingSlowed
 	}
 	t.UsedCUDA, t.Timed, t.Light = t.UsedCUDA || period.UsedCUDA, t.Timed || period.Timed, t.Light || period.Light
 	t.SideBySide = max(t.SideBySide, period.SideBySide)

@@ -31,7 +31,7 @@ type Totals struct {
 	// The blocks of the kernels that have fewer than their device has multiprocessors, by name.
 	SmallGrids map[string]int `json:"small_grids,omitempty"`
 
-	Cost    time.Duration `json:"cost_ns,omitempty"` // an estimate of what recording added to the program's threads
+	Cost    time.Duration `json:"cost_ns,omitempty"` // what recording added, beside the devices' Slowed
 	Losses  []event.Loss  `json:"losses,omitempty"`  // all that happened, UnmatchedWork included
 	Notices event.Notices `json:"notices,omitempty"`
 }
@@ -82,6 +82,9 @@ type DeviceTime struct {
 	// The shares of Busy and Idle in the part of the run that repeats.
 	RepeatingBusy time.Duration `json:"repeating_busy_ns,omitempty"`
 	RepeatingIdle time.Duration `json:"repeating_idle_ns,omitempty"`
+	// How much of Busy and Idle the recorder caused, summed over processes; and in the part that repeats.
+	Slowed          time.Duration `json:"slowed_ns,omitempty"`
+	RepeatingSlowed time.Duration `json:"repeating_slowed_ns,omitempty"`
 }
 
 // Touched is how many times less busy than the busiest a device or a process is that
@@ -130,6 +133,7 @@ func deviceTimes(blame *attribution.Blame, catalog *event.Catalog, facts event.R
 			Busy:   time.Duration(d.Busy), Idle: time.Duration(d.Idle), Unknown: time.Duration(d.Unknown), Unexplained: time.Duration(d.Unexplained),
 			Before: between(facts.Start, d.FirstStart), After: between(d.LastEnd, facts.End),
 			RepeatingBusy: time.Duration(d.RepeatingBusy), RepeatingIdle: time.Duration(d.RepeatingIdle),
+			Slowed: time.Duration(d.Slowed), RepeatingSlowed: time.Duration(d.RepeatingSlowed),
 		}
 		if d.Device == 0 {
 			devices = append(devices, times)

@@ -9,6 +9,7 @@ import (
 func (g *Graph) Copy() Graph {
 	c := *g
 	c.moments, c.waits, c.cuts, c.digester = slices.Clone(g.moments), slices.Clone(g.waits), slices.Clone(g.cuts), digester{}
+	c.alone = alone{slices.Clone(g.costs), slices.Clone(g.late), maps.Clone(g.latest)}
 	return c
 }
 

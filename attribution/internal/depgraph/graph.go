@@ -49,6 +49,7 @@ type Graph struct {
 	waits        []wait
 	cuts         []cut
 	digester     digester
+	alone
 
 	// Of the open segment:
 	number  int
@@ -211,7 +212,9 @@ func (g *Graph) Digest(gains *Gains) *Digest {
 
 func (g *Graph) first() *segment {
 	c := g.cuts[0]
-	return &segment{first: g.dropped + 1, moments: g.moments[:c.last-g.dropped], waits: g.waits[:c.waits-g.droppedWaits], ends: c.ends, time: c.time}
+	s := &segment{first: g.dropped + 1, moments: g.moments[:c.last-g.dropped], waits: g.waits[:c.waits-g.droppedWaits], ends: slices.Clone(c.ends), time: c.time}
+	g.takeOutCosts(s)
+	return s
 }
 
 func (g *Graph) dropFirst() {

@@ -27,16 +27,6 @@ type runFacts struct {
 	hang   callNotice // the longest
 }
 
-// What recording adds to a program's threads, in nanoseconds, fitted to the
-// measurements in docs/performance.md.
-const (
-	callCost       = 200
-	pythonCallCost = 3500 // more, under a framework's deep stacks
-	workCost       = 1100
-	graphNodeCost  = 250
-	sampleCost     = 10_000
-)
-
 func (f *runFacts) notice(text string) { f.notices.Note(event.Remark, text) }
 
 func (f *runFacts) miss(reason error) {

@@ -75,11 +75,6 @@ func (t *thread) addWork(record *shared.WorkRecord) bool {
 		work.Kind, work.Bytes, work.Pageable = copyKind(record.Direction), record.Detail, record.Pageable != 0
 	}
 	*push(&t.batch().Work) = work
-	if work.Node != 0 {
-		t.facts.cost += graphNodeCost
-	} else {
-		t.facts.cost += workCost
-	}
 	return true
 }
 

@@ -32,6 +32,7 @@ type thread struct {
 		key uint64
 		kernelName
 	}
+	sampleCost   int64 // since its last call
 	launchSites  launchSites
 	lastLaunch   launch
 	submissions  []int64 // their starts
@@ -220,7 +221,7 @@ func (t *thread) addCall(record *shared.CallRecord, status event.Status) bool {
 		Start: record.Start, End: record.End, Status: status,
 		Thread: t.id, Context: t.context, Device: t.device,
 		Stream: operands.Stream, Handle: operands.Handle, Other: operands.Other, Flags: uint32(operands.Flags),
-		Cost: uint32(operands.Cost) * shared.CostUnitNs,
+		Cost: t.costOf(record),
 	}
 	role := t.functions.roles[record.Site.Callee.Function]
 	if role == shared.RoleKernel || role == shared.RoleSubmit || role == shared.RoleCopy {
@@ -242,10 +243,6 @@ func (t *thread) addCall(record *shared.CallRecord, status event.Status) bool {
 		call.Other, call.Bytes, call.From, call.To = 0, operands.Other, memoryKind(operands.From), memoryKind(operands.To)
 	}
 	*push(&t.batch().Calls) = call
-	t.facts.cost += callCost
-	if record.Site.Python != 0 {
-		t.facts.cost += pythonCallCost
-	}
 	return true
 }
 
@@ -255,7 +252,7 @@ func (t *thread) addSample(record *shared.SampleRecord) bool {
 	}
 	at, holdsGIL := t.site(record.Site)
 	t.emitSample(event.Sample{Time: record.Time, Weight: record.Weight, State: event.Running, HoldsGIL: holdsGIL}, at)
-	t.facts.cost += sampleCost
+	t.noteSampleCost(record)
 	// A thread that waited for a processor goes on where it then runs.
 	if t.watch != nil && t.watch.unplaced > 0 {
 		t.emitSample(event.Sample{Time: record.Time, Weight: t.watch.unplaced, State: event.Runnable}, at)

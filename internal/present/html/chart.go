@@ -40,6 +40,7 @@ func bars(r *diagnosis.Report) []bar {
 			{"before the first GPU work", "edge", t.Before},
 			{"one-off costs", "once", t.OneOff},
 			{"in the verdict", "judged", r.Verdict.Span()},
+			{"the cost of recording", "outside", t.Recorder},
 			{"pauses", "pauses", t.Pauses},
 			{"no GPU records", "missing", t.Unknown},
 			{"outside the window", "outside", t.OutsideWindow},

@@ -56,6 +56,8 @@ func (p *page) trust(r *diagnosis.Report) []string {
 	cost := "recording cost about " + screen.Duration(t.Cost)
 	if t.CouldBe != "" {
 		cost += ", and without it the verdict could be " + t.CouldBe.Headline()
+	} else if r.Time.Recorder > 0 {
+		cost += ", which the figures above leave out"
 	} else if r.Verdict.Bound != diagnosis.BoundUnknown {
 		cost += ", too little to flip the verdict"
 	}

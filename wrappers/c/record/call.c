@@ -132,7 +132,7 @@ GB_HOT static void record(struct gb_thread *thread, struct gb_call *call, int64_
   record->end = end;
   record->operands = call->operands;
   /* Most of it is the stack. The collector knows what the rest takes. */
-  if (with_stack && !gb.light) {
+  if (with_stack) {
     int64_t cost = (gb_now() - end + (call->entered ? call->start - call->entered : 0)) / GB_COST_UNIT_NS;
     record->operands.cost = cost < UINT16_MAX ? cost : UINT16_MAX;
   }
