@@ -66,7 +66,7 @@ func readByEveryCommand(t *testing.T, content []byte, original string) {
 	_ = call(t, checkCommand(), "--write-allow", os.DevNull, path)
 	if file, err := load.One(path, attribution.CriticalPath); err == nil {
 		if server, err := view.Listen(0); err == nil {
-			_ = server.Show([]*profile.Profile{pprofout.Encode(file.Run)}, false)
+			_ = server.Show([]*profile.Profile{pprofout.Encode(file.Run)}, true, false)
 			server.Close()
 		}
 	}

@@ -47,6 +47,7 @@ func serveView(paths []string, sampleType string, port uint16, openBrowser bool)
 		return err
 	}
 	defer server.Close()
+	repeats := false
 	var profiles []*profile.Profile
 	// pprof holds all its files at once, so many are merged for it.
 	const mostApart = 16
@@ -68,9 +69,9 @@ func serveView(paths []string, sampleType string, port uint16, openBrowser bool)
 			fmt.Fprintf(os.Stderr, "gpublame: %s: %s\n", path, file.Notices.First(event.Truncated))
 		}
 		p.DefaultSampleType = sampleType
-		profiles = append(profiles, p)
+		profiles, repeats = append(profiles, p), repeats || file.Repeats()
 	}
-	if err := server.Show(profiles, openBrowser); err != nil {
+	if err := server.Show(profiles, repeats, openBrowser); err != nil {
 		return err
 	}
 	fmt.Println(server.URL())

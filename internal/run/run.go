@@ -37,6 +37,11 @@ type Row struct {
 	attribution.Values
 }
 
+// Repeats reports whether some part of the run does. A verdict is about that part.
+func (t *Totals) Repeats() bool {
+	return slices.ContainsFunc(t.Devices, func(d DeviceTime) bool { return d.RepeatingBusy > 0 })
+}
+
 // Group returns the labels of a row's threads.
 func (r *Run) Group(id event.GroupID) event.Group { return event.Entry(r.Catalog.Groups, id) }
 

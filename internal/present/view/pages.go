@@ -3,6 +3,8 @@ package view
 import (
 	"cmp"
 	"net/http"
+	"net/url"
+	"regexp"
 	"sync"
 
 	"github.com/google/pprof/profile"
@@ -17,19 +19,43 @@ type pages struct {
 	profiles   []*profile.Profile
 	address    string
 
-	sampleType string
-	handlers   map[string]http.Handler
+	repeats bool // a part of the run does, and is what a page shows unless it is asked for more
+
+	shown    selection
+	handlers map[string]http.Handler
+	callers  map[string]bool // of what the source page was asked for, if that has no source
 }
 
-// choose prepares for a sample type. With any other name, all samples stay.
-func (p *pages) choose(sampleType string, openBrowser bool) error {
-	if p.handlers != nil && sampleType == p.sampleType {
+// wholeRun is the parameter that asks for all of the run. pprof's links keep it.
+const wholeRun = "whole"
+
+// selection is the samples that a page needs.
+type selection struct {
+	sampleType string // with any other name, all stay
+	isWhole    bool
+	isSource   bool
+	source     string // the source page's query
+}
+
+func (p *pages) choose(wanted selection, openBrowser bool) error {
+	if p.handlers != nil && wanted == p.shown {
 		return nil
 	}
+	query, err := regexp.Compile(wanted.source)
+	if err != nil {
+		return err
+	}
+	callers := map[string]bool{}
 	var parts []*profile.Profile
 	for _, whole := range p.profiles {
-		column := pprofout.Column(whole, sampleType)
-		parts = append(parts, pprofout.WithSamples(whole, func(s *profile.Sample) bool { return column < 0 || s.Value[column] != 0 }))
+		column := pprofout.Column(whole, wanted.sampleType)
+		part := pprofout.WithSamples(whole, func(s *profile.Sample) bool {
+			return (column < 0 || s.Value[column] != 0) && (wanted.isWhole || s.Label[pprofout.LabelPhase] == nil)
+		})
+		if wanted.isSource {
+			part = forSourcePage(part, query, callers)
+		}
+		parts = append(parts, part)
 	}
 	handlers, err := pprofPages(parts, p.address, openBrowser)
 	if err != nil {
@@ -39,25 +65,45 @@ func (p *pages) choose(sampleType string, openBrowser bool) error {
 	handlers["/deleteconfig"] = handlers["/saveconfig"]
 	handlers["/disasm"] = refusal("gpublame view opens no binaries; to disassemble, use go tool pprof")
 	// pprof's own redirect is permanent, and a browser would keep it for the port's next user.
-	handlers["/"] = http.RedirectHandler("/flamegraph", http.StatusTemporaryRedirect)
-	p.sampleType, p.handlers = sampleType, handlers
+	handlers["/"] = http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		http.Redirect(w, request, (&url.URL{Path: "/flamegraph", RawQuery: request.URL.RawQuery}).String(), http.StatusTemporaryRedirect)
+	})
+	p.shown, p.handlers, p.callers = wanted, handlers, callers
 	return nil
 }
 
 func (p *pages) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	p.Lock()
 	defer p.Unlock()
-	path, sampleType := request.URL.Path, cmp.Or(request.URL.Query().Get("si"), p.profiles[0].DefaultSampleType)
+	path, query := request.URL.Path, request.URL.Query()
 	if p.handlers[path] == nil {
 		http.NotFound(w, request)
 		return
 	}
-	if path == "/download" {
-		sampleType = ""
+	wanted := selection{sampleType: cmp.Or(query.Get("si"), p.profiles[0].DefaultSampleType), isWhole: !p.repeats || query.Has(wholeRun)}
+	switch path {
+	case "/download":
+		wanted = selection{isWhole: true}
+	case "/source":
+		wanted.isSource, wanted.source = true, query.Get("f")
 	}
-	if err := p.choose(sampleType, false); err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
+	if err := p.choose(wanted, false); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	p.handlers[path].ServeHTTP(w, request)
+	if len(p.callers) > 0 {
+		query.Set("f", anyOf(p.callers))
+	}
+	scope := ""
+	if p.repeats {
+		scope = scopeLine(request.URL.Query())
+	}
+	request.URL.RawQuery = query.Encode()
+	if path == "/download" {
+		p.handlers[path].ServeHTTP(w, request)
+		return
+	}
+	page := &amended{ResponseWriter: w}
+	p.handlers[path].ServeHTTP(page, request)
+	page.send(scope)
 }

@@ -23,7 +23,7 @@ func TestAnotherUserIsRefused(t *testing.T) {
 	server, err := Listen(0)
 	if err == nil {
 		defer server.Close()
-		err = server.Show([]*profile.Profile{madeup.Training(1).Profile()}, false)
+		err = server.Show([]*profile.Profile{madeup.Training(1).Profile()}, false, false)
 	}
 	if err != nil {
 		t.Fatal(err)

@@ -30,10 +30,11 @@ func Listen(port uint16) (*Server, error) {
 // URL is the address of the flame graph.
 func (s *Server) URL() string { return "http://" + s.listener.Addr().String() + "/" }
 
-// Show prepares the UI for the sum of some profiles, which it may change.
-func (s *Server) Show(profiles []*profile.Profile, openBrowser bool) error {
-	pages := &pages{profiles: profiles, address: s.listener.Addr().String()}
-	if err := pages.choose(profiles[0].DefaultSampleType, openBrowser); err != nil {
+// Show prepares the UI for the sum of some profiles, which it may change. If a part of their runs
+// repeats, it opens on that.
+func (s *Server) Show(profiles []*profile.Profile, repeats, openBrowser bool) error {
+	pages := &pages{profiles: profiles, repeats: repeats, address: s.listener.Addr().String()}
+	if err := pages.choose(selection{sampleType: profiles[0].DefaultSampleType, isWhole: !repeats}, openBrowser); err != nil {
 		return err
 	}
 	s.handler = http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {

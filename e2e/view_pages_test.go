@@ -1,0 +1,55 @@
+package e2e
+
+import (
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"gpublame/attribution/event"
+	"gpublame/internal/testkit/browser"
+	"gpublame/internal/testkit/harness"
+	"gpublame/internal/testkit/madeup"
+)
+
+func TestViewOpensOnWhatTheReportIsAbout(t *testing.T) {
+	t.Parallel()
+	address := serve(t, viewer(t, "--sample", "gpu_idle", saveProfile(t, madeup.Training(1))))
+	wantText(t, fetch(t, "GET", address+"top", "", http.StatusOK), "17.70s total", `href="?whole=1"`)
+	wantText(t, fetch(t, "GET", address+"top?whole=1", "", http.StatusOK), "55.70s total", "This is the whole run")
+	wantText(t, fetch(t, "GET", address+"?whole=1", "", http.StatusOK), "This is the whole run")
+	wantText(t, fetch(t, "GET", address+"flamegraph?f=nosuch", "", http.StatusOK), "Nothing matches this filter")
+}
+
+func TestViewsSourcePageHasOnlySourceAndShowsTheLinesThatMakeACall(t *testing.T) {
+	t.Parallel()
+	address := serve(t, viewer(t, harness.Recording(t, "free_in_loop")))
+	for _, page := range []string{"source", "source?f=cudaFree"} {
+		listing := fetch(t, "GET", address+page, "", http.StatusOK)
+		wantText(t, listing, "free_in_loop.cu")
+		for _, share := range regexp.MustCompile(`\(flat, cum\)\s+([\d.]+)%`).FindAllStringSubmatch(listing, -1) {
+			if percent, _ := strconv.ParseFloat(share[1], 64); percent > 100 {
+				t.Errorf("%s has an entry at %s%%", page, share[1])
+			}
+		}
+		if strings.Contains(listing, `<p class="filename"></p>`) {
+			t.Errorf("%s has an entry with no file", page)
+		}
+	}
+}
+
+func TestViewLabelsAWideKernelWithItsName(t *testing.T) {
+	t.Parallel()
+	run := madeup.New(1)
+	launch := run.Launch(run.Stack("main||/src/a.py|1", "cudaLaunchKernel"), strings.Repeat("sm80_xmma_gemm_", 40), 1, 30)
+	run.Wait(run.Sync(run.Stack("main||/src/a.py|2", "cudaDeviceSynchronize"), event.Explicit, 1, 0), launch, 30)
+	page := browser.Open(t, serve(t, viewer(t, saveProfile(t, run))))
+	const lines = `(e => { const r = document.createRange(); r.selectNodeContents(e); return r.getClientRects().length })`
+	if got := browser.Eval[int](page, lines+`([...document.querySelectorAll(".boxtext")].find(e => e.innerText.startsWith("[gpu]")))`); got != 1 {
+		t.Errorf("the kernel's label takes %d lines, of which only one shows", got)
+	}
+	if browser.Eval[bool](page, `document.getElementById("config").checkVisibility()`) {
+		t.Error("the menu that saves nothing is shown")
+	}
+}
