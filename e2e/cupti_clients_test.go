@@ -39,6 +39,24 @@ func TestGPUTimesGoOnAfterTheProgramsOwnProfiler(t *testing.T) {
 	}
 }
 
+// checkFallback wants estimates once the program's profiler has stopped, if that keeps CUPTI.
+func checkFallback(t *testing.T, record recorder, cupti string) {
+	harness.Retry(t, func() error {
+		run := record(t, cases(t, "profiled", "-ldl"), "v2_stays_subscribed").With("GPUBLAME_CUPTI="+cupti, "CUPTI_PATH="+cupti).Timed()
+		if run.Stdout != "turn0=3\n" || lostRecords(run.Profile) {
+			t.Errorf("want three kernels in the program's turn, and no loss: %v", run)
+		}
+		wantKernelTime(t, run, "before heavy", 6)
+		wantNotice(t, run.Profile, "CUDA events took its place")
+		return run.Profile.Check(harness.Answer{SampleType: "gpu_time", Words: "after heavy", Want: 6, Tolerance: 1})
+	})
+}
+
+func TestEventsTakeThePlaceOfACUPTIThatIsNotGivenBack(t *testing.T) {
+	harness.Slow(t)
+	checkFallback(t, harness.Record, harness.Simulation(t).LinkCUPTI()[0])
+}
+
 func checkInjectedTool(t *testing.T, record recorder, tool, cupti string) {
 	t.Helper()
 	run := record(t, cases(t, "profiled", "-ldl"), "unprofiled").With("CUDA_INJECTION64_PATH="+tool, "CUPTI_PATH="+cupti).Succeed()
@@ -83,6 +101,7 @@ func TestOtherClientsOfCUPTIOnHardware(t *testing.T) {
 		}
 		if strings.Contains(content, "cuptiActivityEnable_v2") {
 			habits = append(habits, "v2", "v2_shared")
+			t.Run(filepath.Base(cupti)+"/kept", func(t *testing.T) { checkFallback(t, recordOnGPU, cupti) })
 			t.Run(filepath.Base(cupti)+"/unattached", func(t *testing.T) {
 				run := recordOnGPU(t, cases(t, "profiled", "-ldl"), "load_afterwards").With("GPUBLAME_CUPTI="+cupti, "CUPTI_NO_LIBCUDA=1").Succeed()
 				wantNotice(t, run.Profile, "CUPTI would not start")

@@ -97,6 +97,18 @@ CASE(v2_shared) {
   take_turns(subscribe, unsubscribe);
 }
 
+CASE(v2_stays_subscribed) {
+  start_gpu();
+  before();
+  subscribe(0);
+  profiled();
+  CHECK(CUPTI(cuptiActivityDisable_v2)(subscriber, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, NULL));
+  flush();
+  printf("turn0=%d\n", profiler.kernels);
+  sleep_ms(600);
+  after();
+}
+
 CASE(unprofiled) {
   start_gpu();
   before();

@@ -219,32 +219,41 @@ static int take_over(void) {
   return 0;
 }
 
-/* An errand, like the first start: only between a thread's calls is it known to capture nothing. */
-static void reclaim(void) {
+/* With the lock held. */
+static void resume(int64_t began) {
   struct gb_status *status = &gb.shared->status;
-  int64_t began = gb_now();
-  if (began < gb_load(&gb_cupti_client.last_use) + session.patience || gb_is_capturing() || !gb_swap_if(&gb.errand, reclaim, NULL)) return;
+  /* Once another client has used it, CUPTI gives no records of single functions. */
+  session.all_calls = true;
+  /* The addresses of kernels' names may have been reused. */
+  gb_add(&gb.handle_epoch, 1);
+  if (take_over() != 0) {
+    gb_store(&gb_cupti_client.keeps_cupti, true);
+    gb_reclaim_cupti_later();
+    return;
+  }
+  gb_store(&status->timing_start, gb_now());
+  gb_store(&status->resumed_at, status->timing_start);
+  status->timing_cost += status->timing_start - began;
+  gb_store(&status->timing, GB_TIMING_ON);
+}
+
+/* An errand, like the first start: only between a thread's calls is it known to capture nothing.
+ * If the client has stopped collecting but does not let go, events take CUPTI's place for good. */
+static void reclaim(void) {
+  enum { TIME_TO_LET_GO_NS = 500000000 };
+  int64_t now = gb_now(), due = gb_load(&gb_cupti_client.last_use) + session.patience + (gb_is_client_idle() ? 0 : TIME_TO_LET_GO_NS);
+  if (now < due || gb_is_capturing() || !gb_swap_if(&gb.errand, reclaim, NULL)) return;
   int level = lock();
-  if (status->timing == GB_TIMING_YIELDED && !session.exiting && gb_is_client_idle()) {
-    /* Once another client has used it, CUPTI gives no records of single functions. */
-    session.all_calls = true;
-    /* The addresses of kernels' names may have been reused. */
-    gb_add(&gb.handle_epoch, 1);
-    if (take_over() == 0) {
-      gb_store(&status->timing_start, gb_now());
-      gb_store(&status->resumed_at, status->timing_start);
-      status->timing_cost += status->timing_start - began;
-      gb_store(&status->timing, GB_TIMING_ON);
-    } else {
-      gb_cupti_client.keeps_cupti = true;
-    }
+  if (gb.shared->status.timing == GB_TIMING_YIELDED && !session.exiting && !gb.uses_events) {
+    if (gb_is_client_idle()) resume(now);
+    else if (!gb_is_client_collecting() && gb_events_source.start(false) == GB_TIMING_ON) gb_store(&gb.shared->status.resumed_at, now);
   }
   unlock(level);
 }
 
 void gb_reclaim_cupti_later(void) {
   gb_store(&gb_cupti_client.last_use, gb_now());
-  if (gb_load(&gb_cupti.attached) && gb_is_client_idle()) gb_swap_if(&gb.errand, NULL, reclaim);
+  if (gb_load(&gb_cupti.attached) && !gb_is_client_collecting()) gb_swap_if(&gb.errand, NULL, reclaim);
 }
 
 static enum gb_timing find_and_start(bool before_contexts) {

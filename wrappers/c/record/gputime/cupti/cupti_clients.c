@@ -6,18 +6,19 @@
 struct gb_cupti_client gb_cupti_client;
 
 enum use { CONFIGURES, ENABLES, DISABLES, ENABLES_DRIVER_CALL, ENABLES_RUNTIME_CALL, ENABLES_CONTEXT, SETS_CALLBACKS, SETS_CALLBACKS_V2,
-           SETS_CLOCK, SETS_THREAD_IDS, READS_CLOCK, SUBSCRIBES, USES_SUBSCRIBER, UNSUBSCRIBES, FINALIZES };
+           SETS_CLOCK, SETS_THREAD_IDS, READS_CLOCK, ENABLES_V2, DISABLES_V2, SUBSCRIBES, USES_SUBSCRIBER, UNSUBSCRIBES, FINALIZES };
 
 /* Each takes four words at most. */
 #define FUNCTIONS(each)                                      \
   each(cuptiActivityDisable, DISABLES)                       \
+  each(cuptiActivityDisable_v2, DISABLES_V2)                 \
   each(cuptiActivityEnable, ENABLES)                         \
   each(cuptiActivityEnableAndDump, ENABLES)                  \
-  each(cuptiActivityEnableAndDump_v2, USES_SUBSCRIBER)       \
+  each(cuptiActivityEnableAndDump_v2, ENABLES_V2)            \
   each(cuptiActivityEnableContext, ENABLES_CONTEXT)          \
   each(cuptiActivityEnableDriverApi, ENABLES_DRIVER_CALL)    \
   each(cuptiActivityEnableRuntimeApi, ENABLES_RUNTIME_CALL)  \
-  each(cuptiActivityEnable_v2, USES_SUBSCRIBER)              \
+  each(cuptiActivityEnable_v2, ENABLES_V2)                   \
   each(cuptiActivityFlushAll, CONFIGURES)                    \
   each(cuptiActivityRegisterCallbacks, SETS_CALLBACKS)       \
   each(cuptiActivityRegisterCallbacks_v2, SETS_CALLBACKS_V2) \
@@ -58,9 +59,10 @@ static struct gb_cupti_client *const client = &gb_cupti_client;
 
 static bool follows_clients(void) { return gb.active && !gb.light; }
 
+bool gb_is_client_collecting(void) { return gb_load(&client->calls) || gb_load(&client->kinds[0]) || gb_load(&client->kinds[1]); }
+
 bool gb_is_client_idle(void) {
-  return !gb_load(&client->calls) && gb_load(&client->buffers) <= 0 && !gb_load(&client->kinds[0]) && !gb_load(&client->kinds[1]) &&
-         !gb_load(&client->uses_subscriber) && !gb_load(&client->keeps_cupti);
+  return !gb_is_client_collecting() && gb_load(&client->buffers) <= 0 && !gb_load(&client->uses_subscriber) && !gb_load(&client->keeps_cupti);
 }
 
 uint64_t gb_client_time(void) { return client->clock ? client->clock() : (uint64_t)gb_clock(CLOCK_REALTIME); }
@@ -89,6 +91,8 @@ static void note_success(enum use use, const uintptr_t *arguments) {
   case ENABLES_CONTEXT: gb_store(&client->keeps_cupti, true); break;
   case SETS_CLOCK: client->clock = (uint64_t (*)(void))arguments[0]; break;
   case SETS_THREAD_IDS: client->thread_id_type = arguments[0]; break;
+  case ENABLES_V2:
+  case DISABLES_V2: note_kind(arguments[1], use == ENABLES_V2); __attribute__((fallthrough));
   case SETS_CALLBACKS_V2:
   case USES_SUBSCRIBER:
   case UNSUBSCRIBES: gb_store(&client->uses_subscriber, use != UNSUBSCRIBES); break;

@@ -65,7 +65,8 @@ gb_complete_callback_v2 gb_take_buffer_v2;
 int64_t gb_oldest_buffer(int64_t now); /* when it was lent, or now */
 
 /* cupti_clients.c */
-bool gb_is_client_idle(void);
+bool gb_is_client_collecting(void);
+bool gb_is_client_idle(void); /* nor holds anything that our use of CUPTI would spoil */
 uint64_t gb_client_time(void);
 
 /* cupti_guard.c */
