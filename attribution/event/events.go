@@ -97,6 +97,9 @@ const NonBlockingStream = 1
 // BlockingLaunch is the flag of a launch under CUDA_LAUNCH_BLOCKING.
 const BlockingLaunch = 1
 
+// BeginsStep is the flag of the first call to make work in each step, where a source knows the steps.
+const BeginsStep = 1 << 7
+
 // Urgency is how far the priority of the stream that the call made is above the default.
 func (c *Call) Urgency() uint8 { return uint8(c.Flags >> 8) }
 

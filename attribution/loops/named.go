@@ -16,6 +16,8 @@ type namedSteps struct {
 	loop  loop
 	known map[string]int32
 	first []frameID // down to the named function, or all of the first call in the range
+
+	isMarked bool // nothing is named, and calls say where steps begin
 }
 
 // namedID is the loop of namedSteps.
@@ -24,6 +26,20 @@ const namedID ID = -1
 // NameSteps makes each run of a function or a range a step. It must be called first.
 func (t *Tracker) NameSteps(name string) {
 	t.named = &namedSteps{name: name, loop: loop{id: namedID}, known: map[string]int32{}}
+}
+
+// stepName is the site's name or, where the user has named nothing and calls mark the steps, the step's number.
+func (t *Tracker) stepName(thread *Thread, call *Call, s *site) int32 {
+	if call.BeginsStep && t.named == nil {
+		t.named = &namedSteps{loop: loop{id: namedID}, first: t.names.path(call.Stack), isMarked: true}
+	}
+	switch {
+	case t.named == nil || !t.named.isMarked:
+		return s.name
+	case call.BeginsStep:
+		return thread.name + 1
+	}
+	return thread.name
 }
 
 // isFunction lets a name leave out the function's scope and template arguments.
@@ -40,7 +56,7 @@ func (n *namedSteps) isRange(name string) bool {
 
 // nameOf returns 0 for a stack outside what is named. Ranges of different names get different numbers.
 func (n *namedSteps) nameOf(names *names, stack event.Stack, path []frameID) int32 {
-	if n == nil {
+	if n == nil || n.isMarked {
 		return 0
 	}
 	var name string
@@ -83,7 +99,7 @@ func (c *chooser) chooseNamed() []*nest {
 	}
 	visit(c.nests(), 0)
 	switch {
-	case best != nil && !c.named.tellsApart() && 2*best.calls > entered.calls && c.spansNamed(best) && best.turns > entered.turns &&
+	case best != nil && !c.named.isMarked && !c.named.tellsApart() && 2*best.calls > entered.calls && c.spansNamed(best) && best.turns > entered.turns &&
 		(entered.turns < fewestSteps || best.syncsEachTurn() || best.optimizer > 0 || best.graphs > 0 || best.top == best):
 		best.isWhole = true
 		return []*nest{best}

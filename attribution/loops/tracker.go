@@ -61,6 +61,7 @@ type Call struct {
 	Kernel           event.KernelID // the longest that it launched
 	Op               event.Op
 	Syncs, Uploads   bool
+	BeginsStep       bool // its source says so
 }
 
 // Turn is a step as it is timed. The host's times leave nothing out.
@@ -126,14 +127,15 @@ func (t *Tracker) AddCall(thread *Thread, call *Call) {
 		// An autograd thread works for the thread that called backward, in the middle of its step.
 		thread.firstCall, thread.isBackward = call.Start, to.node.roles.has(Backward)
 	}
-	if thread.hasWholeStacks = !s.isTruncated; !thread.isBackward {
-		t.move(thread, to, call, s.name)
+	name := t.stepName(thread, call, s)
+	if thread.hasWholeStacks = !s.isTruncated; !thread.isBackward || call.BeginsStep {
+		t.move(thread, to, call, name)
 	}
 	if t.latest != to {
 		t.latest = to
 	}
 	to.calls++
-	if s.name != 0 {
+	if name != 0 {
 		to.named++
 	}
 	t.count(thread, to, call)

@@ -21,6 +21,7 @@ type chunkWriter struct {
 	deviceOf []event.DeviceID // by stream
 	names    []workName       // as trace.workNames
 	kernels  event.KernelID
+	steps    []int // the calls still to come that begin one
 
 	// Attribution knows dependences only by CUDA events, so each launch that another follows records one.
 	ahead       []dependence
@@ -45,6 +46,7 @@ type workName struct {
 func newChunkWriter(r *Reader) *chunkWriter {
 	w := &chunkWriter{Reader: r, stacks: newStacks(r.trace), names: make([]workName, len(r.workNames.all)), ahead: r.dependences, awaited: map[int32]*madeEvent{}}
 	w.stacks.added, w.samplers = &w.chunk.Catalog, r.newSamplers(w.stacks)
+	w.steps = r.firstCallsOfSteps()
 	for _, d := range r.dependences {
 		if w.awaited[d.on] == nil {
 			w.awaited[d.on] = new(madeEvent)
@@ -107,6 +109,9 @@ func (w *chunkWriter) addCall(index int) {
 		} else {
 			made.Handle = handle
 		}
+	}
+	if len(w.steps) > 0 && w.steps[0] == index {
+		made.Flags, w.steps = event.BeginsStep, w.steps[1:]
 	}
 	if c.op == event.OpFree {
 		made.Handle = 1 // any memory

@@ -189,3 +189,18 @@ func TestTheAutogradThreadWorksUnderTheCallerOfBackward(t *testing.T) {
 		t.Errorf("idle under learn = %v, want 7ms", got)
 	}
 }
+
+func TestUnmarkedStepsAreFoundByHowOftenKernelsRepeat(t *testing.T) {
+	var m madeUp
+	at := 0
+	for range 5 {
+		for _, kernel := range []string{"gemm", "relu", "gemm", "relu", "gemm", "relu", "softmax"} {
+			m.add("cpu_op", "aten::"+kernel, at, at+8, "")
+			m.launch(kernel, 7, at+1, at+10, at+90)
+			at += 100
+		}
+	}
+	if loops := replay(t, m.String()).Loops; len(loops) != 1 || loops[0].Steps != 5 || !isNear(time.Duration(loops[0].Median()), 700*us, 2) {
+		t.Errorf("loops = %+v, want one of 5 steps of 700µs", loops)
+	}
+}

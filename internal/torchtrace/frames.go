@@ -31,7 +31,7 @@ type frame struct {
 	kind     category
 	op       event.Op
 
-	isOnlyRange, isBackward, isAsleep, awaitsPeer bool
+	isOnlyRange, isStep, isOptimizer, isBackward, isAsleep, awaitsPeer bool
 }
 
 // frames interns the names of spans.
@@ -99,9 +99,9 @@ var (
 
 func describe(kind category, name string) frame {
 	w := vocabulary()
-	f := frame{kind: kind, line: event.Line{Function: name}}
+	f := frame{kind: kind, line: event.Line{Function: name}, isStep: w.is("step", name), isOptimizer: w.is("optimizer", name)}
 	switch {
-	case w.is("step", name), kind == unused && strings.HasPrefix(name, groupPrefix): // old versions count a step as an operator
+	case f.isStep, kind == unused && strings.HasPrefix(name, groupPrefix): // old versions count a step as an operator
 		f.kind, f.isOnlyRange, f.line.Function = annotationCategory, true, strings.TrimSuffix(name, "#")
 	case kind == callCategory:
 		f.line.Function = callSuffix.ReplaceAllString(name, "")

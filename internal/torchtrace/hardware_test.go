@@ -100,6 +100,14 @@ func TestGraphsAndSchedulesGiveWhatTheProgramDid(t *testing.T) {
 	}
 }
 
+func TestStepsAreThoseOfTheProfilerOrTheOptimizer(t *testing.T) {
+	for name, want := range map[string]int64{"stacks": 10, "operators": 10, "schedule": 6, "graph": 4} {
+		if loops := replayFile(t, name).Loops; len(loops) != 1 || loops[0].Steps != want {
+			t.Errorf("%s: loops = %+v, want one of %d steps", name, loops, want)
+		}
+	}
+}
+
 func TestATraceTellsItsRankAndTheGroupsOfItsCollectives(t *testing.T) {
 	r := replayFile(t, "ddp/rank1")
 	var collectives int64
