@@ -28,6 +28,7 @@ type gainModel struct {
 	gains         depgraph.Gains
 	whatIf        *WhatIf // takes the place of gains
 	kept          *Dependencies
+	united        int   // the most processes that were in the graph of another
 	sampledBefore int64 // samples before it are in their host intervals
 }
 

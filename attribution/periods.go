@@ -169,7 +169,7 @@ func (e *Engine) settle(blame *Blame, booked *Period, totals map[event.DeviceID]
 		during = loops.Spans{{Start: first, End: forever}}
 	}
 	blame.Rows = e.phases.settle(&booked.ledger, booked.longGaps, during, totals).rows()
-	blame.SmallGrids = e.books.smallGrids()
+	blame.SmallGrids, blame.United = e.books.smallGrids(), e.gain.united
 	for _, id := range slices.Sorted(maps.Keys(totals)) {
 		blame.Devices = append(blame.Devices, *totals[id])
 	}

@@ -57,6 +57,7 @@ func (g *gainModel) unite(p, other *process) {
 	g.whatIf.finish(p.gain)
 	p.gain = other.gain
 	p.gain.sharers++
+	g.united = max(g.united, p.gain.sharers)
 	for _, t := range g.registry.threads {
 		if t.process == p {
 			t.cursor = cursor{launched: t.cursor.launched}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
 	"gpublame/internal/knowledge"
 )
@@ -93,6 +94,26 @@ func parseConditions(text string) (conditions [][]string) {
 		conditions = append(conditions, either)
 	}
 	return conditions
+}
+
+// under leaves out the entries for settings that a run lacks, and takes the others' as met.
+func (t adviceTable) under(settings event.Settings) (table adviceTable) {
+	isSetting := func(either []string) bool { return strings.HasPrefix(either[0], "setting=") }
+	isPresent := func(clue string) bool { return settings.Has(settingNames[strings.TrimPrefix(clue, "setting=")]) }
+	for _, entry := range t {
+		if i := slices.IndexFunc(entry.conditions, isSetting); i >= 0 && !slices.ContainsFunc(entry.conditions[i], isPresent) {
+			continue
+		} else if i >= 0 {
+			entry.conditions = slices.Delete(slices.Clone(entry.conditions), i, i+1)
+		}
+		table = append(table, entry)
+	}
+	return table
+}
+
+var settingNames = map[string]event.Settings{
+	"few_connections": event.FewConnections, "eager_loading": event.EagerLoading, "forced_jit": event.ForcedJIT,
+	"no_jit_cache": event.NoJITCache, "no_memory_caching": event.NoMemoryCaching, "pool_threshold": event.PoolThresholdSet,
 }
 
 // find returns the first entry that fits. The last of each kind fits anything.

@@ -50,6 +50,8 @@ type analysis struct {
 	stacks   stackSums
 	host     table[sites.Site, hostFunction]
 	workers  table[thread, worker]
+	causes   ownedCauses
+	doubt    doubtSums
 	feeders  map[sites.Site]*waitLine
 	breaks   tally[sites.Site]
 	ownLines table[sites.Site, ownLine]
@@ -60,11 +62,13 @@ type analysis struct {
 func Analyze(recorded *run.Run, options Options) *Report {
 	of := recorded.Alone()
 	a := &analysis{
-		run: of, lanes: time.Duration(of.Lanes()), finder: sites.NewFinder(&of.Catalog, options.Mine), traits: traitCache{}, advice: builtinAdvice(),
+		run: of, lanes: time.Duration(of.Lanes()), finder: sites.NewFinder(&of.Catalog, options.Mine), traits: traitCache{}, advice: builtinAdvice().under(of.Settings),
 		sources: newSources(time.Unix(0, of.StartUnixNs)), gpus: gpusInUse(of.Devices),
 	}
 	a.hasGain = a.gpus.count > 0 && !of.LacksGPUValues
 	a.span = cmp.Or(a.gpus.busy+a.gpus.idle, of.Wall)
+	a.weighDoubts()
+	a.weighCauses()
 	// Idle time is grouped by which functions launch, so those come first.
 	a.eachSample((*sample).isLaunchOrSync, a.addLaunch)
 	a.eachSample(a.isRunningWorker, a.addWorker)
@@ -73,12 +77,12 @@ func Analyze(recorded *run.Run, options Options) *Report {
 		a.addWait(s)
 		a.stacks.add(s, event.Entry(of.Catalog.Stacks, s.Stack).Truncated)
 		if a.isIdleInSpan(s) {
-			a.weighSmallBits(s)
+			a.weighSmallBits(a.behalfOf(s))
 		}
 	})
 	a.waits.claimGroupGains()
 	a.findFeeders()
-	a.eachSample(func(s *sample) bool { return s.idle > 0 || s.Gaps > 0 }, a.addIdle)
+	a.eachSample(func(s *sample) bool { return s.idle > 0 || s.Gaps > 0 }, func(s *sample) { a.addIdle(a.behalfOf(s)) })
 
 	r := &Report{
 		Version: Version, Program: of.Program, Wall: of.Wall,
@@ -93,7 +97,8 @@ func Analyze(recorded *run.Run, options Options) *Report {
 	r.Loops = a.loops(newFrameReader(options.Mine))
 	r.Mishap = mishapOf(of.Notices, r.Verdict)
 	r.Findings, r.NotWorthFixing = a.waitFindings()
-	r.Findings = order(slices.Concat(r.Findings, a.idleFindings(), a.workFindings(r.Verdict.Bound)), r.Time, Fraction(a.span, worthFixing, 100))
+	r.Findings = order(slices.Concat(r.Findings, a.causeFindings(), a.idleFindings(), a.workFindings(r.Verdict.Bound)), r.Time, Fraction(a.span, worthFixing, 100))
+	r.Findings = a.withDoubts(r.Findings)
 	r.Trust, r.Next = a.trust(r.Time), nextSteps(r, options)
 	r.Trust.Lacks = a.lacks(r)
 	if options.Ranks == nil && len(a.launches.processes) > 1 {

@@ -54,9 +54,11 @@ func (a *analysis) lacks(r *Report) (lacks []Lack) {
 	switch {
 	case r.Light && !r.Timed:
 		add(event.GPUTimesLost, "the run has no GPU times; record it without --light")
+	case r.Verdict.Doubt != "":
+		add(event.GPUTimesLost, r.Verdict.Doubt.Words())
 	case r.Verdict.Bound == BoundUnknown:
 		add(event.GPUTimesLost, "the run has no GPU times")
-	case r.Time.Unknown > r.Verdict.Span()/100:
+	case r.Time.Unknown-r.Time.Unexplained > r.Verdict.Span()/100:
 		add(event.GPUTimesLost, screen.Duration(r.Time.Unknown)+" of the run have no GPU times")
 	}
 	return lacks

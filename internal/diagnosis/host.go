@@ -21,7 +21,7 @@ type hostFunction struct {
 
 // isLaunchersTime needs all launches to have been added.
 func (a *analysis) isLaunchersTime(s *sample) bool {
-	return !a.run.Timed && s.hostTime > 0 && s.Phase == attribution.Repeating && a.launches.threads[s.thread]
+	return (!a.run.Timed || a.doubt.Doubt == ResidentKernel) && s.hostTime > 0 && s.Phase == attribution.Repeating && a.launches.threads[s.thread]
 }
 
 func (a *analysis) addHostTime(s *sample) {

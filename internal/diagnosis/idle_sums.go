@@ -70,6 +70,8 @@ func (a *analysis) addIdle(s *sample) {
 	}
 
 	switch {
+	case a.claimIdle(s):
+		return
 	case c.isLaunching && a.feeders[s.site] != nil:
 		return // it goes with a wait
 	case (c.isLaunching || c.pattern == patternCode) && a.isBetweenPieces(s):

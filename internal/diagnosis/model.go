@@ -65,7 +65,7 @@ type Bound string
 
 // The verdicts.
 const (
-	BoundUnknown       Bound = "unknown" // no GPU work was timed
+	BoundUnknown       Bound = "unknown" // no GPU work was timed, or the times leave a doubt
 	BoundByGPU         Bound = "gpu"
 	BoundByCollectives Bound = "collectives"
 	BoundByHost        Bound = "host"
@@ -77,6 +77,7 @@ const (
 // first GPU work to the last. Times are the mean over the GPUs in use, without the recorder's cost.
 type Verdict struct {
 	Bound   Bound         `json:"bound"`
+	Doubt   Doubt         `json:"doubt,omitempty"` // why Bound is unknown, if there are GPU times
 	Repeats bool          `json:"repeats"`
 	GPUs    int           `json:"gpus"`
 	Busy    time.Duration `json:"busy_ns"`
@@ -112,6 +113,7 @@ type Breakdown struct {
 	Pauses        time.Duration `json:"pauses_ns"`
 	Unknown       time.Duration `json:"unknown_ns"`        // GPU records are missing
 	Recorder      time.Duration `json:"recorder_ns"`       // what recording added
+	Unexplained   time.Duration `json:"unexplained_ns"`    // the share of Unknown in which no record is known to be missing
 	OutsideWindow time.Duration `json:"outside_window_ns"` // between the spans that were recorded
 	After         time.Duration `json:"after_last_work_ns"`
 }

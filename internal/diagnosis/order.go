@@ -12,7 +12,8 @@ import (
 // prints only what it adds.
 
 // order takes the least saving that is worth a figure. A run does not say which gaps removing
-// the waits would close, so all are taken to shrink alike.
+// the waits would close, so all are taken to shrink alike, but for the largest piece of plain host
+// code: to overlap that is the same edit as to remove the wait, so it gives way in full.
 func order(findings []Finding, t Breakdown, least time.Duration) []Finding {
 	closed, idle := t.IdleSyncs, t.idle()
 	type ranked struct {
@@ -20,19 +21,31 @@ func order(findings []Finding, t Breakdown, least time.Duration) []Finding {
 		index int
 		own   time.Duration // what it saves that no finding with a better claim does
 	}
-	var ofWaits, removable time.Duration
+	var ofWaits, plainWaits, removable, largestCode time.Duration
 	for _, f := range findings {
+		if f.Cause == patternCode {
+			largestCode = max(largestCode, f.Saves)
+		}
 		if f.Kind == Wait {
 			ofWaits += f.Saves
-		} else if f.removable && f.Kind == Idle {
+		}
+		switch {
+		case f.Kind == Wait && !f.removable:
+			plainWaits += f.Saves
+		case f.Kind == Wait:
+			removable += f.Saves
+		case f.removable && f.Kind == Idle:
 			removable += Fraction(f.Saves, closed, idle)
 		}
 	}
 	sharedWith := func(f *Finding, others time.Duration) time.Duration {
 		switch f.Kind {
 		case Wait:
-			return Fraction(f.Saves, min(others, ofWaits), ofWaits)
+			return Fraction(f.Saves, min(others, plainWaits), plainWaits)
 		case Idle:
+			if f.Cause == patternCode && f.Saves == largestCode {
+				return min(f.Saves, closed, others)
+			}
 			return min(Fraction(f.Saves, closed, idle), others)
 		}
 		return 0
@@ -64,7 +77,7 @@ func order(findings []Finding, t Breakdown, least time.Duration) []Finding {
 				continue
 			case f.Kind == Wait && other.Kind == Idle && other.removable:
 				above += Fraction(whole, closed, idle)
-			case f.Kind == Idle && other.Kind == Wait:
+			case other.Kind == Wait && (f.Kind == Idle || f.Kind == Wait && other.removable):
 				above += whole
 			default:
 				continue

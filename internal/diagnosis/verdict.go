@@ -20,6 +20,7 @@ type gpus struct {
 	busy, idle                   time.Duration // in the part that the verdict is about
 	rest, unknown, before, after time.Duration
 	slowed, slowedInLoops        time.Duration // by the recorder, and in none of the above
+	unexplained                  time.Duration // a share of unknown
 }
 
 // gpusInUse leaves out a device that was only touched, whose idleness means nothing.
@@ -49,11 +50,12 @@ func gpusInUse(all []run.DeviceTime) gpus {
 			g.inUse[i+1] = true
 			g.count++
 			g.slowed, g.slowedInLoops = g.slowed+d.Slowed, g.slowedInLoops+d.RepeatingSlowed
+			g.unexplained += d.Unexplained
 			g.busy, g.idle, g.rest = g.busy+busy, g.idle+idle, g.rest+d.Busy+d.Idle-busy-idle
 			g.unknown, g.before, g.after = g.unknown+d.Unknown, g.before+d.Before, g.after+d.After
 		}
 	}
-	for _, sum := range []*time.Duration{&g.busy, &g.idle, &g.rest, &g.unknown, &g.before, &g.after, &g.slowed, &g.slowedInLoops} {
+	for _, sum := range []*time.Duration{&g.busy, &g.idle, &g.rest, &g.unknown, &g.unexplained, &g.before, &g.after, &g.slowed, &g.slowedInLoops} {
 		*sum = g.mean(*sum)
 	}
 	return g
@@ -76,7 +78,10 @@ func (a *analysis) verdict() (Verdict, Breakdown) {
 	t.Compute = g.busy - t.Collectives
 	v := Verdict{Repeats: g.repeats, GPUs: int(g.count), Busy: g.busy, Idle: g.idle, Gain: a.runTime(a.waits.gain)}
 	t.divideIdle(v.Idle, v.Gain, a.idle.causes.find(idleKey{pattern: patternLaunches}), a.idle.all)
-	v.Bound = t.bound()
+	t.Unexplained = g.unexplained
+	if v.Bound, v.Doubt = t.bound(), a.doubt.Doubt; v.Doubt != "" {
+		v.Bound = BoundUnknown
+	}
 	return v, t
 }
 

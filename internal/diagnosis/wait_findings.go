@@ -26,7 +26,7 @@ func (a *analysis) waitFindings() (worth, harmless []Finding) {
 		switch {
 		case a.reaches(saves, worthFixing), !a.hasGain && a.reaches(waited, worthFixing):
 			worth = append(worth, a.waitFinding(lines, sum, saves))
-		case !a.reaches(waited, longWait):
+		case !a.reaches(waited, longWait), slices.ContainsFunc(lines, (*waitLine).isUnexplained):
 		case slices.ContainsFunc(lines, (*waitLine).hasNoPrediction):
 			worth = append(worth, a.waitFinding(lines, sum, saves))
 		default:
@@ -40,6 +40,10 @@ func (a *analysis) waitFindings() (worth, harmless []Finding) {
 // hasNoPrediction is true where a gain of 0 says nothing, because attribution predicts none.
 func (line *waitLine) hasNoPrediction() bool {
 	return !line.feedsGPU || line.kind == event.DriverLock.String() || line.unknown > line.waited/2
+}
+
+func (line *waitLine) isUnexplained() bool {
+	return line.work.find(event.LeafFrames[event.Unexplained]) > line.waited/2
 }
 
 // joinedLines returns the sets of lines that make one finding each. A group that
@@ -161,6 +165,8 @@ func waitTitle(f *Finding) string {
 		return "a thread that launches nothing waits"
 	case f.Cause == event.Explicit.String():
 		return "explicit sync"
+	case f.Cause == event.OutsideCUDA.String():
+		return "a wait for the GPU, outside CUDA"
 	case f.Cause == event.Free.String():
 		return "blocking free"
 	case f.Cause == event.OtherReason.String():

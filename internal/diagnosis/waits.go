@@ -108,7 +108,7 @@ func (a *analysis) addWait(s *sample) {
 		w.launchedAt.at(s.Site).add(a.launchSite(s), s.cause)
 	}
 	here := amounts{s.wait, s.gain, s.Syncs}
-	if here == (amounts{}) {
+	if here == (amounts{}) || s.Reason.IsTurn() && (!s.counts || a.claimWait(s)) {
 		return
 	}
 	how := way{s.call, s.called(), s.Reason}
@@ -134,7 +134,7 @@ func (a *analysis) addWait(s *sample) {
 	}
 
 	w.gain += s.gain
-	if a.ownerOf(s) != nil {
+	if a.claimWait(s) || a.ownerOf(s) != nil {
 		return
 	}
 	a.noteOwnLine(s, s.site, s.stack.Index(), here.weight())

@@ -74,4 +74,4 @@ func RankNumber(label string) (number int, ok bool) {
 
 // Lanes is how many processes fed GPUs side by side. Each has its own waits and gains,
 // so the run's time changes by their sum over this.
-func (r *Run) Lanes() int { return max(r.SideBySide, r.PooledRanks, len(r.Ranks()), 1) }
+func (r *Run) Lanes() int { return max(r.SideBySide-r.United, r.PooledRanks, len(r.Ranks()), 1) }

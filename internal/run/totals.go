@@ -23,6 +23,7 @@ type Totals struct {
 	Loops    []loops.Loop   `json:"loops,omitempty"` // longest first
 
 	SideBySide  int `json:"side_by_side,omitempty"` // how many processes used GPUs at a time; see Run.Lanes
+	United      int `json:"united,omitempty"`       // those of them that gain together with another
 	PooledRanks int `json:"pooled_ranks,omitempty"` // of a merge that was too large to label them
 
 	Kernels       int64 `json:"kernels,omitempty"`        // that have a GPU record
@@ -98,6 +99,7 @@ func newTotals(blame *attribution.Blame, catalog *event.Catalog, facts event.Run
 		Wall:          between(facts.Start, facts.End),
 		Mode:          Mode{facts.UsedCUDA, facts.UsedCUDA && blame.Timed, facts.UsedCUDA && facts.Light, facts.Simulated},
 		Devices:       deviceTimes(blame, catalog, facts),
+		United:        blame.United,
 		Settings:      facts.Settings,
 		Loops:         blame.Loops,
 		Kernels:       blame.Kernels,

@@ -82,6 +82,9 @@ func answer(path string, q Question, dependencyBytes int) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	if doubt := r.report.Verdict.Doubt; doubt != "" {
+		return nil, fmt.Errorf("cannot tell what a change would do to %s: %s", path, doubt.Words())
+	}
 	if r.report.Verdict.Bound == diagnosis.BoundUnknown {
 		return nil, fmt.Errorf("%s has no GPU times, so nothing can be predicted: %s", path, strings.Join(r.report.Trust.Lacking(event.GPUTimesLost), "; "))
 	}

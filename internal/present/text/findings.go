@@ -104,7 +104,7 @@ func (p *page) place(f *diagnosis.Finding, place diagnosis.Place, detail detail)
 		return indent + strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "  ")
 	}
 	fits := func(text string) bool { return screen.Columns(text) <= p.Width }
-	if f.Kind == diagnosis.Wait {
+	if place.Why != "" {
 		why = whyOf(place)
 	} else if place.Time < f.Time*9/10 {
 		where += " (" + screen.Percent(place.Time, f.Time) + ")"
@@ -124,7 +124,7 @@ func (p *page) place(f *diagnosis.Finding, place diagnosis.Place, detail detail)
 }
 
 func whyOf(place diagnosis.Place) string {
-	subject := cmp.Or(place.Operator, place.Call, "the call")
+	subject := cmp.Or(place.Operator, place.Call, "this line")
 	if place.Outer != "" {
 		subject += " in " + place.Outer
 	}

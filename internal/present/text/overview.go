@@ -47,6 +47,8 @@ func figures(r *diagnosis.Report, room int) string {
 		return "Record without --light to learn the GPU's idle time, and what each wait costs."
 	case !r.Timed:
 		return "GPU times are missing, so idle time and gain are not known."
+	case v.Doubt != "":
+		return strings.ToUpper(v.Doubt.Words()[:1]) + v.Doubt.Words()[1:] + "."
 	case v.Bound == diagnosis.BoundUnknown && slices.ContainsFunc(r.Trust.Lacks, func(l diagnosis.Lack) bool { return l.Notice == event.Lagging }):
 		return "No GPU work was seen to end."
 	case v.Bound == diagnosis.BoundUnknown:
@@ -82,7 +84,8 @@ func (p *page) leftOut(r *diagnosis.Report) []string {
 	}
 	add(t.Pauses, "of pauses")
 	add(t.OutsideWindow, "outside the window")
-	add(t.Unknown, "with no GPU records")
+	add(t.Unknown-t.Unexplained, "with no GPU records")
+	add(t.Unexplained, "unexplained")
 	var costs []string
 	for _, cost := range r.OneOffCosts[:min(len(r.OneOffCosts), 2)] {
 		if cost.Time >= t.OneOff/10 {

@@ -1,0 +1,122 @@
+package diagnosis
+
+import (
+	"time"
+
+	"gpublame/attribution/event"
+	"gpublame/internal/diagnosis/sites"
+)
+
+// A GPU with no recorded work may not be idle, and a busy one may not be useful. Where either
+// doubt covers much of a run, there is no verdict, and nothing is promised for that time.
+
+// Doubt is why a run that has GPU times has no verdict.
+type Doubt string
+
+// The doubts.
+const (
+	UnexplainedTime Doubt = "unexplained"
+	ResidentKernel  Doubt = "resident_kernel"
+)
+
+const (
+	// A kernel may be resident if it is this long, takes this percentage of the run, and is waited for less than the last.
+	shortestResident                 = 100 * time.Millisecond
+	residentShare, residentWaitShare = 80, 25
+)
+
+// Words completes "No verdict: ...".
+func (d Doubt) Words() string {
+	if d == ResidentKernel {
+		return "one kernel runs throughout and is hardly waited for, so a busy GPU proves nothing"
+	}
+	return "for much of the time the GPU ran nothing that was recorded, although work was waiting"
+}
+
+// doubtSums is the evidence for a doubt.
+type doubtSums struct {
+	Doubt
+	time  time.Duration // on the mean GPU
+	lines tally[sites.Site]
+	work  tally[string]
+}
+
+// weighDoubts comes before all that depends on the span.
+func (a *analysis) weighDoubts() {
+	g, d := &a.gpus, &a.doubt
+	type kernel struct{ ran, waited time.Duration }
+	var long table[string, kernel]
+	isLong := func(s *sample) bool {
+		return s.Leaf.NamesKernel() && s.gpuTime >= time.Duration(max(s.Launches, 1))*shortestResident && !isCollective(s.work)
+	}
+	a.eachValue(func(s *sample) {
+		if isLong(s) {
+			long.at(s.work).ran += s.gpuTime
+		}
+	})
+	if len(long.keys) > 0 {
+		a.eachValue(func(s *sample) {
+			if long.find(s.work).ran > 0 {
+				long.at(s.work).waited += s.wait
+			}
+		})
+	}
+	for i, k := range long.values {
+		if g.mean(k.ran) >= Fraction(g.busy+g.idle+g.rest+g.unknown, residentShare, 100) && k.waited < Fraction(k.ran, residentWaitShare, 100) {
+			d.Doubt, d.time = ResidentKernel, g.mean(k.ran)
+			d.work.add(long.keys[i], d.time)
+			a.eachSample(func(s *sample) bool { return isLong(s) && s.work == long.keys[i] }, func(s *sample) { d.lines.add(s.site, g.mean(s.gpuTime)) })
+			return
+		}
+	}
+
+	// A device does not say in which part of the run its unexplained time fell, but waits do.
+	var oneOff time.Duration
+	var inLoop, elsewhere tally[sites.Site]
+	a.eachSample(func(s *sample) bool { return s.Leaf.Kind == event.Unexplained && s.cause > 0 }, func(s *sample) {
+		if s.counts {
+			inLoop.add(a.launchSite(s), s.cause)
+		} else {
+			elsewhere.add(a.launchSite(s), s.cause)
+			oneOff += s.cause
+		}
+	})
+	if d.time, d.lines = g.unexplained, inLoop; len(inLoop.keys) == 0 {
+		d.lines = elsewhere
+	} else {
+		d.time = max(0, d.time-g.mean(oneOff))
+	}
+	if d.time >= Fraction(a.span+d.time, idleBound, 100) && d.time >= 5*time.Millisecond {
+		d.Doubt, a.span = UnexplainedTime, a.span+d.time
+	}
+}
+
+// withDoubts adds a finding that promises nothing: the first, if there is no verdict.
+func (a *analysis) withDoubts(findings []Finding) []Finding {
+	d := &a.doubt
+	if d.Doubt == "" && (!a.reaches(d.time, longWait) || d.time < 5*time.Millisecond) {
+		return findings
+	}
+	f := Finding{Kind: Wait, Cause: string(UnexplainedTime), Time: d.time, Counted: "sync", Inside: namedShares(&d.work, mostShares)}
+	if d.Doubt == ResidentKernel {
+		f.Kind, f.Cause, f.Counted = Work, string(ResidentKernel), "launch"
+	}
+	found := clues{}.with("kind", "cause").with("cause", f.Cause)
+	if a.run.Notices.Has(event.OtherPrograms) {
+		found = found.with("gpu", "shared")
+	}
+	advice := a.advice.find(found)
+	f.Title, f.Fixes, f.Places = advice.why, []string{advice.fix}, []Place{}
+	for _, line := range d.lines.top(mostIdlePlaces) {
+		f.Places = append(f.Places, a.place(line, d.lines.find(line)))
+	}
+	if d.Doubt == "" {
+		return append(findings, f)
+	}
+	for i := range findings {
+		for j := range findings[i].After {
+			findings[i].After[j]++
+		}
+	}
+	return append([]Finding{f}, findings...)
+}
