@@ -42,9 +42,11 @@ func (g *gainModel) settleWait(w *wait, start int64) {
 		return
 	}
 	saves := blocked
-	if w.op.IsWaitOnly() || w.site.Reason == event.OutsideCUDA {
+	switch {
+	case w.tail.leaf == event.Unexplained: // nothing says that the rest would go
+	case w.op.IsWaitOnly() || w.site.Reason == event.OutsideCUDA:
 		saves = max(0, w.end-start)
-	} else if w.op == event.OpCopy || w.op == event.OpCopyAsync || w.site.Reason == event.LaunchBlocking || w.site.Reason == event.PageableCopy {
+	case w.op == event.OpCopy || w.op == event.OpCopyAsync || w.site.Reason == event.LaunchBlocking || w.site.Reason == event.PageableCopy:
 		saves = max(blocked, w.end-start-asyncCall)
 	}
 	graph.MakeRemovable(w.moment, depgraph.Removal{
@@ -65,5 +67,5 @@ func (g *gainModel) accountOf(key Key) depgraph.Account {
 // graph lacks what was waited for.
 func (w *wait) isRemovable() bool {
 	target := w.target.work
-	return w.feedsDevice && w.tail.leaf == event.NoLeaf && !w.site.Reason.IsImposed() && (target == nil || target.timed && !target.orphan)
+	return w.feedsDevice && (w.tail.leaf == event.NoLeaf || w.tail.leaf == event.Unexplained) && !w.site.Reason.IsImposed() && (target == nil || target.timed && !target.orphan)
 }
