@@ -20,8 +20,11 @@ const (
 )
 
 const (
+	leastUnexplained = 5 * time.Millisecond
+
 	// A kernel may be resident if it is this long, takes this percentage of the run, and is waited for less than the last.
 	shortestResident                 = 100 * time.Millisecond
+	mostResidentLaunches             = 8 // on each GPU
 	residentShare, residentWaitShare = 80, 25
 )
 
@@ -44,14 +47,18 @@ type doubtSums struct {
 // weighDoubts comes before all that depends on the span.
 func (a *analysis) weighDoubts() {
 	g, d := &a.gpus, &a.doubt
-	type kernel struct{ ran, waited time.Duration }
+	type kernel struct {
+		ran, waited time.Duration
+		launches    int64
+	}
 	var long table[string, kernel]
 	isLong := func(s *sample) bool {
 		return s.Leaf.NamesKernel() && s.gpuTime >= time.Duration(max(s.Launches, 1))*shortestResident && !isCollective(s.work)
 	}
 	a.eachValue(func(s *sample) {
 		if isLong(s) {
-			long.at(s.work).ran += s.gpuTime
+			k := long.at(s.work)
+			k.ran, k.launches = k.ran+s.gpuTime, k.launches+s.Launches
 		}
 	})
 	if len(long.keys) > 0 {
@@ -62,7 +69,8 @@ func (a *analysis) weighDoubts() {
 		})
 	}
 	for i, k := range long.values {
-		if g.mean(k.ran) >= Fraction(g.busy+g.idle+g.rest+g.unknown, residentShare, 100) && k.waited < Fraction(k.ran, residentWaitShare, 100) {
+		if g.mean(k.ran) >= Fraction(g.busy+g.idle+g.rest+g.unknown, residentShare, 100) &&
+			k.launches <= mostResidentLaunches*int64(g.count) && k.waited < Fraction(k.ran, residentWaitShare, 100) {
 			d.Doubt, d.time = ResidentKernel, g.mean(k.ran)
 			d.work.add(long.keys[i], d.time)
 			a.eachSample(func(s *sample) bool { return isLong(s) && s.work == long.keys[i] }, func(s *sample) { d.lines.add(s.site, g.mean(s.gpuTime)) })
@@ -86,7 +94,8 @@ func (a *analysis) weighDoubts() {
 	} else {
 		d.time = max(0, d.time-g.mean(oneOff))
 	}
-	if d.time >= Fraction(a.span+d.time, idleBound, 100) && d.time >= 5*time.Millisecond {
+	// A thread that once loses its core for some milliseconds does not take the verdict away.
+	if d.time >= max(a.span/3, 6*leastUnexplained) || d.time >= max(3*a.span, leastUnexplained) {
 		d.Doubt, a.span = UnexplainedTime, a.span+d.time
 	}
 }
@@ -94,7 +103,7 @@ func (a *analysis) weighDoubts() {
 // withDoubts adds a finding that promises nothing: the first, if there is no verdict.
 func (a *analysis) withDoubts(findings []Finding) []Finding {
 	d := &a.doubt
-	if d.Doubt == "" && (!a.reaches(d.time, longWait) || d.time < 5*time.Millisecond) {
+	if d.Doubt == "" && (!a.reaches(d.time, longWait) || d.time < leastUnexplained) {
 		return findings
 	}
 	f := Finding{Kind: Wait, Cause: string(UnexplainedTime), Time: d.time, Counted: "sync", Inside: namedShares(&d.work, mostShares)}

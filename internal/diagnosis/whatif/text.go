@@ -30,6 +30,9 @@ func WriteText(out io.Writer, r *Result, s screen.Screen) error {
 		lines = append(lines, s.Line("  "+screen.Clip(change.what, room)+"  "+change.detail)...)
 	}
 
+	if r.CannotTell != "" {
+		return screen.Write(out, append(lines, s.Paint(wrap("Cannot tell: "+r.CannotTell+"."), "Cannot tell", screen.Bold)...))
+	}
 	effect := r.effect()
 	lines = append(lines, s.Paint(wrap(fmt.Sprintf("Recorded %s, predicted %s: %s.",
 		screen.Duration(r.Recorded), screen.Duration(r.Predicted), effect)), effect, screen.Bold)...)

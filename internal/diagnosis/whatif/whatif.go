@@ -38,6 +38,8 @@ type Result struct {
 
 	Recorded  time.Duration `json:"recorded_ns"`
 	Predicted time.Duration `json:"predicted_ns"`
+	// Why a prediction of no change may only mean that the model lacks a dependence.
+	CannotTell string `json:"cannot_tell,omitempty"`
 	// The part of the run that repeats, if one does, as the report has it.
 	Repeats       bool `json:"repeats"`
 	RecordedLoop  Loop `json:"recorded_loop"`
@@ -117,6 +119,7 @@ func answer(path string, q Question, dependencyBytes int) (*Result, error) {
 	}
 	result.Removed, result.Predicted = r.describe(removed), max(r.report.Wall-saved, 0)
 	result.Repeats, result.RecordedLoop, result.PredictedLoop = r.report.Verdict.Repeats, r.loop(), p.loop(removed, saved)
+	result.CannotTell = r.whyUnsure(result, removed, p.change.Kernels)
 	result.Next, err = p.bottleneck(result.PredictedLoop, s, saved)
 	return result, err
 }

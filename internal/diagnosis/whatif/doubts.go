@@ -1,0 +1,62 @@
+package whatif
+
+import (
+	"time"
+
+	"gpublame/attribution"
+	"gpublame/attribution/event"
+)
+
+// No answer beats a wrong one: "no change" may only mean that the model lacks a dependence.
+
+// whyUnsure says why a prediction of next to nothing cannot be relied on, or is "".
+func (r *recorded) whyUnsure(result *Result, removed stackSet, kernels map[event.KernelID]float64) string {
+	if saved := result.Recorded - result.Predicted; max(saved, -saved) > r.report.Verdict.Span()/100 {
+		return ""
+	}
+	launches, launchesChanged := map[event.GroupID]bool{}, map[event.GroupID]bool{}
+	for i := range r.blame.Rows {
+		if row := &r.blame.Rows[i]; row.Launches > 0 {
+			launches[row.Group], launchesChanged[row.Group] = true, launchesChanged[row.Group] || kernels[row.Leaf.Kernel] != 0
+		}
+	}
+	var waited, unmodelled, passive, blocked, blockedIdle, faster, awaitedElsewhere time.Duration
+	for i := range r.blame.Rows {
+		row := &r.blame.Rows[i]
+		if wait := time.Duration(row.Wait); removed[row.Stack] {
+			if waited += wait; !launches[row.Group] {
+				passive += wait
+			} else if isUnmodelled(row) {
+				unmodelled += wait
+			}
+		}
+		if kernels[row.Leaf.Kernel] != 0 && launches[row.Group] && !launchesChanged[row.Group] {
+			awaitedElsewhere += time.Duration(row.Wait)
+		}
+		if row.State == event.Blocked && launches[row.Group] && r.report.Covers(row.Key) {
+			blocked, blockedIdle = blocked+time.Duration(row.HostTime), blockedIdle+time.Duration(row.GPUIdle)
+		}
+	}
+	for _, kernel := range result.Kernels {
+		faster += kernel.Time
+	}
+	switch isLong := waited > r.report.Verdict.Span()/20; {
+	case isLong && unmodelled > waited/3:
+		return "the model has no times for much of what these calls wait for"
+	case isLong && passive > waited/2:
+		return "these calls are on a thread that launches nothing; remove the wait of the thread that it serves"
+	case faster > r.report.Verdict.Span()/20 && awaitedElsewhere > faster/2:
+		return "another thread or process is held up by these kernels, in a way that the model does not follow"
+	case faster > r.report.Verdict.Span()/20 && blocked > faster/2 && blockedIdle < blocked/4:
+		return "a thread blocks while the GPU works, and may be waiting for it in a way that was not seen"
+	}
+	return ""
+}
+
+func isUnmodelled(row *attribution.Row) bool {
+	switch row.Leaf.Kind {
+	case event.HostFunction, event.StreamOperation, event.Unknown, event.Unexplained, event.PoolTrim, event.After, event.GraphWork:
+		return true
+	}
+	return false
+}
