@@ -49,19 +49,6 @@ func (h Histogram) Quantile(share float64) int64 {
 	return 0
 }
 
-// Spread returns the mean time of a step, and the standard deviation.
-func (h Histogram) Spread() (mean, deviation float64) {
-	count := float64(max(h.Count(), 1))
-	for _, b := range h {
-		mean += float64(b[1]) / count
-	}
-	for _, b := range h {
-		off := float64(b.mean()) - mean
-		deviation += off * off * float64(b[0]) / max(count-1, 1)
-	}
-	return mean, math.Sqrt(deviation)
-}
-
 // With returns the histogram of the steps of both.
 func (h Histogram) With(more Histogram) Histogram {
 	var sum counter

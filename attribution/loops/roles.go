@@ -34,7 +34,9 @@ type rolePattern struct {
 
 var rolePatterns = sync.OnceValue(func() (patterns []rolePattern) {
 	for _, entry := range knowledge.Table("roles") {
-		patterns = append(patterns, rolePattern{Role(slices.Index(roleNames, entry.Head)), entry.Pattern("file"), entry.Pattern("function")})
+		if entry.Kind == "role" {
+			patterns = append(patterns, rolePattern{Role(slices.Index(roleNames, entry.Head)), entry.Pattern("file"), entry.Pattern("function")})
+		}
 	}
 	return patterns
 })

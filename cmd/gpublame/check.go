@@ -25,6 +25,7 @@ var errCheckFailed = errors.New("the check failed")
 type checkFlags struct {
 	base, write string
 	allow, mine []string
+	perStep     bool
 	rules       gate.Rules
 }
 
@@ -60,13 +61,16 @@ not be made: for an error, or because the run lacks the data.`,
 	}
 	flags := command.Flags()
 	flags.StringArrayVar(&f.allow, "allow", nil, "fail on a sync point that the allow-list in `FILE` lacks, or that is reached more often (may be repeated)")
-	flags.StringVar(&f.base, "base", "", "fail on a sync point that the run in `FILE` lacks, or that is reached more often")
+	flags.StringVar(&f.base, "base", "", "fail on a sync point that the run in `FILE` lacks, or that is reached more often in a step")
 	flags.Var(&f.rules.Growth, "max-growth", "let a sync point be reached more often by this `PERCENT`, such as 10%")
 	flags.Var(&f.rules.MaxIdle, "max-idle", "fail if the GPU idles for more than this `LIMIT`, such as 20% or 2s")
 	flags.Var(&f.rules.MaxGain, "max-gain", "fail if removing the waits would gain more than this `LIMIT`, such as 5% or 500ms")
+	flags.Var(&f.rules.MaxMedian, "max-median", "fail if the median step takes longer than this `LIMIT`, such as 90ms, or 5% over that of --base")
+	flags.Var(&f.rules.MaxP99, "max-p99", "the same for the 99th percentile of a step, as `LIMIT`")
+	flags.BoolVar(&f.perStep, "per-step", false, "with --write-allow, count the loop's sync points for each step, so that the list fits runs of any length")
 	flags.StringVar(&f.write, "write-allow", "", "check nothing, but write the run's sync points to `FILE` as an allow-list")
 	addMineFlag(command, &f.mine)
-	for _, rule := range []string{"allow", "base", "max-growth", "max-idle", "max-gain"} {
+	for _, rule := range []string{"allow", "base", "max-growth", "max-idle", "max-gain", "max-median", "max-p99"} {
 		command.MarkFlagsMutuallyExclusive("write-allow", rule)
 	}
 	refuseRepeats(command)
@@ -95,7 +99,7 @@ func (f *checkFlags) writeAllowList(inputs []string) error {
 	err := writeTo(f.write, outfile.AllowList, func(out io.Writer) error {
 		r, err := f.report(inputs)
 		if err == nil {
-			written, err = gate.WriteAllowList(out, r)
+			written, err = gate.WriteAllowList(out, r, f.perStep)
 		}
 		return err
 	})
@@ -110,8 +114,10 @@ func (f *checkFlags) loadRules() error {
 	switch {
 	case f.rules.Growth.IsSet() && !checksSyncs:
 		return errors.New("--max-growth needs --allow or --base")
-	case !checksSyncs && !f.rules.MaxIdle.IsSet() && !f.rules.MaxGain.IsSet():
-		return errors.New("there is nothing to check: give --allow, --base, --max-idle or --max-gain, or start an allow-list with --write-allow FILE")
+	case f.perStep:
+		return errors.New("--per-step needs --write-allow; a baseline is always compared for each step")
+	case !checksSyncs && !f.rules.MaxIdle.IsSet() && !f.rules.MaxGain.IsSet() && !f.rules.MaxMedian.IsSet() && !f.rules.MaxP99.IsSet():
+		return errors.New("there is nothing to check: give --allow, --base, --max-idle, --max-gain, --max-median or --max-p99, or start an allow-list with --write-allow FILE")
 	}
 	if len(f.allow) > 0 {
 		f.rules.Allow = new(gate.AllowList)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gpublame/attribution/event"
+	"gpublame/attribution/loops"
 	"gpublame/internal/diagnosis/sites"
 	"gpublame/internal/run"
 )
@@ -27,6 +28,7 @@ type Options struct {
 	// The file that was read, for the commands to try next. With none there are none.
 	Path        string
 	MergedWith  []string // the other files, if the profile is the mean of several
+	By          string   // one of RollupKinds, or ""
 	IsRecording bool
 	Ranks       []RankSums // of the files that were merged; with none, those of the profile
 	Peers       string     // a glob of the profiles of all ranks, if this is one of them
@@ -37,6 +39,9 @@ type analysis struct {
 	run     *run.Run
 	lanes   time.Duration
 	traits  traitCache
+	roles   loops.Roles
+	roleOf  map[*sites.Function]loops.Role
+	forward forwardLines
 	finder  *sites.Finder
 	advice  adviceTable
 	sources *sources
@@ -63,12 +68,14 @@ func Analyze(recorded *run.Run, options Options) *Report {
 	of := recorded.Alone()
 	a := &analysis{
 		run: of, lanes: time.Duration(of.Lanes()), finder: sites.NewFinder(&of.Catalog, options.Mine), traits: traitCache{}, advice: builtinAdvice().under(of.Settings),
+		roles: loops.Roles{}, roleOf: map[*sites.Function]loops.Role{},
 		sources: newSources(time.Unix(0, of.StartUnixNs)), gpus: gpusInUse(of.Devices),
 	}
 	a.hasGain = a.gpus.count > 0 && !of.LacksGPUValues
 	a.span = cmp.Or(a.gpus.busy+a.gpus.idle, of.Wall)
 	a.weighDoubts()
 	a.weighCauses()
+	a.eachSample(func(s *sample) bool { return s.counts && s.gpuTime > 0 }, a.addForwardLine)
 	// Idle time is grouped by which functions launch, so those come first.
 	a.eachSample((*sample).isLaunchOrSync, a.addLaunch)
 	a.eachSample(a.isRunningWorker, a.addWorker)
@@ -94,7 +101,7 @@ func Analyze(recorded *run.Run, options Options) *Report {
 	}
 	r.gpus, r.launchIdle, r.allIdle = a.gpus, a.idle.causes.find(idleKey{pattern: patternLaunches}), a.idle.all
 	r.Verdict, r.Time = a.verdict()
-	r.Loops = a.loops(newFrameReader(options.Mine))
+	a.addLoops(r, options)
 	r.Mishap = mishapOf(of.Notices, r.Verdict)
 	r.Findings, r.NotWorthFixing = a.waitFindings()
 	r.Findings = order(slices.Concat(r.Findings, a.causeFindings(), a.idleFindings(), a.workFindings(r.Verdict.Bound)), r.Time, Fraction(a.span, worthFixing, 100))

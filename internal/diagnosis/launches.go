@@ -30,6 +30,7 @@ type launchSums struct {
 }
 
 type launchLine struct {
+	backward  time.Duration // of time
 	time      time.Duration
 	count     int64
 	work      tally[string]
@@ -85,10 +86,7 @@ func (a *analysis) addLaunch(s *sample) {
 		l.compute += s.gpuTime
 	}
 	l.work.add(s.work, s.gpuTime)
-	line := l.lines.at(a.launchSite(s))
-	line.time, line.count = line.time+s.gpuTime, line.count+s.Launches
-	line.work.add(s.work, s.gpuTime)
-	line.operators.add(s.called(), s.gpuTime)
+	a.addLaunchLine(s)
 }
 
 func (l *launchSums) addCaller(s *sample) {
@@ -141,7 +139,7 @@ func (a *analysis) topLaunches() []Launch {
 	for i, line := range a.launches.lines.values {
 		site := a.launches.lines.keys[i]
 		place := Place{Site: site, CalledFrom: a.ownLines.find(site).Site, Operator: line.operators.largest(), Time: line.time, Count: line.count}
-		launches = append(launches, Launch{place, namedShares(&line.work, mostShares)})
+		launches = append(launches, Launch{place, line.backward, namedShares(&line.work, mostShares)})
 	}
 	sortBy(launches, func(l Launch) time.Duration { return l.Time })
 	launches = launches[:min(len(launches), mostLaunchLines)]

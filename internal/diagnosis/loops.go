@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -32,7 +33,8 @@ type Loop struct {
 	SlowEvery int64      `json:"slow_every"` // 0 unless they come regularly
 	Drift     *Drift     `json:"drift,omitempty"`
 
-	Measured *loops.Loop `json:"-"` // as it was recorded
+	Measured  *loops.Loop  `json:"-"`
+	functions []sites.Site // its own, and its callers
 }
 
 // Drift is the usual time of a step early in a run and late, where steps get slower.
@@ -74,6 +76,20 @@ func (r *Report) PerStep(total time.Duration) time.Duration {
 	return total / time.Duration(r.Loops[0].Steps)
 }
 
+// StepsAgainst returns how many times the steps of another run of the program this one took, or 1 if they
+// do not compare so. A change can make another loop look like that of the steps; launches then tell.
+func (r *Report) StepsAgainst(other *Report) float64 {
+	own, others := r.MainLoop(), other.MainLoop()
+	if own == nil || others == nil {
+		return 1
+	}
+	steps, launches := float64(own.Steps)/float64(others.Steps), float64(r.loopLaunches+1)/float64(other.loopLaunches+1)
+	if own.Site.Key() != others.Site.Key() && math.Abs(math.Log(launches/steps)) > math.Abs(math.Log(launches)) {
+		return 1
+	}
+	return steps
+}
+
 // Unit is what the loop's steps are called.
 func (l *Loop) Unit() string {
 	if l.Serves {
@@ -109,6 +125,16 @@ func (r *frameReader) read(frames []loops.Frame) (stack sites.Stack, call string
 	return r.finder.Append(nil, event.StackID(len(r.catalog.Stacks)))
 }
 
+func (a *analysis) addLoops(r *Report, options Options) {
+	r.Loops, r.loopLaunches = a.loops(newFrameReader(options.Mine)), a.launches.count
+	phases := a.rollUp(byPhase, r.MainLoop())
+	if r.Phases = phases.Parts; options.By == byPhase {
+		r.Rollup = phases
+	} else if options.By != "" {
+		r.Rollup = a.rollUp(options.By, r.MainLoop())
+	}
+}
+
 func (a *analysis) loops(frames *frameReader) []Loop {
 	all := []Loop{}
 	for i := range a.run.Loops {
@@ -119,6 +145,9 @@ func (a *analysis) loops(frames *frameReader) []Loop {
 			Site: stack.Site(), Serves: measured.Serves, Steps: measured.Steps, WarmUp: measured.WarmUp,
 			Time: time.Duration(measured.Time), Median: time.Duration(measured.Median()), P99: time.Duration(measured.Times.Quantile(0.99)),
 			Slow: []SlowStep{}, SlowSteps: count, SlowEvery: measured.SlowEvery(), Measured: measured,
+		}
+		for _, frame := range stack[max(stack.Index(), 0):] {
+			l.functions = append(l.functions, frame.Where().AnyLine())
 		}
 		if callers := stack[stack.Index()+1:]; slices.ContainsFunc(callers, sites.Frame.IsUsers) {
 			l.CalledAt = callers.Site()

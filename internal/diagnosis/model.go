@@ -34,7 +34,9 @@ type Report struct {
 	Mishap  *Mishap   `json:"mishap,omitempty"`
 	Verdict Verdict   `json:"verdict"`
 	Time    Breakdown `json:"time"`
-	Loops   []Loop    `json:"loops"` // the longest first
+	Loops   []Loop    `json:"loops"`            // the longest first
+	Phases  []Part    `json:"phases"`           // where the steps go
+	Rollup  *Rollup   `json:"rollup,omitempty"` // if Options.By asks for one
 	Devices []Device  `json:"devices"`
 	Ranks   *Ranks    `json:"ranks,omitempty"` // with two or more
 
@@ -54,6 +56,8 @@ type Report struct {
 	IdleCauses []IdleCause `json:"idle_causes"` // of the part that repeats
 	GPUWork    []Share     `json:"gpu_work"`    // of the part that repeats
 	WorkKinds  []Share     `json:"work_kinds"`  // the same, by kind
+
+	loopLaunches int64
 
 	// For verdicts on a changed run.
 	gpus                gpus
@@ -202,7 +206,8 @@ type Share struct {
 // is the GPU's.
 type Launch struct {
 	Place
-	Work []Share `json:"work"`
+	Backward time.Duration `json:"backward_ns"` // of Time: the backward pass of this forward line
+	Work     []Share       `json:"work"`
 }
 
 // HostCode is a function in which the threads that launch work spend time outside
@@ -247,14 +252,15 @@ type Step struct {
 // WaitSite is a line that makes one CUDA call which waits.
 type WaitSite struct {
 	sites.Site
-	Call     string        `json:"call"`
-	Operator string        `json:"operator,omitempty"`
-	Reason   string        `json:"reason"`
-	Syncs    int64         `json:"syncs"` // 0 for polls and other waits that are no sync points
-	Waited   time.Duration `json:"waited_ns"`
-	Gain     time.Duration `json:"gain_ns"`
-	Passive  bool          `json:"passive"` // its threads launch nothing
-	WaitsFor []Share       `json:"waits_for"`
+	Call      string        `json:"call"`
+	Operator  string        `json:"operator,omitempty"`
+	Reason    string        `json:"reason"`
+	Syncs     int64         `json:"syncs"`      // 0 for polls and other waits that are no sync points
+	LoopSyncs int64         `json:"loop_syncs"` // of those, in the part that repeats
+	Waited    time.Duration `json:"waited_ns"`
+	Gain      time.Duration `json:"gain_ns"`
+	Passive   bool          `json:"passive"` // its threads launch nothing
+	WaitsFor  []Share       `json:"waits_for"`
 }
 
 // IdleCause is host code of one pattern that leaves the GPU idle.

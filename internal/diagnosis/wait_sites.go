@@ -14,7 +14,7 @@ func (a *analysis) waitSites() []WaitSite {
 		key := a.waits.calls.keys[i]
 		all = append(all, WaitSite{
 			Site: key.site, Call: key.call, Operator: call.operators.largest(), Reason: call.reasons.largest(),
-			Syncs: call.syncs, Waited: call.waited, Gain: call.gain, Passive: !call.feedsGPU,
+			Syncs: call.syncs, LoopSyncs: call.loopSyncs, Waited: call.waited, Gain: call.gain, Passive: !call.feedsGPU,
 			WaitsFor: namedShares(&call.work, len(call.work.keys)),
 		})
 	}
@@ -42,11 +42,15 @@ func (r *Report) WaitsByKey() (keys []WaitKey, sums map[WaitKey]WaitSite) {
 		}
 		sum.Syncs, sum.Waited, sum.Gain = sum.Syncs+site.Syncs, sum.Waited+site.Waited, sum.Gain+site.Gain
 		sum.WaitsFor = append(sum.WaitsFor, site.WaitsFor...)
+		sum.LoopSyncs += site.LoopSyncs
 		sum.Passive = sum.Passive && site.Passive
 		sums[key] = sum
 	}
 	return keys, sums
 }
+
+// Recurs says whether a longer run would wait here more. A wait that is no sync point is taken to.
+func (w WaitSite) Recurs() bool { return w.LoopSyncs > 0 || w.Syncs == 0 }
 
 // String is the site and what it calls: "train.py:97 step (aten::item)".
 func (w WaitSite) String() string { return Describe(w.Site, w.Operator, w.Call) }

@@ -115,6 +115,9 @@ func (a *analysis) addWait(s *sample) {
 	w.waited, w.syncs = w.waited+s.wait, w.syncs+s.Syncs
 	call := w.calls.at(callKey{s.site, s.call})
 	call.add(here)
+	if s.counts {
+		call.loopSyncs += s.Syncs
+	}
 	// In a hang, the work was launched in an earlier part of the run.
 	feedsGPU := a.launches.threads[s.thread] || a.run.Period.Run != "" && len(a.launches.threads) == 0
 	if feedsGPU {

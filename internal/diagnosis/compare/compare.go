@@ -18,16 +18,22 @@ import (
 
 // Comparison is documented, in its JSON form, in docs/report.md.
 type Comparison struct {
-	Version int      `json:"version"`
-	Old     Run      `json:"old"`
-	New     Run      `json:"new"`
-	Better  []Change `json:"better"`
-	Worse   []Change `json:"worse"`
-	Moved   []Move   `json:"moved"`
-	Neutral []Change `json:"neutral"` // waits whose length changed, for no fault of their own
-	Caveats []string `json:"caveats"`
+	Version int    `json:"version"`
+	Outcome string `json:"outcome"`
+	// The new run took this many times the steps, and the old times and counts of changes are scaled to that.
+	Scale   float64       `json:"scale"`
+	Noise   time.Duration `json:"noise_ns"` // what the spread among steps can explain
+	Old     Run           `json:"old"`
+	New     Run           `json:"new"`
+	Better  []Change      `json:"better"`
+	Worse   []Change      `json:"worse"`
+	Moved   []Move        `json:"moved"`
+	Neutral []Change      `json:"neutral"` // waits whose length changed, for no fault of their own
+	Caveats []string      `json:"caveats"`
 
-	noise time.Duration // a smaller change is not shown
+	noise     time.Duration     // a smaller change is not shown
+	scaled    diagnosis.Verdict // the old one
+	loopTimes [2]time.Duration
 }
 
 // Run is the totals of one run.
@@ -35,6 +41,7 @@ type Run struct {
 	Program  string            `json:"program"`
 	Wall     time.Duration     `json:"wall_ns"`
 	Verdict  diagnosis.Verdict `json:"verdict"`
+	Loop     *Steps            `json:"loop,omitempty"`
 	Waited   time.Duration     `json:"waited_ns"`
 	Syncs    int64             `json:"syncs"`
 	Launches int64             `json:"launches"`
@@ -82,8 +89,14 @@ func Runs(before, after *diagnosis.Report) (*Comparison, error) {
 		Version: diagnosis.Version, Old: totalsOf(before), New: totalsOf(after),
 		Better: []Change{}, Worse: []Change{}, Moved: []Move{}, Neutral: []Change{}, Caveats: caveats(before, after),
 	}
+	if c.Scale, c.Noise = after.StepsAgainst(before), chance(before, after); c.Scale != 1 {
+		old, now := before.MainLoop().Measured, after.MainLoop().Measured
+		c.loopTimes = [2]time.Duration{time.Duration(float64(old.Time) / float64(old.Timed()) * float64(now.Steps)), time.Duration(float64(now.Time) / float64(now.Timed()) * float64(now.Steps))}
+		before = scaled(before, c.Scale)
+	}
+	c.scaled = before.Verdict
 	was, is := c.lengths()
-	c.noise = max(was, is) / 100
+	c.noise, c.Outcome = max(max(was, is)/100, c.Noise), c.outcome()
 	c.compareWaits(before, after)
 	if c.bothTimed() {
 		for _, change := range slices.Concat(pair(before.IdleCauses, after.IdleCauses, idleChange), pair(before.GPUWork, after.GPUWork, workChange)) {
@@ -99,7 +112,7 @@ func Runs(before, after *diagnosis.Report) (*Comparison, error) {
 }
 
 func totalsOf(r *diagnosis.Report) Run {
-	return Run{Program: r.Program, Wall: r.Wall, Verdict: r.Verdict, Waited: r.Waited, Syncs: r.Syncs, Launches: r.Launches}
+	return Run{Program: r.Program, Wall: r.Wall, Verdict: r.Verdict, Loop: stepsOf(r), Waited: r.Waited, Syncs: r.Syncs, Launches: r.Launches}
 }
 
 func (c *Comparison) bothTimed() bool { return c.Old.Verdict.GPUs > 0 && c.New.Verdict.GPUs > 0 }
@@ -107,7 +120,10 @@ func (c *Comparison) bothTimed() bool { return c.Old.Verdict.GPUs > 0 && c.New.V
 // lengths returns the times that the verdicts are about, or else the wall times.
 func (c *Comparison) lengths() (was, is time.Duration) {
 	if c.bothTimed() {
-		return c.Old.Verdict.Span(), c.New.Verdict.Span()
+		return c.scaled.Span(), c.New.Verdict.Span()
+	}
+	if c.Scale != 1 {
+		return c.loopTimes[0], c.loopTimes[1]
 	}
 	return c.Old.Wall, c.New.Wall
 }
@@ -168,7 +184,7 @@ func caveats(before, after *diagnosis.Report) []string {
 	// Fixes remove and batch copies, so those do not measure the job.
 	was, is := before.Launches-before.HostCopies, after.Launches-after.HostCopies
 	// Without CUPTI a graph is one launch, not one for each node.
-	if before.Timed == after.Timed && before.Estimated == after.Estimated && 10*min(was, is) < 8*max(was, is) {
+	if before.Timed == after.Timed && before.Estimated == after.Estimated && after.StepsAgainst(before) == 1 && 10*min(was, is) < 8*max(was, is) {
 		notes = append(notes, fmt.Sprintf("Apart from host copies, the old run has %s and the new one %s; times compare only if both did the same job.",
 			screen.Count(was, "launch"), screen.Number(is)))
 	}

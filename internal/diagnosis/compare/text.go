@@ -61,9 +61,9 @@ func (l list) lines(most int, on screen.Screen) []string {
 func (c *Comparison) overview(on screen.Screen) []string {
 	was, is := c.lengths()
 	outcome, style := "NO CHANGE", screen.Bold
-	if is < was-was/50 {
+	if c.Outcome == faster {
 		outcome, style = "FASTER", screen.Green
-	} else if is > was+was/50 {
+	} else if c.Outcome == slower {
 		outcome, style = "SLOWER", screen.Red
 	}
 	subject := "wall time"
@@ -73,13 +73,27 @@ func (c *Comparison) overview(on screen.Screen) []string {
 			subject = "the part that repeats"
 		}
 	}
+	if c.Scale != 1 {
+		steps := time.Duration(c.New.Loop.Steps)
+		subject, was, is = "the mean step", was/steps, is/steps
+	}
 	change := screen.Percent(is-was, was)
 	if is > was {
 		change = "+" + change
 	}
 	sentences := []string{fmt.Sprintf("%s  %s: %s (%s).", outcome, subject, fromTo(was, is), change)}
+	if old, now := c.Old.Loop, c.New.Loop; old != nil && now != nil {
+		sentences = append(sentences, fmt.Sprintf("%s -> %s: median %s, 99th percentile %s.",
+			screen.Number(old.Steps), screen.Count(now.Steps, "step"), fromTo(old.Median, now.Median), fromTo(old.P99, now.P99)))
+	}
+	if c.Outcome == noChange && (is-was).Abs() > was/50 {
+		sentences = append(sentences, "The steps vary too much to tell that from noise; record more of them.")
+	}
+	if c.Scale != 1 {
+		sentences = append(sentences, "Below, the old run's GPU times and changes are scaled to the new run's number of steps.")
+	}
 	waits := fmt.Sprintf("Host threads waited %s, at %s -> %s.", fromTo(c.Old.Waited, c.New.Waited), screen.Number(c.Old.Syncs), screen.Count(c.New.Syncs, "sync"))
-	if old, now := c.Old.Verdict, c.New.Verdict; c.bothTimed() {
+	if old, now := c.scaled, c.New.Verdict; c.bothTimed() {
 		sentences = append(sentences,
 			fmt.Sprintf("%s -> %s. GPU busy %s, idle %s.", old.Bound.Headline(), now.Bound.Headline(), fromTo(old.Busy, now.Busy), fromTo(old.Idle, now.Idle)),
 			fmt.Sprintf("Wall time %s. %s", fromTo(c.Old.Wall, c.New.Wall), waits))

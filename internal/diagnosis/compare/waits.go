@@ -31,7 +31,7 @@ func (c *Comparison) compareWaits(before, after *diagnosis.Report) {
 		case !c.bothTimed():
 			c.judge(w.Change, w.New < w.Old)
 		// A gain is made of idle time, so a wait is not what got worse if there is less of that.
-		case c.differs(w.oldGain, w.newGain) && (w.newGain < w.oldGain) == (c.New.Verdict.Idle < c.Old.Verdict.Idle):
+		case c.differs(w.oldGain, w.newGain) && (w.newGain < w.oldGain) == (c.New.Verdict.Idle < c.scaled.Idle):
 			c.judge(w.Change, w.newGain < w.oldGain)
 		case w.moved == 0:
 			// A faster host waits longer, and a slower one less.
@@ -53,7 +53,7 @@ func (c *Comparison) changedWaits(before, after *diagnosis.Report) []*waitChange
 			continue
 		}
 		// A watchdog syncs by the clock, so its count is a matter of timing.
-		recounted := old.Syncs != now.Syncs && (!old.Passive || !now.Passive)
+		recounted := c.isRecounted(old.Syncs, now.Syncs) && (!old.Passive || !now.Passive)
 		if !recounted && !c.differs(old.Waited, now.Waited) {
 			continue
 		}

@@ -24,6 +24,7 @@ const (
 	mostLineBytes = 8 << 10
 	mostGlobLines = 1000
 	anyCount      = math.MaxInt64
+	perStep       = "/step"
 )
 
 // AllowList says which sync points a run may have, and how often. The zero value allows none.
@@ -34,10 +35,12 @@ type AllowList struct {
 }
 
 type entry struct {
-	source  string // its file and line
-	text    string
-	pattern *regexp.Regexp // nil if it has no wildcard
-	most    int64
+	source    string // its file and line
+	text      string
+	pattern   *regexp.Regexp // nil if it has no wildcard
+	most      int64
+	isPerStep bool // in place of most
+	perStep   float64
 }
 
 // spelling is how a list names a sync point, with a tab between its three parts.
@@ -83,7 +86,14 @@ func (l *AllowList) add(source, line string) error {
 		return errors.New("this is not a line of text; is the file an allow-list?")
 	}
 	e := &entry{source: source, most: anyCount}
-	if last := words[len(words)-1]; len(words) > 3 && strings.ContainsAny(last[:1], "+-0123456789") {
+	last := words[len(words)-1]
+	if number, isPerStep := strings.CutSuffix(last, perStep); isPerStep && len(words) > 3 {
+		count, err := strconv.ParseFloat(number, 64)
+		if err != nil || strings.Trim(number, "0123456789.") != "" {
+			return fmt.Errorf("%.40q is not a count for each step; write it as in 2/step or 0.1/step", last)
+		}
+		e.isPerStep, e.perStep, words = true, count, words[:len(words)-1]
+	} else if len(words) > 3 && strings.ContainsAny(last[:1], "+-0123456789") {
 		count, err := strconv.ParseUint(last, 10, 63)
 		if err != nil {
 			return fmt.Errorf("%.40q is not a count; write digits only, as in 1200", last)
@@ -126,7 +136,7 @@ func syncPoints(r *diagnosis.Report) map[string]diagnosis.WaitSite {
 	for _, key := range keys {
 		site, spelled := sums[key], spelling(key)
 		if known, seen := points[spelled]; seen {
-			known.Syncs, known.Passive = known.Syncs+site.Syncs, known.Passive && site.Passive
+			known.Syncs, known.LoopSyncs, known.Passive = known.Syncs+site.Syncs, known.LoopSyncs+site.LoopSyncs, known.Passive && site.Passive
 			site = known
 		}
 		if site.Syncs > 0 {
@@ -137,8 +147,11 @@ func syncPoints(r *diagnosis.Report) map[string]diagnosis.WaitSite {
 }
 
 // WriteAllowList writes the list that allows a run's sync points and no more, and
-// returns how many those are.
-func WriteAllowList(w io.Writer, r *diagnosis.Report) (int, error) {
+// returns how many those are. It counts those of the loop for each step, if told to.
+func WriteAllowList(w io.Writer, r *diagnosis.Report, countsPerStep bool) (int, error) {
+	if countsPerStep && r.MainLoop() == nil {
+		return 0, errors.New("cannot count sync points for each step: " + noLoop)
+	}
 	if lacks := lacksCalls(r); len(lacks) > 0 {
 		return 0, errors.New("cannot write an allow-list from this run: " + strings.Join(lacks, "; "))
 	}
@@ -150,7 +163,11 @@ func WriteAllowList(w io.Writer, r *diagnosis.Report) (int, error) {
 	for _, spelled := range slices.Sorted(maps.Keys(points)) {
 		site := points[spelled]
 		line := strings.ReplaceAll(spelled, "\t", "  ")
-		if !site.Passive {
+		if countsPerStep && site.LoopSyncs > 0 && !site.Passive {
+			const digits = 1000
+			each := math.Ceil(digits*float64(site.LoopSyncs)/float64(r.MainLoop().Steps)) / digits
+			line += "  " + strconv.FormatFloat(each, 'f', -1, 64) + perStep
+		} else if !site.Passive {
 			line += fmt.Sprint("  ", site.Syncs)
 		}
 		if site.Operator != "" {

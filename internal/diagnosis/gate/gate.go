@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
@@ -19,6 +20,8 @@ type Rules struct {
 	Baseline         *diagnosis.Report
 	Growth           Percentage // by how much a sync point's count may exceed the one allowed
 	MaxIdle, MaxGain Limit
+	// Of a step. A percentage is by how much it may exceed the baseline's.
+	MaxMedian, MaxP99 Limit
 }
 
 // Result has a sentence for each outcome.
@@ -40,6 +43,12 @@ func Run(r *diagnosis.Report, rules Rules) Result {
 	if rules.MaxGain.IsSet() && result.canCheck("gain", lacksGPUTimes(r)) {
 		result.checkLimit(r, "the gain of removing waits", r.Verdict.Gain, rules.MaxGain, "--max-gain", diagnosis.Wait)
 	}
+	if rules.MaxMedian.IsSet() {
+		result.checkStep(r, rules.Baseline, "median", func(l *diagnosis.Loop) time.Duration { return l.Median }, rules.MaxMedian, "--max-median")
+	}
+	if rules.MaxP99.IsSet() {
+		result.checkStep(r, rules.Baseline, "99th percentile", func(l *diagnosis.Loop) time.Duration { return l.P99 }, rules.MaxP99, "--max-p99")
+	}
 	return result
 }
 
@@ -52,11 +61,12 @@ func (r *Result) canCheck(what string, lacks []string) bool {
 
 func (r *Result) checkSyncs(run *diagnosis.Report, rules Rules) {
 	var baseline map[string]diagnosis.WaitSite
+	scale := 1.0
 	if rules.Baseline != nil {
 		if !r.canCheck("sync points, against this baseline", lacksCalls(rules.Baseline)) {
 			return
 		}
-		baseline = syncPoints(rules.Baseline)
+		baseline, scale = syncPoints(rules.Baseline), run.StepsAgainst(rules.Baseline)
 	}
 	// A sync point that was seen is there, whatever else was lost.
 	complete := r.canCheck("sync points", lacksCalls(run))
@@ -64,15 +74,21 @@ func (r *Result) checkSyncs(run *diagnosis.Report, rules Rules) {
 	for _, spelled := range slices.Sorted(maps.Keys(points)) {
 		site := points[spelled]
 		base, known := baseline[spelled]
-		most, source := base.Syncs, "the baseline has"
+		most, source := atScale(base, rules.Baseline, scale), "the baseline has"
+		if scale != 1 {
+			source = "the baseline, for as many steps, has"
+		}
 		// A watchdog syncs by the clock, so its count is a matter of timing.
 		if base.Passive && site.Passive {
 			most = anyCount
 		}
 		if rules.Allow != nil {
 			for _, e := range rules.Allow.matches(spelled) {
-				if used[e] = true; e.most > most || !known {
-					most, known, source = e.most, true, e.source+" allows"
+				if e.isPerStep && run.MainLoop() == nil && !used[e] {
+					complete = r.canCheck(e.source, []string{noLoop})
+				}
+				if used[e] = true; e.allows(site, run) > most || !known {
+					most, known, source = e.allows(site, run), true, e.source+" allows"
 				}
 			}
 		}

@@ -149,7 +149,7 @@ func TestMissingDataNeverPasses(t *testing.T) {
 		if result := Run(r, rules); len(result.Unchecked) != test.unchecked || len(result.Passed) != 3-test.unchecked {
 			t.Errorf("%s: %+v; want %d unchecked", name, result, test.unchecked)
 		}
-		_, err := WriteAllowList(new(strings.Builder), r)
+		_, err := WriteAllowList(new(strings.Builder), r, false)
 		asBaseline := Run(analyze(t, madeup.Training(1)), Rules{Baseline: r})
 		if useless := test.unchecked == 3; (err != nil) != useless || (len(asBaseline.Unchecked) > 0) != useless {
 			t.Errorf("%s: writing a list gives %v, and as a baseline %+v", name, err, asBaseline)
@@ -168,7 +168,7 @@ func TestAWrittenListAllowsItsRunAndNoMore(t *testing.T) {
 			})
 		}
 		var text strings.Builder
-		if _, err := WriteAllowList(&text, r); err != nil {
+		if _, err := WriteAllowList(&text, r, false); err != nil {
 			t.Fatal(err)
 		}
 		list, err := readList("my.txt", strings.NewReader(text.String()))
@@ -209,7 +209,7 @@ func TestAWatchdogsCountIsNotCompared(t *testing.T) {
 		return analyze(t, run)
 	}
 	var list strings.Builder
-	if _, err := WriteAllowList(&list, withWatchdog(200)); err != nil {
+	if _, err := WriteAllowList(&list, withWatchdog(200, false)); err != nil {
 		t.Fatal(err)
 	}
 	wantLines(t, "against a list", Run(withWatchdog(260), allow(t, list.String())).Failed)

@@ -133,6 +133,9 @@ func (p *page) launches(r *diagnosis.Report, n int) []string {
 			break
 		}
 		name, count := diagnosis.Describe(launch.Site, launch.Operator), screen.Count(launch.Count, "launch")
+		if launch.Backward > 0 {
+			count += " (" + screen.Percent(launch.Backward, launch.Time) + " backward)"
+		}
 		room := max(p.Width-len("100%    : "+count)-2*leastName, leastName)
 		if screen.Columns(name) > room {
 			name = launch.Site.String()

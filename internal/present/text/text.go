@@ -35,7 +35,10 @@ func Write(w io.Writer, r *diagnosis.Report, on screen.Screen) error {
 	if on.Height == 0 {
 		p.room = math.MaxInt32
 	}
-	var head, others, slow, ranks, gap, launches, hostCode, more, harmless, notes, trust, next section
+	if r.Rollup != nil {
+		return p.writeRollup(w, r)
+	}
+	var head, phases, others, slow, ranks, gap, launches, hostCode, more, harmless, notes, trust, next section
 	findings := make([]section, len(r.Findings))
 	var shown [everything + 1]int // how many have at least each detail
 	// No finding is shown in more detail than one that ranks above it.
@@ -77,6 +80,7 @@ func Write(w io.Writer, r *diagnosis.Report, on screen.Screen) error {
 	p.show(&next, p.next(r))
 	showTopLines(1)
 	showFindings(1, withFix)
+	p.show(&phases, p.phases(r))
 	showFindings(1, full)
 	for n := range min(len(r.Trust.Losses)+len(r.Trust.Notices), mostRows) {
 		p.show(&notes, p.notes(r, n+1))
@@ -101,6 +105,9 @@ func Write(w io.Writer, r *diagnosis.Report, on screen.Screen) error {
 		showFindings(len(findings), everything)
 		showTopLines(mostRows)
 		p.show(&others, p.otherLoops(r, mostRows))
+		if len(phases.lines) > 0 {
+			p.show(&phases, p.table(r, "phase", r.Phases, mostPhases))
+		}
 		p.show(&slow, p.slowSteps(r, mostRows))
 		p.show(&ranks, p.ranks(r, everything))
 		p.show(&harmless, p.harmless(r, len(r.NotWorthFixing)))
@@ -110,7 +117,7 @@ func Write(w io.Writer, r *diagnosis.Report, on screen.Screen) error {
 		more.lines = p.Line(fmt.Sprintf("And %s: see gpublame report --all", screen.Count(int64(hidden), "smaller finding")))
 	}
 
-	lines := slices.Concat(head.lines, others.lines, slow.lines, ranks.lines, gap.lines, launches.lines)
+	lines := slices.Concat(head.lines, others.lines, phases.lines, slow.lines, ranks.lines, gap.lines, launches.lines)
 	for _, finding := range findings {
 		lines = append(lines, finding.lines...)
 	}
@@ -119,6 +126,9 @@ func Write(w io.Writer, r *diagnosis.Report, on screen.Screen) error {
 
 // mostRows is more than any screen has.
 const mostRows = 100
+
+// More phases than this are for --by.
+const mostPhases = 12
 
 // sentence wraps text to a few rows.
 func (p *page) sentence(text string, rows int) []string {

@@ -1,0 +1,191 @@
+package diagnosis
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"gpublame/attribution/event"
+	"gpublame/attribution/loops"
+	"gpublame/internal/diagnosis/sites"
+)
+
+// Rollup divides the part that repeats among the pieces of a program.
+type Rollup struct {
+	By    string `json:"by"`
+	Parts []Part `json:"parts"` // the largest first
+}
+
+// Part is one row of a rollup. Its times are sums over all steps, on the mean GPU.
+type Part struct {
+	Name   string        `json:"name"`
+	GPU    time.Duration `json:"gpu_ns"`
+	Idle   time.Duration `json:"idle_ns"`
+	Waited time.Duration `json:"waited_ns"`
+
+	Launches int64 `json:"launches"`
+	Syncs    int64 `json:"syncs"`
+	IsKnown  bool  `json:"-"` // a phase that a framework, or a telling name, shows
+}
+
+// Cost is what the part adds to a step: its waits overlap GPU time, and count only where that is not known.
+func (p Part) Cost() time.Duration { return cmp.Or(p.GPU+p.Idle, p.Waited) }
+
+// RollupKinds are the values of Options.By.
+var RollupKinds = []string{byPhase, byRange, byModule, byFunction}
+
+const byPhase, byRange, byModule, byFunction = "phase", "range", "module", "function"
+
+var phaseOptimizer = loops.Optimizer.String()
+
+const noRange = "(no range)"
+
+// phaseOf returns data, forward, backward, optimizer, evaluation or "".
+func (a *analysis) phaseOf(stack sites.Stack) string {
+	phase := loops.NoRole
+	for _, frame := range slices.Backward(stack) {
+		role, isKnown := a.roleOf[frame.Function]
+		if !isKnown {
+			role = a.roles.Of(frame.Name, frame.File)
+			a.roleOf[frame.Function] = role
+		}
+		// The outermost decides, but some trainers run the model from inside their optimizer.
+		if role >= loops.Data && role <= loops.Evaluation && (phase == loops.NoRole || phase == loops.Optimizer && role != loops.Data) {
+			phase = role
+		}
+	}
+	return phase.String()
+}
+
+// roller names the part that a stack is in.
+type roller struct {
+	*analysis
+	by     string
+	inLoop map[sites.Site]bool // the function of the longest loop, and its callers
+	around map[string]bool     // the families of ranges that hold next to all of the run
+}
+
+func (a *analysis) rollUp(by string, main *Loop) *Rollup {
+	r := roller{a, by, map[sites.Site]bool{}, a.rangesAroundAll()}
+	if main != nil {
+		for _, function := range main.functions {
+			r.inLoop[function] = true
+		}
+	}
+	var parts table[string, Part]
+	type share struct {
+		origin
+		part *Part
+	}
+	var shares []share
+	last := ^event.StackID(0)
+	a.eachSample(func(s *sample) bool { return s.counts && s.isOfGPU() && a.gpus.has(s.Device) }, func(s *sample) {
+		if s.Stack != last || s.Meanwhile != 0 {
+			origins := []origin{{s.stack, s.Stack, 1}}
+			if forward := a.originsOf(s.stack); len(forward) > 0 && (by == byModule || by == byFunction) {
+				origins = forward
+			}
+			// A framework's worker thread only waits for the program's own.
+			if last = s.Stack; s.Meanwhile != 0 {
+				if last = ^event.StackID(0); !slices.ContainsFunc(s.stack, sites.Frame.IsPython) && !slices.ContainsFunc(s.stack, sites.Frame.IsUsers) {
+					origins = []origin{{a.stackOf(s.Meanwhile), s.Stack, 1}}
+				}
+			}
+			shares = shares[:0]
+			for _, from := range origins {
+				name, isKnown := r.nameOf(from.stack, event.Entry(a.run.Catalog.Stacks, from.id).Ranges)
+				part := parts.at(name)
+				part.Name, part.IsKnown, shares = name, isKnown, append(shares, share{from, part})
+			}
+		}
+		for _, to := range shares {
+			p := to.part
+			p.GPU, p.Idle, p.Waited = p.GPU+to.of(s.gpuTime), p.Idle+to.of(s.idle), p.Waited+to.of(s.wait)
+			p.Launches, p.Syncs = p.Launches+int64(to.share*float64(s.Launches)+0.5), p.Syncs+int64(to.share*float64(s.Syncs)+0.5)
+		}
+	})
+	rollup := &Rollup{By: by, Parts: []Part{}}
+	for _, p := range parts.values {
+		p.GPU, p.Idle, p.Waited = a.gpus.mean(p.GPU), a.gpus.mean(p.Idle), a.runTime(p.Waited)
+		if p.Launches, p.Syncs = p.Launches/int64(a.lanes), p.Syncs/int64(a.lanes); p.Cost() > 0 || p.Launches+p.Syncs > 0 {
+			rollup.Parts = append(rollup.Parts, *p)
+		}
+	}
+	sortBy(rollup.Parts, Part.Cost)
+	return rollup
+}
+
+// rangesAroundAll finds those, such as "step 7", that say nothing of where in a step something is.
+func (a *analysis) rangesAroundAll() map[string]bool {
+	var names, families tally[string]
+	var all time.Duration
+	a.eachValue(func(s *sample) {
+		if calls := time.Duration(s.Launches + s.Syncs); s.counts && calls > 0 {
+			all += calls
+			for _, name := range event.Entry(a.run.Catalog.Stacks, s.Stack).Ranges {
+				names.add(name, calls)
+			}
+		}
+	})
+	for i, name := range names.keys {
+		families.add(event.RangeFamily(name), *names.values[i])
+	}
+	around := map[string]bool{}
+	for _, name := range names.keys {
+		around[name] = families.find(event.RangeFamily(name)) >= all-all/50
+	}
+	return around
+}
+
+func (r *roller) nameOf(stack sites.Stack, ranges []string) (name string, isKnown bool) {
+	switch r.by {
+	case byRange:
+		var families []string
+		for _, name := range ranges {
+			families = append(families, event.RangeFamily(name))
+		}
+		return cmp.Or(strings.Join(slices.Compact(families), " > "), noRange), false
+	case byModule:
+		return moduleOf(stack), false
+	case byFunction:
+		return stack.Site().AnyLine().String(), false
+	}
+	if phase := r.phaseOf(stack); phase != "" {
+		return phase, true
+	}
+	if i := slices.IndexFunc(ranges, func(name string) bool { return !r.around[name] }); i >= 0 {
+		return event.RangeFamily(ranges[i]), false
+	}
+	return r.calleeOfLoop(stack), false
+}
+
+// calleeOfLoop returns the user's function that the loop had called, or else the loop's own line.
+func (r *roller) calleeOfLoop(stack sites.Stack) string {
+	at := slices.IndexFunc(stack, func(f sites.Frame) bool { return r.inLoop[f.Where().AnyLine()] })
+	if at < 0 {
+		return stack.Site().Function
+	}
+	for _, callee := range slices.Backward(stack[:at]) {
+		if callee.IsLike(stack[at].Function, false) {
+			return callee.Name
+		}
+	}
+	return stack[at].Where().Position()
+}
+
+// moduleOf returns the class of a model's innermost module, not counting a framework's own layers
+// inside one of the user's. Outside a model it is the source file or the library.
+func moduleOf(stack sites.Stack) string {
+	builtIn := ""
+	for _, frame := range stack {
+		if class, isModule := strings.CutSuffix(frame.Name, ".forward"); isModule && frame.IsUsers() {
+			return class
+		} else if isModule {
+			builtIn = cmp.Or(builtIn, class)
+		}
+	}
+	site := stack.Site()
+	return cmp.Or(builtIn, path.Base(cmp.Or(site.File, site.Module, site.String())))
+}

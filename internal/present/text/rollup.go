@@ -1,0 +1,82 @@
+package text
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"gpublame/internal/diagnosis"
+	"gpublame/internal/present/screen"
+)
+
+// perStep shows a sum for one step, or whole in a run with no loop.
+func perStep(r *diagnosis.Report, sum time.Duration) time.Duration {
+	if r.MainLoop() == nil {
+		return sum
+	}
+	return r.PerStep(sum)
+}
+
+// phases says in a line or two where a step goes.
+func (p *page) phases(r *diagnosis.Report) []string {
+	const most = 6
+	var whole time.Duration
+	for _, part := range r.Phases {
+		whole += part.Cost()
+	}
+	var parts []string
+	for _, part := range r.Phases {
+		if part.Cost() < whole/500 || !part.IsKnown && (part.Cost() < whole/20 || len(parts) >= most) {
+			continue
+		}
+		text := screen.Clip(part.Name, 2*leastName) + " " + screen.Duration(r.PerStep(part.Cost()))
+		if part.Idle > part.Cost()-part.Cost()/20 {
+			text += " idle"
+		} else if part.Idle > part.Cost()/10 {
+			text += " (" + screen.Percent(part.Idle, part.Cost()) + " idle)"
+		}
+		parts = append(parts, text)
+	}
+	if len(parts) < 2 || r.MainLoop() == nil || !r.Timed {
+		return nil
+	}
+	return p.sentence("In a "+r.MainLoop().Unit()+": "+strings.Join(parts, ", ")+".", 2)
+}
+
+// table shows the first n parts of a rollup.
+func (p *page) table(r *diagnosis.Report, by string, parts []diagnosis.Part, n int) []string {
+	const figures = "%10s%10s%10s%10s%8s  "
+	steps, title := 1.0, "In the whole run, by "+by+":"
+	if l := r.MainLoop(); l != nil {
+		steps, title = float64(l.Steps), "In a "+l.Unit()+", by "+by+":"
+	}
+	count := func(sum int64) string {
+		if each := float64(sum) / steps; each < 9.95 {
+			return fmt.Sprintf("%.2g", each)
+		}
+		return screen.Number(int64(float64(sum)/steps + 0.5))
+	}
+	length := func(sum time.Duration) string {
+		if sum == 0 {
+			return "-"
+		}
+		return screen.Duration(perStep(r, sum))
+	}
+	lines := slices.Concat(p.Paint(p.Line(title), title, screen.Bold), p.Line(fmt.Sprintf(figures+by, "GPU", "idle", "waits", "launches", "syncs")))
+	for _, part := range parts[:min(n, len(parts))] {
+		lines = append(lines, p.Line(fmt.Sprintf(figures, length(part.GPU), length(part.Idle), length(part.Waited), count(part.Launches), count(part.Syncs))+part.Name)...)
+	}
+	if n < len(parts) {
+		lines = append(lines, p.Line(fmt.Sprintf("And %s: see gpublame report --all --by %s", screen.Count(int64(len(parts)-n), "smaller part"), by))...)
+	}
+	return lines
+}
+
+// writeRollup shows the rollup that was asked for in place of the findings.
+func (p *page) writeRollup(w io.Writer, r *diagnosis.Report) error {
+	const otherRows = 4
+	head, trust := append(p.overview(r), ""), p.trust(r)
+	return screen.Write(w, slices.Concat(head, p.table(r, r.Rollup.By, r.Rollup.Parts, max(1, p.room-len(head)-len(trust)-otherRows)), trust))
+}
