@@ -68,6 +68,12 @@ func (e *Engine) Add(batch *event.Batch) {
 	if batch.SamplePeriod > 0 {
 		e.samples.setPeriod(batch.SamplePeriod)
 	}
+	if batch.Step != "" {
+		e.steps.tracker.NameSteps(batch.Step)
+	}
+	if batch.FirstStep > 0 {
+		e.steps.tracker.NumberFrom(batch.FirstStep)
+	}
 	for _, introduced := range batch.Threads {
 		e.registry.introduce(introduced)
 	}

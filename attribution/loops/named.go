@@ -25,7 +25,9 @@ const namedID ID = -1
 
 // NameSteps makes each run of a function or a range a step. It must be called first.
 func (t *Tracker) NameSteps(name string) {
-	t.named = &namedSteps{name: name, loop: loop{id: namedID}, known: map[string]int32{}}
+	if t.named == nil {
+		t.named = &namedSteps{name: name, loop: loop{id: namedID}, known: map[string]int32{}}
+	}
 }
 
 // stepName is the site's name or, where the user has named nothing and calls mark the steps, the step's number.

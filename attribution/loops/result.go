@@ -80,7 +80,9 @@ func (c *chooser) describe(n *nest, steps *loopSteps) *candidate {
 		result.Frames = c.names.shown(c.named.first)
 	}
 	for _, l := range n.lanes {
-		warmUp[l] = l.warmUp(n.isWhole)
+		if c.firstStep == 0 {
+			warmUp[l] = l.warmUp(n.isWhole)
+		}
 		start := l.early[warmUp[l]].hostStart
 		next.spans = append(next.spans, Span{start, max(start, l.end)})
 	}
@@ -116,7 +118,11 @@ func (c *chooser) describe(n *nest, steps *loopSteps) *candidate {
 			result.Longest = append(result.Longest, long.Step)
 		}
 	}
+	for i := range result.Longest {
+		result.Longest[i].Number += c.firstStep
+	}
 	result.Longest = longestOf(result.Longest)
+	result.Series.First += c.firstStep >> result.Series.Shift
 	return next
 }
 

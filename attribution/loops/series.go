@@ -13,6 +13,9 @@ type Series struct {
 // Point is a count of steps, the sum of their times, and the longest.
 type Point [3]int64
 
+// Count is how many steps the point has.
+func (p Point) Count() int64 { return p[0] }
+
 // Mean is the time of one of the point's steps, or 0 if it has none.
 func (p Point) Mean() int64 { return p[1] / max(p[0], 1) }
 

@@ -20,6 +20,7 @@ type Tracker struct {
 	isOver  bool
 
 	named   *namedSteps // nil unless the user has said what a step is
+	firstStep int64
 	watched ID
 	watch   func(Turn)
 }
@@ -66,6 +67,7 @@ type Call struct {
 
 // Turn is a step as it is timed. The host's times leave nothing out.
 type Turn struct {
+	Loop ID
 	Number             int64
 	Process            event.ProcessID
 	Thread             event.ThreadID
@@ -77,6 +79,12 @@ type Turn struct {
 func NewTracker(catalog *event.Catalog) *Tracker {
 	return &Tracker{names: newNames(catalog), tree: tree{nodes: map[nodeKey]*node{}, transitions: map[[2]*leaf]*transition{}}, recent: Steps{}}
 }
+
+// AllLoops is for Watch, before it is known which loop is that of the steps.
+const AllLoops ID = -2
+
+// NumberFrom says that the first step that will be seen is a later one of its loop, and so no warm-up.
+func (t *Tracker) NumberFrom(first int64) { t.firstStep = first }
 
 // Watch has a function told of each step of one loop, as it ends.
 func (t *Tracker) Watch(id ID, watch func(Turn)) { t.watched, t.watch = id, watch }

@@ -154,8 +154,8 @@ func (t *Tracker) finish(open *turn, end mark, wentOutside bool) {
 			from: open.began.host, to: end.host,
 		})
 	}
-	if l.id == t.watched {
-		t.watch(Turn{open.number, open.thread.Process, open.thread.ID, open.began.host, end.host, open.began.time, end.time})
+	if t.watch != nil && (l.id == t.watched || t.watched == AllLoops) {
+		t.watch(Turn{l.id, t.firstStep + open.number, open.thread.Process, open.thread.ID, open.began.host, end.host, open.began.time, end.time})
 	}
 }
 

@@ -13,6 +13,10 @@ func addMineFlag(command *cobra.Command, mine *[]string) {
 	command.Flags().StringArrayVar(mine, "mine", nil, "show each site at its innermost frame in a file or folder that matches `GLOB` (may be repeated)")
 }
 
+func addStepFlag(command *cobra.Command, step *string) {
+	command.Flags().StringVar(step, "step", "", "take each run of the function or NVTX range of this `NAME` as a step, in place of the loop that is found")
+}
+
 // refuseRepeats makes it an error to give twice a flag that takes one value, for a
 // command on which the first must not go unheeded.
 func refuseRepeats(command *cobra.Command) {

@@ -69,6 +69,7 @@ gpublame.r3.pb.gz, and only rank 0 prints a report.`,
 	addServiceFlags(command, &options.Service)
 	window, flags := &options.Window, command.Flags()
 	flags.Float64Var(&keepLimit, "keep-limit", 0, "end the recording of --keep at this many `MB`; 0 for no limit (default 1000 with --every or --listen, else 0)")
+	addStepFlag(command, &options.Step)
 	flags.BoolVar(&options.Light, "light", false, "estimate GPU times from a few CUDA events, with no CUPTI: cheap enough to leave on")
 	flags.Var((*span)(&window.Delay), "delay", "start recording after this `TIME`, such as 30s or 2m")
 	flags.Var((*span)(&window.Duration), "duration", "stop recording after this `TIME`; the program runs on")

@@ -22,7 +22,7 @@ import (
 )
 
 type reportFlags struct {
-	format, blame, output, base string
+	format, blame, output, base, by string
 	mine, baseFiles             []string
 	all                         bool
 }
@@ -50,6 +50,8 @@ func reportCommand() *cobra.Command {
 	command.Flags().StringVarP(&flags.output, "output", "o", "", "write to `FILE`, not to stdout")
 	command.Flags().StringVar(&flags.base, "base", "", "say what got better or worse since the run in the file or folder `OLD`")
 	command.Flags().BoolVar(&flags.all, "all", false, "show everything, not only what fits on one screen")
+	command.Flags().StringVar(&flags.by, "by", "", "say where a step goes, by `KIND`: phase, range, module or function")
+	command.MarkFlagsMutuallyExclusive("by", "base")
 	addMineFlag(command, &flags.mine)
 	return command
 }
@@ -70,6 +72,9 @@ func (f *reportFlags) run(arguments []string) error {
 	policy, ok := map[string]attribution.Policy{"path": attribution.CriticalPath, "overlap": attribution.Overlap}[f.blame]
 	if !ok {
 		return fmt.Errorf("--blame is %q; it must be path or overlap", f.blame)
+	}
+	if f.by != "" && !slices.Contains(diagnosis.RollupKinds, f.by) {
+		return fmt.Errorf("--by is %q; it must be phase, range, module or function", f.by)
 	}
 	write, err := f.writer(policy)
 	if err != nil {

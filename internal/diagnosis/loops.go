@@ -239,3 +239,12 @@ func (r *Report) addPerStep() {
 		}
 	}
 }
+
+// Share gives a saving as a percentage, and for one step.
+func (r *Report) Share(f Finding) string {
+	share := fmt.Sprintf("%.0f%%", 100*f.SavesShare)
+	if l := r.MainLoop(); l != nil {
+		return share + ", " + screen.Duration(f.SavesPerStep) + " a " + l.Unit()
+	}
+	return share
+}

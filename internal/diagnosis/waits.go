@@ -42,6 +42,7 @@ type callKey struct {
 }
 
 type callSums struct {
+	loopSyncs int64
 	amounts
 	work, operators, reasons tally[string]
 	feedsGPU                 bool

@@ -40,6 +40,7 @@ type Options struct {
 	Service   service.Options
 	Member    launcher.Member
 	Light     bool
+	Step string // the function or range that is a step, if the user says
 	Simulated bool
 	// TakesStdout says that a file goes there, so the program's own output goes to stderr.
 	TakesStdout bool
@@ -128,7 +129,7 @@ func Run(options Options) (*Result, error) {
 			blame.Add(piece)
 		}
 	}
-	emit(&recording.Chunk{Run: new(run)})
+	emit(&recording.Chunk{Run: new(run), Events: event.Batch{Step: options.Step}})
 	periods.Begin(blame, run.Start)
 
 	end := watchForEnd(process, library, collector.OldestCall)

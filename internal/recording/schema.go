@@ -40,6 +40,8 @@ func chunkTable() table[chunkRow] {
 		events("overdue calls", callTable(), func(r row) *[]event.Call { return &r.Events.Overdue }),
 		number(func(r row) *int64 { return &r.Events.SamplePeriod }),
 		events("measurements", measurementTable(), func(r row) *[]event.Measurement { return &r.Events.Measurements }),
+		text(func(r row) *string { return &r.Events.Step }),
+		number(func(r row) *int64 { return &r.Events.FirstStep }),
 	}
 }
 

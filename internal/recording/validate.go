@@ -42,6 +42,7 @@ func (v *validator) check(chunk *Chunk) error {
 	checkEach(v, "boundary of a period", batch.Boundaries, func(boundary *int64) { v.time(*boundary) })
 	checkEach(v, "deadline", []int64{batch.Deadline}, func(deadline *int64) { v.time(*deadline) })
 	checkEach(v, "overdue call", batch.Overdue, v.call)
+	v.within("the first step", batch.FirstStep, 0, maxFirstStep)
 	v.within("the sample period", batch.SamplePeriod, 0, maxSamplePeriod)
 	if v.err == nil && batch.Watermark < -maxTime {
 		v.err = fmt.Errorf("watermark %d is out of range", batch.Watermark)

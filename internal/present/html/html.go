@@ -30,6 +30,7 @@ var (
 type page struct {
 	*diagnosis.Report
 	Bars   []bar
+	Plot *plot
 	Flame  flame
 	Style  template.CSS
 	Script template.JS
@@ -48,7 +49,7 @@ func Write(w io.Writer, r *diagnosis.Report, of *run.Run, mine []string) error {
 	}
 	hash := sha256.Sum256([]byte(script))
 	var out strings.Builder
-	err = parsed.Execute(&out, page{r, bars(r), newFlame(r, of, mine), template.CSS(style), template.JS(script), base64.StdEncoding.EncodeToString(hash[:])})
+	err = parsed.Execute(&out, page{r, bars(r), newPlot(r.MainLoop()), newFlame(r, of, mine), template.CSS(style), template.JS(script), base64.StdEncoding.EncodeToString(hash[:])})
 	if err != nil {
 		return err
 	}

@@ -79,7 +79,7 @@ func (p *page) headline(r *diagnosis.Report, index int) []string {
 	}
 	lead := f.Promise()
 	if f.Saves > 0 {
-		lead += " (" + savingOf(r, f) + ")"
+		lead += " (" + r.Share(*f) + ")"
 	}
 	if f.Saves > 0 && (f.Kind == diagnosis.Wait || len(f.After) > 0) {
 		figures = append(figures, f.Measured())

@@ -65,11 +65,3 @@ func (p *page) slowSteps(r *diagnosis.Report, n int) (lines []string) {
 	return lines
 }
 
-// savingOf gives a saving as a share, and for one step.
-func savingOf(r *diagnosis.Report, f *diagnosis.Finding) string {
-	share := fmt.Sprintf("%.0f%%", 100*f.SavesShare)
-	if l := r.MainLoop(); l != nil {
-		return share + ", " + screen.Duration(f.SavesPerStep) + " a " + l.Unit()
-	}
-	return share
-}
