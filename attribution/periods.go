@@ -162,11 +162,11 @@ func membersOf(groups []maskingGroup) (members [][]event.StackID) {
 
 // settle gives a blame its loops, rows and devices.
 func (e *Engine) settle(blame *Blame, booked *Period, totals map[event.DeviceID]*DeviceTotals) {
-	var during loops.Spans
+	var during loops.During
 	blame.Loops, during = e.steps.tracker.Result(booked.steps)
 	// With no GPU times there is no verdict to fall back on the whole run.
-	if first := e.steps.firstLaunch; during == nil && !e.timed && first != 0 {
-		during = loops.Spans{{Start: first, End: forever}}
+	if first := e.steps.firstLaunch; during.Host == nil && !e.timed && first != 0 {
+		during.Host = loops.Spans{{Start: first, End: forever}}
 	}
 	blame.Rows = e.phases.settle(&booked.ledger, booked.longGaps, during, totals).rows()
 	blame.SmallGrids, blame.United = e.books.smallGrids(), e.gain.united

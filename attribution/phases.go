@@ -78,14 +78,14 @@ func (ph *phases) phaseOf(key *Key, during loops.Spans) Phase {
 }
 
 // settle returns a ledger in which every row has its final key.
-func (ph *phases) settle(booked *ledger, gaps longGaps, during loops.Spans, totals map[event.DeviceID]*DeviceTotals) *ledger {
+func (ph *phases) settle(booked *ledger, gaps longGaps, during loops.During, totals map[event.DeviceID]*DeviceTotals) *ledger {
 	var settled ledger
 	inLongGaps := map[Key]idle{}
 	book := func(key Key, phase Phase, values Values, busy int64) {
 		if values.WaitCause == 0 {
 			key.Waiter = 0
 		}
-		isAnswered := key.Meanwhile != 0 || phase == OneOff && during != nil
+		isAnswered := key.Meanwhile != 0 || phase == OneOff && during.Host != nil
 		if d := totals[key.Device]; key.Phase == AwaitingRequest || key.State == event.Blocked && ph.use(key.Stack).blocks.awaitsRequests(isAnswered) {
 			awaiting := key
 			awaiting.Phase = AwaitingRequest
@@ -99,7 +99,7 @@ func (ph *phases) settle(booked *ledger, gaps longGaps, during loops.Spans, tota
 	}
 	for _, gap := range gaps {
 		phase, middle := OneOff, gap.start+(gap.end-gap.start)/2
-		if during.Overlap(middle, middle) {
+		if during.GPU.Overlap(middle, middle) {
 			phase = Repeating
 		}
 		for _, share := range gap.shares {
@@ -112,7 +112,7 @@ func (ph *phases) settle(booked *ledger, gaps longGaps, during loops.Spans, tota
 	for r := range booked.all {
 		values, long := r.Values, inLongGaps[r.Key]
 		values.GPUIdle, values.Gaps = values.GPUIdle-long.time, values.Gaps-long.count
-		phase := ph.phaseOf(&r.Key, during)
+		phase := ph.phaseOf(&r.Key, during.Host)
 		book(r.Key, phase, values, r.busy)
 		if d := totals[r.Device]; d != nil {
 			d.Slowed += r.slowed

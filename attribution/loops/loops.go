@@ -128,25 +128,6 @@ func (l *Loop) Add(more *Loop) {
 	l.Longest = longestOf(slices.Concat(l.Longest, more.Longest))
 }
 
-// Scaled returns the loop as it would be if every step took some share of its time.
-func (l *Loop) Scaled(share float64) Loop {
-	scale := func(time int64) int64 { return int64(float64(time) * share) }
-	scaled := *l
-	scaled.Time, scaled.Times, scaled.Series.Points, scaled.Longest = scale(l.Time), nil, nil, nil
-	for _, b := range l.Times {
-		scaled.Times = append(scaled.Times, Bucket{b[0], scale(b[1])})
-	}
-	for _, p := range l.Series.Points {
-		scaled.Series.Points = append(scaled.Series.Points, Point{p[0], scale(p[1]), scale(p[2])})
-	}
-	// What made a step slow was no part of that share.
-	for _, step := range l.Longest {
-		step.Time -= l.Median() - scaled.Median()
-		scaled.Longest = append(scaled.Longest, step)
-	}
-	return scaled
-}
-
 // Sum leaves what has been added as it is.
 func (l *Loop) Sum() { l.added = 0 }
 

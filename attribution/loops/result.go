@@ -12,8 +12,8 @@ type Span struct{ Start, End int64 }
 // candidate is a loop of steps, which may yet be taken for start-up.
 type candidate struct {
 	*nest
-	result Loop
-	spans  Spans
+	result           Loop
+	spans, hostSpans Spans
 }
 
 // Spans are in order, and apart.
@@ -44,8 +44,11 @@ func (all Spans) length() (sum float64) {
 	return sum
 }
 
+// During is when loops ran: until their last calls returned, and until their work was done as well.
+type During struct{ Host, GPU Spans }
+
 // Result returns the loops that some steps belong to, longest first, and when they ran.
-func (t *Tracker) Result(steps Steps) (found []Loop, during Spans) {
+func (t *Tracker) Result(steps Steps) (found []Loop, during During) {
 	c := t.newChooser()
 	var all []*candidate
 	for _, n := range c.choose() {
@@ -60,15 +63,17 @@ func (t *Tracker) Result(steps Steps) (found []Loop, during Spans) {
 		all = c.withoutStartUp(all[:min(len(all), mostCandidates)])
 	}
 	for _, next := range all {
-		if during = append(during, next.spans...); len(found) < mostShown {
+		during = During{append(during.Host, next.hostSpans...), append(during.GPU, next.spans...)}
+		if len(found) < mostShown {
 			found = append(found, next.result)
 		}
 		// The step that goes on is the loop's too.
 		if !t.isOver && slices.ContainsFunc(next.lanes, func(l *lane) bool { return l.inside > 0 }) {
-			during = append(during, Span{next.spans[len(next.spans)-1].End, math.MaxInt64})
+			rest := Span{next.spans[len(next.spans)-1].Start, math.MaxInt64}
+			during = During{append(during.Host, rest), append(during.GPU, rest)}
 		}
 	}
-	return found, union(during)
+	return found, During{union(during.Host), union(during.GPU)}
 }
 
 func (c *chooser) describe(n *nest, steps *loopSteps) *candidate {
@@ -85,6 +90,7 @@ func (c *chooser) describe(n *nest, steps *loopSteps) *candidate {
 		}
 		start := l.early[warmUp[l]].hostStart
 		next.spans = append(next.spans, Span{start, max(start, l.end)})
+		next.hostSpans = append(next.hostSpans, Span{start, max(start, l.hostEnd)})
 	}
 	var sum timings
 	sum.addAll(&steps.within)
@@ -169,7 +175,12 @@ func (c *chooser) onlyServes(n, other *candidate) bool {
 		if line.leaf != nil {
 			line = line.parent
 		}
-		return otherWork > work && (2*n.novel > n.inside || c.callsThrough(other.nest, line.frame) >= 4*c.between(line.fromLeaf, line.toLeaf).calls)
+		again := c.callsThrough(other.nest, line.frame)
+		// Such as a check of the model, or the making of its data, before training.
+		if again > 0 && n.optimizer == 0 && other.optimizer > 0 {
+			return true
+		}
+		return otherWork > work && (2*n.novel > n.inside || again >= 4*c.between(line.fromLeaf, line.toLeaf).calls)
 	case n.spans[0].Start < other.end():
 		return otherWork/laterShare > work
 	}

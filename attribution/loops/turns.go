@@ -25,11 +25,11 @@ func (l *loop) holds(child *node) bool {
 
 // lane is one process's run of a loop.
 type lane struct {
-	process event.ProcessID
-	begun   int64
-	early   []earlyTurn // by number
-	end     int64
-	inside  int // how many threads are in the loop's body
+	process      event.ProcessID
+	begun        int64
+	early        []earlyTurn // by number
+	end, hostEnd int64
+	inside       int // how many threads are in the loop's body
 }
 
 // earlyTurn is kept apart until it is known whether it is warm-up.
@@ -127,6 +127,7 @@ func (t *Tracker) finish(open *turn, end mark, wentOutside bool) {
 		inside, novelties = min(whole, open.began.until(&open.left)), open.left.novelties
 	}
 	l.turns, l.inside, open.lane.end = l.turns+1, l.inside+inside, max(open.lane.end, end.time)
+	open.lane.hostEnd = max(open.lane.hostEnd, end.host)
 	if novelties != open.began.novelties {
 		l.novel += inside
 	}

@@ -23,8 +23,8 @@ import (
 
 type reportFlags struct {
 	format, blame, output, base, by string
-	mine, baseFiles             []string
-	all                         bool
+	mine, baseFiles                 []string
+	all                             bool
 }
 
 func reportCommand() *cobra.Command {
@@ -94,6 +94,9 @@ func (f *reportFlags) run(arguments []string) error {
 		run, err := analyze(policy, f.mine, inputs...)
 		if err != nil {
 			return err
+		}
+		if f.by != "" {
+			run.report.Rollup = diagnosis.Analyze(run.file.Run, diagnosis.Options{Mine: f.mine, By: f.by}).Rollup
 		}
 		return write(out, run)
 	})

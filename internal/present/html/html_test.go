@@ -232,3 +232,15 @@ func BenchmarkWrite(b *testing.B) {
 		}
 	}
 }
+
+func TestThePlotMarksSlowSteps(t *testing.T) {
+	p := madeup.Training(1).Result()
+	var out strings.Builder
+	if err := Write(&out, analyze(t, p), p, nil); err != nil {
+		t.Fatal(err)
+	}
+	const want = `<g class="slow"><title>steps 206 to 207: mean 600 ms, longest 1.10 s</title>`
+	if page := out.String(); strings.Count(page, `class="slow"`) != 1 || !strings.Contains(page, want) {
+		t.Errorf("the page lacks %s, or marks other steps too", want)
+	}
+}

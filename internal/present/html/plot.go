@@ -35,7 +35,7 @@ func newPlot(l *diagnosis.Loop) *plot {
 	}
 	// One stall must not flatten the usual steps.
 	const mostMedians = 5
-	p.Top = min(p.Top+p.Top/10, max(mostMedians*l.Median, 1))
+	p.Top = min(p.Top+p.Top/10, max(mostMedians*time.Duration(l.Measured.Median()), 1))
 	y := func(length int64) float64 { return math.Round(1000*max(0, 1-float64(length)/float64(p.Top))) / 10 }
 	for i, point := range series.Points {
 		if point.Count() == 0 {

@@ -77,3 +77,16 @@ func Loop(steps, ms int64, slowMs ...int64) loops.Loop {
 	}
 	return l
 }
+
+// Steps is a loop whose steps each sync so often, and run and idle for so many milliseconds. It also syncs once at the start.
+func Steps(steps, syncs, busyMs, idleMs int64) *Run {
+	r := New(1)
+	r.Blame.Loops = []loops.Loop{Loop(steps, busyMs+idleMs)}
+	sync := r.Stack("train||/src/train.py|91", "cudaStreamSynchronize")
+	work := r.Launch(r.Stack("train||/src/train.py|90", "cudaLaunchKernel"), "gemm", steps, steps*busyMs)
+	r.Wait(r.Sync(sync, event.Explicit, steps*syncs, 0), work, steps*busyMs)
+	r.Idle(r.Stack("train||/src/train.py|92", "load||/src/train.py|5"), steps, steps*idleMs)
+	r.Phase = attribution.OneOff
+	r.Sync(sync, event.Explicit, 1, 0)
+	return r
+}

@@ -1,0 +1,59 @@
+package diagnosis
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"gpublame/attribution/event"
+	"gpublame/attribution/loops"
+	"gpublame/internal/testkit/madeup"
+)
+
+// trainingSteps has two layers that call one operator, for 10 ms and 30 ms, and 80 ms of its backward node.
+func trainingSteps() *madeup.Run {
+	r := madeup.New(1)
+	r.Blame.Loops = []loops.Loop{madeup.Loop(10, 15)}
+	launch := func(ms int64, frames ...string) {
+		r.Launch(r.Stack(slices.Concat(frames, []string{"cudaLaunchKernel"})...), "gemm", 10, ms)
+	}
+	const model, addmm = "Module._call_impl||" + madeup.Torch + "nn/modules/module.py|1", "torch::autograd::VariableType::addmm|libtorch_cpu.so"
+	launch(10, "train||/src/train.py|90", model, "Attention.forward||/src/model.py|10", addmm)
+	launch(30, "train||/src/train.py|90", model, "Head.forward||/src/model.py|20", addmm)
+	launch(80, "train||/src/train.py|91", "Tensor.backward||"+madeup.Torch+"_tensor.py|1",
+		"torch::autograd::generated::AddmmBackward0::apply|libtorch_cpu.so", "torch::autograd::VariableType::mm|libtorch_cpu.so")
+	launch(5, "train||/src/train.py|92", "Adam.step||"+madeup.Torch+"optim/adam.py|1")
+	r.Idle(r.Stack("train||/src/train.py|93", "log||/src/train.py|5", "dumps||/usr/lib/python3.12/json/__init__.py|1"), 10, 25)
+	return r
+}
+
+func TestAStepIsDividedByEachKind(t *testing.T) {
+	for by, want := range map[string]string{
+		"phase":    "[backward 80ms forward 40ms log 25ms optimizer 5ms]",
+		"module":   "[Head 90ms Attention 30ms train.py 30ms]",
+		"function": "[model.py Head.forward 90ms model.py Attention.forward 30ms train.py log 25ms train.py train 5ms]",
+		"range":    "[(no range) 150ms]",
+	} {
+		var parts []any
+		for _, part := range Analyze(trainingSteps().Result(), Options{By: by}).Rollup.Parts {
+			parts = append(parts, part.Name, part.Cost())
+		}
+		wantEqual(t, by, fmt.Sprint(parts), want)
+	}
+}
+
+func TestBackwardWorkIsShownAtItsForwardLine(t *testing.T) {
+	top := analyze(t, trainingSteps()).TopLaunches[0]
+	wantEqual(t, "top line", []any{top.Site.String(), top.Time, top.Backward}, []any{"model.py:20 Head.forward", 90 * ms, 60 * ms})
+}
+
+func TestASlowStepSaysWhatTheHostWasDoing(t *testing.T) {
+	r := trainingSteps()
+	l := madeup.Loop(100, 15, 900)
+	l.Longest[0].Causes[0].Frames = slices.Insert(l.Longest[0].Causes[0].Frames, 0, loops.Frame{Function: event.FrameGC})
+	r.Blame.Loops = []loops.Loop{l}
+	got := analyze(t, r)
+	slow := got.Loops[0].Slow[0]
+	wantEqual(t, "slow step", []any{slow.Step, slow.Why(1, 80)}, []any{int64(50), "885 ms more at train.py:30 save, in Python's garbage collector"})
+	wantEqual(t, "saving", got.Share(got.Findings[0]), "17%, 250 us a step")
+}
