@@ -68,7 +68,7 @@ func cluesOf(s *sample) clues {
 // advice is an entry of advice.txt.
 type advice struct {
 	conditions                                      [][]string // one clue of each must be there
-	why, fix                                        string
+	why, fix, once                                  string
 	readsBack, isScalar, needsNoSync, hasNoEstimate bool
 }
 
@@ -77,7 +77,7 @@ type adviceTable []advice
 var builtinAdvice = sync.OnceValue(func() (table adviceTable) {
 	for _, e := range knowledge.Table("advice") {
 		table = append(table, advice{
-			parseConditions("kind=" + e.Kind + " " + e.Head), e.Text("why"), e.Text("fix"),
+			parseConditions("kind=" + e.Kind + " " + e.Head), e.Text("why"), e.Text("fix"), e.Text("once"),
 			e.Has("reads-back"), e.Has("scalar"), e.Has("graph"), e.Has("no-estimate"),
 		})
 	}
@@ -109,6 +109,15 @@ func (t adviceTable) under(settings event.Settings) (table adviceTable) {
 		table = append(table, entry)
 	}
 	return table
+}
+
+// withoutLoop changes the table, in place, into that for a run in which nothing repeats.
+func (t adviceTable) withoutLoop() {
+	for i := range t {
+		if entry := &t[i]; entry.once != "" {
+			entry.fix, entry.hasNoEstimate = entry.once, entry.hasNoEstimate || entry.needsNoSync
+		}
+	}
 }
 
 var settingNames = map[string]event.Settings{

@@ -71,6 +71,9 @@ func Analyze(recorded *run.Run, options Options) *Report {
 		roles: loops.Roles{}, roleOf: map[*sites.Function]loops.Role{},
 		sources: newSources(time.Unix(0, of.StartUnixNs)), gpus: gpusInUse(of.Devices),
 	}
+	if len(of.Loops) == 0 && a.gpus.count > 0 && !a.gpus.repeats {
+		a.advice.withoutLoop()
+	}
 	a.hasGain = a.gpus.count > 0 && !of.LacksGPUValues
 	a.span = cmp.Or(a.gpus.busy+a.gpus.idle, of.Wall)
 	a.weighDoubts()

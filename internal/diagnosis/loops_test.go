@@ -2,9 +2,11 @@ package diagnosis
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"testing"
 
+	"gpublame/attribution"
 	"gpublame/attribution/event"
 	"gpublame/attribution/loops"
 	"gpublame/internal/testkit/madeup"
@@ -56,4 +58,19 @@ func TestASlowStepSaysWhatTheHostWasDoing(t *testing.T) {
 	slow := got.Loops[0].Slow[0]
 	wantEqual(t, "slow step", []any{slow.Step, slow.Why(1, 80)}, []any{int64(50), "885 ms more at train.py:30 save, in Python's garbage collector"})
 	wantEqual(t, "saving", got.Share(got.Findings[0]), "17%, 250 us a step")
+}
+
+func TestARunWithNoLoopGetsNoAdviceAboutOne(t *testing.T) {
+	r := madeup.New(1)
+	r.Phase = attribution.OneOff
+	work := r.Launch(r.Stack("main||/src/app.cu|1", "cudaLaunchKernel"), "gemm", 2, 100)
+	r.Wait(r.Sync(r.Stack("main||/src/app.cu|2", "cudaDeviceSynchronize"), event.Explicit, 1, 40), work, 50)
+	r.Idle(r.Stack("main||/src/app.cu|3", "parse||/src/app.cu|9"), 1, 90)
+	findings := analyze(t, r).Findings
+	for _, f := range findings {
+		if regexp.MustCompile(`loop|step`).MatchString(fmt.Sprint(f.Fixes)) {
+			t.Errorf("the fixes are %q", f.Fixes)
+		}
+	}
+	wantEqual(t, "findings", len(findings), 2)
 }

@@ -11,7 +11,7 @@ import (
 func TestRunsOfDifferentLengthsCompareForEachStep(t *testing.T) {
 	// Half of these steps take 5 ms more than the mean, and half 5 ms less.
 	ragged := func(steps, idleMs int64) *madeup.Run {
-		r, mean := madeup.Steps(steps, 1, 10, idleMs), (10+idleMs)*madeup.Ms
+		r, mean := madeup.Looping(steps, 1, 10, idleMs), (10+idleMs)*madeup.Ms
 		r.Blame.Loops[0].Times = loops.Histogram{{steps / 2, steps / 2 * (mean - 5*madeup.Ms)}, {steps / 2, steps / 2 * (mean + 5*madeup.Ms)}}
 		return r
 	}
@@ -20,9 +20,9 @@ func TestRunsOfDifferentLengthsCompareForEachStep(t *testing.T) {
 		want          string
 		better, worse int
 	}{
-		"longer":                   {madeup.Steps(20, 1, 10, 10), madeup.Steps(100, 1, 10, 10), noChange, 0, 0},
-		"longer, but faster":       {madeup.Steps(20, 1, 10, 10), madeup.Steps(100, 1, 10, 5), faster, 1, 0},
-		"shorter, with more syncs": {madeup.Steps(100, 1, 10, 10), madeup.Steps(20, 2, 10, 12), slower, 0, 2},
+		"longer":                   {madeup.Looping(20, 1, 10, 10), madeup.Looping(100, 1, 10, 10), noChange, 0, 0},
+		"longer, but faster":       {madeup.Looping(20, 1, 10, 10), madeup.Looping(100, 1, 10, 5), faster, 1, 0},
+		"shorter, with more syncs": {madeup.Looping(100, 1, 10, 10), madeup.Looping(20, 2, 10, 12), slower, 0, 2},
 		"few ragged steps":         {ragged(20, 10), ragged(20, 12), noChange, 0, 0},
 		"many ragged steps":        {ragged(2000, 10), ragged(2000, 12), slower, 0, 1},
 	} {

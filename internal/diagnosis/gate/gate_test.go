@@ -209,7 +209,7 @@ func TestAWatchdogsCountIsNotCompared(t *testing.T) {
 		return analyze(t, run)
 	}
 	var list strings.Builder
-	if _, err := WriteAllowList(&list, withWatchdog(200, false)); err != nil {
+	if _, err := WriteAllowList(&list, withWatchdog(200), false); err != nil {
 		t.Fatal(err)
 	}
 	wantLines(t, "against a list", Run(withWatchdog(260), allow(t, list.String())).Failed)

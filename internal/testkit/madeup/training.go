@@ -78,8 +78,8 @@ func Loop(steps, ms int64, slowMs ...int64) loops.Loop {
 	return l
 }
 
-// Steps is a loop whose steps each sync so often, and run and idle for so many milliseconds. It also syncs once at the start.
-func Steps(steps, syncs, busyMs, idleMs int64) *Run {
+// Looping is a loop whose steps each sync so often, and run and idle for so many milliseconds. It also syncs once at the start.
+func Looping(steps, syncs, busyMs, idleMs int64) *Run {
 	r := New(1)
 	r.Blame.Loops = []loops.Loop{Loop(steps, busyMs+idleMs)}
 	sync := r.Stack("train||/src/train.py|91", "cudaStreamSynchronize")
