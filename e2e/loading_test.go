@@ -1,10 +1,15 @@
 package e2e
 
 import (
+	"errors"
+	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/testkit/harness"
 )
 
@@ -64,4 +69,29 @@ func TestAChildOfAnotherUserStartsQuietlyAndIsMentioned(t *testing.T) {
 		t.Errorf("want four children with the user's own LD_PRELOAD, and no complaint: %v", run)
 	}
 	wantNotice(t, run.Profile, "another user")
+}
+
+func TestAChildOfAnotherUserThatLoadsTheDriverIsALoss(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can become another user")
+	}
+	harness.Slow(t)
+	t.Parallel()
+	// The test's own folders are closed to other users.
+	folder, err := os.MkdirTemp("", "driver")
+	if err == nil {
+		t.Cleanup(func() { _ = os.RemoveAll(folder) })
+		err = os.Chmod(folder, 0o755)
+	}
+	driver := filepath.Join(folder, "libcuda.so.1")
+	if err = errors.Join(err, os.WriteFile(driver, harness.ReadFile(t, harness.Simulation(t).LinkDriver()[0]), 0o644)); err != nil {
+		t.Fatal(err)
+	}
+	harness.Retry(t, func() error {
+		run := harness.Record(t, cases(t, "other_user"), "start_cuda_child", driver).Succeed()
+		if !slices.ContainsFunc(run.Profile.Totals.Losses, func(loss event.Loss) bool { return loss.Kind == event.StrayPrograms }) {
+			return fmt.Errorf("want the child counted as a loss: %v", run)
+		}
+		return nil
+	})
 }

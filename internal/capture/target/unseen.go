@@ -35,7 +35,8 @@ func FindUnseen(library string, stop <-chan struct{}) Unseen {
 		for queue := childrenOf("self"); len(queue) > 0; queue = append(queue[1:], childrenOf(queue[0])...) {
 			if o, found := barred.find(queue[0]); found && !slices.Contains(obstacles, o) {
 				obstacles = append(obstacles, o)
-			} else if !found && search.isStray(queue[0]) {
+			}
+			if search.isStray(queue[0]) {
 				if name := nameOf(queue[0]); name != "" && !slices.Contains(names, name) {
 					names = append(names, name)
 				}

@@ -40,15 +40,16 @@ static bool is_ending(int number) {
 
 /* A launch may hold a lock that the flush needs, and soon returns. */
 static bool postpone(int number, const siginfo_t *info) {
-  enum { MOST = 100, DELAY_NS = 50000 };
+  enum { MOST = 40, DELAY_NS = 50000 };
   const struct gb_thread *thread = &gb_self;
   bool from_itself = info && info->si_code == SI_TKILL;
-  if (thread->level == GB_IN_PROGRAM || from_itself || gb_add(&endings.postponements, 1) >= MOST) return false;
+  if (thread->level == GB_IN_PROGRAM || from_itself) return false;
   if (thread->level == GB_IN_TARGET && thread->slot && gb.roles[thread->slot->site.callee.function % GB_FUNCTION_END] == GB_ROLE_WAIT) return false;
-  int timer;
+  /* The delay grows, since on a slow machine the signal alone can take that long. */
+  int timer, count = gb_add(&endings.postponements, 1) + 1;
   struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = number};
-  return syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) == 0 &&
-         syscall(SYS_timer_settime, timer, 0, &(struct itimerspec){.it_value.tv_nsec = DELAY_NS}, NULL) == 0;
+  return count <= MOST && syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) == 0 &&
+         syscall(SYS_timer_settime, timer, 0, &(struct itimerspec){.it_value.tv_nsec = count * DELAY_NS}, NULL) == 0;
 }
 
 static void on_fatal_signal(int number, siginfo_t *info, void *context) {

@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { LONGEST_HANDOVER_NS = 2000000000, MAX_FUNCTION_ID = 2048 };
+enum { LONGEST_HANDOVER_NS = 2000000000, LONGEST_LAST_FLUSH_NS = 1000000000, MAX_FUNCTION_ID = 2048 };
 
 struct gb_cupti gb_cupti;
 
@@ -151,7 +151,8 @@ static void flush_before_ending(void) {
   if (!gb_is_timing()) return;
   uint32_t mine = gb_add(&session.last_flushes_asked, 1) + 1;
   sem_post(&session.flusher_wanted);
-  int64_t deadline = gb_clock(CLOCK_MONOTONIC) + (gb_self.level == GB_IN_PROGRAM ? 10 : 2) * GB_FLUSH_PERIOD_NS;
+  /* Inside a call, a slow flush is more likely to be one that waits for this thread. */
+  int64_t deadline = gb_clock(CLOCK_MONOTONIC) + LONGEST_LAST_FLUSH_NS / (gb_self.level == GB_IN_PROGRAM ? 1 : 4);
   while (gb_load(&session.last_flushes_done) < mine && gb_clock(CLOCK_MONOTONIC) < deadline) gb_nap();
 }
 
