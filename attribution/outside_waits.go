@@ -33,9 +33,10 @@ type release struct {
 // outsideWait is one that is in its thread's queue, but not yet known to be over, or to be one.
 type outsideWait struct {
 	*wait
-	after           event.StackID // the call before it
-	seenAt, expires int64         // its last sample, or 0
-	spins           bool
+	after               event.StackID // the call before it
+	firstSeenAt, seenAt int64         // its first and last samples, or 0
+	expires             int64
+	spins               bool
 }
 
 // outsideWaits is what is known of all threads.
@@ -46,7 +47,7 @@ type outsideWaits struct {
 	places  map[event.StackID]*place
 	// Most waits are too short to be sampled, so these calls are taken to lead into one.
 	leadsTo map[event.StackID]event.StackID
-	// The longest that a thread was seen to work after a call, before it waited.
+	// The longest that a thread was lately seen to work after a call, before it waited.
 	worksFor map[event.StackID]int64
 }
 
@@ -78,22 +79,22 @@ func (m *streamModel) applySample(sample *event.Sample) {
 	case w == nil:
 	case mayWait && (w.seenAt == 0 || w.site.Stack == sample.Stack || w.spins && sample.Spins):
 		if w.seenAt == 0 {
-			w.site.Stack, w.spins = sample.Stack, sample.Spins
+			w.site.Stack, w.spins, w.start, w.firstSeenAt = sample.Stack, sample.Spins, min(w.start, sample.Time), sample.Time
 		}
 		w.seenAt, w.expires = sample.Time, sample.Time+3*max(m.samples.period, min(sample.Weight, second))
-		if sample.Time > state.kernels.time+wakeUp {
+		if sample.Time > m.outside.passedOn(state.kernels.time, sample.Time)+wakeUp {
 			m.closeOutsideWait(t, 0)
 		}
 		return
 	default:
 		if w.seenAt == 0 && m.lastRelease(t, sample.Time) == nil {
-			m.outside.noteWork(w.after, sample.Time-state.calledAt)
+			state.lastCall = w.after
 		}
 		m.closeOutsideWait(t, sample.Time)
 	}
 
-	// No later stage has passed what lies less than a period back.
-	start := max(state.activeAt, sample.Time-m.samples.period)
+	// No later stage has passed what lies so little back.
+	start := max(state.activeAt, sample.Time-m.samples.reach())
 	if !sample.Spins {
 		start = max(start, sample.Time-sample.Weight+sample.Ran)
 	}
@@ -103,16 +104,19 @@ func (m *streamModel) applySample(sample *event.Sample) {
 			m.outside.noteWork(state.lastCall, state.activeAt-state.calledAt)
 		}
 		w := m.openOutsideWait(t, sample.Stack, start)
-		w.seenAt, w.spins = sample.Time, sample.Spins
-	} else {
-		state.activeAt = sample.Time
+		w.firstSeenAt, w.seenAt, w.spins = sample.Time, sample.Time, sample.Spins
+		return
+	}
+	state.activeAt = sample.Time
+	isOver := func(r release) bool { return r.time > state.calledAt && r.time <= sample.Time }
+	if _, leadsToWaits := m.outside.worksFor[state.lastCall]; leadsToWaits && sample.Time < state.kernels.time && !slices.ContainsFunc(state.releases, isOver) {
+		m.outside.noteWork(state.lastCall, sample.Time-state.calledAt)
 	}
 }
 
 func (o *outsideWaits) noteWork(after event.StackID, length int64) {
-	if after != 0 && length > shortInterval {
+	if after != 0 {
 		o.worksFor[after] = max(o.worksFor[after], length)
-		delete(o.leadsTo, after)
 	}
 }
 
@@ -129,8 +133,8 @@ func (m *streamModel) afterCall(t *thread, call *event.Call) {
 	state := &t.outside
 	state.lastCall, state.calledAt, state.activeAt = call.Stack, call.End, call.End
 	if len(m.outside.leadsTo) > 0 && state.kernels.time > call.End {
-		if stack := m.outside.leadsTo[call.Stack]; stack != 0 {
-			m.openOutsideWait(t, stack, call.End).spins = m.outside.places[stack].spins
+		if stack, works := m.outside.leadsTo[call.Stack], m.outside.worksFor[call.Stack]; stack != 0 && works <= m.samples.period/2 {
+			m.openOutsideWait(t, stack, call.End+works).spins = m.outside.places[stack].spins
 		}
 	}
 }
@@ -171,6 +175,8 @@ func (m *streamModel) expireOutsideWaits(now int64) {
 func (m *streamModel) closeOutsideWait(t *thread, resumedBy int64) {
 	state, o := &t.outside, &m.outside
 	w, found := state.open, m.lastRelease(t, resumedBy)
+	// One that began after a call may have lain in the future.
+	w.start = min(w.start, max(resumedBy, w.seenAt))
 	w.end = w.start
 	if w.seenAt != 0 {
 		o.vote(w, found != nil)
@@ -199,15 +205,27 @@ func (o *outsideWaits) vote(w *outsideWait, wasReleased bool) {
 	if p.released+p.otherwise > remembered {
 		p.released, p.otherwise = p.released/2, p.otherwise/2
 	}
-	if !p.isWait() {
+	switch usual := o.places[o.leadsTo[w.after]]; {
+	case w.after == 0:
+	case usual != nil && usual.released > p.released: // a sample's stack is sometimes read as the thread moves on
+	case !p.isWait():
 		delete(o.leadsTo, w.after)
-	} else if w.after != 0 && o.worksFor[w.after] == 0 && w.start-w.thread.outside.calledAt <= shortInterval {
-		// A sample's stack is sometimes read as the thread moves on.
-		if usual := o.places[o.leadsTo[w.after]]; usual != nil && usual.released > p.released {
-			return
-		}
+	default:
+		// One slow turn, as in a warm-up, is soon forgotten.
+		o.worksFor[w.after] = min(o.worksFor[w.after]*3/4, w.firstSeenAt-w.thread.outside.calledAt)
 		o.leadsTo[w.after] = w.site.Stack
 	}
+}
+
+// passedOn returns when the news of an end had gone through the callbacks and syncs that followed it closely.
+func (o *outsideWaits) passedOn(end, until int64) int64 {
+	slices.Sort(o.signals)
+	for _, signal := range o.signals {
+		if signal > end && signal <= min(end+wakeUp, until) {
+			end = signal
+		}
+	}
+	return end
 }
 
 // lastRelease returns the latest that can have ended a thread's open wait by a time.
@@ -221,22 +239,19 @@ func (m *streamModel) lastRelease(t *thread, by int64) (last *release) {
 		r := &candidates[i]
 		// A thread that goes on launching kernels is itself what the other waits for.
 		isHelper := r.by == t || r.by.outside.kernelsAt < w.start
-		if isHelper && r.target.end > w.start && r.time >= w.seenAt-wakeUp && r.time <= by && (last == nil || r.time > last.time) {
+		if isHelper && r.target.end > w.start && r.time <= by && (last == nil || r.time > last.time) {
 			last = r
 		}
+	}
+	if last != nil && m.outside.passedOn(last.time, by) < w.seenAt-wakeUp {
+		return nil
 	}
 	return last
 }
 
 func (m *streamModel) confirmOutsideWait(w *outsideWait, found *release, resumedBy int64) {
 	t := w.thread
-	w.end = max(found.time, w.seenAt+1)
-	slices.Sort(m.outside.signals)
-	for _, signal := range m.outside.signals {
-		if signal > w.end && signal <= min(w.end+wakeUp, resumedBy) {
-			w.end = signal
-		}
-	}
+	w.end = max(m.outside.passedOn(found.time, resumedBy), w.seenAt+1)
 	w.blocked, w.target, w.site.Device = true, found.target, found.target.work.origin.Device
 	if m.books.window.holds(w.start) {
 		books, _ := m.books.at(w.start)

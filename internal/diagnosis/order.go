@@ -11,6 +11,9 @@ import (
 // which the remedy is to overlap it. A finding below another with which it shares time
 // prints only what it adds.
 
+// A wait outranks host code that it overlaps, unless that is over this many times as long.
+const withinReach = 3
+
 // order takes the least saving that is worth a figure. A run does not say which gaps removing
 // the waits would close, so all are taken to shrink alike, but for the largest piece of plain host
 // code: to overlap that is the same edit as to remove the wait, so it gives way in full.
@@ -44,7 +47,12 @@ func order(findings []Finding, t Breakdown, least time.Duration) []Finding {
 			return Fraction(f.Saves, min(others, plainWaits), plainWaits)
 		case Idle:
 			if f.Cause == patternCode && f.Saves == largestCode {
-				return min(f.Saves, closed, others)
+				shared := min(f.Saves, closed, others)
+				// The rest would take the code to vanish, so it stays below a wait that is within reach.
+				if f.Saves <= withinReach*shared {
+					shared = max(shared, f.Saves-shared*9/10)
+				}
+				return shared
 			}
 			return min(Fraction(f.Saves, closed, idle), others)
 		}
