@@ -41,7 +41,7 @@ func (m *streamModel) apply(t *thread, call *event.Call, found facts) {
 	t.firstCall, p.firstCall = min(t.firstCall, call.Start), min(p.firstCall, call.Start)
 	m.calls++
 	if m.observer != nil {
-		m.observer.ObserveCall(ObservedCall{m.calls, *call, t.Process, t.Group})
+		m.observer.ObserveCall(ObservedCall{m.calls, *call, t.Process, t.Group, m.books.window.holds(call.Start)})
 	}
 	p.passResumes(call.End)
 	if current := p.context(0, call); current.resumed != p.resumed {

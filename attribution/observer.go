@@ -18,14 +18,16 @@ type Observer interface {
 	ObserveCall(ObservedCall)
 	ObserveWork(ObservedWork)
 	ObserveWait(ObservedWait)
+	ObserveSample(ObservedSample)
 }
 
 // ObservedCall is a recorded call, inside the window or not.
 type ObservedCall struct {
 	ID CallID
 	event.Call
-	Process event.ProcessID
-	Group   event.GroupID
+	Process  event.ProcessID
+	Group    event.GroupID
+	IsInside bool
 }
 
 // ObservedWork is a piece of work that a stream ran, launched inside the window or not.
@@ -36,6 +38,7 @@ type ObservedWork struct {
 	Process    event.ProcessID
 	Timed      bool
 	Start, End int64 // if it is not timed, both the time of its launch
+	IsInside   bool
 }
 
 // ObservedWait is a span of waiting inside the window. A poll, or a wait that
@@ -48,8 +51,13 @@ type ObservedWait struct {
 	Last       WorkID // the last work that it waited for
 }
 
+// ObservedSample is a sample inside the window, and outside any wait. It comes later than the calls around it.
+type ObservedSample = event.Sample
+
 // Observe sets the engine's observer. It must be called before Add.
-func (e *Engine) Observe(observer Observer) { e.model.observer, e.waits.observer = observer, observer }
+func (e *Engine) Observe(observer Observer) {
+	e.model.observer, e.waits.observer, e.samples.observer = observer, observer, observer
+}
 
 // number gives work its id, and tells the observer of it.
 func (m *streamModel) number(w *work) {
@@ -64,7 +72,7 @@ func (m *streamModel) number(w *work) {
 		launch = 0
 	}
 	if m.observer != nil {
-		m.observer.ObserveWork(ObservedWork{w.id, launch, w.origin.Key, w.process, w.timed, w.start, w.end})
+		m.observer.ObserveWork(ObservedWork{w.id, launch, w.origin.Key, w.process, w.timed, w.start, w.end, m.books.window.holds(w.launched)})
 	}
 }
 

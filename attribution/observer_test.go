@@ -15,6 +15,7 @@ type notebook struct {
 
 func (n *notebook) ObserveCall(call ObservedCall) { n.calls = append(n.calls, call) }
 func (n *notebook) ObserveWork(work ObservedWork) { n.work = append(n.work, work) }
+func (n *notebook) ObserveSample(ObservedSample)  {}
 func (n *notebook) ObserveWait(wait ObservedWait) { n.waits = append(n.waits, wait) }
 
 func TestAnObserverCanLinkAWaitToItsWorkAndThatToItsLaunch(t *testing.T) {

@@ -6,6 +6,7 @@ import "gpublame/attribution/event"
 type hostSamples struct {
 	registry *registry
 	books    *books
+	observer Observer
 	steps    *stepFinder
 
 	period       int64
@@ -47,6 +48,9 @@ func (h *hostSamples) count() {
 		waiting := t.isWaitingAt(sample.Time)
 		if !waiting {
 			key := Key{Stack: sample.Stack, Group: t.Group, State: sample.State}
+			if h.observer != nil {
+				h.observer.ObserveSample(*sample)
+			}
 			h.steps.addSample(t, sample, h.reach())
 			books, _ := h.books.at(sample.Time)
 			books.row(key).HostTime += sample.Weight

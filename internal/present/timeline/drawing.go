@@ -12,10 +12,13 @@ const recentWork = 1 << 17
 // drawing is the observer that draws what attribution works out.
 type drawing struct {
 	Summary
-	trace   *trace
-	catalog event.Catalog
-	names   *names
-	rows    *rows
+	trace      *trace
+	catalog    event.Catalog
+	names      *names
+	rows       *rows
+	hosts      map[event.ThreadID]*hostTracks
+	samples    map[sampleKey]*sampleFields
+	onlyWindow bool
 
 	// A call is held until its work is known, for its slice starts their arrows.
 	call      attribution.ObservedCall
@@ -37,6 +40,7 @@ type drawnWork struct {
 
 func newDrawing(t *trace, mine []string) *drawing {
 	d := &drawing{trace: t, recent: make([]drawnWork, recentWork), awaited: t.name("awaited"), resumes: t.name("resumes")}
+	d.hosts, d.samples = map[event.ThreadID]*hostTracks{}, map[sampleKey]*sampleFields{}
 	d.names, d.rows = newNames(t, &d.catalog, mine), newRows(t, &d.catalog)
 	return d
 }
@@ -54,7 +58,10 @@ func (d *drawing) introduce(chunk *recording.Chunk) {
 
 func (d *drawing) ObserveCall(call attribution.ObservedCall) {
 	d.drawCall()
-	d.call = call
+	if call.IsInside || !d.onlyWindow {
+		d.call = call
+		d.noteRanges(&call)
+	}
 }
 
 // drawCall draws the call that is held, if any.
@@ -78,6 +85,9 @@ func (d *drawing) drawCall() {
 }
 
 func (d *drawing) ObserveWork(work attribution.ObservedWork) {
+	if !work.IsInside && d.onlyWindow {
+		return
+	}
 	if !work.Timed {
 		d.Untimed++
 		return

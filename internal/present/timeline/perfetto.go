@@ -24,6 +24,7 @@ const (
 	eventType       = 9
 	eventName       = 10
 	eventTrack      = 11
+	eventOwnName    = 23 // not interned
 	eventFlow       = 47
 	typeBegin       = 1
 	typeEnd         = 2

@@ -75,6 +75,7 @@ func draw(out io.Writer, reader source.Source, mine []string) (Summary, error) {
 	}
 	engine.Finish()
 	d.drawCall()
+	d.finishHosts()
 	d.Notices = d.names.finder.Unmatched()
 	return d.Summary, d.trace.flush()
 }

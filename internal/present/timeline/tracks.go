@@ -34,7 +34,7 @@ func (r *row) place(t *trace, start, end int64) uint64 {
 	return r.lanes[i].track
 }
 
-type threadRows struct{ calls, waits row }
+type threadRows struct{ steps, ranges, calls, waits, samples row }
 
 type streamKey struct {
 	process event.ProcessID
@@ -75,8 +75,12 @@ func (r *rows) thread(id event.ThreadID) *threadRows {
 	if r.threads[id] == nil {
 		thread := r.known[id]
 		name := words(event.Entry(r.catalog.Groups, thread.Group).Thread, fmt.Sprintf("(thread %d)", id))
-		parent, rank := r.process(thread.Process, thread.Group), 2*uint64(id)
-		r.threads[id] = &threadRows{row{name: name, parent: parent, rank: rank}, row{name: name + " waits", parent: parent, rank: rank + 1}}
+		parent, rank := r.process(thread.Process, thread.Group), 5*uint64(id)
+		r.threads[id] = &threadRows{
+			steps: row{name: name + " steps", parent: parent, rank: rank}, ranges: row{name: name + " ranges", parent: parent, rank: rank + 1},
+			calls: row{name: name, parent: parent, rank: rank + 2}, waits: row{name: name + " waits", parent: parent, rank: rank + 3},
+			samples: row{name: name + " samples", parent: parent, rank: rank + 4},
+		}
 	}
 	return r.threads[id]
 }
