@@ -77,3 +77,17 @@ func BenchmarkWhatIf(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkLoops is the worst case for finding them: launches from 500 lines, in a random order.
+func BenchmarkLoops(b *testing.B) {
+	events, began := 0, cpuTime(b)
+	for b.Loop() {
+		engine := New(CriticalPath)
+		engine.FindLoops(workloadCatalog())
+		f := newFeeder(engine.Add, true, 500)
+		f.feed(pingPong(f), 10_000_000)
+		engine.Finish()
+		events += f.events
+	}
+	b.ReportMetric(float64(events)/1e6/(cpuTime(b)-began).Seconds(), "Mevents/s")
+}

@@ -236,6 +236,13 @@ func TestTheLoopIsTheOneThatAUserWouldName(t *testing.T) {
 		"a thread for each request": {"30 step", "", func(p looper) {
 			p.repeat(30, func(p looper) { p.actor = p.newThread(); p.step() })
 		}},
+		"requests that take different paths": {"59 serve", "", func(p looper) {
+			for i := range 60 {
+				p.sample("start serve:1 accept", event.Sample{State: event.Blocked, OnPeer: true, OnRequest: true}, p.clock.host+2000)
+				p.clock.host += 5000
+				p.in([]string{"serve:2", "serve:2", "serve:3", "serve:4", "serve:3"}[i%5]).step()
+			}
+		}},
 		"a heartbeat in the background": {"30 step", "", func(p looper) {
 			beat := looper{p.newThread(), p.clock, "thread"}
 			pulse := func(p looper) { beat.kernel("beat:1", 5); p.compute("main:1", 50_000) }

@@ -1,11 +1,13 @@
 package attribution_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"runtime"
 	"testing"
 
 	. "gpublame/attribution"
+	"gpublame/attribution/event"
 
 	"gpublame/internal/testkit/harness"
 )
@@ -58,5 +60,34 @@ func TestMemoryStaysFlat(t *testing.T) {
 				checkBooks(t, engine.Finish())
 			})
 		}
+	}
+}
+
+// workloadCatalog has each of the workloads' stacks at a line of its own in one function.
+func workloadCatalog() *event.Catalog {
+	catalog := &event.Catalog{Locations: []event.Location{{Lines: []event.Line{{Function: "cuLaunchKernel"}}}, {Lines: []event.Line{{Function: "_start"}}}}}
+	for line := range int64(3000) {
+		catalog.Locations = append(catalog.Locations, event.Location{Lines: []event.Line{{Function: "main", File: "app.py", Line: line + 1}}})
+		catalog.Stacks = append(catalog.Stacks, event.Stack{Locations: []event.LocationID{1, event.LocationID(line + 3), 2}})
+	}
+	return catalog
+}
+
+func TestMemoryAndLoopsStayFlatOverManySteps(t *testing.T) {
+	harness.Slow(t)
+	engine := New(CriticalPath)
+	engine.FindLoops(workloadCatalog())
+	f := newFeeder(engine.Add, true, 3)
+	round := pingPong(f)
+	// By then the history of launches is full.
+	f.feed(round, 1_000_000)
+	before := liveHeap()
+	f.feed(round, 2_000_000)
+	if grown := liveHeap() - before; grown > 256<<10 {
+		t.Errorf("the heap grew by %d bytes", grown)
+	}
+	found := engine.Finish().Loops
+	if text, err := json.Marshal(found); err != nil || len(found) == 0 || found[0].Steps < 100_000 || len(text) > 32<<10 {
+		t.Errorf("got %d bytes of JSON and %v for %s", len(text), err, describeLoops(found))
 	}
 }

@@ -93,7 +93,7 @@ func (c *chooser) choose() (chosen []*nest) {
 		return c.chooseNamed()
 	}
 	for _, n := range c.nests() {
-		found := c.chooseIn(n)
+		found := c.joinRequests(n, c.chooseIn(n))
 		if len(found) > 0 {
 			slices.MaxFunc(found, func(a, b *nest) int {
 				return cmp.Or(cmp.Compare(min(a.optimizer, 1), min(b.optimizer, 1)), cmp.Compare(a.inside, b.inside))
@@ -102,6 +102,24 @@ func (c *chooser) choose() (chosen []*nest) {
 		chosen = append(chosen, found...)
 	}
 	return withoutOverlaps(chosen)
+}
+
+// joinRequests makes one loop of a server's handlers, which each look like a loop.
+func (c *chooser) joinRequests(top *nest, found []*nest) []*nest {
+	var turns int64
+	for _, n := range found {
+		if 2*n.awaited < n.turns {
+			return found
+		}
+		turns += n.turns
+	}
+	// A loop around the handlers turns only when one follows a later one.
+	all := &c.requests
+	if len(found) == 0 || len(found) == 1 && (found[0] != top || 10*all.turns < 12*turns) || 2*all.turns < turns {
+		return found
+	}
+	all.first, all.last = top.first, top.last
+	return []*nest{{loop: all, usage: top.usage, from: top.from, to: top.to, top: top}}
 }
 
 func (c *chooser) chooseIn(outer *nest) (chosen []*nest) {

@@ -24,7 +24,8 @@ const (
 // Limits that keep time, memory and a profile's size bounded whatever the events are.
 const (
 	mostNodes, mostChildren    = 1 << 19, 1 << 12
-	mostTransitions            = 1 << 18
+	mostTransitions, mostWays  = 1 << 19, 48 // in all, and from one call
+	mostCrossed, mostAround    = 3, 8        // loops of one function that a new one overlaps
 	mostLoops, mostLoopsInNode = 1 << 14, 64
 	mostLanes                  = 256 // processes that one loop tells apart
 	mostCandidates, mostShown  = 32, 6

@@ -35,7 +35,7 @@ type rolePattern struct {
 var rolePatterns = sync.OnceValue(func() (patterns []rolePattern) {
 	for _, entry := range knowledge.Table("roles") {
 		if entry.Kind == "role" {
-			patterns = append(patterns, rolePattern{Role(slices.Index(roleNames, entry.Head)), entry.Pattern("file"), entry.Pattern("function")})
+			patterns = append(patterns, rolePattern{Role(max(0, slices.Index(roleNames, entry.Head))), entry.Pattern("file"), entry.Pattern("function")})
 		}
 	}
 	return patterns

@@ -19,10 +19,11 @@ type Tracker struct {
 	now     int64
 	isOver  bool
 
-	named   *namedSteps // nil unless the user has said what a step is
+	requests  loop        // has a turn for each wait for a request, whatever code then runs
+	named     *namedSteps // nil unless the user has said what a step is
 	firstStep int64
-	watched ID
-	watch   func(Turn)
+	watched   ID
+	watch     func(Turn)
 }
 
 // site is what a stack means to the tracker.
@@ -67,7 +68,7 @@ type Call struct {
 
 // Turn is a step as it is timed. The host's times leave nothing out.
 type Turn struct {
-	Loop ID
+	Loop               ID
 	Number             int64
 	Process            event.ProcessID
 	Thread             event.ThreadID
@@ -77,8 +78,10 @@ type Turn struct {
 
 // NewTracker takes a catalog that grows as the run goes on.
 func NewTracker(catalog *event.Catalog) *Tracker {
-	return &Tracker{names: newNames(catalog), tree: tree{nodes: map[nodeKey]*node{}, transitions: map[[2]*leaf]*transition{}}, recent: Steps{}}
+	return &Tracker{names: newNames(catalog), tree: tree{nodes: map[nodeKey]*node{}}, recent: Steps{}, requests: loop{id: requestsID}}
 }
+
+const requestsID ID = -3
 
 // AllLoops is for Watch, before it is known which loop is that of the steps.
 const AllLoops ID = -2
@@ -204,7 +207,14 @@ func (t *Tracker) count(thread *Thread, at *leaf, call *Call) {
 
 // move takes a thread to the place of its next call.
 func (t *Tracker) move(thread *Thread, to *leaf, call *Call, name int32) {
-	from, way := thread.at, t.wayOf(thread, to)
+	var way *transition
+	from := thread.at
+	if from == nil {
+		t.start(thread, to)
+		way = &transition{to: to, knownLoops: -1}
+	} else if way = t.tree.way(from, to); way == nil {
+		return
+	}
 	if way.knownLoops != len(t.tree.loops) {
 		t.tree.update(way, from)
 	}
@@ -216,6 +226,9 @@ func (t *Tracker) move(thread *Thread, to *leaf, call *Call, name int32) {
 	}
 	if thread.lastLeftOut = 0; thread.sampled > 0 || way.awaited > 0 || call.Closed > 0 {
 		thread.leaveOut(way, call)
+	}
+	if way.awaited > way.sampled/4 {
+		t.begin(&t.requests, thread, call.Start)
 	}
 	for _, l := range way.turns {
 		t.assumeFirstTurn(l, thread)
@@ -230,22 +243,6 @@ func (t *Tracker) move(thread *Thread, to *leaf, call *Call, name int32) {
 	if thread.name = name; from != to {
 		thread.at = to
 	}
-}
-
-func (t *Tracker) wayOf(thread *Thread, to *leaf) *transition {
-	from := thread.at
-	if from == nil {
-		t.start(thread, to)
-		way, _ := t.tree.way(nil, to)
-		return way
-	}
-	if from.next == nil || from.next.to != to {
-		var isNew bool
-		if from.next, isNew = t.tree.way(from, to); isNew {
-			t.tree.findLoop(from, to)
-		}
-	}
-	return from.next
 }
 
 // start finds the loop of a server that starts a thread for each request: its threads

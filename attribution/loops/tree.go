@@ -21,6 +21,7 @@ type node struct {
 type leaf struct {
 	node *node
 	usage
+	ways    map[*leaf]*transition
 	next    *transition // the latest from here, which is likely to be the next too
 	starter *Thread     // the latest thread to make its first call here
 }
@@ -52,7 +53,7 @@ type transition struct {
 type tree struct {
 	root        node
 	nodes       map[nodeKey]*node
-	transitions map[[2]*leaf]*transition
+	transitions int
 	loops       []*loop // by ID, from 1
 
 	leaves []*leaf // in order; nil after a change
@@ -137,8 +138,24 @@ func parting(from, to *node) (left, reached *node) {
 func (t *tree) findLoop(from, to *leaf) *loop {
 	last, first := parting(from.node, to.node)
 	owner := first.parent
-	if first.index > last.index || first == last && from != to || owner == &t.root || len(t.loops) >= mostLoops || len(owner.loops) >= mostLoopsInNode ||
-		slices.ContainsFunc(owner.loops, func(l *loop) bool { return l.first == first && l.last == last }) {
+	if first.index > last.index || first == last && from != to || owner == &t.root || len(t.loops) >= mostLoops || len(owner.loops) >= mostLoopsInNode {
+		return nil
+	}
+	// Each loop that a line is in costs time at each of its calls.
+	var around, crossed int
+	for _, l := range owner.loops {
+		switch hasFirst, hasLast := l.holds(first), l.holds(last); {
+		case l.first == first && l.last == last:
+			return nil
+		case hasFirst && hasLast:
+			around++
+		case hasFirst && l.first != first, hasLast && l.last != last:
+			crossed++
+		case hasFirst, hasLast:
+			around++
+		}
+	}
+	if crossed >= mostCrossed || around >= mostAround {
 		return nil
 	}
 	found := &loop{id: ID(len(t.loops) + 1), first: first, last: last}
@@ -146,17 +163,26 @@ func (t *tree) findLoop(from, to *leaf) *loop {
 	return found
 }
 
-// way returns the transition between two calls. from is nil for a thread's first.
-func (t *tree) way(from, to *leaf) (way *transition, isNew bool) {
-	if way = t.transitions[[2]*leaf{from, to}]; way != nil {
-		return way, false
+// way returns the transition between two calls, or nil if too many others begin at the first.
+// Such calls come in no order that a loop would explain.
+func (t *tree) way(from, to *leaf) *transition {
+	if from.next != nil && from.next.to == to {
+		return from.next
 	}
-	if len(t.transitions) >= mostTransitions {
-		clear(t.transitions)
+	way := from.ways[to]
+	if way == nil {
+		if len(from.ways) >= mostWays && from != to || t.transitions >= mostTransitions {
+			return nil
+		}
+		if from.ways == nil {
+			from.ways = map[*leaf]*transition{}
+		}
+		way = &transition{to: to, knownLoops: -1}
+		from.ways[to], t.transitions = way, t.transitions+1
+		t.findLoop(from, to)
 	}
-	way = &transition{to: to, knownLoops: -1}
-	t.transitions[[2]*leaf{from, to}] = way
-	return way, true
+	from.next = way
+	return way
 }
 
 // update lists the loops that a transition enters, turns or leaves.
