@@ -13,7 +13,11 @@ import (
 // those of the steps around it.
 
 // history is the recent past. Slow steps are explained before it is let go of.
-type history struct{ samples, work []spent }
+type history struct {
+	samples, work []spent
+	// Explaining may take only so much effort for each entry, however many steps are slow.
+	credit int
+}
 
 // spent is a sample of a thread, or the GPU work of one of a process's calls.
 type spent struct {
@@ -27,6 +31,7 @@ func (t *Tracker) remember(past []spent, next spent) []spent {
 		t.explain()
 		past = slices.Delete(past, 0, longestHistory/2)
 	}
+	t.history.credit = min(t.history.credit+1, longestHistory)
 	return append(past, next)
 }
 
@@ -47,12 +52,16 @@ func (t *Tracker) explain() {
 			continue
 		}
 		described := c.describe(n, steps)
-		median := described.result.Median()
+		// The limit may yet fall.
+		median, limit := described.result.Median(), described.result.SlowAbove()/4*3
 		if described.result.Timed() < fewestSteps {
-			median = n.inside / n.turns // a short period has too few
+			median, limit = n.inside/n.turns, 0 // a short period has too few
 		}
 		for _, long := range steps.longest[:min(len(steps.longest), mostExplained+mostWarmUp)] {
-			if start := described.spans[0].Start; isNew(long) && isUnusual(long.Time, median) && long.from >= start {
+			if t.history.credit < -mostEffort {
+				return
+			}
+			if start := described.spans[0].Start; isNew(long) && isUnusual(long.Time, median) && long.Time > limit && long.from >= start {
 				long.Causes, long.isExplained = t.causesOf(long, median, Span{start, described.end()}, float64(n.timed)/float64(n.turns)), true
 			}
 		}
@@ -91,6 +100,7 @@ func (t *Tracker) causesOf(long *longTurn, median int64, loop Span, usualCalls f
 				excess[next.on] -= float64(next.length) * perStep
 			}
 		}
+		t.history.credit -= len(within(past, around)) + effortOfPath*len(excess)
 		var all []share
 		for _, on := range slices.SortedFunc(maps.Keys(excess), compareSpentOn) {
 			all = append(all, share{on, t.names.path(on.stack), int64(excess[on])})

@@ -33,6 +33,7 @@ const (
 	mostLongest, mostExplained = 32, 10
 	mostCauses, mostFrames     = 3, 6
 	mostPoints                 = 256
-	longestHistory             = 1 << 17 // launches, and samples, kept to explain slow steps by
-	longestTurn                = 1 << 50 // nanoseconds
+	longestHistory             = 1 << 17     // launches, and samples, kept to explain slow steps by
+	mostEffort, effortOfPath   = 1 << 21, 32 // in entries of that history
+	longestTurn                = 1 << 50     // nanoseconds
 )
