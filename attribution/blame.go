@@ -8,6 +8,7 @@ package attribution
 import (
 	"strconv"
 
+	"gpublame/attribution/collective"
 	"gpublame/attribution/event"
 	"gpublame/attribution/loops"
 )
@@ -93,6 +94,8 @@ type DeviceTotals struct {
 	RepeatingBusy, RepeatingIdle int64
 	// How much of Busy and Idle the recorder caused, and how much of that in the Repeating phase.
 	Slowed, RepeatingSlowed int64
+	// The shares of Busy and RepeatingBusy in which only collectives ran.
+	Collectives, RepeatingCollectives int64
 }
 
 // WindowTotals describes the spans in which the window was open, and then closed.
@@ -108,7 +111,8 @@ type Blame struct {
 	Rows    []Row          // in a fixed order; no two share a key
 	Devices []DeviceTotals // those that ran timed work, by ID
 	Window  WindowTotals
-	Loops   []loops.Loop // longest first
+	Logs    []collective.Log // of the processes that have a rank, or ran a collective
+	Loops   []loops.Loop     // longest first
 	// Sync points that mask each other, in the order that they are reached. The
 	// gain of each such group is on its last member. No stack is in two.
 	Together [][]event.StackID

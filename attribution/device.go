@@ -9,8 +9,9 @@ type device struct {
 	byEnd    timeline[*work] // timed work that a wait may still need
 	upcoming timeline[*work] // by start: work whose gap is still to be explained
 
-	reached   int64 // where the open gap starts
-	idleSince int64 // the same, but for boundaries
+	computedUntil, collectiveUntil int64 // the ends of its other work so far, and of its collectives
+	reached                        int64 // where the open gap starts
+	idleSince                      int64 // the same, but for boundaries
 	// Work with no record may have run until doubtedUntil, or as long as the
 	// latest such work of some stream is not over.
 	doubtedUntil int64

@@ -34,6 +34,7 @@ type Engine struct {
 	waits   waitBlamer
 	samples hostSamples
 	steps   stepFinder
+	logs    collectiveLogs
 	gaps    gapBlamer
 	gain    gainModel
 	periods periods
@@ -56,6 +57,7 @@ func New(policy Policy) *Engine {
 	e.gaps = gapBlamer{registry: registry, books: books, samples: &e.samples}
 	e.gain = gainModel{phases: &e.phases, registry: registry, books: books, samples: &e.samples}
 	e.steps = stepFinder{books: books, phases: &e.phases}
+	e.samples.logs, e.gaps.logs, e.gain.kinds = &e.logs, &e.logs, &e.logs.workKinds
 	e.FindLoops(new(event.Catalog))
 	return e
 }
@@ -208,6 +210,7 @@ func (e *Engine) catchUp() {
 		e.model.forgotten = min(e.model.forgotten, e.gaps.explain(d, explained))
 		d.forgetBefore(explained)
 	}
+	e.logs.forgetBefore(explained)
 	e.gain.replayAll(explained)
 	e.forget()
 }

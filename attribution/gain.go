@@ -23,6 +23,7 @@ type gainModel struct {
 	books    *books
 	samples  *hostSamples
 	phases   *phases
+	kinds    *workKinds
 
 	isSkipped     bool
 	gains         depgraph.Gains

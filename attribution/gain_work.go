@@ -42,7 +42,11 @@ func (g *gainModel) addWork(t *thread, call *event.Call, s *stream, pieces []ent
 	if ready := max(ahead.Time, submitted); first-ready > longestLatency && len(pieces) == 1 && submitted == call.End {
 		turn = g.addTurn(t, s, last, depgraph.Cause{From: host, Slack: ready - submitted}, ahead, ready)
 	}
-	engine := c.engineFor(last, first)
+	var engine *engineUse
+	// A collective leaves most of its device free.
+	if len(pieces) > 1 || !g.kinds.isCollective(last.origin) {
+		engine = c.engineFor(last, first)
+	}
 	shared := engine
 	if last.origin.sharesDevice {
 		engine = nil
@@ -66,6 +70,7 @@ func (g *gainModel) addWork(t *thread, call *event.Call, s *stream, pieces []ent
 	byHost.Slack, byWork.Slack = byHost.Slack+saved, byWork.Slack+saved
 	done := c.graph.At(c.graph.Add(byHost, byWork), last.end)
 	t.chargeWork(call, pieces, first)
+	g.addCollectives(c, pieces)
 
 	for _, piece := range pieces {
 		piece.item.done = done.ID

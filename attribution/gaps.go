@@ -13,6 +13,7 @@ import (
 type gapBlamer struct {
 	registry *registry
 	books    *books
+	logs     *collectiveLogs
 	samples  *hostSamples
 
 	longest longGaps // since the last boundary
@@ -108,7 +109,11 @@ func (g *gapBlamer) reach(d *device, w *work) {
 			g.addGap(d, start, from, w.start, w)
 		}
 		g.addBusy(d, w)
+		g.addAlone(d, w)
 		totals.LastEnd = max(totals.LastEnd, w.end)
+	}
+	if inside {
+		g.logs.addWork(w)
 	}
 	if w.timed || d.started {
 		d.reached, d.idleSince = max(d.reached, w.end), max(d.idleSince, w.end)
@@ -188,6 +193,11 @@ func (g *gapBlamer) divideGap(d *device, start, end int64, w *work, late delay) 
 		}
 		g.blameHost(w, g.tallyOf(d, w.thread, start, handedOver), handedOver-start-awaiting, &count)
 	}
+	if pred := w.pred.work; w.pred.isTimed() && pred.origin.Device != device && pred.end > handedOver {
+		until := min(pred.end, end)
+		g.charge(g.books.ledger.row(w.origin.withLeaf(event.OtherGPU)), idle{until - handedOver, count.share(until - handedOver)})
+		handedOver = until
+	}
 	if handedOver == end {
 		return
 	}
@@ -210,6 +220,9 @@ func (g *gapBlamer) blameHost(w *work, sum *tally, time int64, count *divider) {
 		// The waits can exceed the gap only if events came after their watermark.
 		share := min(waited.time, time)
 		site := waited.site.withLeaf(cmp.Or(waited.site.Leaf.Kind, event.Driver))
+		if site.Leaf.Kind == event.Driver && site.Device != device && site.Device != 0 {
+			site.Leaf.Kind = event.OtherGPU
+		}
 		g.charge(g.books.ledger.row(site.onDevice(device)), idle{share, count.share(share)})
 		time -= share
 	}

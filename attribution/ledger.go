@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"gpublame/attribution/collective"
 	"gpublame/attribution/event"
 )
 
@@ -15,9 +16,11 @@ type row struct {
 	site, waited, caused *row
 	latency              *row
 	Row
-	sharesDevice bool  // its work has been seen to run beside other work
-	busy         int64 // its share of its device's Busy
-	slowed       int64 // and of its Slowed
+	sharesDevice bool            // its work has been seen to run beside other work
+	busy         int64           // its share of its device's Busy
+	slowed       int64           // and of its Slowed
+	alone        int64           // and of its Collectives, which can be negative
+	kind         collective.Kind // of its work, once asked for
 }
 
 // Add adds other values to these.
@@ -32,7 +35,7 @@ func (r *Values) Add(v *Values) {
 // take adds all that has been booked in another row.
 func (r *row) take(other *row) {
 	r.Add(&other.Values)
-	r.busy, r.slowed = r.busy+other.busy, r.slowed+other.slowed
+	r.busy, r.slowed, r.alone = r.busy+other.busy, r.slowed+other.slowed, r.alone+other.alone
 }
 
 func (r *row) addIdle(gaps idle) {

@@ -105,7 +105,7 @@ func (e *Engine) handOut(steps loops.Steps) {
 	gains, groups := map[event.StackID]int64{}, e.gain.together()
 	e.gain.gains = depgraph.Gains{}
 	for r := range e.books.ledger.all {
-		if r.Values == (Values{}) && r.busy == 0 && r.slowed == 0 {
+		if r.Values == (Values{}) && r.busy == 0 && r.slowed == 0 && r.alone == 0 {
 			continue
 		}
 		for _, p := range s.open {
@@ -114,7 +114,7 @@ func (e *Engine) handOut(steps loops.Steps) {
 		if r.Gain != 0 {
 			gains[r.Stack] += r.Gain
 		}
-		r.Values, r.busy, r.slowed = Values{}, 0, 0
+		r.Values, r.busy, r.slowed, r.alone = Values{}, 0, 0, 0
 	}
 	for _, p := range s.open {
 		p.window.join(s.window)
@@ -169,6 +169,7 @@ func (e *Engine) settle(blame *Blame, booked *Period, totals map[event.DeviceID]
 		during.Host = loops.Spans{{Start: first, End: forever}}
 	}
 	blame.Rows = e.phases.settle(&booked.ledger, booked.longGaps, during, totals).rows()
+	e.settleCollectives(blame, booked, during, totals)
 	blame.SmallGrids, blame.United = e.books.smallGrids(), e.gain.united
 	for _, id := range slices.Sorted(maps.Keys(totals)) {
 		blame.Devices = append(blame.Devices, *totals[id])

@@ -167,14 +167,23 @@ func (r *reference) blameGap(start, until int64, s *step, pools map[event.Thread
 	if pred := s.pred; pred.step != nil && (pred.key.Leaf.Kind == event.HostFunction || pred.key.Leaf.Kind == event.StreamOperation) {
 		charge(pred.key, pred.key.Leaf.Kind, until-end)
 	} else {
-		charge(s.key, event.LaunchLatency, until-end)
+		var other int64
+		if pred := s.pred; pred.step != nil && pred.timed && pred.key.Device != s.key.Device {
+			other = max(0, min(pred.end, until)-end)
+		}
+		charge(s.key, event.OtherGPU, other)
+		charge(s.key, event.LaunchLatency, until-end-other)
 	}
 
 	gap := hostGap{time: end - start, launch: s.key, weights: map[Key]int64{}}
 	for _, span := range r.spans {
 		if waited := min(span.end, end) - max(span.start, start); span.by.Thread == s.call.Thread && waited > 0 {
 			tail := max(0, min(span.end, end)-max(span.start, start, span.tailFrom))
-			charge(span.site, event.Driver, waited-tail)
+			leaf := event.Driver
+			if span.site.Device != s.key.Device {
+				leaf = event.OtherGPU
+			}
+			charge(span.site, leaf, waited-tail)
 			charge(span.site, span.tail, tail)
 			gap.time -= waited
 		}

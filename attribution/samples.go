@@ -7,6 +7,7 @@ type hostSamples struct {
 	registry *registry
 	books    *books
 	observer Observer
+	logs     *collectiveLogs
 	steps    *stepFinder
 
 	period       int64
@@ -52,6 +53,7 @@ func (h *hostSamples) count() {
 				h.observer.ObserveSample(*sample)
 			}
 			h.steps.addSample(t, sample, h.reach())
+			h.logs.addSample(t, sample)
 			books, _ := h.books.at(sample.Time)
 			books.row(key).HostTime += sample.Weight
 			t.samples = appendInOrder(t.samples, next)

@@ -126,6 +126,9 @@ func (m *streamModel) submitUntimed(t *thread, call *event.Call, s *stream, orig
 		start: call.Start, end: call.Start, launched: call.Start, returned: call.End,
 		origin: origin, thread: t, stream: s, ordinal: s.ordinal, process: t.Process,
 	}
+	if origin.Leaf.Kind == event.Unknown {
+		w.unfinished = call.Kernel
+	}
 	if s.frontier.last.end > call.Start {
 		w.pred = s.frontier.last
 	}

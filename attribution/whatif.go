@@ -34,12 +34,20 @@ func (w *WhatIf) KeepDependencies(mostBytes int) *Dependencies {
 	return w.engine.KeepDependencies(mostBytes)
 }
 
+// FindCollectives is that of an Engine. Ranks hold each other up only if the dependencies are kept, and fit.
+func (w *WhatIf) FindCollectives(catalog *event.Catalog, also []string) {
+	w.engine.FindCollectives(catalog, also)
+}
+
 // Add takes the next batch, and keeps no reference to it.
 func (w *WhatIf) Add(batch *event.Batch) { w.engine.Add(batch) }
 
 // Finish returns how much sooner the run would end, for each of the change's removals.
 func (w *WhatIf) Finish() []int64 {
 	w.engine.Finish()
+	if kept := w.engine.gain.kept; kept.AreWhole() && kept.SpanRanks() {
+		return kept.Saved(w.change.Removals)
+	}
 	return w.outcomes.saved(len(w.change.Removals))
 }
 

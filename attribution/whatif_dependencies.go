@@ -13,6 +13,11 @@ import (
 type Dependencies struct {
 	room      int // negative once they did not fit
 	processes []*keptGraph
+
+	clock       int // as in collective.Member
+	attendances []*attendances
+	attendees   map[attendeeKey]*attendances
+	job         *depgraph.Job // made when it is first needed
 }
 
 type keptGraph struct {
@@ -22,7 +27,7 @@ type keptGraph struct {
 
 // KeepDependencies must be called before Add. What it returns is complete after Finish.
 func (e *Engine) KeepDependencies(mostBytes int) *Dependencies {
-	e.gain.kept = &Dependencies{room: mostBytes}
+	e.gain.kept = &Dependencies{room: mostBytes, clock: 1, attendees: map[attendeeKey]*attendances{}}
 	return e.gain.kept
 }
 
@@ -30,11 +35,7 @@ func (k *Dependencies) add(c *processGain, digest *depgraph.Digest) {
 	if !k.AreWhole() {
 		return
 	}
-	if c.kept == nil {
-		c.kept = &keptGraph{start: c.calling.start}
-		k.processes = append(k.processes, c.kept)
-	}
-	c.kept.digests = append(c.kept.digests, digest)
+	k.graphOf(c).digests = append(k.graphOf(c).digests, digest)
 	if k.room -= digest.Size(); k.room < 0 {
 		for _, kept := range k.processes {
 			kept.digests = nil
@@ -42,11 +43,22 @@ func (k *Dependencies) add(c *processGain, digest *depgraph.Digest) {
 	}
 }
 
+func (k *Dependencies) graphOf(c *processGain) *keptGraph {
+	if c.kept == nil {
+		c.kept = &keptGraph{start: c.calling.start}
+		k.processes = append(k.processes, c.kept)
+	}
+	return c.kept
+}
+
 // AreWhole is false for nil, and if they took more than the bytes allowed.
 func (k *Dependencies) AreWhole() bool { return k != nil && k.room >= 0 }
 
 // Saved is WhatIf.Finish, for other removals. The dependencies must be whole.
 func (k *Dependencies) Saved(removals []map[event.StackID]bool) []int64 {
+	if k.SpanRanks() {
+		return k.savedByJob(removals)
+	}
 	var all outcomes
 	for _, kept := range k.processes {
 		forecast := newForecast(removals)
@@ -59,11 +71,14 @@ func (k *Dependencies) Saved(removals []map[event.StackID]bool) []int64 {
 }
 
 func newForecast(removals []map[event.StackID]bool) *depgraph.Forecast {
-	var sets []func(depgraph.Site) bool
+	return depgraph.NewForecast(siteSets(removals))
+}
+
+func siteSets(removals []map[event.StackID]bool) (sets []func(depgraph.Site) bool) {
 	for _, stacks := range removals {
 		sets = append(sets, func(site depgraph.Site) bool { return stacks[event.StackID(site)] })
 	}
-	return depgraph.NewForecast(sets)
+	return sets
 }
 
 // outcome is when a process made its calls, and when they would end under each removal.

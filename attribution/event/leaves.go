@@ -19,6 +19,7 @@ const (
 	Unsampled                       // host time in which no sample fell
 	Unexplained                     // far too long for either latency or the driver, and nothing recorded ran
 	PoolTrim                        // a sync gave a memory pool's free memory back to the system
+	OtherGPU                        // the work, or the thread that launches it, waited for another GPU
 )
 
 // Leaf is the innermost frame of a row.
@@ -72,6 +73,7 @@ var LeafFrames = map[LeafKind]string{
 	Unsampled:       "[unsampled]",
 	Unexplained:     "[unexplained]",
 	PoolTrim:        "[pool trim]",
+	OtherGPU:        "[another GPU]",
 }
 
 // WorkNames names the kinds of work. Profiles hold these names.

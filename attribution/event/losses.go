@@ -1,6 +1,9 @@
 package event
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 // Loss counts one kind of thing that is missing from a run.
 type Loss struct {
@@ -95,3 +98,15 @@ func (l Loss) String() string {
 
 // IsLike reports whether two losses count the same thing.
 func (l Loss) IsLike(other Loss) bool { return l.Kind == other.Kind && l.Detail == other.Detail }
+
+// AddLosses adds each count to that of its like.
+func AddLosses(all, more []Loss) []Loss {
+	for _, loss := range more {
+		if i := slices.IndexFunc(all, loss.IsLike); i >= 0 {
+			all[i].Count += loss.Count
+		} else {
+			all = append(all, loss)
+		}
+	}
+	return all
+}

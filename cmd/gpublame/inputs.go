@@ -2,13 +2,12 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/spf13/cobra"
 
 	"gpublame/attribution"
 	"gpublame/internal/diagnosis"
@@ -22,11 +21,14 @@ func inputsOf(arguments []string) ([]string, error) {
 	if len(arguments) == 0 {
 		return defaultInputs(), nil
 	}
-	var inputs []string
+	return withFolders(arguments, ".pb.gz", ".rec")
+}
+
+func withFolders(arguments []string, extensions ...string) (inputs []string, err error) {
 	for _, path := range arguments {
 		files := []string{path}
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			if files, err = runsIn(path); err != nil {
+			if files, err = runsIn(path, extensions); err != nil {
 				return nil, err
 			}
 		}
@@ -35,9 +37,9 @@ func inputsOf(arguments []string) ([]string, error) {
 	return inputs, nil
 }
 
-// runsIn takes recordings only where there is no profile, since a run that keeps one has both.
-func runsIn(folder string) ([]string, error) {
-	for _, extension := range []string{".pb.gz", ".rec"} {
+// runsIn takes only the first kind of file that it finds, since a run that keeps a recording has a profile too.
+func runsIn(folder string, extensions []string) ([]string, error) {
+	for _, extension := range extensions {
 		files, err := filesIn(folder, func(name string) bool { return strings.HasSuffix(name, extension) && name[0] != '.' })
 		if err != nil || len(files) > 0 {
 			return files, err
@@ -45,7 +47,7 @@ func runsIn(folder string) ([]string, error) {
 	}
 	files, err := tracesIn(folder)
 	if err == nil && len(files) == 0 {
-		err = fmt.Errorf("%s is a folder with no *.pb.gz or *.rec file in it, and no trace of torch.profiler", folder)
+		err = fmt.Errorf("%s is a folder with no *%s file in it, and no trace of torch.profiler", folder, strings.Join(extensions, " or *"))
 	}
 	return files, err
 }
@@ -77,12 +79,12 @@ func filesIn(folder string, wanted func(name string) bool) (paths []string, err 
 	return paths, err
 }
 
-// oneRecording checks the arguments of a command that a profile is not enough for.
-func oneRecording(_ *cobra.Command, arguments []string) error {
-	if len(arguments) != 1 {
-		return fmt.Errorf("%d files were named; name one recording, saved by 'gpublame record --keep FILE'", len(arguments))
+// recordingsOf is inputsOf for a command that a profile is not enough for.
+func recordingsOf(arguments []string) ([]string, error) {
+	if len(arguments) == 0 {
+		return nil, errors.New("name one recording, saved by 'gpublame record --keep FILE', or those of a job's ranks")
 	}
-	return nil
+	return withFolders(arguments, ".rec")
 }
 
 // analyzed is a file and its report.

@@ -12,6 +12,8 @@ import (
 	"gpublame/internal/platform/outfile"
 	"gpublame/internal/present/screen"
 	"gpublame/internal/present/timeline"
+	"gpublame/internal/run/load"
+	"gpublame/internal/run/source"
 )
 
 const defaultTimeline = "gpublame.pftrace.gz"
@@ -20,14 +22,18 @@ func timelineCommand() *cobra.Command {
 	var output string
 	var mine []string
 	command := &cobra.Command{
-		Use:   "timeline [flags] RECORDING",
+		Use:   "timeline [flags] RECORDING...",
 		Short: "Export a recording as a trace for Perfetto",
-		Long:  "Write a Perfetto trace of a recording: threads, streams, and arrows from launch to work to wait.",
+		Long: "Write a Perfetto trace of a recording: threads, streams, and arrows from launch to work to wait.\n" +
+			"The recordings of a job's ranks, or their folder, give one trace on one clock.",
 		Example: `  gpublame record --keep run.rec ./app
   gpublame timeline run.rec`,
-		Args: oneRecording,
 		RunE: func(_ *cobra.Command, arguments []string) error {
-			return exportTimeline(arguments[0], cmp.Or(output, defaultTimeline), mine)
+			paths, err := recordingsOf(arguments)
+			if err != nil {
+				return err
+			}
+			return exportTimeline(paths, cmp.Or(output, defaultTimeline), mine)
 		},
 	}
 	command.Flags().StringVarP(&output, "output", "o", defaultTimeline, "write the trace to `FILE`")
@@ -35,17 +41,22 @@ func timelineCommand() *cobra.Command {
 	return command
 }
 
-func exportTimeline(input, output string, mine []string) error {
-	if err := spareInputs(output, input); err != nil {
+func exportTimeline(inputs []string, output string, mine []string) error {
+	if err := spareInputs(output, inputs...); err != nil {
 		return err
 	}
+	job, err := load.OpenJob(inputs)
+	if err != nil {
+		return err
+	}
+	for _, note := range job.Notes {
+		fmt.Fprintln(os.Stderr, "Note:", event.Printable(note))
+	}
 	var summary timeline.Summary
-	err := screen.ReadFile(input, "reading", func(in io.Reader) error {
+	err = job.ReadOnce("reading", func(in source.Source) error {
 		return writeTo(output, outfile.Timeline, func(out io.Writer) (err error) {
-			if summary, err = timeline.Write(out, in, mine); err != nil {
-				return fmt.Errorf("exporting %s: %w", input, err)
-			}
-			return nil
+			summary, err = timeline.WriteSource(out, in, mine)
+			return err
 		})
 	})
 	if err == nil {

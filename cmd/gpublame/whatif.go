@@ -18,16 +18,16 @@ func whatifCommand() *cobra.Command {
 		format        string
 	)
 	command := &cobra.Command{
-		Use:   "whatif [flags] RECORDING",
+		Use:   "whatif [flags] RECORDING...",
 		Short: "Predict the run time after a change, and the next bottleneck",
 		Long: `Replay a recording with waits removed, or with kernels or host functions made faster.
 With no change given, search for the smallest set of waits whose removal gains most.
-A NAME is FILE:LINE, a function, or as the report prints it; * stands for any text.`,
+A NAME is FILE:LINE, a function, or as the report prints it; * stands for any text.
+For a job, name the recordings of all its ranks, or their folder.`,
 		Example: `  gpublame record --keep run.rec python train.py
   gpublame whatif run.rec
   gpublame whatif --remove train.py:28 --remove train.py:29 run.rec
   gpublame whatif --kernel '*sgemm*=2' --host tokenize=4 run.rec`,
-		Args: oneRecording,
 		RunE: func(_ *cobra.Command, arguments []string) (err error) {
 			if format != "text" && format != "json" {
 				return fmt.Errorf("--format is %q; it must be text or json", format)
@@ -38,7 +38,11 @@ A NAME is FILE:LINE, a function, or as the report prints it; * stands for any te
 			if question.Host, err = parseSpeedups("--host", host); err != nil {
 				return err
 			}
-			result, err := whatif.Answer(arguments[0], question)
+			paths, err := recordingsOf(arguments)
+			if err != nil {
+				return err
+			}
+			result, err := whatif.Answer(paths[0], question, paths[1:]...)
 			if err != nil {
 				return err
 			}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"gpublame/attribution/collective"
 	"gpublame/attribution/event"
 	"gpublame/attribution/loops"
 	"gpublame/internal/diagnosis/sites"
@@ -46,6 +47,8 @@ type analysis struct {
 	advice  adviceTable
 	sources *sources
 	gpus    gpus
+	kinds   *collective.Kinds
+	job     *job // nil for fewer than two ranks
 	hasGain bool
 	span    time.Duration // what the thresholds are parts of
 
@@ -76,6 +79,7 @@ func Analyze(recorded *run.Run, options Options) *Report {
 	}
 	a.hasGain = a.gpus.count > 0 && !of.LacksGPUValues
 	a.span = cmp.Or(a.gpus.busy+a.gpus.idle, of.Wall)
+	a.joinRanks(options)
 	a.weighDoubts()
 	a.weighCauses()
 	a.eachSample(func(s *sample) bool { return s.counts && s.gpuTime > 0 }, a.addForwardLine)
@@ -107,14 +111,12 @@ func Analyze(recorded *run.Run, options Options) *Report {
 	a.addLoops(r, options)
 	r.Mishap = mishapOf(of.Notices, r.Verdict)
 	r.Findings, r.NotWorthFixing = a.waitFindings()
-	r.Findings = order(slices.Concat(r.Findings, a.causeFindings(), a.idleFindings(), a.workFindings(r.Verdict.Bound)), r.Time, Fraction(a.span, worthFixing, 100))
+	r.Findings = slices.Concat(r.Findings, a.causeFindings(), a.idleFindings(), a.workFindings(r.Verdict.Bound))
+	a.compareRanks(r)
+	r.Findings = order(r.Findings, r.Time, Fraction(a.span, worthFixing, 100))
 	r.Findings = a.withDoubts(r.Findings)
 	r.Trust, r.Next = a.trust(r.Time), nextSteps(r, options)
 	r.Trust.Lacks = a.lacks(r)
-	if options.Ranks == nil && len(a.launches.processes) > 1 {
-		options.Ranks = a.rankSums()
-	}
-	r.Ranks = a.compareRanks(options.Ranks)
 	r.Trust.Notices = slices.Insert(r.Trust.Notices, 0, r.Ranks.notices()...)
 	r.addPerStep()
 	return r

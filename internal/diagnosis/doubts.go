@@ -53,7 +53,7 @@ func (a *analysis) weighDoubts() {
 	}
 	var long table[string, kernel]
 	isLong := func(s *sample) bool {
-		return s.Leaf.NamesKernel() && s.gpuTime >= time.Duration(max(s.Launches, 1))*shortestResident && !isCollective(s.work)
+		return s.Leaf.NamesKernel() && s.gpuTime >= time.Duration(max(s.Launches, 1))*shortestResident && !a.isCollective(s)
 	}
 	a.eachValue(func(s *sample) {
 		if isLong(s) {

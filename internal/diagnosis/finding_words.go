@@ -10,7 +10,7 @@ import (
 // Promise is what a finding saves or, with no estimate, how long it takes.
 func (f Finding) Promise() string {
 	if f.Saves == 0 {
-		return map[Kind]string{Wait: "waits ", Idle: "idles ", Work: "runs "}[f.Kind] + screen.Duration(f.Time)
+		return map[Kind]string{Wait: "waits ", Idle: "idles ", Work: "runs ", OtherRanks: "waits "}[f.Kind] + screen.Duration(f.Time)
 	}
 	text := "saves "
 	if f.UpTo {
@@ -24,7 +24,7 @@ func (f Finding) Promise() string {
 
 // Measured is the finding's time: "1.11 s waited".
 func (f Finding) Measured() string {
-	return screen.Duration(f.Time) + map[Kind]string{Wait: " waited", Idle: " idle", Work: " on the GPU"}[f.Kind]
+	return screen.Duration(f.Time) + map[Kind]string{Wait: " waited", Idle: " idle", Work: " on the GPU", OtherRanks: " in collectives"}[f.Kind]
 }
 
 // Overlap names the findings that promise some of the same time, or is "".

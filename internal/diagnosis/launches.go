@@ -1,7 +1,6 @@
 package diagnosis
 
 import (
-	"slices"
 	"time"
 
 	"gpublame/attribution/event"
@@ -25,6 +24,7 @@ type launchSums struct {
 	lines                table[sites.Site, launchLine]
 	calls                tally[string] // by how often
 	kinds                tally[string]
+	collectiveLines      tally[sites.Site]
 	slow                 table[string, slowWork] // by the form
 	captured, direct     table[sites.Site, bool] // the lines that launch in either way, whatever --mine is
 }
@@ -82,6 +82,7 @@ func (a *analysis) addLaunch(s *sample) {
 	}
 	if class.kind == kindCollective {
 		l.collectives += s.gpuTime
+		l.collectiveLines.add(a.launchSite(s), s.gpuTime)
 	} else {
 		l.compute += s.gpuTime
 	}
@@ -116,10 +117,6 @@ func hostCopyDirection(leaf event.Leaf) string {
 		return "DtoH"
 	}
 	return ""
-}
-
-func isCollective(work string) bool {
-	return slices.ContainsFunc(kernelRules()["kind"], func(r namedRule) bool { return r.name == kindCollective && r.fits(work) })
 }
 
 // isOnlyCaptured is true of a line whose launches run only as the nodes of graphs.

@@ -106,11 +106,12 @@ func (v Verdict) MarshalJSON() ([]byte, error) {
 type Breakdown struct {
 	// Verdict.Busy:
 	Compute     time.Duration `json:"compute_ns"`
-	Collectives time.Duration `json:"collectives_ns"` // NCCL kernels, with nothing beside them
+	Collectives time.Duration `json:"collectives_ns"` // with nothing beside them
 	// Verdict.Idle:
-	IdleSyncs    time.Duration `json:"idle_syncs_ns"` // what removing waits would close
-	IdleLaunches time.Duration `json:"idle_launches_ns"`
-	IdleHost     time.Duration `json:"idle_host_ns"`
+	IdleSyncs     time.Duration `json:"idle_syncs_ns"` // what removing waits would close
+	IdleLaunches  time.Duration `json:"idle_launches_ns"`
+	IdleHost      time.Duration `json:"idle_host_ns"`
+	IdleOtherGPUs time.Duration `json:"idle_other_gpus_ns"` // waiting for their work
 	// Left out of the verdict:
 	Before        time.Duration `json:"before_first_work_ns"`
 	OneOff        time.Duration `json:"one_off_ns"`
@@ -136,9 +137,10 @@ type Kind string
 
 // The kinds.
 const (
-	Wait Kind = "wait" // the host waits for the GPU
-	Idle Kind = "idle" // the GPU waits for the host
-	Work Kind = "work" // the GPU runs something that has a faster form
+	Wait       Kind = "wait"  // the host waits for the GPU
+	Idle       Kind = "idle"  // the GPU waits for the host
+	Work       Kind = "work"  // the GPU runs something that has a faster form
+	OtherRanks Kind = "ranks" // GPUs wait for each other in collectives
 )
 
 // Finding is one thing to fix.

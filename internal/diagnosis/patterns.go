@@ -18,6 +18,7 @@ const (
 	patternGC         = "gc"
 	patternGIL        = "gil"
 	patternPeers      = "other_ranks"
+	patternOtherGPU   = "other_gpu"
 	patternPeer       = "other_thread"
 	patternBlocked    = "blocked"
 	patternGraphBreak = "graph_break"

@@ -10,6 +10,8 @@ import (
 	"gpublame/internal/diagnosis/sites"
 )
 
+const allKernels = "all kernels"
+
 // spread is a cause over several ranks.
 type spread struct {
 	cause
@@ -44,6 +46,7 @@ func (a *analysis) ownCauses(late RankSums, others []RankSums, lateness time.Dur
 		var explained time.Duration
 		for _, key := range sortedKeys(late.causes[kind]) {
 			found := a.lateCause(key, late.causes[kind][key])
+			found.evidence = kind
 			if found.Others = usual.find(key).time / time.Duration(len(others)); found.Time > found.Others {
 				causes = append(causes, found)
 			}
@@ -57,7 +60,7 @@ func (a *analysis) ownCauses(late RankSums, others []RankSums, lateness time.Dur
 		// A slow GPU is slow in every kernel, and none stands out.
 		if more := late.compute - meanCompute(others); kind == onGPU && more >= explained/2 && excess(causes[0]) < more/2 {
 			causes = slices.DeleteFunc(causes, func(c LateCause) bool { return c.Pattern == patternGPUWork })
-			all := a.lateCause(causeKey{work: "all kernels"}, cause{time: late.compute})
+			all := a.lateCause(causeKey{work: allKernels}, cause{time: late.compute})
 			all.Others = late.compute - more
 			causes = append([]LateCause{all}, causes...)
 		}
@@ -77,7 +80,7 @@ func meanCompute(ranks []RankSums) (mean time.Duration) {
 	return mean
 }
 
-// sharedCause looks for stalls that ranks have in only some steps. Unless they come
+// sharedCause is for ranks whose collectives cannot be matched, such as those on the host. It looks for stalls that ranks have in only some steps. Unless they come
 // in the same steps, each holds up all ranks, and even the first of the ranks, which
 // are in order of waiting, must have waited that long.
 func (a *analysis) sharedCause(ranks []RankSums, span time.Duration) (shared LateCause, cost time.Duration) {
@@ -109,22 +112,23 @@ func (a *analysis) sharedCause(ranks []RankSums, span time.Duration) (shared Lat
 			break
 		}
 	}
-	if cost > 0 {
-		shared.Fix = "do it in the same step on every rank, or off the thread that launches work"
-	}
-	if shared.Pattern == patternGC {
+	return a.strikingInTurn(shared), cost
+}
+
+// strikingInTurn gives host code the fix that suits a stall which goes round.
+func (a *analysis) strikingInTurn(c LateCause) LateCause {
+	if c.Fix = a.adviceOnRanks(causeInTurn, c.Pattern).fix; c.Pattern == patternGC {
 		// It strikes wherever the program stands.
-		shared.Site, shared.Source = sites.Site{}, ""
-		shared.Fix = "call gc.disable(), and gc.collect() in the same step on every rank"
+		c.Site, c.Source = sites.Site{}, ""
 	}
-	return shared, cost
+	return c
 }
 
 func (a *analysis) lateCause(key causeKey, c cause) LateCause {
-	found := LateCause{Place: Place{Site: c.line, Source: a.sources.line(c.line), Time: c.time, Count: c.gaps}, Pattern: c.pattern, Inside: c.inside}
+	found := LateCause{Place: Place{Site: c.line, Source: a.sources.line(c.line), Time: c.time, Count: c.gaps}, Pattern: c.pattern, Inside: c.inside, key: key}
 	if key.work != "" {
 		found.Pattern, found.Title = patternGPUWork, "longer GPU work, in "+key.work
-		found.Fix = "share the work evenly among the ranks; if it is even, check this GPU's clocks and what else runs on it"
+		found.Fix = a.adviceOnRanks(causeSlowGPU, "").fix
 		return found
 	}
 	advice := a.advice.find(a.idleClues(c.pattern))

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"gpublame/attribution"
+	"gpublame/attribution/collective"
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
 	"gpublame/internal/run"
@@ -30,15 +31,21 @@ type RankSums struct {
 	unseen                time.Duration // more waiting, if the job waits in MPI
 	usesMPI               bool
 	causes                [evidenceKinds]map[causeKey]cause
+	gains                 map[sites.Site]time.Duration
+
+	log             *rankLog // nil if it has none
+	idleInCalls     time.Duration
+	waiting, caused time.Duration // once the logs have been matched
 }
 
 // evidence is a measure of what a rank did, the most telling first.
 type evidence int
 
 const (
-	onGPU       evidence = iota // its GPU's work and idle time
-	onHost                      // samples of its main thread, for a GPU that is shared or not timed
-	happensOnce                 // one-off idle time
+	onGPU         evidence = iota // its GPU's work and idle time
+	inCollectives                 // what it did more of than the others before it came last
+	onHost                        // samples of its main thread, for a GPU that is shared or not timed
+	happensOnce                   // one-off idle time
 	evidenceKinds
 )
 
@@ -63,11 +70,12 @@ type cause struct {
 type RankReader struct {
 	finder *sites.Finder
 	traits traitCache
+	named  map[namedCause]*namedCause // the ranks of a job share most
 }
 
 // NewRankReader takes mine as in Options.
 func NewRankReader(mine []string) *RankReader {
-	return &RankReader{sites.NewFinder(nil, mine), traitCache{}}
+	return &RankReader{finder: sites.NewFinder(nil, mine), traits: traitCache{}, named: map[namedCause]*namedCause{}}
 }
 
 // Read returns the ranks that launch work in a run, for Options.Ranks.
@@ -77,9 +85,9 @@ func (r *RankReader) Read(of *run.Run) []RankSums {
 	}
 	r.finder.Use(&of.Catalog)
 	defer r.finder.Use(nil)
-	a := &analysis{run: of, finder: r.finder, gpus: gpusInUse(of.Devices), traits: r.traits}
+	a := &analysis{run: of, finder: r.finder, gpus: gpusInUse(of.Devices), traits: r.traits, kinds: collective.NewKinds(&of.Catalog, nil)}
 	a.eachSample(func(s *sample) bool { return s.Launches+s.Syncs > 0 }, a.launches.addCaller)
-	return a.rankSums()
+	return a.rankSums(r.named)
 }
 
 // rankTally is a rank whose samples are being added up.
@@ -94,10 +102,12 @@ type rankTally struct {
 	inCalls                        tally[thread]
 	unseenAs                       table[causeKey, cause]
 	waitsIn                        tally[string]
+	gains                          tally[sites.Site]
+	byStack                        map[event.StackID]namedCause
 }
 
 // rankSums needs the functions that launch to be known.
-func (a *analysis) rankSums() []RankSums {
+func (a *analysis) rankSums(named map[namedCause]*namedCause) []RankSums {
 	var ranks table[string, rankTally]
 	a.eachValue(func(s *sample) {
 		if label := s.thread.Rank; label != "" && s.Launches > 0 {
@@ -108,17 +118,20 @@ func (a *analysis) rankSums() []RankSums {
 		}
 	})
 	for _, r := range ranks.values {
-		r.main, r.gpus = r.launches.largest(), map[event.DeviceID]bool{}
+		r.main, r.gpus, r.byStack = r.launches.largest(), map[event.DeviceID]bool{}, map[event.StackID]namedCause{}
 	}
 	a.eachSample(func(s *sample) bool {
 		_, isRank := ranks.index[s.thread.Rank]
-		return isRank && (s.gpuTime > 0 || s.idle > 0 || s.hostTime > 0 && s.Phase != attribution.OneOff || !a.run.Timed && s.wait > 0)
+		return isRank && (s.gpuTime > 0 || s.idle > 0 || s.gain > 0 || s.hostTime > 0 && s.Phase != attribution.OneOff || !a.run.Timed && s.wait > 0)
 	}, func(s *sample) { a.addToRank(ranks.at(s.thread.Rank), s) })
 
 	var all []RankSums
+	keys := &collective.Keys{Catalog: &a.run.Catalog}
 	for i, r := range ranks.values {
 		if number, ok := run.RankNumber(ranks.keys[i]); ok {
-			all = append(all, a.finishRank(number, r))
+			sums := a.finishRank(number, r)
+			sums.log = a.logOf(ranks.keys[i], r, keys, named)
+			all = append(all, sums)
 		}
 	}
 	return all
@@ -126,6 +139,9 @@ func (a *analysis) rankSums() []RankSums {
 
 func (a *analysis) addToRank(r *rankTally, s *sample) {
 	repeats := s.counts || s.Phase == attribution.AwaitingRequest
+	if s.gain > 0 && s.counts {
+		r.gains.add(gainSite(s), s.gain)
+	}
 	// With no GPU times, a wait stands for the work that it covers.
 	work := s.gpuTime
 	if !a.run.Timed {
@@ -135,7 +151,7 @@ func (a *analysis) addToRank(r *rankTally, s *sample) {
 		if a.gpus.has(s.Device) {
 			r.gpus[s.Device] = true
 		}
-		if isCollective(s.work) {
+		if a.isCollective(s) {
 			r.inKernels += work
 			r.waitsIn.add(s.work, work)
 		} else {
@@ -176,6 +192,9 @@ func (a *analysis) addToRank(r *rankTally, s *sample) {
 		return
 	}
 	key, found := a.causeOf(s, pattern, explained)
+	if _, isKnown := r.byStack[s.Stack]; !isKnown || idle > 0 {
+		r.byStack[s.Stack] = namedCause{key, found}
+	}
 	if idle > 0 {
 		kind := happensOnce
 		if repeats {
@@ -206,11 +225,15 @@ func (a *analysis) causeOf(s *sample, pattern string, explained int) (causeKey, 
 	case s.site.AnyLine() != line.AnyLine():
 		found.inside = s.site.String()
 	}
-	if slices.Contains([]string{patternLaunches, patternGC, patternGIL}, pattern) {
+	if isSameAnywhere(pattern) {
 		found.inside = ""
 		return causeKey{pattern: pattern}, found
 	}
 	return causeKey{function: found.line.Key()}, found
+}
+
+func isSameAnywhere(pattern string) bool {
+	return pattern == patternLaunches || pattern == patternGC || pattern == patternGIL
 }
 
 func (c *cause) add(more cause) {
@@ -234,6 +257,10 @@ func (a *analysis) finishRank(number int, r *rankTally) RankSums {
 	sums := RankSums{
 		rank: number, start: start, end: start.Add(a.run.Wall), span: a.gpus.busy + a.gpus.idle,
 		waited: r.inKernels/gpus + inCalls, compute: r.compute / gpus, idle: r.idle / gpus, waitsIn: r.waitsIn.largest(),
+		idleInCalls: r.idleInCalls / gpus, gains: map[sites.Site]time.Duration{},
+	}
+	for _, site := range r.gains.top(mostCauses) {
+		sums.gains[site] = r.gains.find(site)
 	}
 	if r.inKernels == 0 {
 		sums.unseen = max((r.idleInCalls+r.unseen)/gpus-inCalls, 0)

@@ -22,8 +22,19 @@ func (r *Ranks) Summary() string {
 		}
 		return subject + ": the others each wait " + cost + "."
 	case SharedCause:
-		return fmt.Sprintf("The %d ranks seem to hold each other up in turn, from one cause: each waits about %s.", len(r.Each), cost)
+		verb := "seem to hold"
+		if r.Matched {
+			verb = "hold"
+		}
+		return fmt.Sprintf("The %d ranks %s each other up in turn, from one cause: each waits about %s.", len(r.Each), verb, cost)
+	case UnevenWork:
+		return fmt.Sprintf("The %d ranks take turns at having the most work: each waits about %s.", len(r.Each), cost)
+	case Hung:
+		return r.hangSummary()
 	case Unexplained:
+		if r.Matched && least.Waiting > most.Collectives-least.Collectives {
+			return fmt.Sprintf("The %d ranks each wait %s or more for the others in %s; no one rank or cause accounts for that.", len(r.Each), screen.Duration(least.Waiting), r.WaitsIn)
+		}
 		return fmt.Sprintf("The %d ranks spend from %s (r%d) to %s (r%d) in collectives; no one rank or cause accounts for that.",
 			len(r.Each), screen.Duration(least.Collectives), least.Rank, screen.Duration(most.Collectives), most.Rank)
 	case Independence:
@@ -60,12 +71,18 @@ func (r *Ranks) notices() (notices []string) {
 	if r != nil && len(r.Missing) > 0 {
 		notices = append(notices, "There is no GPU work of "+rankList(r.Missing)+" in these files, and a rank that is not compared may be the one that holds up the rest.")
 	}
+	if r != nil && r.Balance == Hung {
+		notices = append(notices, r.hangNotice())
+	}
+	if r != nil && len(r.Learnt) > 0 {
+		notices = append(notices, "Taken for a collective, since it starts apart and ends together on all ranks: "+strings.Join(r.Learnt, ", ")+".")
+	}
 	return notices
 }
 
 // Figures sets a cause's time beside that of the other ranks.
 func (r *Ranks) Figures(c LateCause) string {
-	if r.Balance == SharedCause {
+	if r.Balance == SharedCause || r.Balance == UnevenWork {
 		return screen.Duration(c.Time) + " on the mean rank"
 	}
 	if c.Others == 0 {

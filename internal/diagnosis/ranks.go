@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"gpublame/internal/diagnosis/sites"
 )
 
 // docs/ranks.md explains these.
@@ -23,7 +25,9 @@ const (
 	Balanced     Balance = "balanced"
 	LateRank     Balance = "late_rank"     // the others wait for the same ranks throughout
 	SharedCause  Balance = "shared_cause"  // the same thing holds up now one rank, now another
-	Unexplained  Balance = "unexplained"   // some wait far longer, for neither of those reasons
+	UnevenWork   Balance = "uneven_work"   // now one rank has more GPU work, now another
+	Unexplained  Balance = "unexplained"   // ranks wait long, for none of those reasons
+	Hung         Balance = "hung"          // the job ended in a collective that never did
 	Independence Balance = "no_collective" // none was seen
 )
 
@@ -38,6 +42,10 @@ type Ranks struct {
 	Each    []RankTimes   `json:"each"`
 	LeftOut []int         `json:"left_out"` // their files are of another time
 	Missing []int         `json:"missing"`  // below the highest that has a file
+	Matched bool          `json:"matched"`  // collective by collective, and not only by their sums
+	// The kernels that are taken for collectives only because they end together on all ranks.
+	Learnt      []string     `json:"learnt,omitempty"`
+	NeverJoined []AbsentRank `json:"never_joined,omitempty"` // of a job that hung
 }
 
 // LateCause is something that makes a rank late. Its Time is what the latest rank
@@ -49,6 +57,9 @@ type LateCause struct {
 	Others  time.Duration `json:"others_ns"` // what a rank that is on time spends there
 	Inside  string        `json:"inside,omitempty"`
 	Fix     string        `json:"fix"`
+
+	key      causeKey
+	evidence evidence
 }
 
 const patternGPUWork = "gpu_work"
@@ -59,66 +70,96 @@ type RankTimes struct {
 	Collectives time.Duration `json:"collectives_ns"` // in kernels, or in calls on the host
 	Compute     time.Duration `json:"compute_ns"`
 	Idle        time.Duration `json:"idle_ns"`
+	// If they were matched: the part of Collectives that it waited for a later rank, and how long the mean other rank waited for it.
+	Waiting time.Duration `json:"waiting_ns"`
+	Caused  time.Duration `json:"caused_ns"`
 }
 
-// compareRanks returns nil for fewer than two.
-func (a *analysis) compareRanks(files []RankSums) *Ranks {
-	if slices.ContainsFunc(files, func(file RankSums) bool { return file.usesMPI }) {
-		files = slices.Clone(files)
-		for i := range files {
-			files[i].waited += files[i].unseen
-		}
+// compareRanks adds to a report that has its other findings.
+func (a *analysis) compareRanks(report *Report) {
+	j := a.job
+	if j == nil {
+		return
 	}
-	ranks, leftOut := contemporaries(meanByRank(files))
-	if len(ranks) < 2 {
-		return nil
-	}
-	r := &Ranks{Balance: Balanced, Late: []int{}, Causes: []LateCause{}, LeftOut: leftOut, Missing: []int{}}
+	r := &Ranks{Balance: Balanced, Late: []int{}, Causes: []LateCause{}, LeftOut: j.leftOut, Missing: j.missing(), Matched: j.isMatched, Learnt: j.learnt}
 	var waitsIn tally[string]
-	for i, rank := range ranks {
-		r.Each = append(r.Each, RankTimes{rank.rank, rank.waited, rank.compute, rank.idle})
+	for _, rank := range j.ranks {
+		r.Each = append(r.Each, RankTimes{rank.rank, rank.waited, rank.compute, rank.idle, rank.waiting, rank.caused})
 		if rank.waitsIn != "" {
 			waitsIn.add(rank.waitsIn, rank.waited)
 		}
-		first := 0
-		if i > 0 {
-			first = ranks[i-1].rank + 1
-		}
-		// A profile can claim any rank.
-		for absent := first; absent < rank.rank && len(r.Missing) < 1<<16; absent++ {
-			if !slices.Contains(leftOut, absent) {
-				r.Missing = append(r.Missing, absent)
-			}
-		}
 	}
-	slices.SortStableFunc(ranks, func(a, b RankSums) int { return cmp.Compare(a.waited, b.waited) })
+	r.Span, r.WaitsIn = j.byWait[len(j.byWait)/2].span, waitsIn.largest()
+	var findings []Finding
+	if j.byWait[len(j.byWait)-1].waited == 0 {
+		r.Balance = Independence
+	} else {
+		r.WaitsIn = cmp.Or(r.WaitsIn, "MPI")
+		findings = a.judgeBalance(r)
+	}
+	report.Ranks, report.Findings = r, a.withRankFindings(report.Findings, findings, r)
+	if a.noteHang(r); r.Balance == Hung && report.Mishap == nil {
+		report.Mishap = &Mishap{mishapUnfinished, r.hangNotice()}
+	}
+}
+
+// judgeBalance tells lateness that lasts from lateness that goes round.
+func (a *analysis) judgeBalance(r *Ranks) (findings []Finding) {
+	ranks := a.job.byWait
 	// A collective ends when the last rank joins it, so the last spends the least time in it.
 	latest, typical := ranks[0], ranks[len(ranks)/2]
-	r.Span, r.WaitsIn = typical.span, waitsIn.largest()
-	if ranks[len(ranks)-1].waited == 0 {
-		r.Balance = Independence
-		return r
-	}
-	r.WaitsIn = cmp.Or(r.WaitsIn, "MPI")
-	lateness := typical.waited - latest.waited
-	isLate := lateness > 0 && lateness >= Fraction(r.Span, lateEnough, 100)
-	late := slices.IndexFunc(ranks, func(rank RankSums) bool { return rank.waited > latest.waited+lateness/2 })
+	lateness, least := typical.waited-latest.waited, max(Fraction(r.Span, lateEnough, 100), 1)
+	var late []RankSums
 	var own []LateCause
-	if isLate {
-		own = a.ownCauses(latest, ranks[late:], lateness)
+	if lateness >= least {
+		// Sums are too rough to tell close ranks apart.
+		nearly := lateness / 2
+		if r.Matched {
+			nearly = lateness / 4
+		}
+		late = ranks[:slices.IndexFunc(ranks, func(rank RankSums) bool { return rank.waited > latest.waited+nearly })]
+		// Sums alone could differ for other reasons.
+		if own = a.ownCauses(latest, ranks[len(late):], lateness); own == nil && typical.waiting-latest.waiting < lateness/2 {
+			late = nil
+		}
+	}
+
+	var turns []inTurn
+	if r.Matched {
+		turns = a.causesInTurn(late, least)
+	} else if shared, cost := a.sharedCause(ranks, r.Span); cost > 0 {
+		turns = []inTurn{{SharedCause, []LateCause{shared}, cost}}
 	}
 	// Of ranks that take turns, one is bound to have had the most.
-	if shared, cost := a.sharedCause(ranks, r.Span); cost > 0 && (len(own) == 0 || cost > lateness) {
-		r.Balance, r.Cost, r.Causes = SharedCause, cost, []LateCause{shared}
-	} else if len(own) > 0 {
-		r.Balance, r.Cost, r.Causes = LateRank, lateness, own
-		for _, rank := range ranks[:late] {
+	if len(turns) > 0 && turns[0].cost > lateness && (!r.Matched || own == nil || own[0].key == turns[0].causes[0].key) && late != nil {
+		if late = nil; r.Matched {
+			turns = a.causesInTurn(nil, least)
+		}
+	}
+	if late != nil && !r.Matched {
+		turns = nil
+	}
+
+	if late != nil {
+		r.Balance, r.Cost, r.Causes = LateRank, lateness, append(r.Causes, own...)
+		for _, rank := range late {
 			r.Late = append(r.Late, rank.rank)
 		}
-	} else if most := ranks[len(ranks)-1].waited; most-latest.waited > max(most/2, Fraction(r.Span, 2*lateEnough, 100)) {
+		findings = a.lateFindings(r, own)
+	}
+	for _, turn := range turns {
+		if findings = append(findings, a.turnFinding(turn)); turn.cost > r.Cost {
+			r.Balance, r.Cost, r.Causes, r.Late = turn.balance, turn.cost, turn.causes, []int{}
+		}
+	}
+	most := ranks[len(ranks)-1].waited
+	if r.Balance == Balanced && !a.job.isPipeline() && (most-latest.waited > max(most/2, 2*least) || latest.waiting > 4*least) {
 		r.Balance = Unexplained
 	}
-	return r
+	if r.Matched && len(r.Missing) == 0 {
+		findings = append(findings, a.transferFindings(r, least)...)
+	}
+	return findings
 }
 
 // meanByRank makes one of the repeats of a rank, and puts the ranks in order.
@@ -139,10 +180,13 @@ func meanOf(files []RankSums) RankSums {
 		return files[0]
 	}
 	n := time.Duration(len(files))
-	mean := RankSums{rank: files[0].rank, start: files[0].start, waitsIn: files[0].waitsIn}
+	mean := RankSums{gains: map[sites.Site]time.Duration{}, rank: files[0].rank, start: files[0].start, waitsIn: files[0].waitsIn}
 	for _, f := range files {
 		mean.span, mean.steps = mean.span+f.span/n, mean.steps+f.steps
 		mean.waited, mean.compute, mean.idle = mean.waited+f.waited/n, mean.compute+f.compute/n, mean.idle+f.idle/n
+		for site, gain := range f.gains {
+			mean.gains[site] += gain / n
+		}
 		if f.start.After(mean.start) || mean.end.IsZero() {
 			mean.start, mean.end = f.start, f.end
 		}

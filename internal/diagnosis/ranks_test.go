@@ -16,10 +16,18 @@ import (
 
 func reportOnRanks(t *testing.T, count, mostSamples int, rank func(number int) *madeup.Run) *Report {
 	t.Helper()
+	var runs []*run.Run
+	for number := range count {
+		runs = append(runs, rank(number).Result())
+	}
+	return reportOnRuns(t, mostSamples, runs)
+}
+
+func reportOnRuns(t *testing.T, mostSamples int, runs []*run.Run) *Report {
+	t.Helper()
 	merger, reader := run.Merger{MostRows: mostSamples}, NewRankReader(nil)
 	var options Options
-	for number := range count {
-		p := rank(number).Result()
+	for _, p := range runs {
 		options.Ranks = append(options.Ranks, reader.Read(p)...)
 		if err := merger.Add(p); err != nil {
 			t.Fatal(err)

@@ -65,6 +65,7 @@ func (a *analysis) eachSample(wanted func(*sample) bool, visit func(*sample)) {
 			s.stack, s.call = a.finder.Append(s.stack[:0], row.Stack)
 			s.site, s.operators, s.isNoted, named = s.stack.Site(), s.stack.Operators(), false, row.Stack
 		}
+		s.gain = a.job.gainOf(&s)
 		visit(&s)
 	}
 }

@@ -17,7 +17,7 @@ type gpus struct {
 	count   time.Duration
 	repeats bool
 
-	busy, idle                   time.Duration // in the part that the verdict is about
+	busy, idle, collectives      time.Duration // in the part that the verdict is about
 	rest, unknown, before, after time.Duration
 	slowed, slowedInLoops        time.Duration // by the recorder, and in none of the above
 	unexplained                  time.Duration // a share of unknown
@@ -51,11 +51,12 @@ func gpusInUse(all []run.DeviceTime) gpus {
 			g.count++
 			g.slowed, g.slowedInLoops = g.slowed+d.Slowed, g.slowedInLoops+d.RepeatingSlowed
 			g.unexplained += d.Unexplained
+			g.collectives += map[bool]time.Duration{true: d.RepeatingCollectives, false: d.Collectives}[g.repeats]
 			g.busy, g.idle, g.rest = g.busy+busy, g.idle+idle, g.rest+d.Busy+d.Idle-busy-idle
 			g.unknown, g.before, g.after = g.unknown+d.Unknown, g.before+d.Before, g.after+d.After
 		}
 	}
-	for _, sum := range []*time.Duration{&g.busy, &g.idle, &g.rest, &g.unknown, &g.unexplained, &g.before, &g.after, &g.slowed, &g.slowedInLoops} {
+	for _, sum := range []*time.Duration{&g.busy, &g.idle, &g.collectives, &g.rest, &g.unknown, &g.unexplained, &g.before, &g.after, &g.slowed, &g.slowedInLoops} {
 		*sum = g.mean(*sum)
 	}
 	return g
@@ -73,10 +74,12 @@ func (a *analysis) verdict() (Verdict, Breakdown) {
 	t := Breakdown{Before: g.before, After: g.after, Unknown: g.unknown, Recorder: g.slowed, Pauses: min(g.mean(a.idle.paused), g.rest)}
 	t.OneOff = g.rest - t.Pauses
 	t.OutsideWindow = max(a.run.Wall-g.before-g.busy-g.idle-g.rest-g.unknown-g.slowed-g.after, 0)
-	// A collective that runs beside other kernels holds nothing up.
-	t.Collectives = min(g.mean(a.launches.collectives), max(g.busy-g.mean(a.launches.compute), 0))
+	// A collective that runs beside other kernels holds nothing up. The sums give a lower bound for
+	// those that the run does not know of: any in a released profile, and those that were learnt.
+	t.Collectives = max(min(g.collectives, g.busy), min(g.mean(a.launches.collectives), max(g.busy-g.mean(a.launches.compute), 0)))
 	t.Compute = g.busy - t.Collectives
 	v := Verdict{Repeats: g.repeats, GPUs: int(g.count), Busy: g.busy, Idle: g.idle, Gain: a.runTime(a.waits.gain)}
+	t.IdleOtherGPUs = Fraction(v.Idle, a.idle.causes.find(idleKey{pattern: patternOtherGPU}), a.idle.all)
 	t.divideIdle(v.Idle, v.Gain, a.idle.causes.find(idleKey{pattern: patternLaunches}), a.idle.all)
 	t.Unexplained = g.unexplained
 	if v.Bound, v.Doubt = t.bound(), a.doubt.Doubt; v.Doubt != "" {
@@ -88,9 +91,10 @@ func (a *analysis) verdict() (Verdict, Breakdown) {
 // divideIdle takes how much of all idle time lay between launches. A run does not say which
 // gaps a gain would close, so all shrink alike.
 func (t *Breakdown) divideIdle(idle, gain, launches, all time.Duration) {
+	others := t.IdleOtherGPUs
 	t.IdleSyncs = min(gain, idle)
-	t.IdleLaunches = Fraction(idle-t.IdleSyncs, launches, all)
-	t.IdleHost = idle - t.IdleSyncs - t.IdleLaunches
+	t.IdleLaunches, t.IdleOtherGPUs = Fraction(idle-t.IdleSyncs, launches, all), Fraction(others, idle-t.IdleSyncs, idle)
+	t.IdleHost = max(idle-t.IdleSyncs-t.IdleLaunches-t.IdleOtherGPUs, 0)
 }
 
 // Covers reports whether a row is of the part of the run, and of a GPU, that the verdict is about.
@@ -102,16 +106,19 @@ func (r *Report) Covers(key attribution.Key) bool {
 // to blame for its idle time takes less by hostSaved, summed over the GPUs.
 func (r *Report) BoundAfter(changed Verdict, hostSaved time.Duration) Bound {
 	t := Breakdown{Collectives: Fraction(r.Time.Collectives, changed.Busy, r.Verdict.Busy)}
+	t.IdleOtherGPUs = min(r.Time.IdleOtherGPUs, changed.Idle)
 	t.Compute = changed.Busy - t.Collectives
 	t.divideIdle(changed.Idle, changed.Gain, r.launchIdle, max(r.launchIdle, r.allIdle-hostSaved))
 	return t.bound()
 }
 
-func (t Breakdown) idle() time.Duration { return t.IdleSyncs + t.IdleLaunches + t.IdleHost }
+func (t Breakdown) idle() time.Duration {
+	return t.IdleSyncs + t.IdleLaunches + t.IdleHost + t.IdleOtherGPUs
+}
 
 func (t Breakdown) bound() Bound {
-	idle := t.idle()
-	span := t.Compute + t.Collectives + idle
+	// While one GPU waits for another, that is the limit.
+	idle, span := t.idle()-t.IdleOtherGPUs, t.Compute+t.Collectives+t.idle()
 	switch {
 	case t.Collectives > idle && t.Collectives >= Fraction(span, collectivesBound, 100):
 		return BoundByCollectives

@@ -44,6 +44,9 @@ func (r namedRule) fits(kernel string) bool {
 type workClass struct{ kind, slowForm string }
 
 func (a *analysis) classOf(s *sample) workClass {
+	if a.isCollective(s) {
+		return workClass{kind: kindCollective}
+	}
 	if s.Leaf.Work != event.KernelWork {
 		return workClass{kind: "copies"}
 	}

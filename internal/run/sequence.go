@@ -86,10 +86,12 @@ func (t *Totals) follow(period *Totals) {
 		}
 		d.Busy, d.Idle, d.Unknown = d.Busy+more.Busy, d.Idle+more.Idle, d.Unknown+more.Unknown
 		d.Unexplained += more.Unexplained
+		d.Collectives, d.RepeatingCollectives = d.Collectives+more.Collectives, d.RepeatingCollectives+more.RepeatingCollectives
 		d.RepeatingBusy, d.RepeatingIdle = d.RepeatingBusy+more.RepeatingBusy, d.RepeatingIdle+more.RepeatingIdle
 		d.Slowed, d.RepeatingSlowed = d.Slowed+more.Slowed, d.RepeatingSlowed+more.RepeatingSlowed
 	}
 	t.UsedCUDA, t.Timed, t.Light = t.UsedCUDA || period.UsedCUDA, t.Timed || period.Timed, t.Light || period.Light
+	t.Collectives = period.Collectives
 	t.SideBySide = max(t.SideBySide, period.SideBySide)
 	t.add(period)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"gpublame/attribution"
+	"gpublame/attribution/collective"
 	"gpublame/attribution/event"
 	"gpublame/attribution/loops"
 )
@@ -31,6 +32,9 @@ type Totals struct {
 
 	// The blocks of the kernels that have fewer than their device has multiprocessors, by name.
 	SmallGrids map[string]int `json:"small_grids,omitempty"`
+
+	// A merge has none, and a sum of periods those of the last.
+	Collectives []collective.Log `json:"collectives,omitempty"`
 
 	Cost    time.Duration `json:"cost_ns,omitempty"` // what recording added, beside the devices' Slowed
 	Losses  []event.Loss  `json:"losses,omitempty"`  // all that happened, UnmatchedWork included
@@ -86,6 +90,9 @@ type DeviceTime struct {
 	// How much of Busy and Idle the recorder caused, summed over processes; and in the part that repeats.
 	Slowed          time.Duration `json:"slowed_ns,omitempty"`
 	RepeatingSlowed time.Duration `json:"repeating_slowed_ns,omitempty"`
+	// The shares of Busy and RepeatingBusy in which only collectives ran.
+	Collectives          time.Duration `json:"collectives_ns,omitempty"`
+	RepeatingCollectives time.Duration `json:"repeating_collectives_ns,omitempty"`
 }
 
 // Touched is how many times less busy than the busiest a device or a process is that
@@ -100,6 +107,7 @@ func newTotals(blame *attribution.Blame, catalog *event.Catalog, facts event.Run
 		Mode:          Mode{facts.UsedCUDA, facts.UsedCUDA && blame.Timed, facts.UsedCUDA && facts.Light, facts.Simulated},
 		Devices:       deviceTimes(blame, catalog, facts),
 		United:        blame.United,
+		Collectives:   namedLogs(blame.Logs, facts),
 		Settings:      facts.Settings,
 		Loops:         blame.Loops,
 		Kernels:       blame.Kernels,
@@ -136,6 +144,7 @@ func deviceTimes(blame *attribution.Blame, catalog *event.Catalog, facts event.R
 			Before: between(facts.Start, d.FirstStart), After: between(d.LastEnd, facts.End),
 			RepeatingBusy: time.Duration(d.RepeatingBusy), RepeatingIdle: time.Duration(d.RepeatingIdle),
 			Slowed: time.Duration(d.Slowed), RepeatingSlowed: time.Duration(d.RepeatingSlowed),
+			Collectives: time.Duration(d.Collectives), RepeatingCollectives: time.Duration(d.RepeatingCollectives),
 		}
 		if d.Device == 0 {
 			devices = append(devices, times)
@@ -154,13 +163,7 @@ func between(start, end int64) time.Duration { return time.Duration(max(end-star
 func (t *Totals) add(more *Totals) {
 	t.Wall, t.Cost, t.StartUnixNs = t.Wall+more.Wall, t.Cost+more.Cost, min(t.StartUnixNs, more.StartUnixNs)
 	t.Kernels, t.UnmatchedWork = t.Kernels+more.Kernels, t.UnmatchedWork+more.UnmatchedWork
-	for _, loss := range more.Losses {
-		if i := slices.IndexFunc(t.Losses, loss.IsLike); i >= 0 {
-			t.Losses[i].Count += loss.Count
-		} else {
-			t.Losses = append(t.Losses, loss)
-		}
-	}
+	t.Losses = event.AddLosses(t.Losses, more.Losses)
 	t.Settings |= more.Settings
 	if len(more.SmallGrids) > 0 {
 		grids := maps.Clone(more.SmallGrids)

@@ -53,7 +53,8 @@ type Digest struct {
 	given   []given
 	removed []removable
 	ends    []end
-	sites   []Site // by index
+	sites   []Site  // by index
+	leaves  []int32 // the joins that a Job may tie to other graphs. Until then each follows the one before it.
 }
 
 // given is a join that stands for a moment of an earlier segment.
@@ -76,7 +77,7 @@ type end struct {
 
 // Size is about the bytes that the digest takes.
 func (d *Digest) Size() int {
-	return 200 + 56*cap(d.joins) + 64*(cap(d.given)+cap(d.ends)) + 16*cap(d.removed) + 4*cap(d.sites)
+	return 200 + 56*cap(d.joins) + 64*(cap(d.given)+cap(d.ends)) + 16*cap(d.removed) + 4*(cap(d.sites)+cap(d.leaves))
 }
 
 // run works out what each join but the given saves, without the waits whose sites are marked.
@@ -133,7 +134,7 @@ func (d *digester) digest(s *segment) *Digest {
 	// Join 0 never moves.
 	d.Digest = &Digest{first: s.first, sites: s.indexSites(), joins: append(d.spare[:0], only(0))}
 	d.firsts, d.imported = append(d.firsts, s.first), map[int64]*formula{}
-	earlier, waits := len(d.formulas), s.waits
+	earlier, waits, meetings := len(d.formulas), s.waits, s.meetings
 	d.formulas = slices.Grow(d.formulas, len(s.moments))[:earlier+len(s.moments)]
 	own := d.formulas[earlier:]
 	formulaOf := func(i int) *formula {
@@ -160,6 +161,10 @@ func (d *digester) digest(s *segment) *Digest {
 			*f = d.addJoin(*f)
 			d.removed, waits = append(d.removed, removable{f.join[0], int32(waits[0].siteIndex), a.slack[0] + waits[0].Saves}), waits[1:]
 		}
+		if len(meetings) > 0 && meetings[0] == s.first+ID(i) {
+			*f = d.addJoin(d.addJoin(*f))
+			d.leaves, meetings = append(d.leaves, f.join[0]), meetings[1:]
+		}
 	}
 	for _, last := range s.ends {
 		d.ends = append(d.ends, end{last.Time, *formulaOf(max(int(last.ID)-int(s.first), -reach))})
@@ -168,7 +173,7 @@ func (d *digester) digest(s *segment) *Digest {
 	return d.Digest
 }
 
-func (d *digester) addJoin(f formula) formula {
+func (d *Digest) addJoin(f formula) formula {
 	d.joins = append(d.joins, f)
 	return only(int32(len(d.joins) - 1))
 }

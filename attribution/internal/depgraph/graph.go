@@ -49,13 +49,15 @@ type Graph struct {
 	waits        []wait
 	cuts         []cut
 	digester     digester
+	met          int
 	alone
 
 	// Of the open segment:
-	number  int
-	began   ID
-	beganAt int64
-	ends    []Event
+	number   int
+	began    ID
+	beganAt  int64
+	ends     []Event
+	meetings []ID
 }
 
 // Last returns the latest moment.
@@ -149,10 +151,11 @@ func (g *Graph) Extend(track *Track, last Event) {
 
 // cut is the end of a segment.
 type cut struct {
-	last  ID
-	waits int
-	ends  []Event
-	time  int64
+	last     ID
+	waits    int
+	ends     []Event
+	meetings []ID
+	time     int64
 }
 
 // CutIfLong ends a long segment before a wait, where a replay that starts afresh
@@ -177,8 +180,8 @@ func (g *Graph) CutIfLong(time int64, beforeWait bool) {
 // Cut ends the open segment.
 func (g *Graph) Cut(time int64) {
 	if g.Last() > g.began {
-		g.cuts = append(g.cuts, cut{g.Last(), g.droppedWaits + len(g.waits), g.ends, time})
-		g.number, g.began, g.beganAt, g.ends = g.number+1, g.Last(), time, nil
+		g.cuts = append(g.cuts, cut{g.Last(), g.droppedWaits + len(g.waits), g.ends, g.meetings, time})
+		g.number, g.began, g.beganAt, g.ends, g.meetings = g.number+1, g.Last(), time, nil, nil
 	}
 }
 
@@ -212,7 +215,7 @@ func (g *Graph) Digest(gains *Gains) *Digest {
 
 func (g *Graph) first() *segment {
 	c := g.cuts[0]
-	s := &segment{first: g.dropped + 1, moments: g.moments[:c.last-g.dropped], waits: g.waits[:c.waits-g.droppedWaits], ends: slices.Clone(c.ends), time: c.time}
+	s := &segment{first: g.dropped + 1, moments: g.moments[:c.last-g.dropped], waits: g.waits[:c.waits-g.droppedWaits], ends: slices.Clone(c.ends), meetings: c.meetings, time: c.time}
 	g.takeOutCosts(s)
 	return s
 }

@@ -48,12 +48,13 @@ func (g *Graph) MakeRemovable(w Wait, removal Removal) {
 }
 
 type segment struct {
-	first   ID
-	moments []moment
-	waits   []wait
-	ends    []Event
-	time    int64
-	digest  *Digest
+	first    ID
+	moments  []moment
+	waits    []wait
+	ends     []Event
+	meetings []ID
+	time     int64
+	digest   *Digest
 }
 
 // indexSites keeps only the removable waits, and lists their sites.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"gpublame/attribution"
+	"gpublame/attribution/collective"
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 )
@@ -34,15 +35,19 @@ func (p *predictor) hostFactor(row *attribution.Row) float64 {
 
 // loop estimates how the mean GPU would spend the loop, if the run took less time by saved.
 func (p *predictor) loop(removed stackSet, saved time.Duration) Loop {
-	var ran, wouldRun, changed, changedInLoop time.Duration
+	var ran, wouldRun, changed, changedInLoop, hostIdle time.Duration
 	for i := range p.blame.Rows {
 		row := &p.blame.Rows[i]
 		affected := (time.Duration(row.GPUIdle) - after(row.GPUIdle, p.hostFactor(row))).Abs()
+		// On a GPU that ranks share, one's host code leaves no gap while another waits in a collective.
+		if p.spansRanks {
+			affected = max(affected, (time.Duration(row.HostTime) - after(row.HostTime, p.hostFactor(row))).Abs())
+		}
 		if removed[row.Stack] {
 			affected += time.Duration(row.Wait + row.Gain)
 		}
 		if changed += affected; p.report.Covers(row.Key) {
-			changedInLoop += affected
+			changedInLoop, hostIdle = changedInLoop+affected, hostIdle+time.Duration(row.GPUIdle)-after(row.GPUIdle, p.hostFactor(row))
 			ran, wouldRun = ran+time.Duration(row.GPUTime), wouldRun+after(row.GPUTime, p.change.Kernels[row.Leaf.Kernel])
 		}
 	}
@@ -56,7 +61,18 @@ func (p *predictor) loop(removed stackSet, saved time.Duration) Loop {
 	if closed > 0 || ran == wouldRun {
 		closed = diagnosis.Fraction(closed, changedInLoop, changed)
 	}
-	return Loop{busy, max(0, loop.Idle-closed)}
+	// What the gaps do not give, the ranks no longer wait in collectives.
+	if p.spansRanks {
+		fromGaps := loop.Idle
+		if len(removed) == 0 {
+			fromGaps = min(fromGaps, hostIdle/time.Duration(p.report.Verdict.GPUs))
+		}
+		if ran != wouldRun && changed == 0 {
+			closed = saved - (loop.Busy - busy)
+		}
+		p.unwaited = min(max(closed-fromGaps, 0), p.report.Time.Collectives, busy)
+	}
+	return Loop{busy - p.unwaited, max(0, loop.Idle-closed+p.unwaited)}
 }
 
 func (p *predictor) bottleneck(loop Loop, s *search, saved time.Duration) (Bottleneck, error) {
@@ -71,10 +87,16 @@ func (p *predictor) bottleneck(loop Loop, s *search, saved time.Duration) (Bottl
 			hostSaved += time.Duration(row.GPUIdle) - after(row.GPUIdle, p.hostFactor(row))
 		}
 	}
-	bound := p.report.BoundAfter(changed, hostSaved)
+	left := *p.report
+	left.Time.Collectives, left.Verdict.Busy = left.Time.Collectives-p.unwaited, left.Verdict.Busy-p.unwaited
+	bound, kinds := left.BoundAfter(changed, hostSaved), collective.NewKinds(p.catalog, p.learnt())
 	if bound.IsGPUWork() {
 		return Bottleneck{Bound: bound, Names: p.largest(func(row *attribution.Row) (string, time.Duration) {
-			return p.kernelNames[row.Leaf.Kernel], after(row.GPUTime, p.change.Kernels[row.Leaf.Kernel])
+			ran := after(row.GPUTime, p.change.Kernels[row.Leaf.Kernel])
+			if p.unwaited > 0 && ran > 0 && kinds.Of(row.Leaf, row.Stack) == collective.Collective {
+				ran = diagnosis.Fraction(ran, left.Time.Collectives, p.report.Time.Collectives)
+			}
+			return p.kernelNames[row.Leaf.Kernel], ran
 		})}, nil
 	}
 	if bound == diagnosis.BoundBySyncs {

@@ -1,4 +1,6 @@
 package whatif
 
 // AnswerWithin is Answer, with only so many bytes to keep the run's courses in.
-var AnswerWithin = answer
+func AnswerWithin(path string, q Question, bytes int) (*Result, error) {
+	return answer([]string{path}, q, bytes)
+}

@@ -1,20 +1,17 @@
 package whatif
 
 import (
-	"fmt"
-	"io"
-	"os"
-
 	"gpublame/attribution"
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
-	"gpublame/internal/present/screen"
 	"gpublame/internal/run/analysis"
+	"gpublame/internal/run/load"
 )
 
 // recorded is what a first reading tells of a recording.
 type recorded struct {
-	path         string
+	job          *load.Job
+	catalog      *event.Catalog
 	report       *diagnosis.Report
 	blame        *attribution.Blame
 	dependencies *attribution.Dependencies
@@ -26,32 +23,24 @@ type recorded struct {
 	kernelNames    map[event.KernelID]string
 }
 
-func read(path, doing string, use func(io.Reader) error) error {
-	// Opening a pipe could block.
-	info, err := os.Stat(path)
+// read keeps the run's dependencies if they fit in so many bytes.
+func read(paths, mine []string, dependencyBytes int) (*recorded, error) {
+	job, err := load.OpenJob(paths)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not a regular file, and a recording may have to be read more than once", path)
-	}
-	return screen.ReadFile(path, doing, func(in io.Reader) error {
-		if err := use(in); err != nil {
-			return fmt.Errorf("%s: %w", path, err)
-		}
-		return nil
-	})
-}
-
-// load keeps the run's dependencies if they fit in so many bytes.
-func load(path string, mine []string, dependencyBytes int) (*recorded, error) {
 	a := analysis.New(attribution.CriticalPath)
-	r := &recorded{path: path, dependencies: a.KeepDependencies(dependencyBytes)}
-	if err := read(path, "reading", a.Read); err != nil {
+	a.AlsoCollectives(job.Learnt)
+	r := &recorded{job: job, dependencies: a.KeepDependencies(dependencyBytes)}
+	r.noteClocks(r.dependencies)
+	if err := job.Read("reading", a.ReadSource); err != nil {
 		return nil, err
 	}
 	whole, blame, catalog := a.Finish()
 	r.blame, r.report = blame, diagnosis.Analyze(whole, diagnosis.Options{Mine: mine})
+	if r.catalog = catalog; len(r.learnt()) > len(job.Learnt) {
+		r.dependencies = nil // they lack those collectives
+	}
 	r.name(catalog, mine)
 	return r, nil
 }

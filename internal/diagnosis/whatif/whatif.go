@@ -5,14 +5,16 @@
 package whatif
 
 import (
+	"cmp"
 	"fmt"
-	"io"
+	"slices"
 	"strings"
 	"time"
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
+	"gpublame/internal/present/screen"
 	"gpublame/internal/run/source"
 )
 
@@ -70,28 +72,30 @@ type Loop struct {
 	Idle time.Duration `json:"idle_ns"`
 }
 
-// Answer predicts the effect of a change on the recording at path.
-func Answer(path string, q Question) (*Result, error) { return answer(path, q, 256<<20) }
+// Answer predicts the effect of a change on the recording at path, or on those of a job's ranks.
+func Answer(path string, q Question, more ...string) (*Result, error) {
+	return answer(append([]string{path}, more...), q, 256<<20)
+}
 
 // answer spends up to so many bytes on sparing itself further readings.
-func answer(path string, q Question, dependencyBytes int) (*Result, error) {
+func answer(paths []string, q Question, dependencyBytes int) (*Result, error) {
 	// Other speeds make other dependencies.
 	recordedBytes := dependencyBytes
 	if len(q.Kernels)+len(q.Host) > 0 {
 		recordedBytes = -1
 	}
-	r, err := load(path, q.Mine, recordedBytes)
+	r, err := read(paths, q.Mine, recordedBytes)
 	if err != nil {
 		return nil, err
 	}
 	if doubt := r.report.Verdict.Doubt; doubt != "" {
-		return nil, fmt.Errorf("cannot tell what a change would do to %s: %s", path, doubt.Words())
+		return nil, fmt.Errorf("cannot tell what a change would do to %s: %s", r.job.Name(), doubt.Words())
 	}
 	if r.report.Verdict.Bound == diagnosis.BoundUnknown {
-		return nil, fmt.Errorf("%s has no GPU times, so nothing can be predicted: %s", path, strings.Join(r.report.Trust.Lacking(event.GPUTimesLost), "; "))
+		return nil, fmt.Errorf("%s has no GPU times, so nothing can be predicted: %s", r.job.Name(), strings.Join(r.report.Trust.Lacking(event.GPUTimesLost), "; "))
 	}
 	result := &Result{Searched: len(q.Remove)+len(q.Kernels)+len(q.Host) == 0, Recorded: r.report.Wall, Warnings: r.warnings()}
-	p := &predictor{recorded: r, dependencyBytes: dependencyBytes}
+	p := &predictor{recorded: r, dependencyBytes: dependencyBytes, spansRanks: r.withCollectives() > 1}
 	if p.change.Kernels, result.Kernels, err = speedUp("--kernel", "kernel", q.Kernels, r.kernels); err != nil {
 		return nil, err
 	}
@@ -119,13 +123,13 @@ func answer(path string, q Question, dependencyBytes int) (*Result, error) {
 	}
 	result.Removed, result.Predicted = r.describe(removed), max(r.report.Wall-saved, 0)
 	result.Repeats, result.RecordedLoop, result.PredictedLoop = r.report.Verdict.Repeats, r.loop(), p.loop(removed, saved)
-	result.CannotTell = r.whyUnsure(result, removed, p.change.Kernels)
+	result.CannotTell = cmp.Or(r.whyRanksAreUnsure(), r.whyUnsure(result, removed, p.change.Kernels))
 	result.Next, err = p.bottleneck(result.PredictedLoop, s, saved)
 	return result, err
 }
 
 func (r *recorded) warnings() []string {
-	warnings := append([]string{}, r.unmatched...)
+	warnings := append([]string{}, slices.Concat(r.unmatched, r.job.Notes, r.warningsOfRanks())...)
 	for _, why := range r.report.Trust.Lacking(event.GPUTimesLost) {
 		warnings = append(warnings, "The prediction may be off: "+why+".")
 	}
@@ -140,6 +144,8 @@ type predictor struct {
 	*recorded
 	change          attribution.Change
 	dependencyBytes int
+	spansRanks      bool
+	unwaited        time.Duration // how much less the mean GPU would spend in collectives
 }
 
 // saved returns the run time that the change saves, together with each removal.
@@ -161,20 +167,26 @@ func (p *predictor) replay(change attribution.Change) ([]int64, error) {
 		return p.dependencies.Saved(change.Removals), nil
 	}
 	model := attribution.NewWhatIf(change)
+	model.FindCollectives(p.catalog, p.learnt())
+	// Ranks can be tied together only in memory.
+	if p.spansRanks {
+		p.dependencyBytes = max(p.dependencyBytes, mostJobBytes)
+	}
 	p.dependencies = model.KeepDependencies(p.dependencyBytes)
-	err := read(p.path, "replaying", func(in io.Reader) error {
-		reader, err := source.Open(in)
-		if err != nil {
-			return err
-		}
+	p.noteClocks(p.dependencies)
+	err := p.job.Read("replaying", func(reader source.Source) error {
 		for chunk := range reader.Chunks {
 			model.Add(&chunk.Events)
 		}
-		_, err = reader.Result()
+		_, err := reader.Result()
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return model.Finish(), nil
+	saved := model.Finish()
+	if p.spansRanks && !p.dependencies.AreWhole() {
+		return nil, fmt.Errorf("%s: the job is too long to follow from rank to rank in %s; record a window of fewer steps", p.job.Name(), screen.Bytes(mostJobBytes))
+	}
+	return saved, nil
 }

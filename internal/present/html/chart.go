@@ -35,6 +35,7 @@ func bars(r *diagnosis.Report) []bar {
 			{"idle because of syncs", "syncs", t.IdleSyncs},
 			{"idle between launches", "launches", t.IdleLaunches},
 			{"idle in host code", "host", t.IdleHost},
+			{"idle, waiting for another GPU", "collectives", t.IdleOtherGPUs},
 		}),
 		newBar("The whole run", []segment{
 			{"before the first GPU work", "edge", t.Before},

@@ -63,10 +63,12 @@ func figures(r *diagnosis.Report, room int) string {
 		text += fmt.Sprintf(" (%s in collectives alone)", screen.Duration(t.Collectives))
 	}
 	text += fmt.Sprintf(", idle %s (%s)", screen.Duration(v.Idle), screen.Percent(v.Idle, v.Span()))
-	if v.Bound.IsGPUWork() {
+	if v.Bound.IsGPUWork() && t.IdleOtherGPUs > v.Span()/100 {
+		return text + ", " + screen.Duration(t.IdleOtherGPUs) + " of it waiting for another GPU."
+	} else if v.Bound.IsGPUWork() {
 		return text + "."
 	}
-	parts := []diagnosis.Share{{Name: "syncs", Time: t.IdleSyncs}, {Name: "launches", Time: t.IdleLaunches}, {Name: "host", Time: t.IdleHost}}
+	parts := []diagnosis.Share{{Name: "syncs", Time: t.IdleSyncs}, {Name: "launches", Time: t.IdleLaunches}, {Name: "host", Time: t.IdleHost}, {Name: "other GPUs", Time: t.IdleOtherGPUs}}
 	slices.SortStableFunc(parts, func(a, b diagnosis.Share) int { return cmp.Compare(b.Time, a.Time) })
 	return text + ": " + shares(parts, v.Idle, room-len(text+": .")) + "."
 }

@@ -30,6 +30,11 @@ func Write(out io.Writer, in io.Reader, mine []string) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
+	return WriteSource(out, reader, mine)
+}
+
+// WriteSource is Write for a source that is open.
+func WriteSource(out io.Writer, reader source.Source, mine []string) (Summary, error) {
 	// Compressing is a third of the work, so it gets a core of its own.
 	from, to := io.Pipe()
 	compressed := make(chan error)

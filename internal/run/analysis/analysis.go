@@ -31,11 +31,21 @@ type Analysis struct {
 func New(policy attribution.Policy) *Analysis {
 	a := &Analysis{engine: attribution.New(policy)}
 	a.steps = a.engine.FindLoops(&a.catalog)
+	a.AlsoCollectives(nil)
 	return a
 }
 
 // Steps is what finds the loops. It can be told what a step is, before the first chunk.
 func (a *Analysis) Steps() *loops.Tracker { return a.steps }
+
+// AlsoCollectives names kernels that are, though no table says so. It must come before the first chunk.
+func (a *Analysis) AlsoCollectives(kernels []string) { a.engine.FindCollectives(&a.catalog, kernels) }
+
+// SkipGain is that of attribution.Engine.
+func (a *Analysis) SkipGain() { a.engine.SkipGain() }
+
+// Epoch is the Unix time at which the events' clock read 0.
+func (a *Analysis) Epoch() int64 { return a.facts.StartUnixNs - a.facts.Start }
 
 // Add takes the next chunk, and keeps no reference to its events.
 func (a *Analysis) Add(chunk *recording.Chunk) {
@@ -109,6 +119,11 @@ func (a *Analysis) Read(in io.Reader) error {
 	if err != nil {
 		return err
 	}
+	return a.ReadSource(reader)
+}
+
+// ReadSource is Read for a source that is open.
+func (a *Analysis) ReadSource(reader source.Source) error {
 	for chunk := range reader.Chunks {
 		a.Add(chunk)
 	}

@@ -1,0 +1,125 @@
+package collective
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"gpublame/attribution/event"
+	"gpublame/internal/knowledge"
+)
+
+// Kind is what an activity is known to be. Profiles store these values.
+type Kind uint8
+
+// The kinds.
+const (
+	OnHost     Kind = iota
+	Compute         // GPU work that is known to wait for no other rank
+	Suspect         // a kernel of which nothing is known
+	Collective      // sends and receives too
+)
+
+// Variable names more collectives: parts of their kernels' names, with commas between.
+const Variable = "GPUBLAME_COLLECTIVES"
+
+type table struct {
+	collective, caller, pairwise, compute knowledge.Pattern
+	users                                 []string
+}
+
+var known = sync.OnceValue(func() (t table) {
+	for _, e := range knowledge.Table("kernels") {
+		switch e.Kind + " " + e.Head {
+		case "kind collectives":
+			t.collective, t.caller = e.Pattern("name"), e.Pattern("caller")
+		case "ranks pairwise":
+			t.pairwise = e.Pattern("name")
+		case "ranks compute":
+			t.compute = e.Pattern("name")
+		}
+	}
+	t.users = strings.FieldsFunc(os.Getenv(Variable), func(r rune) bool { return r == ',' || r == ' ' })
+	return t
+})
+
+// MayBePairwise reports whether a kernel of that name can be a send or a receive.
+func MayBePairwise(kernel string) bool { return known().pairwise.Matches(kernel) }
+
+// Kinds tells the kinds of a run's work, and remembers them.
+type Kinds struct {
+	catalog *event.Catalog
+	also    []string
+	kernels map[event.KernelID]Kind
+	callers map[event.StackID]bool
+	frames  map[event.LocationID]bool
+}
+
+// NewKinds takes a catalog that may grow, and the names of more kernels that are collectives.
+func NewKinds(catalog *event.Catalog, also []string) *Kinds {
+	return &Kinds{catalog, also, map[event.KernelID]Kind{}, map[event.StackID]bool{}, map[event.LocationID]bool{}}
+}
+
+// Name is that of some work, as a log has it.
+func (k *Kinds) Name(leaf event.Leaf) string {
+	kernel := event.Entry(k.catalog.Kernels, leaf.Kernel)
+	return event.Printable(leaf.WorkName(cmp.Or(kernel.Name, kernel.SystemName)))
+}
+
+// Of returns the kind of some work, from its name and the stack that launched or captured it.
+func (k *Kinds) Of(leaf event.Leaf, launch event.StackID) Kind {
+	if leaf.Work != event.KernelWork {
+		// A collective on the copy engines launches no kernel.
+		if (leaf.Work == event.CopyDtoD || leaf.Work == event.CopyPeer) && k.isCollectiveCall(launch) {
+			return Collective
+		}
+		return Compute
+	}
+	kind, isKnown := k.kernels[leaf.Kernel]
+	if !isKnown {
+		kind = k.byName(leaf)
+		k.kernels[leaf.Kernel] = kind
+	}
+	if kind == Suspect && k.isCollectiveCall(launch) {
+		return Collective
+	}
+	return kind
+}
+
+func (k *Kinds) byName(leaf event.Leaf) Kind {
+	t := known()
+	// A run tells kernels of one name apart by a suffix, which a log lacks.
+	name, _, _ := strings.Cut(k.Name(leaf), " #")
+	switch {
+	case t.collective.Matches(name), slices.Contains(k.also, name),
+		slices.ContainsFunc(t.users, func(part string) bool { return strings.Contains(name, part) }):
+		return Collective
+	case t.compute.Matches(name), t.compute.Matches(event.Entry(k.catalog.Kernels, leaf.Kernel).SystemName):
+		return Compute
+	}
+	return Suspect
+}
+
+// Between a library's entry and the launch there are only a few frames of its own.
+const callerReach = 12
+
+func (k *Kinds) isCollectiveCall(launch event.StackID) bool {
+	is, isKnown := k.callers[launch]
+	if !isKnown {
+		frames := event.Entry(k.catalog.Stacks, launch).Locations
+		is = slices.ContainsFunc(frames[:min(len(frames), callerReach)], k.isCollectiveFrame)
+		k.callers[launch] = is
+	}
+	return is
+}
+
+func (k *Kinds) isCollectiveFrame(id event.LocationID) bool {
+	is, isKnown := k.frames[id]
+	if !isKnown {
+		is = slices.ContainsFunc(k.catalog.Locations[id-1].Lines, func(line event.Line) bool { return known().caller.Matches(line.Function) })
+		k.frames[id] = is
+	}
+	return is
+}

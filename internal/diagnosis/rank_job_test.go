@@ -1,0 +1,232 @@
+package diagnosis
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"gpublame/attribution"
+	"gpublame/internal/run"
+	replay "gpublame/internal/run/analysis"
+	"gpublame/internal/testkit/madeup"
+	"gpublame/pprofout"
+)
+
+// profileOf takes some ranks through a recording and a profile.
+func profileOf(t testing.TB, job *madeup.Simulated, ranks ...int) *run.Run {
+	t.Helper()
+	var recording, profile bytes.Buffer
+	if err := job.Record(&recording, ranks...); err != nil {
+		t.Fatal(err)
+	}
+	r, err := replay.Replay(&recording, attribution.CriticalPath)
+	if err == nil {
+		err = pprofout.Write(&profile, pprofout.Encode(r))
+	}
+	if err == nil {
+		r, err = pprofout.Read(bufio.NewReader(&profile))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+// reportOnJob takes one profile for each rank if they have their own clocks.
+func reportOnJob(t *testing.T, job *madeup.Simulated, without ...int) *Report {
+	t.Helper()
+	if !job.HasOwnClocks {
+		return Analyze(profileOf(t, job), Options{})
+	}
+	var runs []*run.Run
+	for rank := range job.Ranks {
+		if !slices.Contains(without, rank) {
+			runs = append(runs, profileOf(t, job, rank))
+		}
+	}
+	return reportOnRuns(t, 0, runs)
+}
+
+func rankFindings(r *Report) (all []Finding) {
+	return slices.DeleteFunc(slices.Clone(r.Findings), func(f Finding) bool { return f.Kind != OtherRanks })
+}
+
+// goingRound is a fault that strikes one rank in each step.
+func goingRound(ranks int, fault madeup.Fault) madeup.Fault {
+	return func(p *madeup.Program, step int) float64 {
+		if p.Rank == step*3%ranks {
+			return fault(p, step)
+		}
+		return 1
+	}
+}
+
+func slowAt(slowdown float64, is func(rank int) bool) madeup.Fault {
+	return func(p *madeup.Program, _ int) float64 {
+		if is(p.Rank) {
+			return slowdown
+		}
+		return 1
+	}
+}
+
+func everyRank(int) bool { return true }
+
+func tidyUp(p *madeup.Program, _ int) float64 {
+	p.Host("tidy_up", 24)
+	return 1
+}
+
+// withCollective is a step that ends in a kernel of that name.
+func withCollective(kernel string) func(int, madeup.Fault) func(*madeup.Program, int) {
+	return func(ranks int, before madeup.Fault) func(*madeup.Program, int) {
+		return func(p *madeup.Program, step int) {
+			p.Kernel(0, "layer", 10*before(p, step))
+			p.Collective(0, kernel, "world", ranks, 0.3)
+			p.Sync("read_loss")
+		}
+	}
+}
+
+func TestEachKindOfProblemIsNamedAndSavesWhatItsFixDoes(t *testing.T) {
+	const ranks = 8
+	rank5 := func(rank int) bool { return rank == 5 }
+	stage2 := func(rank int) bool { return rank%4 == 2 }
+	// Work that is moved takes as long in all.
+	evenOut := slowAt(1+2.0/ranks, everyRank)
+	allAtOnce := func(p *madeup.Program, step int) float64 {
+		if step%ranks == 4 {
+			tidyUp(p, step)
+		}
+		return 1
+	}
+	for name, c := range map[string]struct {
+		step         func(int, madeup.Fault) func(*madeup.Program, int)
+		fault, fixed madeup.Fault
+		want         string
+	}{
+		"late host":                 {madeup.DataParallel, madeup.LateHost(5, 20), madeup.Healthy, "late_rank [5] late_rank decode"},
+		"late host of a group":      {madeup.Sharded, madeup.LateHost(5, 20), madeup.Healthy, "late_rank [5] late_rank decode"},
+		"slow GPU":                  {madeup.DataParallel, slowAt(1.5, rank5), madeup.Healthy, "late_rank [5] slow_gpu launch_backward"},
+		"slow GPU of a group":       {madeup.Sharded, slowAt(1.5, rank5), madeup.Healthy, "late_rank [5] slow_gpu launch_layer"},
+		"slow stage":                {madeup.Pipelined, slowAt(2, stage2), slowAt(1.25, everyRank), "late_rank [2 6] uneven_stage launch_backward"},
+		"stalls in turn":            {madeup.DataParallel, goingRound(ranks, tidyUp), allAtOnce, "shared_cause [] shared_cause tidy_up"},
+		"stalls in turn, in groups": {madeup.Sharded, goingRound(ranks, tidyUp), allAtOnce, "shared_cause [] shared_cause tidy_up"},
+		"uneven work":               {madeup.DataParallel, goingRound(ranks, slowAt(3, everyRank)), evenOut, "uneven_work [] uneven_work launch_forward"},
+		"uneven work, in groups":    {madeup.Sharded, goingRound(ranks, slowAt(3, everyRank)), evenOut, "uneven_work [] uneven_work launch_layer"},
+		"an unnamed collective":     {withCollective("exchange"), madeup.LateHost(5, 20), madeup.Healthy, "late_rank [5] late_rank decode"},
+		"unnamed, and uneven":       {withCollective("exchange"), goingRound(ranks, slowAt(3, everyRank)), evenOut, "uneven_work [] uneven_work launch_layer"},
+	} {
+		for _, hasOwnClocks := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, " ", hasOwnClocks), func(t *testing.T) {
+				cluster := madeup.Cluster{Ranks: ranks, Steps: 40, Step: c.step(ranks, c.fault), Jitter: 0.01, HasOwnClocks: hasOwnClocks}
+				job := cluster.Run()
+				r := reportOnJob(t, job)
+				top := r.Findings[0]
+				if top.Kind != OtherRanks || len(top.Places) == 0 {
+					t.Fatalf("ranks = %+v, and the first finding is %+v", r.Ranks, top)
+				}
+				wantEqual(t, "problem", fmt.Sprint(r.Ranks.Balance, " ", slices.Sorted(slices.Values(r.Ranks.Late)), " ", top.Cause, " ", top.Places[0].Function), c.want)
+				cluster.Step = c.step(ranks, c.fixed)
+				promised, measured := float64(top.Saves)/float64(r.Verdict.Span()), 1-float64(cluster.Run().Time)/float64(job.Time)
+				t.Logf("promised %.3f, measured %.3f", promised, measured)
+				if math.Abs(promised-measured) > 0.05 {
+					t.Errorf("it promises %.3f of the run, and the fix saves %.3f", promised, measured)
+				}
+			})
+		}
+	}
+}
+
+func TestHealthyJobsHaveNoLateRank(t *testing.T) {
+	for name, c := range map[string]struct {
+		step func(*madeup.Program, int)
+		want string
+	}{
+		"data-parallel": {madeup.DataParallel(8, madeup.Healthy), ""},
+		"sharded":       {madeup.Sharded(8, madeup.Healthy), "exposed_transfer"},
+		"pipelined":     {madeup.Pipelined(8, madeup.Healthy), "pipeline_bubble"},
+		"a long transfer": {func(p *madeup.Program, _ int) {
+			p.Kernel(0, "layer", 10)
+			p.Collective(0, madeup.AllReduce, "world", 8, 6)
+		}, "exposed_transfer"},
+	} {
+		r := reportOnJob(t, madeup.Cluster{Ranks: 8, Steps: 20, Step: c.step, Jitter: 0.01, HasOwnClocks: true}.Run())
+		var causes []string
+		for _, f := range rankFindings(r) {
+			causes = append(causes, f.Cause)
+		}
+		wantEqual(t, name, fmt.Sprint(r.Ranks.Balance, " ", r.Ranks.Matched, " ", strings.Join(causes, ",")), "balanced true "+c.want)
+	}
+}
+
+func TestALongKernelOnOneRankIsNoCollective(t *testing.T) {
+	step := func(p *madeup.Program, _ int) {
+		p.Kernel(0, "layer", 10+5*float64(p.Rank))
+		p.Sync("read_loss")
+	}
+	r := reportOnJob(t, madeup.Cluster{Ranks: 4, Steps: 20, Step: step, Jitter: 0.05, HasOwnClocks: true}.Run())
+	wantEqual(t, "ranks", fmt.Sprint(r.Ranks.Balance, r.Ranks.Learnt), "no_collective[]")
+}
+
+func TestALongJobKeepsAnExcerptThatGivesTheSameAnswer(t *testing.T) {
+	cluster := madeup.Cluster{Ranks: 4, Steps: 4000, Step: madeup.DataParallel(4, goingRound(4, tidyUp)), Jitter: 0.01, HasOwnClocks: true}
+	job := cluster.Run()
+	if entries := len(profileOf(t, job, 0).Collectives[0].Known.Entries); entries > 6000 {
+		t.Errorf("the profile has %d of the 12,000 collectives", entries)
+	}
+	r := reportOnJob(t, job)
+	if perStep := r.Ranks.Cost.Seconds() * 1e3 / 4000; r.Ranks.Balance != SharedCause || math.Abs(perStep-18) > 1 {
+		t.Errorf("ranks = %+v, want a shared cause that costs 18 ms a step", r.Ranks)
+	}
+}
+
+func TestAMissingRankIsNamedAndTheRestAreMatched(t *testing.T) {
+	job := madeup.Cluster{Ranks: 8, Steps: 20, Step: madeup.DataParallel(8, madeup.LateHost(5, 20)), Jitter: 0.01, HasOwnClocks: true}.Run()
+	r := reportOnJob(t, job, 0, 3).Ranks
+	wantEqual(t, "without two others", fmt.Sprint(r.Late, r.Missing, r.Matched), "[5] [0 3] true")
+	// The others' waiting for it looks like a transfer, and must not be called one.
+	wantEqual(t, "without the late one", len(rankFindings(reportOnJob(t, job, 5))), 0)
+}
+
+func TestAHungJobNamesTheRankThatNeverJoined(t *testing.T) {
+	healthy := madeup.DataParallel(4, madeup.Healthy)
+	step := func(p *madeup.Program, step int) {
+		if p.Rank == 2 && step == 9 {
+			p.Host("read_batch", 2000)
+		} else {
+			healthy(p, step)
+		}
+	}
+	for _, hasOwnClocks := range []bool{false, true} {
+		r := reportOnJob(t, madeup.Cluster{Ranks: 4, Steps: 10, Step: step, HasOwnClocks: hasOwnClocks}.Run())
+		if absent := r.Ranks.NeverJoined; len(absent) != 1 || absent[0].Rank != 2 || absent[0].Function != "read_batch" || r.Mishap == nil {
+			t.Fatalf("ranks = %+v, mishap = %v; want rank 2 in read_batch", r.Ranks, r.Mishap)
+		}
+		wantEqual(t, "summary", r.Ranks.Summary(), "The job hung: rank 2 never joined, and 3 of the 4 ranks waited in ncclDevKernel_AllReduce, for 62.0 s.")
+	}
+}
+
+func TestAGainCountsOnlyIfTheOtherRanksAllowIt(t *testing.T) {
+	for logging, want := range map[int]float64{0: 0, 3: 8} {
+		step := func(p *madeup.Program, _ int) {
+			if p.Rank == 3 {
+				p.Kernel(0, "extra", 15)
+			}
+			p.Kernel(0, "layer", 10)
+			if p.Rank == logging {
+				p.Sync("log_loss")
+				p.Host("write_log", 8)
+			}
+			p.Collective(0, madeup.AllReduce, "world", 4, 0.3)
+		}
+		r := reportOnJob(t, madeup.Cluster{Ranks: 4, Steps: 30, Step: step}.Run())
+		if got := r.Verdict.Gain.Seconds() * 1e3 / 30; math.Abs(got-want) > 0.6 {
+			t.Errorf("a sync on rank %d gains %.1f ms a step, want %.0f", logging, got, want)
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package whatif_test
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"testing"
+
+	"gpublame/internal/diagnosis/whatif"
+	"gpublame/internal/testkit/madeup"
+)
+
+func saveJob(t testing.TB, job *madeup.Simulated) []string {
+	t.Helper()
+	paths, err := job.Save(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return paths
+}
+
+func answerOnJob(t testing.TB, paths []string, q whatif.Question) *whatif.Result {
+	t.Helper()
+	result, err := whatif.Answer(paths[0], q, paths[1:]...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+// faults has a late host, a rank that is less late for another reason, and a rank with an extra kernel.
+func faults(decode, augment, extra float64) madeup.Fault {
+	return func(p *madeup.Program, _ int) float64 {
+		switch p.Rank {
+		case 4:
+			p.Host("decode", decode)
+		case 0:
+			p.Host("augment", augment)
+		case 6:
+			p.Kernel(0, "extra", extra)
+		}
+		return 1
+	}
+}
+
+func TestPredictionsForAJobMatchWhatItsFixesGain(t *testing.T) {
+	type step = func(int, madeup.Fault) func(*madeup.Program, int)
+	faster := func(name string, factor float64) []whatif.Speedup {
+		return []whatif.Speedup{{Name: name, Factor: factor}}
+	}
+	for kind, step := range map[string]step{"data-parallel": madeup.DataParallel, "sharded": madeup.Sharded, "pipelined": madeup.Pipelined} {
+		for _, size := range []madeup.Cluster{{Ranks: 8}, {Ranks: 16, HasOwnClocks: true}, {Ranks: 64}} {
+			t.Run(fmt.Sprint(kind, " ", size.Ranks), func(t *testing.T) {
+				if testing.Short() && size.Ranks > 8 {
+					t.Skip()
+				}
+				run := func(fault madeup.Fault) *madeup.Simulated {
+					size.Steps, size.Jitter, size.Step = 12, 0.02, step(size.Ranks, fault)
+					return size.Run()
+				}
+				base := run(faults(40, 20, 12))
+				paths := saveJob(t, base)
+				for name, c := range map[string]struct {
+					whatif.Question
+					fixed madeup.Fault
+				}{
+					"the latest":      {whatif.Question{Host: faster("decode", 1000)}, faults(0.04, 20, 12)},
+					"not the latest":  {whatif.Question{Host: faster("augment", 1000)}, faults(40, 0.02, 12)},
+					"all of the late": {whatif.Question{Host: append(faster("decode", 1000), faster("augment", 1000)...), Kernels: faster("extra", 4)}, faults(0.04, 0.02, 3)},
+				} {
+					result := answerOnJob(t, paths, c.Question)
+					predicted, measured := float64(result.Recorded-result.Predicted)/float64(base.Time), 1-float64(run(c.fixed).Time)/float64(base.Time)
+					t.Logf("%s: predicted %.3f, measured %.3f", name, predicted, measured)
+					if math.Abs(predicted-measured) > max(0.05*measured, 0.002) || len(result.Warnings) > 0 {
+						t.Errorf("%s: predicted %.3f of the run, and measured %.3f; warnings %q", name, predicted, measured, result.Warnings)
+					}
+				}
+			})
+		}
+	}
+}
+
+// overlapping waits for its kernel before it loads the next batch, unless that is fixed.
+func overlapping(collective string, isFixed bool) madeup.Cluster {
+	return madeup.Cluster{Ranks: 4, Steps: 40, Jitter: 0.01, Step: func(p *madeup.Program, _ int) {
+		p.Host("load", 2+3*float64(p.Rank))
+		p.Kernel(0, "layer", 20)
+		p.Collective(0, collective, "world", 4, 1)
+		if !isFixed {
+			p.Sync("read_loss")
+		}
+	}}
+}
+
+func TestRemovingASyncOnAllRanksSavesWhatTheLatestGains(t *testing.T) {
+	for _, collective := range []string{madeup.AllReduce, "exchange"} {
+		base := overlapping(collective, false).Run()
+		result := answerOnJob(t, saveJob(t, base), whatif.Question{Remove: []string{"read_loss"}})
+		predicted, measured := float64(result.Recorded-result.Predicted), float64(base.Time-overlapping(collective, true).Run().Time)
+		if math.Abs(predicted/measured-1) > 0.05 {
+			t.Errorf("%s: predicted %.0f ms, and measured %.0f", collective, predicted/1e6, measured/1e6)
+		}
+	}
+}
+
+func TestWhatAJobLacksIsSaid(t *testing.T) {
+	cluster := overlapping(madeup.AllReduce, false)
+	cluster.HasOwnClocks = true
+	paths := saveJob(t, cluster.Run())
+	for want, some := range map[string][]string{"name the recordings of all ranks": paths[3:], "the first of which is rank 1": {paths[0], paths[2], paths[3]}} {
+		if got := strings.Join(answerOnJob(t, some, whatif.Question{}).Warnings, "\n"); !strings.Contains(got, want) {
+			t.Errorf("warnings = %q, want %q", got, want)
+		}
+	}
+	if _, err := whatif.Answer(paths[1], whatif.Question{}, saveJob(t, cluster.Run())[1]); err == nil || !strings.Contains(err.Error(), "both have rank 1") {
+		t.Errorf("error = %v, want two files of rank 1 to be refused", err)
+	}
+}

@@ -1,0 +1,50 @@
+package whatif
+
+import (
+	"slices"
+
+	"gpublame/attribution"
+	"gpublame/internal/diagnosis"
+)
+
+const mostJobBytes = 1 << 30
+
+// learnt is the kernels that are collectives though no table says so.
+func (r *recorded) learnt() []string {
+	if r.report.Ranks == nil {
+		return r.job.Learnt
+	}
+	return slices.Concat(r.job.Learnt, r.report.Ranks.Learnt)
+}
+
+func (r *recorded) noteClocks(dependencies *attribution.Dependencies) {
+	if len(r.job.Paths) > 1 {
+		dependencies.HasOwnClocks()
+	}
+}
+
+func (r *recorded) withCollectives() (logs int) {
+	for _, log := range r.blame.Logs {
+		if !log.Known.IsZero() || len(r.learnt()) > 0 {
+			logs++
+		}
+	}
+	return logs
+}
+
+// warningsOfRanks tells of collectives that keep their recorded length.
+func (r *recorded) warningsOfRanks() []string {
+	if r.withCollectives() == 1 {
+		return []string{"This is one rank of a job, and what it saves counts only if the others let it; name the recordings of all ranks."}
+	}
+	return nil
+}
+
+// whyRanksAreUnsure is "" unless they wait long for each other in a way that the model lacks.
+func (r *recorded) whyRanksAreUnsure() string {
+	ranks := r.report.Ranks
+	if ranks == nil || ranks.Matched || !slices.ContainsFunc(ranks.Each, func(each diagnosis.RankTimes) bool { return each.Collectives > ranks.Span/20 }) {
+		return ""
+	}
+	return "the ranks wait for each other in " + ranks.WaitsIn + ", which could not be followed from rank to rank"
+}

@@ -1,0 +1,206 @@
+package load
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"gpublame/attribution"
+	"gpublame/attribution/collective"
+	"gpublame/internal/present/screen"
+	"gpublame/internal/run"
+	"gpublame/internal/run/analysis"
+	"gpublame/internal/run/source"
+)
+
+// Job is the recordings of one job: a single one, or one for each rank or host.
+type Job struct {
+	Paths   []string
+	offsets []int64
+	// Notes tell of the files that were left out, and of clocks that are not known well.
+	Notes []string
+	// Learnt is the kernels that are collectives though no table says so. Of a single file they are not known.
+	Learnt []string
+}
+
+// jobFile is what aligning needs of a file.
+type jobFile struct {
+	path string
+	run.Totals
+	ranks []string
+	epoch int64 // the Unix time at which its clock read 0
+}
+
+func (f *jobFile) firstRank() int {
+	number, _ := run.RankNumber(cmp.Or(append(f.ranks, "")...))
+	return number
+}
+
+// OpenJob reads several files once, to put them on one clock by the ends of their collectives.
+func OpenJob(paths []string) (*Job, error) {
+	if len(paths) == 1 {
+		return &Job{Paths: paths}, nil
+	}
+	files, problems := make([]*jobFile, len(paths)), make([]error, len(paths))
+	var readers errgroup.Group
+	readers.SetLimit(min(runtime.GOMAXPROCS(0), mostReaders))
+	for i, path := range paths {
+		readers.Go(func() error {
+			files[i], problems[i] = readJobFile(path)
+			return nil
+		})
+	}
+	problems = slices.DeleteFunc(append(problems, readers.Wait()), func(err error) bool { return err == nil })
+	if len(problems) > 0 {
+		return nil, errors.Join(problems[:min(len(problems), mostNamed)]...)
+	}
+	j := new(Job)
+	files = j.withoutEarlierJobs(files)
+	slices.SortStableFunc(files, func(a, b *jobFile) int { return cmp.Compare(a.firstRank(), b.firstRank()) })
+	if err := j.checkRanks(files); err != nil {
+		return nil, err
+	}
+	j.align(files)
+	return j, nil
+}
+
+func readJobFile(path string) (*jobFile, error) {
+	if err := checkRegular(path); err != nil {
+		return nil, err
+	}
+	in, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = in.Close() }()
+	a := analysis.New(attribution.CriticalPath)
+	a.SkipGain()
+	if err := a.Read(in); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	r := a.Run()
+	return &jobFile{path, r.Totals, r.Ranks(), a.Epoch()}, nil
+}
+
+// checkRegular is there because opening a pipe could block.
+func checkRegular(path string) error {
+	info, err := os.Stat(path)
+	if err == nil && !info.Mode().IsRegular() {
+		err = fmt.Errorf("%s is not a regular file, and a recording may have to be read more than once", path)
+	}
+	return err
+}
+
+func (j *Job) withoutEarlierJobs(files []*jobFile) []*jobFile {
+	newest := slices.MaxFunc(files, func(a, b *jobFile) int { return cmp.Compare(a.StartUnixNs, b.StartUnixNs) })
+	return slices.DeleteFunc(files, func(f *jobFile) bool {
+		isEarlier := f.StartUnixNs+int64(f.Wall) < newest.StartUnixNs
+		if isEarlier {
+			j.Notes = append(j.Notes, fmt.Sprintf("%s ends before %s begins, so it is of another job, and is left out.", f.path, newest.path))
+		}
+		return isEarlier
+	})
+}
+
+func (j *Job) checkRanks(files []*jobFile) error {
+	in, highest := map[int]string{}, 0
+	for _, f := range files {
+		for _, label := range f.ranks {
+			number, _ := run.RankNumber(label)
+			if other := in[number]; other != "" && other != f.path {
+				return fmt.Errorf("%s and %s both have rank %d, so they are not of one job", other, f.path, number)
+			}
+			in[number], highest = f.path, max(highest, number)
+		}
+	}
+	for number := 0; number < highest; number++ {
+		if in[number] == "" {
+			j.Notes = append(j.Notes, fmt.Sprintf("There is no file of %s, the first of which is rank %d. Such a rank is taken never to hold the others up.",
+				screen.Count(int64(highest+1-len(in)), "rank"), number))
+			break
+		}
+	}
+	return nil
+}
+
+func (j *Job) align(files []*jobFile) {
+	var members []collective.Member
+	first := make([]int, len(files))
+	for i, f := range files {
+		// A file with no log goes by the wall clock.
+		if first[i] = len(members); len(f.Collectives) == 0 {
+			members = append(members, collective.Member{Log: &collective.Log{Epoch: f.epoch}})
+		}
+		for n := range f.Collectives {
+			members = append(members, f.Member(&f.Collectives[n]))
+			members[len(members)-1].Clock = i + 1
+		}
+	}
+	matched := collective.Match(members)
+	if j.Learnt = matched.Learnt; len(matched.Meetings) == 0 && len(files) > 1 {
+		j.Notes = append(j.Notes, "No collective joins these files, so they are aligned only by their hosts' wall clocks.")
+	}
+	least := slices.Min(matched.Offsets)
+	for i, f := range files {
+		j.Paths, j.offsets = append(j.Paths, f.path), append(j.offsets, matched.Offsets[first[i]]-least)
+	}
+}
+
+// Name stands for the files in messages.
+func (j *Job) Name() string {
+	if len(j.Paths) == 1 {
+		return j.Paths[0]
+	}
+	return screen.Count(int64(len(j.Paths)), "recording")
+}
+
+// ReadOnce hands the events of all the files to use, as those of one run. If that takes long,
+// a terminal on stderr shows how far it has come.
+func (j *Job) ReadOnce(doing string, use func(source.Source) error) error {
+	var files []*os.File
+	var size int64
+	for _, path := range j.Paths {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = file.Close() }()
+		info, err := file.Stat()
+		if err != nil {
+			return err
+		}
+		files, size = append(files, file), size+info.Size()
+	}
+	bar := screen.StartBar(os.Stderr, doing+" "+j.Name(), size)
+	defer bar.Finish()
+	var parts []source.Part
+	for i, file := range files {
+		chunks, err := source.Open(bufio.NewReader(io.TeeReader(file, bar)))
+		if err != nil {
+			return fmt.Errorf("%s: %w", j.Paths[i], err)
+		}
+		if len(files) == 1 {
+			if err := use(chunks); err != nil {
+				return fmt.Errorf("%s: %w", j.Paths[i], err)
+			}
+			return nil
+		}
+		parts = append(parts, source.Part{Source: chunks, Name: j.Paths[i], Offset: j.offsets[i]})
+	}
+	return use(source.Join(parts))
+}
+
+// Read is ReadOnce for files that will be read again.
+func (j *Job) Read(doing string, use func(source.Source) error) error {
+	if err := checkRegular(j.Paths[0]); err != nil {
+		return err
+	}
+	return j.ReadOnce(doing, use)
+}
