@@ -1,6 +1,7 @@
 /* Programs that run for long, as servers do. */
 #include <netinet/in.h>
 #include <poll.h>
+#include <semaphore.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
@@ -84,6 +85,59 @@ CASE(requests) {
     EXPECT(write(mine, "!", 1) == 1);
     await_request(mine, poller);
     step(8);
+  }
+  wait(NULL);
+}
+
+static sem_t queued, answered;
+enum { handed_on_count = 40 };
+
+SITE void next_job(void) { EXPECT(sem_wait(&queued) == 0); }
+
+static void *serve_one(void *unused) {
+  CHECK(cuCtxSetCurrent(gpu.context));
+  step(8);
+  return unused;
+}
+
+static void *serve_queue(void *unused) {
+  for (int i = 0; i < handed_on_count; i++) {
+    next_job();
+    serve_one(NULL);
+    sem_post(&answered);
+  }
+  return unused;
+}
+
+static void *accept_nothing(void *listener) {
+  accept(*(int *)listener, NULL, NULL);
+  return NULL;
+}
+
+/* handed_on queue|thread|batches: requests reach the GPU through a queue, or on a new thread each.
+ * Batches come through the same queue as late, while a listener waits in vain. */
+CASE(handed_on) {
+  struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+  int listener = socket(AF_INET, SOCK_STREAM, 0);
+  EXPECT(bind(listener, (void *)&address, sizeof address) == 0 && listen(listener, 1) == 0);
+  EXPECT(getsockname(listener, (void *)&address, &(socklen_t){sizeof address}) == 0);
+  bool has_queue = strcmp(arguments[0], "thread") != 0, has_client = strcmp(arguments[0], "batches") != 0;
+  if (has_client && fork() == 0) {
+    for (int i = 0; i < handed_on_count; i++) {
+      int server = socket(AF_INET, SOCK_STREAM, 0);
+      EXPECT(usleep(16000) == 0 && connect(server, (void *)&address, sizeof address) == 0 && read(server, &(char){0}, 1) == 0);
+      close(server);
+    }
+    _exit(0);
+  }
+  start_gpu();
+  pthread_t thread;
+  EXPECT(has_client || pthread_create(&thread, NULL, accept_nothing, &listener) == 0);
+  EXPECT(!has_queue || pthread_create(&thread, NULL, serve_queue, NULL) == 0);
+  for (int i = 0; i < handed_on_count; i++) {
+    int client = has_client ? accept(listener, NULL, NULL) : usleep(16000) - 1;
+    EXPECT(has_queue ? sem_post(&queued) == 0 && sem_wait(&answered) == 0 : pthread_create(&thread, NULL, serve_one, NULL) == 0 && pthread_join(thread, NULL) == 0);
+    close(client);
   }
   wait(NULL);
 }
