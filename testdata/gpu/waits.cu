@@ -133,15 +133,6 @@ SITE if_graph() {
 }
 
 // A dependent launch in a graph. Other: make the short kernel twice as fast.
-__global__ void long_gemm(double ms) { cudaTriggerProgrammaticLaunchCompletion(); hold(ms); }
-__global__ void short_norm(double ms) { cudaGridDependencySynchronize(); hold(ms); }
-SITE launch_gemm(double ms) { long_gemm<<<1, 32, 0, a>>>(ms); CHECK(cudaGetLastError()); }
-SITE launch_norm(double ms) {
-  cudaLaunchAttribute early = {cudaLaunchAttributeProgrammaticStreamSerialization};
-  early.val.programmaticStreamSerializationAllowed = 1;
-  cudaLaunchConfig_t config = {dim3(1), dim3(32), 0, a, &early, 1};
-  CHECK(cudaLaunchKernelEx(&config, short_norm, ms));
-}
 SITE pdl_graph() {
   start_gpu(); load(long_gemm); load(short_norm); begin_capture();
   for (int i = 0; i < 3; i++) { launch_gemm(1); launch_norm(other ? 0.1 : 0.2); }
