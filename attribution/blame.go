@@ -119,9 +119,10 @@ type Blame struct {
 	// The mean number of blocks, by time and over the whole run, of the kernels that have few.
 	SmallGrids map[event.KernelID]int
 	// So many processes shared events with another, and gain together with that one.
-	United int
-	Timed  bool // some process had GPU times
-	Lags   bool // of a period: some of it was not yet known, and is counted in a later one
+	United    int
+	CallsBack bool // some stream ran a host function
+	Timed     bool // some process had GPU times
+	Lags      bool // of a period: some of it was not yet known, and is counted in a later one
 
 	Kernels         int64 // kernels that have a GPU record
 	UnmatchedWork   int64 // GPU records whose launch was not seen

@@ -21,7 +21,7 @@ func (b *waitBlamer) blamePath(part waitSpan, waited *wait) {
 	}
 	for w := target.work; cursor > part.start; {
 		pred, origin := b.predecessor(w), w.origin
-		if w.timed && !w.pred.isUntimed() && cursor > pred.end {
+		if w.start-pred.end > lateStart && w.timed && !w.pred.isUntimed() && cursor > pred.end {
 			if late := b.registry.delayOf(w, pred.end); late.leaf != event.NoLeaf {
 				b.chargeWork(part.site, origin, via, back(w.start))
 				b.chargeWork(part.site, b.books.ledger.row(late.on(origin.Key)), via, back(late.start))

@@ -170,7 +170,7 @@ func (e *Engine) settle(blame *Blame, booked *Period, totals map[event.DeviceID]
 	}
 	blame.Rows = e.phases.settle(&booked.ledger, booked.longGaps, during, totals).rows()
 	e.settleCollectives(blame, booked, during, totals)
-	blame.SmallGrids, blame.United = e.books.smallGrids(), e.gain.united
+	blame.SmallGrids, blame.United, blame.CallsBack = e.books.smallGrids(), e.gain.united, e.model.callsBack
 	for _, id := range slices.Sorted(maps.Keys(totals)) {
 		blame.Devices = append(blame.Devices, *totals[id])
 	}

@@ -2,6 +2,7 @@ package attribution
 
 import (
 	"slices"
+	"time"
 
 	"gpublame/attribution/event"
 	"gpublame/attribution/loops"
@@ -93,11 +94,11 @@ func (e *Engine) addPoolsSoFar(draft *Period) {
 	draft.ledger = gaps.books.ledger
 }
 
-// Unexplained returns how much of the devices' time, so far, nothing explains.
-func (e *Engine) Unexplained() (time int64) {
+// DeviceTime returns how long the devices have been busy so far, and how much of their time nothing explains.
+func (e *Engine) DeviceTime() (busy, unexplained time.Duration) {
 	e.advance()
 	for _, d := range e.registry.devices {
-		time += d.totals.Unexplained
+		busy, unexplained = busy+time.Duration(d.totals.Busy), unexplained+time.Duration(d.totals.Unexplained)
 	}
-	return time
+	return busy, unexplained
 }

@@ -133,6 +133,7 @@ func (m *streamModel) submitUntimed(t *thread, call *event.Call, s *stream, orig
 		w.pred = s.frontier.last
 	}
 	if call.Op == event.OpHostFunction {
+		m.callsBack = true
 		m.noteRelease(release{max(call.End, s.frontier.last.end), s.frontier.last, gainEvent{s.frontier.done, t.process.gain}, t}, call.Start)
 	}
 	s.firstLaunching(call.Start)

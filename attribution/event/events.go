@@ -195,7 +195,7 @@ type Sample struct {
 	HoldsGIL     bool
 	OnRequest    bool   // blocked on a socket that it serves; implies OnPeer
 	Wakes        uint32 // how often it has been woken since it was last seen OnRequest; such a sample may have no Weight
-	Spins        bool   // running a loop that only waits for memory to change
+	Spins        bool   // in a loop that only waits for memory to change, perhaps with short sleeps
 	Ran          int64  // of a blocked thread: how much of Weight it ran for, before it blocked
 }
 
@@ -257,7 +257,7 @@ type Batch struct {
 
 	// Step is the function or range that the user calls a step, and FirstStep the number of the
 	// first in the window, if that is not 0. The first batch tells them.
-	Step string
+	Step      string
 	FirstStep int64
 
 	// Boundaries are the times, in order, at which the run is cut into periods. Each comes

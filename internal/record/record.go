@@ -40,7 +40,7 @@ type Options struct {
 	Service   service.Options
 	Member    launcher.Member
 	Light     bool
-	Step string // the function or range that is a step, if the user says
+	Step      string // the function or range that is a step, if the user says
 	Simulated bool
 	// TakesStdout says that a file goes there, so the program's own output goes to stderr.
 	TakesStdout bool
@@ -140,8 +140,8 @@ func Run(options Options) (*Result, error) {
 	}, &run)
 	drafts.finish()
 	end.describe(&run, program, library)
-	if !end.hung && !options.Simulated && blame.Unexplained() >= leastUnexplained {
-		noteNeighbours(&run, devices)
+	if !end.hung && !options.Simulated {
+		noteNeighbours(&run, devices, patience(blame.DeviceTime()))
 	}
 	emit(&recording.Chunk{Run: &run})
 

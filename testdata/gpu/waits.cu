@@ -50,7 +50,9 @@ SITE callback_short() {
 
 // The same through a word of mapped memory, on which the host spins.
 __global__ void publish(volatile int *word, int value, double ms) { hold(ms); *word = value; }
-SITE flag_spin() {
+SITE nap_until(volatile int *flag, int value) { while (*flag < value) usleep(20); }
+SITE yield_until(volatile int *flag, int value) { while (*flag < value) sched_yield(); }
+SITE through_flag(void (*await)(volatile int *, int)) {
   start_gpu(); load(publish);
   int *word;
   CHECK(cudaHostAlloc(&word, 4, cudaHostAllocMapped));
@@ -58,10 +60,13 @@ SITE flag_spin() {
   ROUNDS(60) {
     publish<<<1, 1, 0, a>>>(word, round + 1, other ? 1.5 : 3);
     if (fixed) parse_input(2);
-    await_flag(word, round + 1);
+    await(word, round + 1);
     if (!fixed) parse_input(2);
   }
 }
+SITE flag_spin() { through_flag(await_flag); }
+SITE flag_nap() { through_flag(nap_until); }
+SITE flag_yield() { through_flag(yield_until); }
 
 // A stream runs slow CPU code between two kernels, or sleeps there. Fix: make it four times faster.
 void run_expert(void *) { cpu_expert(fixed ? 1 : 4); asm volatile(""); }
@@ -211,12 +216,29 @@ SITE one_connection() {
   ROUNDS(30) { for (auto s : {a, b}) for (int i = 0; i < 4; i++) launch_heavy(s, 0.5); await_device(); }
 }
 
+// Run causes.cu's `neighbour` beside it: its kernels are interrupted, and start on time.
+SITE queued_tenant() { start_gpu(); ROUNDS(300) launch_heavy(a, 0.3); }
+
+// The host waits for a slow loader while its kernel runs, and a callback follows each. Fix: make the loader twice as fast.
+SITE await_batch(int round) { await_count(&asked, round + 1); asm volatile(""); }
+SITE loader() {
+  start_gpu();
+  std::thread worker;
+  ROUNDS(40) {
+    if (!round) worker = std::thread([] { for (int i = 0; i < 40; i++) { parse_input(fixed ? 3 : 6); raise_count(&asked); } });
+    await_batch(round);
+    launch_heavy(a, 3);
+    CHECK(cudaLaunchHostFunc(a, signal_done, nullptr));
+  }
+  worker.join();
+}
+
 int main(int argc, char **argv) {
   return run_scene(argc, argv, {
     {"thread-sync", thread_sync}, {"thread-poll", thread_poll}, {"callback-short", callback_short}, {"flag-spin", flag_spin},
     {"host-function", host_function}, {"host-sleep", host_sleep}, {"wait-value", wait_value}, {"added-node", added_node},
     {"if-graph", if_graph}, {"pdl-graph", pdl_graph}, {"graph-round-trip", graph_round_trip}, {"child-between", child_between},
     {"device-graph", device_graph}, {"download-fifo", download_fifo}, {"pool-free", pool_free}, {"sleeping-sync", sleeping_sync},
-    {"one-connection", one_connection},
+    {"one-connection", one_connection}, {"flag-nap", flag_nap}, {"flag-yield", flag_yield}, {"queued-tenant", queued_tenant}, {"loader", loader},
   });
 }

@@ -22,14 +22,16 @@ type watch struct {
 	failingFor      int64
 	slicesOnRequest int64 // when it was last seen waiting for a request
 
-	lookedAt int64
-	ran      int64 // total time on a processor
-	queued   int64 // total time spent waiting for a processor
-	unplaced int64 // of that, what no sample has carried yet
+	lookedAt     int64
+	lookedSlices int64 // how often it had had a processor by then
+	ran          int64 // total time on a processor
+	queued       int64 // total time spent waiting for a processor
+	unplaced     int64 // of that, what no sample has carried yet
 
 	// The last blocked sample, which holds until the thread runs again.
 	slices int64
 	line   []byte
+	sleeps bool
 	sample event.Sample
 	site   site
 }
@@ -70,7 +72,8 @@ func (t *thread) look() {
 	}
 	w, now := t.watch, Now()
 	ran, queued, slices := w.readSchedule()
-	newlyRan := ran - w.ran
+	newlyRan, wakings := ran-w.ran, slices-w.lookedSlices
+	w.lookedSlices = slices
 	elapsed, newlyQueued, isFirst := now-w.lookedAt, queued-w.queued, w.lookedAt == 0
 	w.lookedAt, w.ran, w.queued = now, max(w.ran, ran), max(w.queued, queued)
 	callee, inCall := t.callInProgress()
@@ -100,6 +103,8 @@ func (t *thread) look() {
 	if w.sample.OnRequest {
 		w.sample.Wakes = w.countWakes(slices)
 	}
+	// So many short sleeps in a row poll for something.
+	w.sample.Spins = w.sleeps && wakings >= 4
 	t.emitSample(w.sample, w.site)
 }
 
@@ -164,6 +169,7 @@ func (t *thread) sampleSyscall(line []byte, slices int64, callee shared.Callee) 
 		return false
 	}
 	t.watch.site = site{stack: stack, python: pythonStack, ranges: innermost(t.pushed), callee: callee, throughWrapper: callee.Function != 0}
+	t.watch.sleeps = call.number == unix.SYS_CLOCK_NANOSLEEP || call.number == unix.SYS_NANOSLEEP
 	t.watch.sample = event.Sample{State: event.Blocked, OnGIL: onGIL, OnPeer: t.waitsForPeer(call)}
 	t.watch.sample.OnRequest = t.watch.sample.OnPeer && t.awaitsRequest(call, keyOf(t.watch.site))
 	return true

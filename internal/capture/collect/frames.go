@@ -62,7 +62,7 @@ func (n *namer) spins(s site) bool {
 	}
 	at := n.nameFrame(s.stack.Frames[0])
 	if file := at.frame.File; !at.spinKnown && file != nil && file.ELF != nil {
-		at.spins, at.spinKnown = spin.At(file.ELF, at.frame.Address), true
+		at.spins, at.spinKnown = strings.HasSuffix(at.symbol(), "sched_yield") || spin.At(file.ELF, at.frame.Address), true
 	}
 	return at.spins
 }

@@ -87,7 +87,7 @@ func (n *namer) complete(p *rawChunk) {
 	for i := range batch.Samples {
 		sample := &batch.Samples[i]
 		sample.Stack = n.stackID(n.nameSample(p.sampled[i], sample.State), sample.Thread, sample.Time, sample.Weight)
-		sample.Spins = sample.State == event.Running && n.spins(p.sampled[i])
+		sample.Spins = sample.Spins || sample.State == event.Running && n.spins(p.sampled[i])
 	}
 	n.surroundings.forgetEnded(batch)
 }

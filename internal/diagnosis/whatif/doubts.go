@@ -47,7 +47,7 @@ func (r *recorded) whyUnsure(result *Result, removed stackSet, kernels map[event
 		return "these calls are on a thread that launches nothing; remove the wait of the thread that it serves"
 	case faster > r.report.Verdict.Span()/20 && awaitedElsewhere > faster/2:
 		return "another thread or process is held up by these kernels, in a way that the model does not follow"
-	case faster > r.report.Verdict.Span()/20 && blocked > faster/2 && blockedIdle < blocked/4:
+	case faster > r.report.Verdict.Span()/20 && blocked-blockedIdle > faster/2 && (blockedIdle < blocked/4 || r.blame.CallsBack):
 		return "a thread blocks while the GPU works, and may be waiting for it in a way that was not seen"
 	}
 	return ""

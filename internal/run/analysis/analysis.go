@@ -63,8 +63,8 @@ func (a *Analysis) Add(chunk *recording.Chunk) {
 	}
 }
 
-// Unexplained is that of attribution.Engine.
-func (a *Analysis) Unexplained() time.Duration { return time.Duration(a.engine.Unexplained()) }
+// DeviceTime is that of attribution.Engine.
+func (a *Analysis) DeviceTime() (busy, unexplained time.Duration) { return a.engine.DeviceTime() }
 
 // KeepDependencies is that of attribution.Engine.
 func (a *Analysis) KeepDependencies(mostBytes int) *attribution.Dependencies {
