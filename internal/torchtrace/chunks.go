@@ -93,7 +93,7 @@ func (w *chunkWriter) addCall(index int) {
 		group := w.frames.group(w.groups.all[w.work[c.work].group-1])
 		at = w.stacks.child(w.stacks.child(w.stacks.nodes.all[at].parent, group), c.frame)
 	}
-	made := event.Call{Start: w.base + c.start, End: w.base + c.end, Context: uint64(device), Thread: s.thread, Device: device, Op: c.op}
+	made := event.Call{Start: w.base + c.start, End: w.base + c.end, Context: uint64(device), Thread: s.thread, Device: device, Op: c.op, Cost: c.cost}
 	if c.op.UsesStream() {
 		made.Stream = w.handleOf(c.stream)
 	}

@@ -20,8 +20,6 @@ const (
 	defaultStream = 7
 	// A chunk ends after so many calls, or so many samples' time.
 	chunkSize = 4096
-	// What torch.profiler adds to a thread for each event; docs/torch-traces.md has the measurement.
-	operatorCost, pythonCost, callCost = 1500, 1000, 1000
 
 	process event.ProcessID = 1
 )
@@ -62,9 +60,10 @@ func NewReader(in io.Reader) (*Reader, error) {
 	var cost int64
 	r.dependences, guessed = t.inferDependences()
 	r.notes, cost = t.noteOverheads()
+	t.chargeCalls()
 	r.facts = event.Run{
 		Program: cmp.Or(t.labels["process "+t.process], "python"), StartUnixNs: t.base + t.first, Start: t.base + t.first, End: t.base + t.last,
-		UsedCUDA: true, CostNs: min(cost+t.cost(), t.last-t.first), Notices: t.notices(supplied, guessed),
+		UsedCUDA: true, CostNs: min(cost, t.last-t.first), Notices: t.notices(supplied, guessed),
 	}
 	if t.damaged > 0 {
 		r.facts.Losses = append(r.facts.Losses, event.Loss{Kind: event.UnreadableEvents, Count: t.damaged})
@@ -73,16 +72,6 @@ func NewReader(in io.Reader) (*Reader, error) {
 		r.facts.Losses = append(r.facts.Losses, event.Loss{Kind: event.UnreadableFrames, Count: t.damagedHostCode})
 	}
 	return r, nil
-}
-
-func (t *trace) cost() (cost int64) {
-	costs := [callCategory + 1]int64{pythonCategory: pythonCost, annotationCategory: operatorCost, operatorCategory: operatorCost, callCategory: callCost}
-	for _, thread := range t.threads {
-		for _, s := range thread.spans {
-			cost += costs[t.frames.all[s.frame].kind]
-		}
-	}
-	return cost
 }
 
 // notices have no counts, so that those of a job's ranks are the same, and are shown once.

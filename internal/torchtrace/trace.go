@@ -74,6 +74,7 @@ type call struct {
 	start, end  int64
 	correlation uint32
 	frame       frameID
+	cost        uint32 // the profiler's time around it
 	work, count uint32 // its records, once they are matched
 	stream      uint16 // an index into trace.streams, once that is known
 	thread      uint16
