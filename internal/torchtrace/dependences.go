@@ -60,6 +60,13 @@ func (t *trace) inferDependences() (found []dependence, guessed int) {
 		t.streams.index(streamID{0, defaultStream})
 	}
 	in := inference{trace: t, queues: make([]queue, len(t.streams.all)), callers: make([]caller, len(t.threads))}
+	launches := make([]int, len(t.streams.all))
+	for i := range t.calls {
+		launches[t.calls[i].stream] += int(min(t.calls[i].count, 1))
+	}
+	for stream, count := range launches {
+		in.queues[stream].launches = make([]launch, 0, count)
+	}
 	for i := range t.calls {
 		in.visit(int32(i))
 	}

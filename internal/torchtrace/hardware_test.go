@@ -52,6 +52,9 @@ func siteOf(t *testing.T, r *diagnosis.Report, operator string) diagnosis.WaitSi
 }
 
 func TestATraceAndARecordingOfOneProgramAgree(t *testing.T) {
+	// The recording is from before calls had costs, so its gains include them.
+	const bareRun, recordingCost = 124800 * us, 6900 * us
+	measuredGains := map[string]time.Duration{"aten::item": 31450 * us, "aten::index": 10650 * us}
 	whole, err := analysis.Replay(bytes.NewReader(contents(t, "train.rec")), attribution.CriticalPath)
 	if err != nil {
 		t.Fatal(err)
@@ -64,12 +67,18 @@ func TestATraceAndARecordingOfOneProgramAgree(t *testing.T) {
 			t.Errorf("%s: %v with %d syncs and %d launches, want %v, %d and %d", name,
 				traced.Verdict.Bound, traced.Syncs, traced.Launches, recorded.Verdict.Bound, recorded.Syncs, recorded.Launches)
 		}
-		for _, operator := range []string{"aten::item", "aten::index"} {
+		for operator, measured := range measuredGains {
 			got, want := siteOf(t, traced, operator), siteOf(t, recorded, operator)
 			if got.Syncs != want.Syncs || got.Reason != want.Reason || got.WaitsFor[0].Name != want.WaitsFor[0].Name ||
-				!isNear(got.Waited, want.Waited, 15) || !isNear(got.Gain, want.Gain, 15) || name == "stacks" && got.Function != want.Function {
+				!isNear(got.Waited, want.Waited, 15) || (got.Gain-want.Gain).Abs() > recordingCost/2 || name == "stacks" && got.Function != want.Function {
 				t.Errorf("%s: the wait is %#v,\nwant about %#v", name, got, want)
 			}
+			if (got.Gain - measured).Abs() > bareRun*3/100 {
+				t.Errorf("%s: the gain of %s is %v, and making that fix saved %v", name, operator, got.Gain, measured)
+			}
+		}
+		if span := traced.Verdict.Span(); !isNear(span, bareRun, 3) {
+			t.Errorf("%s: the steps take %v without the profiler's cost, want about %v", name, span, bareRun)
 		}
 		if lacks := r.Notices.Has(event.NoPythonFrames); lacks != (name == "operators") || !r.Notices.Has(event.FromTrace) {
 			t.Errorf("%s: notices = %v", name, r.Notices)

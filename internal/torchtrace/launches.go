@@ -42,7 +42,7 @@ func (t *trace) arrange() (supplied int) {
 		}
 		launch := t.supplyLaunch(&t.work[first], t.calls[:next], t.calls[next:had])
 		t.giveWork(&launch, first, i)
-		t.calls = append(t.calls, launch)
+		hold(&t.calls, launch)
 	}
 	supplied = len(t.calls) - had
 	slices.SortFunc(t.calls, byTime)

@@ -211,7 +211,7 @@ func (t *trace) addWork(e *entry, kind category) {
 	if len(e.group) > 0 && len(t.groups.all) < math.MaxUint16 {
 		w.group = uint16(1 + t.groups.index(strings.TrimSpace(string(e.group)+" "+string(e.groupUse))))
 	}
-	t.work = append(t.work, w)
+	hold(&t.work, w)
 	t.cover(w.start, w.end)
 }
 
@@ -223,7 +223,7 @@ func (t *trace) addSpan(e *entry, kind category) {
 		return
 	}
 	s := span{e.start, e.start + e.length, t.frames.named(kind, e.name), uint32(len(on.spans))}
-	on.spans = append(on.spans, s)
+	hold(&on.spans, s)
 	t.cover(s.start, s.end)
 	t.hasPython, t.hasOperators = t.hasPython || kind == pythonCategory, t.hasOperators || kind == operatorCategory
 	if kind != callCategory {
@@ -234,7 +234,7 @@ func (t *trace) addSpan(e *entry, kind category) {
 	}
 	t.severalProcesses = t.severalProcesses || t.process != string(e.process)
 	if op := t.frames.all[s.frame].op; op != event.OpOther || e.length >= slowCall {
-		t.calls = append(t.calls, call{start: s.start, end: s.end, correlation: uint32(e.correlation), frame: s.frame, thread: on.index, op: op})
+		hold(&t.calls, call{start: s.start, end: s.end, correlation: uint32(e.correlation), frame: s.frame, thread: on.index, op: op})
 	}
 }
 
