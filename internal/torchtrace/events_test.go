@@ -204,3 +204,18 @@ func TestUnmarkedStepsAreFoundByHowOftenKernelsRepeat(t *testing.T) {
 		t.Errorf("loops = %+v, want one of 5 steps of 700µs", loops)
 	}
 }
+
+func TestALoaderIsOneFindingWhateverOperatorsItRuns(t *testing.T) {
+	var m madeUp
+	for at := 0; at < 50_000; at += 10_000 {
+		m.add("user_annotation", "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__", at, at+8900, "")
+		m.add("cpu_op", "aten::div", at+1000, at+4000, "")
+		m.add("cpu_op", "aten::stack", at+5000, at+8000, "")
+		m.add("cpu_op", "aten::mm", at+8980, at+9000, "")
+		m.launch("gemm", 7, at+8990, at+9000, at+10_000)
+	}
+	causes := report(replay(t, m.String())).IdleCauses
+	if first := causes[0]; first.Pattern != "loader_inline" || first.Function != "DataLoader" || len(causes) > 1 && causes[1].Pattern == first.Pattern {
+		t.Errorf("idle causes = %#v, want the DataLoader first, and once", causes)
+	}
+}

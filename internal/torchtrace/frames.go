@@ -27,6 +27,7 @@ type frameID uint32
 type frame struct {
 	line     event.Line
 	module   string
+	caller   *frame           // the user's line that it stands for, if it does
 	location event.LocationID // once it is in the catalog
 	kind     category
 	op       event.Op
@@ -113,6 +114,9 @@ func describe(kind category, name string) frame {
 		f.module = annotationModule
 	case kind != unused:
 		f.module, f.isBackward = operatorModule, w.is("backward", name)
+	}
+	if line := w.names["users_line"].Capture(name); line != "" {
+		f.caller = &frame{line: event.Line{Function: line}, module: annotationModule}
 	}
 	if f.line.Function == "" {
 		f.line.Function = "?"

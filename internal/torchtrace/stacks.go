@@ -71,6 +71,9 @@ func (s *stacks) of(innermost nodeID) event.StackID {
 		if f.kind != annotationCategory || !f.isOnlyRange && (s.annotationsAreFrames || f.module == operatorModule) {
 			stack.Locations = append(stack.Locations, s.locate(f))
 		}
+		if f.caller != nil && s.annotationsAreFrames {
+			stack.Locations = append(stack.Locations, s.locate(f.caller))
+		}
 	}
 	slices.Reverse(stack.Ranges)
 	s.counted++
