@@ -30,4 +30,5 @@ func TestAFolderOfTracesNamesTheLateRank(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantText(t, harness.Gpublame(t, "report", folder).Succeed().Stdout, "Rank 1 of 2", "decode_large_images")
+	wantText(t, harness.Gpublame(t, "whatif", "--host", "decode_large_images=100", folder).Succeed().Stdout, "saves 18")
 }

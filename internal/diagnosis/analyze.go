@@ -102,7 +102,7 @@ func Analyze(recorded *run.Run, options Options) *Report {
 		Version: Version, Program: of.Program, Wall: of.Wall,
 		UsedCUDA: of.UsedCUDA, Timed: of.Timed, Light: of.Light, Estimated: of.Notices.Has(event.EstimatedTimes), Simulated: of.Simulated,
 		Waited: a.waits.waited, Syncs: a.waits.syncs, Launches: a.launches.all, HostCopies: a.launches.hostCopies,
-		Devices: a.gpus.devices, TopLaunches: a.topLaunches(), TopHostCode: a.topHostCode(), OneOffCosts: namedShares(&a.idle.oneOff, mostShares),
+		Devices: a.gpus.measured(recorded.Devices), TopLaunches: a.topLaunches(), TopHostCode: a.topHostCode(), OneOffCosts: namedShares(&a.idle.oneOff, mostShares),
 		WaitSites: a.waitSites(), IdleCauses: a.idleCauses(), GPUWork: namedShares(&a.launches.work, len(a.launches.work.keys)),
 		WorkKinds: namedShares(&a.launches.kinds, len(a.launches.kinds.keys)),
 	}

@@ -45,7 +45,7 @@ func gpusInUse(all []run.DeviceTime) gpus {
 		}
 		busy, idle := counted(d)
 		inUse := busy > busiest/run.Touched
-		g.devices = append(g.devices, Device{Label: d.Label, Name: d.Name, InUse: inUse, Busy: d.Busy, Idle: d.Idle})
+		g.devices = append(g.devices, Device{Label: d.Label, Name: d.Name, InUse: inUse})
 		if inUse {
 			g.inUse[i+1] = true
 			g.count++
@@ -154,3 +154,13 @@ func (b Bound) Headline() string {
 
 // IsGPUWork reports whether the run is bound by what the GPU runs, not by what feeds it.
 func (b Bound) IsGPUWork() bool { return b == BoundByGPU || b == BoundByCollectives }
+
+// measured returns the devices as they were recorded: with the recorder's cost, and with all the time
+// in which none of the run's work ran as idle, explained or not.
+func (g *gpus) measured(recorded []run.DeviceTime) []Device {
+	devices := slices.Clone(g.devices)
+	for i, d := range slices.DeleteFunc(slices.Clone(recorded), func(d run.DeviceTime) bool { return !d.Timed }) {
+		devices[i].Busy, devices[i].Idle = d.Busy, d.Idle+d.Unexplained
+	}
+	return devices
+}

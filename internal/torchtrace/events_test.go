@@ -88,6 +88,7 @@ func TestASyncGainsNothingThatAWaitBetweenStreamsWouldTakeBack(t *testing.T) {
 func TestTheEdgesOfATraceAreNoLosses(t *testing.T) {
 	m := madeUp{correlation: 5}
 	m.work("kernel", "before", 7, 0, 1000)
+	m.add("user_annotation", "ProfilerStep#3", 15, 3020, "")
 	m.launch("inside", 7, 20, 1001, 2000)
 	m.correlation++
 	m.work("kernel", "untraced_launch", 7, 2001, 3000)
@@ -95,6 +96,9 @@ func TestTheEdgesOfATraceAreNoLosses(t *testing.T) {
 	m.call("cudaLaunchKernel", 3010, 3015)
 	r := replay(t, m.String())
 	wantWaits(t, r, map[string]time.Duration{"before": 900 * us, "inside": 1000 * us, "untraced_launch": 1000 * us})
+	if d := r.Devices[0]; d.RepeatingBusy != d.Busy {
+		t.Errorf("%v of %v are in the loop, want all", d.RepeatingBusy, d.Busy)
+	}
 	if !r.Notices.Has(event.InferredLaunches) {
 		t.Errorf("notices = %v, and none tells of the launches that were supplied", r.Notices)
 	}
@@ -217,5 +221,18 @@ func TestALoaderIsOneFindingWhateverOperatorsItRuns(t *testing.T) {
 	causes := report(replay(t, m.String())).IdleCauses
 	if first := causes[0]; first.Pattern != "loader_inline" || first.Function != "DataLoader" || len(causes) > 1 && causes[1].Pattern == first.Pattern {
 		t.Errorf("idle causes = %#v, want the DataLoader first, and once", causes)
+	}
+}
+
+func TestADevicesTimesAreThoseOfTheTrace(t *testing.T) {
+	var m madeUp
+	m.launch("first", 7, 0, 10, 1000)
+	for at := 1000; at < 2000; at += 10 {
+		m.add("cpu_op", "aten::view", at, at+8, "")
+	}
+	m.launch("second", 7, 2000, 2010, 3000)
+	m.launch("late for no reason", 7, 2100, 9000, 10_000)
+	if d := report(replay(t, m.String())).Devices[0]; d.Busy != 2980*us || d.Idle != 7010*us {
+		t.Errorf("busy = %v and idle = %v, want 2.98ms and 7.01ms", d.Busy, d.Idle)
 	}
 }

@@ -103,7 +103,7 @@ func describe(kind category, name string) frame {
 	f := frame{kind: kind, line: event.Line{Function: name}, isStep: w.is("step", name), isOptimizer: w.is("optimizer", name)}
 	switch {
 	case f.isStep, kind == unused && strings.HasPrefix(name, groupPrefix): // old versions count a step as an operator
-		f.kind, f.isOnlyRange, f.line.Function = annotationCategory, true, strings.TrimSuffix(name, "#")
+		f.kind, f.isOnlyRange = annotationCategory, true
 	case kind == callCategory:
 		f.line.Function = callSuffix.ReplaceAllString(name, "")
 		f.op = w.opOf(f.line.Function)

@@ -65,7 +65,7 @@ func (s *stacks) of(innermost nodeID) event.StackID {
 	var stack event.Stack
 	for at := innermost; at != 0; at = s.nodes.all[at].parent {
 		f := &s.frames.all[s.nodes.all[at].frame]
-		if f.kind == annotationCategory {
+		if f.kind == annotationCategory && !f.isStep {
 			stack.Ranges = append(stack.Ranges, f.line.Function)
 		}
 		if f.kind != annotationCategory || !f.isOnlyRange && (s.annotationsAreFrames || f.module == operatorModule) {

@@ -18,6 +18,10 @@ type signature struct {
 // firstCallsOfSteps returns indexes of calls, in order. With none, attribution is left to find the loops.
 func (t *trace) firstCallsOfSteps() []int {
 	marked, starts := t.spansOf(func(f *frame) bool { return f.isStep })
+	// Work that was still queued when the trace began is the loop's too.
+	if len(starts) > 0 {
+		starts[0].start = t.first
+	}
 	if firsts := t.firstIn(t.launchesOf(marked), starts); len(firsts) > 0 {
 		return firsts
 	}
