@@ -104,6 +104,9 @@ func (c *cursor) innermost() *frame {
 
 // nodeOf returns the stack of a call that starts now.
 func (c *cursor) nodeOf(call *call) nodeID {
+	if call.isEarlier {
+		return c.stacks.child(c.stacks.child(0, c.stacks.frames.remark("before the trace")), call.frame)
+	}
 	depth := len(c.open)
 	for depth > 0 && (c.stacks.frames.all[c.open[depth-1].frame].kind == callCategory || c.open[depth-1].end < call.end-microsecond) {
 		depth--

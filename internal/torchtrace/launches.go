@@ -83,7 +83,7 @@ func (t *trace) supplyLaunch(w *work, before, after []call) call {
 		previous := &before[len(before)-1]
 		launch.start, launch.thread = max(launch.start, min(previous.end, w.start)), previous.thread
 	} else if len(after) > 0 {
-		launch.start = t.first
+		launch.start, launch.isEarlier = t.first, true
 	} else {
 		launch.thread = t.anyThread().index
 	}

@@ -79,6 +79,7 @@ type call struct {
 	stream      uint16 // an index into trace.streams, once that is known
 	thread      uint16
 	op          event.Op
+	isEarlier   bool // it was made before the trace began
 }
 
 // work is a kernel, a copy or a memset.
