@@ -83,7 +83,7 @@ func BenchmarkLoops(b *testing.B) {
 	events, began := 0, cpuTime(b)
 	for b.Loop() {
 		engine := New(CriticalPath)
-		engine.FindLoops(workloadCatalog())
+		engine.FindLoops(workloadCatalog(3000))
 		f := newFeeder(engine.Add, true, 500)
 		f.feed(pingPong(f), 10_000_000)
 		engine.Finish()

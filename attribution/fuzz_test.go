@@ -131,6 +131,16 @@ func FuzzNonsense(f *testing.F) {
 		for _, policy := range []Policy{CriticalPath, Overlap} {
 			checkBooks(t, blameOf(policy, nonsenseBatches(data)...))
 		}
+		catalog := workloadCatalog(nonsenseIDs)
+		for _, step := range []string{"", "main"} {
+			engine, batches := New(CriticalPath), nonsenseBatches(data)
+			engine.FindLoops(catalog)
+			batches[0].Step = step
+			for _, batch := range batches {
+				engine.Add(batch)
+			}
+			checkBooks(t, engine.Finish())
+		}
 	})
 }
 

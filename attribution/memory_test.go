@@ -64,9 +64,9 @@ func TestMemoryStaysFlat(t *testing.T) {
 }
 
 // workloadCatalog has each of the workloads' stacks at a line of its own in one function.
-func workloadCatalog() *event.Catalog {
+func workloadCatalog(stacks int64) *event.Catalog {
 	catalog := &event.Catalog{Locations: []event.Location{{Lines: []event.Line{{Function: "cuLaunchKernel"}}}, {Lines: []event.Line{{Function: "_start"}}}}}
-	for line := range int64(3000) {
+	for line := range stacks {
 		catalog.Locations = append(catalog.Locations, event.Location{Lines: []event.Line{{Function: "main", File: "app.py", Line: line + 1}}})
 		catalog.Stacks = append(catalog.Stacks, event.Stack{Locations: []event.LocationID{1, event.LocationID(line + 3), 2}})
 	}
@@ -76,7 +76,7 @@ func workloadCatalog() *event.Catalog {
 func TestMemoryAndLoopsStayFlatOverManySteps(t *testing.T) {
 	harness.Slow(t)
 	engine := New(CriticalPath)
-	engine.FindLoops(workloadCatalog())
+	engine.FindLoops(workloadCatalog(3000))
 	f := newFeeder(engine.Add, true, 3)
 	round := pingPong(f)
 	// By then the history of launches is full.

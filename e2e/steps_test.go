@@ -2,8 +2,12 @@ package e2e
 
 import (
 	"fmt"
+	"math"
+	"slices"
 	"testing"
+	"time"
 
+	"gpublame/internal/diagnosis"
 	"gpublame/internal/testkit/harness"
 )
 
@@ -24,4 +28,28 @@ func TestRequestsAreRecognisedHoweverTheyReachTheGPU(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAWindowCanBeChosenAfterwards(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	items, ranged := harness.Recording(t, "two_items"), harness.Recording(t, "torch-nvtx")
+	whole := reportOf(t, folder, items)
+	some := reportOf(t, folder, "--steps", "10-59", items)
+	if share := float64(some.Verdict.Span()) / float64(whole.Verdict.Span()); whole.Loops[0].Steps != 200 || some.Loops[0].Steps != 50 || math.Abs(share-0.25) > 0.01 {
+		t.Errorf("%d steps of %d have %.3f of the time, want 50 of 200 and a quarter", some.Loops[0].Steps, whole.Loops[0].Steps, share)
+	}
+	if r := reportOf(t, folder, "--steps", "7", items); len(r.Loops) > 0 || r.Syncs != 2 {
+		t.Errorf("one step has %d syncs and the loops %+v", r.Syncs, r.Loops)
+	}
+	if r := reportOf(t, folder, "--time", "10-10.5", items); r.Wall != 500*time.Millisecond || r.Verdict.Bound != whole.Verdict.Bound {
+		t.Errorf("half a second takes %v, and is bound by %s", r.Wall, r.Verdict.Bound)
+	}
+	all, inRange := reportOf(t, folder, "--by", "range", ranged), reportOf(t, folder, "--range", "eval*", ranged)
+	i := slices.IndexFunc(all.Rollup.Parts, func(p diagnosis.Part) bool { return p.Name == "evaluate" })
+	if i < 0 || inRange.Launches < all.Rollup.Parts[i].Launches || inRange.Launches >= all.Launches {
+		t.Errorf("the range has %d launches, and the rollup is %+v", inRange.Launches, all.Rollup.Parts)
+	}
+	wantText(t, harness.Gpublame(t, "whatif", "--steps", "10-59", items).Succeed().Stdout, "Recorded 645 ms")
+	wantText(t, harness.Gpublame(t, "timeline", "--steps", "10-11", items).In(folder).Succeed().Stderr, "4 waits")
 }

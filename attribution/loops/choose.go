@@ -123,7 +123,8 @@ func (c *chooser) joinRequests(top *nest, found []*nest) []*nest {
 }
 
 func (c *chooser) chooseIn(outer *nest) (chosen []*nest) {
-	if outer.roles().has(Setup) {
+	// An optimizer loops over parameters.
+	if roles := outer.roles(); roles.has(Setup) || roles.has(Optimizer) && outer.model == 0 && outer.calls < c.total().calls/2 {
 		return nil
 	}
 	isLoop := outer.turns >= fewestSteps*int64(len(outer.lanes)) && !c.isOfLayers(outer)
@@ -176,7 +177,7 @@ func isInsideMore(inner, outer *nest) bool {
 }
 
 // isOfLayers recognises a loop in a model that is called too seldom to make a loop around it.
-// A loop that is all of its model looks the same as one that calls the model, and is taken for that.
+// A loop that is all of its model, and most of the run, is taken for one that calls the model.
 func (c *chooser) isOfLayers(n *nest) bool {
 	if roles := n.roles(); !roles.has(Forward) && !roles.has(Backward) || n.turns > mostLayers*int64(len(n.lanes)) && n.syncsEachTurn() {
 		return false
@@ -186,7 +187,8 @@ func (c *chooser) isOfLayers(n *nest) bool {
 		model = model.parent
 	}
 	whole := c.between(model.fromLeaf, model.toLeaf)
-	return whole.calls > n.calls && n.turns <= mostLayers*int64(len(n.lanes))
+	total := c.total()
+	return (whole.calls > n.calls || 2*n.weight(c.isTimed) < total.weight(c.isTimed)) && n.turns <= mostLayers*int64(len(n.lanes))
 }
 
 // isOfSteps says whether a user would sooner call a turn of the inner loop a step than one of the outer.

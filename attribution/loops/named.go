@@ -102,7 +102,7 @@ func (c *chooser) chooseNamed() []*nest {
 	visit(c.nests(), 0)
 	switch {
 	case best != nil && !c.named.isMarked && !c.named.tellsApart() && 2*best.calls > entered.calls && c.spansNamed(best) && best.turns > entered.turns &&
-		(entered.turns < fewestSteps || best.syncsEachTurn() || best.optimizer > 0 || best.graphs > 0 || best.top == best):
+		(entered.turns < fewestSteps || best.syncsEachTurn() || best.optimizer > 0 || best.graphs > 0 || best.top == best || best.sites >= manySites):
 		best.isWhole = true
 		return []*nest{best}
 	case entered.turns > 0:

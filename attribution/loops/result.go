@@ -150,10 +150,10 @@ func (c *chooser) withoutStartUp(all []*candidate) (kept []*candidate) {
 				continue
 			}
 		}
-		kept, time, gpuTime = append(kept, n), time+n.inside, gpuTime+n.top.gpuTime
+		kept, time, gpuTime = append(kept, n), time+max(n.onHost, n.gpuTime), gpuTime+n.gpuTime
 	}
 	// A few small launches in a row do not stand for a run whose work is elsewhere.
-	if time < (c.total().gpuTime-gpuTime)/earlierShare {
+	if time < (c.total().gpuTime-gpuTime)/4 {
 		return nil
 	}
 	return kept

@@ -8,9 +8,10 @@ import (
 
 // Tracker follows the threads of a run through their loops.
 type Tracker struct {
-	names names
-	tree  tree
-	sites []site // by StackID
+	names   names
+	tree    tree
+	sites   []site // by StackID
+	unnamed site   // of a stack that the catalog lacks
 
 	recent  Steps // since the last cut
 	history history
@@ -43,6 +44,7 @@ type Thread struct {
 	open map[*loop]*turn
 	name int32
 
+	firstReady       int64 // when the GPU got to its first call, if a window hid those before
 	firstCall        int64
 	callEnd, workEnd int64 // of its latest call, and its latest kernel
 	leftOut          int64 // in all: time awaiting requests, or with the window closed
@@ -137,6 +139,9 @@ func (t *Tracker) AddCall(thread *Thread, call *Call) {
 	if thread.firstCall == 0 {
 		// An autograd thread works for the thread that called backward, in the middle of its step.
 		thread.firstCall, thread.isBackward = call.Start, to.node.roles.has(Backward)
+		if call.Closed > 0 {
+			thread.firstReady = call.WorkEnd - call.GPUTime
+		}
 	}
 	name := t.stepName(thread, call, s)
 	if thread.hasWholeStacks = !s.isTruncated; !thread.isBackward || call.BeginsStep {
@@ -153,11 +158,11 @@ func (t *Tracker) AddCall(thread *Thread, call *Call) {
 }
 
 func (t *Tracker) siteOf(thread *Thread, call *Call) *site {
+	if int(call.Stack) > len(t.names.catalog.Stacks) {
+		return &t.unnamed
+	}
 	if int(call.Stack) >= len(t.sites) {
-		t.sites = append(t.sites, make([]site, min(int(call.Stack), len(t.names.catalog.Stacks))+1-len(t.sites))...)
-		if int(call.Stack) >= len(t.sites) {
-			return &site{}
-		}
+		t.sites = append(t.sites, make([]site, int(call.Stack)+1-len(t.sites))...)
 	}
 	s := &t.sites[call.Stack]
 	if s.isKnown {
@@ -262,7 +267,8 @@ func (t *Tracker) start(thread *Thread, at *leaf) {
 // leaveOut notes how much of the host interval before a call awaited a request. Samples are
 // few, so an interval with none is taken to be like the others between the same two calls.
 func (thread *Thread) leaveOut(way *transition, call *Call) {
-	interval := max(0, call.Start-max(thread.callEnd, thread.workEnd)-call.Closed)
+	interval := max(0, call.Start-max(thread.callEnd, thread.workEnd))
+	closed := min(call.Closed, interval)
 	var share float64
 	if thread.sampled > 0 {
 		share = float64(thread.awaited) / float64(thread.sampled)
@@ -270,7 +276,7 @@ func (thread *Thread) leaveOut(way *transition, call *Call) {
 	} else if way.sampled > 0 {
 		share = way.awaited / way.sampled
 	}
-	thread.lastLeftOut = call.Closed + int64(share*float64(interval))
+	thread.lastLeftOut = closed + int64(share*float64(interval-closed))
 	if thread.leftOut += thread.lastLeftOut; share > 0.25 {
 		thread.awaits++
 	}

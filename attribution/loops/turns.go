@@ -14,6 +14,7 @@ type loop struct {
 
 	turns, awaited int64 // those that have ended; those of them that awaited a request
 	inside, novel  int64 // the time in its body, and that of turns which did something new
+	onHost         int64 // inside, by the host's clock
 	lanes          []*lane
 	recent         *loopSteps // its entry in the tracker's, if it has one
 	cached         *turn      // the open turn that was last looked up
@@ -92,7 +93,7 @@ func (t *Tracker) assumeFirstTurn(l *loop, thread *Thread) {
 	if l.turnOf(thread) == nil {
 		start := max(l.first.firstSeen, thread.firstCall)
 		t.begin(l, thread, start)
-		l.cached.began.time, l.cached.began.novelties = start, -1
+		l.cached.began.time, l.cached.began.novelties = max(start, thread.firstReady), -1
 		l.cached.began.leftOut -= thread.lastLeftOut
 	}
 }
@@ -122,11 +123,12 @@ func (t *Tracker) begin(l *loop, thread *Thread, host int64) {
 // finish books a turn. One that went outside the loop has two times: with that, and without.
 func (t *Tracker) finish(open *turn, end mark, wentOutside bool) {
 	l, whole := open.loop, open.began.until(&end)
-	inside, novelties := whole, end.novelties
+	inside, novelties, left := whole, end.novelties, end.host
 	if wentOutside {
-		inside, novelties = min(whole, open.began.until(&open.left)), open.left.novelties
+		inside, novelties, left = min(whole, open.began.until(&open.left)), open.left.novelties, open.left.host
 	}
 	l.turns, l.inside, open.lane.end = l.turns+1, l.inside+inside, max(open.lane.end, end.time)
+	l.onHost += min(max(0, left-open.began.host), longestTurn)
 	open.lane.hostEnd = max(open.lane.hostEnd, end.host)
 	if novelties != open.began.novelties {
 		l.novel += inside

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gpublame/attribution"
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/diagnosis/gate"
@@ -24,9 +23,10 @@ var errCheckFailed = errors.New("the check failed")
 
 type checkFlags struct {
 	base, write string
-	allow, mine []string
-	perStep     bool
-	rules       gate.Rules
+	allow       []string
+	reading
+	perStep bool
+	rules   gate.Rules
 }
 
 func checkCommand() *cobra.Command {
@@ -46,7 +46,7 @@ not be made: for an error, or because the run lacks the data.`,
 			if len(arguments) > 1 {
 				return fmt.Errorf("%d files were named; check one run at a time, or name the folder of a job's ranks", len(arguments))
 			}
-			inputs, err := inputsOf(arguments)
+			inputs, err := f.inputs(arguments)
 			if err != nil {
 				return err
 			}
@@ -70,6 +70,7 @@ not be made: for an error, or because the run lacks the data.`,
 	flags.BoolVar(&f.perStep, "per-step", false, "with --write-allow, count the loop's sync points for each step, so that the list fits runs of any length")
 	flags.StringVar(&f.write, "write-allow", "", "check nothing, but write the run's sync points to `FILE` as an allow-list")
 	addMineFlag(command, &f.mine)
+	addChoiceFlags(command, &f.choice)
 	for _, rule := range []string{"allow", "base", "max-growth", "max-idle", "max-gain", "max-median", "max-p99"} {
 		command.MarkFlagsMutuallyExclusive("write-allow", rule)
 	}
@@ -87,7 +88,7 @@ not be made: for an error, or because the run lacks the data.`,
 }
 
 func (f *checkFlags) report(paths []string) (*diagnosis.Report, error) {
-	run, err := analyze(attribution.CriticalPath, f.mine, paths...)
+	run, err := f.analyze(paths...)
 	return run.report, err
 }
 
@@ -130,7 +131,7 @@ func (f *checkFlags) loadRules() error {
 	if f.base == "" {
 		return nil
 	}
-	baseFiles, err := inputsOf([]string{f.base})
+	baseFiles, err := f.inputs([]string{f.base})
 	if err == nil {
 		f.rules.Baseline, err = f.report(baseFiles)
 	}

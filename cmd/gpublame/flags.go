@@ -2,11 +2,15 @@ package main
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"gpublame/internal/diagnosis/sites"
+	"gpublame/internal/run/window"
 )
 
 func addMineFlag(command *cobra.Command, mine *[]string) {
@@ -15,6 +19,18 @@ func addMineFlag(command *cobra.Command, mine *[]string) {
 
 func addStepFlag(command *cobra.Command, step *string) {
 	command.Flags().StringVar(step, "step", "", "take each run of the function or NVTX range of this `NAME` as a step, in place of the loop that is found")
+}
+
+// addChoiceFlags adds those that choose, after the fact, what counts of a recording.
+func addChoiceFlags(command *cobra.Command, choice *window.Choice) {
+	flags := command.Flags()
+	addStepFlag(command, &choice.Step)
+	flags.Var(&choice.Steps, "steps", "take only the steps `FROM-TO` of a recording, counted from 0, such as 10-19")
+	flags.Var(&choice.Time, "time", "take only the time `FROM-TO` of a recording, since the program's start, such as 2s-4.5s")
+	flags.Func("range", "take only what a recording has inside the NVTX range of this `NAME` or glob", func(glob string) (err error) {
+		choice.Range, err = regexp.Compile("^" + sites.Wildcards(glob) + "$")
+		return err
+	})
 }
 
 // refuseRepeats makes it an error to give twice a flag that takes one value, for a

@@ -13,6 +13,7 @@ import (
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/run"
 	"gpublame/internal/run/load"
+	"gpublame/internal/run/window"
 	"gpublame/internal/torchtrace"
 )
 
@@ -35,6 +36,14 @@ func withFolders(arguments []string, extensions ...string) (inputs []string, err
 		inputs = append(inputs, files...)
 	}
 	return inputs, nil
+}
+
+// inputs takes a folder's recordings, where a choice needs those.
+func (how reading) inputs(arguments []string) ([]string, error) {
+	if how.choice.IsSet() {
+		return recordingsOf(arguments)
+	}
+	return inputsOf(arguments)
 }
 
 // runsIn takes only the first kind of file that it finds, since a run that keeps a recording has a profile too.
@@ -93,15 +102,29 @@ type analyzed struct {
 	report *diagnosis.Report
 }
 
-func analyze(policy attribution.Policy, mine []string, paths ...string) (analyzed, error) {
+// reading is how to read some files.
+type reading struct {
+	policy attribution.Policy
+	choice window.Choice
+	mine   []string
+	by     string
+}
+
+func (how reading) analyze(paths ...string) (analyzed, error) {
 	ranks := make([][]diagnosis.RankSums, len(paths))
-	file, err := load.All(paths, policy, func() load.Inspector {
-		reader := diagnosis.NewRankReader(mine)
-		return func(index int, r *run.Run) { ranks[index] = reader.Read(r) }
-	})
+	var file *load.File
+	var err error
+	if how.choice.IsSet() {
+		file, err = load.Chosen(paths, how.policy, how.choice)
+	} else {
+		file, err = load.All(paths, how.policy, func() load.Inspector {
+			reader := diagnosis.NewRankReader(how.mine)
+			return func(index int, r *run.Run) { ranks[index] = reader.Read(r) }
+		})
+	}
 	if err != nil {
 		return analyzed{}, err
 	}
-	r := diagnosis.Analyze(file.Run, diagnosis.Options{Mine: mine, Path: paths[0], MergedWith: paths[1:], IsRecording: file.IsRecording, Ranks: slices.Concat(ranks...)})
+	r := diagnosis.Analyze(file.Run, diagnosis.Options{Mine: how.mine, By: how.by, Path: paths[0], MergedWith: paths[1:], IsRecording: file.IsRecording, Ranks: slices.Concat(ranks...)})
 	return analyzed{file, r}, nil
 }

@@ -22,9 +22,10 @@ import (
 )
 
 type reportFlags struct {
-	format, blame, output, base, by string
-	mine, baseFiles                 []string
-	all                             bool
+	format, blame, output, base string
+	reading
+	baseFiles []string
+	all       bool
 }
 
 func reportCommand() *cobra.Command {
@@ -37,6 +38,7 @@ func reportCommand() *cobra.Command {
 		Example: `  gpublame report
   gpublame report gpublame.r*.pb.gz
   gpublame report --base gpublame.pb.gz.old gpublame.pb.gz
+  gpublame report --by phase --steps 10-19 run.rec
   gpublame report --format pprof -o again.pb.gz run.rec`,
 		RunE: func(command *cobra.Command, arguments []string) error {
 			if !command.Flag("format").Changed {
@@ -53,6 +55,7 @@ func reportCommand() *cobra.Command {
 	command.Flags().StringVar(&flags.by, "by", "", "say where a step goes, by `KIND`: phase, range, module or function")
 	command.MarkFlagsMutuallyExclusive("by", "base")
 	addMineFlag(command, &flags.mine)
+	addChoiceFlags(command, &flags.choice)
 	return command
 }
 
@@ -60,23 +63,24 @@ func (f *reportFlags) run(arguments []string) error {
 	if f.base != "" && len(arguments) > 1 {
 		return fmt.Errorf("--base compares one run with one other, and %d were named; for a job's ranks, name their folder", len(arguments))
 	}
-	inputs, err := inputsOf(arguments)
+	inputs, err := f.inputs(arguments)
 	if err != nil {
 		return err
 	}
 	if f.base != "" {
-		if f.baseFiles, err = inputsOf([]string{f.base}); err != nil {
+		if f.baseFiles, err = f.inputs([]string{f.base}); err != nil {
 			return err
 		}
 	}
-	policy, ok := map[string]attribution.Policy{"path": attribution.CriticalPath, "overlap": attribution.Overlap}[f.blame]
+	var ok bool
+	f.policy, ok = map[string]attribution.Policy{"path": attribution.CriticalPath, "overlap": attribution.Overlap}[f.blame]
 	if !ok {
 		return fmt.Errorf("--blame is %q; it must be path or overlap", f.blame)
 	}
 	if f.by != "" && !slices.Contains(diagnosis.RollupKinds, f.by) {
 		return fmt.Errorf("--by is %q; it must be phase, range, module or function", f.by)
 	}
-	write, err := f.writer(policy)
+	write, err := f.writer()
 	if err != nil {
 		return err
 	}
@@ -91,20 +95,17 @@ func (f *reportFlags) run(arguments []string) error {
 		kind = outfile.Profile
 	}
 	return writeTo(f.output, kind, func(out io.Writer) error {
-		run, err := analyze(policy, f.mine, inputs...)
+		run, err := f.analyze(inputs...)
 		if err != nil {
 			return err
-		}
-		if f.by != "" {
-			run.report.Rollup = diagnosis.Analyze(run.file.Run, diagnosis.Options{Mine: f.mine, By: f.by}).Rollup
 		}
 		return write(out, run)
 	})
 }
 
-func (f *reportFlags) writer(policy attribution.Policy) (func(io.Writer, analyzed) error, error) {
+func (f *reportFlags) writer() (func(io.Writer, analyzed) error, error) {
 	if f.base != "" {
-		return f.comparisonWriter(policy)
+		return f.comparisonWriter()
 	}
 	switch f.format {
 	case "text":
@@ -128,12 +129,12 @@ func (f *reportFlags) writer(policy attribution.Policy) (func(io.Writer, analyze
 	return nil, fmt.Errorf("--format is %q; it must be text, json, html or pprof", f.format)
 }
 
-func (f *reportFlags) comparisonWriter(policy attribution.Policy) (func(io.Writer, analyzed) error, error) {
+func (f *reportFlags) comparisonWriter() (func(io.Writer, analyzed) error, error) {
 	if f.format != "text" && f.format != "json" {
 		return nil, fmt.Errorf("--format is %q; with --base it must be text or json", f.format)
 	}
 	return func(out io.Writer, run analyzed) error {
-		base, err := analyze(policy, f.mine, f.baseFiles...)
+		base, err := f.analyze(f.baseFiles...)
 		if err != nil {
 			return err
 		}

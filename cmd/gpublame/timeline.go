@@ -20,11 +20,11 @@ const defaultTimeline = "gpublame.pftrace.gz"
 
 func timelineCommand() *cobra.Command {
 	var output string
-	var mine []string
+	var how reading
 	command := &cobra.Command{
 		Use:   "timeline [flags] RECORDING...",
 		Short: "Export a recording as a trace for Perfetto",
-		Long: "Write a Perfetto trace of a recording: threads, streams, and arrows from launch to work to wait.\n" +
+		Long: "Write a Perfetto trace of a recording: steps, ranges, threads, streams, and arrows from launch to work to wait.\n" +
 			"The recordings of a job's ranks, or their folder, give one trace on one clock.",
 		Example: `  gpublame record --keep run.rec ./app
   gpublame timeline run.rec`,
@@ -33,29 +33,37 @@ func timelineCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return exportTimeline(paths, cmp.Or(output, defaultTimeline), mine)
+			return exportTimeline(paths, cmp.Or(output, defaultTimeline), how)
 		},
 	}
 	command.Flags().StringVarP(&output, "output", "o", defaultTimeline, "write the trace to `FILE`")
-	addMineFlag(command, &mine)
+	addMineFlag(command, &how.mine)
+	addChoiceFlags(command, &how.choice)
 	return command
 }
 
-func exportTimeline(inputs []string, output string, mine []string) error {
+func exportTimeline(inputs []string, output string, how reading) error {
 	if err := spareInputs(output, inputs...); err != nil {
 		return err
 	}
 	job, err := load.OpenJob(inputs)
+	if err == nil {
+		err = job.Choose(how.choice)
+	}
 	if err != nil {
 		return err
 	}
 	for _, note := range job.Notes {
 		fmt.Fprintln(os.Stderr, "Note:", event.Printable(note))
 	}
+	options := timeline.Options{Mine: how.mine, OnlyWindow: how.choice.IsWindow()}
+	if options.Loop, err = job.MainLoop(); err != nil {
+		return err
+	}
 	var summary timeline.Summary
 	err = job.ReadOnce("reading", func(in source.Source) error {
 		return writeTo(output, outfile.Timeline, func(out io.Writer) (err error) {
-			summary, err = timeline.WriteSource(out, in, mine)
+			summary, err = timeline.WriteSource(out, in, options)
 			return err
 		})
 	})

@@ -57,6 +57,7 @@ For a job, name the recordings of all its ranks, or their folder.`,
 	command.Flags().StringArrayVar(&host, "host", nil, "make a host function and all that it calls N times faster, given as `NAME=N` (may be repeated)")
 	command.Flags().StringVar(&format, "format", "text", "`FORMAT` of the output: text or json")
 	addMineFlag(command, &question.Mine)
+	addChoiceFlags(command, &question.Choice)
 	return command
 }
 

@@ -6,6 +6,7 @@ import (
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/run/analysis"
 	"gpublame/internal/run/load"
+	"gpublame/internal/run/window"
 )
 
 // recorded is what a first reading tells of a recording.
@@ -24,8 +25,11 @@ type recorded struct {
 }
 
 // read keeps the run's dependencies if they fit in so many bytes.
-func read(paths, mine []string, dependencyBytes int) (*recorded, error) {
+func read(paths []string, choice window.Choice, mine []string, dependencyBytes int) (*recorded, error) {
 	job, err := load.OpenJob(paths)
+	if err == nil {
+		err = job.Choose(choice)
+	}
 	if err != nil {
 		return nil, err
 	}

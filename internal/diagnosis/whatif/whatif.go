@@ -16,6 +16,7 @@ import (
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/present/screen"
 	"gpublame/internal/run/source"
+	"gpublame/internal/run/window"
 )
 
 // Speedup makes the code of some name Factor times faster.
@@ -29,6 +30,7 @@ type Question struct {
 	Remove        []string
 	Kernels, Host []Speedup
 	Mine          []string // as in report.Options
+	Choice        window.Choice
 }
 
 // Result is a prediction. Its JSON form is documented in docs/gain.md.
@@ -84,7 +86,7 @@ func answer(paths []string, q Question, dependencyBytes int) (*Result, error) {
 	if len(q.Kernels)+len(q.Host) > 0 {
 		recordedBytes = -1
 	}
-	r, err := read(paths, q.Mine, recordedBytes)
+	r, err := read(paths, q.Choice, q.Mine, recordedBytes)
 	if err != nil {
 		return nil, err
 	}

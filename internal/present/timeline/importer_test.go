@@ -102,7 +102,7 @@ func importTrace(t *testing.T, compressed []byte) imported {
 			open[track][last].end, open[track] = time, open[track][:last]
 			continue
 		}
-		s := &slice{tracks[track], texts[[2]uint64{2, field[uint64](event, 10)}], time, time, map[string]string{}}
+		s := &slice{tracks[track], texts[[2]uint64{2, field[uint64](event, 10)}] + string(field[[]byte](event, 23)), time, time, map[string]string{}}
 		for _, raw := range event[4] {
 			note := decode(raw.([]byte))
 			s.notes[texts[[2]uint64{3, field[uint64](note, 1)}]] = cmp.Or(texts[[2]uint64{29, field[uint64](note, 17)}], fmt.Sprint(field[uint64](note, 3)))

@@ -12,6 +12,7 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
+	"gpublame/attribution/loops"
 	"gpublame/internal/run/source"
 )
 
@@ -24,17 +25,24 @@ type Summary struct {
 	Losses             []event.Loss
 }
 
+// Options say what to draw.
+type Options struct {
+	Mine       []string // as in diagnosis.Options
+	Loop       loops.ID // whose steps are drawn
+	OnlyWindow bool     // leave out the calls and the work outside the window
+}
+
 // Write reads a recording, and writes its trace. mine is as in report.Options.
 func Write(out io.Writer, in io.Reader, mine []string) (Summary, error) {
 	reader, err := source.Open(in)
 	if err != nil {
 		return Summary{}, err
 	}
-	return WriteSource(out, reader, mine)
+	return WriteSource(out, reader, Options{Mine: mine})
 }
 
 // WriteSource is Write for a source that is open.
-func WriteSource(out io.Writer, reader source.Source, mine []string) (Summary, error) {
+func WriteSource(out io.Writer, reader source.Source, options Options) (Summary, error) {
 	// Compressing is a third of the work, so it gets a core of its own.
 	from, to := io.Pipe()
 	compressed := make(chan error)
@@ -43,7 +51,7 @@ func WriteSource(out io.Writer, reader source.Source, mine []string) (Summary, e
 		_ = from.CloseWithError(err)
 		compressed <- err
 	}()
-	summary, err := draw(to, reader, mine)
+	summary, err := draw(to, reader, options)
 	_ = to.CloseWithError(err)
 	return summary, cmp.Or(err, <-compressed)
 }
@@ -62,11 +70,15 @@ func compress(out io.Writer, in io.Reader) error {
 	return cmp.Or(compressor.Close(), buffered.Flush())
 }
 
-func draw(out io.Writer, reader source.Source, mine []string) (Summary, error) {
-	d := newDrawing(newTrace(out), mine)
+func draw(out io.Writer, reader source.Source, options Options) (Summary, error) {
+	d := newDrawing(newTrace(out), options.Mine)
+	d.onlyWindow = options.OnlyWindow
 	engine := attribution.New(attribution.CriticalPath)
 	engine.Observe(d)
 	engine.SkipGain()
+	if options.Loop != 0 {
+		engine.FindLoops(&d.catalog).Watch(options.Loop, d.drawStep)
+	}
 	for chunk := range reader.Chunks {
 		d.introduce(chunk)
 		engine.Add(&chunk.Events)

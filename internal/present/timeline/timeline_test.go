@@ -12,6 +12,8 @@ import (
 
 	"gpublame/attribution/event"
 	"gpublame/internal/recording"
+	"gpublame/internal/run/source"
+	"gpublame/internal/run/window"
 	"gpublame/internal/testkit/madeup"
 
 	"gpublame/internal/testkit/harness"
@@ -255,4 +257,37 @@ func BenchmarkWrite(b *testing.B) {
 	}
 	// A step is two calls, a note and a piece of work.
 	b.ReportMetric(4*1000*chunks*float64(b.N)/b.Elapsed().Seconds(), "events/s")
+}
+
+func TestStepsRangesAndSamplesAreDrawn(t *testing.T) {
+	s := newScene(t, "gemm")
+	s.Catalog.Stacks[s.launch-1].Ranges, s.Catalog.Stacks[s.sync-1].Ranges = []string{"train", "forward"}, []string{"train"}
+	for at := int64(0); at < 30_000; at += 10_000 {
+		s.submit(at+10, at+20, at+100)
+		s.wait(1, at+30, at+102)
+		for _, time := range []int64{at + 5000, at + 9000} {
+			s.Events.Samples = append(s.Events.Samples, event.Sample{Time: time * us, Weight: 4000 * us, Thread: 1, Stack: s.graph, State: event.Running})
+		}
+	}
+	open := func(file []byte) source.Source {
+		in, err := source.Open(bytes.NewReader(file))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return in
+	}
+	file := s.recording()
+	main, err := window.MainLoop(open(file), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var out bytes.Buffer
+	if _, err := WriteSource(&out, open(file), Options{Loop: main.ID}); err != nil {
+		t.Fatal(err)
+	}
+	trace := importTrace(t, out.Bytes())
+	wantLines(t, trace.on("steps"),
+		"main (thread 1) steps: step 0 10000-10010000", "main (thread 1) steps: step 1 10010000-20010000", "main (thread 1) steps: step 2 20010000-20102000")
+	wantLines(t, trace.on("ranges")[:2], "main (thread 1) ranges: train 10000-102000", "main (thread 1) ranges: forward 10000-12000")
+	wantLines(t, trace.on("samples"), "main (thread 1) samples: model.py:45 step 1000000-29000000")
 }

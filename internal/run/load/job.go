@@ -18,12 +18,14 @@ import (
 	"gpublame/internal/run"
 	"gpublame/internal/run/analysis"
 	"gpublame/internal/run/source"
+	"gpublame/internal/run/window"
 )
 
 // Job is the recordings of one job: a single one, or one for each rank or host.
 type Job struct {
 	Paths   []string
 	offsets []int64
+	choice  window.Choice
 	// Notes tell of the files that were left out, and of clocks that are not known well.
 	Notes []string
 	// Learnt is the kernels that are collectives though no table says so. Of a single file they are not known.
@@ -187,14 +189,14 @@ func (j *Job) ReadOnce(doing string, use func(source.Source) error) error {
 			return fmt.Errorf("%s: %w", j.Paths[i], err)
 		}
 		if len(files) == 1 {
-			if err := use(chunks); err != nil {
+			if err := use(j.choice.Apply(chunks)); err != nil {
 				return fmt.Errorf("%s: %w", j.Paths[i], err)
 			}
 			return nil
 		}
 		parts = append(parts, source.Part{Source: chunks, Name: j.Paths[i], Offset: j.offsets[i]})
 	}
-	return use(source.Join(parts))
+	return use(j.choice.Apply(source.Join(parts)))
 }
 
 // Read is ReadOnce for files that will be read again.

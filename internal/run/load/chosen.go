@@ -1,0 +1,61 @@
+package load
+
+import (
+	"errors"
+	"os"
+
+	"gpublame/attribution"
+	"gpublame/attribution/loops"
+	"gpublame/internal/run/analysis"
+	"gpublame/internal/run/source"
+	"gpublame/internal/run/window"
+)
+
+// Choose makes every later reading of the job heed a choice. Choosing steps takes a reading of its own.
+func (j *Job) Choose(choice window.Choice) (err error) {
+	if choice.NeedsFind() {
+		err = j.Read("finding the steps in", func(in source.Source) (err error) {
+			choice, err = choice.Find(in)
+			return err
+		})
+	}
+	j.choice = choice
+	return err
+}
+
+// Chosen replays what has been chosen of a recording, or of those of one job.
+func Chosen(paths []string, policy attribution.Policy, choice window.Choice) (*File, error) {
+	job, err := OpenJob(paths)
+	if err == nil {
+		err = job.Choose(choice)
+	}
+	if err != nil {
+		return nil, err
+	}
+	a := analysis.New(policy)
+	a.AlsoCollectives(job.Learnt)
+	if err := job.ReadOnce("reading", a.ReadSource); err != nil {
+		return nil, err
+	}
+	r := a.Run()
+	if choice.Step != "" && len(r.Loops) == 0 {
+		return nil, errors.New("--step is " + choice.Step + ", and no function or NVTX range of that name launches work or syncs")
+	}
+	return &File{r, true}, r.CheckSize()
+}
+
+// MainLoop reads the job to learn which loop is that of its steps. It is 0 if there is none, and
+// for a pipe, which can be read only once.
+func (j *Job) MainLoop() (id loops.ID, err error) {
+	if info, err := os.Stat(j.Paths[0]); err == nil && !info.Mode().IsRegular() {
+		return 0, nil
+	}
+	err = j.ReadOnce("finding the steps in", func(in source.Source) error {
+		main, err := window.MainLoop(in, nil)
+		if main != nil {
+			id = main.ID
+		}
+		return err
+	})
+	return id, err
+}
