@@ -6,7 +6,7 @@ import "gpublame/attribution/event"
 type books struct {
 	ledger     ledger // since the last boundary
 	counts     counts
-	grids []gridSum // by KernelID
+	grids      []gridSum // by KernelID
 	window     window
 	boundaries boundaries
 }
@@ -32,10 +32,16 @@ func (b *books) rowAt(r *row, time int64) *row {
 	return later.row(r.Key)
 }
 
+// From this size on, a copy takes as long as its bytes do, so it matters whether its memory is pinned.
+const largeCopy = 1 << 20
+
 // count returns the row of a GPU record's launch, and books the record there if
 // the launch was inside the window.
 func (b *books) count(record *event.Work, launch Key, launched int64, inside bool) *row {
 	launch.Device, launch.Leaf = record.Device, event.Leaf{Kind: event.GPUWork, Work: record.Kind, Kernel: record.Kernel}
+	if record.Pageable && record.Bytes >= largeCopy {
+		launch.Reason = event.PageableCopy
+	}
 	origin := b.ledger.row(launch)
 	if !inside {
 		return origin

@@ -15,6 +15,8 @@ const (
 	mostScalarBytes = 256
 	// Kernels that are shorter on average work on a few numbers.
 	tinyKernel = 5 * time.Microsecond
+	// A line with more launches than this for each read-back does the program's own work.
+	mostFeeding = 16
 )
 
 // findFeeders notes the lines that go with each read-back of a few numbers: its own or, if it
@@ -28,13 +30,14 @@ func (a *analysis) findFeeders() {
 	}
 	for _, line := range a.waits.lines.values {
 		place, advice := a.waitPlace(line)
-		if line.isScalar = advice.isScalar && a.isTiny(line.site) && line.feedsGPU; !line.isScalar {
+		isFed := a.isTiny(line.site) && a.launches.lines.find(line.site).count <= mostFeeding*place.Count
+		if line.isScalar = advice.isScalar && isFed && line.feedsGPU; !line.isScalar {
 			continue
 		}
 		line.isBrief = isShort(line.waited, place.Count)
 		goWithIt := functions.find(line.site.AnyLine())
 		for _, site := range goWithIt {
-			if site.Line > line.site.Line || !a.isTiny(site) || a.launches.lines.find(site).count > a.launches.count/2 {
+			if site.Line > line.site.Line || !a.isTiny(site) || a.launches.lines.find(site).count > min(a.launches.count/2, mostFeeding*place.Count) {
 				goWithIt = nil
 			}
 		}

@@ -15,6 +15,8 @@ import (
 const (
 	// Gaps shorter than this on average lie between the launches of a burst.
 	shortGap = 200 * time.Microsecond
+	// The same for a framework's own code, which takes longer for each launch.
+	dispatchGap = time.Millisecond
 	// Host code with less of the idle time than this, in short gaps, is part of the cost of launching.
 	standsOut = 15 // percent
 )
@@ -151,6 +153,8 @@ func (a *analysis) idlePatternOf(s *sample) (pattern string, explained int) {
 	pattern, explained = a.patternOf(s)
 	at := s.stack.Choose(false)
 	switch {
+	case a.isHandOver(s, pattern):
+		pattern = patternLaunches
 	case at < 0:
 	case pattern == patternLaunches && s.Leaf.Kind == event.NoLeaf && a.launches.isOnlyCaptured(s.stack.SiteAt(at)):
 		pattern = patternGraphSetup
@@ -160,6 +164,13 @@ func (a *analysis) idlePatternOf(s *sample) (pattern string, explained int) {
 		pattern = patternLaunches
 	}
 	return pattern, explained
+}
+
+// isHandOver is true of a framework's own thread that waits briefly for its next piece of work.
+func (a *analysis) isHandOver(s *sample, pattern string) bool {
+	isFrameworks := func(f sites.Frame) bool { return f.Framework != "" }
+	return (pattern == patternPeer || pattern == patternBlocked) && s.idle < dispatchGap*time.Duration(max(s.Gaps, 1)) &&
+		!slices.ContainsFunc(s.stack, sites.Frame.IsUsers) && slices.ContainsFunc(s.stack, isFrameworks)
 }
 
 // ownLine is the user's own line that most leads to a line of an installed package.
@@ -278,5 +289,9 @@ func (a *analysis) isFolded(s *sample, pattern string, explained int) bool {
 		return false
 	}
 	bits := a.idle.bits.find(a.bitsKey(s, pattern, explained))
+	if at := s.stack.Choose(false); pattern == patternCode && at >= 0 && a.launches.isCaller(s.stack[at]) && bits.idle < dispatchGap*time.Duration(bits.gaps) &&
+		slices.ContainsFunc(s.stack[:at], func(f sites.Frame) bool { return f.Framework != "" }) {
+		return true
+	}
 	return isShort(bits.idle, bits.gaps) && (pattern == patternUnsampled || bits.idle < Fraction(a.idle.all, standsOut, 100))
 }

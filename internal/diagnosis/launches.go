@@ -136,7 +136,7 @@ func (a *analysis) topLaunches() []Launch {
 	for i, line := range a.launches.lines.values {
 		site := a.launches.lines.keys[i]
 		place := Place{Site: site, CalledFrom: a.ownLines.find(site).Site, Operator: line.operators.largest(), Time: line.time, Count: line.count}
-		launches = append(launches, Launch{place, line.backward, namedShares(&line.work, mostShares)})
+		launches = append(launches, Launch{place, line.backward, namedShares(&line.work, mostShares), a.hintAt(line)})
 	}
 	sortBy(launches, func(l Launch) time.Duration { return l.Time })
 	launches = launches[:min(len(launches), mostLaunchLines)]

@@ -249,3 +249,11 @@ func (r *Report) Share(f Finding) string {
 	}
 	return share
 }
+
+// steps is of the longest loop, or 0.
+func (a *analysis) steps() int64 {
+	if len(a.run.Loops) == 0 {
+		return 0
+	}
+	return a.run.Loops[0].Steps
+}

@@ -158,6 +158,7 @@ type Finding struct {
 	// What it saves with no other fix. If that is more than Saves, the rest is in the findings of these ranks.
 	AloneSaves time.Duration `json:"saves_alone_ns"`
 	After      []int         `json:"after,omitempty"`
+	edits      []string      // findings that have one of these in common are made by one edit
 	removable  bool          // its cause can go, and so outranks the waits that expose it
 
 	Time    time.Duration `json:"time_ns"` // waited or idle, summed over threads and GPUs
@@ -210,6 +211,7 @@ type Launch struct {
 	Place
 	Backward time.Duration `json:"backward_ns"` // of Time: the backward pass of this forward line
 	Work     []Share       `json:"work"`
+	Hint     string        `json:"hint,omitempty"` // why its work may be slower than it need be
 }
 
 // HostCode is a function in which the threads that launch work spend time outside

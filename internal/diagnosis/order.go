@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -98,9 +99,15 @@ func order(findings []Finding, t Breakdown, least time.Duration) []Finding {
 		} else if f.Saves < least {
 			f.Saves = 0
 		}
-		if f.own = f.Saves; f.Kind == Idle && after[f.index] == nil {
+		if f.own = f.Saves; f.Kind == Idle && after[f.index] == nil && ofWaits >= f.Saves/20 {
 			f.Shared = min(f.Saves, ofWaits)
 		}
+	}
+	sortRanked()
+
+	for i := 0; i < len(all); i++ {
+		all = append(all[:i+1], slices.DeleteFunc(all[i+1:], func(other ranked) bool { return all[i].absorb(&other.Finding) })...)
+		all[i].own = all[i].Saves
 	}
 	sortRanked()
 
@@ -114,6 +121,35 @@ func order(findings []Finding, t Breakdown, least time.Duration) []Finding {
 		ordered[i] = f.Finding
 	}
 	return ordered
+}
+
+// absorb takes in a finding that the same edit removes, and reports whether it is one.
+func (f *Finding) absorb(other *Finding) bool {
+	if !slices.ContainsFunc(other.edits, func(edit string) bool { return slices.Contains(f.edits, edit) }) {
+		return false
+	}
+	f.Saves, f.UpTo, f.edits = f.Saves+other.Saves, f.UpTo || other.UpTo, append(f.edits, other.edits...)
+	f.AloneSaves = max(f.AloneSaves+other.Saves, other.AloneSaves)
+	if f.Kind == Wait && other.Kind == Wait {
+		f.Time, f.Count, f.Places = f.Time+other.Time, f.Count+other.Count, append(f.Places, other.Places...)
+		f.Title = fmt.Sprintf("%d lines wait; one edit covers them", len(f.Places))
+		for _, fix := range other.Fixes {
+			if !slices.Contains(f.Fixes, fix) {
+				f.Fixes = append(f.Fixes, fix)
+			}
+		}
+	}
+	return true
+}
+
+// noteEdit takes the advice's edit, and that of changing the copies at some places.
+func (f *Finding) noteEdit(of advice, copies ...Place) {
+	if of.edit != "" {
+		f.edits = append(f.edits, of.edit)
+	}
+	for _, place := range copies {
+		f.edits = append(f.edits, "copy at "+place.Site.String())
+	}
 }
 
 // compareFlags puts false first.

@@ -23,6 +23,7 @@ const (
 	patternBlocked    = "blocked"
 	patternGraphBreak = "graph_break"
 	patternGraphSetup = "graph_setup"
+	patternCopy       = "copy"
 	patternNoCPU      = "no_cpu"
 )
 

@@ -17,8 +17,8 @@ const (
 	graphShare = 75 // percent
 	// A graph still leaves this long between its nodes.
 	graphNodeGap = time.Microsecond
-	// A sync that comes once in more launches than this is not in every step.
-	rareSync = 100_000
+	// A sync that comes once in more launches, or steps, than this is not in the way.
+	rareSync, rareSteps = 100_000, 8
 	// A function with less of the time between launches is not shown apart.
 	ownerShare, mostOwners = 10, 3
 	mostSyncsNamed         = 3
@@ -51,7 +51,7 @@ func (a *analysis) smallLaunchFindings(group *idleGroup) []Finding {
 		whole.Count, whole.Counted = a.launches.count, "launch"
 		return []Finding{whole}
 	}
-	functions := a.sumLines()
+	functions, lineless := a.sumLines()
 	best := longestCapturable(functions)
 	if 100*best.launches <= graphShare*a.launches.count {
 		if syncs := syncsInTheWay(functions); len(syncs) > 0 {
@@ -68,7 +68,7 @@ func (a *analysis) smallLaunchFindings(group *idleGroup) []Finding {
 	}
 	f := a.idleFinding(patternLaunches, group, found)
 	if f.Saves > 0 {
-		f.Saves = max(0, a.gpus.mean(best.idle-graphNodeGap*time.Duration(best.launches)))
+		f.Saves = max(0, a.gpus.mean(best.idle+Fraction(lineless, time.Duration(best.launches), time.Duration(a.launches.count))-graphNodeGap*time.Duration(best.launches)))
 	}
 	f.Count, f.Counted, f.Places = best.launches, "launch", a.largestPlaces(&lines)
 	if owners := functionShares(&group.lines); len(owners) > 1 || owners[0].Site.AnyLine() != f.Places[0].AnyLine() {
@@ -83,19 +83,23 @@ func (a *analysis) wholeFinding(group *idleGroup, found clues) Finding {
 	return f
 }
 
-// sumLines returns the lines of each of the user's functions, in order.
-func (a *analysis) sumLines() *table[sites.Site, []*lineSums] {
+// sumLines returns the lines of each of the user's functions, in order, and the time between
+// launches on the threads of a framework, which have no such lines.
+func (a *analysis) sumLines() (_ *table[sites.Site, []*lineSums], lineless time.Duration) {
 	var lines table[sites.Site, lineSums]
 	a.eachSample(func(s *sample) bool { return s.counts && (s.Launches+s.Syncs > 0 || a.isIdleInSpan(s)) }, func(s *sample) {
 		var idle time.Duration
-		if s.idle > 0 && a.classify(s).isLaunching && a.feeders[s.site] == nil {
+		if s = a.behalfOf(s); s.idle > 0 && a.classify(s).isLaunching && a.feeders[s.site] == nil {
 			idle = s.idle
 		}
 		frames := s.stack.Users()
+		if len(frames) == 0 {
+			lineless += idle
+		}
 		for i, frame := range frames {
 			line := lines.at(frame)
 			line.site, line.launches, line.idle, line.depth = frame, line.launches+s.Launches, line.idle+idle, len(frames)-i
-			if s.Syncs*rareSync > a.launches.count {
+			if s.Syncs*rareSync > a.launches.count && a.waits.calls.find(callKey{s.site, s.call}).loopSyncs*rareSteps > a.steps() {
 				line.syncs.add(s.site, time.Duration(s.Syncs))
 			}
 			if s.Launches > 0 {
@@ -111,7 +115,7 @@ func (a *analysis) sumLines() *table[sites.Site, []*lineSums] {
 	for _, all := range functions.values {
 		slices.SortStableFunc(*all, func(a, b *lineSums) int { return cmp.Compare(a.site.Line, b.site.Line) })
 	}
-	return &functions
+	return &functions, lineless
 }
 
 // longestCapturable goes by launches and, among equals, takes the innermost function.

@@ -128,6 +128,9 @@ func (a *analysis) waitFinding(lines []*waitLine, sum amounts, saves time.Durati
 		if !slices.Contains(f.Fixes, advice.fix) {
 			f.Fixes = append(f.Fixes, advice.fix)
 		}
+		if f.noteEdit(advice); line.mainWay().isCopy() {
+			f.noteEdit(advice, place)
+		}
 		f.Passive = f.Passive && !line.feedsGPU
 		f.UpTo = f.UpTo || advice.readsBack
 		reasons.add(place.Reason, line.weight())
@@ -138,7 +141,9 @@ func (a *analysis) waitFinding(lines []*waitLine, sum amounts, saves time.Durati
 			launchedAt.merge(a.waits.launchedAt.at(label))
 		}
 	}
-	if len(lines) > 1 && !slices.ContainsFunc(lines, func(line *waitLine) bool { return !line.isBrief }) {
+	isLong := func(line *waitLine) bool { return !line.isBrief }
+	takesNumber := func(line *waitLine) bool { return !line.mainWay().clues["op=is_nonzero"] }
+	if len(lines) > 1 && f.Count > 2*a.steps() && !slices.ContainsFunc(lines, isLong) && slices.ContainsFunc(lines, takesNumber) {
 		f.Fixes = []string{a.advice.find(lines[0].mainWay().clues.with("kind", string(Wait)).with("reads", "several")).fix}
 	}
 	if f.Passive && f.Saves == 0 && f.Places[0].Reason != event.DriverLock.String() {
@@ -163,6 +168,8 @@ func waitTitle(f *Finding) string {
 		return fmt.Sprintf("%d lines wait; only if all go", lines)
 	case f.Passive:
 		return "a thread that launches nothing waits"
+	case f.Places[0].Bytes > 0 && f.Places[0].Bytes <= mostScalarBytes:
+		return "blocking copy"
 	case f.Cause == event.Explicit.String():
 		return "explicit sync"
 	case f.Cause == event.OutsideCUDA.String():
@@ -205,6 +212,9 @@ func (a *analysis) waitPlace(line *waitLine) (Place, advice) {
 	place.Count = count.Total()
 
 	found := main.clues.with("via", mostly(&line.via, line.waited))
+	if line.work.find(event.LeafFrames[event.Driver]) > line.waited*9/10 {
+		found = found.with("waits", "driver")
+	}
 	if main.isCopy() {
 		copied := a.copiesNear(line.site)
 		found = found.with("copy", copied.directions.largest())

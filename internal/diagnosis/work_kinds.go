@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"sync"
@@ -10,11 +11,12 @@ import (
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
 	"gpublame/internal/knowledge"
+	"gpublame/internal/present/screen"
 )
 
 // What kind of work keeps the GPU busy, and which of it has a faster form.
 
-const kindCollective = "collectives"
+const kindCollective, kindCopies, formPageable = "collectives", "copies", "pageable_copies"
 
 // OtherKernels is the kind of those whose names say nothing.
 const OtherKernels = "other kernels"
@@ -24,14 +26,15 @@ type namedRule struct {
 	name           string
 	kernel, unless knowledge.Pattern
 	devices        knowledge.Pattern
-	factor         float64
+	factor, rate   float64
 }
 
 var kernelRules = sync.OnceValue(func() map[string][]namedRule {
 	rules := map[string][]namedRule{}
 	for _, e := range knowledge.Table("kernels") {
 		factor, _ := strconv.ParseFloat(e.Text("factor"), 64)
-		rules[e.Kind] = append(rules[e.Kind], namedRule{e.Head, e.Pattern("name"), e.Pattern("unless"), e.Pattern("device"), factor})
+		rate, _ := strconv.ParseFloat(e.Text("rate"), 64)
+		rules[e.Kind] = append(rules[e.Kind], namedRule{e.Head, e.Pattern("name"), e.Pattern("unless"), e.Pattern("device"), factor, rate})
 	}
 	return rules
 })
@@ -48,7 +51,10 @@ func (a *analysis) classOf(s *sample) workClass {
 		return workClass{kind: kindCollective}
 	}
 	if s.Leaf.Work != event.KernelWork {
-		return workClass{kind: "copies"}
+		if s.Reason == event.PageableCopy {
+			return workClass{kindCopies, formPageable}
+		}
+		return workClass{kind: kindCopies}
 	}
 	class := a.classes.at(s.work)
 	if class.kind == "" {
@@ -65,31 +71,29 @@ func (a *analysis) classOf(s *sample) workClass {
 
 // slowWork is the kernels of one slow form.
 type slowWork struct {
-	time  time.Duration
-	count int64
-	lines tally[sites.Site]
-	work  tally[string]
-	clues clues
+	time         time.Duration
+	count, bytes int64
+	lines        tally[sites.Site]
+	work         tally[string]
+	clues        clues
 }
 
 func (a *analysis) addSlowWork(s *sample, form string) {
 	slow := a.launches.slow.at(form)
 	slow.time, slow.count, slow.clues = slow.time+s.gpuTime, slow.count+s.Launches, slow.clues.withLibraries(s.stack)
+	slow.bytes += s.Copied
 	slow.lines.add(a.launchSite(s), s.gpuTime)
 	slow.work.add(s.work, s.gpuTime)
 }
 
-// workFindings is for a run that the GPU bounds. It promises no more than the host has to spare,
-// which is the time that it waits.
+// workFindings promises no more than the host has to spare, which is the time that it waits.
+// Faster kernels pay only in a run that the GPU bounds; a pageable copy holds its thread up in any.
 func (a *analysis) workFindings(bound Bound) (findings []Finding) {
-	if !bound.IsGPUWork() {
-		return nil
-	}
 	for i, slow := range a.launches.slow.values {
 		form := a.launches.slow.keys[i]
 		spent := a.gpus.mean(slow.time)
-		saves := min(spent-time.Duration(float64(spent)/a.factorOf(form)), a.runTime(a.waits.spare))
-		if !a.reaches(saves, longWait) || isShort(slow.time*10, slow.count) {
+		saves := min(spent-time.Duration(float64(spent)/a.factorOf(form, slow)), a.runTime(a.waits.spare))
+		if !bound.IsGPUWork() && form != formPageable || !a.reaches(saves, longWait) || isShort(slow.time*10, slow.count) {
 			continue
 		}
 		advice := a.advice.find(slow.clues.with("kind", string(Work)).with("form", form))
@@ -98,17 +102,49 @@ func (a *analysis) workFindings(bound Bound) (findings []Finding) {
 			Time: slow.time, Count: slow.count, Counted: "launch", Inside: namedShares(&slow.work, mostShares),
 		}
 		f.Places = a.largestPlaces(&slow.lines)
+		if form == formPageable {
+			f.noteEdit(advice, f.Places...)
+		}
 		findings = append(findings, f)
 	}
 	return findings
 }
 
 // factorOf is 1 on a device that is not known to have the faster form.
-func (a *analysis) factorOf(form string) float64 {
+func (a *analysis) factorOf(form string, slow *slowWork) float64 {
+	isInUse := func(rule namedRule) bool {
+		return slices.ContainsFunc(a.gpus.devices, func(d Device) bool { return d.InUse && rule.devices.Matches(d.Name) })
+	}
+	if links := kernelRules()["link"]; form == formPageable {
+		if i := slices.IndexFunc(links, isInUse); i >= 0 && slow.bytes > 0 {
+			return max(1, links[i].rate*float64(slow.time)/float64(slow.bytes))
+		}
+	}
 	for _, rule := range kernelRules()["faster"] {
-		if rule.name == form && slices.ContainsFunc(a.gpus.devices, func(d Device) bool { return d.InUse && rule.devices.Matches(d.Name) }) {
+		if rule.name == form && isInUse(rule) {
 			return rule.factor
 		}
 	}
 	return 1
+}
+
+// hintAt says what is known to slow the work of a line that has much of the GPU's time.
+func (a *analysis) hintAt(line *launchLine) string {
+	if !a.reaches(a.gpus.mean(line.time), idleBound) || a.run.Simulated {
+		return ""
+	}
+	kernel := line.work.largest()
+	if blocks, sms := a.run.SmallGrids[kernel], a.run.Devices[0].SMs; blocks > 0 && line.work.find(kernel) > line.time/2 {
+		return fmt.Sprintf("%s has only %s, for %d SMs: give it more, or run other work beside it", kernel, screen.Count(int64(blocks), "block"), sms)
+	}
+	var passes time.Duration
+	for _, work := range line.work.keys {
+		if kind := a.classes.find(work).kind; kind == "elementwise" || kind == "casts" {
+			passes += line.work.find(work)
+		}
+	}
+	if passes > line.time/2 && passes-line.work.find(kernel) > line.time/10 {
+		return "most of it is casts and elementwise kernels, each a pass over memory: fuse them"
+	}
+	return ""
 }

@@ -144,6 +144,9 @@ func (p *page) launches(r *diagnosis.Report, n int) []string {
 		}
 		text := fmt.Sprintf("%4s  %s  %s: ", screen.Percent(launch.Time, total), screen.Clip(name, room), count)
 		lines = append(lines, p.Line(text+shares(launch.Work, launch.Time, p.Width-screen.Columns(text)))...)
+		if launch.Hint != "" {
+			lines = append(lines, p.sentence("      "+launch.Hint, 6)...)
+		}
 	}
 	if len(r.WorkKinds) > 0 && r.WorkKinds[0].Name != diagnosis.OtherKernels {
 		const lead = "By kind: "
