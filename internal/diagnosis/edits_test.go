@@ -132,7 +132,7 @@ func TestSlowProductsAreAFindingWhereTheGPUIsTheLimitAndHasAFasterForm(t *testin
 func TestAWaitIsNamedByWhatTheUserCalled(t *testing.T) {
 	const installed = "/venv/lib/python3.12/site-packages/"
 	for want, frames := range map[string][]string{
-		"app.cu:11 loop (cublasSdot_v2), from unknown code: set device pointer mode": {at(11), "cublasSdot_v2|libcublas.so.13", "[libcublas.so.13]|libcublas.so.13"},
+		"app.cu:11 loop (cublasSdot_v2), from unknown code: keep results on the GPU (cublasSetPointerMode": {at(11), "cublasSdot_v2|libcublas.so.13", "[libcublas.so.13]|libcublas.so.13"},
 		"sim.py:7 step (Sim::rebuildList), from train.py:3 main: read it less often": {
 			script("main", 3), "step||" + installed + "sim/sim.py|7", "_wrap_step|venv/site-packages/sim/_sim.so", "Sim::rebuildList|libSim.so",
 		},

@@ -132,7 +132,7 @@ func (f *Finding) absorb(other *Finding) bool {
 	f.AloneSaves = max(f.AloneSaves+other.Saves, other.AloneSaves)
 	if f.Kind == Wait && other.Kind == Wait {
 		f.Time, f.Count, f.Places = f.Time+other.Time, f.Count+other.Count, append(f.Places, other.Places...)
-		f.Title = fmt.Sprintf("%d lines wait; one edit covers them", len(f.Places))
+		f.Title = fmt.Sprintf("%d lines wait for the GPU; one edit cures them", len(f.Places))
 		for _, fix := range other.Fixes {
 			if !slices.Contains(f.Fixes, fix) {
 				f.Fixes = append(f.Fixes, fix)

@@ -163,9 +163,9 @@ func (a *analysis) waitFinding(lines []*waitLine, sum amounts, saves time.Durati
 func waitTitle(f *Finding) string {
 	switch lines := len(f.Places); {
 	case lines == 2:
-		return "2 lines wait; only if both go"
+		return "2 lines wait for the GPU; both must go"
 	case lines > 2:
-		return fmt.Sprintf("%d lines wait; only if all go", lines)
+		return fmt.Sprintf("%d lines wait for the GPU; all must go", lines)
 	case f.Passive:
 		return "a thread that launches nothing waits"
 	case f.Places[0].Bytes > 0 && f.Places[0].Bytes <= mostScalarBytes:

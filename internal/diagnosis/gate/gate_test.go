@@ -117,7 +117,7 @@ func TestLimits(t *testing.T) {
 	wantLines(t, "failed", Run(r, Rules{MaxIdle: limit(t, "17s"), MaxGain: limit(t, "10%")}).Failed,
 		"GPU idle time is 17.7 s, 41.4% of 42.8 s, over --max-idle 17s; the largest part, 12.5 s, is at train.py:88 train: GPU idle, waiting for the DataLoader",
 		"the gain of removing waits is 4.60 s, 10.7% of 42.8 s, over --max-gain 10%; the largest part, 4.50 s, is at "+
-			"model.py:57 Model.forward (torch.tensor), model.py:63 Model.forward (aten::index): 2 lines wait; only if both go")
+			"model.py:57 Model.forward (torch.tensor), model.py:63 Model.forward (aten::index): 2 lines wait for the GPU; both must go")
 	for _, text := range []string{"", "20", "0.2", "-1%", "NaN%", "inf%", "-1s", "%"} {
 		if new(Limit).Set(text) == nil {
 			t.Errorf("%q is taken for a limit", text)

@@ -45,7 +45,7 @@ func bars(r *diagnosis.Report) []bar {
 			{"pauses", "pauses", t.Pauses},
 			{"no GPU records", "missing", t.Unknown},
 			{"outside the window", "outside", t.OutsideWindow},
-			{"after the last", "edge", t.After},
+			{"after the last", "after", t.After},
 		}),
 	}
 }

@@ -30,7 +30,7 @@ var (
 type page struct {
 	*diagnosis.Report
 	Bars   []bar
-	Plot *plot
+	Plot   *plot
 	Flame  flame
 	Style  template.CSS
 	Script template.JS
@@ -69,6 +69,13 @@ type shares struct {
 	Title string
 	Parts []diagnosis.Share
 	Whole time.Duration
+	Type  string // the sample type in which a click shows a part's line
+}
+
+// In makes the parts that are lines clickable.
+func (s shares) In(sampleType string) shares {
+	s.Type = sampleType
+	return s
 }
 
 // largest keeps the first few parts, which come sorted, that are worth naming.
@@ -78,7 +85,7 @@ func largest(title string, parts []diagnosis.Share, whole time.Duration) shares 
 	for n < min(len(parts), most) && parts[n].Time >= whole/25 {
 		n++
 	}
-	return shares{title, parts[:n], whole}
+	return shares{Title: title, Parts: parts[:n], Whole: whole}
 }
 
 func sum(parts []diagnosis.Share) (total time.Duration) {

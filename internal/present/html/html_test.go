@@ -128,7 +128,7 @@ func TestTheFlameGraphZoomsSearchesAndSwitches(t *testing.T) {
 	wantShown(t, page, "#matched", "10.8 s (56.0%)")
 	wantShown(t, page, "#flame .found", "[gpu] gemm")
 
-	page.Do(chromedp.Click(chromedp.CSS(".site")))
+	page.Do(chromedp.Click(chromedp.CSS("#findings .site")))
 	wantShown(t, page, "#flame .found", "train.py:88")
 }
 
@@ -145,7 +145,7 @@ func TestNamesStayText(t *testing.T) {
 	url := address(t, run)
 	page := browser.Open(t, url)
 	page.Do(chromedp.Click(chromedp.JSPath(box("</script>"))))
-	page.Do(chromedp.Click(chromedp.CSS(".site")))
+	page.Do(chromedp.Click(chromedp.CSS("#findings .site")))
 	for _, selector := range []string{"header", "#findings", "#flame", "#launches", "#trust"} {
 		wantShown(t, page, selector, name)
 	}
