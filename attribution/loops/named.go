@@ -33,12 +33,16 @@ func (t *Tracker) NameSteps(name string) {
 // stepName is the site's name or, where the user has named nothing and calls mark the steps, the step's number.
 func (t *Tracker) stepName(thread *Thread, call *Call, s *site) int32 {
 	if call.BeginsStep && t.named == nil {
-		t.named = &namedSteps{loop: loop{id: namedID}, first: t.names.path(call.Stack), isMarked: true}
+		t.named = &namedSteps{loop: loop{id: namedID}, isMarked: true}
 	}
 	switch {
 	case t.named == nil || !t.named.isMarked:
 		return s.name
 	case call.BeginsStep:
+		// The first step may have begun before its source did.
+		if thread.name < 2 {
+			t.named.first = t.names.path(call.Stack)
+		}
 		return thread.name + 1
 	}
 	return thread.name

@@ -25,7 +25,8 @@ func timelineCommand() *cobra.Command {
 		Use:   "timeline [flags] RECORDING...",
 		Short: "Export a recording as a trace for Perfetto",
 		Long: "Write a Perfetto trace of a recording: steps, ranges, threads, streams, and arrows from launch to work to wait.\n" +
-			"The recordings of a job's ranks, or their folder, give one trace on one clock.",
+			"The recordings of a job's ranks, or their folder, give one trace on one clock.\n" +
+			"A trace of torch.profiler will do for a recording.",
 		Example: `  gpublame record --keep run.rec ./app
   gpublame timeline run.rec`,
 		RunE: func(_ *cobra.Command, arguments []string) error {

@@ -22,7 +22,7 @@ func viewCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "view [flags] [FILE...]",
 		Short: "Explore a run in pprof's web UI",
-		Long: "Serve pprof's web UI on loopback for a profile (" + defaultProfile + " by default) or a recording.\n" +
+		Long: "Serve pprof's web UI on loopback for a profile (" + defaultProfile + " by default), a recording or a trace of torch.profiler.\n" +
 			"Several files are added up.",
 		Example: `  gpublame view
   gpublame view --sample gpu_idle --port 8080 run.rec`,

@@ -23,7 +23,8 @@ func whatifCommand() *cobra.Command {
 		Long: `Replay a recording with waits removed, or with kernels or host functions made faster.
 With no change given, search for the smallest set of waits whose removal gains most.
 A NAME is FILE:LINE, a function, or as the report prints it; * stands for any text.
-For a job, name the recordings of all its ranks, or their folder.`,
+For a job, name the recordings of all its ranks, or their folder.
+A trace of torch.profiler will do for a recording.`,
 		Example: `  gpublame record --keep run.rec python train.py
   gpublame whatif run.rec
   gpublame whatif --remove train.py:28 --remove train.py:29 run.rec
