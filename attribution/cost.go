@@ -81,8 +81,9 @@ func (t *thread) chargeCall(call *event.Call, isSyncPoint bool, idle int64, reco
 		first := slices.MinFunc(records, func(a, b event.Work) int { return cmp.Compare(a.Start, b.Start) }).Start
 		p.unchargedInCall = min(inside, max(0, inside-(first-call.Start)+c.cost.launch))
 	}
+	p.chargedInCall = inside - p.unchargedInCall
 	p.at = c.graph.Add(depgraph.Cause{From: p.at}, depgraph.Cause{From: p.at})
-	c.graph.Charge(before+inside-p.unchargedInCall, depgraph.Lateness{})
+	c.graph.Charge(before+p.chargedInCall, depgraph.Lateness{})
 }
 
 // chargeWork follows the moment at which a call's work ends.

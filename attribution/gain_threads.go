@@ -20,6 +20,7 @@ type cursor struct {
 	lastWork    depgraph.Event
 	launched    int64 // GPU time
 
+	chargedInCall              int64
 	uncharged, unchargedInCall int64 // the recorder's time after its latest call, and after that call's work began
 
 	turns, collisions int64 // how often it called after another major thread, and during its call

@@ -14,7 +14,7 @@ import (
 func (t *thread) addWaitMoment(w *wait) {
 	if t.cursor.isOn {
 		w.moment, w.feedsDevice = t.process.gain.graph.AddWait(t.cursor.at), t.cursor.launched > 0
-		t.cursor.at = w.moment.ID
+		t.cursor.at, w.recorderCost = w.moment.ID, t.cursor.chargedInCall
 	}
 }
 
@@ -45,9 +45,9 @@ func (g *gainModel) settleWait(w *wait, start int64) {
 	switch {
 	case w.tail.leaf == event.Unexplained: // nothing says that the rest would go
 	case w.op.IsWaitOnly() || w.site.Reason == event.OutsideCUDA:
-		saves = max(0, w.end-start)
+		saves = max(0, w.end-start-w.recorderCost)
 	case w.op == event.OpCopy || w.op == event.OpCopyAsync || w.site.Reason == event.LaunchBlocking || w.site.Reason == event.PageableCopy:
-		saves = max(blocked, w.end-start-asyncCall)
+		saves = max(blocked, w.end-start-w.recorderCost-asyncCall)
 	}
 	graph.MakeRemovable(w.moment, depgraph.Removal{
 		Site: g.siteOf(w.site.Stack), Thread: uint32(t.ID), Start: w.start, End: w.end, Saves: saves, Account: g.accountOf(w.site),

@@ -25,7 +25,9 @@ type process struct {
 	contexts    map[uint64]*context
 	streams     map[uint64]*stream
 	events      map[uint64]*cudaEvent
-	graphs      map[uint64]*capture // graphs and executables alike
+	graphs      map[uint64]*capture     // graphs and executables alike
+	graphNodes  map[uint64][]event.Work // of executables that are timed as a whole
+	stretched   []event.Work            // scratch space
 	labels      labelSet
 	streamCount int64
 

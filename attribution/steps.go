@@ -53,6 +53,9 @@ func (s *stepFinder) addCall(t *thread, call *event.Call, syncs, isCaptured bool
 		Start: call.Start, End: call.End, Stack: call.Stack, Kernel: call.Kernel, Op: call.Op, BeginsStep: call.Op.MakesWork() && call.Flags&event.BeginsStep != 0,
 		Syncs: syncs, Uploads: call.From != event.DeviceMemory && call.To == event.DeviceMemory,
 	}
+	if call.IsEstimated() && call.Flags&event.GuessedStack != 0 {
+		held.Stack = 0 // a wrong one would look like the turn of a loop
+	}
 	if opened != t.windowOpened {
 		closed := s.books.window.closedBefore(opened)
 		held.Closed, t.windowOpened, t.windowClosed = closed-t.windowClosed, opened, closed

@@ -33,9 +33,10 @@ type wait struct {
 	wholeContext bool    // its target was chosen among all of a context's work
 	usedStream   *stream // the one that its thread last gave work
 
-	moment      depgraph.Wait  // its return
-	awaited     depgraph.Event // the end of all that it is known to wait for
-	feedsDevice bool           // its thread has launched work
+	recorderCost int64          // the part of it that the graph has been charged with
+	moment       depgraph.Wait  // its return
+	awaited      depgraph.Event // the end of all that it is known to wait for
+	feedsDevice  bool           // its thread has launched work
 
 	// What is left to find out once the device's work up to the end is known.
 	inquiry inquiry

@@ -4,7 +4,8 @@ package event
 // it is a copy, its Other is then a hash of the function and the grid, or of the graph or the size.
 const (
 	EstimatedCall = 2
-	MeasuredCall  = 4 // a Measurement should follow
+	MeasuredCall  = 4  // a Measurement should follow
+	GuessedStack  = 64 // its Stack is only that of an earlier launch of its kernel
 )
 
 // IsEstimated says whether the times of the call's work are estimated.

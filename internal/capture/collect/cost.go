@@ -12,14 +12,14 @@ const (
 	wrapperCost = 60
 	// A signal, its delivery included.
 	costOfSample = 15_000
-	// What taking a stack has to load, the program has to load again. That costs as much, up to this.
-	mostEvictionCost = 1000
+	// What taking a stack has to load, the program has to load again. That costs twice as much, up to this.
+	mostEvictionCost = 2000
 )
 
 // costOf returns the library's time around a call, and in the samples before it.
 func (t *thread) costOf(record *shared.CallRecord) uint32 {
 	measured := int64(record.Operands.Cost) * shared.CostUnitNs
-	cost := wrapperCost + measured + min(measured, mostEvictionCost) + t.sampleCost
+	cost := wrapperCost + measured + min(2*measured, mostEvictionCost) + t.sampleCost
 	t.sampleCost = 0
 	// With GPU times, attribution works out how much of it the run felt.
 	if status := &t.memory.Status; atomic.LoadUint32(&status.Timing) != shared.TimingOn && atomic.LoadInt64(&status.Estimates_start) == 0 {

@@ -12,8 +12,8 @@ import (
 
 // runFacts is what the collector learns of the run as a whole.
 type runFacts struct {
-	calledCUDA, startedDriver bool // true of any process
-	notices                   event.Notices
+	calledCUDA, startedDriver, hasWholeGraphs bool // true of any process
+	notices                                   event.Notices
 
 	lostRecords, lostStacks, lostThreads, lostGPURecords, maskedThreads, damaged int64
 
@@ -79,6 +79,9 @@ func (f *runFacts) describe(run *event.Run) {
 	run.UsedCUDA = f.calledCUDA || len(f.missed) > 0 || f.overwritten > 0
 	if f.calledCUDA && !f.startedDriver {
 		f.notice("The program called CUDA, but the driver never started. If it was meant to use a GPU, check that nvidia-smi finds one.")
+	}
+	if f.hasWholeGraphs {
+		f.notice("Graphs of many short nodes were mostly timed as a whole; their nodes' shares come from a few launches.")
 	}
 	run.Notices.Add(f.notices...)
 	run.CostNs, run.Settings = f.cost, f.settings

@@ -1,7 +1,6 @@
 package collect
 
 import (
-	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -68,7 +67,9 @@ func (t *thread) addWork(record *shared.WorkRecord) bool {
 	switch record.Kind {
 	case shared.WorkKernel:
 		work.Kind, work.Kernel = event.KernelWork, t.kernel(record.Detail, work.End-work.Start)
-		work.Blocks = uint16(min(record.Blocks, math.MaxUint16))
+		work.Blocks = record.Blocks
+	case shared.WorkGraph:
+		work.Kind, t.facts.hasWholeGraphs = event.WholeGraph, true
 	case shared.WorkMemset:
 		work.Kind, work.Bytes = event.MemsetWork, record.Detail
 	default:

@@ -1,6 +1,7 @@
 package collect
 
 import (
+	"math"
 	"sync/atomic"
 
 	"gpublame/attribution/event"
@@ -38,45 +39,42 @@ func (t *thread) describeEstimated(call *event.Call, record *shared.CallRecord) 
 	if function := record.Site.Callee.Function; t.functions.roles[function] == shared.RoleSubmit && t.functions.all[function].Takes("CUgraphExec") {
 		call.Kernel = t.kernelID(graphKernel)
 	}
-	if t.light && len(t.ids.sites) < lastingSites {
-		call.Stack = t.siteOfEstimated(record)
-	} else {
+	context := uint32(call.Other >> 32)
+	call.Other &= math.MaxUint32
+	if context == 0 || len(t.ids.sites) >= lastingSites || !t.shareStack(call, record, context) {
 		call.Stack = t.siteOfCall(record.Site)
 	}
 }
 
-// launchSites gives a launch that has no stack that of the latest launch like it.
+// launchSites has the latest stack in each context (see light_stacks.c), and as a guess that of each kernel.
 type launchSites struct {
-	shapes [3]uint32 // the thread's latest, last first
-	known  map[[3]uint32]*knownStack
+	byContext map[uint32]knownStack
+	byKernel  map[uint64]knownStack
 }
 
-func (t *thread) siteOfEstimated(record *shared.CallRecord) event.StackID {
-	const most = 1 << 16
+// shareStack remembers a launch's stack, or gives one that has none that of its like.
+func (t *thread) shareStack(call *event.Call, record *shared.CallRecord, context uint32) bool {
+	const most = 1 << 17
 	l := &t.launchSites
-	if l.known == nil || len(l.known) > most {
-		l.known = map[[3]uint32]*knownStack{}
+	if l.byContext == nil || len(l.byContext) > most {
+		*l = launchSites{map[uint32]knownStack{}, map[uint64]knownStack{}}
 	}
-	l.shapes = [3]uint32{uint32(record.Operands.Other) | 1, l.shapes[0], l.shapes[1]}
-	keys := [...][3]uint32{l.shapes, {l.shapes[0], l.shapes[1]}, {l.shapes[0]}}
 	if record.Site.Stack != 0 {
-		id := t.callSite(record.Site)
+		call.Stack = t.callSite(record.Site)
 		latest := *t.knownStack(record.Site.Stack)
-		for _, key := range keys {
-			if known := l.known[key]; known == nil || known.id != id {
-				l.known[key] = new(latest)
-			}
-		}
-		return id
+		l.byContext[context], l.byKernel[call.Handle] = latest, latest
+		return true
 	}
-	for _, key := range keys {
-		if known := l.known[key]; known != nil && known.site.callee == record.Site.Callee {
-			if ranges := innermost(t.pushed); known.site.ranges != ranges {
-				known.site.ranges = ranges
-				known.id = t.siteID(known.site)
-			}
-			return known.id
+	known, found := l.byContext[context]
+	if !found {
+		if known, found = l.byKernel[call.Handle]; !found {
+			return false
 		}
+		call.Flags |= event.GuessedStack
 	}
-	return t.callSite(record.Site)
+	if call.Stack = known.id; known.site.ranges != innermost(t.pushed) {
+		known.site.ranges = innermost(t.pushed)
+		call.Stack = t.siteID(known.site)
+	}
+	return true
 }

@@ -227,7 +227,7 @@ func (t *thread) addCall(record *shared.CallRecord, status event.Status) bool {
 	if role == shared.RoleKernel || role == shared.RoleSubmit || role == shared.RoleCopy {
 		t.noteSubmission(record.Start)
 		if event.Settings(t.memory.Status.Settings).Has(event.LaunchesBlock) {
-			call.Flags = event.BlockingLaunch
+			call.Flags |= event.BlockingLaunch
 		}
 	}
 	if operands.Flags&shared.CallEstimated != 0 && (role == shared.RoleKernel || role == shared.RoleSubmit) {

@@ -90,6 +90,7 @@ const (
 const (
 	WorkKernel = 0x0
 	WorkMemset = 0x1
+	WorkGraph  = 0x3
 )
 
 const (
@@ -251,8 +252,9 @@ type (
 		Start       int64
 		End         int64
 		Detail      uint64
-		Blocks      uint32
-		Pageable    uint32
+		Blocks      uint16
+		Pageable    uint16
+		Reserved    uint32
 	}
 	HostRunRecord struct {
 		Header     Header

@@ -10,9 +10,6 @@ enum {
   /* A spinning poll is recorded this often, after the answers that make it one. */
   POLL_INTERVAL_NS = 200000,
   POLL_ANSWERS = 3,
-  /* In a light run a thread may take the stack of a launch this often, and so many in a row after a rest. */
-  STACK_PERIOD_NS = 200000,
-  STACK_BURST = 64,
 };
 
 static bool is_runtime(unsigned function) { return function >= GB_DRIVER_END; }
@@ -74,6 +71,7 @@ GB_HOT static __attribute__((noinline)) void publish_start_with_stack(struct gb_
   call->entered = gb_now();
   publish_start(thread, call, true);
   thread->wait_start = call->start;
+  if (gb.light) gb_begin_launch_context(thread, thread->slot->site);
 }
 
 GB_HOT void *gb_enter(struct gb_call *call, unsigned function, enum gb_route route, uint64_t stream, uint64_t handle, void *frame) {
@@ -158,19 +156,20 @@ static bool is_redundant_poll(struct gb_thread *thread, const struct gb_call *ca
   return false;
 }
 
-/* The collector gives the others the stack of the latest like them. */
-static inline bool affords_stack(struct gb_thread *thread, int64_t now) {
-  int64_t from = thread->stacks_spent_until, rested = now - STACK_BURST * STACK_PERIOD_NS;
-  if (from > now) return false;
-  thread->stacks_spent_until = (from > rested ? from : rested) + STACK_PERIOD_NS;
-  return true;
+static inline bool takes_stack(struct gb_thread *thread, struct gb_call *call, int64_t end) {
+  if (!gb.light) return true;
+  if (!call->may_measure) return end - call->start >= BLOCKED_NS;
+  if (call->role != GB_ROLE_KERNEL) return true;
+  uint32_t context = gb_next_launch_context(thread, call->operands.handle, call->shape);
+  call->shape |= (uint64_t)context << 32;
+  return gb_needs_launch_stack(thread, context, end) || call->pair || end - call->start >= BLOCKED_NS;
 }
 
 static inline void record_submission(struct gb_thread *thread, struct gb_call *call, int64_t end) {
   /* CUPTI names the kernels that run, but not those that are captured. */
   if (call->role == GB_ROLE_KERNEL && call->operands.result == 0 && (gb.captures > 0 || !gb_is_timing()))
     gb_name_launched_kernel(thread, call->operands.handle);
-  record(thread, call, end, !gb.light || call->pair || end - call->start >= BLOCKED_NS || (call->may_measure && affords_stack(thread, end)));
+  record(thread, call, end, takes_stack(thread, call, end));
 }
 
 /* Any call may be the one that reports a GPU fault. */
@@ -241,7 +240,7 @@ GB_HOT static __attribute__((noinline)) void account_for(struct gb_thread *threa
   }
   /* After these, earlier work is likely to be over. */
   bool has_waited = call->role == GB_ROLE_WAIT || call->role == GB_ROLE_COPY || call->role == GB_ROLE_POLL;
-  if (gb.uses_events && (call->reads_measurements || (has_waited && call->operands.result == 0))) gb_read_measurements(thread);
+  if (gb.uses_events && (call->reads_measurements || (has_waited && call->operands.result == 0))) gb_read_measurements(thread, call);
 }
 
 GB_HOT void gb_leave(struct gb_call *call, int result) {

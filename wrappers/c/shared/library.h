@@ -113,7 +113,10 @@ struct gb_thread {
   uint64_t last_stream; /* of the latest recorded call */
   uint32_t handle_epoch, names_epoch;
   uint32_t last_shape; /* of the latest work */
-  int64_t stacks_spent_until; /* in a light run */
+  struct {
+    uint64_t anchor, kernel, latest, count;
+    int64_t spent_until;
+  } launches; /* see light_stacks.c */
   bool launches_functions; /* rather than CUkernels */
 
   struct gb_thread_slot *slot;
@@ -239,6 +242,11 @@ void gb_commit(struct gb_thread *thread, const struct gb_header *record);
 uint32_t gb_call_stack(struct gb_thread *thread, const uint64_t *frame); /* of the caller of that frame record */
 uint32_t gb_interrupted_stack(struct gb_thread *thread, const struct gb_registers *registers);
 
+/* light_stacks.c */
+void gb_begin_launch_context(struct gb_thread *thread, struct gb_site site);
+uint32_t gb_next_launch_context(struct gb_thread *thread, uint64_t kernel, uint64_t shape);
+bool gb_needs_launch_stack(struct gb_thread *thread, uint32_t context, int64_t now);
+
 /* mirror.c */
 bool gb_share_stack(struct gb_thread *thread, uint64_t from, uint64_t to);
 
@@ -323,7 +331,7 @@ void gb_timing_after_fork(void);
 
 /* events.c */
 void gb_end_measuring(struct gb_call *call, int result);
-void gb_read_measurements(struct gb_thread *thread);
+void gb_read_measurements(struct gb_thread *thread, const struct gb_call *call);
 
 /* cupti_find.c, cupti.c */
 bool gb_find_cupti(struct dl_phdr_info *cupti);

@@ -92,8 +92,10 @@ struct gb_operands {
 
 enum { GB_COST_UNIT_NS = 16 };
 
-/* The flags of a call that makes work. Unless it is a copy, an estimated one has its shape as `other`. */
+/* The flags of a call that makes work. Unless it is a copy, an estimated one has its shape in the low half of `other`,
+ * and in a light run a kernel has its context in the high half. */
 enum { GB_CALL_ESTIMATED = 2, GB_CALL_MEASURED = 4 };
+enum { GB_CALL_SHOWS_NODES = 8, GB_CALL_LOSES_NODES = 16 }; /* see cupti_graphs.c */
 
 /* Functions are numbered from 1, through the tables in order. */
 struct gb_callee {
@@ -206,7 +208,7 @@ struct gb_note_record {
   int64_t start, end;
 };
 
-enum gb_work_kind { GB_WORK_KERNEL, GB_WORK_MEMSET, GB_WORK_COPY };
+enum gb_work_kind { GB_WORK_KERNEL, GB_WORK_MEMSET, GB_WORK_COPY, GB_WORK_GRAPH };
 
 struct gb_work_record {
   struct gb_header header;
@@ -217,8 +219,9 @@ struct gb_work_record {
   uint32_t node; /* 1 + its index in a graph, or 0 */
   int64_t start, end;
   uint64_t detail; /* a kernel's name key, else bytes */
-  uint32_t blocks;   /* of a kernel */
-  uint32_t pageable; /* a copy has pageable memory at one end */
+  uint16_t blocks;   /* of a kernel */
+  uint16_t pageable; /* a copy has pageable memory at one end */
+  uint32_t reserved;
 };
 
 /* What events around a call's work have shown. */

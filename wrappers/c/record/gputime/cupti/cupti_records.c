@@ -26,9 +26,9 @@ struct work_layout {
   size_t device, correlation, node, detail;
 };
 
-static uint32_t blocks_of(const void *kernel) {
+static uint16_t blocks_of(const void *kernel) {
   uint64_t blocks = gb_field32(kernel, GB_KERNEL_GRID) * gb_field32(kernel, GB_KERNEL_GRID + 4) * gb_field32(kernel, GB_KERNEL_GRID + 8);
-  return blocks < UINT32_MAX ? blocks : UINT32_MAX;
+  return blocks < UINT16_MAX ? blocks : UINT16_MAX;
 }
 
 static bool is_pageable(const uint8_t *copy) {
@@ -51,6 +51,20 @@ static void write_work(struct gb_thread *thread, const void *activity, struct wo
       .detail = gb_field64(activity, layout.detail),
       .blocks = layout.kind == GB_WORK_KERNEL ? blocks_of(activity) : 0,
       .pageable = layout.kind == GB_WORK_COPY && is_pageable(activity),
+  };
+  gb_commit(thread, &record->header);
+}
+
+static void write_graph(struct gb_thread *thread, const void *activity) {
+  struct gb_work_record *record = gb_reserve(thread, GB_RECORD_WORK, sizeof *record);
+  if (!record) return;
+  *record = (struct gb_work_record){
+      .header = record->header,
+      .kind = GB_WORK_GRAPH,
+      .device = gb_field32(activity, GB_GRAPH_DEVICE),
+      .correlation = correlation_at(activity, GB_GRAPH_CORRELATION),
+      .start = gb_field64(activity, GB_GRAPH_START),
+      .end = gb_field64(activity, GB_GRAPH_END),
   };
   gb_commit(thread, &record->header);
 }
@@ -80,6 +94,9 @@ void gb_translate_activity(struct gb_thread *thread, const void *activity) {
     break;
   case GB_ACTIVITY_MEMSET:
     write_work(thread, activity, (struct work_layout){GB_WORK_MEMSET, GB_COPY_DEVICE, GB_COPY_CORRELATION, GB_COPY_NODE, GB_COPY_BYTES});
+    break;
+  case GB_ACTIVITY_GRAPH:
+    write_graph(thread, activity);
     break;
   case GB_ACTIVITY_DRIVER:
     if (gb_is_correlated(gb_field32(activity, GB_API_FUNCTION))) write_correlation(thread, GB_NOTE_CORRELATION, activity);

@@ -54,7 +54,7 @@ GB_HOT void gb_before_work(struct gb_call *call, uint64_t stream, uint64_t shape
   call->is_async = is_async;
   /* One kernel, with one grid, can be given work of several sizes. What came before tells them apart. */
   uint32_t own = gb_hash(shape + call->function, 32), key = gb_hash((uint64_t)gb_self.last_shape << 32 | own, 32);
-  gb_self.last_shape = call->shape = own;
+  call->shape = gb_self.last_shape = own;
   enum gb_priority priority = gb_choose_launch(key, call->start);
   if (priority != GB_NOT_MEASURED && call->start >= gb_load(&retry_at[priority])) begin_measuring(call, stream, key, priority);
 }
@@ -71,7 +71,7 @@ void gb_end_measuring(struct gb_call *call, int result) {
   gb_end_pair(call->pair, result == 0 && leaves_work_queued(call));
 }
 
-void gb_read_measurements(struct gb_thread *thread) {
+void gb_read_measurements(struct gb_thread *thread, const struct gb_call *call) {
   if (gb_load(&unread) <= 0 || gb_load(&gb.captures)) return;
-  gb_add(&unread, -gb_read_pairs(thread));
+  gb_add(&unread, -gb_read_pairs(thread, call->role == GB_ROLE_COPY ? NULL : call->pair));
 }

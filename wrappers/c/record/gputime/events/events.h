@@ -27,7 +27,8 @@ struct gb_pair {
 bool gb_bind_event_functions(void);
 struct gb_pair *gb_begin_pair(uint64_t stream, enum gb_priority priority, bool *refused);
 void gb_end_pair(struct gb_pair *pair, bool with_end);
-int gb_read_pairs(struct gb_thread *thread); /* returns how many */
+/* Returns how many. `newest` has only just been recorded, and is passed over. */
+int gb_read_pairs(struct gb_thread *thread, const struct gb_pair *newest);
 void gb_pairs_after_fork(void);
 
 #pragma GCC visibility pop

@@ -1,14 +1,14 @@
-/* Choosing the launches to measure. A pair of events costs host and GPU about 3 us each, so the
+/* Choosing the launches to measure. A pair of events costs 3 to 8 us, so the
  * process may spend one in every PERIOD_NS. Threads share this state without a lock: a lost
  * update only changes which launch is chosen. */
 #include "events.h"
 
 enum {
-  PERIOD_NS = 500000,
+  PERIOD_NS = 1500000,
   /* After a rest, so many launches in a row may be measured. */
   BURST = 16,
-  /* Launches that are new, or long, may run this many periods into debt. */
-  CREDIT = 2048,
+  /* Launches that are new, or long, pay a part of the price, and may run this many periods into debt. */
+  DISCOUNT = 4, CREDIT = 700,
   FIRST_LAUNCHES = 3,
   /* Work of this length is always measured, and shorter work in proportion. */
   LONG_US = 1000,
@@ -49,6 +49,7 @@ void gb_count_measurement(uint32_t key, int64_t now) {
   if (measured < FIRST_LAUNCHES) relaxed_store(&history->measured, measured + 1);
   /* A fixed price could fall into step with the program's loop. */
   int64_t from = relaxed_load(&spent_until), rested = now - BURST * PERIOD_NS, price = PERIOD_NS / 2 + ((int64_t)gb_hash(now, 16) * PERIOD_NS >> 16);
+  if (from > now) price /= DISCOUNT;
   relaxed_store(&spent_until, (from > rested ? from : rested) + price);
 }
 

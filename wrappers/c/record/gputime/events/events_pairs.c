@@ -179,14 +179,14 @@ static void write_record(struct gb_thread *thread, const struct gb_pair *pair) {
 
 static uint64_t identity_of_stream(const struct gb_pair *pair) { return pair->stream == GB_PER_THREAD_STREAM ? (uint64_t)pair->owner : pair->stream; }
 
-static int read_pool(struct gb_thread *thread, struct gb_pool *pool) {
+static int read_pool(struct gb_thread *thread, struct gb_pool *pool, const struct gb_pair *newest) {
   /* A stream ends its work in order, so one question is enough for each that is busy. */
   enum { MOST_BUSY = 8 };
   uint64_t busy[MOST_BUSY];
   int busy_count = 0, read = 0;
   for (uint32_t i = 0; i < pool->count && busy_count < MOST_BUSY; i++) {
     struct gb_pair *pair = &pool->pairs[pool->order[i]];
-    bool waits = gb_load(&pair->state) != PENDING;
+    bool waits = gb_load(&pair->state) != PENDING || pair == newest;
     for (int j = 0; j < busy_count && !waits; j++) waits = busy[j] == identity_of_stream(pair);
     if (waits) continue;
     int answer = driver.query(pair->has_end ? pair->end : pair->begin);
@@ -218,13 +218,13 @@ static void free_read_pairs(struct gb_pool *pool) {
   gb_store(&pool->count, kept);
 }
 
-int gb_read_pairs(struct gb_thread *thread) {
+int gb_read_pairs(struct gb_thread *thread, const struct gb_pair *newest) {
   uint64_t context;
   int mode, read = 0;
   struct gb_pool *pool = lock_pool(&context, false);
   if (!pool) return 0;
   if (relax(&mode)) {
-    read = read_pool(thread, pool);
+    read = read_pool(thread, pool, newest);
     driver.exchange_capture_mode(&mode);
     free_read_pairs(pool);
   }
