@@ -8,7 +8,7 @@ build:
 	CGO_ENABLED=0 go build -trimpath -ldflags='-E=gpublame/internal/capture/target.entry -X=main.commit=$(COMMIT)' \
 		-o build/gpublame ./cmd/gpublame
 
-# A tarball, a .deb and a wheel, in build/packages; see docs/install.md. For Grace: make packages ARCH=arm64
+# A tarball, a .deb and a wheel, in build/packages; see docs/guide/install.md. For Grace: make packages ARCH=arm64
 packages:
 	CGO_ENABLED=0 go run -trimpath ./tools/packages $(if $(filter command line,$(origin ARCH)),-arch $(ARCH))
 
@@ -21,7 +21,7 @@ test:
 	go test -count 1 $(TESTFLAGS) $$(go list ./... | grep -vx gpublame/e2e)
 	go test -count 1 $(TESTFLAGS) ./e2e
 
-# $(call test-marked,MARKS) runs the tests that have one of these marks; see docs/testing.md.
+# $(call test-marked,MARKS) runs the tests that have one of these marks; see docs/contributing/testing.md.
 test-marked = tests=$$(go run ./tools/marked $(1)) && go test -p 1 -count 1 $$tests $(TESTFLAGS)
 
 # The race detector triples a test's time, so it gets the packages that start goroutines, and the marked tests.
@@ -31,7 +31,7 @@ test-race:
 	go test -race -short -count 1 $(TESTFLAGS) $(addprefix ./,$(or $(CONCURRENT),$(error no package starts a goroutine)))
 	$(call test-marked,race) -race
 
-# With gpublame and the programs built for arm64 and run by qemu; see docs/arm64.md.
+# With gpublame and the programs built for arm64 and run by qemu; see docs/reference/arm64.md.
 test-arm64: MARKS = arm64 arm64-ci
 test-arm64: export GPUBLAME_CFLAGS += -mbranch-protection=standard
 test-arm64: export GPUBLAME_TEST_BINARY = $(CURDIR)/build/gpublame-arm64

@@ -10,7 +10,7 @@ import (
 
 // This file tells the dependency graph what the recorder cost. The library measures its own
 // time. CUPTI's is inside the driver's calls, and is a steady share of them on fast hosts and slow
-// ones, with warm caches and cold. docs/performance.md has the measurements.
+// ones, with warm caches and cold. docs/reference/performance.md has the measurements.
 
 const (
 	// CUPTI takes this many hundredths of a launch, and as much again of each sync.

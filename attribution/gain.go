@@ -17,7 +17,7 @@ import (
 //
 // Without the sync, the thread goes on 8 ms earlier. Kernel 2 ends only 5 ms earlier, since
 // it then runs into kernel 1. So the sync waits for 8 ms a step, and its gain is 5 ms.
-// docs/gain.md has the rules.
+// docs/reference/gain.md has the rules.
 type gainModel struct {
 	registry *registry
 	books    *books

@@ -9,7 +9,7 @@ import (
 	"gpublame/attribution/event"
 )
 
-// The reference follows docs/blame.md in the most obvious way. It has the whole
+// The reference follows docs/reference/blame.md in the most obvious way. It has the whole
 // run in memory, gives every step the full set of what it depends on, and
 // searches all of history for every question. It shares no code with the engine.
 

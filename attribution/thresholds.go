@@ -1,6 +1,6 @@
 package attribution
 
-// The rules' thresholds, in nanoseconds unless named otherwise. docs/blame.md
+// The rules' thresholds, in nanoseconds unless named otherwise. docs/reference/blame.md
 // explains each.
 const (
 	microsecond = 1000
@@ -56,7 +56,7 @@ const (
 	requestsInSample = 8
 )
 
-// The constants of the model behind gain. docs/gain.md explains each.
+// The constants of the model behind gain. docs/reference/gain.md explains each.
 const (
 	// Queued work starts this long after its predecessor ends.
 	backToBack = 1500

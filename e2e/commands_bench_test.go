@@ -24,7 +24,7 @@ import (
 )
 
 // BenchmarkCommands times the commands that read a run, through the binary, and gives
-// their processor time and peak memory. docs/speed.md has the results.
+// their processor time and peak memory. docs/reference/speed.md has the results.
 func BenchmarkCommands(b *testing.B) {
 	b.Run("none", func(b *testing.B) {
 		harness.Gpublame(b, "demo").Succeed() // fills the cache

@@ -132,7 +132,7 @@ func TestTheManualsHooksPrintEveryLaunch(t *testing.T) {
 	t.Parallel()
 	hooks := harness.ReadFile(t, harness.Path(t, "examples/print_launches.c"))
 	_, code, _ := strings.Cut(string(hooks), "\n")
-	wantText(t, string(harness.ReadFile(t, harness.Path(t, "docs/libraries.md"))), code)
+	wantText(t, string(harness.ReadFile(t, harness.Path(t, "docs/reference/libraries.md"))), code)
 	preload := standalone(t, hooks, "--wrap", "driver")
 	// Built first, so that sanitized hooks are not preloaded into the compiler.
 	harness.Record(t, "true").Succeed()

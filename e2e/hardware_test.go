@@ -20,7 +20,7 @@ import (
 	"gpublame/internal/testkit/harness"
 )
 
-// These tests need a GPU, nvcc, and a python3 with the frameworks; see docs/testing.md.
+// These tests need a GPU, nvcc, and a python3 with the frameworks; see docs/contributing/testing.md.
 
 func needGPU(t testing.TB) {
 	t.Helper()

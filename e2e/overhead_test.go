@@ -164,7 +164,7 @@ func wantWhole(b *testing.B, run harness.Result) {
 }
 
 // BenchmarkOverheadOnHardware prints what gpublame and each of its peers add to each
-// workload. docs/performance.md has the targets.
+// workload. docs/reference/performance.md has the targets.
 func BenchmarkOverheadOnHardware(b *testing.B) {
 	needGPU(b)
 	native, script := nvcc(b, "testdata/gpu/overhead.cu", "-O2"), harness.Path(b, "testdata/gpu/overhead.py")

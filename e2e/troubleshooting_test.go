@@ -38,7 +38,7 @@ func productStrings(t *testing.T) (literals []string) {
 func TestEachTroubleshootingHeadingIsStillAMessage(t *testing.T) {
 	t.Parallel()
 	literals, headings := productStrings(t), 0
-	for line := range strings.Lines(string(harness.ReadFile(t, harness.Path(t, "docs", "troubleshooting.md")))) {
+	for line := range strings.Lines(string(harness.ReadFile(t, harness.Path(t, "docs/guide/troubleshooting.md")))) {
 		heading, isEntry := strings.CutPrefix(line, "### ")
 		if !isEntry {
 			continue

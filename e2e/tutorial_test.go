@@ -50,7 +50,7 @@ func TestTheTutorialCanBeFollowed(t *testing.T) {
 	if err := os.CopyFS(folder, os.DirFS(harness.Path(t, "examples", "tutorial"))); err != nil {
 		t.Fatal(err)
 	}
-	page, script := string(harness.ReadFile(t, harness.Path(t, "docs", "tutorial.md"))), filepath.Join(folder, "score.py")
+	page, script := string(harness.ReadFile(t, harness.Path(t, "docs/guide/tutorial.md"))), filepath.Join(folder, "score.py")
 	for _, block := range regexp.MustCompile("(?s)```(\\w+)\n(.*?)```").FindAllStringSubmatch(page, -1) {
 		switch language, text := block[1], block[2]; language {
 		case "python":

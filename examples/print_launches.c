@@ -1,4 +1,4 @@
-/* Hooks that print every kernel launch; see docs/libraries.md. */
+/* Hooks that print every kernel launch; see docs/reference/libraries.md. */
 #include <stdio.h>
 #include <string.h>
 

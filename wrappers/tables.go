@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-//go:generate go run ./generate tables ../docs/functions.md
+//go:generate go run ./generate tables ../docs/reference/functions.md
 
 //go:embed tables
 var builtinFiles embed.FS

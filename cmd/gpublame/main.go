@@ -18,7 +18,7 @@ import (
 // status, and so needs a status for its own failures that programs rarely use.
 const ownStatus = "passes on the exit status"
 
-//go:generate go run -tags manual . manual --markdown ../../docs/commands.md
+//go:generate go run -tags manual . manual --markdown ../../docs/reference/commands.md
 
 // taggedCommands are those that a build tag adds. The product has none.
 var taggedCommands []*cobra.Command

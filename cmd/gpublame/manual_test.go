@@ -24,8 +24,8 @@ func writeManual(t *testing.T, flag, path string) {
 func TestTheCommandReferenceIsCurrent(t *testing.T) {
 	fresh := filepath.Join(t.TempDir(), "commands.md")
 	writeManual(t, "--markdown", fresh)
-	if !bytes.Equal(harness.ReadFile(t, fresh), harness.ReadFile(t, harness.Path(t, "docs", "commands.md"))) {
-		t.Error("docs/commands.md is stale; run go generate ./cmd/gpublame")
+	if !bytes.Equal(harness.ReadFile(t, fresh), harness.ReadFile(t, harness.Path(t, "docs/reference/commands.md"))) {
+		t.Error("docs/reference/commands.md is stale; run go generate ./cmd/gpublame")
 	}
 }
 

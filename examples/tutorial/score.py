@@ -1,4 +1,4 @@
-"""Scores 100 batches with a model, more slowly than it could. docs/tutorial.md mends it."""
+"""Scores 100 batches with a model, more slowly than it could. docs/guide/tutorial.md mends it."""
 
 import time
 

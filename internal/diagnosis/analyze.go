@@ -15,7 +15,7 @@ import (
 )
 
 // The thresholds, as percentages of the time that the verdict is about.
-// docs/report.md explains each.
+// docs/reference/report.md explains each.
 const (
 	worthFixing      = 1  // a finding saves at least this
 	longWait         = 5  // a harmless wait is worth a mention

@@ -283,7 +283,7 @@ func TestJSONReadsBackAndHasNoNull(t *testing.T) {
 }
 
 func TestEveryJSONFieldAndPatternIsDocumented(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/report.md")
+	manual, err := os.ReadFile("../../docs/reference/report.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -302,7 +302,7 @@ func TestEveryJSONFieldAndPatternIsDocumented(t *testing.T) {
 	}
 	missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return bytes.Contains(manual, []byte("`"+name+"`")) })
 	if len(names) == 0 || len(missing) > 0 {
-		t.Errorf("of %d names, docs/report.md lacks %q", len(names), missing)
+		t.Errorf("of %d names, docs/reference/report.md lacks %q", len(names), missing)
 	}
 }
 

@@ -51,7 +51,7 @@ func (e *examination) checkScene() Check {
 		scene, err := e.record(e.programs.scene)
 		if err != nil {
 			return failed("a known program could not be recorded "+e.where()+": "+err.Error(),
-				"If the cause is a CUDA error, check that the GPU is free and that other CUDA programs run. Otherwise see docs/troubleshooting.md.")
+				"If the cause is a CUDA error, check that the GPU is free and that other CUDA programs run. Otherwise see docs/guide/troubleshooting.md.")
 		}
 		if scene.ms(pprofout.TypeSyncs) == 0 {
 			said := scene.totals.Notices.Texts()

@@ -1,4 +1,4 @@
-// Package layout holds the tree to the rules of docs/architecture.md.
+// Package layout holds the tree to the rules of docs/contributing/architecture.md.
 package layout
 
 import (

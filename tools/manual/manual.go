@@ -79,7 +79,7 @@ func writeMarkdown(root *cobra.Command, path string) error {
 
 func writeManPages(root *cobra.Command, folder string) error {
 	const width = 76
-	root.Long = root.Short + ".\n\nThe manual is in share/doc/gpublame, under the same prefix as these pages. Start with docs/tutorial.md."
+	root.Long = root.Short + ".\n\nThe manual is in share/doc/gpublame, under the same prefix as these pages. Start with docs/guide/tutorial.md."
 	for _, command := range prepare(root) {
 		// cobra/doc would show each flag with its default in place of its argument: --mine=[].
 		command.InitDefaultHelpFlag()

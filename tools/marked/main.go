@@ -22,7 +22,7 @@ import (
 
 const directive = "//gpublame:also"
 
-// marks are explained in docs/testing.md.
+// marks are explained in docs/contributing/testing.md.
 var marks = []string{"race", "sanitizers", "arm64", "arm64-ci", "prebuilt"}
 
 func main() {

@@ -18,7 +18,7 @@ func Slow(t testing.TB) {
 }
 
 // Retry gives a check of times a second attempt, since one stall of the machine can spoil it.
-// More would let a check that often fails pass; see docs/testing.md for what to do in their place.
+// More would let a check that often fails pass; see docs/contributing/testing.md for what to do in their place.
 func Retry(t testing.TB, attempt func() error) {
 	t.Helper()
 	Slow(t)

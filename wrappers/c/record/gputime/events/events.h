@@ -1,4 +1,4 @@
-/* GPU times from CUDA events around a few launches. docs/light.md describes the method. */
+/* GPU times from CUDA events around a few launches. docs/reference/light.md describes the method. */
 #ifndef GB_EVENTS_H
 #define GB_EVENTS_H
 
