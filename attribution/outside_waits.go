@@ -54,10 +54,13 @@ type outsideWaits struct {
 // place counts how a thread's stays in one stack ended.
 type place struct {
 	released, otherwise int
+	early               int // of the released: seen there while the work still ran
 	spins               bool
 }
 
-func (p *place) isWait() bool { return p.released >= 2*p.otherwise }
+// isWait is false for a place that the thread reaches only once its work is over: where callbacks
+// are frequent, one follows closely by chance, as when XLA waits for an upload to be queued.
+func (p *place) isWait() bool { return p.released >= 2*p.otherwise && 8*p.early >= p.released }
 
 func newOutsideWaits() outsideWaits {
 	return outsideWaits{
@@ -179,7 +182,7 @@ func (m *streamModel) closeOutsideWait(t *thread, resumedBy int64) {
 	w.start = min(w.start, max(resumedBy, w.seenAt))
 	w.end = w.start
 	if w.seenAt != 0 {
-		o.vote(w, found != nil)
+		o.vote(w, found)
 	}
 	if found != nil && o.places[w.site.Stack].isWait() {
 		m.confirmOutsideWait(w, found, resumedBy)
@@ -190,20 +193,23 @@ func (m *streamModel) closeOutsideWait(t *thread, resumedBy int64) {
 	}
 }
 
-func (o *outsideWaits) vote(w *outsideWait, wasReleased bool) {
+func (o *outsideWaits) vote(w *outsideWait, found *release) {
 	const remembered = 64
 	p := o.places[w.site.Stack]
 	if p == nil {
 		p = new(place)
 		o.places[w.site.Stack] = p
 	}
-	if p.spins = w.spins; wasReleased {
-		p.released++
-	} else {
+	switch p.spins = w.spins; {
+	case found == nil:
 		p.otherwise++
+	case w.firstSeenAt < found.target.end:
+		p.released, p.early = p.released+1, p.early+1
+	default:
+		p.released++
 	}
 	if p.released+p.otherwise > remembered {
-		p.released, p.otherwise = p.released/2, p.otherwise/2
+		p.released, p.otherwise, p.early = p.released/2, p.otherwise/2, p.early/2
 	}
 	switch usual := o.places[o.leadsTo[w.after]]; {
 	case w.after == 0:

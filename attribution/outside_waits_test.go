@@ -77,6 +77,10 @@ func TestAThreadThatBlocksForSomethingElseIsNotWaitingForItsWork(t *testing.T) {
 			s.sample("await", onPeer, at+3000)
 			s.works("parse", at+7000)
 		},
+		"it blocks only once the work is over": func(s, _ actor, at int64) {
+			s.callBack(at+5, streamA)
+			s.sample("await", onPeer, at+8100)
+		},
 		"it sleeps": func(s, _ actor, at int64) {
 			s.callBack(at+5, streamA)
 			s.sample("await", event.Sample{State: event.Blocked}, at+3000, at+7000)
