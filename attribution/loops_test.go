@@ -243,6 +243,27 @@ func TestTheLoopIsTheOneThatAUserWouldName(t *testing.T) {
 				p.in([]string{"serve:2", "serve:2", "serve:3", "serve:4", "serve:3"}[i%5]).step()
 			}
 		}},
+		"one launch after some host work, with a rare sync": {"200 main", "", func(p looper) {
+			p.repeat(10, func(p looper) {
+				p.repeat(20, func(p looper) { p.compute("main:1", 1000); p.kernel("main:2", 2000) })
+				p.await("main:3")
+			})
+		}},
+		"weights that are filled in on the GPU": {"30 step", "", func(p looper) {
+			p.repeat(300, func(p looper) { p.compute("main:1", 700); p.kernel("main:2", 20) })
+			p.in("main:3").repeat(30, looper.step)
+		}},
+		"a step that is handed from thread to thread": {"30 main", "", func(p looper) {
+			helper := looper{p.newThread(), p.clock, "thread"}
+			p.repeat(30, func(p looper) {
+				helper.repeat(3, func(p looper) { p.kernel("work:1", 300) })
+				p.kernel("main:1", 100)
+				p.await("main:2")
+			})
+		}},
+		"a body of one line": {"30 main", "", func(p looper) {
+			p.repeat(30, func(p looper) { p.kernel("main:1 run:1", 100); p.await("main:1 read:1") })
+		}},
 		"a heartbeat in the background": {"30 step", "", func(p looper) {
 			beat := looper{p.newThread(), p.clock, "thread"}
 			pulse := func(p looper) { beat.kernel("beat:1", 5); p.compute("main:1", 50_000) }

@@ -210,7 +210,8 @@ func (c *chooser) isOfSteps(inner, outer *nest) bool {
 		return true // the rest of the body is a branch that some steps take
 	}
 	isPython := c.names.frames[inner.first.frame].isPython()
-	if inner.uploads == 0 && len(inner.inner) == 0 && inner.sites < manySites && (!isPython || inner.sites < manyPythonSites) {
+	isPrepared := 2*inner.prepared >= inner.turns && ratio > mostMicroBatches
+	if !isPrepared && inner.uploads == 0 && len(inner.inner) == 0 && inner.sites < manySites && (!isPython || inner.sites < manyPythonSites) {
 		return false
 	}
 	return own.kernels == 0 || ratio >= 2*float64(outer.turns) || ratio > mostLayers ||

@@ -12,6 +12,8 @@ const (
 	warmUpSteps, mostWarmUp = 3, 8
 	// An inner loop of up to this many turns, beside other kernels, is one of micro-batches.
 	mostMicroBatches = 8
+	// Layers follow each other sooner than this.
+	shortestPreparation = millisecond / 4
 	// A model has at most this many layers.
 	mostLayers = 128
 	// A turn that launches from this many places does a whole job. In Python it takes fewer,

@@ -53,7 +53,7 @@ func (t *Tracker) Result(steps Steps) (found []Loop, during During) {
 	var all []*candidate
 	for _, n := range c.choose() {
 		if s := steps[n.loop]; s != nil {
-			if next := c.describe(n, s); next.result.Timed() > 0 {
+			if next := c.describe(n, s); next.result.Timed() > 0 && len(next.result.Times) > 0 {
 				all = append(all, next)
 			}
 		}
@@ -79,10 +79,13 @@ func (t *Tracker) Result(steps Steps) (found []Loop, during During) {
 func (c *chooser) describe(n *nest, steps *loopSteps) *candidate {
 	next := &candidate{nest: n, result: Loop{ID: n.id, Serves: 2*n.awaited >= n.turns}}
 	result, warmUp := &next.result, map[*lane]int64{}
-	if n.first != nil {
-		result.Frames = c.names.shown(pathOf(n.first))
-	} else {
+	switch {
+	case n.first == nil:
 		result.Frames = c.names.shown(c.named.first)
+	case c.names.frames[n.first.frame].Function != c.names.frames[n.last.frame].Function:
+		result.Frames = c.names.shown(pathOf(n.first.parent)) // the body is one line, and these are its callees
+	default:
+		result.Frames = c.names.shown(pathOf(n.first))
 	}
 	for _, l := range n.lanes {
 		if c.firstStep == 0 {
@@ -114,10 +117,10 @@ func (c *chooser) describe(n *nest, steps *loopSteps) *candidate {
 
 	// Processes that run the loop side by side take its steps together.
 	apart := next.spans.length()
-	next.spans = union(next.spans)
+	next.spans, next.hostSpans = union(next.spans), union(next.hostSpans)
 	lanes := max(1, int64(math.Round(apart/max(next.spans.length(), 1))))
-	result.WarmUp = (result.WarmUp + lanes/2) / lanes
-	result.Steps, result.Time = result.WarmUp+(result.Times.Count()+lanes/2)/lanes, int64(min(time/float64(lanes), next.spans.length()))
+	result.Steps, result.WarmUp = (result.WarmUp+result.Times.Count()+lanes/2)/lanes, result.WarmUp/lanes
+	result.Time = int64(min(time/float64(lanes), next.spans.length()))
 
 	for _, long := range steps.longest {
 		if long.Number >= warmUp[long.lane] && isUnusual(long.Time, result.Median()) && (n.isWhole || !long.wentOutside) {
@@ -159,7 +162,8 @@ func (c *chooser) withoutStartUp(all []*candidate) (kept []*candidate) {
 	return kept
 }
 
-func (n *candidate) end() int64 { return n.spans[len(n.spans)-1].End }
+// end is when its last call returned.
+func (n *candidate) end() int64 { return n.hostSpans[len(n.hostSpans)-1].End }
 
 // onlyServes says whether a loop loads, tunes or warms up for another, or runs in its background.
 func (c *chooser) onlyServes(n, other *candidate) bool {
@@ -180,11 +184,22 @@ func (c *chooser) onlyServes(n, other *candidate) bool {
 		if again > 0 && n.optimizer == 0 && other.optimizer > 0 {
 			return true
 		}
+		// Such as one that fills each weight with random numbers.
+		if otherWork/earlierShare > work && n.sites < manySites && !n.syncsEachTurn() && n.model+n.graphs == 0 {
+			return true
+		}
 		return otherWork > work && (2*n.novel > n.inside || again >= 4*c.between(line.fromLeaf, line.toLeaf).calls)
 	case n.spans[0].Start < other.end():
-		return otherWork/laterShare > work
+		return otherWork/laterShare > work || n.isPartOf(other)
 	}
 	return false
+}
+
+// isPartOf says whether a loop is one thread's share of another's steps, which end in a sync.
+func (n *candidate) isPartOf(other *candidate) bool {
+	slack := (other.end() - other.spans[0].Start) / 5
+	return other.syncsEachTurn() && other.kernels > 0 && !n.syncsEachTurn() && n.turns >= other.turns && n.lanes[0].process == other.lanes[0].process &&
+		n.spans[0].Start >= other.spans[0].Start-slack && n.end() <= other.end()+slack
 }
 
 // callsThrough counts the calls in a loop's body that a line is among the callers of.

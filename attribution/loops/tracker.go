@@ -236,7 +236,9 @@ func (t *Tracker) move(thread *Thread, to *leaf, call *Call, name int32) {
 		t.begin(&t.requests, thread, call.Start)
 	}
 	for _, l := range way.turns {
-		t.assumeFirstTurn(l, thread)
+		if t.assumeFirstTurn(l, thread); call.Start-thread.callEnd > shortestPreparation {
+			l.prepared++
+		}
 		t.begin(l, thread, call.Start)
 	}
 	for _, l := range way.enters {

@@ -14,6 +14,7 @@ type loop struct {
 
 	turns, awaited int64 // those that have ended; those of them that awaited a request
 	inside, novel  int64 // the time in its body, and that of turns which did something new
+	prepared       int64 // turns that followed the one before only after some host work
 	onHost         int64 // inside, by the host's clock
 	lanes          []*lane
 	recent         *loopSteps // its entry in the tracker's, if it has one
