@@ -400,3 +400,36 @@ func TestPlantedLoopsAndStallsAreFound(t *testing.T) {
 		}
 	}
 }
+
+func TestThePeriodsOfALoopAddUp(t *testing.T) {
+	p := newLooper(t)
+	for i := range 100 {
+		if p.step(); i == 60 {
+			p.compute("main:1 save:1", 250_000)
+		}
+	}
+	// One period lies wholly in the stall.
+	for time := int64(100 * ms); time < p.clock.host*us; time += 100 * ms {
+		p.run.Boundaries = append(p.run.Boundaries, time)
+	}
+	engine := New(CriticalPath)
+	engine.FindLoops(p.catalog())
+	var sum loops.Loop
+	var idle int64
+	period := engine.BeginPeriod()
+	end := func(int64) {
+		blame := period.End()
+		for i := range blame.Loops {
+			sum.Add(&blame.Loops[i])
+		}
+		idle, period = idle+blame.Devices[0].RepeatingIdle, engine.BeginPeriod()
+	}
+	engine.OnBoundary(end)
+	engine.Add(&p.run)
+	whole := engine.Finish()
+	end(0)
+	slow, _ := sum.Slow()
+	if want := whole.Loops[0]; sum.Steps != 100 || sum.Time != want.Time || idle != whole.Devices[0].RepeatingIdle || idle < 250*ms || len(slow) != 1 || len(slow[0].Causes) == 0 {
+		t.Errorf("the periods have %d steps in %d ns, %d ns idle, and the slow steps %+v; the run has %d ns, %d idle", sum.Steps, sum.Time, idle, slow, want.Time, whole.Devices[0].RepeatingIdle)
+	}
+}

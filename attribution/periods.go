@@ -163,7 +163,7 @@ func membersOf(groups []maskingGroup) (members [][]event.StackID) {
 // settle gives a blame its loops, rows and devices.
 func (e *Engine) settle(blame *Blame, booked *Period, totals map[event.DeviceID]*DeviceTotals) {
 	var during loops.During
-	blame.Loops, during = e.steps.tracker.Result(booked.steps)
+	blame.Loops, during = e.steps.tracker.Result(booked.steps, booked.start)
 	// With no GPU times there is no verdict to fall back on the whole run.
 	if first := e.steps.firstLaunch; during.Host == nil && !e.timed && first != 0 {
 		during.Host = loops.Spans{{Start: first, End: forever}}

@@ -13,6 +13,7 @@ type Span struct{ Start, End int64 }
 type candidate struct {
 	*nest
 	result           Loop
+	time             int64 // as that of the result, but in all of the run so far
 	spans, hostSpans Spans
 }
 
@@ -47,33 +48,38 @@ func (all Spans) length() (sum float64) {
 // During is when loops ran: until their last calls returned, and until their work was done as well.
 type During struct{ Host, GPU Spans }
 
-// Result returns the loops that some steps belong to, longest first, and when they ran.
-func (t *Tracker) Result(steps Steps) (found []Loop, during During) {
+// Result takes the steps since a time. It returns the loops that they belong to, longest first,
+// and when loops ran. One may run although none of its steps has ended since.
+func (t *Tracker) Result(steps Steps, since int64) (found []Loop, during During) {
 	c := t.newChooser()
 	var all []*candidate
 	for _, n := range c.choose() {
-		if s := steps[n.loop]; s != nil {
-			if next := c.describe(n, s); next.result.Timed() > 0 && len(next.result.Times) > 0 {
-				all = append(all, next)
-			}
+		if next := c.describe(n, cmp.Or(steps[n.loop], new(loopSteps))); next.spans[len(next.spans)-1].End >= since || c.goesOn(n) {
+			all = append(all, next)
 		}
 	}
-	slices.SortStableFunc(all, func(a, b *candidate) int { return cmp.Compare(b.result.Time, a.result.Time) })
+	slices.SortStableFunc(all, func(a, b *candidate) int { return cmp.Compare(b.time, a.time) })
 	if t.named == nil {
 		all = c.withoutStartUp(all[:min(len(all), mostCandidates)])
 	}
 	for _, next := range all {
 		during = During{append(during.Host, next.hostSpans...), append(during.GPU, next.spans...)}
-		if len(found) < mostShown {
-			found = append(found, next.result)
-		}
-		// The step that goes on is the loop's too.
-		if !t.isOver && slices.ContainsFunc(next.lanes, func(l *lane) bool { return l.inside > 0 }) {
+		if c.goesOn(next.nest) {
 			rest := Span{next.spans[len(next.spans)-1].Start, math.MaxInt64}
 			during = During{append(during.Host, rest), append(during.GPU, rest)}
 		}
+		if next.result.Timed() > 0 && len(next.result.Times) > 0 {
+			found = append(found, next.result)
+		}
 	}
+	Sort(found)
+	found = found[:min(len(found), mostShown)]
 	return found, During{union(during.Host), union(during.GPU)}
+}
+
+// goesOn says whether some thread's latest call was in a loop, in a run that has not ended.
+func (c *chooser) goesOn(n *nest) bool {
+	return !c.isOver && slices.ContainsFunc(n.lanes, func(l *lane) bool { return l.inside > 0 })
 }
 
 func (c *chooser) describe(n *nest, steps *loopSteps) *candidate {
@@ -122,6 +128,16 @@ func (c *chooser) describe(n *nest, steps *loopSteps) *candidate {
 	result.Steps, result.WarmUp = (result.WarmUp+result.Times.Count()+lanes/2)/lanes, result.WarmUp/lanes
 	result.Time = int64(min(time/float64(lanes), next.spans.length()))
 
+	if next.time = n.inside; n.isWhole {
+		next.time = n.whole
+	}
+	for _, l := range n.lanes {
+		for _, early := range l.early[:warmUp[l]] {
+			next.time -= early.time(n.isWhole)
+		}
+	}
+	next.time = min(next.time/lanes, int64(next.spans.length()))
+
 	for _, long := range steps.longest {
 		if long.Number >= warmUp[long.lane] && isUnusual(long.Time, result.Median()) && (n.isWhole || !long.wentOutside) {
 			result.Longest = append(result.Longest, long.Step)
@@ -149,7 +165,7 @@ func (c *chooser) withoutStartUp(all []*candidate) (kept []*candidate) {
 			if n.end() <= kept[0].spans[0].Start {
 				share = earlierShare
 			}
-			if n.result.Time < kept[0].result.Time/share {
+			if n.time < kept[0].time/share {
 				continue
 			}
 		}

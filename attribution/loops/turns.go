@@ -15,6 +15,7 @@ type loop struct {
 	turns, awaited int64 // those that have ended; those of them that awaited a request
 	inside, novel  int64 // the time in its body, and that of turns which did something new
 	prepared       int64 // turns that followed the one before only after some host work
+	whole          int64 // with the time between its runs
 	onHost         int64 // inside, by the host's clock
 	lanes          []*lane
 	recent         *loopSteps // its entry in the tracker's, if it has one
@@ -130,6 +131,7 @@ func (t *Tracker) finish(open *turn, end mark, wentOutside bool) {
 	}
 	l.turns, l.inside, open.lane.end = l.turns+1, l.inside+inside, max(open.lane.end, end.time)
 	l.onHost += min(max(0, left-open.began.host), longestTurn)
+	l.whole += whole
 	open.lane.hostEnd = max(open.lane.hostEnd, end.host)
 	if novelties != open.began.novelties {
 		l.novel += inside

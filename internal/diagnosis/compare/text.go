@@ -61,9 +61,10 @@ func (l list) lines(most int, on screen.Screen) []string {
 func (c *Comparison) overview(on screen.Screen) []string {
 	was, is := c.lengths()
 	outcome, style := "NO CHANGE", screen.Bold
-	if c.Outcome == faster {
+	switch c.Outcome {
+	case faster:
 		outcome, style = "FASTER", screen.Green
-	} else if c.Outcome == slower {
+	case slower:
 		outcome, style = "SLOWER", screen.Red
 	}
 	subject := "wall time"
