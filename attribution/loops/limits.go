@@ -12,6 +12,8 @@ const (
 	warmUpSteps, mostWarmUp = 3, 8
 	// An inner loop of up to this many turns, beside other kernels, is one of micro-batches.
 	mostMicroBatches = 8
+	// A thread cannot block and be woken in less.
+	shortestAwait = millisecond / 20
 	// Layers follow each other sooner than this.
 	shortestPreparation = millisecond / 4
 	// A model has at most this many layers.

@@ -232,7 +232,7 @@ func (t *Tracker) move(thread *Thread, to *leaf, call *Call, name int32) {
 	if thread.lastLeftOut = 0; thread.sampled > 0 || way.awaited > 0 || call.Closed > 0 {
 		thread.leaveOut(way, call)
 	}
-	if way.awaited > way.sampled/4 {
+	if thread.awaited > 0 || way.awaitsRequests() {
 		t.begin(&t.requests, thread, call.Start)
 	}
 	for _, l := range way.turns {
@@ -275,7 +275,7 @@ func (thread *Thread) leaveOut(way *transition, call *Call) {
 	if thread.sampled > 0 {
 		share = float64(thread.awaited) / float64(thread.sampled)
 		way.sampled, way.awaited = way.sampled+1, way.awaited+share
-	} else if way.sampled > 0 {
+	} else if way.awaitsRequests() && interval > shortestAwait {
 		share = way.awaited / way.sampled
 	}
 	thread.lastLeftOut = closed + int64(share*float64(interval-closed))

@@ -49,6 +49,8 @@ type transition struct {
 	sampled, awaited float64
 }
 
+func (way *transition) awaitsRequests() bool { return way.awaited > max(1, way.sampled/4) }
+
 // tree holds the stacks of all launches and syncs, and the loops among them.
 type tree struct {
 	root        node

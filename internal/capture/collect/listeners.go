@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -60,7 +61,7 @@ func (p *process) lookForRequests() {
 		}
 		t := &thread{process: p, tid: uint32(tid)}
 		t.watch, tried = t.newWatch(), tried+1
-		if look(t) {
+		if _, listens := t.countRequests(); listens && !t.isOfALibrary() {
 			l.known = append(l.known, t)
 		} else {
 			t.watch.close()
@@ -71,6 +72,14 @@ func (p *process) lookForRequests() {
 		p.slots[i].emitSample(event.Sample{Time: Now(), State: event.Blocked, OnPeer: true, OnRequest: true, Wakes: l.wakes}, site{})
 		l.wakes = 0
 	}
+}
+
+// The driver, NCCL and PyTorch's store listen on sockets of their own, in any program.
+var libraryThread = regexp.MustCompile(`^(cuda|NCCL|pt_|gloo)`)
+
+func (t *thread) isOfALibrary() bool {
+	name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%d/comm", t.pid, t.tid))
+	return int(t.tid) != t.pid && libraryThread.Match(name)
 }
 
 func (l *listeners) close() {
@@ -97,7 +106,7 @@ func (t *thread) countRequests() (wakes uint32, listens bool) {
 func (w *watch) countWakes(slices int64) uint32 {
 	wakes := min(max(slices-w.slicesOnRequest, 0), mostWakes)
 	if w.slicesOnRequest == 0 {
-		wakes = 1
+		wakes = 0 // that it listens does not make it a server
 	}
 	w.slicesOnRequest = max(slices, 1)
 	return uint32(wakes)
