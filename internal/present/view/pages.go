@@ -33,6 +33,7 @@ const wholeRun = "whole"
 type selection struct {
 	sampleType string // with any other name, all stay
 	isWhole    bool
+	hasLabels  bool
 	isSource   bool
 	source     string // the source page's query
 }
@@ -52,6 +53,9 @@ func (p *pages) choose(wanted selection, openBrowser bool) error {
 		part := pprofout.WithSamples(whole, func(s *profile.Sample) bool {
 			return (column < 0 || s.Value[column] != 0) && (wanted.isWhole || s.Label[pprofout.LabelPhase] == nil)
 		})
+		if !wanted.hasLabels {
+			dropLabels(part)
+		}
 		if wanted.isSource {
 			part = forSourcePage(part, query, callers)
 		}
@@ -87,6 +91,7 @@ func (p *pages) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	case "/source":
 		wanted.isSource, wanted.source = true, query.Get("f")
 	}
+	wanted.hasLabels = usesLabels(path, query)
 	if err := p.choose(wanted, false); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
