@@ -60,7 +60,10 @@ func (p *process) await(awaited []*node, returned int64, blocked bool) {
 func (p *process) submit(call *event.Call, s *stream, m *event.Measurement) {
 	n := &node{
 		launched: call.Start, returned: call.End, thread: call.Thread, stream: s, isOpaque: !call.Op.MakesWork(),
-		work: event.Work{Process: p.id, Device: call.Device, Kernel: call.Kernel, Bytes: call.Bytes, Kind: call.WorkKind()},
+		work: event.Work{
+			Process: p.id, Device: call.Device, Kernel: call.Kernel, Bytes: call.Bytes, Kind: call.WorkKind(),
+			Pageable: call.From == event.PageableMemory || call.To == event.PageableMemory,
+		},
 	}
 	p.streams.append(s, n)
 	p.unsent = append(p.unsent, n)

@@ -8,6 +8,7 @@ package estimate
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"gpublame/attribution/event"
@@ -60,6 +61,7 @@ type process struct {
 	wake        median  // from the end of work to the return of a sync
 	unsent      []*node // in the order of their calls
 	correlation uint32
+	exits       int
 	scratch     []*node
 }
 
@@ -85,12 +87,22 @@ func (e *Estimator) Add(batch *event.Batch) {
 	}
 	for _, exit := range batch.Exits {
 		if p := e.threads[exit.Thread]; p != nil {
-			delete(p.threads, exit.Thread)
 			delete(e.threads, exit.Thread)
+			p.forgetEnded(e.threads)
 		}
 	}
 	e.watermark = max(e.watermark, watermark)
 	batch.Watermark = e.watermark
+}
+
+// forgetEnded is told of each thread that ends. Its calls may still be held, so it looks only now and then.
+func (p *process) forgetEnded(alive map[event.ThreadID]*process) {
+	const period = 1024
+	if p.exits++; p.exits%period != 0 {
+		return
+	}
+	maps.DeleteFunc(p.threads, func(id event.ThreadID, _ *thread) bool { return alive[id] == nil })
+	maps.DeleteFunc(p.streams.named, func(key streamKey, _ *stream) bool { return key.thread != 0 && alive[key.thread] == nil })
 }
 
 func (e *Estimator) receive(batch *event.Batch) {
