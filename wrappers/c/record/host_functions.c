@@ -63,7 +63,7 @@ EACH_OCTAL(DEFINE)
 static host_function *const thunks[THUNKS] = {EACH_OCTAL(LIST)};
 
 void *gb_host_function(void *function) {
-  if (!function || !gb.active) return function;
+  if (!function || !gb_load(&gb.driver_started)) return function;
   for (int i = 0; i < THUNKS; i++) {
     if (function == thunks[i]) break; /* the program read it out of a graph */
     if (!gb_load(&originals[i])) gb_swap_if(&originals[i], NULL, function);
@@ -86,7 +86,8 @@ static void **function_in(void *parameters, size_t size) {
 }
 
 void *gb_host_node(void *parameters, void *copy, size_t size) {
-  if (!function_in(parameters, size)) return parameters;
+  /* A driver that has not started refuses the call without reading its parameters, which may then be wild. */
+  if (!gb_load(&gb.driver_started) || !function_in(parameters, size)) return parameters;
   void **function = function_in(memcpy(copy, parameters, size), size);
   *function = gb_host_function(*function);
   return copy;
