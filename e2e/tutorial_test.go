@@ -82,3 +82,15 @@ func TestTheTutorialsProgramIsAsSlowOnHardware(t *testing.T) {
 	t.Log(run)
 	wantText(t, run.Stderr, "on this machine's GPU", "SYNC-BOUND", "blocking copy (100 syncs", "score.py:39 score_batches", "waits for attention")
 }
+
+func TestAnyCommandAndEveryFlagOfRecordRunsWithNoGPU(t *testing.T) {
+	harness.Slow(t)
+	script := harness.Path(t, "examples", "tutorial", "score.py")
+	for _, arguments := range [][]string{{"simulate", harness.Binary(t), "record", "--light"}, {"demo", "--light", "--duration", "1s"}} {
+		run := harness.Gpublame(t, append(arguments, "python3", script)...).WithoutSimulation().Succeed()
+		wantText(t, run.Stderr, "score.py", "syncs")
+		if arguments[0] == "simulate" {
+			wantText(t, run.Stderr, "on the simulated driver")
+		}
+	}
+}

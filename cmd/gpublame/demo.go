@@ -7,22 +7,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"gpublame/internal/capture/target"
-	"gpublame/internal/record"
+	"gpublame/internal/record/launcher"
 	"gpublame/internal/simulation/demo"
-	"gpublame/skiplist"
 )
 
 func demoCommand(outcome *target.Outcome) *cobra.Command {
-	var options record.Options
-	var mine []string
+	var flags recordFlags
 	command := &cobra.Command{
 		Use:   "demo [flags] [--] [PROGRAM [ARGUMENT...]]",
 		Short: "Record a built-in example with planted problems",
 		Long: `Record a built-in example, on this machine's GPU if it has one and otherwise on a
 simulated one. A PROGRAM takes the example's place, as in the manual's tutorial.
+The flags are those of record.
 The simulation computes nothing, so it cannot run a framework such as PyTorch.`,
 		Annotations: map[string]string{ownStatus: ""},
-		RunE: func(_ *cobra.Command, arguments []string) error {
+		RunE: func(command *cobra.Command, arguments []string) error {
 			program, err := demo.Build()
 			if err != nil {
 				return err
@@ -35,14 +34,13 @@ The simulation computes nothing, so it cannot run a framework such as PyTorch.`,
 			if program.Simulated {
 				where = "a simulated GPU, since this machine has no usable one"
 			}
-			fmt.Fprintf(os.Stderr, "Recording %s on %s.\n", what, where)
-			options.Command, options.Env, options.Simulated = program.Command, program.Env, program.Simulated
-			options.List = skiplist.Builtin()
-			return recordAndSummarize(options, mine, outcome)
+			if !launcher.Find(os.Getenv).HasPeers {
+				fmt.Fprintf(os.Stderr, "Recording %s on %s.\n", what, where)
+			}
+			flags.options.Command, flags.options.Env, flags.options.Simulated = program.Command, program.Env, program.Simulated
+			return flags.record(command, outcome)
 		},
 	}
-	command.Flags().SetInterspersed(false)
-	addMineFlag(command, &mine)
-	addOutputFlags(command, &options)
+	flags.addTo(command)
 	return command
 }

@@ -30,7 +30,7 @@ func rootCommand(outcome *target.Outcome) *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(recordCommand(outcome), traceCommand(outcome), reportCommand(), viewCommand(), timelineCommand(), checkCommand(), whatifCommand(), skiplistCommand(), genCommand(), demoCommand(outcome), doctorCommand())
+	root.AddCommand(recordCommand(outcome), traceCommand(outcome), reportCommand(), viewCommand(), timelineCommand(), checkCommand(), whatifCommand(), skiplistCommand(), genCommand(), demoCommand(outcome), simulateCommand(), doctorCommand())
 	root.AddCommand(taggedCommands...)
 	addVersion(root)
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {

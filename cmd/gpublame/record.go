@@ -19,11 +19,7 @@ import (
 const defaultProfile = "gpublame.pb.gz"
 
 func recordCommand(outcome *target.Outcome) *cobra.Command {
-	var options record.Options
-	var skipList string
-	var wrap wrapFlag
-	var mine []string
-	var keepLimit float64
+	var flags recordFlags
 	command := &cobra.Command{
 		Use:   "record [flags] [--] PROGRAM [ARGUMENT...]",
 		Short: "Profile a program and its children",
@@ -40,35 +36,38 @@ Under mpirun, srun or torchrun, each rank's files get its number, as in
 gpublame.r3.pb.gz, and only rank 0 prints a report.`,
 		Example:     "  gpublame record ./app --size 100\n  gpublame record --range train --keep run.rec python train.py\n  gpublame record --light --every 60s --listen 6060 python server.py",
 		Annotations: map[string]string{ownStatus: ""},
-		RunE: func(command *cobra.Command, arguments []string) (err error) {
+		RunE: func(command *cobra.Command, arguments []string) error {
 			if len(arguments) == 0 {
 				return errors.New("name the program to record, as in 'gpublame record ./app'")
 			}
-			if launcher.Find(os.Getenv).HasPeers && target.NeedsStandIn() {
-				*outcome, err = target.StandIn()
-				return err
-			}
-			if options.List, err = loadSkipList(skipList, wrap); err != nil {
-				return err
-			}
-			if err := settleServiceFlags(command, &options.Service); err != nil {
-				return err
-			}
-			if options.KeepLimit, err = settleKeepLimit(command, keepLimit); err != nil {
-				return err
-			}
-			options.Command = arguments
-			return recordAndSummarize(options, mine, outcome)
+			flags.options.Command, flags.options.Simulated = arguments, os.Getenv(simulatedVariable) != ""
+			return flags.record(command, outcome)
 		},
 	}
-	command.Flags().SetInterspersed(false)
-	addOutputFlags(command, &options)
-	addSkipListFlag(command, &skipList)
-	wrap.addTo(command)
-	addMineFlag(command, &mine)
+	flags.addTo(command)
+	return command
+}
+
+// recordFlags are those of the commands that record.
+type recordFlags struct {
+	options   record.Options
+	skipList  string
+	wrap      wrapFlag
+	mine      []string
+	keepLimit float64
+}
+
+func (f *recordFlags) addTo(command *cobra.Command) {
+	options, window, flags := &f.options, &f.options.Window, command.Flags()
+	flags.SetInterspersed(false)
+	command.PreRunE = func(*cobra.Command, []string) error { return refuseEmpty(command, "output", "keep") }
+	flags.StringVarP(&options.Output, "output", "o", defaultProfile, "write the profile to `FILE`, which may hold {rank}, {host} and {pid}, or with - to stdout; the one that it replaces becomes FILE.old")
+	flags.StringVar(&options.Keep, "keep", "", "also save the recording to `FILE`, for 'gpublame report'")
+	addSkipListFlag(command, &f.skipList)
+	f.wrap.addTo(command)
+	addMineFlag(command, &f.mine)
 	addServiceFlags(command, &options.Service)
-	window, flags := &options.Window, command.Flags()
-	flags.Float64Var(&keepLimit, "keep-limit", 0, "end the recording of --keep at this many `MB`; 0 for no limit (default 1000 with --every or --listen, else 0)")
+	flags.Float64Var(&f.keepLimit, "keep-limit", 0, "end the recording of --keep at this many `MB`; 0 for no limit (default 1000 with --every or --listen, else 0)")
 	addStepFlag(command, &options.Step)
 	flags.BoolVar(&options.Light, "light", false, "estimate GPU times from a few CUDA events, with no CUPTI: cheap enough to leave on")
 	flags.Var((*span)(&window.Delay), "delay", "start recording after this `TIME`, such as 30s or 2m")
@@ -76,13 +75,23 @@ gpublame.r3.pb.gz, and only rank 0 prints a report.`,
 	flags.StringVar(&window.Range, "range", "", "record only inside the NVTX range of this `NAME` or glob; cudaProfilerStart means from that call to cudaProfilerStop")
 	flags.BoolVar(&window.Paused, "paused", false, "start recording at a SIGUSR2")
 	command.MarkFlagsMutuallyExclusive("delay", "paused")
-	return command
 }
 
-func addOutputFlags(command *cobra.Command, options *record.Options) {
-	command.PreRunE = func(*cobra.Command, []string) error { return refuseEmpty(command, "output", "keep") }
-	command.Flags().StringVarP(&options.Output, "output", "o", defaultProfile, "write the profile to `FILE`, which may hold {rank}, {host} and {pid}, or with - to stdout; the one that it replaces becomes FILE.old")
-	command.Flags().StringVar(&options.Keep, "keep", "", "also save the recording to `FILE`, for 'gpublame report'")
+func (f *recordFlags) record(command *cobra.Command, outcome *target.Outcome) (err error) {
+	if launcher.Find(os.Getenv).HasPeers && target.NeedsStandIn() {
+		*outcome, err = target.StandIn()
+		return err
+	}
+	if f.options.List, err = loadSkipList(f.skipList, f.wrap); err != nil {
+		return err
+	}
+	if err := settleServiceFlags(command, &f.options.Service); err != nil {
+		return err
+	}
+	if f.options.KeepLimit, err = settleKeepLimit(command, f.keepLimit); err != nil {
+		return err
+	}
+	return recordAndSummarize(f.options, f.mine, outcome)
 }
 
 func recordAndSummarize(options record.Options, mine []string, outcome *target.Outcome) error {
