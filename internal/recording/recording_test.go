@@ -146,8 +146,21 @@ func version2() []*Chunk {
 	return chunks
 }
 
+// version3 is the same for testdata/version3.rec.
+func version3() []*Chunk {
+	chunks := version2()
+	events, run := &chunks[1].Events, chunks[3].Run
+	chunks[1].Catalog.Devices[0].SMs = 132
+	events.SamplePeriod, events.Step, events.FirstStep = 500, "train", 3
+	events.Calls[0].Cost, events.Work[0].Pageable, events.Work[0].Blocks, events.Samples[0].Spins = 7, true, 64, true
+	events.Measurements = []event.Measurement{{CallStart: 1100, Issued: 1110, Returned: 1150, Seen: 2000, Begin: 40, Length: 300, Clock: 1, Process: 1, Thread: 1}}
+	run.Settings, run.Losses[0].Kind = event.SyncsSleep, event.FoldedStacks
+	run.Notices[0].Kind, run.Notices[0].Length = event.EstimatedTimes, 5
+	return chunks
+}
+
 func TestFilesOfEveryVersionStillRead(t *testing.T) {
-	for name, want := range map[string][]*Chunk{"version1": version1(), "version2": version2()} {
+	for name, want := range map[string][]*Chunk{"version1": version1(), "version2": version2(), "version3": version3()} {
 		file, err := os.ReadFile("testdata/" + name + ".rec")
 		must(t, err)
 		if !IsRecording(file[:PrefixSize]) {
