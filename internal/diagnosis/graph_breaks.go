@@ -14,6 +14,10 @@ import (
 // noteBreaks needs a sample of the part that the verdict is about.
 func (a *analysis) noteBreaks(s *sample) {
 	for _, frame := range s.stack {
+		// Looking up the traits of every native function would take most of a report's time.
+		if !frame.IsPython() {
+			continue
+		}
 		if mark := a.traits.of(frame.Function).resumes; mark != nil {
 			line, _ := strconv.ParseInt(mark[3], 10, 64)
 			a.breaks.add(sites.Site{Function: strings.TrimPrefix(mark[1]+mark[2], "."), File: frame.File, Line: line}, s.idle+s.gpuTime)
