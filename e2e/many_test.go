@@ -52,7 +52,7 @@ func modelRank(t testing.TB, stacks int) *profile.Profile {
 
 // writeRanks varies a profile: each rank has its own times, and its samples of
 // host code end at addresses of their own.
-func writeRanks(t testing.TB, folder string, model *profile.Profile, count int) (paths []string) {
+func writeRanks(t testing.TB, folder string, model *profile.Profile, count int, changes ...func(rank int, p *profile.Profile)) (paths []string) {
 	for rank := range count {
 		random := rand.New(rand.NewPCG(uint64(rank), 0))
 		locations := slices.Clone(model.Location)
@@ -73,6 +73,9 @@ func writeRanks(t testing.TB, folder string, model *profile.Profile, count int) 
 			return true
 		})
 		p.Location = locations
+		for _, change := range changes {
+			change(rank, p)
+		}
 		var content bytes.Buffer
 		if err := pprofout.Write(&content, p); err != nil {
 			t.Fatal(err)
@@ -189,7 +192,7 @@ func BenchmarkManyRanks(b *testing.B) {
 	if folder == "" {
 		folder = b.TempDir()
 	}
-	writeRanks(b, folder, modelRank(b, 1500), 1024)
+	writeRanks(b, folder, modelRank(b, 1500), 1024, withLogs(b))
 	for b.Loop() {
 		command := harness.Gpublame(b, "report", folder).Within(10 * time.Minute)
 		command.Succeed()
