@@ -47,10 +47,11 @@ func (k *workKinds) isCollective(origin *row) bool { return k.of(origin) == coll
 // collectiveLogs takes work in the order of its starts on each device, and samples somewhat sooner.
 type collectiveLogs struct {
 	workKinds
-	keys      collective.Keys
-	byProcess map[event.ProcessID][]*rankLog
-	all       []*rankLog
-	recent    []processSample // for logs that are yet to begin
+	keys        collective.Keys
+	areUnwanted bool
+	byProcess   map[event.ProcessID][]*rankLog
+	all         []*rankLog
+	recent      []processSample // for logs that are yet to begin
 }
 
 type processSample struct {
@@ -111,6 +112,9 @@ func (l *collectiveLogs) logOf(w *work, isCollective bool) *rankLog {
 }
 
 func (l *collectiveLogs) addWork(w *work) {
+	if l.areUnwanted {
+		return
+	}
 	if w.unfinished != 0 {
 		l.addUnfinished(w)
 	}

@@ -37,6 +37,7 @@ func (w *WhatIf) KeepDependencies(mostBytes int) *Dependencies {
 // FindCollectives is that of an Engine. Ranks hold each other up only if the dependencies are kept, and fit.
 func (w *WhatIf) FindCollectives(catalog *event.Catalog, also []string) {
 	w.engine.FindCollectives(catalog, also)
+	w.engine.logs.areUnwanted = true
 }
 
 // Add takes the next batch, and keeps no reference to it.

@@ -88,18 +88,27 @@ func (k *Kinds) Of(leaf event.Leaf, launch event.StackID) Kind {
 	return kind
 }
 
+// tabled remembers what the table says of kernels, which all ranks of a job have in common.
+var tabled sync.Map // event.Kernel to Kind
+
 func (k *Kinds) byName(leaf event.Leaf) Kind {
-	t := known()
 	// A run tells kernels of one name apart by a suffix, which a log lacks.
 	name, _, _ := strings.Cut(k.Name(leaf), " #")
-	switch {
-	case t.collective.Matches(name), slices.Contains(k.also, name),
-		slices.ContainsFunc(t.users, func(part string) bool { return strings.Contains(name, part) }):
+	if slices.Contains(k.also, name) {
 		return Collective
-	case t.compute.Matches(name), t.compute.Matches(event.Entry(k.catalog.Kernels, leaf.Kernel).SystemName):
-		return Compute
 	}
-	return Suspect
+	t, kernel := known(), event.Kernel{Name: name, SystemName: event.Entry(k.catalog.Kernels, leaf.Kernel).SystemName}
+	if kind, isKnown := tabled.Load(kernel); isKnown {
+		return kind.(Kind)
+	}
+	kind := Suspect
+	if t.collective.Matches(name) || slices.ContainsFunc(t.users, func(part string) bool { return strings.Contains(name, part) }) {
+		kind = Collective
+	} else if t.compute.Matches(name) || t.compute.Matches(kernel.SystemName) {
+		kind = Compute
+	}
+	tabled.Store(kernel, kind)
+	return kind
 }
 
 // Between a library's entry and the launch there are only a few frames of its own.

@@ -1,7 +1,6 @@
 package collective
 
 import (
-	"cmp"
 	"math"
 	"slices"
 )
@@ -142,7 +141,7 @@ type excerpter struct {
 
 	running                     []*Entry
 	sharedUntil, computingUntil int64
-	lead                        []Share // scratch space
+	lead, spare                 []Share // scratch space
 }
 
 type block struct {
@@ -161,7 +160,8 @@ func (x *excerpter) add(e Entry) {
 	if len(x.recent) == 0 || len(x.recent[len(x.recent)-1].Entries) == blockLength {
 		x.thin()
 		// Entries never move, since some are pointed to.
-		x.recent, x.blocks = append(x.recent, &block{Excerpt{Entries: make([]Entry, 0, blockLength)}, x.blocks}), x.blocks+1
+		b := &block{Excerpt{Entries: make([]Entry, 0, blockLength), shares: x.spare}, x.blocks}
+		x.recent, x.blocks, x.spare = append(x.recent, b), x.blocks+1, nil
 	}
 	b := x.recent[len(x.recent)-1]
 	x.lead = x.sampled.take(x.computed.take(x.lead[:0], x.computed.total), x.idle)
@@ -173,14 +173,17 @@ func (x *excerpter) add(e Entry) {
 }
 
 func (x *excerpter) thin() {
-	isSkipped := func(b *block) bool { return b.number%x.stride != 0 }
-	for itemsIn(x.recent) > x.room/2 {
+	isSkipped, had := func(b *block) bool { return b.number%x.stride != 0 }, len(x.early)
+	for items := itemsIn(x.recent); items > x.room/2; {
+		items -= itemsIn(x.recent[:1])
 		if !isSkipped(x.recent[0]) {
 			x.early = append(x.early, x.recent[0])
+		} else {
+			x.spare = x.recent[0].shares[:0]
 		}
 		x.recent = slices.Delete(x.recent, 0, 1)
 	}
-	for itemsIn(x.early) > x.room/2 {
+	for hasGrown := len(x.early) > had; hasGrown && itemsIn(x.early) > x.room/2; {
 		x.stride *= 2
 		x.early = slices.DeleteFunc(x.early, isSkipped)
 	}
@@ -258,6 +261,9 @@ func (a *amounts) add(activity uint16, time int64) {
 // take divides some time as the amounts are divided, among a few, and starts afresh. The large
 // ones keep their parts. The small ones are drawn by lot, so that over many leads each gets its due.
 func (a *amounts) take(lead []Share, time int64) []Share {
+	if len(a.shares) == 0 && time <= 0 {
+		return lead
+	}
 	shares, left := a.shares, a.total
 	for _, share := range shares {
 		a.index[share.Activity] = 0
@@ -269,10 +275,14 @@ func (a *amounts) take(lead []Share, time int64) []Share {
 	} else if len(shares) == 0 {
 		return append(lead, Share{Time: min(time, longest)})
 	}
-	slices.SortFunc(shares, func(a, b Share) int { return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Activity, b.Activity)) })
 	room := min(mostShares, 1+time/shareTime)
-	for ; len(shares) > 0 && shares[0].Time*room >= left; shares, room = shares[1:], room-1 {
-		lead, left = append(lead, Share{int64(float64(shares[0].Time) * scale), shares[0].Activity}), left-shares[0].Time
+	for ; len(shares) > 0; room-- {
+		i := slices.IndexFunc(shares, func(s Share) bool { return s.Time*room >= left })
+		if i < 0 {
+			break
+		}
+		lead, left = append(lead, Share{int64(float64(shares[i].Time) * scale), shares[i].Activity}), left-shares[i].Time
+		shares = slices.Delete(shares, i, i+1)
 	}
 	if len(shares) == 0 {
 		return lead

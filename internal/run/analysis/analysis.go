@@ -41,12 +41,6 @@ func (a *Analysis) Steps() *loops.Tracker { return a.steps }
 // AlsoCollectives names kernels that are, though no table says so. It must come before the first chunk.
 func (a *Analysis) AlsoCollectives(kernels []string) { a.engine.FindCollectives(&a.catalog, kernels) }
 
-// SkipGain is that of attribution.Engine.
-func (a *Analysis) SkipGain() { a.engine.SkipGain() }
-
-// Epoch is the Unix time at which the events' clock read 0.
-func (a *Analysis) Epoch() int64 { return a.facts.StartUnixNs - a.facts.Start }
-
 // Add takes the next chunk, and keeps no reference to its events.
 func (a *Analysis) Add(chunk *recording.Chunk) {
 	a.catalog.Append(&chunk.Catalog)

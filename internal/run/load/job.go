@@ -12,11 +12,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"gpublame/attribution"
 	"gpublame/attribution/collective"
 	"gpublame/internal/present/screen"
-	"gpublame/internal/run"
-	"gpublame/internal/run/analysis"
 	"gpublame/internal/run/source"
 	"gpublame/internal/run/window"
 )
@@ -30,19 +27,6 @@ type Job struct {
 	Notes []string
 	// Learnt is the kernels that are collectives though no table says so. Of a single file they are not known.
 	Learnt []string
-}
-
-// jobFile is what aligning needs of a file.
-type jobFile struct {
-	path string
-	run.Totals
-	ranks []string
-	epoch int64 // the Unix time at which its clock read 0
-}
-
-func (f *jobFile) firstRank() int {
-	number, _ := run.RankNumber(cmp.Or(append(f.ranks, "")...))
-	return number
 }
 
 // OpenJob reads several files once, to put them on one clock by the ends of their collectives.
@@ -65,30 +49,12 @@ func OpenJob(paths []string) (*Job, error) {
 	}
 	j := new(Job)
 	files = j.withoutEarlierJobs(files)
-	slices.SortStableFunc(files, func(a, b *jobFile) int { return cmp.Compare(a.firstRank(), b.firstRank()) })
+	slices.SortStableFunc(files, func(a, b *jobFile) int { return slices.Compare(a.ranks, b.ranks) })
 	if err := j.checkRanks(files); err != nil {
 		return nil, err
 	}
 	j.align(files)
 	return j, nil
-}
-
-func readJobFile(path string) (*jobFile, error) {
-	if err := checkRegular(path); err != nil {
-		return nil, err
-	}
-	in, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = in.Close() }()
-	a := analysis.New(attribution.CriticalPath)
-	a.SkipGain()
-	if err := a.Read(in); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	r := a.Run()
-	return &jobFile{path, r.Totals, r.Ranks(), a.Epoch()}, nil
 }
 
 // checkRegular is there because opening a pipe could block.
@@ -103,7 +69,7 @@ func checkRegular(path string) error {
 func (j *Job) withoutEarlierJobs(files []*jobFile) []*jobFile {
 	newest := slices.MaxFunc(files, func(a, b *jobFile) int { return cmp.Compare(a.StartUnixNs, b.StartUnixNs) })
 	return slices.DeleteFunc(files, func(f *jobFile) bool {
-		isEarlier := f.StartUnixNs+int64(f.Wall) < newest.StartUnixNs
+		isEarlier := f.StartUnixNs+f.End-f.Start < newest.StartUnixNs
 		if isEarlier {
 			j.Notes = append(j.Notes, fmt.Sprintf("%s ends before %s begins, so it is of another job, and is left out.", f.path, newest.path))
 		}
@@ -114,8 +80,7 @@ func (j *Job) withoutEarlierJobs(files []*jobFile) []*jobFile {
 func (j *Job) checkRanks(files []*jobFile) error {
 	in, highest := map[int]string{}, 0
 	for _, f := range files {
-		for _, label := range f.ranks {
-			number, _ := run.RankNumber(label)
+		for _, number := range f.ranks {
 			if other := in[number]; other != "" && other != f.path {
 				return fmt.Errorf("%s and %s both have rank %d, so they are not of one job", other, f.path, number)
 			}
@@ -136,14 +101,7 @@ func (j *Job) align(files []*jobFile) {
 	var members []collective.Member
 	first := make([]int, len(files))
 	for i, f := range files {
-		// A file with no log goes by the wall clock.
-		if first[i] = len(members); len(f.Collectives) == 0 {
-			members = append(members, collective.Member{Log: &collective.Log{Epoch: f.epoch}})
-		}
-		for n := range f.Collectives {
-			members = append(members, f.Member(&f.Collectives[n]))
-			members[len(members)-1].Clock = i + 1
-		}
+		first[i], members = len(members), append(members, f.members(i+1)...)
 	}
 	matched := collective.Match(members)
 	if j.Learnt = matched.Learnt; len(matched.Meetings) == 0 && len(files) > 1 {
