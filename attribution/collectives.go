@@ -139,12 +139,24 @@ func (l *collectiveLogs) addWork(w *work) {
 		activity = log.Activity(a)
 		log.activities[w.origin] = activity
 	}
-	log.AddWork(activity, w.start, w.end)
+	start := w.start
+	if kind == collective.Collective {
+		start = min(start, max(w.joined(), log.BusyUntil()))
+	}
+	log.AddWork(activity, start, w.end)
 	if kind == collective.Collective {
 		if log.launched = max(log.launched, w.launched); log.stuck != nil && log.stuck.Since < w.launched {
 			log.stuck = nil // its record was only lost
 		}
 	}
+}
+
+// joined is when a collective began. One on the copy engines first has its stream wait for the other ranks.
+func (w *work) joined() int64 {
+	if wait := w.pred.work; w.pred.isUntimed() && wait.origin.Leaf.Kind == event.StreamOperation && w.origin.Leaf.Work != event.KernelWork {
+		return min(max(wait.returned, wait.pred.end), w.start)
+	}
+	return w.start
 }
 
 func (l *collectiveLogs) addUnfinished(w *work) {

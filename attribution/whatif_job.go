@@ -59,7 +59,7 @@ func (g *gainModel) addCollectives(c *processGain, pieces []entry[*work]) {
 			site, a.sites[w.origin] = uint16(len(a.sites)), uint16(len(a.sites))
 			a.log.Activities = append(a.log.Activities, collective.Activity{Kernel: g.kinds.Name(w.origin.Leaf), Kind: collective.Collective})
 		}
-		a.all, k.room = append(a.all, attendance{collective.Entry{Start: w.start, End: w.end, Activity: site}, meeting}), k.room-bytesOfAttendance
+		a.all, k.room = append(a.all, attendance{collective.Entry{Start: w.joined(), End: w.end, Activity: site}, meeting}), k.room-bytesOfAttendance
 	}
 }
 

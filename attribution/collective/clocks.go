@@ -3,6 +3,7 @@ package collective
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"sort"
 )
@@ -22,16 +23,21 @@ const (
 	// Two clocks drift apart by at most one part in this many.
 	drift = 10_000
 	// Drift is measured anew after so many entries, or nanoseconds.
-	stretchEntries, stretchTime = 64, 2e9
+	stretchEntries, stretchTime = 64, 5e8
 )
 
-// clock is the offsets of some stretches of time, by their ends.
-type clock []stretch
+// clock is the offsets at some times, in order. Between them it changes steadily.
+type clock []reading
 
-type stretch struct{ until, offset int64 }
+type reading struct{ time, offset int64 }
 
 func (c clock) at(time int64) int64 {
-	return c[sort.Search(len(c)-1, func(i int) bool { return c[i].until >= time })].offset
+	i := sort.Search(len(c), func(i int) bool { return c[i].time >= time })
+	if i == 0 || i == len(c) {
+		return c[min(i, len(c)-1)].offset
+	}
+	from, to := c[i-1], c[i]
+	return from.offset + int64(float64(to.offset-from.offset)*float64(time-from.time)/float64(to.time-from.time))
 }
 
 func (m *matcher) clockOf(member int32, joiners []joiner) clock {
@@ -48,12 +54,12 @@ func (m *matcher) clockOf(member int32, joiners []joiner) clock {
 		}
 	}
 	if of.IsAligned {
-		return followDrift(joiners, 0)
+		return followDrift(joiners, probes, 0)
 	}
 	byWall := m.Offsets[member-1] + of.Epoch - m.Members[member-1].Epoch
 	best := byWall + tightestLate(probes, byWall)
-	bestFit := fit(probes, best)
-	if bestFit < goodFit && (bestFit < looseFit/2 || probes[0].slack == together) {
+	itsFit := fit(probes, best)
+	if itsFit < goodFit && (itsFit < looseFit/2 || probes[0].slack == together) {
 		byNumber, margin := sameNumbers(probes, byWall), betterFit
 		// Stages are so alike that any offset fits somewhat, and their numbers say nothing.
 		if slices.ContainsFunc(probes, func(e joiner) bool { return e.kernel == pairwisePool }) {
@@ -61,12 +67,12 @@ func (m *matcher) clockOf(member int32, joiners []joiner) clock {
 		}
 		for _, guess := range append(byNumber, peaks(probes, append(byNumber, byWall)[0], byWall)...) {
 			guess += tightestLate(probes, guess)
-			if f := fit(probes, guess); f > bestFit*margin && bestFit < goodFit {
-				best, bestFit = guess, f
+			if f := fit(probes, guess); f > itsFit*margin && itsFit < goodFit {
+				best, itsFit = guess, f
 			}
 		}
 	}
-	return followDrift(joiners, best)
+	return followDrift(joiners, probes, best)
 }
 
 // probesOf returns the latest entries of each site, however rare. Drift would blur those of a longer time.
@@ -80,37 +86,84 @@ func probesOf(all []joiner) (some []joiner) {
 	return some
 }
 
-// fit is that of all the entries, or of the site that fits best: the others may be in communicators
+// sighting is how much later an entry's partner ended.
+type sighting struct{ time, late int64 }
+
+func fit(probes []joiner, offset int64) float64 {
+	best, _ := bestFit(probes, offset)
+	return best
+}
+
+// bestFit is that of all the entries, or of the site that fits best: the others may be in communicators
 // of which no member has been added yet. Sends and receives count only if they meet one and the same rank.
-func fit(probes []joiner, offset int64) (best float64) {
+func bestFit(probes []joiner, offset int64) (best float64, kernel string) {
 	// So many entries that fit nothing are added, since a few can fit by chance.
 	const doubt = 2
 	type key struct {
-		site int32 // -1 for all
-		peer int32
+		site uint16
+		peer int32 // -1 for a collective of more than two
 	}
-	sums, counts := map[key]float64{}, map[int32]float64{}
-	add := func(site uint16, peer int32, late int64) {
-		f := looseFit + (2-looseFit)/(1+float64(abs(late))/sharp)
-		sums[key{int32(site), peer}] += f
-		sums[key{-1, peer}] += f
+	type extent struct {
+		count, newest, oldest int64
+		kernel                string
 	}
+	seen, sites := map[key][]sighting{}, map[uint16]extent{}
 	for i := range probes {
 		e := &probes[i]
-		counts[int32(e.Activity)]++
+		site := sites[e.Activity]
+		sites[e.Activity] = extent{site.count + 1, max(site.newest, e.End), e.End, e.kernel}
 		if met, late := e.partner(offset); met != nil && e.kernel != pairwisePool {
-			add(e.Activity, -1, late)
+			seen[key{e.Activity, -1}] = append(seen[key{e.Activity, -1}], sighting{e.End, late})
 		} else if met != nil {
 			for _, p := range met.parts[max(0, len(met.parts)-mostNeighbours):] {
-				add(e.Activity, p.Member, p.end-e.End-offset)
+				seen[key{e.Activity, p.Member}] = append(seen[key{e.Activity, p.Member}], sighting{e.End, p.end - e.End - offset})
 			}
 		}
 	}
-	counts[-1] = float64(len(probes) - doubt)
-	for at, sum := range sums {
-		best = max(best, sum/(counts[at.site]+2*doubt))
+	spacing := func(site extent) float64 { return float64(site.newest-site.oldest+1) / float64(site.count) }
+	var widest float64
+	for _, site := range sites {
+		widest = max(widest, spacing(site))
 	}
-	return best
+	byPeer := map[int32]int64{} // in millionths, so that the order of adding leaves no trace
+	for at, all := range seen {
+		sum, site := sharpness(all), sites[at.site]
+		// Frequent collectives are mostly those within a host, which only run in step with another host's.
+		if at.peer < 0 && site.count >= leastRuns {
+			sum *= max(math.Pow(spacing(site)/widest, 0.15), 0.5)
+		}
+		byPeer[at.peer] += int64(sum * 1e6)
+		if f := sum / float64(site.count+2*doubt); f > best || f == best && site.kernel > kernel {
+			best, kernel = f, site.kernel
+		}
+	}
+	for _, sum := range byPeer {
+		best = max(best, float64(sum)/1e6/float64(len(probes)+doubt))
+	}
+	return best, kernel
+}
+
+// sharpness sums how well each fits, with or without a steady drift. The latest comes first.
+func sharpness(all []sighting) float64 {
+	sumOf := func(distance func(sighting) int64) (sum float64) {
+		for _, s := range all {
+			sum += looseFit + (2-looseFit)/(1+float64(distance(s))/sharp)
+		}
+		return sum
+	}
+	steady := sumOf(func(s sighting) int64 { return abs(s.late) })
+	if len(all) < 3*leastRuns {
+		return steady
+	}
+	middleOf := func(some []sighting) sighting {
+		return slices.SortedFunc(slices.Values(some), func(a, b sighting) int { return cmp.Compare(a.late, b.late) })[len(some)/2]
+	}
+	recent, early := middleOf(all[:len(all)/3]), middleOf(all[len(all)-len(all)/3:])
+	slope := min(max(float64(recent.late-early.late)/float64(max(recent.time-early.time, 1)), -1.0/drift), 1.0/drift)
+	if abs(recent.late) > (all[0].time-all[len(all)-1].time)/drift {
+		return steady
+	}
+	return max(steady, sumOf(func(s sighting) int64 { return abs(s.late - recent.late - int64(slope*float64(s.time-recent.time))) }))
 }
 
 // tightestLate returns how much later their partners end, going by the site and the entries that agree
@@ -205,27 +258,33 @@ func peaks(probes []joiner, around, expected int64) (offsets []int64) {
 	return sortByDistance(offsets, expected)
 }
 
-// followDrift goes back in time from the offset of the latest entries.
-func followDrift(joiners []joiner, offset int64) (c clock) {
-	if len(joiners) == 0 {
+// followDrift goes back in time from the offset of the latest entries. It goes by the kernel that
+// fits best there, since the others may meet another communicator now and then.
+func followDrift(joiners, probes []joiner, offset int64) (c clock) {
+	_, kernel := bestFit(probes, offset)
+	anchors := slices.DeleteFunc(slices.Clone(joiners), func(e joiner) bool { return e.kernel != kernel || len(e.pool) == 0 })
+	if len(anchors) == 0 {
 		return clock{{offset: offset}}
 	}
 	// The offset was measured over many entries.
-	measuredAt := 2*joiners[len(joiners)-1].End - joiners[max(0, len(joiners)-mostProbes)].End
-	for to := len(joiners); to > 0; {
+	measuredAt := 2*anchors[len(anchors)-1].End - anchors[max(0, len(anchors)-probesOfSite)].End
+	for to := len(anchors); to > 0; {
 		from := to - 1
-		for from > max(0, to-stretchEntries) && (to-from < leastRuns || joiners[to-1].End-joiners[from-1].End < stretchTime) {
+		for from > max(0, to-stretchEntries) && (to-from <= leastRuns || anchors[to-1].End-anchors[from-1].End < stretchTime) {
 			from--
 		}
-		wide, most := slices.Clone(joiners[from:to]), (measuredAt-joiners[from].End)/drift
-		for i := range wide {
-			wide[i].slack += most
+		stretch, most := anchors[from:to], sharp+(measuredAt-anchors[from].End)/drift
+		for i := range stretch {
+			stretch[i].slack += most
 		}
-		if shift := tightestLate(wide, offset); shift != 0 && abs(shift) <= most {
-			offset, measuredAt = offset+shift, joiners[to-1].End
+		if shift := tightestLate(stretch, offset); shift != 0 && abs(shift) <= most {
+			offset, measuredAt = offset+shift, anchors[to-1].End
+			c = append(c, reading{stretch[len(stretch)/2].End, offset})
 		}
-		c, to = append(c, stretch{joiners[to-1].End, offset}), from
+		to = from
 	}
-	slices.Reverse(c)
+	if slices.Reverse(c); c == nil {
+		return clock{{offset: offset}}
+	}
 	return c
 }

@@ -116,15 +116,17 @@ func (j *Job) match() {
 	for i := range j.Members {
 		m.add(int32(i))
 	}
+	g := &grouper{Job: j, bySite: map[site]*attendance{}}
+	for _, x := range j.excerpts {
+		g.position = append(g.position, make([]int32, len(x.Entries)))
+	}
 	var all [][]part
 	for kernel, p := range m.pools {
 		if kernel == pairwisePool {
 			all = append(all, j.pairUp(p)...)
 			continue
 		}
-		for _, met := range p {
-			all = j.appendApart(all, met.parts)
-		}
+		all = append(all, g.byCommunicator(p)...)
 	}
 	slices.SortFunc(all, func(a, b []part) int {
 		return cmp.Or(cmp.Compare(a[0].end, b[0].end), cmp.Compare(a[0].Member, b[0].Member), cmp.Compare(a[0].Entry, b[0].Entry))
@@ -162,6 +164,7 @@ func (m *matcher) joinersOf(member int32) (joiners []joiner) {
 			names[i] = m.poolName(&of.Activities[i])
 		}
 	}
+	joiners = make([]joiner, 0, len(m.excerpts[member].Entries))
 	for i := range m.excerpts[member].Entries {
 		if e := &m.excerpts[member].Entries[i]; m.isCollective(&of.Activities[e.Activity]) {
 			joiners = append(joiners, joiner{e, Ref{member, int32(i)}, names[e.Activity], m.pools[names[e.Activity]], slack})

@@ -42,7 +42,7 @@ func (a *analysis) isCollective(s *sample) bool {
 // joinRanks must come before the rows are read, for it finds collectives, and changes gains.
 func (a *analysis) joinRanks(options Options) {
 	files := options.Ranks
-	if files == nil && len(a.run.Ranks()) > 1 {
+	if files == nil && (len(a.run.Collectives) > 1 || len(a.run.Ranks()) > 1) {
 		files = NewRankReader(options.Mine).Read(a.run)
 	}
 	if a.job = newJob(files); a.job != nil {
@@ -54,11 +54,11 @@ func (a *analysis) joinRanks(options Options) {
 }
 
 // logOf takes the longest log of a rank that has several GPUs or processes.
-func (a *analysis) logOf(label string, r *rankTally, keys *collective.Keys, named map[namedCause]*namedCause) *rankLog {
+func (a *analysis) logOf(isOwn func(*collective.Log) bool, r *rankTally, keys *collective.Keys, named map[namedCause]*namedCause) *rankLog {
 	var log *collective.Log
 	size := func(l *collective.Log) int { return 1<<16*len(l.Known.Entries) + len(l.Suspects.Entries) }
 	for i := range a.run.Collectives {
-		if next := &a.run.Collectives[i]; next.Rank == label && (log == nil || size(next) > size(log)) {
+		if next := &a.run.Collectives[i]; isOwn(next) && (log == nil || size(next) > size(log)) {
 			log = next
 		}
 	}
@@ -204,7 +204,8 @@ func gainSite(s *sample) sites.Site { return s.stack.SiteAt(s.stack.Choose(false
 
 // weighGains finds the factors that turn the mean of the ranks' own gains into the job's.
 func (j *job) weighGains(files []RankSums, lanes time.Duration) {
-	if j.byWait[len(j.byWait)-1].waited == 0 {
+	// The gains of one process cannot be told apart by its GPUs.
+	if j.byWait[len(j.byWait)-1].waited == 0 || files[0].isDevice && lanes == 1 {
 		return
 	}
 	sums := map[sites.Site]time.Duration{}

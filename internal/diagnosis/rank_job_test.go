@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/run"
 	replay "gpublame/internal/run/analysis"
 	"gpublame/internal/testkit/madeup"
@@ -119,6 +120,7 @@ func TestEachKindOfProblemIsNamedAndSavesWhatItsFixDoes(t *testing.T) {
 		"uneven work":               {madeup.DataParallel, goingRound(ranks, slowAt(3, everyRank)), evenOut, "uneven_work [] uneven_work launch_forward"},
 		"uneven work, in groups":    {madeup.Sharded, goingRound(ranks, slowAt(3, everyRank)), evenOut, "uneven_work [] uneven_work launch_layer"},
 		"an unnamed collective":     {withCollective("exchange"), madeup.LateHost(5, 20), madeup.Healthy, "late_rank [5] late_rank decode"},
+		"on the copy engines":       {withCollective(madeup.CopyEngines), madeup.LateHost(5, 20), madeup.Healthy, "late_rank [5] late_rank decode"},
 		"unnamed, and uneven":       {withCollective("exchange"), goingRound(ranks, slowAt(3, everyRank)), evenOut, "uneven_work [] uneven_work launch_layer"},
 	} {
 		for _, hasOwnClocks := range []bool{false, true} {
@@ -229,4 +231,39 @@ func TestAGainCountsOnlyIfTheOtherRanksAllowIt(t *testing.T) {
 			t.Errorf("a sync on rank %d gains %.1f ms a step, want %.0f", logging, got, want)
 		}
 	}
+}
+
+func TestGPUsStandForRanksThatHaveNoLabels(t *testing.T) {
+	r := reportOnJob(t, madeup.Cluster{Ranks: 4, Steps: 20, Step: madeup.DataParallel(4, madeup.LateHost(2, 20)), LacksLabels: true}.Run())
+	if r.Ranks == nil || !slices.Equal(r.Ranks.Late, []int{2}) || r.Findings[0].Places[0].Function != "decode" {
+		t.Errorf("ranks = %+v, findings = %+v; want the third GPU late in decode", r.Ranks, r.Findings)
+	}
+}
+
+func TestWorkThatOverlapsCountsOnce(t *testing.T) {
+	const steps = 200
+	step := func(p *madeup.Program, step int) {
+		madeup.LateHost(1, 30)(p, step)
+		p.Kernel(0, "layer", 10)
+		p.Kernel(1, "layer", 10)
+		p.Collective(0, madeup.AllGather, "a", 2, 2)
+		p.Collective(1, madeup.ReduceScatter, "b", 2, 2)
+		p.Sync("read_loss")
+	}
+	r := reportOnJob(t, madeup.Cluster{Ranks: 2, Steps: steps, Step: step}.Run())
+	// One rank is in collectives for 32 ms a step, and the other for 2.
+	wantEqual(t, "ms a step", fmt.Sprintf("%.0f %.0f", r.Ranks.Cost.Seconds()*1e3/steps, r.Time.Collectives.Seconds()*1e3/steps), "30 17")
+}
+
+func TestAHostThatBlocksInACollectiveDoesNotWaitTwice(t *testing.T) {
+	job := madeup.Cluster{Ranks: 2, Steps: 20, Step: withCollective(madeup.AllReduce)(2, madeup.LateHost(1, 20)), HasOwnClocks: true}.Run()
+	waiter := profileOf(t, job, 0)
+	c := &waiter.Catalog
+	c.Modules = append(c.Modules, event.Module{Path: "/opt/libtorch_cuda.so"})
+	c.Locations = append(c.Locations, event.Location{Module: event.ModuleID(len(c.Modules)), Lines: []event.Line{{Function: "c10d::ProcessGroupNCCL::WorkNCCL::wait"}}})
+	c.Stacks = append(c.Stacks, event.Stack{Locations: []event.LocationID{event.LocationID(len(c.Locations))}})
+	key := attribution.Key{Stack: event.StackID(len(c.Stacks)), Group: waiter.Rows[0].Group, State: event.Blocked}
+	waiter.Rows = append(waiter.Rows, run.Row{Key: run.Key{Key: key}, Values: attribution.Values{HostTime: 600 * madeup.Ms}})
+	r := reportOnRuns(t, 0, []*run.Run{waiter, profileOf(t, job, 1)}).Ranks
+	wantEqual(t, "waiting", fmt.Sprintf("%s %.0f", r.WaitsIn, r.Cost.Seconds()*1e3/20), madeup.AllReduce+" 20")
 }

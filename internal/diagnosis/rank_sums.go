@@ -2,6 +2,8 @@ package diagnosis
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +23,7 @@ const longUnsampled = 8 * time.Millisecond
 // RankSums is what comparing ranks needs to know of one of them, in one profile.
 type RankSums struct {
 	rank       int
+	isDevice   bool // it is a GPU of a run that has no rank labels
 	start, end time.Time
 	span       time.Duration
 	steps      int64
@@ -80,14 +83,33 @@ func NewRankReader(mine []string) *RankReader {
 
 // Read returns the ranks that launch work in a run, for Options.Ranks.
 func (r *RankReader) Read(of *run.Run) []RankSums {
-	if len(of.Ranks()) == 0 {
+	byDevice := ranksByDevice(of)
+	if byDevice == nil && len(of.Ranks()) == 0 {
 		return nil
 	}
 	r.finder.Use(&of.Catalog)
 	defer r.finder.Use(nil)
 	a := &analysis{run: of, finder: r.finder, gpus: gpusInUse(of.Devices), traits: r.traits, kinds: collective.NewKinds(&of.Catalog, nil)}
 	a.eachSample(func(s *sample) bool { return s.Launches+s.Syncs > 0 }, a.launches.addCaller)
-	return a.rankSums(r.named)
+	return a.rankSums(r.named, byDevice)
+}
+
+// ranksByDevice numbers the GPUs of a run whose collectives have no rank labels, as under vLLM or JAX. It is nil for any other.
+func ranksByDevice(of *run.Run) map[string]string {
+	ranks := map[string]string{}
+	for _, device := range of.Devices {
+		if slices.ContainsFunc(of.Collectives, func(l collective.Log) bool { return l.Device == device.Label }) {
+			ranks[device.Label] = device.Label
+		}
+	}
+	if len(ranks) < 2 || slices.ContainsFunc(of.Collectives, func(l collective.Log) bool { return l.Rank != "" }) {
+		return nil
+	}
+	// That puts cuda:9 before cuda:10.
+	for i, label := range slices.SortedFunc(maps.Keys(ranks), func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }) {
+		ranks[label] = fmt.Sprint("r", i)
+	}
+	return ranks
 }
 
 // rankTally is a rank whose samples are being added up.
@@ -107,10 +129,16 @@ type rankTally struct {
 }
 
 // rankSums needs the functions that launch to be known.
-func (a *analysis) rankSums(named map[namedCause]*namedCause) []RankSums {
+func (a *analysis) rankSums(named map[namedCause]*namedCause, byDevice map[string]string) []RankSums {
+	rankOf := func(s *sample) string {
+		if byDevice != nil {
+			return byDevice[event.Entry(a.run.Devices, s.Device).Label]
+		}
+		return s.thread.Rank
+	}
 	var ranks table[string, rankTally]
 	a.eachValue(func(s *sample) {
-		if label := s.thread.Rank; label != "" && s.Launches > 0 {
+		if label := rankOf(s); label != "" && s.Launches > 0 {
 			r := ranks.at(label)
 			if r.launches.add(s.thread, time.Duration(s.Launches)); s.counts {
 				r.repeats = append(r.repeats, s.Launches)
@@ -121,16 +149,17 @@ func (a *analysis) rankSums(named map[namedCause]*namedCause) []RankSums {
 		r.main, r.gpus, r.byStack = r.launches.largest(), map[event.DeviceID]bool{}, map[event.StackID]namedCause{}
 	}
 	a.eachSample(func(s *sample) bool {
-		_, isRank := ranks.index[s.thread.Rank]
+		_, isRank := ranks.index[rankOf(s)]
 		return isRank && (s.gpuTime > 0 || s.idle > 0 || s.gain > 0 || s.hostTime > 0 && s.Phase != attribution.OneOff || !a.run.Timed && s.wait > 0)
-	}, func(s *sample) { a.addToRank(ranks.at(s.thread.Rank), s) })
+	}, func(s *sample) { a.addToRank(ranks.at(rankOf(s)), s) })
 
 	var all []RankSums
 	keys := &collective.Keys{Catalog: &a.run.Catalog}
 	for i, r := range ranks.values {
 		if number, ok := run.RankNumber(ranks.keys[i]); ok {
 			sums := a.finishRank(number, r)
-			sums.log = a.logOf(ranks.keys[i], r, keys, named)
+			sums.isDevice = byDevice != nil
+			sums.log = a.logOf(func(l *collective.Log) bool { return cmp.Or(byDevice[l.Device], l.Rank) == ranks.keys[i] }, r, keys, named)
 			all = append(all, sums)
 		}
 	}

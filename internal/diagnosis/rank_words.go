@@ -74,6 +74,9 @@ func (r *Ranks) notices() (notices []string) {
 	if r != nil && r.Balance == Hung {
 		notices = append(notices, r.hangNotice())
 	}
+	if r != nil && r.areDevices {
+		notices = append(notices, "No launcher gave these processes ranks, so their GPUs are numbered as ranks, in order.")
+	}
 	if r != nil && len(r.Learnt) > 0 {
 		notices = append(notices, "Taken for a collective, since it starts apart and ends together on all ranks: "+strings.Join(r.Learnt, ", ")+".")
 	}

@@ -46,6 +46,8 @@ type Ranks struct {
 	// The kernels that are taken for collectives only because they end together on all ranks.
 	Learnt      []string     `json:"learnt,omitempty"`
 	NeverJoined []AbsentRank `json:"never_joined,omitempty"` // of a job that hung
+
+	areDevices bool
 }
 
 // LateCause is something that makes a rank late. Its Time is what the latest rank
@@ -82,6 +84,7 @@ func (a *analysis) compareRanks(report *Report) {
 		return
 	}
 	r := &Ranks{Balance: Balanced, Late: []int{}, Causes: []LateCause{}, LeftOut: j.leftOut, Missing: j.missing(), Matched: j.isMatched, Learnt: j.learnt}
+	r.areDevices = j.ranks[0].isDevice
 	var waitsIn tally[string]
 	for _, rank := range j.ranks {
 		r.Each = append(r.Each, RankTimes{rank.rank, rank.waited, rank.compute, rank.idle, rank.waiting, rank.caused})

@@ -31,9 +31,18 @@ type Job struct {
 	ends  [][]end // by graph
 }
 
-// NewJob takes the digests of each graph in their order, and the attendees of each collective.
+// NewJob takes the digests of each graph in their order, and the attendees of each collective. It empties the digests.
 func NewJob(graphs [][]*Digest, collectives [][]Attendee) *Job {
-	j := &Job{whole: Digest{joins: []formula{only(0)}}}
+	size := 1
+	for _, digests := range graphs {
+		for _, d := range digests {
+			size += len(d.joins)
+		}
+	}
+	for _, attendees := range collectives {
+		size += 1 + len(attendees)/(mostTerms-1)
+	}
+	j := &Job{whole: Digest{joins: append(make([]formula, 0, size), only(0))}}
 	sites, leaves := map[Site]int32{}, make([][]int32, len(graphs))
 	for i, digests := range graphs {
 		leaves[i] = j.addGraph(digests, sites)
@@ -69,7 +78,7 @@ func (j *Job) addGraph(digests []*Digest, sites map[Site]int32) (leaves []int32)
 		for _, f := range d.joins {
 			whole.joins = append(whole.joins, f.movedBy(first))
 		}
-		whole.joins[first] = only(0)
+		whole.joins[first], d.joins = only(0), nil
 		for _, g := range d.given {
 			whole.joins[first+g.join] = g.movedBy(firsts[i-int(g.back)])
 		}
@@ -148,9 +157,8 @@ func (j *Job) reorder(order []int32) {
 			f.join[i] = place[f.join[i]]
 		}
 	}
-	joins := make([]formula, len(order))
-	for i, join := range order {
-		joins[i] = j.whole.joins[join]
+	joins := j.whole.joins
+	for i := range joins {
 		move(&joins[i])
 	}
 	for _, ends := range j.ends {
@@ -162,7 +170,12 @@ func (j *Job) reorder(order []int32) {
 		j.whole.removed[i].join = place[j.whole.removed[i].join]
 	}
 	slices.SortFunc(j.whole.removed, func(a, b removable) int { return int(a.join - b.join) })
-	j.whole.joins = joins
+	// There can be too many for a copy.
+	for i := range joins {
+		for to := place[i]; int(to) != i; to = place[i] {
+			joins[i], joins[to], place[i], place[to] = joins[to], joins[i], place[to], to
+		}
+	}
 }
 
 // Ends returns when each graph ended, and by graph and set when it would without that set of sites.

@@ -116,3 +116,31 @@ func TestWhatAJobLacksIsSaid(t *testing.T) {
 		t.Errorf("error = %v, want two files of rank 1 to be refused", err)
 	}
 }
+
+func TestALateRankIsFollowedThroughACollectiveOnTheCopyEngines(t *testing.T) {
+	base := overlapping(madeup.CopyEngines, false).Run()
+	result := answerOnJob(t, saveJob(t, base), whatif.Question{Host: []whatif.Speedup{{Name: "load", Factor: 2}}})
+	// The latest rank loads for 11 ms a step.
+	if saved := (result.Recorded - result.Predicted).Seconds() * 1e3 / 40; math.Abs(saved-5.5) > 0.5 {
+		t.Errorf("it saves %.1f ms a step, want 5.5", saved)
+	}
+}
+
+func TestALateHostIsNotAlignedWithOneThatOnlyRunsInStep(t *testing.T) {
+	run := func(ms float64) *madeup.Simulated {
+		return madeup.Cluster{Ranks: 6, Steps: 40, Jitter: 0.02, HasOwnClocks: true, Step: func(p *madeup.Program, step int) {
+			madeup.LateHost(5, ms)(p, step)
+			for range 40 {
+				p.Kernel(0, "layer", 0.3)
+				p.Collective(0, madeup.AllReduce, fmt.Sprint(p.Rank/2), 2, 0.03)
+			}
+			p.Collective(0, madeup.ReduceScatter, "world", 6, 1)
+			p.Sync("read_loss")
+		}}.Run()
+	}
+	base := run(20)
+	result := answerOnJob(t, saveJob(t, base), whatif.Question{Host: []whatif.Speedup{{Name: "decode", Factor: 100}}})
+	if predicted, measured := float64(result.Recorded-result.Predicted), float64(base.Time-run(0.2).Time); math.Abs(predicted/measured-1) > 0.05 {
+		t.Errorf("predicted %.0f ms, and measured %.0f", predicted/1e6, measured/1e6)
+	}
+}

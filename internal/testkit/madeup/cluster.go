@@ -20,6 +20,8 @@ type Cluster struct {
 	Jitter float64
 	// Each rank has a host of its own, whose clocks are seconds off and drift.
 	HasOwnClocks bool
+	// No launcher has told the processes their ranks.
+	LacksLabels bool
 }
 
 // Program is what one rank does.
@@ -63,6 +65,9 @@ func (p *Program) Kernel(stream int, name string, ms float64) {
 func (p *Program) Collective(stream int, name, group string, size int, ms float64) {
 	p.ops = append(p.ops, &op{Op: event.OpKernel, name: name, stream: stream, length: p.jitter(ms), group: group, size: size})
 }
+
+// CopyEngines, as the name of a collective, makes it a stream's wait for a value and then a copy.
+const CopyEngines = "ncclAllGather"
 
 // Order makes a stream wait for what another has been given.
 func (p *Program) Order(first, then int) {
@@ -188,6 +193,11 @@ func (s *Simulated) Record(out io.Writer, ranks ...int) error {
 	for _, rank := range ranks {
 		r.add(s.programs[rank], end)
 	}
+	for i := range r.chunk.Catalog.Groups {
+		if s.LacksLabels {
+			r.chunk.Catalog.Groups[i].Rank = ""
+		}
+	}
 	run.Start, run.End = r.clock(clusterStart-Ms), r.clock(end+Ms)
 	w, err := recording.NewWriter(out)
 	if err != nil {
@@ -259,9 +269,16 @@ func (r *recorder) add(p *Program, end int64) {
 			continue
 		case event.OpKernel:
 			call.Stack, call.Kernel = r.stack("launch_"+o.name, "cudaLaunchKernel"), r.kernel(o.name)
-			b.Notes = append(b.Notes, event.Note{Time: call.Start + 1, Thread: thread, Correlation: uint32(i + 1)})
+			work := event.Work{Start: r.clock(o.start), End: r.clock(o.end), Process: process, Device: device, Correlation: uint32(i + 1), Kernel: call.Kernel}
+			if o.name == CopyEngines {
+				wait := call
+				wait.Op, wait.Stack, wait.Kernel, wait.End = event.OpStreamOperation, r.stack(o.name, "cuStreamBatchMemOp"), 0, call.Start+us
+				call.Op, call.Stack, call.Kernel, call.Start = event.OpCopyAsync, r.stack(o.name, "cudaMemcpyAsync"), 0, call.Start+2*us
+				b.Calls, work.Kind, work.Kernel, work.Start = append(b.Calls, wait), event.CopyPeer, 0, r.clock(max(o.start, o.end-o.length))
+			}
+			b.Notes = append(b.Notes, event.Note{Time: call.Start + 1, Thread: thread, Correlation: work.Correlation})
 			if o.end != 0 {
-				b.Work = append(b.Work, event.Work{Start: r.clock(o.start), End: r.clock(o.end), Process: process, Device: device, Correlation: uint32(i + 1), Kernel: call.Kernel})
+				b.Work = append(b.Work, work)
 			}
 		case event.OpContextSync:
 			if call.Stack, call.End = r.stack(o.name, "cudaDeviceSynchronize"), r.clock(max(o.end, o.call+callTime)); i == p.called {

@@ -1,0 +1,97 @@
+package collective
+
+import (
+	"cmp"
+	"slices"
+)
+
+// This file tells communicators apart whose collectives end together by chance. Ranks of one
+// communicator meet at a site again and again, and also just before and after.
+
+const (
+	// A site may serve a few communicators in turn.
+	leastAttendance = 0.3
+	// So many meetings on either side are looked at, and so many of the whole site.
+	around, mostChecked = 2, 64
+)
+
+type grouper struct {
+	*Job
+	bySite   map[site]*attendance
+	position [][]int32 // by member and entry: its place among the meetings of its site
+}
+
+// attendance is the meetings of a site that others were in.
+type attendance struct {
+	meetings []*meeting
+	isUsual  map[int32]bool // by member
+	leader   int32          // of the group that it was last in
+}
+
+func (met *meeting) has(member int32) bool {
+	_, found := slices.BinarySearchFunc(met.parts, member, func(p part, member int32) int { return cmp.Compare(p.Member, member) })
+	return found
+}
+
+func (g *grouper) siteOf(p part) *attendance {
+	return g.bySite[site{p.Member, g.Entry(p.Ref).Activity}]
+}
+
+// byCommunicator returns the parts of a pool's meetings, in groups of two or more.
+func (g *grouper) byCommunicator(p pool) (all [][]part) {
+	p = slices.DeleteFunc(p, func(met *meeting) bool { return len(met.parts) < 2 })
+	for _, met := range p {
+		for _, next := range met.parts {
+			a := g.siteOf(next)
+			if a == nil {
+				a = &attendance{isUsual: map[int32]bool{}}
+				g.bySite[site{next.Member, g.Entry(next.Ref).Activity}] = a
+			}
+			g.position[next.Member][next.Entry], a.meetings = int32(len(a.meetings)), append(a.meetings, met)
+		}
+	}
+	for _, met := range p {
+		var groups [][]part
+		for _, next := range met.parts {
+			a := g.siteOf(next)
+			fits := func(group []part) bool {
+				return g.keepsMeeting(next, group[0].Member) || g.keepsMeeting(group[0], next.Member)
+			}
+			i := slices.IndexFunc(groups, func(group []part) bool { return group[0].Member == a.leader })
+			if i < 0 || !fits(groups[i]) {
+				i = slices.IndexFunc(groups, fits)
+			}
+			if i < 0 {
+				i, groups = len(groups), append(groups, nil)
+			}
+			groups[i] = append(groups[i], next)
+			a.leader = groups[i][0].Member
+		}
+		for _, group := range groups {
+			all = g.appendApart(all, group)
+		}
+	}
+	return all
+}
+
+func (g *grouper) keepsMeeting(p part, member int32) bool {
+	a := g.siteOf(p)
+	isUsual, isKnown := a.isUsual[member]
+	if !isKnown {
+		isUsual = shareWith(member, a.meetings, len(a.meetings)/mostChecked|1) >= leastAttendance
+		a.isUsual[member] = isUsual
+	}
+	at := int(g.position[p.Member][p.Entry])
+	return isUsual && shareWith(member, a.meetings[max(0, at-around):min(len(a.meetings), at+around+1)], 1) > 0.5
+}
+
+// shareWith looks at every stride-th.
+func shareWith(member int32, meetings []*meeting, stride int) float64 {
+	var with, all float64
+	for i := 0; i < len(meetings); i += stride {
+		if all++; meetings[i].has(member) {
+			with++
+		}
+	}
+	return with / all
+}
