@@ -114,6 +114,7 @@ func Analyze(recorded *run.Run, options Options) *Report {
 	r.Findings = slices.Concat(r.Findings, a.causeFindings(), a.idleFindings(), a.workFindings(r.Verdict.Bound))
 	a.compareRanks(r)
 	r.Findings = order(r.Findings, r.Time, Fraction(a.span, worthFixing, 100))
+	r.NotWorthFixing = slices.DeleteFunc(r.NotWorthFixing, func(f Finding) bool { return slices.ContainsFunc(r.Findings, f.sharesEdit) })
 	r.Findings = a.withDoubts(r.Findings)
 	r.Trust, r.Next = a.trust(r.Time), nextSteps(r, options)
 	r.Trust.Lacks = a.lacks(r)

@@ -147,3 +147,12 @@ func TestAWaitIsNamedByWhatTheUserCalled(t *testing.T) {
 		}
 	}
 }
+
+func TestOneStallDoesNotTakeTheGainOfAWaitInEveryStep(t *testing.T) {
+	r := madeup.New(1)
+	smallSteps(r, "step", 3)
+	readBack(r, []string{script("main", 50), script("log", 8)}, 200, "nonzero")
+	r.Idle(r.Stack(script("main", 51), "[python gc]"), 1, 900)
+	findings := analyze(t, r).Findings
+	wantEqual(t, "the first two", []any{findings[0].Cause, findings[1].Kind, findings[1].Saves}, []any{patternGC, Wait, 200 * ms})
+}

@@ -15,6 +15,8 @@ import (
 // A wait outranks host code that it overlaps, unless that is over this many times as long.
 const withinReach = 3
 
+const muchRarer = 16
+
 // order takes the least saving that is worth a figure. A run does not say which gaps removing
 // the waits would close, so all are taken to shrink alike, but for the largest piece of plain host
 // code: to overlap that is the same edit as to remove the wait, so it gives way in full.
@@ -38,9 +40,14 @@ func order(findings []Finding, t Breakdown, least time.Duration) []Finding {
 			plainWaits += f.Saves
 		case f.Kind == Wait:
 			removable += f.Saves
-		case f.removable && f.Kind == Idle:
-			removable += Fraction(f.Saves, closed, idle)
 		}
+	}
+	// A cause that comes far less often than a wait fills few of the gaps that the wait opens.
+	behind := func(wait, cause *Finding) time.Duration {
+		if cause.Kind != Idle || !cause.removable || cause.Count > 0 && cause.Count*muchRarer < wait.Count {
+			return 0
+		}
+		return Fraction(cause.Saves, closed, idle)
 	}
 	sharedWith := func(f *Finding, others time.Duration) time.Duration {
 		switch f.Kind {
@@ -63,7 +70,11 @@ func order(findings []Finding, t Breakdown, least time.Duration) []Finding {
 	for i, f := range findings {
 		all[i] = ranked{f, i, f.Saves}
 		if f.Kind == Wait && !f.removable {
-			all[i].own -= sharedWith(&f, removable)
+			causes := removable
+			for j := range findings {
+				causes += behind(&f, &findings[j])
+			}
+			all[i].own -= sharedWith(&f, causes)
 		} else if !f.removable {
 			all[i].own -= sharedWith(&f, ofWaits)
 		}
@@ -84,8 +95,8 @@ func order(findings []Finding, t Breakdown, least time.Duration) []Finding {
 			switch whole := findings[other.index].Saves; {
 			case f.removable || f.Saves == 0 || whole == 0:
 				continue
-			case f.Kind == Wait && other.Kind == Idle && other.removable:
-				above += Fraction(whole, closed, idle)
+			case f.Kind == Wait && behind(&f.Finding, &findings[other.index]) > 0:
+				above += behind(&f.Finding, &findings[other.index])
 			case other.Kind == Wait && (f.Kind == Idle || f.Kind == Wait && other.removable):
 				above += whole
 			default:
@@ -125,7 +136,7 @@ func order(findings []Finding, t Breakdown, least time.Duration) []Finding {
 
 // absorb takes in a finding that the same edit removes, and reports whether it is one.
 func (f *Finding) absorb(other *Finding) bool {
-	if !slices.ContainsFunc(other.edits, func(edit string) bool { return slices.Contains(f.edits, edit) }) {
+	if !f.sharesEdit(*other) {
 		return false
 	}
 	f.Saves, f.UpTo, f.edits = f.Saves+other.Saves, f.UpTo || other.UpTo, append(f.edits, other.edits...)
@@ -140,6 +151,10 @@ func (f *Finding) absorb(other *Finding) bool {
 		}
 	}
 	return true
+}
+
+func (f Finding) sharesEdit(other Finding) bool {
+	return slices.ContainsFunc(other.edits, func(edit string) bool { return slices.Contains(f.edits, edit) })
 }
 
 // noteEdit takes the advice's edit, and that of changing the copies at some places.
