@@ -10,7 +10,7 @@ import (
 
 // usesLabels is false for a page that would be the same without them.
 func usesLabels(path string, query url.Values) bool {
-	return path == "/graph" || path == "/source" || path == "/download" || slices.ContainsFunc([]string{"tf", "ti", "ts", "th"}, query.Has)
+	return path == "/graph" || path == "/download" || slices.ContainsFunc([]string{"tf", "ti", "ts", "th"}, query.Has)
 }
 
 // dropLabels leaves one sample for each stack. With many threads and streams, that is a small part of them.

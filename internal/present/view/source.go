@@ -48,7 +48,8 @@ func forSourcePage(whole *profile.Profile, query *regexp.Regexp, callers map[str
 		}
 		return true
 	})
-	some.Location = locations
+	// pprof makes up addresses after the last mapping, and ours reach to the end of memory.
+	some.Location, some.Mapping = locations, nil
 	return some
 }
 
