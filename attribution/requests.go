@@ -12,9 +12,9 @@ import (
 // requests is the evidence from a whole run.
 type requests struct {
 	hasListener bool
-	wakes    int64   // of threads that wait for requests
-	lastBusy *thread // to be sampled at work
-	busyAt   int64
+	wakes       int64   // of threads that wait for requests
+	lastBusy    *thread // to be sampled at work
+	busyAt      int64
 }
 
 // requestWatch is the evidence from one thread.

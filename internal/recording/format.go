@@ -53,7 +53,7 @@ const (
 	maxRemarks        = 1 << 16 // losses, and notices
 	maxTextSize       = 1 << 20
 	maxTime           = 1 << 62
-	maxFirstStep = 1 << 40
+	maxFirstStep      = 1 << 40
 	maxSamplePeriod   = 1 << 40
 
 	// Consumers keep the catalog, so its limit is for the whole file. Text counts

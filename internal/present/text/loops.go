@@ -64,4 +64,3 @@ func (p *page) slowSteps(r *diagnosis.Report, n int) (lines []string) {
 	}
 	return lines
 }
-
