@@ -9,6 +9,7 @@ package knowledge
 import (
 	"embed"
 	"regexp"
+	"regexp/syntax"
 	"strings"
 )
 
@@ -55,21 +56,26 @@ func (e Entry) Pattern(field string) Pattern {
 	if !e.Has(field) {
 		return Pattern{}
 	}
-	return Pattern{regexp.MustCompile(strings.Join(e.fields[field], "|"))}
+	expression := regexp.MustCompile(strings.Join(e.fields[field], "|"))
+	parsed, _ := syntax.Parse(expression.String(), syntax.Perl)
+	return Pattern{expression, literalsOf(parsed)}
 }
 
 // Pattern is a regular expression. The zero value matches nothing.
-type Pattern struct{ expression *regexp.Regexp }
+type Pattern struct {
+	expression *regexp.Regexp
+	literals   []string
+}
 
 // IsSet reports whether the entry had the field.
 func (p Pattern) IsSet() bool { return p.expression != nil }
 
 // Matches reports whether some of text matches.
-func (p Pattern) Matches(text string) bool { return p.IsSet() && p.expression.MatchString(text) }
+func (p Pattern) Matches(text string) bool { return p.mayMatch(text) && p.expression.MatchString(text) }
 
 // Groups returns the match and its groups, or nil.
 func (p Pattern) Groups(text string) []string {
-	if !p.IsSet() {
+	if !p.mayMatch(text) {
 		return nil
 	}
 	return p.expression.FindStringSubmatch(text)
