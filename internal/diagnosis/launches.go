@@ -14,6 +14,7 @@ type launchSums struct {
 	all, hostCopies    int64
 	callers            map[sites.Site]bool      // the functions on a stack that launches or syncs
 	noted              map[*sites.Function]bool // the same, but quicker to look up
+	answers            map[*sites.Function]bool // of isCaller, since callers last grew
 	threads, processes map[thread]bool
 	copies             table[sites.Site, copySums]
 
@@ -93,12 +94,13 @@ func (a *analysis) addLaunch(s *sample) {
 func (l *launchSums) addCaller(s *sample) {
 	if l.callers == nil {
 		l.callers, l.threads, l.processes = map[sites.Site]bool{}, map[thread]bool{}, map[thread]bool{}
-		l.noted = map[*sites.Function]bool{}
+		l.noted, l.answers = map[*sites.Function]bool{}, map[*sites.Function]bool{}
 	}
 	l.processes[s.thread.process()] = true
 	for _, frame := range s.stack {
 		if !s.isNoted && frame.IsUsers() && !l.noted[frame.Function] {
 			l.callers[frame.Where().AnyLine()], l.noted[frame.Function] = true, true
+			clear(l.answers)
 		}
 	}
 	s.isNoted = true
@@ -151,4 +153,12 @@ func isLaunched(leaf event.Leaf) bool {
 	return leaf.Kind != event.Driver && leaf.Kind != event.Unknown
 }
 
-func (l *launchSums) isCaller(frame sites.Frame) bool { return l.callers[frame.Where().AnyLine()] }
+// isCaller remembers its answers, since deep stacks ask often and a site is slow to hash.
+func (l *launchSums) isCaller(frame sites.Frame) bool {
+	is, isKnown := l.answers[frame.Function]
+	if !isKnown && l.callers != nil {
+		is = l.callers[frame.Where().AnyLine()]
+		l.answers[frame.Function] = is
+	}
+	return is
+}
