@@ -102,6 +102,7 @@ func timeCommands(b *testing.B, folder string, lines ...string) {
 			_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)
 			var seconds, peakKB float64
 			for b.Loop() {
+				_ = os.Remove(filepath.Join(folder, "out")) // no command replaces a file of another kind
 				command := harness.Bare(b, program, arguments...).In(folder)
 				if arguments[0] == "view" {
 					fetchFirstPage(b, command)
