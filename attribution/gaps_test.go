@@ -91,6 +91,17 @@ func TestADeviceIsIdleOnlyWhenNoProcessUsesIt(t *testing.T) {
 	)
 }
 
+func TestADeviceThatWaitsForAnotherIsNotLateInLaunching(t *testing.T) {
+	s := newScene(t)
+	other := s.onDevice(2)
+	s.launch(0, streamA, "first").ran(10, 100)
+	other.launch(10, streamB, "elsewhere").ran(20, 5000)
+	other.record(20, streamB)
+	s.awaitEvent(30, streamA)
+	s.launch(40, streamA, "next").ran(5010, 6000)
+	s.wantTime(gpuIdle, shares{"launch_next [another GPU]": 4900, "launch_next [latency]": 10})
+}
+
 func TestABlockedThreadContinuesIntoTheLikeliestCause(t *testing.T) {
 	candidates := []struct {
 		name string

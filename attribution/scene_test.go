@@ -209,6 +209,7 @@ func (s *scene) describe(key Key) string {
 	words = append(words, map[event.LeafKind]string{
 		event.GPUWork: work, event.After: "[after " + work + "]", event.GraphWork: "[after graph]", event.HostFunction: "[host function]",
 		event.StreamOperation: "[stream operation]", event.LaunchLatency: "[latency]", event.Driver: "[driver]", event.Unknown: "[unknown]", event.Unsampled: "[unsampled]",
+		event.OtherGPU:    "[another GPU]",
 		event.Unexplained: "[unexplained]", event.PoolTrim: "[pool trim]",
 	}[key.Leaf.Kind])
 	if key.Reason > event.Explicit {

@@ -267,3 +267,14 @@ func TestAHostThatBlocksInACollectiveDoesNotWaitTwice(t *testing.T) {
 	r := reportOnRuns(t, 0, []*run.Run{waiter, profileOf(t, job, 1)}).Ranks
 	wantEqual(t, "waiting", fmt.Sprintf("%s %.0f", r.WaitsIn, r.Cost.Seconds()*1e3/20), madeup.AllReduce+" 20")
 }
+
+func TestGPUsThatWaitForEachOtherAreTheLimit(t *testing.T) {
+	r := madeup.New(2)
+	for r.Device = 1; r.Device <= 2; r.Device++ {
+		launch := r.Launch(r.Stack("run||/src/model.py|7", "cudaLaunchKernel"), "half", 40, 400)
+		launch.Leaf = event.Leaf{Kind: event.OtherGPU}
+		r.Row(launch, attribution.Values{GPUIdle: 400 * madeup.Ms, Gaps: 40})
+	}
+	report := analyze(t, r)
+	wantEqual(t, "report", fmt.Sprint(report.Verdict.Bound, " ", report.Time.IdleOtherGPUs, " ", report.Findings[0].Title), "gpu 400ms GPU idle, waiting for another GPU")
+}

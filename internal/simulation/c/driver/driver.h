@@ -173,6 +173,7 @@ void note_overhead(uint32_t kind, int64_t start);
 int64_t device_admit(struct device *, const struct operation *kernel, int64_t ready);
 
 /* host.c */
+bool collective_join(struct work *work);
 void host_function_ready(struct work *);
 
 /* queue.c */

@@ -42,7 +42,10 @@ static void schedule(struct work *work) {
   const struct operation *operation = &work->operation;
   switch (operation->kind) {
     case HOST_FUNCTION: host_function_ready(work); return;
-    case KERNEL: work->start = device_admit(&driver.devices[work->device], operation, work->start); break;
+    case KERNEL:
+      work->start = device_admit(&driver.devices[work->device], operation, work->start);
+      if (collective_join(work)) return;
+      break;
     case COPY:
     case MEMSET: transfer_carry_out(operation); break;
     case MARK: break;
@@ -75,7 +78,7 @@ static void unblock_followers(struct work *work, struct work **unblocked) {
   free(work->followers);
 }
 
-/* Ends a host function, taking over the caller's reference. What it held up is
+/* Ends a host function or a collective, taking over the caller's reference. What it held up is
  * scheduled in order of submission, as it would have been without the delay. */
 void work_finish(struct work *work, int64_t end) {
   work->end = end;

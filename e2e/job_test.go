@@ -1,0 +1,71 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"gpublame/internal/diagnosis"
+	"gpublame/internal/diagnosis/whatif"
+	"gpublame/internal/testkit/harness"
+	"gpublame/internal/testkit/madeup"
+)
+
+func savedMs(t *testing.T, folder string, arguments ...string) float64 {
+	t.Helper()
+	var r whatif.Result
+	if err := json.Unmarshal([]byte(harness.Gpublame(t, append([]string{"whatif", "--format", "json"}, arguments...)...).In(folder).Succeed().Stdout), &r); err != nil {
+		t.Fatal(err)
+	}
+	return (r.Recorded - r.Predicted).Seconds() * 1e3
+}
+
+func TestALateRankUnderNCCLIsExplainedAndItsFixPredicted(t *testing.T) {
+	const measured = 0.75
+	folder, path := t.TempDir(), harness.Path(t, "testdata/recordings/nccl_ranks.rec")
+	r := reportOf(t, folder, path)
+	if err := checkRanks(r.Ranks, diagnosis.LateRank, []int{1}, "decode_large_images"); err != nil || r.Findings[0].Cause != "late_rank" {
+		t.Error(err, r.Findings[0])
+	}
+	if predicted := savedMs(t, folder, "--host", "decode_large_images=1000", path) / 1e3 / r.Verdict.Span().Seconds(); math.Abs(predicted/measured-1) > 0.15 {
+		t.Errorf("it predicts %.2f of the loop, and the fix saved %.2f", predicted, measured)
+	}
+}
+
+func TestALateRankOnTheSimulationCostsWhatIsPredicted(t *testing.T) {
+	harness.Slow(t)
+	program := harness.Compile(t, "job.c", harness.Simulation(t).LinkDriver()...)
+	record := func(arguments ...string) (folder string, ms float64) {
+		run := harness.Record(t, append([]string{"--keep", "job.rec", program}, arguments...)...).
+			With("GPUBLAME_SIM_DEVICES=4", "GPUBLAME_SIM_JOB=4:"+filepath.Join(t.TempDir(), "job")).Timed()
+		ms, _ = strconv.ParseFloat(strings.TrimSpace(run.Stdout), 64)
+		return run.Dir, ms
+	}
+	harness.Retry(t, func() error {
+		folder, late := record("60")
+		_, fixed := record()
+		predicted := savedMs(t, folder, "--host", "read_batch=1000", "job.rec")
+		t.Logf("predicted %.0f ms, measured %.0f", predicted, late-fixed)
+		// A busy machine stretches either run.
+		if math.Abs(predicted/(late-fixed)-1) > 0.25 {
+			return fmt.Errorf("it predicts %.0f ms, and the steps took %.0f ms in place of %.0f", predicted, fixed, late)
+		}
+		return checkRanks(ranksIn(t, folder), diagnosis.LateRank, []int{2}, "read_batch")
+	})
+}
+
+func TestAFolderOfRecordingsIsOneJob(t *testing.T) {
+	folder := t.TempDir()
+	job := madeup.Cluster{Ranks: 3, Steps: 10, Step: madeup.DataParallel(3, madeup.LateHost(1, 20)), Jitter: 0.01, HasOwnClocks: true}.Run()
+	if _, err := job.Save(folder); err != nil {
+		t.Fatal(err)
+	}
+	if saved := savedMs(t, folder, "--host", "decode=2", "."); math.Abs(saved-95) > 10 {
+		t.Errorf("it saves %.0f ms, want 10 in each step", saved)
+	}
+	wantText(t, harness.Gpublame(t, "timeline", ".").In(folder).Succeed().Stderr, "240 pieces of GPU work")
+}
