@@ -26,7 +26,7 @@ func (p *page) ranks(whole *diagnosis.Report, detail detail) []string {
 		lines = append(lines, p.Line(indent+screen.Clip(cause.Title, max(p.Width-len(indent+figures), leastName))+figures)...)
 	}
 	for _, absent := range r.NeverJoined[:min(len(r.NeverJoined), 1<<(2*detail))] {
-		lines = append(lines, p.Paint(p.Line(strings.TrimRight(indent+absent.Where()+"  "+absent.Source, " ")), absent.Site.String(), screen.Cyan)...)
+		lines = append(lines, p.Paint(p.Line(strings.TrimRight(indent+absent.Where()+"  "+absent.Source, " ")), absent.String(), screen.Cyan)...)
 	}
 	if detail < everything {
 		return lines
