@@ -50,7 +50,7 @@ func (g *gapBlamer) explain(d *device, until int64) int64 {
 	for _, next := range d.upcoming.entries {
 		until = min(until, next.item.launched)
 	}
-	if opened, isOpen := g.books.window.openSince(until); isOpen && d.started {
+	if opened, isOpen := g.books.window.openUpTo(until); isOpen && d.started {
 		g.tallyOpenGap(d, max(d.idleFrom(until), opened), until)
 	}
 	return until
@@ -114,12 +114,23 @@ func (g *gapBlamer) reach(d *device, w *work) {
 	}
 	if inside {
 		g.logs.addWork(w)
+	} else if w.timed && d.started {
+		g.addLastGap(d, w)
 	}
 	if w.timed || d.started {
 		d.reached, d.idleSince = max(d.reached, w.end), max(d.idleSince, w.end)
 	}
 	if !w.timed {
 		d.doubts[w.stream] = w
+	}
+}
+
+// addLastGap accounts for the end of a window that closes with the launch of w.
+func (g *gapBlamer) addLastGap(d *device, w *work) {
+	opened, closesNow := g.books.window.openUpTo(w.launched)
+	if start, end := max(d.reached, opened), min(w.launched, w.start); closesNow && start < end {
+		g.addGap(d, start, max(d.idleFrom(end), start), end, w)
+		d.totals.LastEnd = max(d.totals.LastEnd, end)
 	}
 }
 

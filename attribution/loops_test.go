@@ -433,3 +433,18 @@ func TestThePeriodsOfALoopAddUp(t *testing.T) {
 		t.Errorf("the periods have %d steps in %d ns, %d ns idle, and the slow steps %+v; the run has %d ns, %d idle", sum.Steps, sum.Time, idle, slow, want.Time, whole.Devices[0].RepeatingIdle)
 	}
 }
+
+func TestAnEarlyStallIsNoWarmUp(t *testing.T) {
+	for _, c := range []struct{ steps, stalled, warmUp int64 }{{30, 0, 1}, {30, 1, 0}, {30, 2, 0}, {3, 1, 0}} {
+		p := newLooper(t)
+		for i := range c.steps {
+			if p.step(); i == c.stalled {
+				p.compute("main:9", 100_000)
+			}
+		}
+		l := p.blameWithLoops().Loops[0]
+		if slow, count := l.Slow(); l.WarmUp != c.warmUp || count != 1-c.warmUp || count > 0 && slow[0].Number != c.stalled {
+			t.Errorf("%+v: %d steps are warm-up, and the slow ones are %+v", c, l.WarmUp, slow)
+		}
+	}
+}

@@ -79,6 +79,16 @@ func TestLongWaitsForNobodyAwaitRequests(t *testing.T) {
 	})
 }
 
+func TestOneWakeOfAListenerMakesNoServer(t *testing.T) {
+	s, now := newScene(t), int64(0)
+	s.run.Samples = append(s.run.Samples, event.Sample{Thread: s.newThread().thread, State: event.Blocked, OnPeer: true, OnRequest: true, Wakes: 1})
+	s.rounds(&now, 16, "step", 8000, "take", event.Sample{State: event.Blocked, OnPeer: true})
+	s.wantPhases(gpuIdle, map[string]Phase{"take blocked": Repeating})
+	if s.blameWithLoops().Loops[0].Serves {
+		t.Error("its steps are taken for requests")
+	}
+}
+
 func TestAQueueIsOfRequestsIfAListenerWakesAsOften(t *testing.T) {
 	for every, want := range map[int]Phase{1: AwaitingRequest, 20: Repeating} {
 		s, now := newScene(t), int64(0)

@@ -44,7 +44,8 @@ func (b *blockedUse) awaitsRequests(isAnswered bool) bool {
 }
 
 func (r *requests) addWakes(sample *event.Sample) {
-	if r.wakes += int64(sample.Wakes); sample.OnRequest && !r.hasListener {
+	// One wake of a thread that is not sampled makes no server.
+	if r.wakes += int64(sample.Wakes); sample.OnRequest && !r.hasListener && (sample.Weight > 0 || r.wakes > 1) {
 		// Its first waits get the benefit of the doubt, until the later ones outweigh them.
 		r.hasListener, r.wakes = true, r.wakes+requestsInSample
 	}

@@ -21,6 +21,7 @@ type stepFinder struct {
 type heldCall struct {
 	thread *thread
 	loops.Call
+	endsSteps bool // it begins the first step after the window
 }
 
 // FindLoops makes the engine look for loops, whose steps are then the Repeating phase. The catalog
@@ -34,6 +35,9 @@ func (e *Engine) FindLoops(catalog *event.Catalog) *loops.Tracker {
 func (s *stepFinder) addCall(t *thread, call *event.Call, syncs, isCaptured bool, records []event.Work) {
 	opened, isInside := s.books.window.openSince(call.Start)
 	if !isInside {
+		if _, closesNow := s.books.window.openUpTo(call.Start); closesNow && call.Flags&event.BeginsStep != 0 {
+			*s.calls.push(&s.spare) = heldCall{t, loops.Call{Start: call.Start}, true}
+		}
 		return
 	}
 	use := s.phases.use(call.Stack)
@@ -49,7 +53,7 @@ func (s *stepFinder) addCall(t *thread, call *event.Call, syncs, isCaptured bool
 		s.firstLaunch = max(call.Start, 1)
 	}
 	held := s.calls.push(&s.spare)
-	held.thread, held.Call = t, loops.Call{
+	held.thread, held.endsSteps, held.Call = t, false, loops.Call{
 		Start: call.Start, End: call.End, Stack: call.Stack, Kernel: call.Kernel, Op: call.Op, BeginsStep: call.Op.MakesWork() && call.Flags&event.BeginsStep != 0,
 		Syncs: syncs, Uploads: call.From != event.DeviceMemory && call.To == event.DeviceMemory,
 	}
@@ -76,10 +80,12 @@ func (s *stepFinder) reach(time int64) {
 		held := s.calls.front()
 		t := held.thread
 		s.cutBefore(held.Start)
-		switch t.requestWatch.blockedSince = 0; held.Op {
-		case event.OpModule:
+		switch t.requestWatch.blockedSince = 0; {
+		case held.endsSteps:
+			s.tracker.EndAt(&t.steps, held.Start)
+		case held.Op == event.OpModule:
 			s.tracker.AddModuleLoad(&t.steps)
-		case event.OpStreamPoll, event.OpEventPoll:
+		case held.Op == event.OpStreamPoll, held.Op == event.OpEventPoll:
 			s.tracker.AddPoll(&t.steps, held.End)
 		default:
 			s.tracker.AddCall(&t.steps, &held.Call)

@@ -74,6 +74,15 @@ func (w *window) openSince(time int64) (int64, bool) {
 	return 0, false
 }
 
+// openUpTo is openSince, but holds the moment at which the window closes too. A window of steps
+// closes with the first call of the next, and the time before that call is the last step's.
+func (w *window) openUpTo(time int64) (int64, bool) {
+	if opened, isOpen := w.openSince(time); isOpen {
+		return opened, true
+	}
+	return w.openSince(time - 1)
+}
+
 // closedBefore returns how long the window was closed before a time at which it opened.
 func (w *window) closedBefore(opened int64) int64 {
 	open := w.totals.Open

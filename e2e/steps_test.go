@@ -39,8 +39,13 @@ func TestAWindowCanBeChosenAfterwards(t *testing.T) {
 	if share := float64(some.Verdict.Span()) / float64(whole.Verdict.Span()); whole.Loops[0].Steps != 200 || some.Loops[0].Steps != 50 || math.Abs(share-0.25) > 0.01 {
 		t.Errorf("%d steps of %d have %.3f of the time, want 50 of 200 and a quarter", some.Loops[0].Steps, whole.Loops[0].Steps, share)
 	}
-	if r := reportOf(t, folder, "--steps", "7", items); len(r.Loops) > 0 || r.Syncs != 2 {
+	if r := reportOf(t, folder, "--steps", "7", items); len(r.Loops) != 1 || r.Loops[0].Steps != 1 || r.Syncs != 2 {
 		t.Errorf("one step has %d syncs and the loops %+v", r.Syncs, r.Loops)
+	}
+	// The host's time after a step's last call is that step's.
+	first, second := reportOf(t, folder, "--steps", "10-19", items), reportOf(t, folder, "--steps", "20-59", items)
+	if lost := some.Verdict.Span() - first.Verdict.Span() - second.Verdict.Span(); lost.Abs() > 100*time.Microsecond {
+		t.Errorf("%v lie between two windows of steps", lost)
 	}
 	if r := reportOf(t, folder, "--time", "10-10.5", items); r.Wall != 500*time.Millisecond || r.Verdict.Bound != whole.Verdict.Bound {
 		t.Errorf("half a second takes %v, and is bound by %s", r.Wall, r.Verdict.Bound)

@@ -67,7 +67,11 @@ func (l *Loop) Median() int64 { return l.Times.Quantile(0.5) }
 // SlowAbove is the time above which a step is slow: far from the median, both in
 // itself and for how much the steps vary.
 func (l *Loop) SlowAbove() int64 {
-	median, low, high := l.Median(), l.Times.Quantile(0.25), l.Times.Quantile(0.75)
+	upper := 0.75
+	if l.Times.Count() == fewestSteps {
+		upper = 0.5 // the third quartile would be the slowest itself
+	}
+	median, low, high := l.Median(), l.Times.Quantile(0.25), l.Times.Quantile(upper)
 	// A scheduler can take a few milliseconds from any step.
 	noticeable := min(max(2*median, shortestStall), 5*shortestStall)
 	return max(median+median/2, median+noticeable, high+3*(high-low))

@@ -246,6 +246,8 @@ func (t *Tracker) move(thread *Thread, to *leaf, call *Call, name int32) {
 	}
 	if name != thread.name && name != 0 {
 		t.begin(&t.named.loop, thread, call.Start)
+		began := &t.named.loop.cached.began
+		began.time = max(began.time, thread.firstReady)
 	}
 	if thread.name = name; from != to {
 		thread.at = to
@@ -282,6 +284,19 @@ func (thread *Thread) leaveOut(way *transition, call *Call) {
 	if thread.leftOut += thread.lastLeftOut; share > 0.25 {
 		thread.awaits++
 	}
+}
+
+// EndAt ends a thread's steps where one begins that does not count.
+func (t *Tracker) EndAt(thread *Thread, start int64) {
+	thread.leaveOut(new(transition), &Call{Start: start})
+	for _, last := range thread.open {
+		if last.hasLeft {
+			continue
+		}
+		last.leave(thread)
+		last.left = thread.markAt(start)
+	}
+	t.End(thread)
 }
 
 // End ends the steps of a thread that makes no more calls.

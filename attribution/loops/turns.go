@@ -36,7 +36,10 @@ type lane struct {
 }
 
 // earlyTurn is kept apart until it is known whether it is warm-up.
-type earlyTurn struct{ hostStart, whole, inside int64 }
+type earlyTurn struct {
+	hostStart, whole, inside int64
+	isNovel                  bool
+}
 
 // mark is a point in a thread's progress.
 type mark struct {
@@ -147,6 +150,7 @@ func (t *Tracker) finish(open *turn, end mark, wentOutside bool) {
 	switch {
 	case open.number < earlyTurns:
 		early := &open.lane.early[open.number]
+		early.isNovel = end.novelties != open.began.novelties
 		early.whole, early.inside, steps.early = whole, inside, append(steps.early, earlyIn{open.lane, open.number})
 	case wentOutside:
 		steps.whole.add(open.number, whole)
@@ -260,7 +264,9 @@ func (l *lane) warmUp(isWhole bool) int64 {
 	median := slices.Sorted(slices.Values(times))[(len(times)-1)/2]
 	var count int64
 	for i := int64(0); i < min(mostWarmUp, (l.begun+1)/3) && (i < warmUpSteps || i == count); i++ {
-		if times[i] > median+median/2+shortestStall {
+		// After a usual first step, a slow one that leads to nothing new is a stall.
+		isNew := count > 0 || i == 0 || slices.ContainsFunc(l.early[i:min(i+2, int64(len(times)))], func(e earlyTurn) bool { return e.isNovel })
+		if isNew && times[i] > median+median/2+shortestStall {
 			count = i + 1
 		}
 	}

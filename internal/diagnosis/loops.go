@@ -185,6 +185,10 @@ func (a *analysis) slowCauses(found []loops.Cause, frames *frameReader) []SlowCa
 		next := SlowCause{Kind: "gpu", Site: stack.Site(), What: event.Printable(cause.Kernel), Excess: time.Duration(cause.Excess)}
 		if !cause.OnGPU {
 			next.Kind, next.What = "host", a.activityOf(stack, call, cause.Blocked)
+			// All that its stacks share may be the start of their thread.
+			if isOnlyLibraries(stack) {
+				next.Site = sites.Site{Function: libraryCode}
+			}
 		}
 		if i := slices.IndexFunc(causes, func(c SlowCause) bool { return c.Kind == next.Kind && c.Site == next.Site }); i >= 0 {
 			causes[i].Excess += next.Excess
@@ -216,13 +220,17 @@ func (s *SlowStep) Why(most, columns int) string {
 	var causes []string
 	for _, c := range s.Causes[:min(most, len(s.Causes))] {
 		where, excess := screen.Clip(c.Site.String(), columns), screen.Duration(c.Excess)
+		more := " more at "
+		if c.Site.Function == libraryCode {
+			more = " more in "
+		}
 		switch {
 		case c.Kind == "gpu":
 			causes = append(causes, excess+" more of "+screen.Clip(cmp.Or(c.What, "GPU work"), columns)+" from "+where)
 		case c.What != "":
-			causes = append(causes, excess+" more at "+where+", "+c.What)
+			causes = append(causes, excess+more+where+", "+c.What)
 		default:
-			causes = append(causes, excess+" more at "+where)
+			causes = append(causes, excess+more+where)
 		}
 	}
 	return cmp.Or(strings.Join(causes, "; "), "and no sample or GPU time shows why")

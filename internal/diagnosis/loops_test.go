@@ -44,6 +44,30 @@ func TestAStepIsDividedByEachKind(t *testing.T) {
 	}
 }
 
+func TestPhasesHaveNamesThatAUserKnows(t *testing.T) {
+	r := madeup.New(1)
+	l := madeup.Loop(100, 15, 900)
+	l.Longest[0].Causes[0].Frames = []loops.Frame{{Function: "__libc_start_main", Module: "libc.so.6"}}
+	r.Blame.Loops = []loops.Loop{l}
+	launch := func(ms int64, line string, ranges ...string) {
+		stack := r.Stack("train||/src/train.py|"+line, "cudaLaunchKernel")
+		r.Catalog.Stacks[stack-1].Ranges = ranges
+		r.Launch(stack, "gemm", ms, ms)
+	}
+	launch(50, "1", "step 1", "attend")
+	launch(40, "2", "step 2", "XlaModule:#hlo_module=jit_update,program_id=7#", "Thunk:#hlo_op=fusion#")
+	launch(20, "3", "score")
+	r.Idle(r.Stack("clone|libc.so.6", "syscall|libc.so.6"), 1, 5)
+	r.Idle(r.Stack("[libc.so.6]|libc.so.6"), 1, 5)
+	got := analyze(t, r)
+	var names []string
+	for _, part := range got.Phases {
+		names = append(names, part.Name)
+	}
+	wantEqual(t, "phases", names, []string{"attend", "jit_update", "score", "library code"})
+	wantEqual(t, "cause", got.Loops[0].Slow[0].Why(1, 80), "885 ms more in library code")
+}
+
 func TestBackwardWorkIsShownAtItsForwardLine(t *testing.T) {
 	top := analyze(t, trainingSteps()).TopLaunches[0]
 	wantEqual(t, "top line", []any{top.Site.String(), top.Time, top.Backward}, []any{"model.py:20 Head.forward", 90 * ms, 60 * ms})

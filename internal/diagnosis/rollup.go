@@ -3,6 +3,7 @@ package diagnosis
 import (
 	"cmp"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -40,7 +41,23 @@ const byPhase, byRange, byModule, byFunction = "phase", "range", "module", "func
 
 var phaseOptimizer = loops.Optimizer.String()
 
-const noRange = "(no range)"
+const noRange, libraryCode = "(no range)", "library code"
+
+// XLA's ranges list their arguments, of which one names the compiled function.
+var compiledFunction = regexp.MustCompile(`hlo_module=([^,#]+)`)
+
+// rangeTitle is what a range's family is shown as.
+func rangeTitle(name string) string {
+	if match := compiledFunction.FindStringSubmatch(name); match != nil {
+		return match[1]
+	}
+	return event.RangeFamily(name)
+}
+
+// isOnlyLibraries is true of a stack with no line that a user would know.
+func isOnlyLibraries(stack sites.Stack) bool {
+	return !slices.ContainsFunc(stack, func(f sites.Frame) bool { return f.IsPython() || f.IsUsers() && f.HasName() })
+}
 
 // phaseOf returns data, forward, backward, optimizer, evaluation or "".
 func (a *analysis) phaseOf(stack sites.Stack) string {
@@ -119,13 +136,17 @@ func (a *analysis) rollUp(by string, main *Loop) *Rollup {
 
 // rangesAroundAll finds those, such as "step 7", that say nothing of where in a step something is.
 func (a *analysis) rangesAroundAll() map[string]bool {
-	var names, families tally[string]
+	var names, families, divided tally[string]
 	var all time.Duration
 	a.eachValue(func(s *sample) {
 		if calls := time.Duration(s.Launches + s.Syncs); s.counts && calls > 0 {
 			all += calls
-			for _, name := range event.Entry(a.run.Catalog.Stacks, s.Stack).Ranges {
+			ranges := event.Entry(a.run.Catalog.Stacks, s.Stack).Ranges
+			for _, name := range ranges {
 				names.add(name, calls)
+			}
+			if len(ranges) > 1 && !compiledFunction.MatchString(ranges[0]) {
+				divided.add(event.RangeFamily(ranges[0]), calls)
 			}
 		}
 	})
@@ -134,7 +155,9 @@ func (a *analysis) rangesAroundAll() map[string]bool {
 	}
 	around := map[string]bool{}
 	for _, name := range names.keys {
-		around[name] = families.find(event.RangeFamily(name)) >= all-all/50
+		// Beside an evaluation a step holds less, and is known by the ranges that divide it.
+		held := families.find(event.RangeFamily(name))
+		around[name] = held >= all-all/50 || held > all/3*2 && divided.find(event.RangeFamily(name)) >= held-held/10
 	}
 	return around
 }
@@ -156,15 +179,22 @@ func (r *roller) nameOf(stack sites.Stack, ranges []string) (name string, isKnow
 		return phase, true
 	}
 	if i := slices.IndexFunc(ranges, func(name string) bool { return !r.around[name] }); i >= 0 {
-		return event.RangeFamily(ranges[i]), false
+		return rangeTitle(ranges[i]), false
 	}
 	return r.calleeOfLoop(stack), false
 }
 
 // calleeOfLoop returns the user's function that the loop had called, or else the loop's own line.
 func (r *roller) calleeOfLoop(stack sites.Stack) string {
-	at := slices.IndexFunc(stack, func(f sites.Frame) bool { return r.inLoop[f.Where().AnyLine()] })
-	if at < 0 {
+	// A decorator or a framework's function may stand between two of the user's.
+	own := max(stack.Choose(false), 0)
+	at := slices.IndexFunc(stack, func(f sites.Frame) bool {
+		return r.inLoop[f.Where().AnyLine()] && (f.IsUsers() || f.IsPython() && !stack[own].IsUsers())
+	})
+	switch {
+	case at < 0 && isOnlyLibraries(stack):
+		return libraryCode
+	case at < 0:
 		return stack.Site().Function
 	}
 	for _, callee := range slices.Backward(stack[:at]) {

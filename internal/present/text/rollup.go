@@ -24,18 +24,19 @@ func (p *page) phases(r *diagnosis.Report) []string {
 	const most = 6
 	var whole time.Duration
 	for _, part := range r.Phases {
-		whole += part.Cost()
+		whole += part.GPU + part.Idle
 	}
 	var parts []string
 	for _, part := range r.Phases {
-		if part.Cost() < whole/500 || !part.IsKnown && (part.Cost() < whole/20 || len(parts) >= most) {
+		cost := part.GPU + part.Idle // its waits overlap the GPU time of others
+		if cost < whole/500 || !part.IsKnown && (cost < whole/20 || len(parts) >= most) {
 			continue
 		}
-		text := screen.Clip(part.Name, 2*leastName) + " " + screen.Duration(r.PerStep(part.Cost()))
-		if part.Idle > part.Cost()-part.Cost()/20 {
+		text := screen.Clip(part.Name, 2*leastName) + " " + screen.Duration(r.PerStep(cost))
+		if part.Idle > cost-cost/20 {
 			text += " idle"
-		} else if part.Idle > part.Cost()/10 {
-			text += " (" + screen.Percent(part.Idle, part.Cost()) + " idle)"
+		} else if part.Idle > cost/10 {
+			text += " (" + screen.Percent(part.Idle, cost) + " idle)"
 		}
 		parts = append(parts, text)
 	}
@@ -43,6 +44,19 @@ func (p *page) phases(r *diagnosis.Report) []string {
 		return nil
 	}
 	return p.sentence("In a "+r.MainLoop().Unit()+": "+strings.Join(parts, ", ")+".", 2)
+}
+
+// notable is how many parts are left without the last ones, of next to no time.
+func notable(parts []diagnosis.Part) int {
+	var whole time.Duration
+	for _, part := range parts {
+		whole += part.Cost()
+	}
+	n := len(parts)
+	for n > 1 && !parts[n-1].IsKnown && max(parts[n-1].Cost(), parts[n-1].Waited) < whole/200 {
+		n--
+	}
+	return n
 }
 
 // table shows the first n parts of a rollup.
@@ -63,6 +77,9 @@ func (p *page) table(r *diagnosis.Report, by string, parts []diagnosis.Part, n i
 			return "-"
 		}
 		return screen.Duration(perStep(r, sum))
+	}
+	if p.Height > 0 {
+		n = min(n, notable(parts))
 	}
 	lines := slices.Concat(p.Paint(p.Line(title), title, screen.Bold), p.Line(fmt.Sprintf(figures+by, "GPU", "idle", "waits", "launches", "syncs")))
 	for _, part := range parts[:min(n, len(parts))] {

@@ -3,6 +3,7 @@ package window
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
@@ -35,13 +36,19 @@ func (c Choice) NeedsFind() bool { return c.Steps.text != "" }
 
 // Find reads a source once, to learn when the chosen steps ran. They are numbered as in a report on all of it.
 func (c Choice) Find(in source.Source) (Choice, error) {
-	spans := map[loops.ID]*[2]int64{}
+	spans, starts, next := map[loops.ID]*[2]int64{}, map[loops.ID][]start{}, map[loops.ID][]start{}
 	main, err := MainLoop(Choice{Step: c.Step}.Apply(in), func(turn loops.Turn) {
+		if turn.Number == c.Steps.to+1 {
+			next[turn.Loop] = append(next[turn.Loop], start{turn.Thread, turn.HostStart})
+		}
 		if turn.Number < c.Steps.from || turn.Number > c.Steps.to {
 			return
 		}
 		if spans[turn.Loop] == nil {
 			spans[turn.Loop] = &[2]int64{turn.HostStart, turn.HostEnd}
+		}
+		if turn.Number < c.Steps.from+mostMarked {
+			starts[turn.Loop] = append(starts[turn.Loop], start{turn.Thread, turn.HostStart})
 		}
 		span := spans[turn.Loop]
 		span[0], span[1] = min(span[0], turn.HostStart), max(span[1], turn.HostEnd)
@@ -55,5 +62,31 @@ func (c Choice) Find(in source.Source) (Choice, error) {
 		return c, fmt.Errorf("--steps is %s, and the loop has steps 0 to %d", c.Steps.text, main.Steps-1)
 	}
 	c.found = spans[main.ID]
+	// Of several processes, all but the last begin their next step inside the window.
+	c.starts = slices.DeleteFunc(next[main.ID], func(s start) bool { return s.time != c.found[1] })
+	if min(c.Steps.to+1, main.Steps)-c.Steps.from <= mostMarked {
+		c.starts = append(c.starts, starts[main.ID]...)
+	}
 	return c, nil
+}
+
+// Up to this many steps are marked, since so few would not be told from their inner loops.
+const mostMarked = 8
+
+// start is the first call of a step.
+type start struct {
+	thread event.ThreadID
+	time   int64
+}
+
+func (c *Choice) markStarts(batch *event.Batch) {
+	if len(c.starts) == 0 {
+		return
+	}
+	batch.Calls = slices.Clone(batch.Calls)
+	for i := range batch.Calls {
+		if call := &batch.Calls[i]; call.Start >= c.found[0] && call.Start <= c.found[1] && slices.Contains(c.starts, start{call.Thread, call.Start}) {
+			call.Flags |= event.BeginsStep
+		}
+	}
 }

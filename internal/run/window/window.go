@@ -26,7 +26,8 @@ type Choice struct {
 	Time  Times
 	Steps Steps // Find turns them into times
 
-	found *[2]int64 // on the events' clock
+	found  *[2]int64 // on the events' clock
+	starts []start   // the calls to mark as the first of a step
 }
 
 // Times is a span of a run, from its start. It is the value of a flag.
@@ -126,6 +127,7 @@ func (e *edited) Chunks(yield func(*recording.Chunk) bool) {
 		if !e.hasBegun {
 			e.begin(batch)
 		}
+		e.markStarts(batch)
 		if e.Range != nil {
 			e.ranges.follow(chunk, e.Range)
 		}
