@@ -43,8 +43,9 @@ type Job struct {
 	// The kernels that are taken for collectives only because they end together.
 	Learnt []string
 
-	excerpts []*Excerpt
-	isLearnt map[string]bool
+	excerpts   []*Excerpt
+	isLearnt   map[string]bool
+	takesTurns bool // all members are taken to share a GPU
 }
 
 // Entry returns what a reference names.
@@ -63,6 +64,13 @@ func Match(members []Member) *Job {
 		j.excerpts = append(j.excerpts, &m.Known)
 	}
 	j.match()
+	// Not every file says which GPU it ran on. Ranks that take turns on one run the same collectives, which end apart.
+	if j.matchedShare() < 0.7 && !slices.ContainsFunc(members, func(m Member) bool { return len(m.Known.Entries) != len(members[0].Known.Entries) }) {
+		loose := &Job{Members: members, excerpts: j.excerpts, isLearnt: j.isLearnt, takesTurns: true}
+		if loose.match(); loose.matchedShare() > 0.95 {
+			j = loose
+		}
+	}
 	if j.learn(); len(j.Learnt) > 0 {
 		for i, m := range members {
 			if !m.Suspects.IsZero() {
@@ -72,6 +80,36 @@ func Match(members []Member) *Job {
 		j.match()
 	}
 	return j
+}
+
+// matchedShare leaves out sends and receives, which need not end together.
+func (j *Job) matchedShare() float64 {
+	var matched, all float64
+	for i, m := range j.Members {
+		counts := make([]float64, len(m.Activities))
+		for _, e := range j.excerpts[i].Entries {
+			counts[e.Activity]++
+		}
+		for n, count := range counts {
+			if count > 0 && !MayBePairwise(m.Activities[n].Kernel) {
+				all += count
+			}
+		}
+	}
+	isPairwise := map[string]bool{}
+	for _, refs := range j.Meetings {
+		kernel := j.activity(refs[0]).Kernel
+		if _, isKnown := isPairwise[kernel]; !isKnown {
+			isPairwise[kernel] = MayBePairwise(kernel)
+		}
+		if !isPairwise[kernel] {
+			matched += float64(len(refs))
+		}
+	}
+	if all == 0 {
+		return 1
+	}
+	return matched / all
 }
 
 // part is an entry, with its end on the job's clock.
@@ -156,7 +194,7 @@ func (m *matcher) poolName(a *Activity) string {
 func (m *matcher) joinersOf(member int32) (joiners []joiner) {
 	of := &m.Members[member]
 	slack, names := int64(together), make([]string, len(of.Activities))
-	if of.SharesGPU || of.GPU != "" && m.sharers[of.GPU] > 1 {
+	if m.takesTurns || of.SharesGPU || of.GPU != "" && m.sharers[of.GPU] > 1 {
 		slack = timeSlices
 	}
 	for i := range of.Activities {

@@ -39,10 +39,12 @@ func TestRanksThatTakeTurnsOnAGPUAreMatchedInOrder(t *testing.T) {
 		memberOf("gather", 0, 7525, 41957, 41959, 42124, 42303, 46475, 46539, 46585),
 		memberOf("gather", 0, 39651, 39692, 39697, 44214, 44290, 44361, 44870, 48739),
 	}
-	for i := range members {
-		members[i].Clock, members[i].SharesGPU = 1, true
+	for _, isKnown := range []bool{true, false} {
+		for i := range members {
+			members[i].Clock, members[i].SharesGPU = 1, isKnown
+		}
+		wantMeetings(t, Match(members), "[[{1 0} {0 0}] [{0 1} {1 1}] [{1 2} {0 2}] [{0 3} {1 3}]]")
 	}
-	wantMeetings(t, Match(members), "[[{1 0} {0 0}] [{0 1} {1 1}] [{1 2} {0 2}] [{0 3} {1 3}]]")
 }
 
 func TestCommunicatorsThatEndApartAreToldApart(t *testing.T) {

@@ -26,6 +26,7 @@ type launchSums struct {
 	calls                tally[string] // by how often
 	kinds                tally[string]
 	collectiveLines      tally[sites.Site]
+	collectiveWork       tally[string]
 	slow                 table[string, slowWork] // by the form
 	captured, direct     table[sites.Site, bool] // the lines that launch in either way, whatever --mine is
 }
@@ -83,6 +84,7 @@ func (a *analysis) addLaunch(s *sample) {
 	}
 	if class.kind == kindCollective {
 		l.collectives += s.gpuTime
+		l.collectiveWork.add(s.work, s.gpuTime)
 		l.collectiveLines.add(a.launchSite(s), s.gpuTime)
 	} else {
 		l.compute += s.gpuTime

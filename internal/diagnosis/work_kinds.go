@@ -134,6 +134,9 @@ func (a *analysis) hintAt(line *launchLine) string {
 		return ""
 	}
 	kernel := line.work.largest()
+	if a.launches.collectiveWork.find(kernel) > 0 {
+		return "" // its grid is small by design
+	}
 	if blocks, sms := a.run.SmallGrids[kernel], a.run.Devices[0].SMs; blocks > 0 && line.work.find(kernel) > line.time/2 {
 		return fmt.Sprintf("%s has only %s, for %d SMs: give it more, or run other work beside it", kernel, screen.Count(int64(blocks), "block"), sms)
 	}
