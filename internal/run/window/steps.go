@@ -62,10 +62,11 @@ func (c Choice) Find(in source.Source) (Choice, error) {
 		return c, fmt.Errorf("--steps is %s, and the loop has steps 0 to %d", c.Steps.text, main.Steps-1)
 	}
 	c.found = spans[main.ID]
-	// Of several processes, all but the last begin their next step inside the window.
-	c.starts = slices.DeleteFunc(next[main.ID], func(s start) bool { return s.time != c.found[1] })
-	if min(c.Steps.to+1, main.Steps)-c.Steps.from <= mostMarked {
-		c.starts = append(c.starts, starts[main.ID]...)
+	if c.areFew = min(c.Steps.to+1, main.Steps)-c.Steps.from <= mostMarked; c.areFew {
+		c.starts = slices.Concat(starts[main.ID], next[main.ID])
+	} else {
+		// Of several processes, all but the last begin their next step inside the window.
+		c.starts = slices.DeleteFunc(next[main.ID], func(s start) bool { return s.time != c.found[1] })
 	}
 	return c, nil
 }

@@ -28,6 +28,7 @@ type Choice struct {
 
 	found  *[2]int64 // on the events' clock
 	starts []start   // the calls to mark as the first of a step
+	areFew bool      // all chosen steps are among those
 }
 
 // Times is a span of a run, from its start. It is the value of a flag.
@@ -139,6 +140,9 @@ func (e *edited) Chunks(yield func(*recording.Chunk) bool) {
 
 func (e *edited) begin(batch *event.Batch) {
 	e.hasBegun, batch.Step = true, cmp.Or(e.Step, batch.Step)
+	if e.areFew {
+		batch.Step = "" // the marks say what it did
+	}
 	only := func(from, to int64) {
 		batch.Window = append(batch.Window, event.WindowChange{Delta: -shut}, event.WindowChange{Time: from, Delta: shut}, event.WindowChange{Time: to, Delta: -shut})
 	}
