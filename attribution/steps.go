@@ -54,7 +54,7 @@ func (s *stepFinder) addCall(t *thread, call *event.Call, syncs, isCaptured bool
 	}
 	held := s.calls.push(&s.spare)
 	held.thread, held.endsSteps, held.Call = t, false, loops.Call{
-		Start: call.Start, End: call.End, Stack: call.Stack, Kernel: call.Kernel, Op: call.Op, BeginsStep: call.Op.MakesWork() && call.Flags&event.BeginsStep != 0,
+		Start: call.Start, End: call.End, Stack: call.Stack, Kernel: call.Kernel, Op: call.Op, BeginsStep: call.Flags&event.BeginsStep != 0,
 		Syncs: syncs, Uploads: call.From != event.DeviceMemory && call.To == event.DeviceMemory,
 	}
 	if call.IsEstimated() && call.Flags&event.GuessedStack != 0 {

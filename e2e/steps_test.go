@@ -42,6 +42,9 @@ func TestAWindowCanBeChosenAfterwards(t *testing.T) {
 	if r := reportOf(t, folder, "--steps", "7", items); len(r.Loops) != 1 || r.Loops[0].Steps != 1 || r.Syncs != 2 {
 		t.Errorf("one step has %d syncs and the loops %+v", r.Syncs, r.Loops)
 	}
+	if l := reportOf(t, folder, "--step", "train_step", "--steps", "7-8", items).Loops; len(l) != 1 || l[0].Steps != 2 {
+		t.Errorf("two named steps have the loops %+v", l)
+	}
 	// The host's time after a step's last call is that step's.
 	first, second := reportOf(t, folder, "--steps", "10-19", items), reportOf(t, folder, "--steps", "20-59", items)
 	if lost := some.Verdict.Span() - first.Verdict.Span() - second.Verdict.Span(); lost.Abs() > 100*time.Microsecond {

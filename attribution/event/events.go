@@ -97,7 +97,7 @@ const NonBlockingStream = 1
 // BlockingLaunch is the flag of a launch under CUDA_LAUNCH_BLOCKING.
 const BlockingLaunch = 1
 
-// BeginsStep is the flag of the first call to make work in each step, where a source knows the steps.
+// BeginsStep is the flag of the first launch, copy or sync in each step, where a source knows the steps.
 const BeginsStep = 1 << 7
 
 // The flags of the two launches of a graph before those that are timed as a whole. The records of the

@@ -289,26 +289,26 @@ func (thread *Thread) leaveOut(way *transition, call *Call) {
 // EndAt ends a thread's steps where one begins that does not count.
 func (t *Tracker) EndAt(thread *Thread, start int64) {
 	thread.leaveOut(new(transition), &Call{Start: start})
-	for _, last := range thread.open {
-		if last.hasLeft {
-			continue
-		}
-		last.leave(thread)
-		last.left = thread.markAt(start)
-	}
-	t.End(thread)
+	next := thread.markAt(start)
+	t.end(thread, &next)
 }
 
 // End ends the steps of a thread that makes no more calls.
-func (t *Tracker) End(thread *Thread) {
+func (t *Tracker) End(thread *Thread) { t.end(thread, nil) }
+
+func (t *Tracker) end(thread *Thread, next *mark) {
 	open := make([]*turn, 0, len(thread.open))
 	for _, last := range thread.open {
 		open = append(open, last)
 	}
 	slices.SortFunc(open, func(a, b *turn) int { return int(a.loop.id - b.loop.id) })
 	for _, last := range open {
-		last.leave(thread)
-		t.finish(last, last.left, false)
+		wentOutside := last.hasLeft
+		if last.leave(thread); next != nil {
+			t.finish(last, *next, wentOutside)
+		} else {
+			t.finish(last, last.left, false)
+		}
 		last.loop.cached = nil
 	}
 	thread.open, thread.hasEnded = nil, true
