@@ -58,9 +58,6 @@ func exportTimeline(inputs []string, output string, how reading) error {
 		fmt.Fprintln(os.Stderr, "Note:", event.Printable(note))
 	}
 	options := timeline.Options{Mine: how.mine, OnlyWindow: how.choice.IsWindow()}
-	if options.Loop, err = job.MainLoop(); err != nil {
-		return err
-	}
 	var summary timeline.Summary
 	err = job.ReadOnce("reading", func(in source.Source) error {
 		return writeTo(output, outfile.Timeline, func(out io.Writer) (err error) {

@@ -2,16 +2,14 @@ package timeline
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
-	"gpublame/attribution/loops"
 )
 
-// This file draws what a thread did beside its calls: its steps, its NVTX ranges and its samples.
+// This file draws what a thread did beside its calls: its NVTX ranges and its samples.
 // A recording has only the ranges around each call and sample, so a range is drawn from the first of those to the last.
 
 // hostTracks is what is still open on one thread's tracks.
@@ -48,12 +46,6 @@ func (d *drawing) hostOf(id event.ThreadID) *hostTracks {
 		d.hosts[id] = new(hostTracks)
 	}
 	return d.hosts[id]
-}
-
-func (d *drawing) drawStep(turn loops.Turn) {
-	track := d.rows.thread(turn.Thread).steps.place(d.trace, turn.Start, turn.End)
-	d.trace.addEvent(typeBegin, track, turn.Start, message{}.bytes(eventOwnName, fmt.Append(nil, "step ", turn.Number)))
-	d.trace.addEvent(typeEnd, track, turn.End)
 }
 
 func (d *drawing) noteRanges(call *attribution.ObservedCall) {

@@ -28,7 +28,6 @@ type Summary struct {
 // Options say what to draw.
 type Options struct {
 	Mine       []string // as in diagnosis.Options
-	Loop       loops.ID // whose steps are drawn
 	OnlyWindow bool     // leave out the calls and the work outside the window
 }
 
@@ -76,9 +75,9 @@ func draw(out io.Writer, reader source.Source, options Options) (Summary, error)
 	engine := attribution.New(attribution.CriticalPath)
 	engine.Observe(d)
 	engine.SkipGain()
-	if options.Loop != 0 {
-		engine.FindLoops(&d.catalog).Watch(options.Loop, d.drawStep)
-	}
+	var turns keptTurns
+	defer turns.close()
+	engine.FindLoops(&d.catalog).Watch(loops.AllLoops, turns.add)
 	for chunk := range reader.Chunks {
 		d.introduce(chunk)
 		engine.Add(&chunk.Events)
@@ -90,9 +89,14 @@ func draw(out io.Writer, reader source.Source, options Options) (Summary, error)
 	if d.Truncated, err = reader.Result(); err != nil {
 		return Summary{}, err
 	}
-	engine.Finish()
+	found := engine.Finish().Loops
 	d.drawCall()
 	d.finishHosts()
 	d.Notices = d.names.finder.Unmatched()
+	if len(found) > 0 {
+		if err := d.drawSteps(&turns, found[0].ID); err != nil {
+			d.Notices = append(d.Notices, "The steps are not marked, for lack of a temporary file: "+err.Error())
+		}
+	}
 	return d.Summary, d.trace.flush()
 }

@@ -12,8 +12,6 @@ import (
 
 	"gpublame/attribution/event"
 	"gpublame/internal/recording"
-	"gpublame/internal/run/source"
-	"gpublame/internal/run/window"
 	"gpublame/internal/testkit/madeup"
 
 	"gpublame/internal/testkit/harness"
@@ -269,20 +267,8 @@ func TestStepsRangesAndSamplesAreDrawn(t *testing.T) {
 			s.Events.Samples = append(s.Events.Samples, event.Sample{Time: time * us, Weight: 4000 * us, Thread: 1, Stack: s.graph, State: event.Running})
 		}
 	}
-	open := func(file []byte) source.Source {
-		in, err := source.Open(bytes.NewReader(file))
-		if err != nil {
-			t.Fatal(err)
-		}
-		return in
-	}
-	file := s.recording()
-	main, err := window.MainLoop(open(file), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
 	var out bytes.Buffer
-	if _, err := WriteSource(&out, open(file), Options{Loop: main.ID}); err != nil {
+	if _, err := Write(&out, bytes.NewReader(s.recording()), nil); err != nil {
 		t.Fatal(err)
 	}
 	trace := importTrace(t, out.Bytes())
@@ -290,4 +276,21 @@ func TestStepsRangesAndSamplesAreDrawn(t *testing.T) {
 		"main (thread 1) steps: step 0 10000-10010000", "main (thread 1) steps: step 1 10010000-20010000", "main (thread 1) steps: step 2 20010000-20102000")
 	wantLines(t, trace.on("ranges")[:2], "main (thread 1) ranges: train 10000-102000", "main (thread 1) ranges: forward 10000-12000")
 	wantLines(t, trace.on("samples"), "main (thread 1) samples: model.py:45 step 1000000-29000000")
+}
+
+func TestEveryStepOfALongRunIsDrawn(t *testing.T) {
+	const steps = turnsInHand + 10
+	s := newScene(t, "gemm")
+	for at := int64(0); at < steps*200; at += 200 {
+		s.submit(at+10, at+20, at+100)
+		s.wait(1, at+30, at+102)
+	}
+	var out bytes.Buffer
+	if _, err := Write(&out, bytes.NewReader(s.recording()), nil); err != nil {
+		t.Fatal(err)
+	}
+	drawn := importTrace(t, out.Bytes()).on("steps")
+	if len(drawn) != steps || !slices.Contains(drawn, "main (thread 1) steps: step 1 210000-410000") {
+		t.Errorf("%d steps are drawn, from %q, want %d", len(drawn), drawn[:min(len(drawn), 2)], steps)
+	}
 }
