@@ -65,6 +65,7 @@ func smallGrids(blame *attribution.Blame, catalog *event.Catalog, names map[even
 func OfPeriod(blame *attribution.Blame, catalog *event.Catalog, facts event.Run, period Period) *Run {
 	r := Of(blame, catalog, facts)
 	r.Period = period
+	r.fitLogs()
 	return r
 }
 

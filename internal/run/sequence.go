@@ -66,6 +66,7 @@ func (s *Sequence) Run() *Run {
 	for i := range all.Loops {
 		all.Loops[i].Sum()
 	}
+	all.fitLogs()
 	all.LacksGPUValues, *s = all.UsedCUDA && !all.Timed, Sequence{}
 	return all
 }
