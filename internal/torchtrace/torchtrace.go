@@ -123,6 +123,9 @@ func (r *Reader) Chunks(yield func(*recording.Chunk) bool) {
 // Result is that of recording.Reader. NewReader has found any fault.
 func (*Reader) Result() (truncated bool, err error) { return false, nil }
 
+// Process is the same for the traces that one process wrote, as a schedule does in each cycle.
+func (r *Reader) Process() string { return r.rank() + " " + r.process }
+
 func (t *trace) rank() string {
 	rank, err := strconv.ParseUint(strings.Trim(string(t.job.Rank), `"`), 10, 31)
 	if err != nil {

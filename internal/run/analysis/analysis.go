@@ -131,8 +131,17 @@ func (a *Analysis) ReadSource(reader source.Source) error {
 
 // Replay returns the run of a recording.
 func Replay(in io.Reader, policy attribution.Policy) (*run.Run, error) {
+	reader, err := source.Open(in)
+	if err != nil {
+		return nil, err
+	}
+	return ReplaySource(reader, policy)
+}
+
+// ReplaySource is Replay for a source that is open.
+func ReplaySource(reader source.Source, policy attribution.Policy) (*run.Run, error) {
 	a := New(policy)
-	if err := a.Read(in); err != nil {
+	if err := a.ReadSource(reader); err != nil {
 		return nil, err
 	}
 	r := a.Run()

@@ -2,10 +2,8 @@ package load
 
 import (
 	"errors"
-	"os"
 
 	"gpublame/attribution"
-	"gpublame/attribution/loops"
 	"gpublame/internal/run/analysis"
 	"gpublame/internal/run/source"
 	"gpublame/internal/run/window"
@@ -41,21 +39,5 @@ func Chosen(paths []string, policy attribution.Policy, choice window.Choice) (*F
 	if choice.Step != "" && len(r.Loops) == 0 {
 		return nil, errors.New("--step is " + choice.Step + ", and no function or NVTX range of that name launches work or syncs")
 	}
-	return &File{r, true}, r.CheckSize()
-}
-
-// MainLoop reads the job to learn which loop is that of its steps. It is 0 if there is none, and
-// for a pipe, which can be read only once.
-func (j *Job) MainLoop() (id loops.ID, err error) {
-	if info, err := os.Stat(j.Paths[0]); err == nil && !info.Mode().IsRegular() {
-		return 0, nil
-	}
-	err = j.ReadOnce("finding the steps in", func(in source.Source) error {
-		main, err := window.MainLoop(in, nil)
-		if main != nil {
-			id = main.ID
-		}
-		return err
-	})
-	return id, err
+	return &File{Run: r, IsRecording: true}, r.CheckSize()
 }

@@ -13,6 +13,7 @@ import (
 	"gpublame/internal/run"
 	"gpublame/internal/run/analysis"
 	"gpublame/internal/run/source"
+	"gpublame/internal/torchtrace"
 	"gpublame/pprofout"
 )
 
@@ -20,6 +21,8 @@ import (
 type File struct {
 	*run.Run
 	IsRecording bool // or a trace: it can be replayed
+
+	tracedProcess string // of a trace
 }
 
 // One reads a profile or replays a recording. If that takes long, a terminal on
@@ -57,11 +60,7 @@ func read(in *bufio.Reader, policy attribution.Policy) (*File, error) {
 		return nil, err
 	}
 	if source.Recognizes(prefix) {
-		r, err := analysis.Replay(in, policy)
-		if err == nil {
-			err = r.CheckSize()
-		}
-		return &File{r, true}, err
+		return replay(in, policy)
 	}
 	if len(prefix) == 0 {
 		return nil, errors.New("the file is empty")
@@ -74,4 +73,19 @@ func read(in *bufio.Reader, policy attribution.Policy) (*File, error) {
 		return nil, errors.New("a profile's waits are blamed already; to blame them anew, save a recording with 'gpublame record --keep FILE'")
 	}
 	return &File{Run: r}, nil
+}
+
+func replay(in io.Reader, policy attribution.Policy) (*File, error) {
+	chunks, err := source.Open(in)
+	if err != nil {
+		return nil, err
+	}
+	file := &File{IsRecording: true}
+	if trace, ok := chunks.(*torchtrace.Reader); ok {
+		file.tracedProcess = trace.Process()
+	}
+	if file.Run, err = analysis.ReplaySource(chunks, policy); err != nil {
+		return nil, err
+	}
+	return file, file.CheckSize()
 }

@@ -23,7 +23,7 @@ const (
 type Inspector func(index int, r *run.Run)
 
 // All is One for one file. Several are read in parallel, a few at a time, and
-// merged in order by a run.Merger; the periods of one run count as one file. Each
+// merged in order by a run.Merger; the periods of one run, and the cycles of a traced process, count as one file. Each
 // goroutine that reads has its own Inspector, if newInspector is not nil. The error
 // names the files that are unfit.
 func All(paths []string, policy attribution.Policy, newInspector func() Inspector) (*File, error) {
@@ -43,7 +43,7 @@ func All(paths []string, policy attribution.Policy, newInspector func() Inspecto
 			inspect := inspectorOf(newInspector)
 			for i := lane; i < len(paths); i += len(lanes) {
 				file, err := quietly(paths[i], policy)
-				if err == nil && file.Period.Run == "" {
+				if err == nil && file.Period.Run == "" && file.tracedProcess == "" {
 					inspect(i, file.Run)
 				}
 				lanes[lane] <- loaded{file, err}
@@ -57,11 +57,22 @@ func All(paths []string, policy attribution.Policy, newInspector func() Inspecto
 	var merger run.Merger
 	var runs sequences
 	var problems []error
+	inspect := inspectorOf(newInspector)
+	traces := cycles{take: func(first int, r *run.Run) {
+		inspect(first, r)
+		if err := merger.Add(r); err != nil {
+			problems = append(problems, fmt.Errorf("%s: %w", paths[first], err))
+		}
+	}}
 	for i, path := range paths {
 		next := <-lanes[i%len(lanes)]
 		if next.err != nil {
 			problems = append(problems, next.err)
+		} else if len(problems) == 0 && next.file.tracedProcess != "" {
+			runs.hasOthers = true
+			traces.add(i, next.file)
 		} else if len(problems) == 0 {
+			traces.finish()
 			add := merger.Add
 			if name := next.file.Period.Run; name != "" {
 				add = runs.of(name, i).Add
@@ -73,6 +84,12 @@ func All(paths []string, policy attribution.Policy, newInspector func() Inspecto
 			}
 		}
 		bar.Add(1)
+	}
+	if len(problems) == 0 && traces.first == 0 && traces.count == len(paths) && len(paths) > 0 {
+		return &File{Run: traces.sum()}, readers.Wait()
+	}
+	if len(problems) == 0 {
+		traces.finish()
 	}
 	if more := len(problems) - mostNamed; more > 0 {
 		problems = append(problems[:mostNamed], fmt.Errorf("and %d more files", more))
