@@ -48,8 +48,15 @@ func (a *analysis) findFeeders() {
 		}
 		a.feeders[line.site] = line
 	}
+	// Host samples still hold the recorder's cost, which is about the same for each launch.
+	var cost time.Duration
+	for _, d := range a.run.Devices {
+		cost += d.RepeatingSlowed
+	}
 	for site, line := range a.feeders {
-		line.fedWork += a.launches.lines.find(site).time
+		fed := a.launches.lines.find(site)
+		line.fedWork += fed.time
+		line.fedHost -= Fraction(cost, time.Duration(fed.count), time.Duration(a.launches.count))
 	}
 	if len(a.feeders) > 0 {
 		a.eachSample(func(s *sample) bool { return s.counts && s.hostTime > 0 && s.State == event.Running }, a.addFeeding)
@@ -78,7 +85,10 @@ func (a *analysis) isTiny(site sites.Site) bool {
 func (a *analysis) saves(lines ...*waitLine) time.Duration {
 	var gain, host, work time.Duration
 	for _, line := range lines {
-		gain, host, work = gain+line.gain, host+line.fedHost, work+line.fedWork
+		gain, host, work = gain+line.gain, host+max(line.fedHost, 0), work+line.fedWork
+		if line.isBrief {
+			host += max(line.waited-line.gain, 0)
+		}
 	}
 	return max(a.runTime(gain), min(a.runTime(gain+host), a.gpus.idle+a.gpus.mean(work)))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -139,8 +140,13 @@ func (f *Finding) absorb(other *Finding) bool {
 	if !f.sharesEdit(*other) {
 		return false
 	}
-	f.Saves, f.UpTo, f.edits = f.Saves+other.Saves, f.UpTo || other.UpTo, append(f.edits, other.edits...)
-	f.AloneSaves = max(f.AloneSaves+other.Saves, other.AloneSaves)
+	added := other.Saves
+	if f.Kind != Idle && other.Kind != Idle && f.Kind != other.Kind {
+		// A copy and the wait for it hold the host up only once, and the host gains no more than that.
+		added = min(added, max(0, max(f.Time, other.Time)-f.Saves))
+	}
+	f.Saves, f.UpTo, f.edits = f.Saves+added, f.UpTo || other.UpTo, append(f.edits, other.edits...)
+	f.AloneSaves = max(f.AloneSaves+added, other.AloneSaves)
 	if f.Kind == Wait && other.Kind == Wait {
 		f.Time, f.Count, f.Places = f.Time+other.Time, f.Count+other.Count, append(f.Places, other.Places...)
 		f.Title = fmt.Sprintf("%d lines wait for the GPU; one edit cures them", len(f.Places))
@@ -159,8 +165,10 @@ func (f Finding) sharesEdit(other Finding) bool {
 
 // noteEdit takes the advice's edit, and that of changing the copies at some places.
 func (f *Finding) noteEdit(of advice, copies ...Place) {
-	if of.edit != "" {
-		f.edits = append(f.edits, of.edit)
+	if edit, isLocal := strings.CutSuffix(of.edit, " here"); isLocal && len(f.Places) > 0 {
+		f.edits = append(f.edits, edit+" in "+f.Places[len(f.Places)-1].AnyLine().String())
+	} else if edit != "" {
+		f.edits = append(f.edits, edit)
 	}
 	for _, place := range copies {
 		f.edits = append(f.edits, "copy at "+place.Site.String())

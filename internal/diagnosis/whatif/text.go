@@ -89,7 +89,9 @@ func (r *Result) effect() string {
 	case len(r.Removed) > 0:
 		verb = "saves up to"
 	}
-	return strings.Join([]string{verb, screen.Duration(difference), "(" + screen.Percent(difference, r.RecordedLoop.span()) + " of " + r.part() + ")"}, " ")
+	// Some of the difference may lie in the warm-up.
+	inLoop := min(difference, (r.RecordedLoop.span() - r.PredictedLoop.span()).Abs())
+	return strings.Join([]string{verb, screen.Duration(difference), "(" + screen.Percent(inLoop, r.RecordedLoop.span()) + " of " + r.part() + ")"}, " ")
 }
 
 func (l Loop) String() string {
