@@ -156,3 +156,15 @@ func TestOneStallDoesNotTakeTheGainOfAWaitInEveryStep(t *testing.T) {
 	findings := analyze(t, r).Findings
 	wantEqual(t, "the first two", []any{findings[0].Cause, findings[1].Kind, findings[1].Saves}, []any{patternGC, Wait, 200 * ms})
 }
+
+func TestPinningACopyAndNotWaitingForItSaveItsTimeOnlyOnce(t *testing.T) {
+	r := madeup.New(1)
+	stack := r.Stack(inTorch([]string{script("main", 50)}, "cudaMemcpyAsync", "to", "copy_")...)
+	copied := attribution.Key{Stack: stack, Device: 1, Reason: event.PageableCopy, Leaf: event.Leaf{Kind: event.GPUWork, Work: event.CopyHtoD}}
+	r.Row(copied, attribution.Values{Launches: 40, GPUTime: 500 * madeup.Ms, Copied: 40 * 75e6})
+	r.Wait(r.Sync(stack, event.PageableCopy, 40, 450), copied, 500)
+	r.Idle(r.Stack(script("main", 51)), 40, 450)
+	r.Launch(r.Stack(script("main", 52), "cudaLaunchKernel"), "gemm", 40, 1000)
+	top := analyze(t, r).Findings[0]
+	wantEqual(t, "saving and fix", []any{top.Saves, strings.Contains(top.Fixes[0], "pin_memory")}, []any{500 * ms, true})
+}
