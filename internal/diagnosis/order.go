@@ -166,7 +166,7 @@ func (f Finding) sharesEdit(other Finding) bool {
 // noteEdit takes the advice's edit, and that of changing the copies at some places.
 func (f *Finding) noteEdit(of advice, copies ...Place) {
 	if edit, isLocal := strings.CutSuffix(of.edit, " here"); isLocal && len(f.Places) > 0 {
-		f.edits = append(f.edits, edit+" in "+f.Places[len(f.Places)-1].AnyLine().String())
+		f.edits = append(f.edits, edit+" at "+f.Places[0].Site.String())
 	} else if edit != "" {
 		f.edits = append(f.edits, edit)
 	}

@@ -38,7 +38,7 @@ func page(tables []wrappers.Table) []byte {
 		for _, release := range table.Releases {
 			sonames = append(sonames, release.Soname)
 		}
-		text = fmt.Appendf(text, "| [%s](../wrappers/tables/%[1]s.tsv) | %s | %d | %d |\n",
+		text = fmt.Appendf(text, "| [%s](../../wrappers/tables/%[1]s.tsv) | %s | %d | %d |\n",
 			table.Name, strings.Join(sonames, ", "), len(table.Functions), len(table.Omitted))
 		for _, omission := range table.Omitted {
 			omissions += fmt.Sprintf("| %s | `%s` | %s |\n", table.Name, omission.Name, omission.Reason)
