@@ -1,7 +1,7 @@
 // Package collective follows blame from rank to rank. Each rank keeps a bounded log of its
 // collectives, and of what it did before each. Match finds the same collective in the logs
 // of several ranks, with no common clock, and Blame divides its time into transfer and
-// waiting, and says what the rank that came last had been doing. docs/guide/ranks.md has the rules.
+// waiting, and says what the rank that came last had been doing. docs/reference/ranks.md has the rules.
 package collective
 
 import (

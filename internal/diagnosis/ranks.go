@@ -9,7 +9,7 @@ import (
 	"gpublame/internal/diagnosis/sites"
 )
 
-// docs/guide/ranks.md explains these.
+// docs/reference/ranks.md explains these.
 const (
 	lateEnough    = 5 // percent of the span
 	longStall     = time.Millisecond
