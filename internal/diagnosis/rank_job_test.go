@@ -105,6 +105,12 @@ func TestEachKindOfProblemIsNamedAndSavesWhatItsFixDoes(t *testing.T) {
 		}
 		return 1
 	}
+	allButTwo := func(p *madeup.Program, step int) float64 {
+		if p.Rank >= 2 {
+			tidyUp(p, step)
+		}
+		return 1
+	}
 	for name, c := range map[string]struct {
 		step         func(int, madeup.Fault) func(*madeup.Program, int)
 		fault, fixed madeup.Fault
@@ -112,6 +118,7 @@ func TestEachKindOfProblemIsNamedAndSavesWhatItsFixDoes(t *testing.T) {
 	}{
 		"late host":                 {madeup.DataParallel, madeup.LateHost(5, 20), madeup.Healthy, "late_rank [5] late_rank decode"},
 		"late host of a group":      {madeup.Sharded, madeup.LateHost(5, 20), madeup.Healthy, "late_rank [5] late_rank decode"},
+		"most are late":             {madeup.DataParallel, allButTwo, madeup.Healthy, "late_rank [2 3 4 5 6 7] late_rank tidy_up"},
 		"slow GPU":                  {madeup.DataParallel, slowAt(1.5, rank5), madeup.Healthy, "late_rank [5] slow_gpu launch_backward"},
 		"slow GPU of a group":       {madeup.Sharded, slowAt(1.5, rank5), madeup.Healthy, "late_rank [5] slow_gpu launch_layer"},
 		"slow stage":                {madeup.Pipelined, slowAt(2, stage2), slowAt(1.25, everyRank), "late_rank [2 6] uneven_stage launch_backward"},

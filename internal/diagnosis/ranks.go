@@ -115,14 +115,8 @@ func (a *analysis) judgeBalance(r *Ranks) (findings []Finding) {
 	var late []RankSums
 	var own []LateCause
 	if lateness >= least {
-		// Sums are too rough to tell close ranks apart.
-		nearly := lateness / 2
-		if r.Matched {
-			nearly = lateness / 4
-		}
-		late = ranks[:slices.IndexFunc(ranks, func(rank RankSums) bool { return rank.waited > latest.waited+nearly })]
 		// Sums alone could differ for other reasons.
-		if own = a.ownCauses(latest, ranks[len(late):], lateness); own == nil && typical.waiting-latest.waiting < lateness/2 {
+		if late, own = a.lateBy(lateness, r.Matched); own == nil && typical.waiting-latest.waiting < lateness/2 {
 			late = nil
 		}
 	}
@@ -143,6 +137,15 @@ func (a *analysis) judgeBalance(r *Ranks) (findings []Finding) {
 		turns = nil
 	}
 
+	most := ranks[len(ranks)-1].waited
+	areApart := most-latest.waited > max(most/2, 2*least)
+	// Where most ranks are late, the typical one is too, and only the few that wait show it.
+	if late == nil && turns == nil && areApart && r.Matched && !a.job.isPipeline() {
+		if many, causes := a.lateBy(most-latest.waited, true); causes != nil && len(many) > len(ranks)/2 {
+			late, own, lateness = many, causes, ranks[len(many):][(len(ranks)-len(many))/2].waited-latest.waited
+		}
+	}
+
 	if late != nil {
 		r.Balance, r.Cost, r.Causes = LateRank, lateness, append(r.Causes, own...)
 		for _, rank := range late {
@@ -155,14 +158,24 @@ func (a *analysis) judgeBalance(r *Ranks) (findings []Finding) {
 			r.Balance, r.Cost, r.Causes, r.Late = turn.balance, turn.cost, turn.causes, []int{}
 		}
 	}
-	most := ranks[len(ranks)-1].waited
-	if r.Balance == Balanced && !a.job.isPipeline() && (most-latest.waited > max(most/2, 2*least) || latest.waiting > 4*least) {
+	if r.Balance == Balanced && !a.job.isPipeline() && (areApart || latest.waiting > 4*least) {
 		r.Balance = Unexplained
 	}
 	if r.Matched && len(r.Missing) == 0 {
 		findings = append(findings, a.transferFindings(r, least)...)
 	}
 	return findings
+}
+
+// lateBy returns the ranks that are nearly as late as the latest, and what makes that one so late, if it is known.
+func (a *analysis) lateBy(lateness time.Duration, areMatched bool) (late []RankSums, own []LateCause) {
+	// Sums are too rough to tell close ranks apart.
+	ranks, nearly := a.job.byWait, lateness/2
+	if areMatched {
+		nearly = lateness / 4
+	}
+	late = ranks[:slices.IndexFunc(ranks, func(rank RankSums) bool { return rank.waited > ranks[0].waited+nearly })]
+	return late, a.ownCauses(ranks[0], ranks[len(late):], lateness)
 }
 
 // meanByRank makes one of the repeats of a rank, and puts the ranks in order.
