@@ -87,8 +87,9 @@ func (a *analysis) addIdle(s *sample) {
 	group.idle, group.gaps = group.idle+s.idle, group.gaps+s.Gaps
 	group.lines.add(line, s.idle)
 	a.noteOwnLine(s, line, at, s.idle)
-	if s.Meanwhile != 0 {
-		group.meanwhile.add(a.stackOf(s.Meanwhile).Site(), s.idle)
+	// The thread of the backward pass may still be launching, but it is no worker.
+	if other := a.stackOf(s.Meanwhile).Site(); s.Meanwhile != 0 && (c.pattern != patternLoader || a.launches.lines.find(other).count == 0) {
+		group.meanwhile.add(other, s.idle)
 	}
 	if group.clues == nil || s.idle > group.largest {
 		group.clues, group.largest = cluesOf(s), s.idle

@@ -24,6 +24,7 @@ const (
 	patternGraphBreak = "graph_break"
 	patternGraphSetup = "graph_setup"
 	patternCopy       = "copy"
+	patternLoader     = "loader_workers"
 	patternNoCPU      = "no_cpu"
 )
 

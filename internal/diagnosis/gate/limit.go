@@ -62,7 +62,7 @@ func (r *Result) checkLimit(run *diagnosis.Report, what string, spent time.Durat
 		for _, place := range f.Places[:min(len(f.Places), 3)] {
 			places = append(places, place.String())
 		}
-		text += fmt.Sprintf("; the largest part, %s, is at %s: %s", screen.Duration(f.Saves), strings.Join(places, ", "), f.Title)
+		text += fmt.Sprintf("; the largest part, %s, is at %s: %s", screen.Duration(min(f.Saves, spent)), strings.Join(places, ", "), f.Title)
 	}
 	r.Failed = append(r.Failed, text)
 }

@@ -9,7 +9,7 @@ import (
 	"gpublame/internal/present/screen"
 )
 
-const noLoop = "the run has no loop of steps"
+const noLoop = "the run has no loop of steps, or its profile is too old to hold them"
 
 // checkStep holds a figure of the longest loop to a time, or to a percentage above the baseline's.
 func (r *Result) checkStep(run, baseline *diagnosis.Report, what string, of func(*diagnosis.Loop) time.Duration, limit Limit, flag string) {
