@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"runtime/debug"
 	"strconv"
 	"time"
 
@@ -33,6 +34,7 @@ func (s *Server) URL() string { return "http://" + s.listener.Addr().String() + 
 // Show prepares the UI for the sum of some profiles, which it may change. If a part of their runs
 // repeats, it opens on that.
 func (s *Server) Show(profiles []*profile.Profile, repeats, openBrowser bool) error {
+	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), roomFor(profiles)))
 	pages := &pages{profiles: profiles, repeats: repeats, address: s.listener.Addr().String()}
 	if err := pages.choose(selection{sampleType: profiles[0].DefaultSampleType, isWhole: !repeats}, openBrowser); err != nil {
 		return err
@@ -48,6 +50,19 @@ func (s *Server) Show(profiles []*profile.Profile, repeats, openBrowser bool) er
 		}
 	})
 	return nil
+}
+
+// roomFor is the heap above which garbage is collected early. pprof copies a profile several times for
+// one page, and left alone the collector would let the heap grow to twice that.
+func roomFor(profiles []*profile.Profile) int64 {
+	const least, bytesOfFrame = 900 << 20, 64
+	var frames int64
+	for _, p := range profiles {
+		for _, s := range p.Sample {
+			frames += int64(len(s.Location))
+		}
+	}
+	return max(least, frames*bytesOfFrame)
 }
 
 // Serve answers requests until Close. Show must come first.
