@@ -89,8 +89,8 @@ func TestDeepRecursion(t *testing.T) {
 func TestManyDistinctStacksAreKeptApart(t *testing.T) {
 	harness.Slow(t)
 	t.Parallel()
-	// A run names 16,384 stacks, some of them from start-up. It adds the rest up, but for those that take long.
-	const turns, named = 15, 16_000
+	// A run names 20,000 stacks, some of them from start-up. It adds the rest up, but for those that take long.
+	const turns, named = 15, 19_600
 	p := recordStacks(t, "", "many_stacks", strconv.Itoa(turns))
 	if losses := fmt.Sprint(p.Totals.Losses); len(p.Totals.Losses) != 1 || !strings.Contains(losses, "[rare callers]") {
 		t.Errorf("losses = %s, want only the rare callers", losses)

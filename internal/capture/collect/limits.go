@@ -15,9 +15,9 @@ import (
 
 const (
 	// So many stacks of calls and blocked samples, and so many kernels, are named however rare.
-	freeNames = 16384
+	freeNames = 20_000
 	// As many more can earn a name, by this share of the time of all that have had none.
-	earnedNames, earningShare = 8192, 1024
+	earnedNames, earningShare = 4096, 1024
 	leastEarning              = int64(time.Millisecond)
 
 	// So many sites are remembered for the whole run, and later ones for a chunk.
