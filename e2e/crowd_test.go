@@ -13,7 +13,7 @@ import (
 func TestPastTheLimitRareNamesAreFoldedAndTotalsStayExact(t *testing.T) {
 	harness.Slow(t)
 	t.Parallel()
-	const count = 17_000
+	const count = 20_600
 	for scene, kind := range map[string]event.LossKind{"stacks": event.FoldedStacks, "kernels": event.FoldedKernels} {
 		parallel(t, scene, func(t *testing.T) {
 			run := harness.Record(t, cases(t, "crowd"), scene, strconv.Itoa(count)).Succeed()
