@@ -10,6 +10,7 @@ type Run struct {
 	Light       bool  // recorded with no CUPTI, and few stacks for launches
 	CostNs      int64 // what recording added, beside the Cost of calls that have GPU times
 	Settings    Settings
+	JobSize     uint32 // how many ranks the launcher started, or 0
 	Losses      []Loss // only those that happened
 	Notices     Notices
 }

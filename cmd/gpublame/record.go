@@ -100,6 +100,7 @@ func recordAndSummarize(options record.Options, mine []string, outcome *target.O
 	if err != nil {
 		return err
 	}
+	options.JobSize = member.Size
 	result, err := record.Run(options)
 	if result == nil {
 		return err

@@ -165,17 +165,23 @@ func (r *RankSums) noteCaused(caused map[collective.Activity]int64, others int) 
 	}
 }
 
-// missing lists the gaps in the numbering.
-func (j *job) missing() []int {
+// missing lists the gaps in the numbering, up to the size of the job if that is known.
+func (j *job) missing(size int) []int {
 	missing, next := []int{}, 0
-	for _, rank := range j.ranks {
+	addBelow := func(rank int) {
 		// A profile can claim any rank.
-		for ; next < rank.rank && len(missing) < 1<<16; next++ {
+		for ; next < rank && len(missing) < 1<<16; next++ {
 			if !slices.Contains(j.leftOut, next) {
 				missing = append(missing, next)
 			}
 		}
-		next = rank.rank + 1
+		next = rank + 1
+	}
+	for _, rank := range j.ranks {
+		addBelow(rank.rank)
+	}
+	if !j.ranks[0].isDevice {
+		addBelow(size)
 	}
 	return missing
 }

@@ -41,7 +41,7 @@ type Ranks struct {
 	Causes  []LateCause   `json:"causes"`
 	Each    []RankTimes   `json:"each"`
 	LeftOut []int         `json:"left_out"` // their files are of another time
-	Missing []int         `json:"missing"`  // below the highest that has a file
+	Missing []int         `json:"missing"`  // they have no file, or no GPU work
 	Matched bool          `json:"matched"`  // collective by collective, and not only by their sums
 	// The kernels that are taken for collectives only because they end together on all ranks.
 	Learnt      []string     `json:"learnt,omitempty"`
@@ -83,7 +83,7 @@ func (a *analysis) compareRanks(report *Report) {
 	if j == nil {
 		return
 	}
-	r := &Ranks{Balance: Balanced, Late: []int{}, Causes: []LateCause{}, LeftOut: j.leftOut, Missing: j.missing(), Matched: j.isMatched, Learnt: j.learnt}
+	r := &Ranks{Balance: Balanced, Late: []int{}, Causes: []LateCause{}, LeftOut: j.leftOut, Missing: j.missing(a.run.JobSize), Matched: j.isMatched, Learnt: j.learnt}
 	r.areDevices = j.ranks[0].isDevice
 	var waitsIn tally[string]
 	for _, rank := range j.ranks {

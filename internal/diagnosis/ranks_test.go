@@ -134,6 +134,15 @@ func TestRanksOfAnEarlierJobAndMissingOnesAreNamed(t *testing.T) {
 	}
 }
 
+func TestMissingHighestRanksAreNamed(t *testing.T) {
+	r := reportOnRanks(t, 3, 0, func(n int) *madeup.Run {
+		run := lateAt(5)(n)
+		run.JobSize = 5
+		return run
+	})
+	wantEqual(t, "missing", fmt.Sprint(r.Ranks.Missing), "[3 4]")
+}
+
 func TestPoolingRanksChangesNoFinding(t *testing.T) {
 	apart, pooled := reportOnRanks(t, 20, 0, lateAt(7)), reportOnRanks(t, 20, 30, lateAt(7))
 	if len(apart.Findings) < 2 || !strings.Contains(fmt.Sprint(pooled.Trust.Notices), "too many") {

@@ -42,6 +42,7 @@ type Options struct {
 	Light     bool
 	Step      string // the function or range that is a step, if the user says
 	Simulated bool
+	JobSize   int // how many ranks the launcher has started, or 0
 	// TakesStdout says that a file goes there, so the program's own output goes to stderr.
 	TakesStdout bool
 }
@@ -96,7 +97,7 @@ func Run(options Options) (*Result, error) {
 	defer collector.Close()
 
 	run := event.Run{
-		Program: filepath.Base(options.Command[0]), Light: options.Light, Simulated: options.Simulated,
+		Program: filepath.Base(options.Command[0]), Light: options.Light, Simulated: options.Simulated, JobSize: uint32(options.JobSize),
 		StartUnixNs: time.Now().UnixNano(), Start: collect.Now(),
 	}
 	if options.TakesStdout {

@@ -154,7 +154,7 @@ func version3() []*Chunk {
 	events.SamplePeriod, events.Step, events.FirstStep = 500, "train", 3
 	events.Calls[0].Cost, events.Work[0].Pageable, events.Work[0].Blocks, events.Samples[0].Spins = 7, true, 64, true
 	events.Measurements = []event.Measurement{{CallStart: 1100, Issued: 1110, Returned: 1150, Seen: 2000, Begin: 40, Length: 300, Clock: 1, Process: 1, Thread: 1}}
-	run.Settings, run.Losses[0].Kind = event.SyncsSleep, event.FoldedStacks
+	run.Settings, run.JobSize, run.Losses[0].Kind = event.SyncsSleep, 8, event.FoldedStacks
 	run.Notices[0].Kind, run.Notices[0].Length = event.EstimatedTimes, 5
 	return chunks
 }

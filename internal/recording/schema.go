@@ -68,6 +68,7 @@ func runTable() table[event.Run] {
 		list("notices", maxRemarks, entrySize, notices, func(r row) *[]event.Notice { return (*[]event.Notice)(&r.Notices) }),
 		boolean(func(r row) *bool { return &r.Light }),
 		number(func(r row) *event.Settings { return &r.Settings }),
+		number(func(r row) *uint32 { return &r.JobSize }),
 	}
 }
 

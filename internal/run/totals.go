@@ -25,6 +25,7 @@ type Totals struct {
 
 	SideBySide  int `json:"side_by_side,omitempty"` // how many processes used GPUs at a time; see Run.Lanes
 	United      int `json:"united,omitempty"`       // those of them that gain together with another
+	JobSize     int `json:"job_size,omitempty"`     // how many ranks the launcher started
 	PooledRanks int `json:"pooled_ranks,omitempty"` // of a merge that was too large to label them
 
 	Kernels       int64 `json:"kernels,omitempty"`        // that have a GPU record
@@ -109,6 +110,7 @@ func newTotals(blame *attribution.Blame, catalog *event.Catalog, facts event.Run
 		United:        blame.United,
 		Collectives:   namedLogs(blame.Logs, facts),
 		Settings:      facts.Settings,
+		JobSize:       int(facts.JobSize),
 		Loops:         blame.Loops,
 		Kernels:       blame.Kernels,
 		UnmatchedWork: blame.UnmatchedWork,
@@ -164,7 +166,7 @@ func (t *Totals) add(more *Totals) {
 	t.Wall, t.Cost, t.StartUnixNs = t.Wall+more.Wall, t.Cost+more.Cost, min(t.StartUnixNs, more.StartUnixNs)
 	t.Kernels, t.UnmatchedWork = t.Kernels+more.Kernels, t.UnmatchedWork+more.UnmatchedWork
 	t.Losses = event.AddLosses(t.Losses, more.Losses)
-	t.Settings |= more.Settings
+	t.Settings, t.JobSize = t.Settings|more.Settings, max(t.JobSize, more.JobSize)
 	if len(more.SmallGrids) > 0 {
 		grids := maps.Clone(more.SmallGrids)
 		maps.Copy(grids, t.SmallGrids)
