@@ -77,7 +77,8 @@ func (m *streamModel) applySample(sample *event.Sample) {
 		return
 	}
 	state := &t.outside
-	mayWait := sample.Spins || sample.State == event.Blocked && sample.OnPeer && !sample.OnGIL && !sample.OnRequest
+	isHeld := sample.Spins || sample.State == event.Blocked && sample.OnPeer && !sample.OnGIL && !sample.OnRequest
+	mayWait := isHeld && !sample.InCall
 	switch w := state.open; {
 	case w == nil:
 	case mayWait && (w.seenAt == 0 || w.site.Stack == sample.Stack || w.spins && sample.Spins):

@@ -199,6 +199,7 @@ type Sample struct {
 	Stack        StackID
 	State        State
 	OnPeer       bool // blocked on another thread or process, not on a sleep or a file
+	InCall       bool // in a CUDA function, which may be one that is skipped
 	OnGIL        bool // blocked on its interpreter's lock; implies OnPeer
 	HoldsGIL     bool
 	OnRequest    bool   // blocked on a socket that it serves; implies OnPeer

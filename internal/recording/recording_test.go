@@ -152,6 +152,7 @@ func version3() []*Chunk {
 	events, run := &chunks[1].Events, chunks[3].Run
 	chunks[1].Catalog.Devices[0].SMs = 132
 	events.SamplePeriod, events.Step, events.FirstStep = 500, "train", 3
+	events.Samples[0].Ran, events.Samples[0].Wakes, events.Samples[0].InCall = 5, 2, true
 	events.Calls[0].Cost, events.Work[0].Pageable, events.Work[0].Blocks, events.Samples[0].Spins = 7, true, 64, true
 	events.Measurements = []event.Measurement{{CallStart: 1100, Issued: 1110, Returned: 1150, Seen: 2000, Begin: 40, Length: 300, Clock: 1, Process: 1, Thread: 1}}
 	run.Settings, run.JobSize, run.Losses[0].Kind = event.SyncsSleep, 8, event.FoldedStacks

@@ -217,6 +217,7 @@ func sampleTable() table[event.Sample] {
 		boolean(func(r row) *bool { return &r.Spins }),
 		number(func(r row) *int64 { return &r.Ran }),
 		number(func(r row) *uint32 { return &r.Wakes }),
+		boolean(func(r row) *bool { return &r.InCall }),
 	}
 }
 

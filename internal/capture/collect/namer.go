@@ -86,7 +86,8 @@ func (n *namer) complete(p *rawChunk) {
 	batch.Calls, batch.Overdue = n.nameCalls(batch.Calls, passing), n.nameCalls(batch.Overdue, nil)
 	for i := range batch.Samples {
 		sample := &batch.Samples[i]
-		sample.Stack = n.stackID(n.nameSample(p.sampled[i], sample.State), sample.Thread, sample.Time, sample.Weight)
+		m := n.nameSample(p.sampled[i], sample.State)
+		sample.Stack, sample.InCall = n.stackID(m, sample.Thread, sample.Time, sample.Weight), m.call != ""
 		sample.Spins = sample.Spins || sample.State == event.Running && n.spins(p.sampled[i])
 	}
 	n.surroundings.forgetEnded(batch)
