@@ -17,10 +17,10 @@ const generatedCode = "[generated code]"
 
 // namedFrame is a native frame, and what its address is called.
 type namedFrame struct {
-	frame   stacks.Frame
-	lines   []event.Line
-	runtime string // the runtime function that it lies in, if any
-	unnamed bool
+	frame              stacks.Frame
+	lines              []event.Line
+	runtime            string // the runtime function that it lies in, if any
+	unnamed, isDrivers bool
 	// Whether it is in a loop that only waits for memory to change, once a sample has asked.
 	spins, spinKnown bool
 	// The first frame that was shown just as this one is.
@@ -43,6 +43,7 @@ func (n *namer) nameFrame(frame stacks.Frame) *namedFrame {
 		}
 		at.lines = []event.Line{{Function: name}}
 	}
+	at.isDrivers = frame.File != nil && strings.HasPrefix(filepath.Base(frame.File.Path), "libcuda.so")
 	if n.functions.list.IsRuntimeFunction(at.symbol()) {
 		at.runtime = at.symbol()
 	}

@@ -43,6 +43,7 @@ type meaning struct {
 	op      event.Op
 	skipped bool
 	call    string
+	inCall  bool // it has a call, or lies in the driver under a function that is skipped
 	stack   event.Stack
 	line    event.LocationID // its innermost Python line, or else its innermost frame
 	// Of a running sample, whose stacks have a bound of their own.
@@ -87,7 +88,7 @@ func (n *namer) complete(p *rawChunk) {
 	for i := range batch.Samples {
 		sample := &batch.Samples[i]
 		m := n.nameSample(p.sampled[i], sample.State)
-		sample.Stack, sample.InCall = n.stackID(m, sample.Thread, sample.Time, sample.Weight), m.call != ""
+		sample.Stack, sample.InCall = n.stackID(m, sample.Thread, sample.Time, sample.Weight), m.inCall
 		sample.Spins = sample.Spins || sample.State == event.Running && n.spins(p.sampled[i])
 	}
 	n.surroundings.forgetEnded(batch)
@@ -152,6 +153,7 @@ func (n *namer) nameSite(s site) *meaning {
 		m.call = strings.TrimLeft(wrappers.BaseName(call), "_")
 		stack.Locations = append(stack.Locations, n.sourceLocation(event.Line{Function: m.call}))
 	}
+	m.inCall = m.call != "" || slices.ContainsFunc(named, func(f *namedFrame) bool { return f.isDrivers })
 	stack.Locations, m.line = n.appendLocations(stack.Locations, named, s)
 	m.stack, m.inBackward = stack, n.framesOfBackward(stack, named, s)
 	return &m
