@@ -125,13 +125,21 @@ func (a *analysis) holds(r *rule, s *sample, at int) bool {
 	isInner := func(f sites.Frame) bool { return slices.Contains(a.traits.of(f.Function).inner, r) }
 	return (r.state == "" || r.state == s.State.String()) && (r.reason == "" || r.reason == s.Reason.String()) &&
 		(r.ends == "" || r.ends == event.LeafFrames[s.Leaf.Kind]) &&
-		(!r.inner.IsSet() || slices.ContainsFunc(inner, isInner)) && (!r.launchesNothing || !slices.ContainsFunc(inner, a.launches.isCaller))
+		(!r.inner.IsSet() || slices.ContainsFunc(inner, isInner))
 }
 
 // patternOf returns the pattern of an idle sample, and how many of its innermost
 // frames the pattern explains.
 func (a *analysis) patternOf(s *sample) (pattern string, explained int) {
 	system := ""
+	// Imports nest deeply, so each frame is asked only once whether it launches.
+	quiet := 0
+	launchesNothing := func(at int) bool {
+		for quiet < at && !a.launches.isCaller(s.stack[quiet]) {
+			quiet++
+		}
+		return quiet == at
+	}
 	for i, frame := range s.stack {
 		found := a.traits.of(frame.Function)
 		for _, r := range found.signs {
@@ -139,7 +147,7 @@ func (a *analysis) patternOf(s *sample) (pattern string, explained int) {
 				return r.pattern, 0
 			}
 		}
-		if j := slices.IndexFunc(found.scopes, func(r *rule) bool { return a.holds(r, s, i) }); j >= 0 {
+		if j := slices.IndexFunc(found.scopes, func(r *rule) bool { return a.holds(r, s, i) && (!r.launchesNothing || launchesNothing(i)) }); j >= 0 {
 			pattern, explained = found.scopes[j].pattern, i+1
 		}
 		if i < systemReach {
