@@ -123,7 +123,7 @@ func keyOf(pattern string, line sites.Site) idleKey {
 // ownerOf returns the group of the cause that a launch or a wait is only a part of, such
 // as a search for the fastest kernel, or nil.
 func (a *analysis) ownerOf(s *sample) *idleGroup {
-	if !s.counts || !slices.ContainsFunc(s.stack, func(f sites.Frame) bool { return a.traits.of(f.Function).mayOwn }) {
+	if !s.counts || !slices.ContainsFunc(s.stack, func(f sites.Frame) bool { return !f.IsUsers() && a.traits.of(f.Function).mayOwn }) {
 		return nil
 	}
 	pattern, explained := a.patternOf(s)

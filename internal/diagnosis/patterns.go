@@ -141,6 +141,9 @@ func (a *analysis) patternOf(s *sample) (pattern string, explained int) {
 		return quiet == at
 	}
 	for i, frame := range s.stack {
+		if frame.IsUsers() {
+			continue
+		}
 		found := a.traits.of(frame.Function)
 		for _, r := range found.signs {
 			if a.holds(r, s, i) {

@@ -96,14 +96,21 @@ func (a *analysis) sumLines() (_ *table[sites.Site, []*lineSums], lineless time.
 		if len(frames) == 0 {
 			lineless += idle
 		}
+		isInTheWay := s.Syncs*rareSync > a.launches.count && a.waits.calls.find(callKey{s.site, s.call}).loopSyncs*rareSteps > a.steps()
+		var libraries clues
+		if s.Launches > 0 {
+			libraries = libraries.withLibraries(s.stack)
+		}
 		for i, frame := range frames {
 			line := lines.at(frame)
 			line.site, line.launches, line.idle, line.depth = frame, line.launches+s.Launches, line.idle+idle, len(frames)-i
-			if s.Syncs*rareSync > a.launches.count && a.waits.calls.find(callKey{s.site, s.call}).loopSyncs*rareSteps > a.steps() {
+			if isInTheWay {
 				line.syncs.add(s.site, time.Duration(s.Syncs))
 			}
-			if s.Launches > 0 {
-				line.library = line.library.withLibraries(s.stack)
+			for library := range libraries {
+				if !line.library[library] {
+					line.library = line.library.and(libraries)
+				}
 			}
 		}
 	})
