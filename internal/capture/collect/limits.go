@@ -17,11 +17,11 @@ const (
 	// So many stacks of calls and blocked samples, and so many kernels, are named however rare.
 	freeNames = 20_000
 	// As many more can earn a name, by this share of the time of all that have had none.
-	earnedNames, earningShare = 4096, 1024
+	earnedNames, earningShare = 2048, 1024
 	leastEarning              = int64(time.Millisecond)
 
 	// So many sites are remembered for the whole run, and later ones for a chunk.
-	lastingSites, passingInChunk = 2 * freeNames, 4096
+	lastingSites, passingInChunk = freeNames, 4096
 	// passingSite marks the number of one of those, which counts within its chunk.
 	passingSite event.StackID = 1 << 31
 
