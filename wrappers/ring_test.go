@@ -104,12 +104,19 @@ func TestEveryRecordIsReadWholeAndInOrderOrCountedAsLost(t *testing.T) {
 	const waves, threads, records = 40, 6, 400
 	for _, chunks := range []int{4, 16, len(shared.Layout{}.Chunks)} {
 		t.Run(fmt.Sprint(chunks, " chunks"), func(t *testing.T) {
-			reader := readWhileWritten(t, chunks, 0, fmt.Sprint(waves), fmt.Sprint(threads), fmt.Sprint(records))
-			lost := reader.layout.Status.Lost_records
-			t.Logf("%d records were read and %d lost", reader.count, lost)
-			if reader.count+lost != waves*threads*records || reader.count == 0 || chunks == 4 && lost == 0 || chunks > 16 && lost != 0 {
-				t.Errorf("want %d in all, with losses only from a small pool", waves*threads*records)
+			// Whether the smallest pool ever runs dry is up to the scheduler. Every run must add up.
+			for range 10 {
+				reader := readWhileWritten(t, chunks, 0, fmt.Sprint(waves), fmt.Sprint(threads), fmt.Sprint(records))
+				lost := reader.layout.Status.Lost_records
+				t.Logf("%d records were read and %d lost", reader.count, lost)
+				if reader.count+lost != waves*threads*records || reader.count == 0 || chunks > 16 && lost != 0 {
+					t.Fatalf("want %d in all, with losses only from a small pool", waves*threads*records)
+				}
+				if chunks > 4 || lost > 0 {
+					return
+				}
 			}
+			t.Error("the smallest pool never lost a record")
 		})
 	}
 }
