@@ -39,9 +39,9 @@ type Options struct {
 type analysis struct {
 	run     *run.Run
 	lanes   time.Duration
-	traits  traitCache
+	traits  *traitCache
 	roles   loops.Roles
-	roleOf  map[*sites.Function]loops.Role
+	roleOf  sites.Memo[loops.Role]
 	forward forwardLines
 	finder  *sites.Finder
 	advice  adviceTable
@@ -70,8 +70,8 @@ type analysis struct {
 func Analyze(recorded *run.Run, options Options) *Report {
 	of := recorded.Alone()
 	a := &analysis{
-		run: of, lanes: time.Duration(of.Lanes()), finder: sites.NewFinder(&of.Catalog, options.Mine), traits: traitCache{}, advice: builtinAdvice().under(of.Settings),
-		roles: loops.Roles{}, roleOf: map[*sites.Function]loops.Role{},
+		run: of, lanes: time.Duration(of.Lanes()), finder: sites.NewFinder(&of.Catalog, options.Mine), traits: new(traitCache), advice: builtinAdvice().under(of.Settings),
+		roles:   loops.Roles{},
 		sources: newSources(time.Unix(0, of.StartUnixNs)), gpus: gpusInUse(of.Devices),
 	}
 	if len(of.Loops) == 0 && a.gpus.count > 0 && !a.gpus.repeats {

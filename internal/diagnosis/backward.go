@@ -1,6 +1,7 @@
 package diagnosis
 
 import (
+	"cmp"
 	"strings"
 	"sync"
 	"time"
@@ -31,9 +32,15 @@ type autogradStep struct {
 	isBackward bool
 }
 
+func autogradStepOf(f *sites.Function) autogradStep {
+	node := autograd().backward.Capture(f.Name)
+	name := cmp.Or(node, autograd().forward.Capture(f.Name))
+	return autogradStep{strings.ToLower(strings.ReplaceAll(name, "_", "")), node != ""}
+}
+
 // forwardLines is the stacks that called each operator.
 type forwardLines struct {
-	known      map[*sites.Function]autogradStep
+	known      sites.Memo[autogradStep]
 	byOperator table[string, tally[event.StackID]]
 	origins    map[string][]origin
 }
@@ -56,19 +63,7 @@ func (f *forwardLines) stepOf(stack sites.Stack) (found autogradStep) {
 		if frame.Framework == "" {
 			continue
 		}
-		step, isKnown := f.known[frame.Function]
-		if !isKnown {
-			name := autograd().backward.Capture(frame.Name)
-			if step.isBackward = name != ""; name == "" {
-				name = autograd().forward.Capture(frame.Name)
-			}
-			step.operator = strings.ToLower(strings.ReplaceAll(name, "_", ""))
-			if f.known == nil {
-				f.known = map[*sites.Function]autogradStep{}
-			}
-			f.known[frame.Function] = step
-		}
-		if step.operator != "" && !found.isBackward {
+		if step := f.known.Of(frame.Function, autogradStepOf); step.operator != "" && !found.isBackward {
 			found = step
 		}
 	}

@@ -12,9 +12,9 @@ const mostLaunchLines = 10
 // launchSums is what was launched, and from where.
 type launchSums struct {
 	all, hostCopies    int64
-	callers            map[sites.Site]bool      // the functions on a stack that launches or syncs
-	noted              map[*sites.Function]bool // the same, but quicker to look up
-	answers            map[*sites.Function]bool // of isCaller, since callers last grew
+	callers            map[sites.Site]bool // the functions on a stack that launches or syncs
+	noted              sites.Memo[bool]    // the same, but quicker to look up
+	answers            sites.Memo[bool]    // of isCaller, since callers last grew
 	threads, processes map[thread]bool
 	copies             table[sites.Site, copySums]
 
@@ -96,13 +96,15 @@ func (a *analysis) addLaunch(s *sample) {
 func (l *launchSums) addCaller(s *sample) {
 	if l.callers == nil {
 		l.callers, l.threads, l.processes = map[sites.Site]bool{}, map[thread]bool{}, map[thread]bool{}
-		l.noted, l.answers = map[*sites.Function]bool{}, map[*sites.Function]bool{}
 	}
 	l.processes[s.thread.process()] = true
 	for _, frame := range s.stack {
-		if !s.isNoted && frame.IsUsers() && !l.noted[frame.Function] {
-			l.callers[frame.Where().AnyLine()], l.noted[frame.Function] = true, true
-			clear(l.answers)
+		if !s.isNoted && frame.IsUsers() {
+			l.noted.Of(frame.Function, func(*sites.Function) bool {
+				l.callers[frame.Where().AnyLine()] = true
+				l.answers.Forget()
+				return true
+			})
 		}
 	}
 	s.isNoted = true
@@ -157,10 +159,5 @@ func isLaunched(leaf event.Leaf) bool {
 
 // isCaller remembers its answers, since deep stacks ask often and a site is slow to hash.
 func (l *launchSums) isCaller(frame sites.Frame) bool {
-	is, isKnown := l.answers[frame.Function]
-	if !isKnown && l.callers != nil {
-		is = l.callers[frame.Where().AnyLine()]
-		l.answers[frame.Function] = is
-	}
-	return is
+	return l.answers.Of(frame.Function, func(*sites.Function) bool { return l.callers[frame.Where().AnyLine()] })
 }

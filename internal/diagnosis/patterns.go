@@ -82,32 +82,43 @@ type traits struct {
 }
 
 // traitCache outlasts a run, as the functions of a sites.Finder do.
-type traitCache map[*sites.Function]*traits
+type traitCache struct{ known sites.Memo[*traits] }
 
-func (cache traitCache) of(f *sites.Function) *traits {
-	if cache[f] != nil {
-		return cache[f]
-	}
-	found, table := new(traits), patterns()
-	if cache[f] = found; f.IsUsers() {
+func (cache *traitCache) of(f *sites.Function) *traits { return cache.known.Of(f, traitsOf) }
+
+// noTraits is shared by nearly all functions, and never changed.
+var noTraits = new(traits)
+
+func traitsOf(f *sites.Function) *traits {
+	table := patterns()
+	if f.IsUsers() {
 		for _, r := range table.rules["resume"] {
-			if found.resumes == nil {
-				found.resumes = r.frame.Groups(f.Name)
+			if parts := r.frame.Groups(f.Name); parts != nil {
+				return &traits{resumes: parts}
 			}
 		}
-		return found
+		return noTraits
 	}
-	text := ruleText(f)
-	matching := func(rules []*rule, field func(*rule) knowledge.Pattern) []*rule {
-		return slices.DeleteFunc(slices.Clone(rules), func(r *rule) bool { return !field(r).Matches(text) })
+	found, text, hasAny := new(traits), ruleText(f), false
+	matching := func(rules []*rule, field func(*rule) knowledge.Pattern) (matches []*rule) {
+		for _, r := range rules {
+			if field(r).Matches(text) {
+				matches, hasAny = append(matches, r), true
+			}
+		}
+		return matches
 	}
 	frame := func(r *rule) knowledge.Pattern { return r.frame }
 	found.signs, found.scopes = matching(table.rules["sign"], frame), matching(table.rules["scope"], frame)
-	found.inner = matching(slices.Concat(table.rules["sign"], table.rules["scope"]), func(r *rule) knowledge.Pattern { return r.inner })
+	inner := func(r *rule) knowledge.Pattern { return r.inner }
+	found.inner = append(matching(table.rules["sign"], inner), matching(table.rules["scope"], inner)...)
 	found.mayOwn = slices.ContainsFunc(found.scopes, func(r *rule) bool { return table.properties[r.pattern].owns })
 	found.entersPiece, found.isPiece = len(matching(table.rules["guards"], frame)) > 0, len(matching(table.rules["piece"], frame)) > 0
 	if f.Known == cLibrary {
 		found.system = table.firstMatch("system", f.Name)
+	}
+	if !hasAny && found.system == "" {
+		return noTraits
 	}
 	return found
 }
@@ -145,6 +156,9 @@ func (a *analysis) patternOf(s *sample) (pattern string, explained int) {
 			continue
 		}
 		found := a.traits.of(frame.Function)
+		if found == noTraits {
+			continue
+		}
 		for _, r := range found.signs {
 			if a.holds(r, s, i) {
 				return r.pattern, 0

@@ -72,13 +72,13 @@ type cause struct {
 // it has learnt of their functions, and is for one goroutine.
 type RankReader struct {
 	finder *sites.Finder
-	traits traitCache
+	traits *traitCache
 	named  map[namedCause]*namedCause // the ranks of a job share most
 }
 
 // NewRankReader takes mine as in Options.
 func NewRankReader(mine []string) *RankReader {
-	return &RankReader{finder: sites.NewFinder(nil, mine), traits: traitCache{}, named: map[namedCause]*namedCause{}}
+	return &RankReader{finder: sites.NewFinder(nil, mine), traits: new(traitCache), named: map[namedCause]*namedCause{}}
 }
 
 // Read returns the ranks that launch work in a run, for Options.Ranks.

@@ -63,11 +63,7 @@ func isOnlyLibraries(stack sites.Stack) bool {
 func (a *analysis) phaseOf(stack sites.Stack) string {
 	phase := loops.NoRole
 	for _, frame := range slices.Backward(stack) {
-		role, isKnown := a.roleOf[frame.Function]
-		if !isKnown {
-			role = a.roles.Of(frame.Name, frame.File)
-			a.roleOf[frame.Function] = role
-		}
+		role := a.roleOf.Of(frame.Function, func(f *sites.Function) loops.Role { return a.roles.Of(f.Name, f.File) })
 		// The outermost decides, but some trainers run the model from inside their optimizer.
 		if role >= loops.Data && role <= loops.Evaluation && (phase == loops.NoRole || phase == loops.Optimizer && role != loops.Data) {
 			phase = role

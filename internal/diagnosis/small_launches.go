@@ -2,10 +2,12 @@ package diagnosis
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
 )
 
@@ -87,29 +89,41 @@ func (a *analysis) wholeFinding(group *idleGroup, found clues) Finding {
 // launches on the threads of a framework, which have no such lines.
 func (a *analysis) sumLines() (_ *table[sites.Site, []*lineSums], lineless time.Duration) {
 	var lines table[sites.Site, lineSums]
+	lineAt := map[sites.Frame]*lineSums{} // a site is slow to hash
+	var own []*lineSums                   // of the last stack, innermost first
+	var last event.StackID
 	a.eachSample(func(s *sample) bool { return s.counts && (s.Launches+s.Syncs > 0 || a.isIdleInSpan(s)) }, func(s *sample) {
 		var idle time.Duration
 		if s = a.behalfOf(s); s.idle > 0 && a.classify(s).isLaunching && a.feeders[s.site] == nil {
 			idle = s.idle
 		}
-		frames := s.stack.Users()
-		if len(frames) == 0 {
+		if s.Stack != last {
+			own, last = own[:0], s.Stack
+			for _, frame := range s.stack.Users() {
+				line := lineAt[frame]
+				if line == nil {
+					line = lines.at(frame.Where())
+					line.site, lineAt[frame] = frame.Where(), line
+				}
+				own = append(own, line)
+			}
+		}
+		if len(own) == 0 {
 			lineless += idle
 		}
 		isInTheWay := s.Syncs*rareSync > a.launches.count && a.waits.calls.find(callKey{s.site, s.call}).loopSyncs*rareSteps > a.steps()
-		var libraries clues
+		var libraries []string
 		if s.Launches > 0 {
-			libraries = libraries.withLibraries(s.stack)
+			libraries = slices.Collect(maps.Keys(clues{}.withLibraries(s.stack)))
 		}
-		for i, frame := range frames {
-			line := lines.at(frame)
-			line.site, line.launches, line.idle, line.depth = frame, line.launches+s.Launches, line.idle+idle, len(frames)-i
+		for i, line := range own {
+			line.launches, line.idle, line.depth = line.launches+s.Launches, line.idle+idle, len(own)-i
 			if isInTheWay {
 				line.syncs.add(s.site, time.Duration(s.Syncs))
 			}
-			for library := range libraries {
+			for _, library := range libraries {
 				if !line.library[library] {
-					line.library = line.library.and(libraries)
+					line.library = line.library.and(clues{library: true})
 				}
 			}
 		}

@@ -84,13 +84,14 @@ func (s Stack) Extension() string {
 }
 
 // Users returns the user's lines, innermost first. A function that recurs has only its outermost.
-func (s Stack) Users() (lines []Site) {
+func (s Stack) Users() (lines Stack) {
 	at := s.Choose(false)
-	for i, frame := range s {
+	for _, frame := range slices.Backward(s) {
 		isOuter := func(outer Frame) bool { return outer.Function == frame.Function }
-		if frame.IsLike(s[at].Function, false) && !slices.ContainsFunc(s[i+1:], isOuter) {
-			lines = append(lines, frame.Where())
+		if frame.IsLike(s[at].Function, false) && !slices.ContainsFunc(lines, isOuter) {
+			lines = append(lines, frame)
 		}
 	}
+	slices.Reverse(lines)
 	return lines
 }

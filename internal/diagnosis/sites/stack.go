@@ -22,6 +22,7 @@ type Function struct {
 	isMine                 bool // in a file that --mine names
 	owner                  owner
 	fitness                fitness
+	number                 int // among those of its Finder
 }
 
 // IsUsers reports whether the function is outside frameworks and standard libraries.
@@ -55,6 +56,7 @@ type Finder struct {
 
 	catalog *event.Catalog
 	frames  []Stack // by LocationID
+	plain   []Frame // the same for a location that is one frame, and neither a stub nor a comprehension
 }
 
 type functionName struct{ name, file, library string }
@@ -70,6 +72,7 @@ func NewFinder(catalog *event.Catalog, mine []string) *Finder {
 // Use turns to another catalog, and keeps what makes a similar one quick to read.
 func (f *Finder) Use(catalog *event.Catalog) {
 	clear(f.frames)
+	clear(f.plain)
 	f.catalog = catalog
 }
 
@@ -93,7 +96,14 @@ func (f *Finder) Append(stack Stack, id event.StackID) (_ Stack, call string) {
 // generates for a launch. A Python comprehension is a line of the function around it.
 func (f *Finder) AppendFrames(stack Stack, locations []event.LocationID) Stack {
 	stub := "" // the name of the frame before, if that was a stub
+	afterPlain := false
 	for _, location := range locations {
+		isPlain := int(location) < len(f.plain) && f.plain[location].Function != nil
+		if isPlain && afterPlain {
+			stack = append(stack, f.plain[location])
+			continue
+		}
+		before := len(stack)
 		for _, frame := range f.framesOf(location) {
 			if frame.owner == launchStub {
 				stub = frame.Name
@@ -109,6 +119,7 @@ func (f *Finder) AppendFrames(stack Stack, locations []event.LocationID) Stack {
 			}
 			stack, stub = append(stack, frame), ""
 		}
+		afterPlain = isPlain && len(stack) > before
 	}
 	return stack
 }
@@ -116,6 +127,7 @@ func (f *Finder) AppendFrames(stack Stack, locations []event.LocationID) Stack {
 func (f *Finder) framesOf(id event.LocationID) Stack {
 	if int(id) >= len(f.frames) {
 		f.frames = append(f.frames, make([]Stack, len(f.catalog.Locations)+1-len(f.frames))...)
+		f.plain = append(f.plain, make([]Frame, len(f.frames)-len(f.plain))...)
 	}
 	if f.frames[id] == nil {
 		location := &f.catalog.Locations[id-1]
@@ -123,6 +135,9 @@ func (f *Finder) framesOf(id event.LocationID) Stack {
 		for _, line := range location.Lines {
 			name := functionName{cmp.Or(line.Function, line.SystemName, "?"), line.File, library}
 			f.frames[id] = append(f.frames[id], Frame{f.function(name, location.Kind()), line.Line})
+		}
+		if frames := f.frames[id]; len(frames) == 1 && frames[0].owner != launchStub && !frames[0].comprehension {
+			f.plain[id] = frames[0]
 		}
 	}
 	return f.frames[id]
@@ -132,7 +147,7 @@ func (f *Finder) function(name functionName, kind event.FrameKind) *Function {
 	if known := f.functions[name]; known != nil {
 		return known
 	}
-	function := &Function{Name: withShortLambdas(name.name), File: name.file, Library: name.library, Kind: kind}
+	function := &Function{Name: withShortLambdas(name.name), File: name.file, Library: name.library, Kind: kind, number: len(f.functions)}
 	if library := f.libraries.of(function); library != nil {
 		if function.Known = library.name; library.isFramework {
 			function.Framework = library.name
