@@ -98,7 +98,7 @@ func (e *Engine) Add(batch *event.Batch) {
 	for _, sample := range batch.Samples {
 		t := e.registry.thread(sample.Thread)
 		t.lastEvent = max(t.lastEvent, sample.Time)
-		if sample.OnRequest {
+		if sample.OnRequest || sample.Wakes > 0 {
 			t.process.listensFrom = min(t.process.listensFrom, sample.Time)
 		}
 		e.samples.pending.add(sample.Time, sample)

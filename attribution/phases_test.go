@@ -92,16 +92,84 @@ func TestOneWakeOfAListenerMakesNoServer(t *testing.T) {
 func TestAQueueIsOfRequestsIfAListenerWakesAsOften(t *testing.T) {
 	for every, want := range map[int]Phase{1: AwaitingRequest, 20: Repeating} {
 		s, now := newScene(t), int64(0)
-		listener := s.newThread()
 		for i := range 100 {
 			if i%every == 0 {
-				s.run.Samples = append(s.run.Samples, event.Sample{Time: now * us, Thread: listener.thread, State: event.Blocked, OnPeer: true, OnRequest: true, Wakes: 1})
+				s.wakeListener(now, true)
 			}
 			s.rounds(&now, 1, "step", 8000, "take", event.Sample{State: event.Blocked, OnPeer: true})
 		}
 		s.wantPhases(gpuIdle, map[string]Phase{"take blocked": want})
 		if l := s.blameWithLoops().Loops[0]; l.Serves != (want == AwaitingRequest) || l.Serves != (l.Median() == 105*us) {
 			t.Errorf("with a wake in %d: the median is %d, and Serves is %t", every, l.Median(), l.Serves)
+		}
+	}
+}
+
+// wakeListener tells of a thread outside CUDA that a client, or else a broker, has woken.
+func (a actor) wakeListener(time int64, isClient bool) {
+	a.run.Samples = append(a.run.Samples, event.Sample{Time: time * us, Thread: a.thread, State: event.Blocked, OnPeer: true, OnRequest: isClient, Wakes: 1})
+}
+
+func TestABrokerBringsRequestsUnlessTheProgramTrains(t *testing.T) {
+	for name, test := range map[string]struct {
+		waitsIn, kernel string
+		wakes           uint32 // of the launching thread
+		isHandedOn      bool
+		want            Phase
+	}{
+		"on its port":                     {"main receive", "infer", 1, false, AwaitingRequest},
+		"in its library":                  {"main rd_kafka_consumer_poll", "infer", 0, false, AwaitingRequest},
+		"through another thread":          {"main take", "infer", 0, true, AwaitingRequest},
+		"on any other socket":             {"main receive", "infer", 0, false, Repeating},
+		"inside a loader":                 {"main next_batch rd_kafka_consumer_poll", "infer", 1, false, Repeating},
+		"training, on its port":           {"main receive", "adam", 1, false, Repeating},
+		"training, in its library":        {"main rd_kafka_consumer_poll", "adam", 0, false, Repeating},
+		"training through another thread": {"main take", "adam", 0, true, Repeating},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, now := newScene(t), int64(0)
+			for range 100 {
+				if test.isHandedOn {
+					s.wakeListener(now, false)
+				}
+				s.rounds(&now, 1, test.kernel, 8000, test.waitsIn, event.Sample{State: event.Blocked, OnPeer: true, Wakes: test.wakes})
+			}
+			s.wantPhases(gpuIdle, map[string]Phase{test.waitsIn + " blocked": test.want})
+			if l := s.blameWithLoops().Loops[0]; l.Serves != (test.want == AwaitingRequest) {
+				t.Errorf("Serves is %t", l.Serves)
+			}
+		})
+	}
+}
+
+func TestWhatARequestBlocksOnIsNoPause(t *testing.T) {
+	for _, isHandedOn := range []bool{false, true} {
+		s, now := newScene(t), int64(0)
+		for range 100 {
+			if isHandedOn {
+				s.wakeListener(now, true)
+				s.sample("await", event.Sample{State: event.Blocked, OnPeer: true}, now+2000)
+			} else {
+				s.sample("await", event.Sample{State: event.Blocked, OnPeer: true, OnRequest: true, Wakes: 1}, now+2000)
+			}
+			now += 4000
+			s.rounds(&now, 1, "step", 8000, "look_up", event.Sample{State: event.Blocked, OnPeer: !isHandedOn})
+		}
+		s.wantPhases(gpuIdle, map[string]Phase{"await blocked": AwaitingRequest, "look_up blocked": Repeating})
+	}
+}
+
+func TestThreadsThatAListenerStartsAreRequests(t *testing.T) {
+	for _, listens := range []bool{true, false} {
+		p := newLooper(t)
+		p.repeat(30, func(each looper) {
+			if each.actor = p.newThread(); listens {
+				p.wakeListener(p.clock.host, true)
+			}
+			each.step()
+		})
+		if l := p.blameWithLoops().Loops[0]; l.Serves != listens || l.Steps != 30 {
+			t.Errorf("with a listener %t: %d steps, and Serves is %t", listens, l.Steps, l.Serves)
 		}
 	}
 }

@@ -5,8 +5,8 @@ import (
 	"gpublame/attribution/loops"
 )
 
-// This file recognises a thread that waits for a request on something other than a socket,
-// such as a queue. That looks just like one that waits for its next batch, so it takes
+// This file recognises a thread that waits for a request on something other than a socket that
+// it serves, such as a queue. That looks just like one that waits for its next batch, so it takes
 // evidence, which is summed up for each stack at which threads block.
 
 // requests is the evidence from a whole run.
@@ -19,20 +19,22 @@ type requests struct {
 
 // requestWatch is the evidence from one thread.
 type requestWatch struct {
-	wasListening bool  // in its latest sample
-	blockedSince int64 // 0 if it has made a call or run since it was seen blocked
-	isLong       bool
-	wakes        int64 // the run's, when it last blocked
-	credit       int64 // positive while wakes keep up with its waits
+	wasListening  bool  // in its latest sample
+	takesFromPeer bool  // it has been seen to get requests from a socket or a queue, so it does not poll for them
+	blockedSince  int64 // 0 if it has made a call or run since it was seen blocked
+	isLong        bool
+	wakes         int64 // the run's when it last blocked, and its own since
+	credit        int64 // positive while wakes keep up with its waits
 }
 
 // blockedUse is the time that threads were blocked at one stack.
 type blockedUse struct {
-	isKnown, isOwn bool // the latter if the stack shows what it is waiting for
-	blocked        int64
-	served         int64 // on a socket that it serves, or as often as such a socket was woken
-	unanswered     int64 // for long, while nothing ran
-	longWaits      int
+	isKnown    bool
+	awaits     loops.Awaited
+	blocked    int64
+	served     int64 // on a source of requests, or as often as one woke another thread
+	unanswered int64 // for long, while nothing ran
+	longWaits  int
 }
 
 // awaitsRequests takes whether some thread was at work meanwhile.
@@ -43,9 +45,13 @@ func (b *blockedUse) awaitsRequests(isAnswered bool) bool {
 	return b.served > b.blocked/2
 }
 
-func (r *requests) addWakes(sample *event.Sample) {
+// addWakes takes whether the program trains: what a broker then brings is its data.
+func (r *requests) addWakes(sample *event.Sample, trains bool) {
+	if !sample.OnRequest && (sample.Wakes == 0 || trains) {
+		return
+	}
 	// One wake of a thread that is not sampled makes no server.
-	if r.wakes += int64(sample.Wakes); sample.OnRequest && !r.hasListener && (sample.Weight > 0 || r.wakes > 1) {
+	if r.wakes += int64(sample.Wakes); !r.hasListener && (sample.Weight > 0 || r.wakes > 1) {
 		// Its first waits get the benefit of the doubt, until the later ones outweigh them.
 		r.hasListener, r.wakes = true, r.wakes+requestsInSample
 	}
@@ -62,18 +68,22 @@ func (t *thread) wasStartedFor(gap span) int64 {
 
 // addSample takes a sample from outside any wait for the GPU, and reports whether it awaits a request.
 func (r *requests) addSample(t *thread, sample *event.Sample, use *blockedUse, tracker *loops.Tracker, reach int64) bool {
-	w, p := &t.requestWatch, t.process
-	r.addWakes(sample)
+	w, p, othersWakes := &t.requestWatch, t.process, r.wakes
+	r.addWakes(sample, tracker.Trains())
 	if w.wasListening && sample.State == event.Running {
 		r.wakes += requestsInSample // older recordings count no wakes
 	}
-	w.wasListening = sample.OnRequest
+	// A thread that takes the requests itself is at work on one, wherever else it blocks.
+	w.wasListening, w.wakes = sample.OnRequest, w.wakes+r.wakes-othersWakes
 	if sample.State != event.Blocked {
 		w.blockedSince, r.lastBusy, r.busyAt, p.lastBusy, p.busyAt = 0, t, sample.Time, t, sample.Time
 		return false
 	}
 	if !use.isKnown {
-		use.isKnown, use.isOwn = true, tracker.IsOwnWait(sample.Stack)
+		use.isKnown, use.awaits = true, tracker.AwaitedAt(sample.Stack)
+	}
+	if sample.Wakes > 0 && !sample.OnRequest && use.awaits == loops.Anything {
+		use.awaits = loops.Message
 	}
 	if w.blockedSince == 0 {
 		const most = 64
@@ -86,11 +96,10 @@ func (r *requests) addSample(t *thread, sample *event.Sample, use *blockedUse, t
 	weight, isAnswered := min(sample.Weight, second), r.lastBusy != t && r.busyAt >= sample.Time-reach
 	use.blocked += weight
 	switch {
-	case sample.OnRequest:
-		use.served += weight
-	case use.isOwn || sample.OnGIL:
-	case w.credit > 0 && (p.lastBusy == t || p.busyAt < sample.Time-reach):
-		use.served += weight
+	case !sample.OnRequest && (use.awaits == loops.OwnInput || sample.OnGIL):
+	case sample.OnRequest, use.awaits == loops.Message && !tracker.Trains(),
+		w.credit > 0 && (sample.OnPeer || !w.takesFromPeer) && (p.lastBusy == t || p.busyAt < sample.Time-reach):
+		use.served, w.takesFromPeer = use.served+weight, w.takesFromPeer || sample.OnPeer
 	case sample.OnPeer && sample.Time-w.blockedSince >= shortestRequestGap/2 && !isAnswered:
 		if use.unanswered += weight; !w.isLong {
 			use.longWaits, w.isLong = use.longWaits+1, true

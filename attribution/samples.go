@@ -43,7 +43,7 @@ func (h *hostSamples) count() {
 		}
 		t := h.registry.thread(sample.Thread)
 		if sample.Weight <= 0 {
-			h.steps.requests.addWakes(sample)
+			h.steps.requests.addWakes(sample, h.steps.tracker.Trains())
 			continue
 		}
 		waiting := t.isWaitingAt(sample.Time)

@@ -55,7 +55,7 @@ func (s *stepFinder) addCall(t *thread, call *event.Call, syncs, isCaptured bool
 	held := s.calls.push(&s.spare)
 	held.thread, held.endsSteps, held.Call = t, false, loops.Call{
 		Start: call.Start, End: call.End, Stack: call.Stack, Kernel: call.Kernel, Op: call.Op, BeginsStep: call.Flags&event.BeginsStep != 0,
-		Syncs: syncs, Uploads: call.From != event.DeviceMemory && call.To == event.DeviceMemory,
+		Listens: t.process.listensFrom <= call.Start, Syncs: syncs, Uploads: call.From != event.DeviceMemory && call.To == event.DeviceMemory,
 	}
 	if call.IsEstimated() && call.Flags&event.GuessedStack != 0 {
 		held.Stack = 0 // a wrong one would look like the turn of a loop

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -15,13 +16,15 @@ func TestRequestsAreRecognisedHoweverTheyReachTheGPU(t *testing.T) {
 	harness.Slow(t)
 	t.Parallel()
 	program := cases(t, "service")
-	for way, isServer := range map[string]bool{"queue": true, "thread": true, "batches": false} {
+	for way, isServer := range map[string]bool{
+		"handed_on queue": true, "handed_on thread": true, "handed_on batches": false, "brokered direct": true, "brokered queue": true,
+	} {
 		parallel(t, way, func(t *testing.T) {
 			harness.Retry(t, func() error {
-				command := harness.Record(t, program, "handed_on", way)
+				command := harness.Record(t, append([]string{program}, strings.Fields(way)...)...)
 				command.Succeed()
 				r := reportOf(t, command.Dir)
-				if len(r.Loops) != 1 || r.Loops[0].Steps != 40 || isServer != (r.Time.Pauses > r.Verdict.Idle) {
+				if len(r.Loops) != 1 || r.Loops[0].Steps != 40 || isServer != r.Loops[0].Serves || isServer != (r.Time.Pauses > r.Verdict.Idle) {
 					return fmt.Errorf("got the loops %+v, with %v of pauses and %v of idle time", r.Loops, r.Time.Pauses, r.Verdict.Idle)
 				}
 				return nil

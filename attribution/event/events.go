@@ -203,7 +203,7 @@ type Sample struct {
 	OnGIL        bool // blocked on its interpreter's lock; implies OnPeer
 	HoldsGIL     bool
 	OnRequest    bool   // blocked on a socket that it serves; implies OnPeer
-	Wakes        uint32 // how often it has been woken since it was last seen OnRequest; such a sample may have no Weight
+	Wakes        uint32 // how often it has been woken since it was last seen OnRequest or, if it is not, blocked on a broker; such a sample may have no Weight
 	Spins        bool   // in a loop that only waits for memory to change, perhaps with short sleeps
 	Ran          int64  // of a blocked thread: how much of Weight it ran for, before it blocked
 }

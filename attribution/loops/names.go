@@ -115,11 +115,26 @@ func (n *names) shown(path []frameID) (frames []Frame) {
 	return frames
 }
 
-// IsOwnWait says whether a thread that is blocked at a stack waits for something that it has
-// asked for, such as its next batch, rather than for a request.
-func (t *Tracker) IsOwnWait(stack event.StackID) bool {
-	return slices.ContainsFunc(t.names.path(stack), func(frame frameID) bool {
-		role := t.names.role(frame)
-		return role != NoRole && role != Evaluation
-	})
+// Awaited is what a stack shows that a blocked thread waits for.
+type Awaited uint8
+
+// What a thread may wait for.
+const (
+	Anything Awaited = iota
+	OwnInput         // something that it has asked for, such as its next batch
+	Message          // whatever a broker brings next
+)
+
+// AwaitedAt goes by the outermost function that tells: a loader may read from a broker, and a consumer use HTTP.
+func (t *Tracker) AwaitedAt(stack event.StackID) Awaited {
+	for _, frame := range t.names.path(stack) {
+		switch t.names.role(frame) {
+		case NoRole, Evaluation:
+		case Consumer:
+			return Message
+		default:
+			return OwnInput
+		}
+	}
+	return Anything
 }

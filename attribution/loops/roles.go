@@ -21,9 +21,10 @@ const (
 	Optimizer
 	Evaluation
 	Client
+	Consumer
 )
 
-var roleNames = []string{"", "setup", "data", "forward", "backward", "optimizer", "evaluation", "client"}
+var roleNames = []string{"", "setup", "data", "forward", "backward", "optimizer", "evaluation", "client", "consumer"}
 
 func (r Role) String() string { return roleNames[r] }
 

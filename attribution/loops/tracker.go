@@ -19,6 +19,7 @@ type Tracker struct {
 	seen    []bool // by KernelID
 	now     int64
 	isOver  bool
+	trains  bool
 
 	requests  loop        // has a turn for each wait for a request, whatever code then runs
 	named     *namedSteps // nil unless the user has said what a step is
@@ -66,6 +67,7 @@ type Call struct {
 	Op               event.Op
 	Syncs, Uploads   bool
 	BeginsStep       bool // its source says so
+	Listens          bool // its process has been seen to wait for requests
 }
 
 // Turn is a step as it is timed. The host's times leave nothing out.
@@ -93,6 +95,9 @@ func (t *Tracker) NumberFrom(first int64) { t.firstStep = first }
 
 // Watch has a function told of each step of one loop, as it ends.
 func (t *Tracker) Watch(id ID, watch func(Turn)) { t.watched, t.watch = id, watch }
+
+// Trains reports whether a backward pass or an optimizer has launched work so far.
+func (t *Tracker) Trains() bool { return t.trains }
 
 // AddSample takes a sample that fell outside any wait for the GPU.
 func (t *Tracker) AddSample(thread *Thread, sample *event.Sample) {
@@ -177,6 +182,7 @@ func (t *Tracker) siteOf(thread *Thread, call *Call) *site {
 			if s.leaf != nil && t.names.roles.Of(t.names.kernel(call.Kernel), "") == Optimizer {
 				s.leaf.node.roles = s.leaf.node.roles.with(Optimizer)
 			}
+			t.trains = t.trains || s.leaf != nil && (s.leaf.node.roles.has(Optimizer) || s.leaf.node.roles.has(Backward))
 		}
 	}
 	return s
@@ -213,9 +219,9 @@ func (t *Tracker) count(thread *Thread, at *leaf, call *Call) {
 // move takes a thread to the place of its next call.
 func (t *Tracker) move(thread *Thread, to *leaf, call *Call, name int32) {
 	var way *transition
-	from := thread.at
+	from, isForRequest := thread.at, false
 	if from == nil {
-		t.start(thread, to)
+		isForRequest = t.start(thread, to) && call.Listens
 		way = &transition{to: to, knownLoops: -1}
 	} else if way = t.tree.way(from, to); way == nil {
 		return
@@ -232,7 +238,7 @@ func (t *Tracker) move(thread *Thread, to *leaf, call *Call, name int32) {
 	if thread.lastLeftOut = 0; thread.sampled > 0 || way.awaited > 0 || call.Closed > 0 {
 		thread.leaveOut(way, call)
 	}
-	if thread.awaited > 0 || way.awaitsRequests() {
+	if thread.awaited > 0 || way.awaitsRequests() || isForRequest {
 		t.begin(&t.requests, thread, call.Start)
 	}
 	for _, l := range way.turns {
@@ -249,23 +255,27 @@ func (t *Tracker) move(thread *Thread, to *leaf, call *Call, name int32) {
 		began := &t.named.loop.cached.began
 		began.time = max(began.time, thread.firstReady)
 	}
+	if isForRequest {
+		thread.awaits++ // no later turn of this thread will have the wait in it
+	}
 	if thread.name = name; from != to {
 		thread.at = to
 	}
 }
 
 // start finds the loop of a server that starts a thread for each request: its threads
-// begin at the same place, one after another.
-func (t *Tracker) start(thread *Thread, at *leaf) {
+// begin at the same place, one after another. It reports whether this is such a thread.
+func (t *Tracker) start(thread *Thread, at *leaf) bool {
 	earlier := at.starter
 	if at.starter = thread; earlier == nil || earlier.Process != thread.Process || earlier.at == nil {
-		return
+		return false
 	}
 	if found := t.tree.findLoop(earlier.at, at); found != nil {
 		if t.assumeFirstTurn(found, earlier); earlier.hasEnded {
 			t.End(earlier)
 		}
 	}
+	return true
 }
 
 // leaveOut notes how much of the host interval before a call awaited a request. Samples are

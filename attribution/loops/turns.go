@@ -262,11 +262,17 @@ func (l *lane) warmUp(isWhole bool) int64 {
 		times = append(times, early.time(isWhole))
 	}
 	median := slices.Sorted(slices.Values(times))[(len(times)-1)/2]
+	longest := median + median/2 + shortestStall
+	// Where long steps and short ones take turns, a long first one is nothing special.
+	if len(times) == earlyTurns {
+		later := slices.Sorted(slices.Values(times[mostWarmUp:]))
+		longest = max(longest, later[len(later)*2/3]*5/4)
+	}
 	var count int64
 	for i := int64(0); i < min(mostWarmUp, (l.begun+1)/3) && (i < warmUpSteps || i == count); i++ {
 		// After a usual first step, a slow one that leads to nothing new is a stall.
 		isNew := count > 0 || i == 0 || slices.ContainsFunc(l.early[i:min(i+2, int64(len(times)))], func(e earlyTurn) bool { return e.isNovel })
-		if isNew && times[i] > median+median/2+shortestStall {
+		if isNew && times[i] > longest {
 			count = i + 1
 		}
 	}

@@ -32,6 +32,7 @@ type watch struct {
 	slices int64
 	line   []byte
 	sleeps bool
+	source source
 	sample event.Sample
 	site   site
 }
@@ -100,7 +101,7 @@ func (t *thread) look() {
 		w.slices, w.line = slices, append(w.line[:0], line...)
 	}
 	w.sample.Time, w.sample.Weight, w.sample.Ran = now, elapsed, min(max(newlyRan, 0), elapsed)
-	if w.sample.OnRequest {
+	if w.source.mayBringRequests() {
 		w.sample.Wakes = w.countWakes(slices)
 	}
 	// So many short sleeps in a row poll for something.
@@ -171,7 +172,11 @@ func (t *thread) sampleSyscall(line []byte, slices int64, callee shared.Callee) 
 	t.watch.site = site{stack: stack, python: pythonStack, ranges: innermost(t.pushed), callee: callee, throughWrapper: callee.Function != 0}
 	t.watch.sleeps = call.number == unix.SYS_CLOCK_NANOSLEEP || call.number == unix.SYS_NANOSLEEP
 	t.watch.sample = event.Sample{State: event.Blocked, OnGIL: onGIL, OnPeer: t.waitsForPeer(call)}
-	t.watch.sample.OnRequest = t.watch.sample.OnPeer && t.awaitsRequest(call, keyOf(t.watch.site))
+	t.watch.source = otherSource
+	if t.watch.sample.OnPeer {
+		t.watch.source = t.sourceOf(call, keyOf(t.watch.site))
+	}
+	t.watch.sample.OnRequest = t.watch.source == client
 	return true
 }
 

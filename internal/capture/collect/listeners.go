@@ -19,7 +19,7 @@ import (
 // they are not sampled while blocked. How often they wake tells a queue of requests from one of batches.
 
 const (
-	mostListeners, triedInALook = 4, 2
+	mostListeners, triedInALook = 8, 2
 	mostWakes                   = 1 << 16
 	longestSearchRest           = int64(2 * time.Second)
 )
@@ -29,7 +29,7 @@ const (
 type listeners struct {
 	known   []*thread
 	untried []os.DirEntry
-	wakes   uint32 // not yet told
+	wakes   [client + 1]uint32 // not yet told, by source
 	// The search goes through all threads again and again, more and more seldom.
 	firstSearch, nextSearch int64
 }
@@ -37,9 +37,9 @@ type listeners struct {
 func (p *process) lookForRequests() {
 	l := &p.listeners
 	look := func(t *thread) bool {
-		wakes, listens := t.countRequests()
-		l.wakes = min(l.wakes+wakes, mostWakes)
-		return listens
+		wakes, from := t.countRequests()
+		l.wakes[from] = min(l.wakes[from]+wakes, mostWakes)
+		return from.mayBringRequests()
 	}
 	l.known = slices.DeleteFunc(l.known, func(t *thread) bool {
 		isGone := !look(t) && unix.Faccessat(unix.AT_FDCWD, fmt.Sprintf("/proc/%d/task/%d", p.pid, t.tid), unix.F_OK, 0) != nil
@@ -61,16 +61,19 @@ func (p *process) lookForRequests() {
 		}
 		t := &thread{process: p, tid: uint32(tid)}
 		t.watch, tried = t.newWatch(), tried+1
-		if _, listens := t.countRequests(); listens && !t.isOfALibrary() {
+		if _, from := t.countRequests(); from.mayBringRequests() && !t.isOfALibrary() {
 			l.known = append(l.known, t)
 		} else {
 			t.watch.close()
 		}
 	}
 	// A sample with no weight says nothing of the thread that it names.
-	if i := slices.IndexFunc(p.slots, func(t *thread) bool { return t != nil }); i >= 0 && l.wakes > 0 {
-		p.slots[i].emitSample(event.Sample{Time: Now(), State: event.Blocked, OnPeer: true, OnRequest: true, Wakes: l.wakes}, site{})
-		l.wakes = 0
+	i := slices.IndexFunc(p.slots, func(t *thread) bool { return t != nil })
+	for from, wakes := range l.wakes {
+		if i >= 0 && wakes > 0 {
+			p.slots[i].emitSample(event.Sample{Time: Now(), State: event.Blocked, OnPeer: true, OnRequest: source(from) == client, Wakes: wakes}, site{})
+			l.wakes[from] = 0
+		}
 	}
 }
 
@@ -91,15 +94,18 @@ func (l *listeners) close() {
 func (t *thread) usesCUDA() bool { return atomic.LoadUint32(&t.slot.Uses_cuda) != 0 }
 
 // countRequests reports how often the thread has woken, if it is waiting for a request.
-func (t *thread) countRequests() (wakes uint32, listens bool) {
+func (t *thread) countRequests() (wakes uint32, from source) {
 	var buffer [256]byte
 	line, _ := t.watch.readSyscall(buffer[:])
 	call, _, pc := parseSyscall(line)
-	if pc == 0 || !t.waitsForPeer(call) || !t.awaitsRequest(call, siteKey{native: pc ^ call.arguments[0]<<48}) {
-		return 0, false
+	if pc == 0 || !t.waitsForPeer(call) {
+		return 0, otherSource
+	}
+	if from = t.sourceOf(call, siteKey{native: pc ^ call.arguments[0]<<48}); !from.mayBringRequests() {
+		return 0, from
 	}
 	_, _, slices := t.watch.readSchedule()
-	return t.watch.countWakes(slices), true
+	return t.watch.countWakes(slices), from
 }
 
 // countWakes takes how often a thread that waits for a request has had a processor.

@@ -46,31 +46,56 @@ func keyOf(at site) siteKey {
 	return siteKey{native.Sum64(), at.python}
 }
 
-// serving is what is known of the sockets that threads await at one site.
-type serving struct {
-	lookUps       int
-	found, serves atomic.Bool
+// source is where the input that a thread awaits comes from.
+type source int32
+
+const (
+	unknownSource source = iota
+	otherSource
+	broker // a connection to one, or a message queue of the kernel's
+	client // a socket that listens, or that was accepted
+)
+
+func (s source) mayBringRequests() bool { return s >= broker }
+
+// brokerPorts are the default ones, with TLS and without.
+var brokerPorts = []uint64{
+	1883, 8883, // MQTT
+	4222,       // NATS
+	5671, 5672, // AMQP
+	6379, 6380, // Redis
+	6650, 6651, // Pulsar
+	9092, 9093, // Kafka
+	11300,               // beanstalkd
+	61613, 61614, 61616, // STOMP and ActiveMQ
 }
 
-// awaitsRequest reports whether a blocked call watches a socket that listens, or that
-// was accepted. The kernel's tables take many milliseconds to read, so that is done
-// in the background, once for each site. Until then the answer is no.
-func (t *thread) awaitsRequest(call systemCall, key siteKey) bool {
-	if call.number == unix.SYS_ACCEPT || call.number == unix.SYS_ACCEPT4 {
-		return true
+// serving is what is known of the sockets that threads await at one site.
+type serving struct {
+	lookUps int
+	found   atomic.Int32 // a source
+}
+
+// sourceOf takes a blocked call. The kernel's tables of sockets take many milliseconds to read,
+// so that is done in the background, once for each site. Until then the source is unknown.
+func (t *thread) sourceOf(call systemCall, key siteKey) source {
+	switch call.number {
+	case unix.SYS_ACCEPT, unix.SYS_ACCEPT4:
+		return client
+	case unix.SYS_MQ_TIMEDRECEIVE, unix.SYS_MSGRCV:
+		return broker
 	}
-	known := t.serving[key]
-	if known != nil && (known.found.Load() || known.lookUps == mostLookUps) || Now() < t.nextLookUp.Load() {
-		return known != nil && known.serves.Load()
+	known := cmp.Or(t.serving[key], new(serving))
+	if found := source(known.found.Load()); found != unknownSource || known.lookUps == mostLookUps || Now() < t.nextLookUp.Load() {
+		return found
 	}
 	sockets := t.socketsAmong(t.awaitedDescriptors(call))
 	if len(sockets) == 0 {
-		return false
+		return otherSource
 	}
 	if t.serving == nil || len(t.serving) == mostServingSites {
 		t.serving = map[siteKey]*serving{}
 	}
-	known = cmp.Or(known, new(serving))
 	t.serving[key], known.lookUps = known, known.lookUps+1
 	t.nextLookUp.Store(math.MaxInt64)
 	go func(pid int, next *atomic.Int64) {
@@ -78,12 +103,10 @@ func (t *thread) awaitsRequest(call systemCall, key siteKey) bool {
 			text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/net/%s", pid, name))
 			return string(text)
 		}
-		serves, found := servedIn(table("tcp")+table("tcp6"), table("unix"), sockets)
-		known.serves.Store(serves)
-		known.found.Store(found)
+		known.found.Store(int32(sourceIn(table("tcp")+table("tcp6"), table("unix"), sockets)))
 		next.Store(Now() + lookUpEvery)
 	}(t.pid, &t.nextLookUp)
-	return false
+	return unknownSource
 }
 
 // awaitedDescriptors returns those from which a call waits to read.
@@ -135,29 +158,41 @@ func (t *thread) socketsAmong(descriptors []uint64) (inodes []string) {
 	return inodes
 }
 
-// servedIn looks sockets up in the kernel's tables of TCP and Unix sockets. One is
-// served if its own port or path is one that is listened on.
-func servedIn(tcp, local string, inodes []string) (served, found bool) {
+// sourceIn looks sockets up in the kernel's tables of TCP and Unix sockets. One is a
+// client's if its own port or path is one that is listened on.
+func sourceIn(tcp, local string, inodes []string) (found source) {
 	var own []string
 	listening := map[string]bool{}
-	note := func(inode, name string, listens bool) {
+	note := func(inode, name string, listens bool, peer source) {
 		if slices.Contains(inodes, inode) {
-			own = append(own, name)
+			own, found = append(own, name), max(found, peer)
 		}
 		listening[name] = listening[name] || listens && name != ""
 	}
 	for line := range strings.Lines(tcp) {
-		const address, state, inode, stateListen = 1, 3, 9, "0A"
+		const address, remote, state, inode, stateListen = 1, 2, 3, 9, "0A"
 		if row := strings.Fields(line); len(row) > inode {
 			_, port, _ := strings.Cut(row[address], ":")
-			note(row[inode], port, row[state] == stateListen)
+			note(row[inode], port, row[state] == stateListen, peerAt(row[remote]))
 		}
 	}
 	for line := range strings.Lines(local) {
 		const flags, inode, path, flagAccepts = 3, 6, 7, "00010000"
 		if row := strings.Fields(line); len(row) > inode {
-			note(row[inode], strings.Join(row[path:], " "), row[flags] == flagAccepts)
+			note(row[inode], strings.Join(row[path:], " "), row[flags] == flagAccepts, otherSource)
 		}
 	}
-	return slices.ContainsFunc(own, func(name string) bool { return listening[name] }), len(own) > 0
+	if slices.ContainsFunc(own, func(name string) bool { return listening[name] }) {
+		return client
+	}
+	return found
+}
+
+// peerAt takes HOST:PORT, in hexadecimal.
+func peerAt(address string) source {
+	_, digits, _ := strings.Cut(address, ":")
+	if port, _ := strconv.ParseUint(digits, 16, 16); slices.Contains(brokerPorts, port) {
+		return broker
+	}
+	return otherSource
 }

@@ -10,6 +10,7 @@ func FuzzSocketTables(f *testing.F) {
    0: 00000000:1F90 00000000:0000 0A 00000000:00000000 00:00000000 00000000  1000 0 11 1
    1: 0100007F:1F90 0100007F:9C40 01 00000000:00000000 00:00000000 00000000  1000 0 12 1
    2: 0100007F:9C40 0100007F:1F90 01 00000000:00000000 00:00000000 00000000  1000 0 13 1
+   3: 0100007F:9C41 0100007F:18EB 01 00000000:00000000 00:00000000 00000000  1000 0 14 1
 `
 	const local = `
 0000000000000000: 00000002 00000000 00010000 0001 01 21 /run/my app.sock
@@ -18,10 +19,10 @@ func FuzzSocketTables(f *testing.F) {
 `
 	f.Add("  sl  local_address rem_address   st tx_queue rx_queue tr tm->when retrnsmt   uid  timeout inode")
 	f.Fuzz(func(t *testing.T, heading string) {
-		for inode, want := range map[string]bool{"11": true, "12": true, "13": false, "21": true, "22": true, "23": false} {
-			got, found := servedIn(heading+tcp, heading+local, []string{inode})
-			if !found || got != want && !strings.ContainsAny(heading, "0123456789") {
-				t.Errorf("socket %s: served = %t, found = %t; want %t", inode, got, found, want)
+		for inode, want := range map[string]source{"11": client, "12": client, "13": otherSource, "14": broker, "21": client, "22": client, "23": otherSource} {
+			got := sourceIn(heading+tcp, heading+local, []string{inode})
+			if got == unknownSource || got != want && !strings.ContainsAny(heading, "0123456789") {
+				t.Errorf("socket %s: the source is %d, want %d", inode, got, want)
 			}
 		}
 	})

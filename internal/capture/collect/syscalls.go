@@ -40,7 +40,8 @@ func (t *thread) waitsForPeer(call systemCall) bool {
 	switch call.number {
 	case unix.SYS_FUTEX, unix.SYS_FUTEX_WAITV, unix.SYS_WAIT4, unix.SYS_WAITID,
 		unix.SYS_EPOLL_PWAIT, unix.SYS_EPOLL_PWAIT2,
-		unix.SYS_RECVFROM, unix.SYS_RECVMSG, unix.SYS_SENDTO, unix.SYS_SENDMSG, unix.SYS_ACCEPT, unix.SYS_ACCEPT4:
+		unix.SYS_RECVFROM, unix.SYS_RECVMSG, unix.SYS_SENDTO, unix.SYS_SENDMSG, unix.SYS_ACCEPT, unix.SYS_ACCEPT4,
+		unix.SYS_MQ_TIMEDRECEIVE, unix.SYS_MSGRCV:
 		return true
 	case unix.SYS_PPOLL:
 		return call.arguments[1] != 0

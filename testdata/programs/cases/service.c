@@ -4,7 +4,6 @@
 #include <semaphore.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
-
 #include <sys/syscall.h>
 
 #include "cases.h"
@@ -138,6 +137,34 @@ CASE(handed_on) {
     int client = has_client ? accept(listener, NULL, NULL) : usleep(16000) - 1;
     EXPECT(has_queue ? sem_post(&queued) == 0 && sem_wait(&answered) == 0 : pthread_create(&thread, NULL, serve_one, NULL) == 0 && pthread_join(thread, NULL) == 0);
     close(client);
+  }
+  wait(NULL);
+}
+
+static void *queue_messages(void *broker) {
+  for (int i = 0; i < handed_on_count; i++) await_request(*(int *)broker, -1), sem_post(&queued);
+  return NULL;
+}
+
+/* brokered direct|queue: requests come over a connection to ActiveMQ's port, on an address of this process's own. */
+CASE(brokered) {
+  struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(61616), .sin_addr.s_addr = htonl(INADDR_LOOPBACK + getpid())};
+  int listener = socket(AF_INET, SOCK_STREAM, 0), broker = socket(AF_INET, SOCK_STREAM, 0);
+  EXPECT(bind(listener, (void *)&address, sizeof address) == 0 && listen(listener, 1) == 0);
+  EXPECT(connect(broker, (void *)&address, sizeof address) == 0);
+  int consumer = accept(listener, NULL, NULL);
+  close(listener); /* or the broker would count as a server of this run's */
+  start_gpu();
+  if (fork() == 0) {
+    for (int i = 0; i < handed_on_count; i++) EXPECT(usleep(24000) == 0 && write(consumer, "?", 1) == 1);
+    _exit(0);
+  }
+  pthread_t reader;
+  if (strcmp(arguments[0], "queue") == 0) {
+    EXPECT(pthread_create(&reader, NULL, queue_messages, &broker) == 0);
+    serve_queue(NULL);
+  } else {
+    for (int i = 0; i < handed_on_count; i++) await_request(broker, -1), step(8);
   }
   wait(NULL);
 }
