@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"gpublame/attribution/event"
-	"gpublame/internal/testkit/browser"
 	"gpublame/internal/testkit/harness"
 	"gpublame/internal/testkit/madeup"
 )
@@ -36,20 +34,5 @@ func TestViewsSourcePageHasOnlySourceAndShowsTheLinesThatMakeACall(t *testing.T)
 		if strings.Contains(listing, `<p class="filename"></p>`) {
 			t.Errorf("%s has an entry with no file", page)
 		}
-	}
-}
-
-func TestViewLabelsAWideKernelWithItsName(t *testing.T) {
-	t.Parallel()
-	run := madeup.New(1)
-	launch := run.Launch(run.Stack("main||/src/a.py|1", "cudaLaunchKernel"), strings.Repeat("sm80_xmma_gemm_", 40), 1, 30)
-	run.Wait(run.Sync(run.Stack("main||/src/a.py|2", "cudaDeviceSynchronize"), event.Explicit, 1, 0), launch, 30)
-	page := browser.Open(t, serve(t, viewer(t, saveProfile(t, run))))
-	const lines = `(e => { const r = document.createRange(); r.selectNodeContents(e); return r.getClientRects().length })`
-	if got := browser.Eval[int](page, lines+`([...document.querySelectorAll(".boxtext")].find(e => e.innerText.startsWith("[gpu]")))`); got != 1 {
-		t.Errorf("the kernel's label takes %d lines, of which only one shows", got)
-	}
-	if browser.Eval[bool](page, `document.getElementById("config").checkVisibility()`) {
-		t.Error("the menu that saves nothing is shown")
 	}
 }

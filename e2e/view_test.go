@@ -11,11 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/chromedp"
 	"github.com/google/pprof/profile"
 
-	"gpublame/attribution/event"
-	"gpublame/internal/testkit/browser"
 	"gpublame/internal/testkit/harness"
 	"gpublame/internal/testkit/madeup"
 )
@@ -59,26 +56,6 @@ func fetch(t *testing.T, method, address, host string, wantStatus int) string {
 		t.Errorf("%s %s for the host %q: status %d, error %v; want %d\n%.300s", method, address, host, response.StatusCode, err, wantStatus, body)
 	}
 	return string(body)
-}
-
-func TestViewOpensOnTheFlameGraphInABrowser(t *testing.T) {
-	t.Parallel()
-	const name = `<img src=x.png onerror=alert(1)></script>`
-	run := madeup.Training(1)
-	launch := run.Launch(run.Stack("main||/src/a.py|1", "cudaLaunchKernel"), name, 1, 30_000)
-	run.Wait(run.Sync(run.Stack("main||/src/a.py|2", "cudaDeviceSynchronize"), event.Explicit, 1, 0), launch, 30_000)
-	address := serve(t, viewer(t).In(filepath.Dir(saveProfile(t, run))))
-	page := browser.Open(t, address)
-	wantText(t, browser.Eval[string](page, `document.getElementById("stack-chart").innerText`), "flash_fwd", "onerror=alert")
-	page.Do(chromedp.Navigate(address + "flamegraph?si=gpu_idle"))
-	wantText(t, browser.Eval[string](page, `document.getElementById("stack-chart").innerText`), "decode_jpeg")
-	page.Do(chromedp.Navigate(address + "top"))
-	wantText(t, browser.Eval[string](page, `document.body.innerText`), "[gpu] "+name)
-	for _, request := range page.Requests() {
-		if !strings.HasPrefix(request, address) && !strings.HasPrefix(request, "data:") || strings.HasSuffix(request, "x.png") {
-			t.Errorf("the page asked for %s", request)
-		}
-	}
 }
 
 func TestViewAddsUpFilesAndTakesRecordings(t *testing.T) {

@@ -1,97 +1,185 @@
-// Package browser sets chromedp up for a test: in a headless Chromium that reaches
-// nothing but loopback, where any error of the page's fails the test.
+// Package browser runs a test's checks of web pages in headless Chromium and Firefox.
+// They reach nothing but loopback, and any error of a page's fails the test.
 package browser
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
 	"os/exec"
 	"slices"
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/chromedp/cdproto/log"
-	"github.com/chromedp/cdproto/network"
-	"github.com/chromedp/cdproto/page"
-	"github.com/chromedp/cdproto/runtime"
-	"github.com/chromedp/chromedp"
 )
 
-// Page is the one tab of a browser that ends with the test.
-type Page struct {
-	t   testing.TB
-	ctx context.Context
+// The keys that Press takes beside letters, as WebDriver numbers them.
+const (
+	Enter     = "\ue007"
+	ArrowDown = "\ue015"
+)
 
-	mutex    sync.Mutex
-	requests []string
+// tab is what each browser's protocol must do.
+type tab interface {
+	visit(url string) error
+	back() error
+	resize(width, height int) error
+	// eval returns the value of an expression that gives a string, or the promise of one.
+	eval(expression string) (string, error)
+	click(x, y float64) error
+	press(key string) error
 }
 
-// Open shows an address in a laptop's window, or skips the test if there is no Chromium.
-func Open(t testing.TB, url string) *Page {
-	t.Helper()
+// starter runs a browser until the test or the context ends.
+type starter func(ctx context.Context, t *testing.T, program string, seen *observed) (tab, error)
+
+// observed is what the browser has told of the page that is open.
+type observed struct {
+	sync.Mutex
+	requests, faults []string
+}
+
+func (o *observed) request(url string) {
+	o.Lock()
+	defer o.Unlock()
+	o.requests = append(o.requests, url)
+}
+
+func (o *observed) fault(format string, arguments ...any) {
+	o.Lock()
+	defer o.Unlock()
+	o.faults = append(o.faults, fmt.Sprintf(format, arguments...))
+}
+
+// Opener shows an address in a laptop's window.
+type Opener func(url string) *Page
+
+// Checks are subtests, by name.
+type Checks map[string]func(t *testing.T, open Opener)
+
+// Run makes all checks in each browser. They take turns in one tab, since a browser takes seconds to start.
+func Run(t *testing.T, checks Checks) {
 	if testing.Short() {
 		t.Skip("a browser takes seconds to start")
 	}
-	program, err := exec.LookPath("chromium")
-	if err != nil {
-		t.Skip("this test needs chromium on PATH")
-	}
-	home := t.TempDir()
-	ctx, giveUp := context.WithTimeout(context.Background(), 2*time.Minute)
-	ctx, awaitExit := chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(program), chromedp.Env("HOME="+home, "XDG_CONFIG_HOME="+home), chromedp.StartTimeout(time.Minute), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
-	p := &Page{t: t}
-	p.ctx, _ = chromedp.NewContext(ctx, chromedp.WithListener(func(event any) { p.notice(event, giveUp) }))
-	t.Cleanup(func() {
-		_ = chromedp.Cancel(p.ctx)
-		awaitExit()
-		giveUp()
-	})
-	p.Do(chromedp.EmulateViewport(1280, 800), chromedp.Navigate(url))
-	return p
-}
-
-func (p *Page) notice(event any, giveUp func()) {
-	switch event := event.(type) {
-	case *network.EventRequestWillBeSent:
-		p.mutex.Lock()
-		defer p.mutex.Unlock()
-		p.requests = append(p.requests, event.Request.URL)
-	case *runtime.EventExceptionThrown:
-		p.t.Errorf("the page threw %v", &chromedp.ExceptionError{ExceptionDetails: event.ExceptionDetails})
-	case *log.EventEntryAdded:
-		if event.Entry.Source == "security" {
-			p.t.Errorf("the browser blocked something: %s", event.Entry.Text)
-		}
-	case *page.EventJavascriptDialogOpening:
-		p.t.Errorf("the page opened the dialog %q", event.Message)
-		giveUp() // the page answers nothing more
+	for name, start := range map[string]starter{"chromium": startChromium, "firefox": startFirefox} {
+		t.Run(name, func(t *testing.T) {
+			program, err := exec.LookPath(name)
+			if err != nil {
+				t.Skipf("this test needs %s on PATH", name)
+			}
+			ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+			t.Cleanup(cancel)
+			seen := new(observed)
+			tab, err := start(ctx, t, program, seen)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, name := range slices.Sorted(maps.Keys(checks)) {
+				t.Run(name, func(t *testing.T) {
+					page := &Page{t, tab, seen}
+					t.Cleanup(page.finish)
+					checks[name](t, page.open)
+				})
+			}
+		})
 	}
 }
 
-// Requests returns the addresses that the page has asked for.
-func (p *Page) Requests() []string {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	return slices.Clone(p.requests)
+// Page is a browser's tab, for one check. An element is given as a JavaScript expression.
+type Page struct {
+	t    *testing.T
+	tab  tab
+	seen *observed
 }
 
-// Do runs chromedp's actions.
-func (p *Page) Do(actions ...chromedp.Action[chromedp.Void]) {
+func (p *Page) must(err error) {
 	p.t.Helper()
-	if err := chromedp.Do(p.ctx, actions...); err != nil {
+	if err != nil {
 		p.t.Fatal(err)
 	}
 }
 
-// Eval returns the value of a JavaScript expression.
-func Eval[T any](p *Page, expression string) T {
+func (p *Page) open(url string) *Page {
 	p.t.Helper()
-	value, err := chromedp.Run(p.ctx, chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
+	p.Resize(1280)
+	p.must(p.tab.visit(url))
+	return p
+}
+
+func (p *Page) finish() {
+	// Leaving the page flushes what it has yet to tell.
+	p.must(p.tab.visit("about:blank"))
+	p.seen.Lock()
+	defer p.seen.Unlock()
+	for _, fault := range p.seen.faults {
+		p.t.Error(fault)
+	}
+	p.seen.requests, p.seen.faults = nil, nil
+}
+
+// Requests returns the addresses that the check's pages have asked for. Firefox tells of no files.
+func (p *Page) Requests() []string {
+	p.seen.Lock()
+	defer p.seen.Unlock()
+	return slices.Clone(p.seen.requests)
+}
+
+// Back goes back in the tab's history.
+func (p *Page) Back() {
+	p.t.Helper()
+	p.must(p.tab.back())
+	p.settle()
+}
+
+// Resize sets the window's width.
+func (p *Page) Resize(width int) {
+	p.t.Helper()
+	p.must(p.tab.resize(width, 800))
+	p.settle()
+}
+
+// settle returns once the page has loaded, and has been drawn as it now is.
+func (p *Page) settle() {
+	p.t.Helper()
+	Eval[any](p, `new Promise(done => {
+		const look = () => document.readyState === "complete" ? setTimeout(done) : requestAnimationFrame(look);
+		requestAnimationFrame(look);
+	})`)
+}
+
+// Click scrolls to an element, and clicks its middle with the mouse.
+func (p *Page) Click(element string) {
+	p.t.Helper()
+	at := Eval[[2]float64](p, `(element => {
+		element.scrollIntoView({block: "center"});
+		const box = element.getClientRects()[0];
+		return [box.left + box.width / 2, box.top + box.height / 2];
+	})(`+element+`)`)
+	p.must(p.tab.click(at[0], at[1]))
+}
+
+// Press types into whatever has the focus.
+func (p *Page) Press(keys string) {
+	p.t.Helper()
+	for _, key := range keys {
+		p.must(p.tab.press(string(key)))
+	}
+}
+
+// Eval returns the value of a JavaScript expression, or what it promises.
+func Eval[T any](p *Page, expression string) (value T) {
+	p.t.Helper()
+	text, err := p.tab.eval("Promise.resolve((" + expression + ")).then(value => JSON.stringify(value ?? null))")
+	if err == nil {
+		err = json.Unmarshal([]byte(text), &value)
+	}
 	if err != nil {
 		p.t.Fatalf("%s: %v", expression, err)
 	}
 	return value
 }
+
+// First is the first element that matches a CSS selector.
+func First(selector string) string { return fmt.Sprintf("document.querySelector(%q)", selector) }
