@@ -31,7 +31,7 @@ test-race:
 	go test -race -short -count 1 $(TESTFLAGS) $(addprefix ./,$(or $(CONCURRENT),$(error no package starts a goroutine)))
 	$(call test-marked,race) -race
 
-# With gpublame and the programs built for arm64 and run by qemu; see docs/reference/arm64.md.
+# With gpublame and the programs built for arm64 and run by qemu; see docs/contributing/arm64.md.
 test-arm64: MARKS = arm64 arm64-ci
 test-arm64: export GPUBLAME_CFLAGS += -mbranch-protection=standard
 test-arm64: export GPUBLAME_TEST_BINARY = $(CURDIR)/build/gpublame-arm64

@@ -1,7 +1,7 @@
 package attribution
 
 // The rules' thresholds, in nanoseconds unless named otherwise. docs/reference/blame.md
-// explains each.
+// has the rules.
 const (
 	microsecond = 1000
 	millisecond = 1000 * microsecond
@@ -56,7 +56,7 @@ const (
 	requestsInSample = 8
 )
 
-// The constants of the model behind gain. docs/reference/gain.md explains each.
+// The constants of the model behind gain. docs/reference/gain.md has its rules.
 const (
 	// Queued work starts this long after its predecessor ends.
 	backToBack = 1500

@@ -127,12 +127,10 @@ func TestHooksLeaveAloneAReleaseThatTheTableDoesNotDescribe(t *testing.T) {
 	}
 }
 
-func TestTheManualsHooksPrintEveryLaunch(t *testing.T) {
+func TestTheExampleHooksPrintEveryLaunch(t *testing.T) {
 	harness.Slow(t)
 	t.Parallel()
 	hooks := harness.ReadFile(t, harness.Path(t, "examples/print_launches.c"))
-	_, code, _ := strings.Cut(string(hooks), "\n")
-	wantText(t, string(harness.ReadFile(t, harness.Path(t, "docs/reference/libraries.md"))), code)
 	preload := standalone(t, hooks, "--wrap", "driver")
 	// Built first, so that sanitized hooks are not preloaded into the compiler.
 	harness.Record(t, "true").Succeed()

@@ -37,7 +37,7 @@ func readMeasuredEdits(t *testing.T) (edits []measuredEdit) {
 	return edits
 }
 
-// What the report gets wrong in these programs is not checked here; docs/reference/trial.md lists it.
+// What the report gets wrong in these programs is not checked here; docs/reference/accuracy.md lists it.
 func TestTheTopFindingOfARealProgramIsTheEditThatWorked(t *testing.T) {
 	harness.Slow(t)
 	t.Parallel()

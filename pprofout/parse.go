@@ -14,7 +14,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 )
 
-// The limits bound what a file can make its reader do. docs/reference/profile.md lists them.
+// The limits bound what a file can make its reader do.
 const (
 	mostBytes      = 512 << 20 // decompressed
 	mostEntryBytes = 2 << 20

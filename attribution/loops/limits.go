@@ -1,6 +1,6 @@
 package loops
 
-// The rules' thresholds. docs/reference/steps.md explains each.
+// The rules' thresholds.
 const (
 	millisecond = 1_000_000
 

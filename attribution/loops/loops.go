@@ -1,6 +1,6 @@
 // Package loops finds the loops of a run and times their steps, with no annotation. Calls
 // and samples go in, in the order of time; the loops that a user would name come out. Its
-// memory depends on distinct stacks, not on the number of steps. docs/reference/steps.md has the rules.
+// memory depends on distinct stacks, not on the number of steps. docs/reference/steps.md has an outline.
 //
 // The stacks of launches and syncs form a tree, in which the lines of each function stand
 // in the order that they are reached. A thread that goes back to an earlier line has

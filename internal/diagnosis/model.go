@@ -1,6 +1,6 @@
 // Package diagnosis says, from a typed run alone, what bounds a run and what
 // is worth fixing. Analyze makes a Report, which knows nothing of how it is
-// shown; its JSON form is documented in docs/reference/report.md. Names in it come from
+// shown; its JSON form is documented in docs/reference/json.md. Names in it come from
 // the profiled program, and a renderer must not trust them.
 package diagnosis
 

@@ -283,9 +283,13 @@ func TestJSONReadsBackAndHasNoNull(t *testing.T) {
 }
 
 func TestEveryJSONFieldAndPatternIsDocumented(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/reference/report.md")
-	if err != nil {
-		t.Fatal(err)
+	var manual []byte
+	for _, page := range []string{"json.md", "report.md"} {
+		text, err := os.ReadFile("../../docs/reference/" + page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		manual = append(manual, text...)
 	}
 	var names []string
 	for _, file := range []string{"model.go", "ranks.go", "sites/site.go", "compare/compare.go"} {
@@ -302,7 +306,7 @@ func TestEveryJSONFieldAndPatternIsDocumented(t *testing.T) {
 	}
 	missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return bytes.Contains(manual, []byte("`"+name+"`")) })
 	if len(names) == 0 || len(missing) > 0 {
-		t.Errorf("of %d names, docs/reference/report.md lacks %q", len(names), missing)
+		t.Errorf("of %d names, the manual lacks %q", len(names), missing)
 	}
 }
 

@@ -1,7 +1,7 @@
 // Package recording saves the events of a run, and the names behind them, as a
 // compressed stream of chunks, and reads them back exactly as they were
 // written. A chunk that the reader returns is safe to index by, whatever the
-// file held. docs/reference/recording.md describes the format.
+// file held. docs/contributing/recording.md describes the format.
 package recording
 
 import (

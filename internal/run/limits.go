@@ -9,7 +9,7 @@ import (
 	"gpublame/attribution/loops"
 )
 
-// The limits bound what a file can make its readers do. docs/reference/profile.md lists them.
+// The limits bound what a file can make its readers do.
 const (
 	mostDepth  = 1 << 20 // with inlined functions
 	mostFrames = 1 << 30

@@ -6,7 +6,7 @@ import (
 	"gpublame/attribution/event"
 )
 
-// spanCosts is what torch.profiler adds to a thread for each span. docs/guide/torch-traces.md has the
+// spanCosts is what torch.profiler adds to a thread for each span. docs/reference/performance.md has the
 // measurement. Attribution allows for CUPTI's time in calls itself.
 var spanCosts = [callCategory + 1]int64{pythonCategory: 1000, annotationCategory: 1500, operatorCategory: 1500}
 

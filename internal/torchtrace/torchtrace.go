@@ -1,6 +1,6 @@
 // Package torchtrace reads a trace of torch.profiler, and gives the chunks that a recording
 // of that time would hold. Operators and Python frames become stacks and samples. What a
-// trace lacks is inferred from its times, and told in notices. docs/guide/torch-traces.md has the rules.
+// trace lacks is inferred from its times, and told in notices. docs/guide/torch-traces.md lists them.
 package torchtrace
 
 import (

@@ -58,10 +58,10 @@ func prepare(command *cobra.Command) []*cobra.Command {
 const introduction = "<!-- Generated from the commands by `go generate ./cmd/gpublame`. DO NOT EDIT. -->\n\n# Commands\n\n" +
 	"`gpublame COMMAND --help` prints the same, and so does `man gpublame-COMMAND` where a package is installed.\n\n"
 
-// A command's section is headed by its name alone, and needs no link to the top of its own page.
+// A command's section is headed by its name alone. On one page, what each would repeat is left out.
 var (
 	commandHeading = regexp.MustCompile(`(?m)^## gpublame (\w+)$`)
-	linkToTop      = regexp.MustCompile(`### SEE ALSO\n\n\* \[gpublame\].*\n\n`)
+	repeated       = regexp.MustCompile("### SEE ALSO\n\n\\* \\[gpublame\\].*\n\n|### .*\n\n")
 )
 
 func writeMarkdown(root *cobra.Command, path string) error {
@@ -70,11 +70,14 @@ func writeMarkdown(root *cobra.Command, path string) error {
 		return "#" + strings.TrimSuffix(strings.TrimPrefix(file, "gpublame_"), ".md")
 	}
 	for _, command := range prepare(root) {
+		command.InitDefaultHelpFlag()
+		// The text of demo says that its flags are those of record.
+		command.Flags().VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Hidden || flag.Name == "help" || command.Name() == "demo" })
 		if err := doc.GenMarkdownCustom(command, page, anchor); err != nil {
 			return err
 		}
 	}
-	return os.WriteFile(path, commandHeading.ReplaceAll(linkToTop.ReplaceAll(page.Bytes(), nil), []byte("## $1")), 0o666)
+	return os.WriteFile(path, commandHeading.ReplaceAll(repeated.ReplaceAll(page.Bytes(), nil), []byte("## $1")), 0o666)
 }
 
 func writeManPages(root *cobra.Command, folder string) error {

@@ -16,7 +16,7 @@ import (
 	"gpublame/internal/present/screen"
 )
 
-// Comparison is documented, in its JSON form, in docs/reference/report.md.
+// Comparison is documented, in its JSON form, in docs/reference/json.md.
 type Comparison struct {
 	Version int    `json:"version"`
 	Outcome string `json:"outcome"`

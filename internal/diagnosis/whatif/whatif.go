@@ -33,7 +33,7 @@ type Question struct {
 	Choice        window.Choice
 }
 
-// Result is a prediction. Its JSON form is documented in docs/reference/gain.md.
+// Result is a prediction. Its JSON form is documented in docs/reference/json.md.
 type Result struct {
 	Searched bool     `json:"searched"` // Removed was chosen by the search
 	Removed  []Wait   `json:"removed"`

@@ -72,7 +72,7 @@ func processorTime() time.Duration {
 }
 
 // BenchmarkPeriod gives the processor time that it takes to end and write a period in
-// which every stack occurs, early and late in a run. docs/reference/services.md has the results.
+// which every stack occurs, early and late in a run. docs/reference/speed.md has the results.
 func BenchmarkPeriod(b *testing.B) {
 	for _, stacks := range []int{2000, 50_000} {
 		b.Run(fmt.Sprint(stacks, "_stacks"), func(b *testing.B) {
