@@ -42,7 +42,7 @@ func (b *books) count(record *event.Work, launch Key, launched int64, inside boo
 	if record.Pageable && record.Bytes >= largeCopy {
 		launch.Reason = event.PageableCopy
 	}
-	origin := b.ledger.row(launch)
+	origin := b.ledger.launchRow(&launch)
 	if !inside {
 		return origin
 	}

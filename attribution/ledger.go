@@ -55,6 +55,8 @@ func (c *counts) add(more counts) {
 type ledger struct {
 	slots []slot // a power of two, at most half of them used
 	used  int
+
+	launches []*row // by StackID: the row of the latest
 }
 
 // slot keeps the hash so that a search need not visit other rows.
@@ -100,6 +102,18 @@ func (l *ledger) row(key Key) *row {
 		l.used++
 	}
 	return s.row
+}
+
+// launchRow is row for a launch, whose key is nearly always the same as its stack's last.
+func (l *ledger) launchRow(key *Key) *row {
+	if int(key.Stack) >= len(l.launches) {
+		l.launches = append(l.launches, make([]*row, int(key.Stack)+1-len(l.launches))...)
+	}
+	last := &l.launches[key.Stack]
+	if *last == nil || (*last).Key != *key {
+		*last = l.row(*key)
+	}
+	return *last
 }
 
 func (l *ledger) all(yield func(*row) bool) {

@@ -16,7 +16,7 @@ type unclaimed struct {
 	pages   []*page
 	free    []recordIndex // the first of each empty page
 	next    recordIndex   // in the page that is being filled, unless it is a page's first
-	buckets []recordIndex // a power of two, and no fewer than the records
+	buckets []recordIndex // a power of two, and several for each record, since ids leave gaps
 	count   int
 }
 
@@ -40,7 +40,7 @@ func (u *unclaimed) bucket(process event.ProcessID, correlation uint32) *recordI
 
 // add files a record whose call started before a deadline.
 func (u *unclaimed) add(record *event.Work, deadline int64) {
-	if u.count++; u.count > len(u.buckets) {
+	if u.count++; 4*u.count > len(u.buckets) {
 		u.grow()
 	}
 	if u.next%pageSize == 0 {

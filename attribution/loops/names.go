@@ -44,6 +44,7 @@ func (n *names) kernel(id event.KernelID) string { return event.Entry(n.catalog.
 
 // path returns a stack's frames, outermost first.
 func (n *names) path(id event.StackID) (path []frameID) {
+	path = make([]frameID, 0, len(n.stack(id).Locations)+1)
 	if n.stack(id).Truncated {
 		path = append(path, unknownCallers)
 	}

@@ -82,7 +82,7 @@ type Turn struct {
 
 // NewTracker takes a catalog that grows as the run goes on.
 func NewTracker(catalog *event.Catalog) *Tracker {
-	return &Tracker{names: newNames(catalog), tree: tree{nodes: map[nodeKey]*node{}}, recent: Steps{}, requests: loop{id: requestsID}}
+	return &Tracker{names: newNames(catalog), tree: tree{crowded: map[nodeKey]*node{}}, recent: Steps{}, requests: loop{id: requestsID}}
 }
 
 const requestsID ID = -3
@@ -175,9 +175,9 @@ func (t *Tracker) siteOf(thread *Thread, call *Call) *site {
 	}
 	stack := t.names.stack(call.Stack)
 	if s.isKnown, s.isTruncated = true, stack.Truncated; len(stack.Locations) > 1 {
-		path, known := t.names.path(call.Stack), len(t.tree.nodes)
+		path, known := t.names.path(call.Stack), t.tree.nodes
 		s.leaf, s.name = t.tree.insert(path, &t.names, call.Start, thread.at, t.latest), t.named.nameOf(&t.names, stack, path)
-		if len(t.tree.nodes) > known {
+		if t.tree.nodes > known {
 			thread.novelties++
 			if s.leaf != nil && t.names.roles.Of(t.names.kernel(call.Kernel), "") == Optimizer {
 				s.leaf.node.roles = s.leaf.node.roles.with(Optimizer)

@@ -19,11 +19,13 @@ type node struct {
 
 // leaf is a place from which calls are made.
 type leaf struct {
-	node *node
+	node    *node
+	starter *Thread // the latest thread to make its first call here
 	usage
-	ways    map[*leaf]*transition
-	next    *transition // the latest from here, which is likely to be the next too
-	starter *Thread     // the latest thread to make its first call here
+	// The ways from here. Most places have one, which lies here since it is read just after the counts are written.
+	next   *transition // the latest, which is likely to be the next too
+	first  transition
+	others map[*leaf]*transition
 }
 
 // usage is what the calls of some leaves did.
@@ -54,7 +56,9 @@ func (way *transition) awaitsRequests() bool { return way.awaited > max(1, way.s
 // tree holds the stacks of all launches and syncs, and the loops among them.
 type tree struct {
 	root        node
-	nodes       map[nodeKey]*node
+	nodes       int
+	spare       []node            // nodes are never freed, so they are made in blocks
+	crowded     map[nodeKey]*node // the children of nodes that have more than fewChildren
 	transitions int
 	loops       []*loop // by ID, from 1
 
@@ -64,6 +68,40 @@ type tree struct {
 type nodeKey struct {
 	parent *node
 	frame  frameID
+}
+
+const fewChildren = 8
+
+// child returns nil if a node has none for a frame.
+func (t *tree) child(n *node, frame frameID) *node {
+	if len(n.children) > fewChildren {
+		return t.crowded[nodeKey{n, frame}]
+	}
+	for _, child := range n.children {
+		if child.frame == frame {
+			return child
+		}
+	}
+	return nil
+}
+
+func (t *tree) addChild(n *node, frame frameID, names *names, now int64, recent []*leaf) *node {
+	if len(t.spare) == 0 {
+		t.spare = make([]node, 256)
+	}
+	child := &t.spare[0]
+	*child = node{parent: n, depth: n.depth + 1, frame: frame, roles: n.roles.with(names.role(frame)), firstSeen: now}
+	t.spare, t.nodes = t.spare[1:], t.nodes+1
+	n.adopt(child, names, recent)
+	switch {
+	case len(n.children) == fewChildren+1:
+		for _, each := range n.children {
+			t.crowded[nodeKey{n, each.frame}] = each
+		}
+	case len(n.children) > fewChildren:
+		t.crowded[nodeKey{n, frame}] = child
+	}
+	return child
 }
 
 // childTowards returns the child of n that is, or leads to, another node. It may be nil.
@@ -83,14 +121,12 @@ func (n *node) childTowards(other *node) *node {
 func (t *tree) insert(path []frameID, names *names, now int64, recent ...*leaf) *leaf {
 	at := &t.root
 	for _, frame := range path {
-		child := t.nodes[nodeKey{at, frame}]
+		child := t.child(at, frame)
 		if child == nil {
-			if len(t.nodes) >= mostNodes || len(at.children) >= mostChildren {
+			if t.nodes >= mostNodes || len(at.children) >= mostChildren {
 				return nil
 			}
-			child = &node{parent: at, depth: at.depth + 1, frame: frame, roles: at.roles.with(names.role(frame)), firstSeen: now}
-			t.nodes[nodeKey{at, frame}] = child
-			at.adopt(child, names, recent)
+			child = t.addChild(at, frame, names, now, recent)
 		}
 		at = child
 	}
@@ -171,19 +207,31 @@ func (t *tree) way(from, to *leaf) *transition {
 	if from.next != nil && from.next.to == to {
 		return from.next
 	}
-	way := from.ways[to]
+	way := &from.first
+	if way.to != to {
+		way = from.others[to]
+	}
 	if way == nil {
-		if len(from.ways) >= mostWays && from != to || t.transitions >= mostTransitions {
+		if 1+len(from.others) >= mostWays && from != to || t.transitions >= mostTransitions {
 			return nil
 		}
-		if from.ways == nil {
-			from.ways = map[*leaf]*transition{}
-		}
-		way = &transition{to: to, knownLoops: -1}
-		from.ways[to], t.transitions = way, t.transitions+1
+		way, t.transitions = from.addWay(to), t.transitions+1
 		t.findLoop(from, to)
 	}
 	from.next = way
+	return way
+}
+
+func (l *leaf) addWay(to *leaf) *transition {
+	way := &l.first
+	if way.to != nil {
+		if l.others == nil {
+			l.others = map[*leaf]*transition{}
+		}
+		way = new(transition)
+		l.others[to] = way
+	}
+	way.to, way.knownLoops = to, -1
 	return way
 }
 

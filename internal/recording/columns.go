@@ -1,6 +1,12 @@
 package recording
 
-import "errors"
+import (
+	"errors"
+	"slices"
+)
+
+// The numbers of so many rows are read at once.
+const rowsInBatch = 512
 
 type integer interface {
 	~uint8 | ~uint16 | ~uint32 | ~uint64 | ~int64
@@ -18,17 +24,34 @@ func number[Row any, N integer](field func(*Row) *N) column[Row] {
 				last = value
 			}
 		},
-		decode: func(c *codec, rows []Row) {
-			var value uint64
-			for i := range rows {
-				value += unzigzag(c.get())
-				if uint64(N(value)) != value {
-					c.fail(errBadNumber)
-					return
-				}
-				*field(&rows[i]) = N(value)
+		decode: func(c *codec, rows []Row) { decodeNumbers(c, rows, field) },
+	}
+}
+
+// decodeNumbers and decodeIntervals are apart since nothing is inlined into a closure of a generic function.
+func decodeNumbers[Row any, N integer](c *codec, rows []Row, field func(*Row) *N) {
+	var value uint64
+	for batch := range slices.Chunk(rows, rowsInBatch) {
+		for i, difference := range c.getMany(len(batch)) {
+			if value += unzigzag(difference); uint64(N(value)) != value {
+				c.fail(errBadNumber)
+				return
 			}
-		},
+			*field(&batch[i]) = N(value)
+		}
+	}
+}
+
+func decodeIntervals[Row any](c *codec, rows []Row, fields func(*Row) (start, end *int64)) {
+	var last int64
+	for batch := range slices.Chunk(rows, rowsInBatch) {
+		numbers := c.getMany(2 * len(batch))
+		for i := range batch {
+			start, end := fields(&batch[i])
+			*start = last + int64(unzigzag(numbers[2*i]))
+			*end = *start + int64(numbers[2*i+1])
+			last = *end
+		}
 	}
 }
 
@@ -48,15 +71,7 @@ func interval[Row any](fields func(*Row) (start, end *int64)) column[Row] {
 				last = *end
 			}
 		},
-		decode: func(c *codec, rows []Row) {
-			var last int64
-			for i := range rows {
-				start, end := fields(&rows[i])
-				*start = last + int64(unzigzag(c.get()))
-				*end = *start + int64(c.get())
-				last = *end
-			}
-		},
+		decode: func(c *codec, rows []Row) { decodeIntervals(c, rows, fields) },
 	}
 }
 

@@ -174,7 +174,7 @@ func (d *digester) digest(s *segment) *Digest {
 }
 
 func (d *Digest) addJoin(f formula) formula {
-	d.joins = append(d.joins, f)
+	d.joins = appendDoubling(d.joins, f)
 	return only(int32(len(d.joins) - 1))
 }
 

@@ -65,8 +65,17 @@ func (g *Graph) Last() ID { return g.dropped + ID(len(g.moments)) }
 
 // Add appends a moment.
 func (g *Graph) Add(a, b Cause) ID {
-	g.moments = append(g.moments, momentAt(g.Last()+1, a, b))
-	return g.Last()
+	id := g.Last() + 1
+	g.moments = appendDoubling(g.moments, momentAt(id, a, b))
+	return id
+}
+
+// appendDoubling is for slices that reach megabytes, to which append would go in many small steps.
+func appendDoubling[T any](items []T, item T) []T {
+	if len(items) == cap(items) {
+		items = append(make([]T, 0, 2*len(items)+1), items...)
+	}
+	return append(items, item)
 }
 
 // Set changes the causes of a moment, unless it has been replayed.
