@@ -83,26 +83,47 @@ function matchingFrames() {
   });
 }
 
-// search turns to the library frames if only they match, and zooms to a match that is too thin to read.
-// counted is what the page gives for the name that was clicked.
-function search(counted) {
-  const found = matchingFrames(), look = () => widest(nodes[0], node => found[node.frame]);
-  if (!look().best && !byId("full").checked && found.includes(true)) {
-    byId("full").checked = true;
+// reveal sets the controls to the first graph that has one of some frames, or leaves them as they are.
+// It tries the library frames before it turns to another of the sample types.
+function reveal(found, types) {
+  const has = () => widest(nodes[0], node => found[node.frame]).best !== null;
+  if (has() || !found.includes(true)) return;
+  const show = (type, full) => {
+    byId("type").value = type;
+    byId("full").checked = full;
     build();
-    if (!look().best) {
-      byId("full").checked = false;
-      build();
-    }
-  }
-  const { best, total } = look();
+    return has();
+  };
+  const type = byId("type").value, full = byId("full").checked;
+  if (![type, ...types].some(other => show(other, false) || show(other, true))) show(type, full);
+}
+
+// search zooms to a match that is too thin to read, and returns the sum of them all.
+function search(otherTypes) {
+  const found = matchingFrames();
+  reveal(found, otherTypes);
+  const { best, total } = widest(nodes[0], node => found[node.frame]);
   if (best && (!pathTo(best).includes(zoomed) || best.total / zoomed.total * byId("flame").clientWidth < 3 * LEAST_LABEL_PX)) {
     zoomed = focused = pathTo(best).find(node => best.total / node.total * byId("flame").clientWidth >= 3 * LEAST_LABEL_PX) ?? best;
   }
   draw();
+  return total;
+}
+
+// showSite finds a line that was clicked, and says why the graph gives it another time than the page does.
+// The line of a finding may be one that launches, or host code, and so be in a graph of another type.
+function showSite(site) {
+  const { type, time } = site.closest("[data-type]").dataset, counted = Number(time);
+  byId("type").value = type;
+  byId("search").value = site.dataset.search;
+  zoomed = undefined;
+  build();
+  const total = search(["wait_cause", "gpu_time", "host_time"].filter(name => data.types.some(type => type.name === name)));
   if (counted > 0 && Math.abs(total - counted) > total / 20) {
-    byId("matched").textContent += total > counted ? `, with all that it calls; ${format(counted)} of that is counted above` : `, of the ${format(counted)} above`;
+    byId("matched").textContent += byId("type").value !== type ? `; the ${format(counted)} above is the waiting that it causes`
+      : total > counted ? `, with all that it calls; ${format(counted)} of that is counted above` : `, of the ${format(counted)} above`;
   }
+  byId("stacks").scrollIntoView();
 }
 
 function draw() {
@@ -125,7 +146,7 @@ function draw() {
     box.style.cssText = `top:${row * ROW_PX}px;left:${100 * left}%;width:${100 * width}%`;
     if (width * widthPx >= LEAST_LABEL_PX) {
       box.textContent = frame.name;
-      const aside = node.parent ? frame.where : format(node.total);
+      const aside = node.parent ? frame.where : format(node.total) + (leftOut > 0 ? " in the part that repeats" : "");
       if (aside) box.appendChild(document.createElement("small")).textContent = aside;
     }
     if (node === focused) focusedBox = Object.assign(box, { tabIndex: 0, role: "button", ariaLabel: describe(node).join(", ") });
@@ -190,7 +211,7 @@ function rebuild() {
 
 for (const type of data.types) byId("type").add(new Option(`${type.name}: ${type.meaning}`, type.name, false, type.name === data.chosen));
 for (const id of ["type", "full", "whole"]) byId(id).addEventListener("change", rebuild);
-byId("search").addEventListener("input", () => search(0));
+byId("search").addEventListener("input", () => search([]));
 byId("reset").addEventListener("click", () => zoom(nodes[0]));
 byId("flame").addEventListener("click", event => nodeAt(event) && zoom(nodeAt(event)));
 byId("flame").addEventListener("keydown", pressKey);
@@ -200,15 +221,5 @@ addEventListener("keydown", event => event.key === "Escape" && zoom(nodes[0]));
 addEventListener("resize", draw);
 // Going back to the page restores its controls after this script has run.
 addEventListener("pageshow", rebuild);
-for (const site of document.querySelectorAll(".site")) {
-  site.addEventListener("click", () => {
-    const { type, time } = site.closest("[data-type]").dataset;
-    byId("type").value = type;
-    byId("search").value = site.dataset.search;
-    zoomed = undefined;
-    build();
-    search(Number(time));
-    byId("stacks").scrollIntoView();
-  });
-}
+for (const site of document.querySelectorAll(".site")) site.addEventListener("click", () => showSite(site));
 rebuild();

@@ -15,6 +15,7 @@ import (
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/present/screen"
+	"gpublame/internal/present/wording"
 	"gpublame/internal/run"
 )
 
@@ -42,7 +43,9 @@ type page struct {
 func Write(w io.Writer, r *diagnosis.Report, of *run.Run, mine []string) error {
 	parsed, err := template.New("page").Funcs(template.FuncMap{
 		"duration": screen.Duration, "percent": screen.Percent, "count": screen.Count, "number": screen.Number,
-		"bytes": screen.Bytes, "rank": func(index int) int { return index + 1 }, "largest": largest, "sum": sum,
+		"bytes": screen.Bytes, "rank": func(index int) int { return index + 1 }, "largest": largest, "width": width,
+		"whyNoVerdict": wording.WhyNoVerdict, "recordingCost": wording.RecordingCost, "via": wording.Via, "cell": wording.Cell,
+		"gpuTime": wording.GPUTime, "notableLaunches": wording.NotableLaunches, "notableParts": wording.NotableParts,
 	}).Parse(pageTemplate)
 	if err != nil {
 		return err
@@ -61,8 +64,14 @@ func Write(w io.Writer, r *diagnosis.Report, of *run.Run, mine []string) error {
 	return screen.Write(w, lines)
 }
 
-// HasVerdict is false when no GPU work was timed.
-func (p page) HasVerdict() bool { return p.Verdict.Bound != diagnosis.BoundUnknown }
+// finding is one, with the report that it is part of.
+type finding struct {
+	*diagnosis.Finding
+	Report *diagnosis.Report
+}
+
+// Finding lets a template see both.
+func (p page) Finding(f *diagnosis.Finding) finding { return finding{f, p.Report} }
 
 // shares are parts of a whole, under a title.
 type shares struct {
@@ -86,11 +95,4 @@ func largest(title string, parts []diagnosis.Share, whole time.Duration) shares 
 		n++
 	}
 	return shares{Title: title, Parts: parts[:n], Whole: whole}
-}
-
-func sum(parts []diagnosis.Share) (total time.Duration) {
-	for _, part := range parts {
-		total += part.Time
-	}
-	return total
 }

@@ -19,10 +19,9 @@ func analyze(t testing.TB, p *run.Run) *diagnosis.Report {
 	return diagnosis.Analyze(p, diagnosis.Options{Path: "run.pb.gz"})
 }
 
-func render(t testing.TB, run *madeup.Run) []byte {
+func render(t testing.TB, p *run.Run) []byte {
 	t.Helper()
 	var out bytes.Buffer
-	p := run.Result()
 	if err := Write(&out, analyze(t, p), p, nil); err != nil {
 		t.Fatal(err)
 	}
@@ -61,7 +60,7 @@ func bushy(stacks int) *madeup.Run {
 func TestALargeProfileGivesASmallPageWithExactTotals(t *testing.T) {
 	const stacks = 2000
 	run := bushy(stacks)
-	if size := len(render(t, run)); size > 600_000 {
+	if size := len(render(t, run.Result())); size > 600_000 {
 		t.Errorf("the page has %d bytes, want at most 600,000", size)
 	}
 	p := run.Result()

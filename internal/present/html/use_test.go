@@ -2,14 +2,20 @@ package html
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"gpublame/attribution"
 	"gpublame/attribution/event"
+	"gpublame/internal/diagnosis"
+	"gpublame/internal/run"
+	"gpublame/internal/run/load"
 	"gpublame/internal/testkit/browser"
+	"gpublame/internal/testkit/harness"
 	"gpublame/internal/testkit/madeup"
 	"gpublame/pprofout"
 )
@@ -17,23 +23,35 @@ import (
 // These follow a user who meets the page for the first time.
 func TestThePageInBrowsers(t *testing.T) {
 	browser.Run(t, browser.Checks{
-		"ThePageTellsTheWholeStoryOffline":           thePageTellsTheWholeStoryOffline,
-		"TheFlameGraphZoomsSearchesAndSwitches":      theFlameGraphZoomsSearchesAndSwitches,
-		"NamesStayText":                              namesStayText,
-		"RunsWithLittleToShowSaySo":                  runsWithLittleToShowSaySo,
-		"TheHeaderGivesTheStepAndTheFirstFix":        theHeaderGivesTheStepAndTheFirstFix,
-		"EveryLineOfAFindingLeadsToABoxThatIsMarked": everyLineOfAFindingLeadsToABoxThatIsMarked,
-		"SearchFindsHiddenFramesAndPastedNames":      searchFindsHiddenFramesAndPastedNames,
-		"TheKeysReachReadAndZoomABox":                theKeysReachReadAndZoomABox,
-		"TheGraphAndItsMenuAgreeAfterGoingBack":      theGraphAndItsMenuAgreeAfterGoingBack,
-		"ThePageFitsANarrowWindow":                   thePageFitsANarrowWindow,
+		"ThePageTellsTheWholeStoryOffline":      thePageTellsTheWholeStoryOffline,
+		"TheFlameGraphZoomsSearchesAndSwitches": theFlameGraphZoomsSearchesAndSwitches,
+		"NamesStayText":                         namesStayText,
+		"RunsWithLittleToShowSaySo":             runsWithLittleToShowSaySo,
+		"TheHeaderGivesTheStepAndTheFirstFix":   theHeaderGivesTheStepAndTheFirstFix,
+		"EveryLineLeadsToABoxThatIsMarked":      everyLineLeadsToABoxThatIsMarked,
+		"ColoursDifferAndTextStandsOut":         coloursDifferAndTextStandsOut,
+		"SearchFindsHiddenFramesAndPastedNames": searchFindsHiddenFramesAndPastedNames,
+		"TheKeysReachReadAndZoomABox":           theKeysReachReadAndZoomABox,
+		"TheGraphAndItsMenuAgreeAfterGoingBack": theGraphAndItsMenuAgreeAfterGoingBack,
+		"ThePageFitsANarrowWindow":              thePageFitsANarrowWindow,
 	})
 }
 
-func address(t *testing.T, run *madeup.Run) string {
+func address(t *testing.T, made *madeup.Run) string { return addressOf(t, made.Result()) }
+
+func recorded(t *testing.T, name string) string {
+	t.Helper()
+	file, err := load.One(harness.Recording(t, name), attribution.CriticalPath)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return addressOf(t, file.Run)
+}
+
+func addressOf(t *testing.T, of *run.Run) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "report.html")
-	if err := os.WriteFile(path, render(t, run), 0o600); err != nil {
+	if err := os.WriteFile(path, render(t, of), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	return "file://" + path
@@ -163,18 +181,9 @@ func runsWithLittleToShowSaySo(t *testing.T, open browser.Opener) {
 }
 
 func theHeaderGivesTheStepAndTheFirstFix(t *testing.T, open browser.Opener) {
-	wantShown(t, open(training(t)), "header", "One step takes", "The first fix, at train.py:88, saves")
-}
-
-func everyLineOfAFindingLeadsToABoxThatIsMarked(t *testing.T, open browser.Opener) {
-	page := open(training(t))
-	unmarked := browser.Eval[[]string](page, `[...document.querySelectorAll("#findings .site")].filter(site => {
-		site.click();
-		return ![...document.querySelectorAll("#flame .found")].some(box => box.textContent !== "");
-	}).map(site => site.textContent)`)
-	if chips := browser.Eval[int](page, `document.querySelectorAll("#findings .chip .site").length`); len(unmarked) > 0 || chips < 2 {
-		t.Errorf("%q lead to no box with a label, and %d chips can be clicked", unmarked, chips)
-	}
+	wantShown(t, open(training(t)), "header", "One step takes", "The first fix saves")
+	wantShown(t, open(recorded(t, "nccl_ranks")), "#findings .finding", "rank 1 is late", "Fix make it faster")
+	wantShown(t, open(recorded(t, "causes/tenant")), "header", "NO VERDICT", "the GPU ran nothing that was recorded")
 }
 
 func searchFindsHiddenFramesAndPastedNames(t *testing.T, open browser.Opener) {
@@ -184,6 +193,12 @@ func searchFindsHiddenFramesAndPastedNames(t *testing.T, open browser.Opener) {
 		search(page, text)
 		wantShown(t, page, "#matched", "matches")
 	}
+	// The worker is in frames of PyTorch's, and this run waits only outside its loop.
+	page = open(recorded(t, "starved_loader"))
+	search(page, "worker.py")
+	wantShown(t, page, "#flame .found", "worker.py")
+	choose(page, pprofout.TypeWait)
+	wantShown(t, page, "#flame", "The rest of the run has")
 }
 
 func theKeysReachReadAndZoomABox(t *testing.T, open browser.Opener) {
@@ -207,7 +222,7 @@ func theGraphAndItsMenuAgreeAfterGoingBack(t *testing.T, open browser.Opener) {
 	open("about:blank")
 	page.Back()
 	isCount := browser.Eval[bool](page, `byId("type").value === "launches"`)
-	if root := browser.Eval[string](page, `document.querySelector("#flame small").textContent`); isCount == strings.HasSuffix(root, "s") {
+	if root := browser.Eval[string](page, `document.querySelector("#flame small").textContent`); isCount == strings.Contains(root, " s") {
 		t.Errorf("the menu says launches: %v, and the graph's total is %q", isCount, root)
 	}
 }
@@ -220,5 +235,58 @@ func thePageFitsANarrowWindow(t *testing.T, open browser.Opener) {
 	}
 	if height := browser.Eval[int](page, `document.querySelector("#launches .site").offsetHeight`); height > 40 {
 		t.Errorf("the name of a launch line is %d px high", height)
+	}
+}
+
+func everyLineLeadsToABoxThatIsMarked(t *testing.T, open browser.Opener) {
+	for _, url := range []string{recorded(t, "two_items"), recorded(t, "nccl_ranks"), recorded(t, "causes/copy-fifo"), training(t)} {
+		page := open(url)
+		isMarked := browser.Eval[map[string]bool](page, `Object.fromEntries([...document.querySelectorAll(".site")].map((site, i) => {
+			site.click();
+			return [i + " " + site.textContent, [...document.querySelectorAll("#flame .found")].some(box => box.textContent !== "")];
+		}))`)
+		if len(isMarked) < 3 || slices.Contains(slices.Collect(maps.Values(isMarked)), false) {
+			t.Errorf("these lines lead to a box with a label: %v", isMarked)
+		}
+	}
+	page := open(training(t))
+	page.Click(browser.First("#findings .chip .site"))
+	wantShown(t, page, "#flame .found", "decode_jpeg")
+}
+
+// contrasts gives that of each piece of text with what is behind it, as WCAG defines it.
+const contrasts = `Object.fromEntries([...document.querySelectorAll("body *")].filter(e => e.checkVisibility() && e.innerText).map(e => {
+	const light = colour => colour.match(/[\d.]+/g).slice(0, 3).reduce((sum, value, i) => sum + [.2126, .7152, .0722][i] * ((value / 255 + .055) / 1.055) ** 2.4, .05);
+	let behind = e;
+	while (getComputedStyle(behind).backgroundColor === "rgba(0, 0, 0, 0)") behind = behind.parentNode;
+	const ratio = light(getComputedStyle(e).color) / light(getComputedStyle(behind).backgroundColor);
+	return [e.localName + "." + e.className + " on ." + behind.className, Math.max(ratio, 1 / ratio)];
+}))`
+
+func coloursDifferAndTextStandsOut(t *testing.T, open browser.Opener) {
+	page := open(training(t))
+	search(page, "crop")
+	backgrounds := map[string]bool{}
+	for _, scheme := range []string{"not all", "all"} {
+		browser.Eval[any](page, fmt.Sprintf(`(window.dark ??= [...document.styleSheets[0].cssRules].find(rule => rule.conditionText === "(prefers-color-scheme: dark)")).media.mediaText = %q`, scheme))
+		backgrounds[browser.Eval[string](page, "getComputedStyle(document.body).backgroundColor")] = true
+		for text, contrast := range browser.Eval[map[string]float64](page, contrasts) {
+			if contrast < 4.5 {
+				t.Errorf("where %s is dark, %s has a contrast of %.1f, want 4.5", scheme, text, contrast)
+			}
+		}
+		for _, segments := range [][]segment{judgedSegments(diagnosis.Breakdown{}), runSegments(new(diagnosis.Report), "")} {
+			named := map[string]string{}
+			for _, s := range segments {
+				colour := browser.Eval[string](page, fmt.Sprintf(`(e => (e.className = %q, getComputedStyle(e).backgroundColor))(%s)`, s.Class, browser.First(".legend i")))
+				if named[colour] != "" {
+					t.Errorf("%q and %q both have the colour %s", named[colour], s.Name, colour)
+				}
+				named[colour] = s.Name
+			}
+		}
+	}
+	if len(backgrounds) != 2 {
+		t.Errorf("light and dark have the backgrounds %v, want two", backgrounds)
 	}
 }

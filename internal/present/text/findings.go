@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"gpublame/attribution"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/present/screen"
+	"gpublame/internal/present/wording"
 )
 
 const (
@@ -156,11 +156,8 @@ func (p *page) chain(r *diagnosis.Report, f *diagnosis.Finding) []string {
 	} else {
 		add("waits for the work up to ", f.WaitsFor, launched)
 	}
-	switch f.Via {
-	case attribution.ViaDefaultStream.String():
-		lines = append(lines, p.Line(indent+"only the default stream makes it depend on that work")...)
-	case attribution.ViaWholeDevice.String():
-		lines = append(lines, p.Line(indent+"only a device-wide call makes it depend on that work")...)
+	if via := wording.Via(*f); via != "" {
+		lines = append(lines, p.Line(indent+"only "+via+" makes it depend on that work")...)
 	}
 	if len(f.Meanwhile) == 0 {
 		add(map[bool]string{false: "inside ", true: "runs "}[f.Kind == diagnosis.Work], f.Inside, "")

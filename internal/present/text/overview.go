@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/present/screen"
+	"gpublame/internal/present/wording"
 )
 
 // overview gives the verdict, and how the run spent its time.
@@ -19,7 +19,7 @@ func (p *page) overview(r *diagnosis.Report) []string {
 		run += " on the simulated driver"
 	}
 	if !r.UsedCUDA {
-		return append(p.sentence(run+".", 2), p.Line("No CUDA call was seen.")...)
+		return append(p.sentence(run+".", 2), p.Line(wording.WhyNoVerdict(r))...)
 	}
 	// The findings are then about next to nothing.
 	if span := r.Verdict.Span(); r.Verdict.Repeats && span < r.Wall/50 {
@@ -41,19 +41,10 @@ func (p *page) overview(r *diagnosis.Report) []string {
 }
 
 func figures(r *diagnosis.Report, room int) string {
-	v, t := r.Verdict, r.Time
-	switch {
-	case r.Light && !r.Timed:
-		return "Record without --light to learn the GPU's idle time, and what each wait costs."
-	case !r.Timed:
-		return "GPU times are missing, so idle time and gain are not known."
-	case v.Doubt != "":
-		return strings.ToUpper(v.Doubt.Words()[:1]) + v.Doubt.Words()[1:] + "."
-	case v.Bound == diagnosis.BoundUnknown && slices.ContainsFunc(r.Trust.Lacks, func(l diagnosis.Lack) bool { return l.Notice == event.Lagging }):
-		return "No GPU work was seen to end."
-	case v.Bound == diagnosis.BoundUnknown:
-		return "No GPU work was seen."
+	if why := wording.WhyNoVerdict(r); why != "" {
+		return why
 	}
+	v, t := r.Verdict, r.Time
 	subject := "GPU"
 	if v.GPUs > 1 {
 		subject = fmt.Sprintf("Mean of %d GPUs:", v.GPUs)
@@ -103,57 +94,4 @@ func inBrackets(remarks []string) string {
 		return ""
 	}
 	return " (" + strings.Join(remarks, ", ") + ")"
-}
-
-// hostCode lists the first n functions by the time that launching threads spend in them.
-func (p *page) hostCode(r *diagnosis.Report, n int) []string {
-	const title = "Outside waits, the threads that launch work are in:"
-	lines := p.Paint(p.Line(title), title, screen.Bold)
-	for _, code := range r.TopHostCode[:min(n, len(r.TopHostCode))] {
-		text := indent + screen.Duration(code.Time) + "  " + screen.Clip(code.Site.String(), max(p.Width/2, leastName))
-		if len(code.Inside) > 0 && code.Inside[0].Time >= code.Time/20 {
-			text += ": " + shares(code.Inside, code.Time, p.Width-screen.Columns(text+": "))
-		}
-		lines = append(lines, p.Line(text)...)
-	}
-	return lines
-}
-
-// launches lists the first n lines by the GPU time that they launch.
-func (p *page) launches(r *diagnosis.Report, n int) []string {
-	if len(r.TopLaunches) == 0 {
-		return nil
-	}
-	var total time.Duration
-	for _, work := range r.GPUWork {
-		total += work.Time
-	}
-	const title = "Top launch lines, by GPU time:"
-	lines := p.Paint(p.Line(title), title, screen.Bold)
-	for _, launch := range r.TopLaunches[:min(n, len(r.TopLaunches))] {
-		if launch.Time < total/100 && len(lines) > 1 {
-			break
-		}
-		name, count := diagnosis.Describe(launch.Site, launch.Operator), screen.Count(launch.Count, "launch")
-		if launch.Backward > 0 {
-			count += " (" + screen.Percent(launch.Backward, launch.Time) + " backward)"
-		}
-		room := max(p.Width-len("100%    : "+count)-2*leastName, leastName)
-		if screen.Columns(name) > room {
-			name = launch.Site.String()
-		}
-		text := fmt.Sprintf("%4s  %s  %s: ", screen.Percent(launch.Time, total), screen.Clip(name, room), count)
-		lines = append(lines, p.Line(text+shares(launch.Work, launch.Time, p.Width-screen.Columns(text)))...)
-		if launch.Hint != "" {
-			lines = append(lines, p.sentence("      "+launch.Hint, 6)...)
-		}
-	}
-	if len(r.WorkKinds) > 0 && r.WorkKinds[0].Name != diagnosis.OtherKernels {
-		const lead = "By kind: "
-		lines = append(lines, p.Line(lead+shares(r.WorkKinds, total, p.Width-len(lead)))...)
-	}
-	if r.Verdict.Bound == diagnosis.BoundByCollectives && r.Ranks == nil {
-		lines = append(lines, p.sentence("Collectives also wait for the slowest rank: compare the ranks, and overlap them with compute.", 2)...)
-	}
-	return lines
 }

@@ -9,15 +9,8 @@ import (
 
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/present/screen"
+	"gpublame/internal/present/wording"
 )
-
-// perStep shows a sum for one step, or whole in a run with no loop.
-func perStep(r *diagnosis.Report, sum time.Duration) time.Duration {
-	if r.MainLoop() == nil {
-		return sum
-	}
-	return r.PerStep(sum)
-}
 
 // phases says in a line or two where a step goes.
 func (p *page) phases(r *diagnosis.Report) []string {
@@ -46,19 +39,6 @@ func (p *page) phases(r *diagnosis.Report) []string {
 	return p.sentence("In a "+r.MainLoop().Unit()+": "+strings.Join(parts, ", ")+".", 2)
 }
 
-// notable is how many parts are left without the last ones, of next to no time.
-func notable(parts []diagnosis.Part) int {
-	var whole time.Duration
-	for _, part := range parts {
-		whole += part.Cost()
-	}
-	n := len(parts)
-	for n > 1 && !parts[n-1].IsKnown && max(parts[n-1].Cost(), parts[n-1].Waited) < whole/200 {
-		n--
-	}
-	return n
-}
-
 // table shows the first n parts of a rollup.
 func (p *page) table(r *diagnosis.Report, by string, parts []diagnosis.Part, n int) []string {
 	const figures = "%10s%10s%10s%10s%8s  "
@@ -72,14 +52,9 @@ func (p *page) table(r *diagnosis.Report, by string, parts []diagnosis.Part, n i
 		}
 		return screen.Number(int64(float64(sum)/steps + 0.5))
 	}
-	length := func(sum time.Duration) string {
-		if sum == 0 {
-			return "-"
-		}
-		return screen.Duration(perStep(r, sum))
-	}
+	length := func(sum time.Duration) string { return wording.Cell(sum / time.Duration(steps)) }
 	if p.Height > 0 {
-		n = min(n, notable(parts))
+		n = min(n, len(wording.NotableParts(parts)))
 	}
 	lines := slices.Concat(p.Paint(p.Line(title), title, screen.Bold), p.Line(fmt.Sprintf(figures+by, "GPU", "idle", "waits", "launches", "syncs")))
 	for _, part := range parts[:min(n, len(parts))] {

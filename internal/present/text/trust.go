@@ -8,6 +8,7 @@ import (
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/present/screen"
+	"gpublame/internal/present/wording"
 )
 
 const mostNoteRows = 5 // for one loss or notice
@@ -38,10 +39,7 @@ func (p *page) trust(r *diagnosis.Report) []string {
 	}
 	t := r.Trust
 	parts := []string{"Nothing lost"}
-	if !r.Timed {
-		parts[0] = "No record lost"
-	}
-	if len(t.Losses) > 0 {
+	if !r.Timed || len(t.Losses) > 0 {
 		parts[0] = "No record lost"
 	}
 	// With no GPU times the verdict has said so.
@@ -53,15 +51,7 @@ func (p *page) trust(r *diagnosis.Report) []string {
 	} else if t.Stacks > 0 {
 		parts = append(parts, "all stacks whole")
 	}
-	cost := "recording cost about " + screen.Duration(t.Cost)
-	if t.CouldBe != "" {
-		cost += ", and without it the verdict could be " + t.CouldBe.Headline()
-	} else if r.Time.Recorder > 0 {
-		cost += ", which the figures above leave out"
-	} else if r.Verdict.Bound != diagnosis.BoundUnknown {
-		cost += ", too little to flip the verdict"
-	}
-	return p.sentence(strings.Join(append(parts, cost), "; ")+".", 3)
+	return p.sentence(strings.Join(append(parts, "recording cost "+wording.RecordingCost(r)), "; ")+".", 3)
 }
 
 // next breaks a long command as a shell allows, so that it can still be pasted.
