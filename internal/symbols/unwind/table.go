@@ -13,6 +13,7 @@ type Table struct {
 	file    *elffile.File
 	machine machine // nil for an architecture that is not supported
 	index   func() index
+	startup func() map[uint64]Rule
 
 	shapes    sync.Map // address to shape
 	calls     sync.Map // return address to call
@@ -42,6 +43,7 @@ type machine interface {
 // NewTable reads nothing until a rule is asked for.
 func NewTable(file *elffile.File) *Table {
 	t := &Table{file: file, index: sync.OnceValue(func() index { return newIndex(file) })}
+	t.startup = sync.OnceValue(t.startupRules)
 	t.machine = map[elf.Machine]machine{elf.EM_X86_64: amd64{}, elf.EM_AARCH64: arm64{}}[file.Machine]
 	return t
 }
