@@ -40,6 +40,7 @@ type process struct {
 	listensFrom    int64   // when a thread was first seen to wait for a request
 	lastBusy       *thread // to be sampled at work
 	busyAt         int64
+	hasBegunStep   bool // by a call that the tracker of loops has not been given
 	overlaps       overlapIndex
 	gain           *processGain // shared with the processes that it shares events with
 	hostRuns       hostRuns

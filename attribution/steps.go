@@ -34,8 +34,10 @@ func (e *Engine) FindLoops(catalog *event.Catalog) *loops.Tracker {
 // addCall takes each call as it is applied.
 func (s *stepFinder) addCall(t *thread, call *event.Call, syncs, isCaptured bool, records []event.Work) {
 	opened, isInside := s.books.window.openSince(call.Start)
-	if !isInside {
-		if _, closesNow := s.books.window.openUpTo(call.Start); closesNow && call.Flags&event.BeginsStep != 0 {
+	p, beginsStep := t.process, call.Flags&event.BeginsStep != 0
+	// A step that begins outside the window counts from the first call inside, which may be that of an autograd thread.
+	if p.hasBegunStep = p.hasBegunStep || beginsStep; !isInside {
+		if _, closesNow := s.books.window.openUpTo(call.Start); closesNow && beginsStep {
 			*s.calls.push(&s.spare) = heldCall{t, loops.Call{Start: call.Start}, true}
 		}
 		return
@@ -54,9 +56,10 @@ func (s *stepFinder) addCall(t *thread, call *event.Call, syncs, isCaptured bool
 	}
 	held := s.calls.push(&s.spare)
 	held.thread, held.endsSteps, held.Call = t, false, loops.Call{
-		Start: call.Start, End: call.End, Stack: call.Stack, Kernel: call.Kernel, Op: call.Op, BeginsStep: call.Flags&event.BeginsStep != 0,
-		Listens: t.process.listensFrom <= call.Start, Syncs: syncs, Uploads: call.From != event.DeviceMemory && call.To == event.DeviceMemory,
+		Start: call.Start, End: call.End, Stack: call.Stack, Kernel: call.Kernel, Op: call.Op, BeginsStep: p.hasBegunStep && isStep,
+		Listens: p.listensFrom <= call.Start, Syncs: syncs, Uploads: call.From != event.DeviceMemory && call.To == event.DeviceMemory,
 	}
+	p.hasBegunStep = p.hasBegunStep && !isStep
 	if call.IsEstimated() && call.Flags&event.GuessedStack != 0 {
 		held.Stack = 0 // a wrong one would look like the turn of a loop
 	}

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -63,4 +64,39 @@ func TestAWindowCanBeChosenAfterwards(t *testing.T) {
 	}
 	wantText(t, harness.Gpublame(t, "whatif", "--steps", "10-59", items).Succeed().Stdout, "Recorded 645 ms")
 	wantText(t, harness.Gpublame(t, "timeline", "--steps", "10-11", items).In(folder).Succeed().Stderr, "4 waits")
+}
+
+func TestARangeInsideAStepKeepsTheSteps(t *testing.T) {
+	t.Parallel()
+	for _, test := range []struct {
+		recording, steps string
+		want             int64
+	}{
+		{"gmm", "0-", 598}, {"gmm", "100-199", 100}, {"gmm", "5-7", 3},
+		{"nanogpt", "0-", 36}, // its ranges are on the autograd thread
+	} {
+		l := reportOf(t, t.TempDir(), "--range", "cub::*", "--steps", test.steps, harness.Recording(t, "programs/"+test.recording)).Loops
+		if len(l) != 1 || l[0].Steps != test.want {
+			t.Errorf("%+v: got the loops %+v", test, l)
+		}
+	}
+}
+
+func TestTheNextCommandsReadTheSameWindow(t *testing.T) {
+	t.Parallel()
+	items := harness.Recording(t, "two_items")
+	next := reportOf(t, t.TempDir(), "--steps", "10-59", "--time", "1s-", items).Next
+	want := []string{"gpublame whatif --steps 10-59 --time 1s- " + items, "gpublame view --steps 10-59 --time 1s- " + items}
+	if !slices.EqualFunc(next, want, func(step diagnosis.Step, command string) bool { return step.Command == command }) {
+		t.Errorf("got %q, want %q", next, want)
+	}
+}
+
+func TestAFileThatIsNamedTwiceCountsOnce(t *testing.T) {
+	t.Parallel()
+	items := harness.Recording(t, "two_items")
+	once, twice := reportOf(t, t.TempDir(), items), reportOf(t, filepath.Dir(items), items, "./"+filepath.Base(items))
+	if twice.Syncs != once.Syncs {
+		t.Errorf("got %d syncs, want %d", twice.Syncs, once.Syncs)
+	}
 }

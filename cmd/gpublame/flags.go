@@ -28,6 +28,7 @@ func addChoiceFlags(command *cobra.Command, choice *window.Choice) {
 	flags.Var(&choice.Steps, "steps", "take only the steps `FROM-TO` of a recording, counted from 0, such as 10-19")
 	flags.Var(&choice.Time, "time", "take only the time `FROM-TO` of a recording, since the program's start, such as 2s-4.5s")
 	flags.Func("range", "take only what a recording has inside the NVTX range of this `NAME` or glob", func(glob string) (err error) {
+		choice.RangeGlob = glob
 		choice.Range, err = regexp.Compile("^" + sites.Wildcards(glob) + "$")
 		return err
 	})

@@ -43,7 +43,20 @@ func (how reading) inputs(arguments []string) ([]string, error) {
 	if how.choice.IsSet() {
 		return recordingsOf(arguments)
 	}
-	return inputsOf(arguments)
+	return onceEach(inputsOf(arguments))
+}
+
+// onceEach leaves out the files that a glob or a folder has named again.
+func onceEach(paths []string, err error) ([]string, error) {
+	isNamed := map[string]bool{}
+	return slices.DeleteFunc(paths, func(path string) bool {
+		if absolute, err := filepath.Abs(path); err == nil {
+			path = absolute
+		}
+		wasNamed := isNamed[path]
+		isNamed[path] = true
+		return wasNamed
+	}), err
 }
 
 // runsIn takes only the first kind of file that it finds, since a run that keeps a recording has a profile too.
@@ -93,7 +106,7 @@ func recordingsOf(arguments []string) ([]string, error) {
 	if len(arguments) == 0 {
 		return nil, errors.New("name one recording, saved by 'gpublame record --keep FILE', or those of a job's ranks")
 	}
-	return withFolders(arguments, ".rec")
+	return onceEach(withFolders(arguments, ".rec"))
 }
 
 // analyzed is a file and its report.
@@ -110,21 +123,25 @@ type reading struct {
 	by     string
 }
 
+func (how reading) load(paths []string, newInspector func() load.Inspector) (*load.File, error) {
+	if how.choice.IsSet() {
+		return load.Chosen(paths, how.policy, how.choice)
+	}
+	return load.All(paths, how.policy, newInspector)
+}
+
 func (how reading) analyze(paths ...string) (analyzed, error) {
 	ranks := make([][]diagnosis.RankSums, len(paths))
-	var file *load.File
-	var err error
-	if how.choice.IsSet() {
-		file, err = load.Chosen(paths, how.policy, how.choice)
-	} else {
-		file, err = load.All(paths, how.policy, func() load.Inspector {
-			reader := diagnosis.NewRankReader(how.mine)
-			return func(index int, r *run.Run) { ranks[index] = reader.Read(r) }
-		})
-	}
+	file, err := how.load(paths, func() load.Inspector {
+		reader := diagnosis.NewRankReader(how.mine)
+		return func(index int, r *run.Run) { ranks[index] = reader.Read(r) }
+	})
 	if err != nil {
 		return analyzed{}, err
 	}
-	r := diagnosis.Analyze(file.Run, diagnosis.Options{Mine: how.mine, By: how.by, Path: paths[0], MergedWith: paths[1:], IsRecording: file.IsRecording, Ranks: slices.Concat(ranks...)})
+	r := diagnosis.Analyze(file.Run, diagnosis.Options{
+		Mine: how.mine, By: how.by, Ranks: slices.Concat(ranks...),
+		Path: paths[0], MergedWith: paths[1:], Chosen: how.choice.Flags(), IsRecording: file.IsRecording,
+	})
 	return analyzed{file, r}, nil
 }

@@ -8,10 +8,8 @@ import (
 	"github.com/google/pprof/profile"
 	"github.com/spf13/cobra"
 
-	"gpublame/attribution"
 	"gpublame/attribution/event"
 	"gpublame/internal/present/view"
-	"gpublame/internal/run/load"
 	"gpublame/pprofout"
 )
 
@@ -19,6 +17,7 @@ func viewCommand() *cobra.Command {
 	var port uint16
 	var noBrowser bool
 	var sampleType string
+	var how reading
 	command := &cobra.Command{
 		Use:   "view [flags] [FILE...]",
 		Short: "Explore a run in pprof's web UI",
@@ -28,20 +27,26 @@ func viewCommand() *cobra.Command {
   gpublame view --sample gpu_idle --port 8080 run.rec`,
 		RunE: func(_ *cobra.Command, paths []string) error {
 			hasDisplay := os.Getenv("DISPLAY") != "" || os.Getenv("WAYLAND_DISPLAY") != ""
-			paths, err := inputsOf(paths)
+			// As pprof does, it adds up whatever it is given, the same file too.
+			inputs := inputsOf
+			if how.choice.IsSet() {
+				inputs = recordingsOf
+			}
+			paths, err := inputs(paths)
 			if err != nil {
 				return err
 			}
-			return serveView(paths, sampleType, port, hasDisplay && !noBrowser)
+			return how.serveView(paths, sampleType, port, hasDisplay && !noBrowser)
 		},
 	}
 	command.Flags().Uint16Var(&port, "port", 0, "listen on `PORT`, not on any free one")
 	command.Flags().StringVar(&sampleType, "sample", pprofout.TypeWait, "open on this sample `TYPE`, such as gpu_idle, gpu_time or gain")
 	command.Flags().BoolVar(&noBrowser, "no-browser", false, "open no browser, even where there is a display")
+	addChoiceFlags(command, &how.choice)
 	return command
 }
 
-func serveView(paths []string, sampleType string, port uint16, openBrowser bool) error {
+func (how reading) serveView(paths []string, sampleType string, port uint16, openBrowser bool) error {
 	server, err := view.Listen(port)
 	if err != nil {
 		return err
@@ -52,12 +57,12 @@ func serveView(paths []string, sampleType string, port uint16, openBrowser bool)
 	// pprof holds all its files at once, so many are merged for it.
 	const mostApart = 16
 	together := 1
-	if len(paths) > mostApart {
+	if len(paths) > mostApart || how.choice.IsSet() {
 		together = len(paths)
 	}
 	for some := range slices.Chunk(paths, together) {
 		path := some[0]
-		file, err := load.All(some, attribution.CriticalPath, nil)
+		file, err := how.load(some, nil)
 		if err != nil {
 			return err
 		}

@@ -28,8 +28,9 @@ type Options struct {
 	Mine []string // globs that narrow down which files are the user's
 	// The file that was read, for the commands to try next. With none there are none.
 	Path        string
-	MergedWith  []string // the other files, if the profile is the mean of several
-	By          string   // one of RollupKinds, or ""
+	MergedWith  []string    // the other files, if the profile is the mean of several
+	Chosen      [][2]string // the flags, and their values, that chose what counts of them
+	By          string      // one of RollupKinds, or ""
 	IsRecording bool
 	Ranks       []RankSums // of the files that were merged; with none, those of the profile
 	Peers       string     // a glob of the profiles of all ranks, if this is one of them
@@ -99,7 +100,7 @@ func Analyze(recorded *run.Run, options Options) *Report {
 	a.eachSample(func(s *sample) bool { return s.idle > 0 || s.Gaps > 0 }, func(s *sample) { a.addIdle(a.behalfOf(s)) })
 
 	r := &Report{
-		Version: Version, Program: of.Program, Wall: of.Wall,
+		Version: Version, Program: of.Program, Wall: of.Wall, Lanes: int(a.lanes),
 		UsedCUDA: of.UsedCUDA, Timed: of.Timed, Light: of.Light, Estimated: of.Notices.Has(event.EstimatedTimes), Simulated: of.Simulated,
 		Waited: a.waits.waited, Syncs: a.waits.syncs, Launches: a.launches.all, HostCopies: a.launches.hostCopies,
 		Devices: a.gpus.measured(recorded.Devices), TopLaunches: a.topLaunches(), TopHostCode: a.topHostCode(), OneOffCosts: namedShares(&a.idle.oneOff, mostShares),

@@ -57,6 +57,8 @@ type Report struct {
 	GPUWork    []Share     `json:"gpu_work"`    // of the part that repeats
 	WorkKinds  []Share     `json:"work_kinds"`  // the same, by kind
 
+	Lanes int `json:"-"` // how many processes feed GPUs side by side
+
 	loopLaunches int64
 
 	// For verdicts on a changed run.
@@ -261,6 +263,7 @@ type WaitSite struct {
 	Reason    string        `json:"reason"`
 	Syncs     int64         `json:"syncs"`      // 0 for polls and other waits that are no sync points
 	LoopSyncs int64         `json:"loop_syncs"` // of those, in the part that repeats
+	Ranks     int64         `json:"-"`          // how many processes reach it side by side; its figures are their sums
 	Waited    time.Duration `json:"waited_ns"`
 	Gain      time.Duration `json:"gain_ns"`
 	Passive   bool          `json:"passive"` // its threads launch nothing

@@ -19,16 +19,7 @@ func nextSteps(r *Report, options Options) []Step {
 	if options.Path == "" || !r.UsedCUDA {
 		return steps
 	}
-	files := screen.ShellWord(options.Path)
-	for _, path := range options.MergedWith {
-		files += " " + screen.ShellWord(path)
-	}
-	if len(options.MergedWith) >= mostFilesNamed {
-		glob := commonGlob(append([]string{options.Path}, options.MergedWith...))
-		if matches, _ := filepath.Glob(glob); len(matches) == 1+len(options.MergedWith) {
-			files = screen.ShellGlob(glob)
-		}
-	}
+	files := options.arguments()
 	purpose, sampleType := "see the GPU work that the host waits for", r.TellingSampleType()
 	switch sampleType {
 	case pprofout.TypeGPUTime:
@@ -46,6 +37,25 @@ func nextSteps(r *Report, options Options) []Step {
 		files = "--sample " + sampleType + " " + files
 	}
 	return append(steps, Step{purpose, "gpublame view " + files})
+}
+
+// arguments make another command read the same.
+func (o Options) arguments() string {
+	var words []string
+	for _, flag := range o.Chosen {
+		words = append(words, screen.ShellFlag(flag[0], flag[1]))
+	}
+	paths := append([]string{o.Path}, o.MergedWith...)
+	if len(paths) > mostFilesNamed {
+		glob := commonGlob(paths)
+		if matches, _ := filepath.Glob(glob); len(matches) == len(paths) {
+			return strings.Join(append(words, screen.ShellGlob(glob)), " ")
+		}
+	}
+	for _, path := range paths {
+		words = append(words, screen.ShellWord(path))
+	}
+	return strings.Join(words, " ")
 }
 
 // TellingSampleType returns the one that shows what bounds the run.

@@ -14,12 +14,31 @@ func (a *analysis) waitSites() []WaitSite {
 		key := a.waits.calls.keys[i]
 		all = append(all, WaitSite{
 			Site: key.site, Call: key.call, Operator: call.operators.largest(), Reason: call.reasons.largest(),
-			Syncs: call.syncs, LoopSyncs: call.loopSyncs, Waited: call.waited, Gain: call.gain, Passive: !call.feedsGPU,
+			Syncs: call.syncs, LoopSyncs: call.loopSyncs, Ranks: a.ranksAt(call), Waited: call.waited, Gain: call.gain, Passive: !call.feedsGPU,
 			WaitsFor: namedShares(&call.work, len(call.work.keys)),
 		})
 	}
 	sortBy(all, func(site WaitSite) time.Duration { return site.Waited })
 	return all
+}
+
+// ranksAt takes processes with no labels to be all alike.
+func (a *analysis) ranksAt(call *callSums) int64 {
+	if len(call.ranks.keys) == 0 || slices.Contains(call.ranks.keys, "") {
+		return int64(a.lanes)
+	}
+	return int64(len(call.ranks.keys))
+}
+
+// Add takes in another site.
+func (w *WaitSite) Add(more WaitSite) {
+	if w.LoopSyncs == 0 {
+		w.Ranks = more.Ranks
+	} else if more.LoopSyncs > 0 {
+		w.Ranks = max(w.Ranks, more.Ranks)
+	}
+	w.Syncs, w.LoopSyncs, w.Waited, w.Gain = w.Syncs+more.Syncs, w.LoopSyncs+more.LoopSyncs, w.Waited+more.Waited, w.Gain+more.Gain
+	w.WaitsFor, w.Passive = slices.Concat(w.WaitsFor, more.WaitsFor), w.Passive && more.Passive
 }
 
 // WaitKey is what a wait site keeps from one build to the next.
@@ -36,14 +55,10 @@ func (r *Report) WaitsByKey() (keys []WaitKey, sums map[WaitKey]WaitSite) {
 		key := WaitKey{site.Key(), cmp.Or(site.Call, "unknown")}
 		sum, seen := sums[key]
 		if !seen {
-			site.WaitsFor = slices.Clone(site.WaitsFor)
 			keys, sums[key] = append(keys, key), site
 			continue
 		}
-		sum.Syncs, sum.Waited, sum.Gain = sum.Syncs+site.Syncs, sum.Waited+site.Waited, sum.Gain+site.Gain
-		sum.WaitsFor = append(sum.WaitsFor, site.WaitsFor...)
-		sum.LoopSyncs += site.LoopSyncs
-		sum.Passive = sum.Passive && site.Passive
+		sum.Add(site)
 		sums[key] = sum
 	}
 	return keys, sums

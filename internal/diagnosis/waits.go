@@ -43,6 +43,7 @@ type callKey struct {
 
 type callSums struct {
 	loopSyncs int64
+	ranks     table[string, struct{}] // the labels of those that sync here in the loop
 	amounts
 	work, operators, reasons tally[string]
 	feedsGPU                 bool
@@ -116,8 +117,9 @@ func (a *analysis) addWait(s *sample) {
 	w.waited, w.syncs = w.waited+s.wait, w.syncs+s.Syncs
 	call := w.calls.at(callKey{s.site, s.call})
 	call.add(here)
-	if s.counts {
+	if s.counts && s.Syncs > 0 {
 		call.loopSyncs += s.Syncs
+		call.ranks.at(s.thread.Rank)
 	}
 	// In a hang, the work was launched in an earlier part of the run.
 	feedsGPU := a.launches.threads[s.thread] || a.run.Period.Run != "" && len(a.launches.threads) == 0

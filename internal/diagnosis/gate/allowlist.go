@@ -136,7 +136,7 @@ func syncPoints(r *diagnosis.Report) map[string]diagnosis.WaitSite {
 	for _, key := range keys {
 		site, spelled := sums[key], spelling(key)
 		if known, seen := points[spelled]; seen {
-			known.Syncs, known.LoopSyncs, known.Passive = known.Syncs+site.Syncs, known.LoopSyncs+site.LoopSyncs, known.Passive && site.Passive
+			known.Add(site)
 			site = known
 		}
 		if site.Syncs > 0 {
@@ -147,7 +147,7 @@ func syncPoints(r *diagnosis.Report) map[string]diagnosis.WaitSite {
 }
 
 // WriteAllowList writes the list that allows a run's sync points and no more, and
-// returns how many those are. It counts those of the loop for each step, if told to.
+// returns how many those are. It counts those of the loop for each step of one rank, if told to.
 func WriteAllowList(w io.Writer, r *diagnosis.Report, countsPerStep bool) (int, error) {
 	if countsPerStep && r.MainLoop() == nil {
 		return 0, errors.New("cannot count sync points for each step: " + noLoop)
@@ -165,7 +165,7 @@ func WriteAllowList(w io.Writer, r *diagnosis.Report, countsPerStep bool) (int, 
 		line := strings.ReplaceAll(spelled, "\t", "  ")
 		if countsPerStep && site.LoopSyncs > 0 && !site.Passive {
 			const digits = 1000
-			each := math.Ceil(digits*float64(site.LoopSyncs)/float64(r.MainLoop().Steps)) / digits
+			each := math.Ceil(digits*float64(site.LoopSyncs)/stepsAt(site, r)) / digits
 			line += "  " + strconv.FormatFloat(each, 'f', -1, 64) + perStep
 		} else if !site.Passive {
 			line += fmt.Sprint("  ", site.Syncs)

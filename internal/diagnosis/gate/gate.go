@@ -75,7 +75,9 @@ func (r *Result) checkSyncs(run *diagnosis.Report, rules Rules) {
 		site := points[spelled]
 		base, known := baseline[spelled]
 		most, source := atScale(base, rules.Baseline, scale), "the baseline has"
-		if scale != 1 {
+		if known && run.Lanes != rules.Baseline.Lanes {
+			most, source = (most*site.Ranks+base.Ranks-1)/base.Ranks, "the baseline, for as many steps and ranks, has"
+		} else if scale != 1 {
 			source = "the baseline, for as many steps, has"
 		}
 		// A watchdog syncs by the clock, so its count is a matter of timing.

@@ -56,11 +56,16 @@ func atScale(site diagnosis.WaitSite, baseline *diagnosis.Report, factor float64
 	return site.Syncs - site.LoopSyncs + int64(math.Ceil(inLoop*factor-1e-6))
 }
 
+// stepsAt adds up the steps of the ranks that reach a sync point, as its count does their syncs.
+func stepsAt(site diagnosis.WaitSite, run *diagnosis.Report) float64 {
+	return float64(run.MainLoop().Steps * site.Ranks)
+}
+
 // allows returns how often an entry lets a run reach a sync point. A count for each step
 // leaves start-up free.
 func (e *entry) allows(site diagnosis.WaitSite, run *diagnosis.Report) int64 {
 	if !e.isPerStep || run.MainLoop() == nil {
 		return e.most
 	}
-	return site.Syncs - site.LoopSyncs + int64(min(math.Ceil(e.perStep*float64(run.MainLoop().Steps)-1e-6), anyCount/2))
+	return site.Syncs - site.LoopSyncs + int64(min(math.Ceil(e.perStep*stepsAt(site, run)-1e-6), anyCount/2))
 }

@@ -1,9 +1,14 @@
 package gate
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
+	"gpublame/attribution"
+	"gpublame/attribution/event"
+	"gpublame/internal/diagnosis"
+	"gpublame/internal/run"
 	"gpublame/internal/testkit/madeup"
 )
 
@@ -49,6 +54,37 @@ func TestChecksGoByTheStep(t *testing.T) {
 	} {
 		if got := Run(analyze(t, test.run), test.rules); outcomeOf(got) != test.want {
 			t.Errorf("%s: got %+v, want it %s", name, got, test.want)
+		}
+	}
+}
+
+func TestCountsForEachStepAreThoseOfOneRank(t *testing.T) {
+	// Every rank syncs so often in each step, and the first also logs.
+	job := func(ranks int, syncs int64) *diagnosis.Report {
+		var merger run.Merger
+		for rank := range ranks {
+			r := madeup.Looping(20, syncs, 10, 10)
+			r.Phase, r.Catalog.Groups[0].Rank = attribution.Repeating, fmt.Sprint("r", rank)
+			if rank == 0 {
+				r.Sync(r.Stack("log||/src/train.py|7", "cudaMemcpy"), event.BlockingCopy, 20, 0)
+			}
+			if err := merger.Add(r.Result()); err != nil {
+				t.Fatal(err)
+			}
+		}
+		merged, err := merger.Run()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return diagnosis.Analyze(merged, diagnosis.Options{})
+	}
+	var written strings.Builder
+	if _, err := WriteAllowList(&written, job(4, 1), true); err != nil || strings.Count(written.String(), "  1/step") != 2 {
+		t.Fatalf("wrote %q, %v", written.String(), err)
+	}
+	for _, rules := range []Rules{allow(t, written.String()), {Baseline: job(4, 1)}} {
+		if more, fewer := Run(job(8, 1), rules), Run(job(2, 2), rules); outcomeOf(more) != "passed" || len(fewer.Failed) != 1 {
+			t.Errorf("more ranks give %+v, and fewer with more syncs each %+v", more, fewer)
 		}
 	}
 }

@@ -12,11 +12,18 @@ func ShellWord(path string) string {
 	if strings.HasPrefix(path, "-") {
 		path = "./" + path
 	}
-	if plainWord.MatchString(path) {
-		return path
-	}
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, "`", "\\`").Replace(path) + `"`
+	return quoted(path)
 }
+
+func quoted(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, "`", "\\`").Replace(word) + `"`
+}
+
+// ShellFlag writes a long flag and its value.
+func ShellFlag(name, value string) string { return "--" + name + " " + quoted(value) }
 
 // ShellGlob leaves the stars to the shell.
 func ShellGlob(glob string) string {

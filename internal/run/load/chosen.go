@@ -9,15 +9,9 @@ import (
 	"gpublame/internal/run/window"
 )
 
-// Choose makes every later reading of the job heed a choice. Choosing steps takes a reading of its own.
+// Choose makes every later reading of the job heed a choice. Choosing steps or ranges takes readings of its own.
 func (j *Job) Choose(choice window.Choice) (err error) {
-	if choice.NeedsFind() {
-		err = j.Read("finding the steps in", func(in source.Source) (err error) {
-			choice, err = choice.Find(in)
-			return err
-		})
-	}
-	j.choice = choice
+	j.choice, err = choice.Find(func(use func(source.Source) error) error { return j.Read("finding the steps in", use) })
 	return err
 }
 

@@ -3,12 +3,15 @@ package window
 import (
 	"cmp"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
 
 	"gpublame/attribution/event"
+	"gpublame/attribution/loops"
 	"gpublame/internal/recording"
+	"gpublame/internal/run/source"
 )
 
 // rangeWindow is open while some thread is inside a range. A recording has only the ranges
@@ -18,7 +21,7 @@ type rangeWindow struct {
 	families map[string]bool
 	pending  []sighting
 	inside   map[event.ThreadID]bool
-	wasOpen  bool
+	entries  int // how often a thread has gone inside
 }
 
 type sighting struct {
@@ -27,7 +30,21 @@ type sighting struct {
 	isInside bool
 }
 
-func (w *rangeWindow) follow(chunk *recording.Chunk, chosen *regexp.Regexp) {
+// spansIn follows all of a source, and returns when the window is open.
+func (w *rangeWindow) spansIn(in source.Source, chosen *regexp.Regexp) (open loops.Spans) {
+	for chunk := range in.Chunks {
+		for _, change := range w.follow(chunk, chosen) {
+			if change.Delta > 0 {
+				open = append(open, loops.Span{Start: change.Time, End: math.MaxInt64})
+			} else {
+				open[len(open)-1].End = change.Time
+			}
+		}
+	}
+	return open
+}
+
+func (w *rangeWindow) follow(chunk *recording.Chunk, chosen *regexp.Regexp) (changes []event.WindowChange) {
 	if w.inside == nil {
 		w.inside, w.families = map[event.ThreadID]bool{}, map[string]bool{}
 	}
@@ -60,17 +77,18 @@ func (w *rangeWindow) follow(chunk *recording.Chunk, chosen *regexp.Regexp) {
 	slices.SortStableFunc(due, func(a, b sighting) int { return cmp.Compare(a.time, b.time) })
 	for _, s := range due {
 		was := len(w.inside) > 0
-		if s.isInside {
-			w.inside[s.thread], w.wasOpen = true, true
-		} else {
+		if !s.isInside {
 			delete(w.inside, s.thread)
+		} else if !w.inside[s.thread] {
+			w.inside[s.thread], w.entries = true, w.entries+1
 		}
 		if is := len(w.inside) > 0; is && !was {
-			batch.Window = append(batch.Window, event.WindowChange{Time: s.time, Delta: shut})
+			changes = append(changes, event.WindowChange{Time: s.time, Delta: shut})
 		} else if was && !is {
-			batch.Window = append(batch.Window, event.WindowChange{Time: s.time, Delta: -shut})
+			changes = append(changes, event.WindowChange{Time: s.time, Delta: -shut})
 		}
 	}
+	return changes
 }
 
 func (w *rangeWindow) known() string {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"gpublame/attribution/event"
+	"gpublame/attribution/loops"
 	"gpublame/internal/recording"
 	"gpublame/internal/run/source"
 )
@@ -21,14 +22,15 @@ import (
 // Choice is what a user has chosen. The zero value is all of a recording, as it is.
 // What is chosen in several ways counts where all of them hold.
 type Choice struct {
-	Step  string         // the function or range that is a step
-	Range *regexp.Regexp // only inside NVTX ranges of such a name
-	Time  Times
-	Steps Steps // Find turns them into times
+	Step      string         // the function or range that is a step
+	Range     *regexp.Regexp // only inside NVTX ranges of such a name
+	RangeGlob string         // that, as it was written
+	Time      Times
+	Steps     Steps // Find turns them into times
 
-	found  *[2]int64 // on the events' clock
-	starts []start   // the calls to mark as the first of a step
-	areFew bool      // all chosen steps are among those
+	found    *loops.Span // of the steps, on the events' clock
+	marked   map[start]bool
+	marksAll bool // every step in the window is marked
 }
 
 // Times is a span of a run, from its start. It is the value of a flag.
@@ -98,7 +100,13 @@ func (c Choice) IsWindow() bool { return c.Range != nil || c.Time.text != "" || 
 // IsSet says whether anything has been chosen, which takes a recording.
 func (c Choice) IsSet() bool { return c.IsWindow() || c.Step != "" }
 
-// Apply returns the chunks of a source, with the choice made. If steps were chosen, Find must have come first.
+// Flags make the choice on a command line. Each is a name and its value.
+func (c Choice) Flags() [][2]string {
+	all := [][2]string{{"step", c.Step}, {"steps", c.Steps.text}, {"time", c.Time.text}, {"range", c.RangeGlob}}
+	return slices.DeleteFunc(all, func(flag [2]string) bool { return flag[1] == "" })
+}
+
+// Apply returns the chunks of a source, with the choice made. Find must have come first.
 func (c Choice) Apply(to source.Source) source.Source {
 	if !c.IsSet() {
 		return to
@@ -130,7 +138,7 @@ func (e *edited) Chunks(yield func(*recording.Chunk) bool) {
 		}
 		e.markStarts(batch)
 		if e.Range != nil {
-			e.ranges.follow(chunk, e.Range)
+			batch.Window = append(batch.Window, e.ranges.follow(chunk, e.Range)...)
 		}
 		if !yield(chunk) {
 			return
@@ -140,7 +148,7 @@ func (e *edited) Chunks(yield func(*recording.Chunk) bool) {
 
 func (e *edited) begin(batch *event.Batch) {
 	e.hasBegun, batch.Step = true, cmp.Or(e.Step, batch.Step)
-	if e.areFew {
+	if e.marksAll {
 		batch.Step = "" // the marks say what it did
 	}
 	only := func(from, to int64) {
@@ -150,7 +158,7 @@ func (e *edited) begin(batch *event.Batch) {
 		only(e.start+int64(e.Time.from), e.start+int64(e.Time.to))
 	}
 	if e.found != nil {
-		only(e.found[0], e.found[1])
+		only(e.found.Start, e.found.End)
 		batch.FirstStep = e.Steps.from
 	}
 	if e.Range != nil {
@@ -162,7 +170,7 @@ func (e *edited) begin(batch *event.Batch) {
 func (e *edited) Result() (truncated bool, err error) {
 	switch truncated, err = e.Source.Result(); {
 	case err != nil:
-	case e.Range != nil && !e.ranges.wasOpen:
+	case e.Range != nil && e.ranges.entries == 0:
 		err = fmt.Errorf("--range names no NVTX range in which a call or a sample fell; %s", e.ranges.known())
 	case e.Time.text != "" && e.end != 0 && e.start+int64(e.Time.from) >= e.end:
 		err = fmt.Errorf("--time is %s, and the run ends at %.3f s", e.Time.text, time.Duration(e.end-e.start).Seconds())
