@@ -240,15 +240,8 @@ func (g *gapBlamer) addAlone(d *device, w *work) {
 	}
 }
 
-// settleCollectives gives a blame its logs, and its devices their time in collectives alone.
-func (e *Engine) settleCollectives(blame *Blame, booked *Period, during loops.During, totals map[event.DeviceID]*DeviceTotals) {
-	for r := range booked.ledger.all {
-		if d := totals[r.Device]; d != nil && r.alone != 0 {
-			if d.Collectives += r.alone; e.phases.phaseOf(&r.Key, during.Host) == Repeating {
-				d.RepeatingCollectives += r.alone
-			}
-		}
-	}
+// settleCollectives gives a blame its logs.
+func (e *Engine) settleCollectives(blame *Blame, booked *Period, during loops.During) {
 	until := int64(forever)
 	if last := e.books.boundaries.last; last > booked.start && booked != e.periods.whole {
 		until = last

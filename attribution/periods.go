@@ -169,7 +169,7 @@ func (e *Engine) settle(blame *Blame, booked *Period, totals map[event.DeviceID]
 		during.Host = loops.Spans{{Start: first, End: forever}}
 	}
 	blame.Rows = e.phases.settle(&booked.ledger, booked.longGaps, during, totals).rows()
-	e.settleCollectives(blame, booked, during, totals)
+	e.settleCollectives(blame, booked, during)
 	blame.SmallGrids, blame.United, blame.CallsBack = e.books.smallGrids(), e.gain.united, e.model.callsBack
 	for _, id := range slices.Sorted(maps.Keys(totals)) {
 		blame.Devices = append(blame.Devices, *totals[id])

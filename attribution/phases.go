@@ -82,6 +82,9 @@ func (ph *phases) settle(booked *ledger, gaps longGaps, during loops.During, tot
 	var settled ledger
 	inLongGaps := map[Key]idle{}
 	book := func(key Key, phase Phase, values Values, busy int64) {
+		if values == (Values{}) && busy == 0 {
+			return
+		}
 		if values.WaitCause == 0 {
 			key.Waiter = 0
 		}
@@ -97,27 +100,36 @@ func (ph *phases) settle(booked *ledger, gaps longGaps, during loops.During, tot
 		key.Phase = phase
 		settled.row(key).Add(&values)
 	}
+	warmUpWork, warmUpIdle := ph.weighWarmUp(during.WarmUp, booked, gaps)
 	for _, gap := range gaps {
-		phase, middle := OneOff, gap.start+(gap.end-gap.start)/2
-		if during.GPU.Overlap(middle, middle) {
-			phase = Repeating
-		}
 		for _, share := range gap.shares {
 			sum := inLongGaps[share.Key]
 			sum.add(share.idle)
 			inLongGaps[share.Key] = sum
-			book(share.Key, phase, Values{GPUIdle: share.time, Gaps: share.count}, 0)
+			oneOff := share.idle
+			if gap.isIn(during.GPU) {
+				oneOff = idle{}
+			} else if gap.isIn(during.WarmUp.Spans) && ph.phaseOf(&share.Key, during.Host) == Repeating {
+				oneOff = idle{time: warmUpIdle.excessInWarmUp(ph.use(share.Stack), share.time)}
+			}
+			book(share.Key, OneOff, Values{GPUIdle: oneOff.time, Gaps: oneOff.count}, 0)
+			book(share.Key, Repeating, Values{GPUIdle: share.time - oneOff.time, Gaps: share.count - oneOff.count}, 0)
 		}
 	}
 	for r := range booked.all {
-		values, long := r.Values, inLongGaps[r.Key]
+		values, long, busy, alone := r.Values, inLongGaps[r.Key], r.busy, r.alone
 		values.GPUIdle, values.Gaps = values.GPUIdle-long.time, values.Gaps-long.count
 		phase := ph.phaseOf(&r.Key, during.Host)
-		book(r.Key, phase, values, r.busy)
+		if use := ph.use(r.Stack); phase == Repeating && warmUpWork.excess(use) > 0 {
+			oneOff := warmUpWork.excessIn(use, values.GPUTime)
+			book(r.Key, OneOff, Values{GPUTime: oneOff}, 0)
+			values.GPUTime, busy, alone = values.GPUTime-oneOff, busy-warmUpWork.excessIn(use, busy), alone-warmUpWork.excessIn(use, alone)
+		}
+		book(r.Key, phase, values, busy)
 		if d := totals[r.Device]; d != nil {
-			d.Slowed += r.slowed
+			d.Slowed, d.Collectives = d.Slowed+r.slowed, d.Collectives+r.alone
 			if phase == Repeating {
-				d.RepeatingSlowed += r.slowed
+				d.RepeatingSlowed, d.RepeatingCollectives = d.RepeatingSlowed+r.slowed, d.RepeatingCollectives+alone
 			}
 		}
 	}
@@ -130,6 +142,11 @@ type longGaps []longGap
 type longGap struct {
 	span
 	shares []gapShare
+}
+
+func (gap *longGap) isIn(spans loops.Spans) bool {
+	middle := gap.start + (gap.end-gap.start)/2
+	return spans.Overlap(middle, middle)
 }
 
 type gapShare struct {

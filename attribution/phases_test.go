@@ -62,6 +62,32 @@ func TestOnlySlowStepsAtTheStartAreWarmUp(t *testing.T) {
 	})
 }
 
+func TestWarmUpStepsCountAsUsualOnes(t *testing.T) {
+	for name, warmUp := range map[string]func(looper){
+		"a slow kernel": func(p looper) { p.kernel("main:2", 300_000) },
+		"more kernels":  func(p looper) { p.repeat(30, func(p looper) { p.kernel("main:2", 10_000) }) },
+		"compiling":     func(p looper) { p.kernel("main:2", 10_000); p.compute("main:2 compile:1", 300_000) },
+		"slow loading":  func(p looper) { p.kernel("main:2", 10_000); p.compute("main:4 load:1", 300_000) },
+	} {
+		p := newLooper(t)
+		for step := range 12 {
+			if p.upload("main:1", 10); step < 3 {
+				warmUp(p)
+			} else {
+				p.kernel("main:2", 10_000)
+			}
+			p.await("main:3")
+			p.compute("main:4 load:1", 12_000)
+		}
+		blame := p.blameWithLoops()
+		// No work follows the last step's loading.
+		d, l := blame.Devices[0], blame.Loops[0]
+		if l.WarmUp != 3 || (d.RepeatingBusy+ms/2)/ms != 120 || d.RepeatingIdle < 120*ms || d.RepeatingIdle > 135*ms {
+			t.Errorf("%s: %d steps of warm-up leave %+v, want 12 kernels of 10 ms and 11 gaps of 12 ms", name, l.WarmUp, d)
+		}
+	}
+}
+
 func TestLongWaitsForNobodyAwaitRequests(t *testing.T) {
 	s, now := newScene(t), int64(0)
 	s.rounds(&now, 4, "step", 200_000, "next_line", event.Sample{State: event.Blocked, OnPeer: true})

@@ -50,6 +50,7 @@ func (t *Tracker) explain() {
 	}
 	c := t.newChooser()
 	for _, n := range c.choose() {
+		t.weighWarmUp(n)
 		steps := t.recent[n.loop]
 		if steps == nil || !slices.ContainsFunc(steps.longest, isNew) {
 			continue

@@ -46,7 +46,10 @@ func (all Spans) length() (sum float64) {
 }
 
 // During is when loops ran: until their last calls returned, and until their work was done as well.
-type During struct{ Host, GPU Spans }
+type During struct {
+	Host, GPU Spans
+	WarmUp    WarmUp // of the longest
+}
 
 // Result takes the steps since a time. It returns the loops that they belong to, longest first,
 // and when loops ran. One may run although none of its steps has ended since.
@@ -63,10 +66,10 @@ func (t *Tracker) Result(steps Steps, since int64) (found []Loop, during During)
 		all = c.withoutStartUp(all[:min(len(all), mostCandidates)])
 	}
 	for _, next := range all {
-		during = During{append(during.Host, next.hostSpans...), append(during.GPU, next.spans...)}
+		during.Host, during.GPU = append(during.Host, next.hostSpans...), append(during.GPU, next.spans...)
 		if c.goesOn(next.nest) {
 			rest := Span{next.spans[len(next.spans)-1].Start, math.MaxInt64}
-			during = During{append(during.Host, rest), append(during.GPU, rest)}
+			during.Host, during.GPU = append(during.Host, rest), append(during.GPU, rest)
 		}
 		if next.result.Timed() > 0 && len(next.result.Times) > 0 {
 			found = append(found, next.result)
@@ -74,7 +77,10 @@ func (t *Tracker) Result(steps Steps, since int64) (found []Loop, during During)
 	}
 	Sort(found)
 	found = found[:min(len(found), mostShown)]
-	return found, During{union(during.Host), union(during.GPU)}
+	if during.Host, during.GPU = union(during.Host), union(during.GPU); len(all) > 0 {
+		during.WarmUp = all[0].warmUpSince(since)
+	}
+	return found, during
 }
 
 // goesOn says whether some thread's latest call was in a loop, in a run that has not ended.

@@ -33,6 +33,9 @@ type lane struct {
 	early        []earlyTurn // by number
 	end, hostEnd int64
 	inside       int // how many threads are in the loop's body
+
+	weighed    int64 // the turns that warmUpWork is of
+	warmUpWork map[event.StackID]int64
 }
 
 // earlyTurn is kept apart until it is known whether it is warm-up.
@@ -253,35 +256,4 @@ func (t *Tracker) Cut() Steps {
 	}
 	t.recent = Steps{}
 	return cut
-}
-
-// warmUp returns how many of a lane's first turns are warm-up.
-func (l *lane) warmUp(isWhole bool) int64 {
-	var times []int64
-	for _, early := range l.early {
-		times = append(times, early.time(isWhole))
-	}
-	median := slices.Sorted(slices.Values(times))[(len(times)-1)/2]
-	longest := median + median/2 + shortestStall
-	// Where long steps and short ones take turns, a long first one is nothing special.
-	if len(times) == earlyTurns {
-		later := slices.Sorted(slices.Values(times[mostWarmUp:]))
-		longest = max(longest, later[len(later)*2/3]*5/4)
-	}
-	var count int64
-	for i := int64(0); i < min(mostWarmUp, (l.begun+1)/3) && (i < warmUpSteps || i == count); i++ {
-		// After a usual first step, a slow one that leads to nothing new is a stall.
-		isNew := count > 0 || i == 0 || slices.ContainsFunc(l.early[i:min(i+2, int64(len(times)))], func(e earlyTurn) bool { return e.isNovel })
-		if isNew && times[i] > longest {
-			count = i + 1
-		}
-	}
-	return count
-}
-
-func (e earlyTurn) time(isWhole bool) int64 {
-	if isWhole {
-		return e.whole
-	}
-	return e.inside
 }
