@@ -66,8 +66,9 @@ func (g *gainModel) addWork(t *thread, call *event.Call, s *stream, pieces []ent
 	if turn != 0 {
 		byHost, byWork = depgraph.Cause{From: turn}, depgraph.Cause{From: turn}
 	}
-	saved := g.whatIf.kernelSaving(pieces)
-	byHost.Slack, byWork.Slack = byHost.Slack+saved, byWork.Slack+saved
+	if saved := g.whatIf.kernelSaving(pieces); saved != 0 && g.books.window.holds(call.Start) {
+		byHost.Slack, byWork.Slack = byHost.Slack+saved, byWork.Slack+saved
+	}
 	done := c.graph.At(c.graph.Add(byHost, byWork), last.end)
 	t.chargeWork(call, pieces, first)
 	g.addCollectives(c, pieces)
