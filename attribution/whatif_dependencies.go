@@ -18,6 +18,7 @@ type Dependencies struct {
 	attendances []*attendances
 	attendees   map[attendeeKey]*attendances
 	job         *depgraph.Job // made when it is first needed
+	unfollowed  int64
 }
 
 type keptGraph struct {

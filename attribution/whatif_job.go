@@ -69,6 +69,9 @@ func (k *Dependencies) HasOwnClocks() { k.clock = 0 }
 // SpanRanks says whether collectives were seen on several devices or in several processes.
 func (k *Dependencies) SpanRanks() bool { return k != nil && len(k.attendances) > 1 }
 
+// Unfollowed is that of collective.Job, once something has been predicted. Those collectives keep their lengths.
+func (k *Dependencies) Unfollowed() int64 { return k.unfollowed }
+
 // tie matches the collectives, once all are known.
 func (k *Dependencies) tie() *depgraph.Job {
 	var members []collective.Member
@@ -84,6 +87,7 @@ func (k *Dependencies) tie() *depgraph.Job {
 		members = append(members, collective.Member{Log: &a.log, Clock: k.clock, IsAligned: true, GPU: a.gpu})
 	}
 	job := collective.Match(members)
+	k.unfollowed = job.Unfollowed()
 
 	graphs, indexes := make([][]*depgraph.Digest, len(k.processes)), map[*keptGraph]int{}
 	for i, kept := range k.processes {

@@ -41,15 +41,7 @@ type blamer struct {
 
 // Blame returns each member's account.
 func (j *Job) Blame() []Account {
-	b := &blamer{Job: j, culprits: make([][]culprit, len(j.Meetings))}
-	for _, x := range j.excerpts {
-		b.meetingOf = append(b.meetingOf, make([]int32, len(x.Entries)))
-	}
-	for i, refs := range j.Meetings {
-		for _, r := range refs {
-			b.meetingOf[r.Member][r.Entry] = int32(i + 1)
-		}
-	}
+	b := &blamer{Job: j, meetingOf: j.meetingsOfEntries(), culprits: make([][]culprit, len(j.Meetings))}
 	// Ranks may disagree on where a loop begins, and all must count the same collectives.
 	for _, refs := range j.Meetings {
 		oneOff := 0

@@ -45,7 +45,11 @@ func (m *matcher) clockOf(member int32, joiners []joiner) clock {
 		return clock{{}}
 	}
 	of := m.Members[member]
-	probes := probesOf(joiners)
+	byWall := m.Offsets[member-1] + of.Epoch - m.Members[member-1].Epoch
+	if of.IsAligned {
+		byWall = 0
+	}
+	probes := probesOf(joiners, byWall)
 	for i, earlier := range slices.Backward(m.Members[:member]) {
 		// The processes of one host have one clock, and their epochs differ only by how they were read.
 		isSameHost := of.Epoch != 0 && abs(of.Epoch-earlier.Epoch) < sameEpoch
@@ -56,8 +60,13 @@ func (m *matcher) clockOf(member int32, joiners []joiner) clock {
 	if of.IsAligned {
 		return followDrift(joiners, probes, 0)
 	}
-	byWall := m.Offsets[member-1] + of.Epoch - m.Members[member-1].Epoch
-	best := byWall + tightestLate(probes, byWall)
+	// Where ends do not meet, an offset at which some do can put the others out of order.
+	inOrder := overlapping(probes, byWall)
+	allows := func(offset int64) bool { return inOrder == 0 || overlapping(probes, offset) >= inOrder }
+	best := byWall
+	if tighter := byWall + tightestLate(probes, byWall); allows(tighter) {
+		best = tighter
+	}
 	itsFit := fit(probes, best)
 	if itsFit < goodFit && (itsFit < looseFit/2 || probes[0].slack == together) {
 		byNumber, margin := sameNumbers(probes, byWall), betterFit
@@ -67,7 +76,7 @@ func (m *matcher) clockOf(member int32, joiners []joiner) clock {
 		}
 		for _, guess := range append(byNumber, peaks(probes, append(byNumber, byWall)[0], byWall)...) {
 			guess += tightestLate(probes, guess)
-			if f := fit(probes, guess); f > itsFit*margin && itsFit < goodFit {
+			if f := fit(probes, guess); f > itsFit*margin && itsFit < goodFit && allows(guess) {
 				best, itsFit = guess, f
 			}
 		}
@@ -76,7 +85,17 @@ func (m *matcher) clockOf(member int32, joiners []joiner) clock {
 }
 
 // probesOf returns the latest entries of each site, however rare. Drift would blur those of a longer time.
-func probesOf(all []joiner) (some []joiner) {
+// It passes over those that are expected after the other members' logs end, unless that leaves too few.
+func probesOf(all []joiner, expected int64) (some []joiner) {
+	common := len(all)
+	for ; common > 0; common-- {
+		if e := &all[common-1]; len(e.pool) > 0 && e.Start+expected <= e.pool[len(e.pool)-1].end {
+			break
+		}
+	}
+	if common > leastRuns {
+		all = all[:common]
+	}
 	seen := map[uint16]int{}
 	for _, e := range slices.Backward(all) {
 		if len(e.pool) > 0 && seen[e.Activity] < probesOfSite && (len(some) < mostProbes || seen[e.Activity] < leastRuns && len(some) < 2*mostProbes) {

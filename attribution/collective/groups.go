@@ -33,19 +33,17 @@ func (met *meeting) has(member int32) bool {
 	return found
 }
 
-func (g *grouper) siteOf(p part) *attendance {
-	return g.bySite[site{p.Member, g.Entry(p.Ref).Activity}]
-}
+func (g *grouper) attendanceOf(p part) *attendance { return g.bySite[g.siteOf(p.Ref)] }
 
 // byCommunicator returns the parts of a pool's meetings, in groups of two or more.
 func (g *grouper) byCommunicator(p pool) (all [][]part) {
-	p = slices.DeleteFunc(p, func(met *meeting) bool { return len(met.parts) < 2 })
+	p = slices.DeleteFunc(slices.Clone(p), func(met *meeting) bool { return len(met.parts) < 2 })
 	for _, met := range p {
 		for _, next := range met.parts {
-			a := g.siteOf(next)
+			a := g.attendanceOf(next)
 			if a == nil {
 				a = &attendance{isUsual: map[int32]bool{}}
-				g.bySite[site{next.Member, g.Entry(next.Ref).Activity}] = a
+				g.bySite[g.siteOf(next.Ref)] = a
 			}
 			g.position[next.Member][next.Entry], a.meetings = int32(len(a.meetings)), append(a.meetings, met)
 		}
@@ -53,7 +51,7 @@ func (g *grouper) byCommunicator(p pool) (all [][]part) {
 	for _, met := range p {
 		var groups [][]part
 		for _, next := range met.parts {
-			a := g.siteOf(next)
+			a := g.attendanceOf(next)
 			fits := func(group []part) bool {
 				return g.keepsMeeting(next, group[0].Member) || g.keepsMeeting(group[0], next.Member)
 			}
@@ -75,7 +73,7 @@ func (g *grouper) byCommunicator(p pool) (all [][]part) {
 }
 
 func (g *grouper) keepsMeeting(p part, member int32) bool {
-	a := g.siteOf(p)
+	a := g.attendanceOf(p)
 	isUsual, isKnown := a.isUsual[member]
 	if !isKnown {
 		isUsual = shareWith(member, a.meetings, len(a.meetings)/mostChecked|1) >= leastAttendance

@@ -43,15 +43,35 @@ type Job struct {
 	// The kernels that are taken for collectives only because they end together.
 	Learnt []string
 
-	excerpts   []*Excerpt
-	isLearnt   map[string]bool
-	takesTurns bool // all members are taken to share a GPU
+	excerpts []*Excerpt
+	isLearnt map[string]bool
 }
 
 // Entry returns what a reference names.
 func (j *Job) Entry(r Ref) *Entry { return &j.excerpts[r.Member].Entries[r.Entry] }
 
 func (j *Job) activity(r Ref) *Activity { return &j.Members[r.Member].Activities[j.Entry(r).Activity] }
+
+// site is where a member launches a kernel.
+type site struct {
+	member   int32
+	activity uint16
+}
+
+func (j *Job) siteOf(r Ref) site { return site{r.Member, j.Entry(r).Activity} }
+
+// meetingsOfEntries returns, by member and entry, 1 + the index of its meeting, or 0.
+func (j *Job) meetingsOfEntries() (meetingOf [][]int32) {
+	for _, x := range j.excerpts {
+		meetingOf = append(meetingOf, make([]int32, len(x.Entries)))
+	}
+	for i, refs := range j.Meetings {
+		for _, r := range refs {
+			meetingOf[r.Member][r.Entry] = int32(i + 1)
+		}
+	}
+	return meetingOf
+}
 
 func (j *Job) isCollective(a *Activity) bool {
 	return a.Kind == Collective || a.Kind == Suspect && j.isLearnt[a.Kernel]
@@ -64,13 +84,6 @@ func Match(members []Member) *Job {
 		j.excerpts = append(j.excerpts, &m.Known)
 	}
 	j.match()
-	// Not every file says which GPU it ran on. Ranks that take turns on one run the same collectives, which end apart.
-	if j.matchedShare() < 0.7 && !slices.ContainsFunc(members, func(m Member) bool { return len(m.Known.Entries) != len(members[0].Known.Entries) }) {
-		loose := &Job{Members: members, excerpts: j.excerpts, isLearnt: j.isLearnt, takesTurns: true}
-		if loose.match(); loose.matchedShare() > 0.95 {
-			j = loose
-		}
-	}
 	if j.learn(); len(j.Learnt) > 0 {
 		for i, m := range members {
 			if !m.Suspects.IsZero() {
@@ -80,36 +93,6 @@ func Match(members []Member) *Job {
 		j.match()
 	}
 	return j
-}
-
-// matchedShare leaves out sends and receives, which need not end together.
-func (j *Job) matchedShare() float64 {
-	var matched, all float64
-	for i, m := range j.Members {
-		counts := make([]float64, len(m.Activities))
-		for _, e := range j.excerpts[i].Entries {
-			counts[e.Activity]++
-		}
-		for n, count := range counts {
-			if count > 0 && !MayBePairwise(m.Activities[n].Kernel) {
-				all += count
-			}
-		}
-	}
-	isPairwise := map[string]bool{}
-	for _, refs := range j.Meetings {
-		kernel := j.activity(refs[0]).Kernel
-		if _, isKnown := isPairwise[kernel]; !isKnown {
-			isPairwise[kernel] = MayBePairwise(kernel)
-		}
-		if !isPairwise[kernel] {
-			matched += float64(len(refs))
-		}
-	}
-	if all == 0 {
-		return 1
-	}
-	return matched / all
 }
 
 // part is an entry, with its end on the job's clock.
@@ -160,11 +143,16 @@ func (j *Job) match() {
 	}
 	var all [][]part
 	for kernel, p := range m.pools {
+		var found [][]part
 		if kernel == pairwisePool {
-			all = append(all, j.pairUp(p)...)
-			continue
+			found = j.pairUp(p)
+		} else {
+			found = g.byCommunicator(p)
 		}
-		all = append(all, g.byCommunicator(p)...)
+		if ordered := j.inOrder(p, found); ordered != nil {
+			found = ordered
+		}
+		all = append(all, found...)
 	}
 	slices.SortFunc(all, func(a, b []part) int {
 		return cmp.Or(cmp.Compare(a[0].end, b[0].end), cmp.Compare(a[0].Member, b[0].Member), cmp.Compare(a[0].Entry, b[0].Entry))
@@ -194,7 +182,7 @@ func (m *matcher) poolName(a *Activity) string {
 func (m *matcher) joinersOf(member int32) (joiners []joiner) {
 	of := &m.Members[member]
 	slack, names := int64(together), make([]string, len(of.Activities))
-	if m.takesTurns || of.SharesGPU || of.GPU != "" && m.sharers[of.GPU] > 1 {
+	if of.SharesGPU || of.GPU != "" && m.sharers[of.GPU] > 1 {
 		slack = timeSlices
 	}
 	for i := range of.Activities {

@@ -33,17 +33,39 @@ func TestALogThatBeginsLaterIsAlignedByItsEnds(t *testing.T) {
 	}
 }
 
-// These times are FSDP's, with both ranks on one H100.
+// The times of the first step are FSDP's, with both ranks on one H100. Traces say neither that, nor that they have one clock.
 func TestRanksThatTakeTurnsOnAGPUAreMatchedInOrder(t *testing.T) {
-	members := []Member{
-		memberOf("gather", 0, 7525, 41957, 41959, 42124, 42303, 46475, 46539, 46585),
-		memberOf("gather", 0, 39651, 39692, 39697, 44214, 44290, 44361, 44870, 48739),
-	}
-	for _, isKnown := range []bool{true, false} {
-		for i := range members {
-			members[i].Clock, members[i].SharesGPU = 1, isKnown
+	var first, second []int64
+	var want []string
+	for step := range int64(6) {
+		for i, time := range []int64{7525, 41957, 41959, 42124, 42303, 46475, 46539, 46585} {
+			start := step*41300 + step*step*70
+			first, second = append(first, start+time), append(second, start+[]int64{39651, 39692, 39697, 44214, 44290, 44361, 44870, 48739}[i])
 		}
-		wantMeetings(t, Match(members), "[[{1 0} {0 0}] [{0 1} {1 1}] [{1 2} {0 2}] [{0 3} {1 3}]]")
+		for i := 4 * step; i < 4*step+4; i++ {
+			want = append(want, fmt.Sprintf("[{%d %d} {%d %d}]", 1-i%2, i, i%2, i))
+		}
+	}
+	members := []Member{memberOf("gather", 0, first...), memberOf("gather", 0, second...)}
+	for _, known := range []Member{{}, {Clock: 1}, {Clock: 1, SharesGPU: true}} {
+		for i := range members {
+			members[i].Clock, members[i].SharesGPU = known.Clock, known.SharesGPU
+		}
+		j := Match(members)
+		if wantMeetings(t, j, fmt.Sprint(want)); j.Unfollowed() != 0 {
+			t.Errorf("%d ns are not followed, want none", j.Unfollowed())
+		}
+	}
+}
+
+func TestWaitingForARankThatWasNotMatchedIsUnfollowed(t *testing.T) {
+	members := []Member{
+		memberOf("reduce", 0, 0, 50, 1000, 9000, 9900, 9950, 11000, 11050),
+		memberOf("reduce", 0, 0, 50, 9900, 9950, 11000, 11050),
+	}
+	members[0].Clock, members[1].Clock = 1, 1
+	if got := Match(members).Unfollowed(); got != 8000*1000 {
+		t.Errorf("%d ns are not followed, want the 8 ms of the collective that the second lacks", got)
 	}
 }
 

@@ -19,11 +19,6 @@ const (
 	nearlyAlways = 0.85
 )
 
-type site struct {
-	member   int32
-	activity uint16
-}
-
 // closeness is how many of a site's entries have one of another member within each scale.
 type closeness [scales]int
 
@@ -102,17 +97,21 @@ func (j *Job) pairUp(p pool) [][]part {
 func (j *Job) findPeers(all []part) []*peers {
 	sites, peersOf := map[site]*peers{}, make([]*peers, len(all))
 	for i, p := range all {
-		at := site{p.Member, j.Entry(p.Ref).Activity}
+		at := j.siteOf(p.Ref)
 		if sites[at] == nil {
 			sites[at] = &peers{close: map[int32]*closeness{}, share: map[int32]float64{}}
 		}
 		peersOf[i] = sites[at]
 	}
-	// The latest entries are those that all members have.
-	nearest := map[int32]int64{}
-	for i := len(all) - 1; i >= 0; i-- {
+	// The latest entries before a log ends are those that all members have. Later ones serve only sites that lack such.
+	common, nearest := commonEnd(all), map[int32]int64{}
+	for n := range all {
+		i, most := common-1-n, mostSampled
+		if i < 0 {
+			i, most = n, leastRuns
+		}
 		of := peersOf[i]
-		if of.sampled == mostSampled {
+		if of.sampled >= most {
 			continue
 		}
 		clear(nearest)
@@ -136,6 +135,17 @@ func (j *Job) findPeers(all []part) []*peers {
 		of.choose()
 	}
 	return peersOf
+}
+
+// commonEnd returns how many entries end before the last of any member does, and at least half of them.
+func commonEnd(all []part) (common int) {
+	isSeen := map[int32]bool{}
+	for i := len(all) - 1; i >= len(all)/2; i-- {
+		if !isSeen[all[i].Member] {
+			isSeen[all[i].Member], common = true, i+1
+		}
+	}
+	return common
 }
 
 // choose takes the finest scale at which some member is a peer, and all that are about as close.

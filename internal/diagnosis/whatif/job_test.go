@@ -144,3 +144,61 @@ func TestALateHostIsNotAlignedWithOneThatOnlyRunsInStep(t *testing.T) {
 		t.Errorf("predicted %.0f ms, and measured %.0f", predicted/1e6, measured/1e6)
 	}
 }
+
+// cureOfLateRank returns the prediction for a job whose rank 1 is late, and how much of the true gain that is.
+func cureOfLateRank(t *testing.T, c madeup.Cluster, step func(int, madeup.Fault) func(*madeup.Program, int)) (*whatif.Result, float64) {
+	t.Helper()
+	c.Steps, c.Jitter, c.Step = 12, 0.02, step(c.Ranks, madeup.LateHost(1, 30))
+	base := c.Run()
+	result := answerOnJob(t, saveJob(t, base), whatif.Question{Host: []whatif.Speedup{{Name: "decode", Factor: 100}}})
+	c.Step = step(c.Ranks, madeup.LateHost(1, 0.3))
+	return result, (1 - float64(result.Predicted)/float64(result.Recorded)) / (1 - float64(c.Run().Time)/float64(base.Time))
+}
+
+// tracedAt gives rank 1 some steps, and all the others some.
+func tracedAt(from, to, othersFrom, othersTo int) func(int) (int, int) {
+	return func(rank int) (int, int) {
+		if rank == 1 {
+			return from, to
+		}
+		return othersFrom, othersTo
+	}
+}
+
+func TestCollectivesThatEndApartOrAreCutOffStillGiveTheGain(t *testing.T) {
+	for name, c := range map[string]struct {
+		madeup.Cluster
+		step func(int, madeup.Fault) func(*madeup.Program, int)
+	}{
+		"two take turns":            {madeup.Cluster{Ranks: 2, Lag: 2.2, HasWallClocks: true}, madeup.FullySharded},
+		"four take turns":           {madeup.Cluster{Ranks: 4, Lag: 2.2}, madeup.FullySharded},
+		"in turns, and cut":         {madeup.Cluster{Ranks: 2, Lag: 2.2, HasWallClocks: true, Traced: tracedAt(0, 9, 3, 12)}, madeup.FullySharded},
+		"the late one begins later": {madeup.Cluster{Ranks: 4, HasOwnClocks: true, Traced: tracedAt(3, 12, 0, 12)}, madeup.DataParallel},
+		"both ends differ":          {madeup.Cluster{Ranks: 8, HasOwnClocks: true, Traced: tracedAt(0, 9, 3, 12)}, madeup.Sharded},
+		"a late stage ends later":   {madeup.Cluster{Ranks: 8, HasWallClocks: true, Traced: tracedAt(0, 12, 0, 8)}, madeup.Pipelined},
+	} {
+		result, share := cureOfLateRank(t, c.Cluster, c.step)
+		isSaid := strings.Contains(strings.Join(result.Warnings, ""), "different collectives")
+		if math.Abs(share-1) > 0.06 || result.CannotTell != "" || isSaid != (c.Traced != nil) {
+			t.Errorf("%s: it predicts %.2f of the gain, with the doubt %q and the warnings %q", name, share, result.CannotTell, result.Warnings)
+		}
+	}
+}
+
+func TestCollectivesThatCannotBeMatchedGiveNoFigure(t *testing.T) {
+	// Neither their ends nor one order tells these communicators apart.
+	for _, lag := range []float64{0.1, 0.5, 2.2} {
+		if result, share := cureOfLateRank(t, madeup.Cluster{Ranks: 8, Lag: lag, HasOwnClocks: true}, madeup.Sharded); !strings.Contains(result.CannotTell, "from rank to rank") {
+			t.Errorf("with a lag of %g ms it predicts %.2f of the gain, with the doubt %q", lag, share, result.CannotTell)
+		}
+	}
+}
+
+func TestFasterKernelsCountOnlyInTheTimeThatAllFilesCover(t *testing.T) {
+	cluster := overlapping(madeup.AllReduce, false)
+	cluster.HasOwnClocks, cluster.Traced = true, tracedAt(0, 40, 0, 20)
+	result := answerOnJob(t, saveJob(t, cluster.Run()), whatif.Question{Kernels: []whatif.Speedup{{Name: "layer", Factor: 2}}})
+	if saved := (result.Recorded - result.Predicted).Seconds() * 1e3; math.Abs(saved-200) > 10 {
+		t.Errorf("it saves %.0f ms, want 10 in each of 20 steps", saved)
+	}
+}

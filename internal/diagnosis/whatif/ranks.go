@@ -2,9 +2,11 @@ package whatif
 
 import (
 	"slices"
+	"time"
 
 	"gpublame/attribution"
 	"gpublame/internal/diagnosis"
+	"gpublame/internal/present/screen"
 )
 
 const mostJobBytes = 1 << 30
@@ -41,10 +43,17 @@ func (r *recorded) warningsOfRanks() []string {
 }
 
 // whyRanksAreUnsure is "" unless they wait long for each other in a way that the model lacks.
-func (r *recorded) whyRanksAreUnsure() string {
+func (r *recorded) whyRanksAreUnsure(saved time.Duration) string {
 	ranks := r.report.Ranks
-	if ranks == nil || ranks.Matched || !slices.ContainsFunc(ranks.Each, func(each diagnosis.RankTimes) bool { return each.Collectives > ranks.Span/20 }) {
+	if ranks == nil {
 		return ""
 	}
-	return "the ranks wait for each other in " + ranks.WaitsIn + ", which could not be followed from rank to rank"
+	if !ranks.Matched && slices.ContainsFunc(ranks.Each, func(each diagnosis.RankTimes) bool { return each.Collectives > ranks.Span/20 }) {
+		return "the ranks wait for each other in " + ranks.WaitsIn + ", which could not be followed from rank to rank"
+	}
+	// The saving could be larger by that much.
+	if unfollowed := time.Duration(r.dependencies.Unfollowed()); unfollowed > max(ranks.Span/50, saved/10) {
+		return "a rank spends " + screen.Duration(unfollowed) + " in collectives that could not be followed from rank to rank"
+	}
+	return ""
 }

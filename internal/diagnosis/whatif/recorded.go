@@ -12,6 +12,7 @@ import (
 // recorded is what a first reading tells of a recording.
 type recorded struct {
 	job          *load.Job
+	isCut        bool // to the time that all its files cover
 	catalog      *event.Catalog
 	report       *diagnosis.Report
 	blame        *attribution.Blame
@@ -35,7 +36,7 @@ func read(paths []string, choice window.Choice, mine []string, dependencyBytes i
 	}
 	a := analysis.New(attribution.CriticalPath)
 	a.AlsoCollectives(job.Learnt)
-	r := &recorded{job: job, dependencies: a.KeepDependencies(dependencyBytes)}
+	r := &recorded{job: job, isCut: job.ChooseCommonTime(), dependencies: a.KeepDependencies(dependencyBytes)}
 	r.noteClocks(r.dependencies)
 	if err := job.Read("reading", a.ReadSource); err != nil {
 		return nil, err

@@ -42,7 +42,7 @@ type Result struct {
 
 	Recorded  time.Duration `json:"recorded_ns"`
 	Predicted time.Duration `json:"predicted_ns"`
-	// Why a prediction of no change may only mean that the model lacks a dependence.
+	// Why the prediction may only mean that the model lacks a dependence.
 	CannotTell string `json:"cannot_tell,omitempty"`
 	// The part of the run that repeats, if one does, as the report has it.
 	Repeats       bool `json:"repeats"`
@@ -125,7 +125,7 @@ func answer(paths []string, q Question, dependencyBytes int) (*Result, error) {
 	}
 	result.Removed, result.Predicted = r.describe(removed), max(r.report.Wall-saved, 0)
 	result.Repeats, result.RecordedLoop, result.PredictedLoop = r.report.Verdict.Repeats, r.loop(), p.loop(removed, saved)
-	result.CannotTell = cmp.Or(r.whyRanksAreUnsure(), r.whyUnsure(result, removed, p.change.Kernels))
+	result.CannotTell = cmp.Or(r.whyRanksAreUnsure(saved), r.whyUnsure(result, removed, p.change.Kernels))
 	result.Next, err = p.bottleneck(result.PredictedLoop, s, saved)
 	return result, err
 }
@@ -135,7 +135,9 @@ func (r *recorded) warnings() []string {
 	for _, why := range r.report.Trust.Lacking(event.GPUTimesLost) {
 		warnings = append(warnings, "The prediction may be off: "+why+".")
 	}
-	if r.blame.Window.Limited {
+	if r.isCut {
+		warnings = append(warnings, "The files begin or end at different collectives, so the times are those of the part that all of them cover.")
+	} else if r.blame.Window.Limited {
 		warnings = append(warnings, "Only a window was recorded, and the times are those of the window.")
 	}
 	return warnings

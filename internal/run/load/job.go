@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"runtime"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gpublame/attribution/collective"
+	"gpublame/attribution/loops"
 	"gpublame/internal/present/screen"
 	"gpublame/internal/run/source"
 	"gpublame/internal/run/window"
@@ -23,6 +25,7 @@ type Job struct {
 	Paths   []string
 	offsets []int64
 	choice  window.Choice
+	common  *loops.Span // the time that all files cover, if some have collectives outside it
 	// Notes tell of the files that were left out, and of clocks that are not known well.
 	Notes []string
 	// Learnt is the kernels that are collectives though no table says so. Of a single file they are not known.
@@ -54,6 +57,7 @@ func OpenJob(paths []string) (*Job, error) {
 		return nil, err
 	}
 	j.align(files)
+	j.findCommonTime(files)
 	return j, nil
 }
 
@@ -110,6 +114,19 @@ func (j *Job) align(files []*jobFile) {
 	least := slices.Min(matched.Offsets)
 	for i, f := range files {
 		j.Paths, j.offsets = append(j.Paths, f.path), append(j.offsets, matched.Offsets[first[i]]-least)
+	}
+}
+
+func (j *Job) findCommonTime(files []*jobFile) {
+	var from, to, firstLeft, lastCame int64 = 0, math.MaxInt64, math.MaxInt64, 0
+	for i, f := range files {
+		if offset := j.offsets[i]; f.lastCame != 0 {
+			from, to = max(from, f.Start+offset), min(to, f.End+offset)
+			firstLeft, lastCame = min(firstLeft, f.firstLeft+offset), max(lastCame, f.lastCame+offset)
+		}
+	}
+	if from < to && (firstLeft < from || lastCame > to) {
+		j.common = &loops.Span{Start: from, End: to}
 	}
 }
 

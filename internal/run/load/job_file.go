@@ -22,6 +22,8 @@ type jobFile struct {
 	path string
 	event.Run
 	ranks []int // of the processes that ran kernels, in order
+	// When its first collective ended, and its last began.
+	firstLeft, lastCame int64
 
 	catalog event.Catalog
 	lanes   map[laneKey]*kernelLane
@@ -77,7 +79,9 @@ func (f *jobFile) read(chunks source.Source) {
 		for i := range chunk.Events.Work {
 			if w := &chunk.Events.Work[i]; w.IsTimed() && w.Kind == event.KernelWork {
 				latest = max(latest, w.End)
-				f.laneOf(w).add(w, kinds)
+				if f.laneOf(w).add(w, kinds) == collective.Collective {
+					f.firstLeft, f.lastCame = min(cmp.Or(f.firstLeft, w.End), w.End), max(f.lastCame, w.Start)
+				}
 			}
 		}
 	}
@@ -99,10 +103,10 @@ func (f *jobFile) laneOf(w *event.Work) *kernelLane {
 	return f.lanes[key]
 }
 
-func (l *kernelLane) add(w *event.Work, kinds *collective.Kinds) {
+func (l *kernelLane) add(w *event.Work, kinds *collective.Kinds) collective.Kind {
 	id, isKnown := l.byKernel[w.Kernel]
 	if !isKnown && len(l.activities) == 1<<16 {
-		return
+		return collective.Compute
 	} else if !isKnown {
 		leaf := event.Leaf{Kind: event.GPUWork, Kernel: w.Kernel}
 		id, l.byKernel[w.Kernel] = uint16(len(l.activities)), uint16(len(l.activities))
@@ -121,6 +125,7 @@ func (l *kernelLane) add(w *event.Work, kinds *collective.Kinds) {
 		l.all = keep(l.all)
 	}
 	l.runs[id]++
+	return l.activities[id].Kind
 }
 
 // members has at least one, so that a file with no collective goes by the wall clock.

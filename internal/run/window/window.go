@@ -29,6 +29,7 @@ type Choice struct {
 	Steps     Steps // Find turns them into times
 
 	found    *loops.Span // of the steps, on the events' clock
+	limits   *loops.Span // likewise
 	marked   map[start]bool
 	marksAll bool // every step in the window is marked
 }
@@ -95,7 +96,15 @@ func (s *Steps) Set(text string) error {
 }
 
 // IsWindow says whether some of a recording is left out.
-func (c Choice) IsWindow() bool { return c.Range != nil || c.Time.text != "" || c.Steps.text != "" }
+func (c Choice) IsWindow() bool {
+	return c.Range != nil || c.Time.text != "" || c.Steps.text != "" || c.limits != nil
+}
+
+// Within also leaves out what is not in a span of the events' clock.
+func (c Choice) Within(span loops.Span) Choice {
+	c.limits = &span
+	return c
+}
 
 // IsSet says whether anything has been chosen, which takes a recording.
 func (c Choice) IsSet() bool { return c.IsWindow() || c.Step != "" }
@@ -156,6 +165,9 @@ func (e *edited) begin(batch *event.Batch) {
 	}
 	if e.Time.text != "" {
 		only(e.start+int64(e.Time.from), e.start+int64(e.Time.to))
+	}
+	if e.limits != nil {
+		only(e.limits.Start, e.limits.End)
 	}
 	if e.found != nil {
 		only(e.found.Start, e.found.End)

@@ -20,15 +20,23 @@ type Cluster struct {
 	Jitter float64
 	// Each rank has a host of its own, whose clocks are seconds off and drift.
 	HasOwnClocks bool
+	// Times are those of the wall clock, as in a trace, so nothing says that ranks share a host.
+	HasWallClocks bool
 	// No launcher has told the processes their ranks.
 	LacksLabels bool
+	// The ranks that waited leave a collective up to so many ms after the last to come, as those that take turns on a GPU do.
+	Lag float64
+	// Traced says which steps a rank's own file has, from the first to before the second. With none it has all.
+	Traced func(rank int) (from, to int)
 }
 
 // Program is what one rank does.
 type Program struct {
 	Rank   int
 	jitter func(ms float64) int64
+	lag    func() int64
 	ops    []*op
+	steps  []int // the first op of each
 
 	// As far as it has been run:
 	called  int
@@ -45,6 +53,7 @@ type op struct {
 	after    *op // an event's record
 	group    string
 	size     int // of the group
+	lag      int64
 
 	call, start, end int64
 }
@@ -63,7 +72,7 @@ func (p *Program) Kernel(stream int, name string, ms float64) {
 
 // Collective launches a kernel that ends ms after the last of so many ranks has started its next one of that group.
 func (p *Program) Collective(stream int, name, group string, size int, ms float64) {
-	p.ops = append(p.ops, &op{Op: event.OpKernel, name: name, stream: stream, length: p.jitter(ms), group: group, size: size})
+	p.ops = append(p.ops, &op{Op: event.OpKernel, name: name, stream: stream, length: p.jitter(ms), group: group, size: size, lag: p.lag()})
 }
 
 // CopyEngines, as the name of a collective, makes it a stream's wait for a value and then a copy.
@@ -92,10 +101,14 @@ func (c Cluster) Run() *Simulated {
 		random := rand.New(rand.NewPCG(uint64(rank), 1))
 		p := &Program{Rank: rank, now: clusterStart, streams: map[int][]*op{}, free: map[int]int64{}}
 		p.jitter = func(ms float64) int64 { return int64(ms * Ms * (1 + c.Jitter*(2*random.Float64()-1))) }
+		lags := rand.New(rand.NewPCG(uint64(rank), 2))
+		p.lag = func() int64 { return int64(c.Lag * Ms * lags.Float64()) }
 		for step := range c.Steps {
+			p.steps = append(p.steps, len(p.ops))
 			c.Step(p, step)
 		}
 		p.Sync("finish")
+		p.steps = append(p.steps, len(p.ops))
 		s.programs = append(s.programs, p)
 	}
 	arrived := map[string][]*op{}
@@ -162,6 +175,9 @@ func (o *op) begin(free int64, arrived map[string][]*op) {
 			last := slices.MaxFunc(all, func(a, b *op) int { return cmp.Compare(a.start+a.length, b.start+b.length) })
 			for _, member := range all {
 				member.end = last.start + last.length + member.length%(3*us)
+				if member != last {
+					member.end += member.lag
+				}
 			}
 			delete(arrived, o.group)
 		}
@@ -190,15 +206,26 @@ func (s *Simulated) Record(out io.Writer, ranks ...int) error {
 			end = clusterStart + s.Time + hangTime
 		}
 	}
+	start := int64(clusterStart)
 	for _, rank := range ranks {
-		r.add(s.programs[rank], end)
+		p := s.programs[rank]
+		from, to := 0, len(p.ops)
+		if s.Traced != nil {
+			first, last := s.Traced(rank)
+			from, to = p.steps[first], p.steps[last]
+			start, end = p.ops[from].call, p.ops[to-1].end
+		}
+		r.add(p, from, to, end)
 	}
 	for i := range r.chunk.Catalog.Groups {
 		if s.LacksLabels {
 			r.chunk.Catalog.Groups[i].Rank = ""
 		}
 	}
-	run.Start, run.End = r.clock(clusterStart-Ms), r.clock(end+Ms)
+	run.Start, run.End, run.StartUnixNs = r.clock(start-Ms), r.clock(end+Ms), run.StartUnixNs+start-clusterStart
+	if s.HasWallClocks {
+		run.StartUnixNs = run.Start
+	}
 	w, err := recording.NewWriter(out)
 	if err != nil {
 		return err
@@ -248,16 +275,18 @@ func (r *recorder) kernel(name string) event.KernelID {
 	return r.kernels[name]
 }
 
-func (r *recorder) add(p *Program, end int64) {
+// add takes the program's ops from one index to before another.
+func (r *recorder) add(p *Program, from, to int, end int64) {
 	c, b := &r.chunk.Catalog, event.Batch{}
 	c.Groups = append(c.Groups, event.Group{Process: "train", Thread: "main", Rank: fmt.Sprint("r", p.Rank)})
 	c.Devices = append(c.Devices, event.Device{Label: fmt.Sprint("cuda:", len(c.Devices)), Name: "Big GPU"})
 	id := len(c.Groups)
 	thread, process, device := event.ThreadID(id), event.ProcessID(id), event.DeviceID(id)
 	r.chunk.Events.Threads = append(r.chunk.Events.Threads, event.Thread{ID: thread, Process: process, Group: event.GroupID(id)})
-	r.chunk.Events.Coverage = append(r.chunk.Events.Coverage, event.CoverageChange{Time: r.clock(clusterStart - Ms), Process: process, Coverage: event.FullTiming})
+	r.chunk.Events.Coverage = append(r.chunk.Events.Coverage, event.CoverageChange{Time: r.clock(p.ops[from].call - Ms), Process: process, Coverage: event.FullTiming})
 	sampled := int64(clusterStart + p.Rank*977*us%(4*Ms))
-	for i, o := range p.ops[:min(p.called+1, len(p.ops))] {
+	for i := from; i < min(p.called+1, to); i++ {
+		o := p.ops[i]
 		call := event.Call{Start: r.clock(o.call), End: r.clock(o.call + callTime), Thread: thread, Context: 1, Device: device, Stream: 0x100 + uint64(o.stream), Op: o.Op}
 		switch o.Op {
 		case event.OpOther:

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 )
 
-// Save writes one recording into a folder or, if each rank has its own clock, one for each.
+// Save writes one recording into a folder or, if the ranks do not share a clock, one for each.
 func (s *Simulated) Save(folder string) (paths []string, err error) {
 	save := func(name string, ranks ...int) error {
 		file, err := os.Create(filepath.Join(folder, name))
@@ -17,7 +17,7 @@ func (s *Simulated) Save(folder string) (paths []string, err error) {
 		paths = append(paths, file.Name())
 		return errors.Join(s.Record(file, ranks...), file.Close())
 	}
-	if !s.HasOwnClocks {
+	if !s.HasOwnClocks && !s.HasWallClocks {
 		err = save("job.rec")
 		return paths, err
 	}

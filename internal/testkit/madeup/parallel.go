@@ -48,6 +48,23 @@ func Sharded(ranks int, before Fault) func(*Program, int) {
 	}
 }
 
+// FullySharded gathers each layer before each pass, and scatters its gradients on another stream.
+func FullySharded(ranks int, before Fault) func(*Program, int) {
+	return func(p *Program, step int) {
+		slow := before(p, step)
+		for _, pass := range []string{"forward", "forward", "backward", "backward"} {
+			p.Host("unshard", 0.3)
+			p.Collective(1, AllGather, "weights", ranks, 0.04)
+			p.Order(1, 0)
+			if p.Kernel(0, pass, 0.5*slow); pass == "backward" {
+				p.Order(0, 2)
+				p.Collective(2, ReduceScatter, "gradients", ranks, 0.05)
+			}
+		}
+		p.Sync("read_loss")
+	}
+}
+
 // Pipelined passes eight micro-batches through four stages and back. Each stage then reduces with its copies.
 func Pipelined(ranks int, before Fault) func(*Program, int) {
 	const stages, batches = 4, 8
