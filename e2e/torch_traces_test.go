@@ -1,6 +1,9 @@
 package e2e
 
 import (
+	"bytes"
+	"compress/gzip"
+	"io"
 	"os"
 	"path/filepath"
 	"testing"
@@ -17,6 +20,22 @@ func TestEveryCommandTakesATraceOfTorchProfiler(t *testing.T) {
 	wantText(t, harness.Gpublame(t, "timeline", trace).Succeed().Stderr, "300 pieces of GPU work")
 	saved := harness.Gpublame(t, "report", "-o", "saved.pb.gz", trace).Succeed()
 	harness.Gpublame(t, "check", "--base", "saved.pb.gz", trace).In(saved.Dir).Succeed()
+}
+
+func TestTheHighestRanksThatAFolderOfTracesLacksAreNamed(t *testing.T) {
+	harness.Slow(t)
+	t.Parallel()
+	folder := t.TempDir()
+	for _, name := range []string{"rank0.json", "rank1.json"} {
+		unzipped, err := gzip.NewReader(bytes.NewReader(harness.ReadFile(t, harness.Path(t, "testdata/torch-traces/ddp/"+name+".gz"))))
+		if err != nil {
+			t.Fatal(err)
+		}
+		text, _ := io.ReadAll(unzipped)
+		harness.WriteFile(t, folder, name, bytes.Replace(text, []byte(`"world_size": 2`), []byte(`"world_size": 4`), 1))
+	}
+	wantText(t, harness.Gpublame(t, "report", folder).Succeed().Stdout, "no GPU work of r2-r3")
+	wantText(t, harness.Gpublame(t, "whatif", folder).Succeed().Stdout, "no file of 2 ranks, the first of which is rank 2")
 }
 
 func TestAFolderOfTracesNamesTheLateRank(t *testing.T) {

@@ -125,8 +125,8 @@ func TestATraceTellsItsRankAndTheGroupsOfItsCollectives(t *testing.T) {
 			collectives += row.Launches
 		}
 	}
-	if rank := r.Catalog.Groups[0].Rank; rank != "r1" || collectives != 7 {
-		t.Errorf("rank %q has %d collectives in its default group, want rank 1, a barrier and 6 all-reduces", rank, collectives)
+	if rank := r.Catalog.Groups[0].Rank; rank != "r1" || r.JobSize != 2 || collectives != 7 {
+		t.Errorf("rank %q of %d has %d collectives in its default group, want rank 1 of 2, a barrier and 6 all-reduces", rank, r.JobSize, collectives)
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"gpublame/attribution/event"
 	"gpublame/internal/recording"
 )
@@ -65,6 +67,7 @@ func NewReader(in io.Reader) (*Reader, error) {
 		Program: cmp.Or(t.labels["process "+t.process], "python"), StartUnixNs: t.base + t.first, Start: t.base + t.first, End: t.base + t.last,
 		UsedCUDA: true, CostNs: min(cost, t.last-t.first), Notices: t.notices(supplied, guessed),
 	}
+	r.facts.JobSize, _ = countIn(t.job.Size)
 	if t.damaged > 0 {
 		r.facts.Losses = append(r.facts.Losses, event.Loss{Kind: event.UnreadableEvents, Count: t.damaged})
 	}
@@ -127,9 +130,17 @@ func (*Reader) Result() (truncated bool, err error) { return false, nil }
 func (r *Reader) Process() string { return r.rank() + " " + r.process }
 
 func (t *trace) rank() string {
-	rank, err := strconv.ParseUint(strings.Trim(string(t.job.Rank), `"`), 10, 31)
-	if err != nil {
-		return ""
+	if rank, isKnown := countIn(t.job.Rank); isKnown {
+		return fmt.Sprint(rank)
 	}
-	return fmt.Sprint(rank)
+	return ""
+}
+
+// countIn takes a number in quotes too, since users can set this metadata.
+func countIn(value jsontext.Value) (count uint32, ok bool) {
+	n, err := strconv.ParseUint(strings.Trim(string(value), `"`), 10, 31)
+	if err != nil {
+		return 0, false
+	}
+	return uint32(n), true
 }

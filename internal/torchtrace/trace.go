@@ -32,6 +32,7 @@ type trace struct {
 	}
 	job struct {
 		Rank jsontext.Value `json:"rank"`
+		Size jsontext.Value `json:"world_size"`
 	}
 
 	frames     frames

@@ -82,19 +82,20 @@ func (j *Job) withoutEarlierJobs(files []*jobFile) []*jobFile {
 }
 
 func (j *Job) checkRanks(files []*jobFile) error {
-	in, highest := map[int]string{}, 0
+	in, size := map[int]string{}, 0
 	for _, f := range files {
+		size = max(size, int(f.JobSize))
 		for _, number := range f.ranks {
 			if other := in[number]; other != "" && other != f.path {
 				return fmt.Errorf("%s and %s both have rank %d, so they are not of one job", other, f.path, number)
 			}
-			in[number], highest = f.path, max(highest, number)
+			in[number], size = f.path, max(size, number+1)
 		}
 	}
-	for number := 0; number < highest; number++ {
+	for number := 0; number < size; number++ {
 		if in[number] == "" {
 			j.Notes = append(j.Notes, fmt.Sprintf("There is no file of %s, the first of which is rank %d. Such a rank is taken never to hold the others up.",
-				screen.Count(int64(highest+1-len(in)), "rank"), number))
+				screen.Count(int64(size-len(in)), "rank"), number))
 			break
 		}
 	}
