@@ -43,9 +43,10 @@ func (g *gainModel) addWork(t *thread, call *event.Call, s *stream, pieces []ent
 		turn = g.addTurn(t, s, last, depgraph.Cause{From: host, Slack: ready - submitted}, ahead, ready)
 	}
 	var engine *engineUse
-	// A collective leaves most of its device free.
+	// A collective leaves most of its device free, and its length may all be waiting for other ranks.
+	ran := min(last.end-first, briefWork)
 	if len(pieces) > 1 || !g.kinds.isCollective(last.origin) {
-		engine = c.engineFor(last, first)
+		engine, ran = c.engineFor(last, first), last.end-first
 	}
 	shared := engine
 	if last.origin.sharesDevice {
@@ -89,7 +90,7 @@ func (g *gainModel) addWork(t *thread, call *event.Call, s *stream, pieces []ent
 	if shared != nil && last.end > shared.latest.done.Time {
 		shared.latest = rival{last.origin, s, done, first, last.blocks}
 	}
-	t.cursor.launched, t.cursor.lastWork = t.cursor.launched+last.end-first, done
+	t.cursor.launched, t.cursor.lastWork = t.cursor.launched+ran, done
 	if c.busiest = max(c.busiest, t.cursor.launched); !t.isMinor() {
 		c.graph.Extend(&s.queue.track, done)
 	}

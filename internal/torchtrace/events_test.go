@@ -236,3 +236,19 @@ func TestADevicesTimesAreThoseOfTheTrace(t *testing.T) {
 		t.Errorf("busy = %v and idle = %v, want 2.98ms and 7.01ms", d.Busy, d.Idle)
 	}
 }
+
+func TestAThreadThatLaunchesALongCollectiveStillTakesTurnsWithTheMainOne(t *testing.T) {
+	const steps, step = 8, 36_000
+	var m madeUp
+	for at := 0; at < steps*step; at += step {
+		m.thread = 0
+		m.launch("forward", 7, at, at+10, at+310)
+		m.thread = 1
+		m.launch("ncclDevKernel_AllReduce", 7, at+400, at+410, at+30_410)
+		m.thread = 0
+		m.call("cudaStreamSynchronize", at+500, at+30_415)
+	}
+	if got, want := report(replay(t, m.String())).Verdict.Gain, (steps-1)*5600*us; !isNear(got, want, 15) {
+		t.Errorf("the gain is %v, want about %v: the host's time after each sync", got, want)
+	}
+}

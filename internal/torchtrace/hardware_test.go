@@ -130,6 +130,12 @@ func TestATraceTellsItsRankAndTheGroupsOfItsCollectives(t *testing.T) {
 	}
 }
 
+func TestTheWorkOfDDPsBackwardPassIsUnderItsCaller(t *testing.T) {
+	if top := report(replayFile(t, "ddp/rank0")).TopLaunches[0]; top.Function != "train" {
+		t.Errorf("the all-reduce is launched at %+v, want train", top.Site)
+	}
+}
+
 func BenchmarkReplay(b *testing.B) {
 	unzipped, err := gzip.NewReader(bytes.NewReader(contents(b, "stacks.json.gz")))
 	if err != nil {

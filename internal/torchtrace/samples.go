@@ -69,7 +69,8 @@ func (t *trace) newSamplers(stacks *stacks) []*sampler {
 	return samplers
 }
 
-// isAutogradThread holds if most of the thread's operators are run by the autograd engine.
+// isAutogradThread holds if most of the thread's operators are run by the autograd engine. DDP's copies
+// of its buckets, which follow the engine's last task, can be a fifth of them.
 func (t *trace) isAutogradThread(thread *thread) bool {
 	var inside, outside int
 	var until int64
@@ -84,14 +85,19 @@ func (t *trace) isAutogradThread(thread *thread) bool {
 			outside++
 		}
 	}
-	return outside < inside/8
+	return outside < inside/2
 }
 
 // backwardPasses joins the tasks of an autograd thread between which the caller did nothing.
 func (t *trace) backwardPasses(autograd, caller *thread) (passes []interval) {
 	ahead := caller.spans
 	for _, s := range autograd.spans {
-		if !t.frames.all[s.frame].isBackward {
+		f := &t.frames.all[s.frame]
+		if !f.isBackward {
+			// Callbacks run after the last task, while the caller still waits.
+			if last := len(passes) - 1; last >= 0 && f.kind >= operatorCategory && (len(ahead) == 0 || s.end <= ahead[0].start) {
+				passes[last].end = max(passes[last].end, s.end)
+			}
 			continue
 		}
 		hasMoved, called := len(passes) == 0, s.start-longestWakeUp
