@@ -95,6 +95,7 @@ func TestReportFlags(t *testing.T) {
 	t.Parallel()
 	folder := t.TempDir()
 	recordScene(t, folder, "run", []string{"ROUNDS=3"}, "split")
+	recordScene(t, folder, "other", []string{"ROUNDS=3"}, "split")
 	for arguments, want := range map[string]struct {
 		status int
 		text   string
@@ -102,7 +103,7 @@ func TestReportFlags(t *testing.T) {
 		"--mine scenes.c --format json run": {0, `"function": "scene_split"`},
 		"--mine nowhere run":                {0, "matches no file"},
 		"--base run --format json run":      {0, `"moved": []`},
-		"run run":                           {0, "2 runs were merged"},
+		"run other":                         {0, "2 runs were merged"},
 		"--base run run run":                {1, "2 were named"},
 		"--base absent run":                 {1, "absent"},
 		"--base run --format pprof run":     {1, "text or json"},
