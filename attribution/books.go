@@ -36,13 +36,13 @@ func (b *books) rowAt(r *row, time int64) *row {
 const largeCopy = 1 << 20
 
 // count returns the row of a GPU record's launch, and books the record there if
-// the launch was inside the window.
-func (b *books) count(record *event.Work, launch Key, launched int64, inside bool) *row {
+// the launch was inside the window. It fills in the key's device, leaf and reason.
+func (b *books) count(record *event.Work, launch *Key, launched int64, inside bool) *row {
 	launch.Device, launch.Leaf = record.Device, event.Leaf{Kind: event.GPUWork, Work: record.Kind, Kernel: record.Kernel}
-	if record.Pageable && record.Bytes >= largeCopy {
+	if launch.Reason = event.NoReason; record.Pageable && record.Bytes >= largeCopy {
 		launch.Reason = event.PageableCopy
 	}
-	origin := b.ledger.launchRow(&launch)
+	origin := b.ledger.stackRow(launch)
 	if !inside {
 		return origin
 	}
@@ -59,12 +59,4 @@ func (b *books) count(record *event.Work, launch Key, launched int64, inside boo
 		booked.Copied += int64(record.Bytes)
 	}
 	return origin
-}
-
-// latencyOf returns the row for the time that a launch's work took to start.
-func (b *books) latencyOf(origin *row) *row {
-	if origin.latency == nil {
-		origin.latency = b.ledger.row(origin.withLeaf(event.LaunchLatency))
-	}
-	return origin.latency
 }

@@ -48,7 +48,7 @@ func (m *streamModel) adoptOrphans(p *process, until int64) {
 		record := &due[i].item
 		// Nothing places a record with no times outside the window.
 		inside := !record.IsTimed() || m.books.window.holds(record.Start)
-		origin := m.books.count(record, Key{}, record.Start, inside)
+		origin := m.books.count(record, new(Key), record.Start, inside)
 		if inside {
 			_, counts := m.books.at(record.Start)
 			counts.unmatched++

@@ -81,7 +81,8 @@ func (g *gainModel) addCall(t *thread, call *event.Call, isSyncPoint bool, recor
 	}
 
 	t.chargeCall(call, isSyncPoint, idle, records)
-	p.entered, p.call, p.isSyncPoint, p.sampled = p.at, span{call.Start, call.End}, isSyncPoint, sampled{}
+	p.entered, p.call, p.isSyncPoint = p.at, span{call.Start, call.End}, isSyncPoint
+	p.sampled = sampled{}
 	if isSyncPoint || call.Op.Submits() {
 		// Storing a pointer is dear while the garbage collector runs.
 		if c.latest != t {

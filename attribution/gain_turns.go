@@ -57,7 +57,7 @@ func (g *gainModel) addTurn(t *thread, s *stream, w *work, byHost depgraph.Cause
 	key.Reason, key.Meanwhile, key.Captured = reason, rival.origin.Stack, 0
 	c.graph.MakeRemovable(turn, depgraph.Removal{
 		// No wait of a thread masks it, so it has a thread of its own.
-		Site: g.siteOf(key.Stack), Thread: ^uint32(g.siteOf(key.Stack)), Start: ready, End: w.start, Saves: max(0, w.start-ready-remains), Account: g.accountOf(key),
+		Site: g.siteOf(key.Stack), Thread: ^uint32(g.siteOf(key.Stack)), Start: ready, End: w.start, Saves: max(0, w.start-ready-remains), Account: g.books.ledger.row(key).account(),
 	})
 	if reason == event.SharedQueue {
 		w.origin.sharesDevice, rival.origin.sharesDevice = true, true

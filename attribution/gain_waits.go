@@ -19,7 +19,7 @@ func (t *thread) addWaitMoment(w *wait) {
 }
 
 // settleWait gives a wait its causes, now that they are known. It lasted from start.
-func (g *gainModel) settleWait(w *wait, start int64) {
+func (g *gainModel) settleWait(w *wait, site *row, start int64) {
 	if w.moment.ID == 0 {
 		return
 	}
@@ -50,7 +50,7 @@ func (g *gainModel) settleWait(w *wait, start int64) {
 		saves = max(blocked, w.end-start-w.recorderCost-asyncCall)
 	}
 	graph.MakeRemovable(w.moment, depgraph.Removal{
-		Site: g.siteOf(w.site.Stack), Thread: uint32(t.ID), Start: w.start, End: w.end, Saves: saves, Account: g.accountOf(w.site),
+		Site: g.siteOf(w.site.Stack), Thread: uint32(t.ID), Start: w.start, End: w.end, Saves: saves, Account: site.account(),
 	})
 }
 
@@ -59,8 +59,8 @@ func (g *gainModel) siteOf(stack event.StackID) depgraph.Site {
 	return depgraph.Site(cmp.Or(g.phases.use(stack).firstCalled, stack))
 }
 
-func (g *gainModel) accountOf(key Key) depgraph.Account {
-	return depgraph.Account{Sum: &g.books.ledger.row(key).Gain, Owner: uint32(key.Group), Label: uint32(key.Device)<<8 | uint32(key.Reason)}
+func (r *row) account() depgraph.Account {
+	return depgraph.Account{Sum: &r.Gain, Owner: uint32(r.Group), Label: uint32(r.Device)<<8 | uint32(r.Reason)}
 }
 
 // isRemovable is false where the program has no call to change, and where the

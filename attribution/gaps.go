@@ -212,7 +212,7 @@ func (g *gapBlamer) divideGap(d *device, start, end int64, w *work, late delay) 
 	if handedOver == end {
 		return
 	}
-	rest := g.books.latencyOf(w.origin)
+	rest := g.books.ledger.withLeaf(w.origin, event.LaunchLatency)
 	if pred := w.pred.work; w.pred.isUntimed() && (pred.origin.Leaf.Kind == event.HostFunction || pred.origin.Leaf.Kind == event.StreamOperation) {
 		if late.leaf = pred.origin.Leaf.Kind; late.leaf == event.StreamOperation {
 			late.stack = g.samples.writerOf(w.thread.process, span{handedOver, end}, &d.lastWriter)
@@ -230,11 +230,7 @@ func (g *gapBlamer) blameHost(w *work, sum *tally, time int64, count *divider) {
 	for _, waited := range sum.waited {
 		// The waits can exceed the gap only if events came after their watermark.
 		share := min(waited.time, time)
-		site := waited.site.withLeaf(cmp.Or(waited.site.Leaf.Kind, event.Driver))
-		if site.Leaf.Kind == event.Driver && site.Device != device && site.Device != 0 {
-			site.Leaf.Kind = event.OtherGPU
-		}
-		g.charge(g.books.ledger.row(site.onDevice(device)), idle{share, count.share(share)})
+		g.charge(g.idleDuring(waited.site, device), idle{share, count.share(share)})
 		time -= share
 	}
 	switch working := (idle{time, count.share(time)}); {
@@ -246,6 +242,18 @@ func (g *gapBlamer) blameHost(w *work, sum *tally, time int64, count *divider) {
 	default:
 		g.shareAmong(sum.sampled, t, device, working)
 	}
+}
+
+// idleDuring returns the row for a device's idle time during a wait.
+func (g *gapBlamer) idleDuring(site *row, device event.DeviceID) *row {
+	leaf := cmp.Or(site.Leaf.Kind, event.Driver)
+	if site.Device == device {
+		return g.books.ledger.withLeaf(site, leaf)
+	}
+	if leaf == event.Driver && site.Device != 0 {
+		leaf = event.OtherGPU
+	}
+	return g.books.ledger.row(site.withLeaf(leaf).onDevice(device))
 }
 
 // cutGap blames the piece before a boundary of a gap that goes on. If the work that ends

@@ -62,7 +62,7 @@ func (m *streamModel) adoptBodies(p *process, until int64) {
 			p.orphans.add(record.Start, *record)
 			continue
 		}
-		m.addOrphan(p, record, m.books.count(record, p.lastGraph, record.Start, m.books.window.holds(record.Start)))
+		m.addOrphan(p, record, m.books.count(record, new(p.lastGraph), record.Start, m.books.window.holds(record.Start)))
 	}
 	p.bodies.drop(len(due))
 }

@@ -25,7 +25,7 @@ func hiddenReason(call *event.Call, found facts) event.Reason {
 // applySlowCall applies a call that was slow or found the queue full, and queues
 // it if it may have been a wait.
 func (m *streamModel) applySlowCall(t *thread, call *event.Call, s *stream, found facts) {
-	p, w := t.process, new(m.newWait(t, call, s, hiddenReason(call, found)))
+	p, w := t.process, m.describeWait(m.waitStock.take(), t, call, s, hiddenReason(call, found))
 	var inStream outlook
 	if s != nil {
 		inStream, w.ordinal = s.awaited().outlook(call), s.ordinal

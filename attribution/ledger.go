@@ -12,15 +12,17 @@ import (
 
 // row is a Row that is still being added to. Its Gaps are in fractions of wholeGap.
 type row struct {
+	// These and the key fill one cache line, which is all that a walk along a device's work needs.
+	variant      *row            // see ledger.withLeaf
+	busy         int64           // its share of its device's Busy
+	kind         collective.Kind // of its work, once asked for
+	sharesDevice bool            // its work has been seen to run beside other work
+	Row
+
 	// For a row of GPU work: where the wait site that it last held up is charged.
 	site, waited, caused *row
-	latency              *row
-	Row
-	sharesDevice bool            // its work has been seen to run beside other work
-	busy         int64           // its share of its device's Busy
-	slowed       int64           // and of its Slowed
-	alone        int64           // and of its Collectives, which can be negative
-	kind         collective.Kind // of its work, once asked for
+	slowed               int64 // its share of its device's Slowed
+	alone                int64 // and of its Collectives, which can be negative
 }
 
 // Add adds other values to these.
@@ -56,7 +58,7 @@ type ledger struct {
 	slots []slot // a power of two, at most half of them used
 	used  int
 
-	launches []*row // by StackID: the row of the latest
+	latest []*row // by StackID; see stackRow
 }
 
 // slot keeps the hash so that a search need not visit other rows.
@@ -104,16 +106,25 @@ func (l *ledger) row(key Key) *row {
 	return s.row
 }
 
-// launchRow is row for a launch, whose key is nearly always the same as its stack's last.
-func (l *ledger) launchRow(key *Key) *row {
-	if int(key.Stack) >= len(l.launches) {
-		l.launches = append(l.launches, make([]*row, int(key.Stack)+1-len(l.launches))...)
+// stackRow is row for a launch, a sync or a sample, whose key is nearly always the same as its stack's last.
+func (l *ledger) stackRow(key *Key) *row {
+	if int(key.Stack) >= len(l.latest) {
+		l.latest = append(l.latest, make([]*row, int(key.Stack)+1-len(l.latest))...)
 	}
-	last := &l.launches[key.Stack]
+	last := &l.latest[key.Stack]
 	if *last == nil || (*last).Key != *key {
 		*last = l.row(*key)
 	}
 	return *last
+}
+
+// withLeaf returns the row that is like one of the ledger's, but for its innermost frame.
+// A row is nearly always asked for the same: a launch for its latency, a wait for the driver's share.
+func (l *ledger) withLeaf(r *row, kind event.LeafKind) *row {
+	if r.variant == nil || r.variant.Leaf.Kind != kind {
+		r.variant = l.row(r.withLeaf(kind))
+	}
+	return r.variant
 }
 
 func (l *ledger) all(yield func(*row) bool) {

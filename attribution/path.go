@@ -45,7 +45,7 @@ func (b *waitBlamer) blamePath(part waitSpan, waited *wait) {
 		if rest := back(part.start); w.forgotten || w.orphan {
 			b.chargeSite(part.site, event.Unknown, rest)
 		} else {
-			b.chargeWork(part.site, b.books.latencyOf(w.origin), via, rest)
+			b.chargeWork(part.site, b.books.ledger.withLeaf(w.origin, event.LaunchLatency), via, rest)
 		}
 	}
 }
@@ -117,7 +117,7 @@ func (b *waitBlamer) chargeWork(site, origin *row, via Via, time int64) {
 // chargeSite books time that no launch is to blame for.
 func (b *waitBlamer) chargeSite(site *row, kind event.LeafKind, time int64) {
 	if time != 0 {
-		r := b.charged.row(site.withLeaf(kind))
+		r := b.charged.withLeaf(site, kind)
 		r.Wait += time
 		r.WaitCause += time
 	}

@@ -29,13 +29,13 @@ func (m *streamModel) applyPoll(t *thread, call *event.Call, s *stream) {
 	if s != nil {
 		key.handle = call.Stream
 	}
-	answer := m.newWait(t, call, s, event.Poll)
 	run := t.polls[key]
 	if !run.mayContinue(call.Start) {
+		answer := m.describeWait(new(wait), t, call, s, event.Poll)
 		// Even a glance can show that untimed work is over.
-		if m.chooseTarget(&answer, call); call.Status == event.NotReady {
+		if m.chooseTarget(answer, call); call.Status == event.NotReady {
 			run = &poll{key: key, answers: 1, interruptions: t.interruptions}
-			run.begin(answer)
+			run.begin(*answer)
 		}
 		return
 	}

@@ -11,20 +11,20 @@ import (
 // pool gathers a thread's gaps on one device that are too short to be sampled
 // one by one.
 type pool struct {
+	device  event.DeviceID
 	total   idle
 	sampled weights
 	endedBy map[*row]*idle // kept only until a sample comes
 }
 
 func (t *thread) pool(device event.DeviceID) *pool {
-	p := t.pools[device]
-	if p == nil {
-		if t.pools == nil {
-			t.pools = map[event.DeviceID]*pool{}
+	for _, p := range t.pools {
+		if p.device == device {
+			return p
 		}
-		p = &pool{endedBy: map[*row]*idle{}}
-		t.pools[device] = p
 	}
+	p := &pool{device: device, endedBy: map[*row]*idle{}}
+	t.pools = append(t.pools, p)
 	return p
 }
 
@@ -37,19 +37,21 @@ func (p *pool) add(origin *row, gap idle, sampled weights) {
 		p.endedBy = nil
 	}
 	if p.endedBy != nil {
-		if p.endedBy[origin] == nil {
-			p.endedBy[origin] = new(idle)
+		sum := p.endedBy[origin]
+		if sum == nil {
+			sum = new(idle)
+			p.endedBy[origin] = sum
 		}
-		p.endedBy[origin].add(gap)
+		sum.add(gap)
 	}
 }
 
 func (g *gapBlamer) settlePools(t *thread) {
-	for device, p := range t.pools {
+	for _, p := range t.pools {
 		for origin, gaps := range p.endedBy {
 			g.charge(g.books.ledger.row(unsampled(origin)), *gaps)
 		}
-		g.shareAmong(p.sampled, t, device, p.total)
+		g.shareAmong(p.sampled, t, p.device, p.total)
 	}
 	t.pools = nil
 }

@@ -66,6 +66,9 @@ func (p *process) addCoverage(change event.CoverageChange) {
 
 // changesBy counts the changes of coverage at or before a time.
 func (p *process) changesBy(time int64) int {
+	if n := len(p.coverage); n == 0 || p.coverage[n-1].Time <= time {
+		return n
+	}
 	return sort.Search(len(p.coverage), func(i int) bool { return p.coverage[i].Time > time })
 }
 

@@ -16,8 +16,8 @@ type registry struct {
 	devices     map[event.DeviceID]*device
 
 	// The latest answers.
-	lastThread *thread
-	lastDevice *device
+	recentThreads [1024]*thread // by ID, modulo their number
+	lastDevice    *device
 }
 
 func newRegistry() registry {
@@ -38,10 +38,17 @@ func (r *registry) introduce(introduced event.Thread) *thread {
 
 // knownThread returns nil for a thread that has been forgotten.
 func (r *registry) knownThread(id event.ThreadID) *thread {
-	if r.lastThread == nil || r.lastThread.ID != id {
-		r.lastThread = r.threadsByID[id]
+	recent := &r.recentThreads[int(id)%len(r.recentThreads)]
+	if *recent == nil || (*recent).ID != id {
+		*recent = r.threadsByID[id]
 	}
-	return r.lastThread
+	return *recent
+}
+
+// forgetID leaves the thread in the list, from which its caller takes it.
+func (r *registry) forgetID(id event.ThreadID) {
+	delete(r.threadsByID, id)
+	r.recentThreads[int(id)%len(r.recentThreads)] = nil
 }
 
 // thread makes one with no labels for events that come long after their

@@ -55,7 +55,7 @@ func (h *hostSamples) count() {
 			h.steps.addSample(t, sample, h.reach())
 			h.logs.addSample(t, sample)
 			books, _ := h.books.at(sample.Time)
-			books.row(key).HostTime += sample.Weight
+			books.stackRow(&key).HostTime += sample.Weight
 			t.samples = appendInOrder(t.samples, next)
 		}
 		if working := !waiting && sample.State == event.Running; working || sample.HoldsGIL {

@@ -117,15 +117,6 @@ func (a awaited) outlook(call *event.Call) outlook {
 	return o
 }
 
-func (a awaited) done() (all depgraph.Event) {
-	for _, f := range a {
-		if f != nil {
-			all = all.And(f.done)
-		}
-	}
-	return all
-}
-
 // recordEvent makes an event stand for a set of work, in place of any before.
 func (p *process) recordEvent(call *event.Call, c *context, f *frontier, open *capture) {
 	recorded := p.events[call.Handle]

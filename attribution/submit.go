@@ -16,7 +16,7 @@ func (m *streamModel) submit(t *thread, call *event.Call, s *stream, records []e
 	inside := m.books.window.holds(call.Start)
 	count := func(record *event.Work) *row {
 		launch.Captured = captured.stackOf(record)
-		return m.books.count(record, launch, call.Start, inside)
+		return m.books.count(record, &launch, call.Start, inside)
 	}
 	for i := range records {
 		if record := &records[i]; record.IsTimed() {
@@ -58,7 +58,7 @@ func (m *streamModel) submit(t *thread, call *event.Call, s *stream, records []e
 	if !exists {
 		return nil
 	}
-	launch.Captured, launch.Device, launch.Leaf = 0, s.context.device, leaf
+	launch.Captured, launch.Device, launch.Leaf, launch.Reason = 0, s.context.device, leaf, event.NoReason
 	origin := m.books.ledger.row(launch)
 	if inside && len(records) == 0 && call.Op.MakesWork() {
 		m.books.rowAt(origin, call.Start).Launches++
@@ -111,7 +111,8 @@ func (m *streamModel) submitTimed(t *thread, call *event.Call, s *stream, pieces
 	s.extend(last.link(), done)
 	if state := &t.outside; call.Op == event.OpKernel || call.Op == event.OpGraphLaunch {
 		if state.kernelsAt = call.Start; last.end >= state.kernels.time {
-			state.kernels = release{last.end, last.link(), gainEvent{done, t.process.gain}, t}
+			r := &state.kernels
+			r.time, r.target, r.done, r.by = last.end, last.link(), gainEvent{done, t.process.gain}, t
 		}
 	}
 	return last

@@ -1,6 +1,9 @@
 package attribution
 
-import "gpublame/attribution/event"
+import (
+	"gpublame/attribution/event"
+	"gpublame/attribution/internal/depgraph"
+)
 
 // This file finds the sync points, and the last work that each waits for.
 
@@ -55,12 +58,11 @@ func (t *thread) syncReason(call *event.Call, s *stream) event.Reason {
 
 // applySyncPoint queues a sync point, whose own work, if any, has been submitted.
 func (m *streamModel) applySyncPoint(t *thread, call *event.Call, s *stream, reason event.Reason, own *work) {
-	w := m.waitStock.take()
-	*w = m.newWait(t, call, s, reason)
+	w := m.describeWait(m.waitStock.take(), t, call, s, reason)
 	w.blocked, t.waits = true, append(t.waits, w)
 	if m.books.window.holds(call.Start) {
 		books, _ := m.books.at(call.Start)
-		books.row(w.site).Syncs++
+		books.stackRow(&w.site).Syncs++
 	}
 	t.process.offerHolder(w)
 	defer t.addWaitMoment(w)
@@ -97,7 +99,15 @@ func (m *streamModel) chooseTarget(w *wait, call *event.Call) {
 	default:
 		sets[0], w.wholeContext = &w.thread.contextOf(call, nil).all, true
 	}
-	ahead, done, completed := sets.outlook(call), sets.done(), call.Status == event.Succeeded
+	var ahead outlook
+	var done depgraph.Event
+	for _, f := range &sets {
+		if f != nil {
+			ahead.include(f, call.Start, call.End)
+			done = done.And(f.done)
+		}
+	}
+	completed := call.Status == event.Succeeded
 	// Whether a sync on a blocking stream waits for the legacy one is not
 	// documented, so that counts only if the times allow it.
 	if s := w.stream; s != nil && s.blocking {
@@ -122,7 +132,7 @@ func (m *streamModel) chooseTarget(w *wait, call *event.Call) {
 	if call.Op == event.OpFree || call.Op.MakesWork() {
 		return
 	}
-	for _, f := range sets {
+	for _, f := range &sets {
 		if f != nil {
 			m.witness(f, call.End, call)
 		}
@@ -130,7 +140,7 @@ func (m *streamModel) chooseTarget(w *wait, call *event.Call) {
 }
 
 // last picks the untimed work only if the timed work does not explain the wait.
-func (o outlook) last(w *wait) link {
+func (o *outlook) last(w *wait) link {
 	if o.untimed.work == nil {
 		return o.timed
 	}

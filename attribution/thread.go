@@ -35,15 +35,24 @@ type thread struct {
 	waits        []*wait // not yet blamed, by start
 	waitedUntil  int64
 	waited       []waitSpan            // recent, in order
+	waitFound    int                   // by firstWaitAfter
 	samples      []entry[event.Sample] // recent ones outside waits, in order
 	prepaid      []prepaid             // recent, in order
-	pools        map[event.DeviceID]*pool
+	pools        []*pool
 	suspectIndex int // its index among the suspects, while it is one
 }
 
 // firstWaitAfter returns the index of the first wait that ended after a time.
 func (t *thread) firstWaitAfter(time int64) int {
-	return sort.Search(len(t.waited), func(i int) bool { return t.waited[i].end > time })
+	// Gaps and samples ask in the order of time, so the answer is mostly the last one, or the next.
+	for i := t.waitFound; i <= min(t.waitFound+1, len(t.waited)); i++ {
+		if (i == 0 || t.waited[i-1].end <= time) && (i == len(t.waited) || t.waited[i].end > time) {
+			t.waitFound = i
+			return i
+		}
+	}
+	t.waitFound = sort.Search(len(t.waited), func(i int) bool { return t.waited[i].end > time })
+	return t.waitFound
 }
 
 func (t *thread) isWaitingAt(time int64) bool {
@@ -72,7 +81,6 @@ func (e *Engine) forgetThread(t *thread) int {
 		}
 	}
 	t.process.threads--
-	delete(e.registry.threadsByID, t.ID)
-	e.registry.lastThread = nil
+	e.registry.forgetID(t.ID)
 	return 0
 }

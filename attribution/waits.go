@@ -67,12 +67,11 @@ type waitSpan struct {
 	site       *row // with the leaf of the time in which no device worked, unless that is the driver's
 }
 
-// newWait describes a call as a wait, before it is known whether it was one.
-func (m *streamModel) newWait(t *thread, call *event.Call, s *stream, reason event.Reason) wait {
-	return wait{
-		start: call.Start, end: call.End, call: m.calls, thread: t, stream: s, usedStream: t.usedStream, op: call.Op,
-		site: Key{Stack: call.Stack, Group: t.Group, Device: t.contextOf(call, s).device, Reason: reason},
-	}
+// describeWait fills in a new wait for a call, before it is known whether that was one.
+func (m *streamModel) describeWait(w *wait, t *thread, call *event.Call, s *stream, reason event.Reason) *wait {
+	w.start, w.end, w.call, w.thread, w.stream, w.usedStream, w.op = call.Start, call.End, m.calls, t, s, t.usedStream, call.Op
+	w.site.Stack, w.site.Group, w.site.Device, w.site.Reason = call.Stack, t.Group, t.contextOf(call, s).device, reason
+	return w
 }
 
 // waitStock saves allocating a wait for each sync point, which costs more than blaming it.
@@ -156,9 +155,10 @@ func (b *waitBlamer) resolve(w *wait) {
 	if w.tail = tailOf(w); w.tail.leaf == event.Unexplained {
 		b.doubtDevice(w)
 	}
-	b.gain.settleWait(w, from)
+	site := b.books.ledger.stackRow(&w.site)
+	b.gain.settleWait(w, site, from)
 	for start, end := range b.books.window.within(from, w.end) {
-		span := waitSpan{start, end, b.books.ledger.row(w.site)}
+		span := waitSpan{start, end, site}
 		b.noteWaited(w, span)
 		if b.observer != nil {
 			b.observeWait(w, span)

@@ -27,6 +27,14 @@ func (f *formula) of(saved []int64) int64 {
 	return least
 }
 
+// follow starts a formula as that of a cause.
+func (f *formula) follow(cause *formula, slack int64) {
+	f.terms = cause.terms
+	for i := range f.join[:f.terms] {
+		f.join[i], f.slack[i] = cause.join[i], cause.slack[i]+slack
+	}
+}
+
 // include adds the terms of a cause, unless they are too many.
 func (f *formula) include(cause *formula, slack int64) bool {
 next:
@@ -150,7 +158,7 @@ func (d *digester) digest(s *segment) *Digest {
 		if isRemovable {
 			d.collapse(a)
 		}
-		for f.terms = 0; !f.include(a, m.slack[0]) || !f.include(b, m.slack[1]); f.terms = 0 {
+		for f.follow(a, m.slack[0]); !f.include(b, m.slack[1]); f.follow(a, m.slack[0]) {
 			if a.terms > b.terms {
 				d.collapse(a)
 			} else {
