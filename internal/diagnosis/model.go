@@ -162,6 +162,7 @@ type Finding struct {
 	After      []int         `json:"after,omitempty"`
 	edits      []string      // findings that have one of these in common are made by one edit
 	removable  bool          // its cause can go, and so outranks the waits that expose it
+	ofWaits    time.Duration // of a late rank: how much less the wait findings save once it is on time
 
 	Time    time.Duration `json:"time_ns"` // waited or idle, summed over threads and GPUs
 	Count   int64         `json:"count"`   // 0 if it is not known

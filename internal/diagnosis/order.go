@@ -45,6 +45,9 @@ func order(findings []Finding, t Breakdown, least time.Duration) []Finding {
 	}
 	// A cause that comes far less often than a wait fills few of the gaps that the wait opens.
 	behind := func(wait, cause *Finding) time.Duration {
+		if cause.Kind == OtherRanks {
+			return cause.ofWaits
+		}
 		if cause.Kind != Idle || !cause.removable || cause.Count > 0 && cause.Count*muchRarer < wait.Count {
 			return 0
 		}
@@ -113,6 +116,8 @@ func order(findings []Finding, t Breakdown, least time.Duration) []Finding {
 		}
 		if f.own = f.Saves; f.Kind == Idle && after[f.index] == nil && ofWaits >= f.Saves/20 {
 			f.Shared = min(f.Saves, ofWaits)
+		} else if f.ofWaits >= least && slices.ContainsFunc(all[:i], func(other ranked) bool { return other.Kind == Wait && other.Saves > 0 }) {
+			f.Shared = f.ofWaits
 		}
 	}
 	sortRanked()

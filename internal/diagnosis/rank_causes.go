@@ -58,7 +58,7 @@ func (a *analysis) ownCauses(late RankSums, others []RankSums, lateness time.Dur
 		excess := func(c LateCause) time.Duration { return c.Time - c.Others }
 		sortBy(causes, excess)
 		// A slow GPU is slow in every kernel, and none stands out.
-		if more := late.compute - meanCompute(others); kind == onGPU && more >= explained/2 && excess(causes[0]) < more/2 {
+		if more := late.compute - meanOver(others, func(r *RankSums) time.Duration { return r.compute }); kind == onGPU && more >= explained/2 && excess(causes[0]) < more/2 {
 			causes = slices.DeleteFunc(causes, func(c LateCause) bool { return c.Pattern == patternGPUWork })
 			all := a.lateCause(causeKey{work: allKernels}, cause{time: late.compute})
 			all.Others = late.compute - more
@@ -70,12 +70,18 @@ func (a *analysis) ownCauses(late RankSums, others []RankSums, lateness time.Dur
 		}
 		return causes[:n]
 	}
-	return nil
+	// In a trace of a step or two, what held the rank up may have come before the first.
+	later := min(late.began-meanOver(others, func(r *RankSums) time.Duration { return r.began }), meanOver(others, func(r *RankSums) time.Duration { return r.span })-late.span)
+	if later < lateness/2 {
+		return nil
+	}
+	advice := a.adviceOnRanks(causeLateRank, patternBeganLater)
+	return []LateCause{{Place: Place{Time: later}, Pattern: patternBeganLater, Title: "for a reason from before its first step", Fix: advice.fix}}
 }
 
-func meanCompute(ranks []RankSums) (mean time.Duration) {
-	for _, rank := range ranks {
-		mean += rank.compute / time.Duration(len(ranks))
+func meanOver(ranks []RankSums, of func(*RankSums) time.Duration) (mean time.Duration) {
+	for i := range ranks {
+		mean += of(&ranks[i]) / time.Duration(len(ranks))
 	}
 	return mean
 }
@@ -125,7 +131,7 @@ func (a *analysis) strikingInTurn(c LateCause) LateCause {
 }
 
 func (a *analysis) lateCause(key causeKey, c cause) LateCause {
-	found := LateCause{Place: Place{Site: c.line, Source: a.sources.line(c.line), Time: c.time, Count: c.gaps}, Pattern: c.pattern, Inside: c.inside, key: key}
+	found := LateCause{Place: Place{Site: c.line, Source: a.sources.line(c.line), Time: c.time, Count: c.gaps}, Pattern: c.pattern, Inside: c.inside, key: key, beside: c.beside}
 	if key.work != "" {
 		found.Pattern, found.Title = patternGPUWork, "longer GPU work, in "+key.work
 		found.Fix = a.adviceOnRanks(causeSlowGPU, "").fix

@@ -39,7 +39,7 @@ func (a *analysis) rankFinding(cause, subject string, waits, saves time.Duration
 			f.Places = append(f.Places, Place{Site: c.Site, Source: c.Source, Time: f.Time / time.Duration(len(causes))})
 		}
 		if c.Inside != "" && len(causes) == 1 {
-			f.Inside = []Share{{Name: c.Inside, Time: f.Time}}
+			f.Inside = []Share{{Name: c.Inside, Time: f.Time - time.Duration(float64(f.Time)*c.beside)}}
 		}
 		if c.Pattern != patternGPUWork {
 			f.Fixes = []string{c.Fix}
@@ -69,25 +69,30 @@ func (a *analysis) lateFindings(r *Ranks, causes []LateCause) (findings []Findin
 	for _, rank := range j.byWait {
 		meanWait += (rank.waited - j.byWait[0].waited) / time.Duration(len(j.byWait))
 	}
-	add := func(cause string, saves time.Duration, causes ...LateCause) {
+	add := func(cause string, saves, ofWaits time.Duration, causes ...LateCause) {
 		if saves = min(saves, r.Cost); a.reaches(saves, worthFixing) {
-			findings = append(findings, a.rankFinding(cause, subject, Fraction(meanWait, saves, r.Cost), saves, causes...))
+			f := a.rankFinding(cause, subject, Fraction(meanWait, saves, r.Cost), saves, causes...)
+			f.ofWaits = min(ofWaits, saves)
+			findings = append(findings, f)
 		}
 	}
 	var work []LateCause
 	for _, c := range causes {
-		if c.Pattern == patternGPUWork {
+		switch c.Pattern {
+		case patternGPUWork:
 			work = append(work, c)
-		} else {
-			add(causeLateRank, j.saves(excessOf(c)), c)
+		case patternBeganLater:
+			findings = append(findings, a.rankFinding(causeLateRank, subject, meanWait, 0, c))
+		default:
+			add(causeLateRank, j.saves(excessOf(c)), j.sharedWithWaits(excessOf(c)), c)
 		}
 	}
 	switch {
 	case work != nil && j.isPipeline():
 		// The work can only move to the other stages.
-		add(causeUnevenStage, Fraction(meanWait, j.saves(excessOf(work...)), r.Cost), work...)
+		add(causeUnevenStage, Fraction(meanWait, j.saves(excessOf(work...)), r.Cost), 0, work...)
 	case work != nil:
-		add(causeSlowGPU, j.saves(excessOf(work...)), work...)
+		add(causeSlowGPU, j.saves(excessOf(work...)), 0, work...)
 	case causes == nil:
 		findings = append(findings, a.rankFinding(causeLateRank, subject, meanWait, 0, LateCause{Title: "for no reason that was recorded", Fix: a.adviceOnRanks(causeLateRank, "").fix}))
 	}

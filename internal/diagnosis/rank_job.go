@@ -124,6 +124,7 @@ func (j *job) match() {
 	found := 0
 	for i, account := range j.accounts {
 		rank := &j.ranks[i]
+		rank.began = time.Duration(rank.start.UnixNano() - rank.log.Epoch + matched.Offsets[i] - (j.ranks[0].start.UnixNano() - j.ranks[0].log.Epoch))
 		if account.Matched {
 			found++
 		}
@@ -203,6 +204,19 @@ func (j *job) saves(gain func(*RankSums) time.Duration) time.Duration {
 		least = min(least, gain(&j.byWait[i])+j.byWait[i].waited-j.byWait[0].waited)
 	}
 	return max(least, 0)
+}
+
+// sharedWithWaits is what the job gains by removing all waits, and no longer would once each rank had lost some
+// idle time. A rank's gain is made of its idle time, so it keeps no more than is left of that.
+func (j *job) sharedWithWaits(cured func(*RankSums) time.Duration) time.Duration {
+	gain := func(r *RankSums) (sum time.Duration) {
+		for _, gain := range r.gains {
+			sum += gain
+		}
+		return sum
+	}
+	both := j.saves(func(r *RankSums) time.Duration { return cured(r) + min(gain(r), max(0, r.idle-cured(r))) })
+	return max(0, j.saves(gain)+j.saves(cured)-both)
 }
 
 // gainSite is the same whatever --mine is.

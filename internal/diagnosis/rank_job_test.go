@@ -285,3 +285,46 @@ func TestGPUsThatWaitForEachOtherAreTheLimit(t *testing.T) {
 	report := analyze(t, r)
 	wantEqual(t, "report", fmt.Sprint(report.Verdict.Bound, " ", report.Time.IdleOtherGPUs, " ", report.Findings[0].Title), "gpu 400ms GPU idle, waiting for another GPU")
 }
+
+func TestALateRankAndTheSyncThatExposesItShareTheirSaving(t *testing.T) {
+	for _, everyRanks := range []float64{0, 5} {
+		job := func(decode float64, syncs bool) *madeup.Simulated {
+			return madeup.Cluster{Ranks: 4, Steps: 60, Jitter: 0.01, Step: func(p *madeup.Program, step int) {
+				p.Host("load", everyRanks)
+				madeup.LateHost(2, decode)(p, step)
+				p.Kernel(0, "layer", 15)
+				if p.Collective(0, madeup.AllReduce, "world", 4, 0.3); syncs {
+					p.Sync("read_loss")
+				}
+			}}.Run()
+		}
+		base := job(20, true)
+		r := reportOnJob(t, base)
+		var promised float64
+		for _, f := range r.Findings {
+			if f.Kind != Work {
+				promised += float64(f.Saves) / float64(r.Verdict.Span())
+			}
+		}
+		if measured := 1 - float64(job(0, false).Time)/float64(base.Time); r.Findings[0].Cause != causeLateRank || math.Abs(promised-measured) > 0.05 {
+			t.Errorf("the findings promise %.2f of the run, and both fixes save %.2f: %+v", promised, measured, r.Findings)
+		}
+	}
+}
+
+func TestARankThatBeganItsOnlyStepLaterIsSaidTo(t *testing.T) {
+	cluster := madeup.Cluster{Ranks: 4, Steps: 2, Jitter: 0.01, HasOwnClocks: true, Traced: func(int) (int, int) { return 1, 2 }}
+	cluster.Step = func(p *madeup.Program, step int) {
+		for range 8 {
+			p.Kernel(0, "layer", 1)
+			p.Collective(0, madeup.AllReduce, "world", 4, 0.05)
+		}
+		if p.Sync("read_loss"); step == 0 {
+			madeup.LateHost(2, 6)(p, step)
+		}
+	}
+	r := reportOnJob(t, cluster.Run())
+	if causes := r.Ranks.Causes; len(causes) != 1 || causes[0].Pattern != patternBeganLater || math.Abs(causes[0].Time.Seconds()*1e3-6) > 0.2 || rankFindings(r)[0].Saves != 0 {
+		t.Errorf("ranks = %+v and findings = %+v, want rank 2 to begin 6 ms later, with no saving", r.Ranks, r.Findings)
+	}
+}

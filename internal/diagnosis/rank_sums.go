@@ -39,6 +39,7 @@ type RankSums struct {
 	log             *rankLog // nil if it has none
 	idleInCalls     time.Duration
 	waiting, caused time.Duration // once the logs have been matched
+	began           time.Duration // likewise: how long after the first rank's its run did
 }
 
 // evidence is a measure of what a rank did, the most telling first.
@@ -66,6 +67,7 @@ type cause struct {
 	pattern string
 	line    sites.Site
 	inside  string
+	beside  float64 // the part of the time that is not known to be inside that
 }
 
 // RankReader takes the ranks out of one run after another. It remembers what
@@ -272,11 +274,19 @@ func (c *cause) add(more cause) {
 	if more.pattern == patternNoCPU {
 		weight /= 2
 	}
+	before := *c
 	if weight = cmp.Or(more.largest, weight); weight >= c.largest {
 		*c = more
 		c.largest = weight
 	}
-	c.time, c.gaps = sum, gaps
+	c.time, c.gaps, c.beside = sum, gaps, (before.timeBeside(c.inside)+more.timeBeside(c.inside))/float64(max(sum, 1))
+}
+
+func (c *cause) timeBeside(inside string) float64 {
+	if c.inside != inside {
+		return float64(c.time)
+	}
+	return float64(c.time) * c.beside
 }
 
 func (a *analysis) finishRank(number int, r *rankTally) RankSums {

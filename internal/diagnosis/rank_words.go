@@ -88,6 +88,9 @@ func (r *Ranks) Figures(c LateCause) string {
 	if r.Balance == SharedCause || r.Balance == UnevenWork {
 		return screen.Duration(c.Time) + " on the mean rank"
 	}
+	if c.Pattern == patternBeganLater {
+		return "it starts " + screen.Duration(c.Time) + " behind the mean of the others"
+	}
 	if c.Others == 0 {
 		return screen.Duration(c.Time) + ", and none on the others"
 	}

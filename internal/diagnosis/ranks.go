@@ -54,7 +54,7 @@ type Ranks struct {
 // spends there or, for a shared cause, the mean rank.
 type LateCause struct {
 	Place
-	Pattern string        `json:"pattern"` // of host code, or "gpu_work"
+	Pattern string        `json:"pattern"` // of host code, "gpu_work" or "began_later"
 	Title   string        `json:"title"`
 	Others  time.Duration `json:"others_ns"` // what a rank that is on time spends there
 	Inside  string        `json:"inside,omitempty"`
@@ -62,9 +62,10 @@ type LateCause struct {
 
 	key      causeKey
 	evidence evidence
+	beside   float64 // as in cause
 }
 
-const patternGPUWork = "gpu_work"
+const patternGPUWork, patternBeganLater = "gpu_work", "began_later"
 
 // RankTimes is how one rank spent the span.
 type RankTimes struct {
