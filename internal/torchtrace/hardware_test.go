@@ -16,6 +16,7 @@ import (
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/run"
 	"gpublame/internal/run/analysis"
+	"gpublame/internal/torchtrace"
 )
 
 // These tests replay what a real GPU gave; see the README beside the files.
@@ -51,9 +52,25 @@ func siteOf(t *testing.T, r *diagnosis.Report, operator string) diagnosis.WaitSi
 	return r.WaitSites[i]
 }
 
+// withCostsLeftIn replays a trace as a recording whose calls have no costs is replayed.
+func withCostsLeftIn(t *testing.T, name string) *run.Run {
+	t.Helper()
+	reader, err := torchtrace.NewReader(bytes.NewReader(contents(t, name+".json.gz")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	a := analysis.New(attribution.CriticalPath)
+	for chunk := range reader.Chunks {
+		for i := range chunk.Events.Calls {
+			chunk.Events.Calls[i].Cost = 0
+		}
+		a.Add(chunk)
+	}
+	return a.Run()
+}
+
 func TestATraceAndARecordingOfOneProgramAgree(t *testing.T) {
-	// The recording is from before calls had costs, so its gains include them.
-	const bareRun, recordingCost = 124800 * us, 6900 * us
+	const bareRun = 124800 * us
 	measuredGains := map[string]time.Duration{"aten::item": 31450 * us, "aten::index": 10650 * us}
 	whole, err := analysis.Replay(bytes.NewReader(contents(t, "train.rec")), attribution.CriticalPath)
 	if err != nil {
@@ -62,19 +79,20 @@ func TestATraceAndARecordingOfOneProgramAgree(t *testing.T) {
 	recorded := report(whole)
 	for _, name := range []string{"stacks", "operators"} {
 		r := replayFile(t, name)
-		traced := report(r)
+		// The recording's calls have no costs, so its gains include the recorder's, and the trace's must too.
+		traced, withCosts := report(r), report(withCostsLeftIn(t, name))
 		if traced.Verdict.Bound != recorded.Verdict.Bound || traced.Syncs != recorded.Syncs || traced.Launches != recorded.Launches {
 			t.Errorf("%s: %v with %d syncs and %d launches, want %v, %d and %d", name,
 				traced.Verdict.Bound, traced.Syncs, traced.Launches, recorded.Verdict.Bound, recorded.Syncs, recorded.Launches)
 		}
 		for operator, measured := range measuredGains {
-			got, want := siteOf(t, traced, operator), siteOf(t, recorded, operator)
+			got, want := siteOf(t, withCosts, operator), siteOf(t, recorded, operator)
 			if got.Syncs != want.Syncs || got.Reason != want.Reason || got.WaitsFor[0].Name != want.WaitsFor[0].Name ||
-				!isNear(got.Waited, want.Waited, 15) || (got.Gain-want.Gain).Abs() > recordingCost/2 || name == "stacks" && got.Function != want.Function {
+				!isNear(got.Waited, want.Waited, 15) || !isNear(got.Gain, want.Gain, 10) || name == "stacks" && got.Function != want.Function {
 				t.Errorf("%s: the wait is %#v,\nwant about %#v", name, got, want)
 			}
-			if (got.Gain - measured).Abs() > bareRun*3/100 {
-				t.Errorf("%s: the gain of %s is %v, and making that fix saved %v", name, operator, got.Gain, measured)
+			if gain := siteOf(t, traced, operator).Gain; (gain - measured).Abs() >= min(bareRun*3/100, (got.Gain-measured).Abs()) {
+				t.Errorf("%s: the gain of %s is %v, or %v with the profiler's cost, and making that fix saved %v", name, operator, gain, got.Gain, measured)
 			}
 		}
 		if span := traced.Verdict.Span(); !isNear(span, bareRun, 3) {
