@@ -22,8 +22,8 @@ const statusUnchecked = 2
 var errCheckFailed = errors.New("the check failed")
 
 type checkFlags struct {
-	base, write string
-	allow       []string
+	write string
+	allow []string
 	reading
 	perStep bool
 	rules   gate.Rules

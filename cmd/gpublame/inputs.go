@@ -121,6 +121,7 @@ type reading struct {
 	choice window.Choice
 	mine   []string
 	by     string
+	base   string // the run to compare with
 }
 
 func (how reading) load(paths []string, newInspector func() load.Inspector) (*load.File, error) {
@@ -140,7 +141,7 @@ func (how reading) analyze(paths ...string) (analyzed, error) {
 		return analyzed{}, err
 	}
 	r := diagnosis.Analyze(file.Run, diagnosis.Options{
-		Mine: how.mine, By: how.by, Ranks: slices.Concat(ranks...),
+		Mine: how.mine, By: how.by, IsCompared: how.base != "", Ranks: slices.Concat(ranks...),
 		Path: paths[0], MergedWith: paths[1:], Chosen: how.choice.Flags(), IsRecording: file.IsRecording,
 	})
 	return analyzed{file, r}, nil

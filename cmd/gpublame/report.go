@@ -22,7 +22,7 @@ import (
 )
 
 type reportFlags struct {
-	format, blame, output, base string
+	format, blame, output string
 	reading
 	baseFiles []string
 	all       bool

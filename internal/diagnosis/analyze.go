@@ -32,6 +32,7 @@ type Options struct {
 	Chosen      [][2]string // the flags, and their values, that chose what counts of them
 	By          string      // one of RollupKinds, or ""
 	IsRecording bool
+	IsCompared  bool       // with another run, which takes more sums
 	Ranks       []RankSums // of the files that were merged; with none, those of the profile
 	Peers       string     // a glob of the profiles of all ranks, if this is one of them
 }
@@ -87,7 +88,9 @@ func Analyze(recorded *run.Run, options Options) *Report {
 	// Idle time is grouped by which functions launch, so those come first.
 	a.eachSample((*sample).isLaunchOrSync, a.addLaunch)
 	a.eachSample(a.isRunningWorker, a.addWorker)
-	a.eachSample(a.isLaunchersTime, a.addHostTime)
+	if a.lacksIdleTimes() || options.IsCompared {
+		a.eachSample(a.isLaunchersTime, a.addHostTime)
+	}
 	a.eachSample((*sample).isOfGPU, func(s *sample) {
 		a.addWait(s)
 		a.stacks.add(s, event.Entry(of.Catalog.Stacks, s.Stack).Truncated)
@@ -107,6 +110,7 @@ func Analyze(recorded *run.Run, options Options) *Report {
 		WaitSites: a.waitSites(), IdleCauses: a.idleCauses(), GPUWork: namedShares(&a.launches.work, len(a.launches.work.keys)),
 		WorkKinds: namedShares(&a.launches.kinds, len(a.launches.kinds.keys)),
 	}
+	r.hostWork = a.hostWork()
 	r.gpus, r.launchIdle, r.allIdle = a.gpus, a.idle.causes.find(idleKey{pattern: patternLaunches}), a.idle.all
 	r.Verdict, r.Time = a.verdict()
 	a.addLoops(r, options)

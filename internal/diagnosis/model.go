@@ -60,6 +60,7 @@ type Report struct {
 	Lanes int `json:"-"` // how many processes feed GPUs side by side
 
 	loopLaunches int64
+	hostWork     tally[sites.Key] // see HostAgainst
 
 	// For verdicts on a changed run.
 	gpus                gpus

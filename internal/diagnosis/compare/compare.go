@@ -21,15 +21,16 @@ type Comparison struct {
 	Version int    `json:"version"`
 	Outcome string `json:"outcome"`
 	// The new run took this many times the steps, and the old times and counts of changes are scaled to that.
-	Scale   float64       `json:"scale"`
-	Noise   time.Duration `json:"noise_ns"` // what the spread among steps can explain
-	Old     Run           `json:"old"`
-	New     Run           `json:"new"`
-	Better  []Change      `json:"better"`
-	Worse   []Change      `json:"worse"`
-	Moved   []Move        `json:"moved"`
-	Neutral []Change      `json:"neutral"` // waits whose length changed, for no fault of their own
-	Caveats []string      `json:"caveats"`
+	Scale   float64              `json:"scale"`
+	Noise   time.Duration        `json:"noise_ns"`              // what the spread among steps can explain
+	Host    diagnosis.HostFactor `json:"host_factor,omitempty"` // if that explains the outcome
+	Old     Run                  `json:"old"`
+	New     Run                  `json:"new"`
+	Better  []Change             `json:"better"`
+	Worse   []Change             `json:"worse"`
+	Moved   []Move               `json:"moved"`
+	Neutral []Change             `json:"neutral"` // what changed its length, for no fault of its own
+	Caveats []string             `json:"caveats"`
 
 	noise     time.Duration     // a smaller change is not shown
 	scaled    diagnosis.Verdict // the old one
@@ -89,6 +90,7 @@ func Runs(before, after *diagnosis.Report) (*Comparison, error) {
 		Version: diagnosis.Version, Old: totalsOf(before), New: totalsOf(after),
 		Better: []Change{}, Worse: []Change{}, Moved: []Move{}, Neutral: []Change{}, Caveats: caveats(before, after),
 	}
+	host := after.HostAgainst(before)
 	if c.Scale, c.Noise = after.StepsAgainst(before), chance(before, after); c.Scale != 1 {
 		old, now := before.MainLoop().Measured, after.MainLoop().Measured
 		c.loopTimes = [2]time.Duration{time.Duration(float64(old.Time) / float64(old.Timed()) * float64(now.Steps)), time.Duration(float64(now.Time) / float64(now.Timed()) * float64(now.Steps))}
@@ -97,6 +99,9 @@ func Runs(before, after *diagnosis.Report) (*Comparison, error) {
 	c.scaled = before.Verdict
 	was, is := c.lengths()
 	c.noise, c.Outcome = max(max(was, is)/100, c.Noise), c.outcome()
+	if c.Outcome == slower && host > 1 || c.Outcome == faster && host < 1 {
+		c.Host = host
+	}
 	c.compareWaits(before, after)
 	if c.bothTimed() {
 		for _, change := range slices.Concat(pair(before.IdleCauses, after.IdleCauses, idleChange), pair(before.GPUWork, after.GPUWork, workChange)) {
@@ -134,9 +139,12 @@ func (c *Comparison) differs(was, is time.Duration) bool {
 }
 
 func (c *Comparison) judge(change Change, better bool) {
-	if better {
+	switch {
+	case c.Host != 0 && better == (c.Host < 1) && change.Kind != kindWork && !c.isRecounted(change.OldSyncs, change.NewSyncs):
+		c.Neutral = append(c.Neutral, change)
+	case better:
 		c.Better = append(c.Better, change)
-	} else {
+	default:
 		c.Worse = append(c.Worse, change)
 	}
 }

@@ -18,11 +18,15 @@ type list struct {
 
 // WriteText shows the comparison, with each list cut to what the screen holds.
 func (c *Comparison) WriteText(w io.Writer, on screen.Screen) error {
+	neutral := "Waits of another length, through no change of their own"
+	if c.Host != 0 {
+		neutral = "Changed with the host's speed"
+	}
 	lists := []list{
 		{"Better", screen.Green, changeEntries(c.Better, on)},
 		{"Worse", screen.Red, changeEntries(c.Worse, on)},
 		{"Moved", screen.Yellow, c.moveEntries(on)},
-		{"Waits of another length, through no change of their own", screen.Bold, changeEntries(c.Neutral, on)},
+		{neutral, screen.Bold, changeEntries(c.Neutral, on)},
 		{"Notes", screen.Yellow, nil},
 	}
 	for _, caveat := range c.Caveats {
@@ -67,6 +71,9 @@ func (c *Comparison) overview(on screen.Screen) []string {
 	case slower:
 		outcome, style = "SLOWER", screen.Red
 	}
+	if c.Host != 0 {
+		outcome, style = outcome+" HOST", screen.Yellow
+	}
 	subject := "wall time"
 	if c.bothTimed() {
 		subject = "first to last GPU work"
@@ -86,6 +93,9 @@ func (c *Comparison) overview(on screen.Screen) []string {
 	if old, now := c.Old.Loop, c.New.Loop; old != nil && now != nil {
 		sentences = append(sentences, fmt.Sprintf("%s -> %s: median %s, 99th percentile %s.",
 			screen.Number(old.Steps), screen.Count(now.Steps, "step"), fromTo(old.Median, now.Median), fromTo(old.P99, now.P99)))
+	}
+	if c.Host != 0 {
+		sentences = append(sentences, c.Host.String())
 	}
 	if c.Outcome == noChange && (is-was).Abs() > was/50 {
 		sentences = append(sentences, "The steps vary too much to tell that from noise; record more of them.")

@@ -35,6 +35,12 @@ func (r *Result) checkStep(run, baseline *diagnosis.Report, what string, of func
 		return
 	}
 	text += fmt.Sprintf(", over %s %s", flag, limit.text)
+	if limit.IsPercent() {
+		if host := run.HostAgainst(baseline); host > 1 && float64(of(l)) <= float64(host)*float64(most) {
+			r.canCheck(what, []string{text + ", but the runs do not compare. " + host.String()})
+			return
+		}
+	}
 	if len(l.Slow) > 0 && l.Median <= most {
 		const columns = 120
 		slow := l.Slow[0]

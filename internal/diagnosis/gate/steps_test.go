@@ -88,3 +88,16 @@ func TestCountsForEachStepAreThoseOfOneRank(t *testing.T) {
 		}
 	}
 }
+
+func TestASlowerHostNeitherFailsNorPasses(t *testing.T) {
+	hosting := func(functionsMs ...int64) *diagnosis.Report {
+		return diagnosis.Analyze(madeup.Hosting(functionsMs...).Result(), diagnosis.Options{IsCompared: true})
+	}
+	rules := Rules{Baseline: hosting(8, 6, 4, 2)}
+	if err := rules.MaxMedian.Set("5%"); err != nil {
+		t.Fatal(err)
+	}
+	if host, edit := Run(hosting(12, 9, 6, 3), rules), Run(hosting(18, 6, 4, 2), rules); outcomeOf(host) != "unchecked" || outcomeOf(edit) != "failed" {
+		t.Errorf("a slower host gives %+v, and a slower function %+v", host, edit)
+	}
+}

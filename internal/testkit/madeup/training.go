@@ -1,6 +1,7 @@
 package madeup
 
 import (
+	"fmt"
 	"slices"
 
 	"gpublame/attribution"
@@ -88,5 +89,18 @@ func Looping(steps, syncs, busyMs, idleMs int64) *Run {
 	r.Idle(r.Stack("train||/src/train.py|92", "load||/src/train.py|5"), steps, steps*idleMs)
 	r.Phase = attribution.OneOff
 	r.Sync(sync, event.Explicit, 1, 0)
+	return r
+}
+
+// Hosting is 100 steps that each run 10 ms on the GPU, and leave it idle for so many milliseconds in each of some functions.
+func Hosting(functionsMs ...int64) *Run {
+	r, step := Looping(100, 1, 10, 0), int64(10)
+	r.Phase = attribution.Repeating
+	for i, ms := range functionsMs {
+		stack := r.Stack("train||/src/train.py|92", fmt.Sprintf("stage%d||/src/train.py|5", i))
+		r.Row(attribution.Key{Stack: stack, State: event.Running}, attribution.Values{HostTime: 100 * ms * Ms, GPUIdle: 100 * ms * Ms, Gaps: 100})
+		step += ms
+	}
+	r.Blame.Loops[0] = Loop(100, step)
 	return r
 }
