@@ -3,6 +3,7 @@ package e2e
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -28,6 +29,30 @@ func TestPastTheLimitRareNamesAreFoldedAndTotalsStayExact(t *testing.T) {
 			}
 			if folded := p.Sum("launches", "rare"); folded < 300 {
 				t.Errorf("%d launches are folded", folded)
+			}
+		})
+	}
+}
+
+func TestAPeriodNamesItsOwnStacksAndKernelsPastTheLimit(t *testing.T) {
+	harness.Slow(t)
+	t.Parallel()
+	// A launch and its sync have a stack each.
+	for scene, count := range map[string]int{"stacks": 10_300, "kernels": 20_600} {
+		parallel(t, scene, func(t *testing.T) {
+			run := harness.Record(t, "--every", "500ms", "--keep", "run.rec", cases(t, "crowd"), scene, strconv.Itoa(count)).Succeed()
+			wantText(t, run.Stderr, "have their names in the profiles of its periods")
+			distinct := map[string]bool{}
+			for _, p := range wantPeriodsToAddUp(t, run.Dir) {
+				for _, sample := range p.Samples("launches", "step") {
+					distinct[strings.Join(harness.Frames(sample), " ")] = true
+				}
+				if rare := p.Sum("launches", "rare") + p.Sum("syncs", "rare"); rare > 0 || len(p.Totals.Losses) > 0 || p.Totals.Notices.Has(event.NamedInPeriods) {
+					t.Errorf("a period folds %d calls, and has %v and %v", rare, p.Totals.Losses, p.Totals.Notices)
+				}
+			}
+			if len(distinct) != count {
+				t.Errorf("the periods tell %d launches apart, want %d", len(distinct), count)
 			}
 		})
 	}

@@ -28,6 +28,7 @@ const (
 	EstimatedTimes NoticeKind = "estimated_times"  // GPU times come from a few CUDA events, and a graph is one piece of work
 	NoCUPTI        NoticeKind = "no_cupti"         // says why they had to, and what to do
 	NoPythonFrames NoticeKind = "no_python_frames" // says why
+	NamedInPeriods NoticeKind = "named_in_periods" // only the run's periods have the names past the limit
 	OtherPrograms  NoticeKind = "other_programs"   // names those that share a GPU with the run
 
 	GPUTimesInterrupted NoticeKind = "gpu_times_interrupted" // they are known again, after a stretch without

@@ -88,8 +88,8 @@ func Run(options Options) (*Result, error) {
 		target.Notify(toggle, kept...)
 	}
 	collector, err := collect.Listen(collect.Config{
-		Tables: tables, List: options.List, Library: library, Window: options.Window, Light: options.Light, Boundaries: periods.BoundariesDue,
-		RankVariables: launcher.RankVariables(os.Getenv),
+		Tables: tables, List: options.List, Library: library, Window: options.Window, Light: options.Light,
+		Boundaries: periods.BoundariesDue, OpenSince: periods.OpenSince, RankVariables: launcher.RankVariables(os.Getenv),
 	})
 	if err != nil {
 		return nil, err
@@ -132,6 +132,7 @@ func Run(options Options) (*Result, error) {
 	}
 	emit(&recording.Chunk{Run: new(run), Events: event.Batch{Step: options.Step}})
 	periods.Begin(blame, run.Start)
+	blame.NamePeriodsBy(collector.CatalogOfPeriod)
 
 	end := watchForEnd(process, library, collector.OldestCall)
 	drafts.start(end)

@@ -29,11 +29,8 @@ type overdueCall struct {
 	slot shared.ThreadSlot
 }
 
-// launch is a kernel, and its stream.
-type launch struct {
-	stream uint64
-	kernel event.KernelID
-}
+// launch has the handles of a stream, and of a kernel that was launched into it.
+type launch struct{ stream, kernel uint64 }
 
 func (c *Collector) isUrgent() bool {
 	return c.raw.chunk.Run != nil || c.raw.chunk.Events.Deadline != 0
@@ -89,7 +86,7 @@ func (o *overdueCall) add(until int64) {
 	}
 	// The event or context that a call names may have seen none of the thread's work, but seldom has.
 	if slot.Stream == t.lastLaunch.stream || slot.Stream <= event.LegacyStream {
-		call.Kernel = t.lastLaunch.kernel
+		call.Kernel = t.kernel(t.lastLaunch.kernel)
 	}
 	t.batch().Overdue = append(t.batch().Overdue, call)
 }
@@ -111,6 +108,6 @@ func (c *Collector) runSoFar() *event.Run {
 		}
 	}
 	facts.describe(&run)
-	c.addFoldLosses(&run)
+	c.overflow.describe(&run)
 	return &run
 }

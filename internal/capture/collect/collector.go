@@ -30,6 +30,8 @@ type Config struct {
 	RankVariables []string
 	// Boundaries returns the times up to now at which the run is to be cut into periods.
 	Boundaries func(now int64) []int64
+	// OpenSince returns the start of the earliest period that has not ended, or 0. It is called as Run's emit is.
+	OpenSince func() int64
 }
 
 // Collector serves one run.
@@ -47,7 +49,8 @@ type Collector struct {
 	window        *windowState
 	boundaries    boundaryState
 	facts         runFacts
-	folded        foldCounts
+	overflow      overflow
+	openSince     func() int64
 
 	processes []*process
 	raw       *rawChunk
@@ -83,6 +86,7 @@ func Listen(config Config) (*Collector, error) {
 		ranges:        newRangeTable(),
 		window:        newWindowState(config.Window),
 		boundaries:    boundaryState{due: config.Boundaries},
+		openSince:     config.OpenSince,
 		ids:           newIdentifiers(),
 		raw:           new(rawChunk),
 		began:         Now(),
@@ -112,10 +116,16 @@ func (c *Collector) AskForRun() { c.isRunWanted.Store(true) }
 // Run collects until stop is closed, then fills in what it knows of the run,
 // whose End is then its last boundary. It passes each chunk to emit, which must not keep it.
 func (c *Collector) Run(stop <-chan struct{}, emit func(*recording.Chunk), run *event.Run) {
-	names, estimates := newNamer(c.functions, c.library, &c.folded), estimate.New()
+	names, estimates := newNamer(c.functions, c.library, &c.overflow), estimate.New()
+	watermark := c.began
 	queue := startNamingQueue(func(p *rawChunk) {
+		if c.openSince != nil {
+			// What comes after the watermark may be counted in a later period than its own.
+			names.term = term{now: p.sentAt, since: min(c.openSince(), watermark)}
+		}
 		names.complete(p)
 		estimates.Add(&p.chunk.Events)
+		watermark = max(watermark, p.chunk.Events.Watermark)
 		if run := p.chunk.Run; run != nil {
 			names.addCallNotices(&run.Notices, p.faults, run.End)
 		}
@@ -130,7 +140,7 @@ func (c *Collector) Run(stop <-chan struct{}, emit func(*recording.Chunk), run *
 	names.addCallNotices(&c.facts.notices, append(c.facts.faults, c.facts.hang), Now())
 	c.facts.notice(c.window.notice())
 	c.facts.describe(run)
-	c.addFoldLosses(run)
+	c.overflow.describe(run)
 	run.End = c.boundaries.run.End
 }
 

@@ -88,7 +88,7 @@ func (f *runFacts) describe(run *event.Run) {
 	for _, reason := range slices.Sorted(maps.Keys(f.missed)) {
 		run.Losses = append(run.Losses, event.Loss{Count: f.missed[reason], Kind: event.UnrecordedProcesses, Detail: reason})
 	}
-	for _, loss := range []event.Loss{
+	run.Losses = appendLosses(run.Losses, []event.Loss{
 		{Count: f.overwritten, Kind: event.OverwrittenProcesses},
 		{Count: f.lostRecords, Kind: event.LostRecords},
 		{Count: f.lostGPURecords, Kind: event.DroppedGPURecords},
@@ -96,9 +96,10 @@ func (f *runFacts) describe(run *event.Run) {
 		{Count: f.lostThreads, Kind: event.UnrecordedThreads, Detail: fmt.Sprintf("%d others were, or ulimit -v left no room", shared.MaxThreads)},
 		{Count: f.maskedThreads, Kind: event.UnsampledThreads},
 		{Count: f.damaged, Kind: event.DamagedRecords},
-	} {
-		if loss.Count > 0 {
-			run.Losses = append(run.Losses, loss)
-		}
-	}
+	}...)
+}
+
+// appendLosses leaves out those that count nothing.
+func appendLosses(to []event.Loss, more ...event.Loss) []event.Loss {
+	return append(to, slices.DeleteFunc(more, func(loss event.Loss) bool { return loss.Count <= 0 })...)
 }

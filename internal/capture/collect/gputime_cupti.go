@@ -66,7 +66,7 @@ func (t *thread) addWork(record *shared.WorkRecord) bool {
 	}
 	switch record.Kind {
 	case shared.WorkKernel:
-		work.Kind, work.Kernel = event.KernelWork, t.kernel(record.Detail, work.End-work.Start)
+		work.Kind, work.Kernel = event.KernelWork, t.kernel(record.Detail)
 		work.Blocks = record.Blocks
 	case shared.WorkGraph:
 		work.Kind, t.facts.hasWholeGraphs = event.WholeGraph, true

@@ -36,13 +36,14 @@ func (p *process) coverEstimates() {
 }
 
 func (t *thread) describeEstimated(call *event.Call, record *shared.CallRecord) {
-	if function := record.Site.Callee.Function; t.functions.roles[function] == shared.RoleSubmit && t.functions.all[function].Takes("CUgraphExec") {
-		call.Kernel = t.kernelID(graphKernel)
-	}
 	context := uint32(call.Other >> 32)
 	call.Other &= math.MaxUint32
 	if context == 0 || len(t.ids.sites) >= lastingSites || !t.shareStack(call, record, context) {
 		call.Stack = t.siteOfCall(record.Site)
+	}
+	// After that, which may begin another chunk.
+	if function := record.Site.Callee.Function; t.functions.roles[function] == shared.RoleSubmit && t.functions.all[function].Takes("CUgraphExec") {
+		call.Kernel = t.kernelID(graphKernel)
 	}
 }
 

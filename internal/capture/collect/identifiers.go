@@ -31,9 +31,6 @@ type identifiers struct {
 	groups  map[event.Group]event.GroupID
 	devices map[[16]byte]event.DeviceID
 
-	kernelBudget   nameBudget
-	unnamedKernels []*string // the latest
-
 	processNames, threadNames, deviceLabels map[string]bool
 
 	processes event.ProcessID
@@ -60,10 +57,6 @@ func number[Key comparable, ID ~uint32, Entry any](ids map[Key]ID, key Key, list
 
 func (c *Collector) siteID(s site) event.StackID {
 	return number(c.ids.sites, s, &c.raw.sites, s)
-}
-
-func (c *Collector) kernelID(name string) event.KernelID {
-	return number(c.ids.kernels, name, &c.raw.kernels, name)
 }
 
 func (c *Collector) groupID(process, thread, rank string) event.GroupID {

@@ -10,8 +10,8 @@ import (
 	"gpublame/internal/capture/shared"
 )
 
-// This file bounds the distinct stacks and kernel names of a run. Past a limit a new one
-// keeps its name only if it takes much time. The rest share one, so totals stay exact.
+// This file bounds the distinct stacks and kernel names of a run. Past a limit a new one keeps
+// its name only if it takes much time, or for a period (see loans.go). The rest share one, so totals stay exact.
 
 const (
 	// So many stacks of calls and blocked samples, and so many kernels, are named however rare.
@@ -29,10 +29,13 @@ const (
 	rareKernels = "[rare kernels]"
 )
 
-// foldCounts counts the events that have a shared name.
-type foldCounts struct {
-	stacks  atomic.Int64 // of calls and blocked samples, by the namer
-	kernels int64        // of launches
+// overflow is what becomes of the names past the limit. The namer writes it.
+type overflow struct {
+	foldedStacks, foldedKernels atomic.Int64 // events
+	hasLent                     atomic.Bool
+
+	stacks  lender[event.StackID, event.Stack]
+	kernels lender[event.KernelID, event.Kernel]
 }
 
 // nameBudget decides which stacks, or which kernels, get names of their own.
@@ -45,18 +48,10 @@ type nameBudget struct {
 	total int64
 }
 
-// grantFree gives a name while there are some to spare.
-func (b *nameBudget) grantFree() bool {
-	if b.named >= freeNames {
-		return false
-	}
-	b.named++
-	return true
-}
-
 // grant adds the length of an event that has no name yet, and says whether it now gets one.
 func (b *nameBudget) grant(key string, length int64) bool {
-	if b.grantFree() {
+	if b.named < freeNames {
+		b.named++
 		return true
 	}
 	if b.times == nil {
@@ -73,18 +68,21 @@ func (b *nameBudget) grant(key string, length int64) bool {
 	return false
 }
 
+// rareStack returns a stack that names only a CUDA call, if there is one, and perhaps more.
+func (m *meaning) rareStack(outer ...event.LocationID) event.Stack {
+	if m.call == "" {
+		return event.Stack{Locations: outer}
+	}
+	return event.Stack{Locations: slices.Insert(outer, 0, m.stack.Locations[0])}
+}
+
 // foldCallers returns what a stack with no name is counted under: its CUDA call, and the
 // line that made it while there are few such.
 func (n *namer) foldCallers(m *meaning) event.StackID {
-	folded := event.Stack{Locations: []event.LocationID{n.sourceLocation(event.Line{Function: rareCallers})}}
-	insert := func(id event.LocationID) event.Stack {
-		return event.Stack{Locations: slices.Insert(slices.Clone(folded.Locations), len(folded.Locations)-1, id)}
-	}
-	if m.call != "" {
-		folded = insert(m.stack.Locations[0])
-	}
+	root := n.sourceLocation(event.Line{Function: rareCallers})
+	folded := m.rareStack(root)
 	if m.line != 0 {
-		if withLine := insert(m.line); n.stacks[stackKey(withLine)] != 0 {
+		if withLine := m.rareStack(m.line, root); n.stacks[stackKey(withLine)] != 0 {
 			folded = withLine
 		} else if n.foldedLines < earnedNames {
 			folded = withLine
@@ -104,65 +102,18 @@ func (t *thread) siteOfCall(at shared.Site) event.StackID {
 		return id
 	}
 	// One pass over full rings could otherwise hold a stack for each of its calls.
-	if len(t.raw.passing) == passingInChunk && t.send != nil {
+	if len(t.raw.passingSites.all) == passingInChunk && t.send != nil {
 		t.send()
 	}
-	if t.raw.passingIDs == nil {
-		t.raw.passingIDs = map[site]event.StackID{}
-	}
-	return passingSite | number(t.raw.passingIDs, here, &t.raw.passing, here)
+	return passingSite | t.raw.passingSites.number(here)
 }
 
-// kernelName is what a thread knows of one of the library's keys.
-type kernelName struct {
-	id event.KernelID
-	// Of one that may yet earn its name. It is emptied once many later ones have come, by
-	// when the library has forgotten it too, and sends it again.
-	unnamed *string
-}
-
-func (c *Collector) nameKernel(name []byte) kernelName {
-	ids := &c.ids
-	if id, known := ids.kernels[string(name)]; known || len(name) == 0 {
-		return kernelName{id: id}
-	}
-	if ids.kernelBudget.grantFree() {
-		return kernelName{id: c.kernelID(string(name))}
-	}
-	if len(ids.unnamedKernels) == freeNames {
-		*ids.unnamedKernels[0], ids.unnamedKernels = "", ids.unnamedKernels[1:]
-	}
-	unnamed := new(string(name))
-	ids.unnamedKernels = append(ids.unnamedKernels, unnamed)
-	return kernelName{c.kernelID(rareKernels), unnamed}
-}
-
-// kernel returns the identifier of a kernel that has just taken some time: on the GPU, or to launch.
-func (t *thread) kernel(key uint64, length int64) event.KernelID {
-	last := &t.lastKernel
-	if last.key != key || key == 0 {
-		last.key, last.kernelName = key, t.kernels[key]
-	}
-	if last.unnamed == nil {
-		return last.id
-	}
-	if name := *last.unnamed; name != "" && (t.ids.kernels[name] != 0 || t.ids.kernelBudget.grant(name, length)) {
-		last.kernelName = kernelName{id: t.kernelID(name)}
-		t.kernels[key] = last.kernelName
-	} else {
-		t.folded.kernels++
-	}
-	return last.id
-}
-
-// addFoldLosses says how much has been counted under a shared name.
-func (c *Collector) addFoldLosses(run *event.Run) {
-	for _, loss := range []event.Loss{
-		{Kind: event.FoldedStacks, Count: c.folded.stacks.Load()},
-		{Kind: event.FoldedKernels, Count: c.folded.kernels},
-	} {
-		if loss.Count > 0 {
-			run.Losses = append(run.Losses, loss)
-		}
+// describe says how much has been counted under a shared name.
+func (o *overflow) describe(run *event.Run) {
+	run.Losses = appendLosses(run.Losses,
+		event.Loss{Kind: event.FoldedStacks, Count: o.foldedStacks.Load()}, event.Loss{Kind: event.FoldedKernels, Count: o.foldedKernels.Load()})
+	if o.hasLent.Load() {
+		run.Notices.Note(event.NamedInPeriods, "The run has over 20,000 distinct stacks or kernels. The later ones are under "+
+			rareCallers+" and "+rareKernels+" here, and have their names in the profiles of its periods.")
 	}
 }

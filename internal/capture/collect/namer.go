@@ -31,9 +31,14 @@ type namer struct {
 
 	surroundings surroundings
 	stacks       map[string]event.StackID
-	budget       nameBudget
-	foldedLines  int
-	folded       *foldCounts
+	// From freeNames on. Keyed by name, by loan, or by rareKernel.
+	lateKernels map[any]event.KernelID
+
+	stackBudget, kernelBudget nameBudget
+	foldedLines               int
+	overflow                  *overflow
+	term                      term
+	capturing                 map[event.ThreadID]bool
 
 	catalog *event.Catalog
 }
@@ -56,9 +61,10 @@ type meaning struct {
 	foldedKey string // of the stack, if that has no name of its own yet
 }
 
-func newNamer(functions *functions, library string, folded *foldCounts) *namer {
+func newNamer(functions *functions, library string, overflow *overflow) *namer {
 	return &namer{
-		functions: functions, library: filepath.Base(library), folded: folded,
+		functions: functions, library: filepath.Base(library), overflow: overflow,
+		kernelBudget: nameBudget{named: freeNames}, lateKernels: map[any]event.KernelID{}, capturing: map[event.ThreadID]bool{},
 		tables: map[*stacks.File]*symbols.Table{}, modules: map[*stacks.File]event.ModuleID{},
 		stacks: map[string]event.StackID{}, surroundings: newSurroundings(),
 		namesakes: map[string]*namedFrame{}, recent: map[site]*meaning{},
@@ -69,9 +75,7 @@ func newNamer(functions *functions, library string, folded *foldCounts) *namer {
 // complete makes a raw chunk fit to be recorded.
 func (n *namer) complete(p *rawChunk) {
 	n.catalog = &p.chunk.Catalog
-	for _, name := range p.kernels {
-		n.catalog.Kernels = append(n.catalog.Kernels, event.Kernel{Name: symbols.KernelName(name), SystemName: name})
-	}
+	n.nameKernels(p)
 	for _, s := range p.sites {
 		n.meanings = append(n.meanings, n.nameSite(s))
 	}
@@ -80,8 +84,8 @@ func (n *namer) complete(p *rawChunk) {
 	n.surroundings.update(batch, slices.DeleteFunc(p.moments, func(m moment) bool {
 		return m.backward != 0 && n.meanings[m.backward-1].inBackward != 0
 	}))
-	passing := make([]*meaning, len(p.passing))
-	for i, s := range p.passing {
+	passing := make([]*meaning, len(p.passingSites.all))
+	for i, s := range p.passingSites.all {
 		passing[i] = n.nameSite(s)
 	}
 	batch.Calls, batch.Overdue = n.nameCalls(batch.Calls, passing), n.nameCalls(batch.Overdue, nil)
@@ -92,6 +96,9 @@ func (n *namer) complete(p *rawChunk) {
 		sample.Spins = sample.Spins || sample.State == event.Running && n.spins(p.sampled[i])
 	}
 	n.surroundings.forgetEnded(batch)
+	for _, exit := range batch.Exits {
+		delete(n.capturing, exit.Thread)
+	}
 }
 
 // nameCalls leaves out those that are to be skipped.
@@ -104,6 +111,7 @@ func (n *namer) nameCalls(calls []event.Call, passing []*meaning) []event.Call {
 		}
 		if m := meanings[call.Stack&^passingSite-1]; !m.skipped {
 			call.Op, call.Stack = m.op, n.stackID(m, call.Thread, call.Start, call.End-call.Start)
+			n.followCaptures(&call)
 			calls[kept] = call
 			kept++
 		}

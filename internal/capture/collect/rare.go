@@ -12,6 +12,8 @@ const (
 	// A path is rare if fewer than one in this many samples have taken it.
 	rareShare = 4096
 	pathBits  = 18
+	// After so many samples the counts are halved, so that a long run's past does not make all that is new rare.
+	rememberedSamples = 1 << 20
 )
 
 // pathCounts counts the samples under each path from a root. Two in three samples
@@ -29,7 +31,12 @@ func (c *pathCounts) add(locations []event.LocationID) (rare int) {
 	if c.counts == nil {
 		c.seed, c.counts = maphash.MakeSeed(), new([1 << pathBits]uint32)
 	}
-	c.samples++
+	if c.samples++; c.samples == rememberedSamples {
+		c.samples /= 2
+		for i := range c.counts {
+			c.counts[i] /= 2
+		}
+	}
 	var path uint64
 	for i, location := range slices.Backward(locations) {
 		path = maphash.Comparable(c.seed, [2]uint64{path, uint64(location)})

@@ -47,3 +47,17 @@ func TestNoSampleOfAShortRunIsRare(t *testing.T) {
 		}
 	}
 }
+
+func TestNewCodeIsSoonWholeInARunOfAnyLength(t *testing.T) {
+	var paths pathCounts
+	for range 4 * rememberedSamples {
+		paths.add([]event.LocationID{1})
+	}
+	rare := 0
+	for range 2000 {
+		rare += paths.add([]event.LocationID{2, 1})
+	}
+	if most := rememberedSamples / rareShare; rare > most {
+		t.Errorf("%d of its samples were rare, want at most %d", rare, most)
+	}
+}

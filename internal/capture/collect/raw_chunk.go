@@ -13,14 +13,28 @@ import (
 
 // rawChunk is a chunk whose stacks and kernels are still to be named.
 type rawChunk struct {
-	chunk      recording.Chunk
-	sites      []site // of calls: those that are new
-	passing    []site // of calls: those that only this chunk knows
-	passingIDs map[site]event.StackID
-	sampled    []site // one for each sample
-	kernels    []string
-	moments    []moment
-	faults     []callNotice // for the Run of the chunk
+	chunk          recording.Chunk
+	sites          []site   // of calls: those that are new
+	kernels        []string // likewise
+	passingSites   passing[site, event.StackID]
+	passingKernels passing[string, event.KernelID]
+	sampled        []site // one for each sample
+	moments        []moment
+	sentAt         int64
+	faults         []callNotice // for the Run of the chunk
+}
+
+// passing numbers the things that only one chunk knows.
+type passing[Key comparable, ID ~uint32] struct {
+	ids map[Key]ID
+	all []Key
+}
+
+func (p *passing[Key, ID]) number(key Key) ID {
+	if p.ids == nil {
+		p.ids = map[Key]ID{}
+	}
+	return number(p.ids, key, &p.all, key)
 }
 
 func (p *rawChunk) events() int {
@@ -57,7 +71,9 @@ type namingQueue struct {
 }
 
 // weightOf counts a passing site, with its stack, as many events.
-func weightOf(p *rawChunk) int64 { return int64(min(p.events()+32*len(p.passing), backlogEvents)) }
+func weightOf(p *rawChunk) int64 {
+	return int64(min(p.events()+32*len(p.passingSites.all), backlogEvents))
+}
 
 func startNamingQueue(name func(*rawChunk)) *namingQueue {
 	s := &namingQueue{full: make(chan *rawChunk, backlogChunks), empty: make(chan *rawChunk, 8), room: semaphore.NewWeighted(backlogEvents)}
@@ -77,6 +93,7 @@ func startNamingQueue(name func(*rawChunk)) *namingQueue {
 
 // exchange sends a chunk, and returns an empty one.
 func (s *namingQueue) exchange(p *rawChunk) *rawChunk {
+	p.sentAt = Now()
 	_ = s.room.Acquire(context.Background(), weightOf(p))
 	s.full <- p
 	select {

@@ -87,7 +87,7 @@ func (n *namer) stackID(m *meaning, thread event.ThreadID, time, length int64) e
 	if m.inBackward == 0 {
 		around.backward = 0
 	}
-	isSame := m.id != 0 && m.around == around
+	isSame := (m.id != 0 || m.foldedKey != "") && m.around == around
 	if isSame && m.foldedKey == "" {
 		return m.id
 	}
@@ -98,14 +98,17 @@ func (n *namer) stackID(m *meaning, thread event.ThreadID, time, length int64) e
 		m.id, m.foldedKey = id, ""
 		return id
 	}
-	if m.isRunning || n.budget.grant(m.foldedKey, length) {
+	if m.isRunning || n.stackBudget.grant(m.foldedKey, length) {
 		m.id, m.foldedKey = number(n.stacks, m.foldedKey, &n.catalog.Stacks, n.wholeStack(m, around)), ""
 		return m.id
+	}
+	if id := n.lendToStack(m); id != 0 {
+		return id
 	}
 	if m.id == 0 {
 		m.id = n.foldCallers(m)
 	}
-	n.folded.stacks.Add(1)
+	n.overflow.foldedStacks.Add(1)
 	return m.id
 }
 

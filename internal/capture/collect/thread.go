@@ -23,15 +23,12 @@ type thread struct {
 
 	known   []knownStack // by the library's number
 	mirror  *stacks.Mirror
-	kernels map[uint64]kernelName
+	kernels map[uint32]kernelName // by the library's slot
 	context uint64
 	device  event.DeviceID
 
-	lastCall   shared.CallRecord
-	lastKernel struct {
-		key uint64
-		kernelName
-	}
+	lastCall     shared.CallRecord
+	lastKernel   kernelName
 	sampleCost   int64 // since its last call
 	launchSites  launchSites
 	lastLaunch   launch
@@ -53,7 +50,7 @@ func (p *process) newThread(index int) *thread {
 	slot := &p.memory.Threads[index]
 	t := &thread{
 		process: p, tid: slot.Tid, slot: slot, ring: p.memory.Ring(index), python: p.python.Thread(slot),
-		mirror: new(stacks.Mirror), known: make([]knownStack, 1), kernels: map[uint64]kernelName{},
+		mirror: new(stacks.Mirror), known: make([]knownStack, 1), kernels: map[uint32]kernelName{},
 	}
 	t.announce()
 	return t
@@ -117,7 +114,7 @@ func (t *thread) read(kind uint16, record []byte) {
 	case shared.RecordName:
 		name, text, ok := shared.Decode[shared.NameRecord](record)
 		if sound = ok && int(name.Length) <= len(text); sound {
-			t.kernels[name.Key], t.lastKernel.key = t.nameKernel(text[:name.Length]), 0
+			t.nameKernel(name.Key, text[:name.Length])
 		}
 	case shared.RecordMark:
 		mark, name, ok := shared.Decode[shared.MarkRecord](record)
@@ -237,8 +234,8 @@ func (t *thread) addCall(record *shared.CallRecord, status event.Status) bool {
 	}
 	switch role {
 	case shared.RoleKernel:
-		call.Handle, call.Kernel = 0, t.kernel(operands.Handle, call.End-call.Start)
-		t.lastLaunch = launch{call.Stream, call.Kernel}
+		call.Handle, call.Kernel = 0, t.kernel(operands.Handle)
+		t.lastLaunch = launch{call.Stream, operands.Handle}
 	case shared.RoleCopy:
 		call.Other, call.Bytes, call.From, call.To = 0, operands.Other, memoryKind(operands.From), memoryKind(operands.To)
 	}

@@ -11,6 +11,7 @@ const (
 	SamplePeriodNs      = 0x3b8260
 	LightSamplePeriodNs = 0xb59460
 	ruleSlotBits        = 0x12
+	nameBits            = 0xc
 	hashFactor          = 0x9e3779b97f4a7c15
 )
 

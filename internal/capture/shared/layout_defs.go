@@ -15,6 +15,7 @@ const (
 	SamplePeriodNs      = C.GB_SAMPLE_PERIOD_NS
 	LightSamplePeriodNs = C.GB_LIGHT_SAMPLE_PERIOD_NS
 	ruleSlotBits        = C.GB_RULE_SLOT_BITS
+	nameBits            = C.GB_NAME_BITS
 	hashFactor          = C.GB_HASH_FACTOR
 )
 

@@ -35,7 +35,7 @@ func (t *RuleTable) Publish(address uint64, rule unwind.Rule) {
 		t.indexes[rule], t.layout.Rules[index] = index, encodeRule(rule)
 	}
 	const probes = 64
-	first := uint32(address * hashFactor >> (64 - ruleSlotBits))
+	first := hash(address, ruleSlotBits)
 	for probe := range uint32(probes) {
 		slot := (first + probe) % uint32(len(t.layout.Rule_slots))
 		switch entry := atomic.LoadUint64(&t.layout.Rule_slots[slot]); {

@@ -17,6 +17,7 @@ type periods struct {
 	start, length int64
 	analysis      *analysis.Analysis
 	current       *analysis.Period
+	currentStart  int64
 	writer        *periodWriter
 }
 
@@ -29,7 +30,7 @@ func newPeriods(options Options, output string) (*periods, error) {
 }
 
 func (p *periods) begin(run *analysis.Analysis, start int64) {
-	p.analysis, p.start, p.current = run, start, run.BeginPeriod()
+	p.analysis, p.start, p.current, p.currentStart = run, start, run.BeginPeriod(), start
 	p.writer.start()
 }
 
@@ -44,7 +45,7 @@ func (p *periods) latestBoundary(now int64) int64 {
 func (p *periods) reach(boundary int64) {
 	if boundary == p.latestBoundary(boundary) && p.writer.hasRoom() {
 		p.end()
-		p.current = p.analysis.BeginPeriod()
+		p.current, p.currentStart = p.analysis.BeginPeriod(), boundary
 	}
 }
 

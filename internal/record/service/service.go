@@ -83,6 +83,21 @@ func (s *Service) BoundariesDue(now int64) (boundaries []int64) {
 	return slices.Compact(boundaries)
 }
 
+// OpenSince returns the start of the earliest period that has not ended, or 0 if there is none.
+// It is called as the analysis is.
+func (s *Service) OpenSince() (since int64) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.periods != nil {
+		since = s.periods.currentStart
+	}
+	// They are in the order of their starts.
+	if len(s.fetches) > 0 && (since == 0 || s.fetches[0].start < since) {
+		since = s.fetches[0].start
+	}
+	return since
+}
+
 // reach is told, by the analysis, that all before a boundary has been counted.
 func (s *Service) reach(boundary int64) {
 	if s.periods != nil {

@@ -15,17 +15,24 @@ type cutting struct {
 	id      string
 	pending []event.Run // the facts at each edge that has not been reached, which is its End
 	reached event.Run
+	// catalogOf gives a period the names that the run's catalog lacks.
+	catalogOf func(event.Catalog) event.Catalog
 }
 
 // OnBoundary is that of attribution.Engine. It must follow the run's first chunk, and
 // come before any other.
 func (a *Analysis) OnBoundary(reached func(time int64)) {
-	s := &cutting{id: rand.Text()[:12], reached: a.facts}
+	s := &cutting{id: rand.Text()[:12], reached: a.facts, catalogOf: func(c event.Catalog) event.Catalog { return c }}
 	s.reached.End, a.cutting = a.facts.Start, s
 	a.engine.OnBoundary(func(time int64) {
 		s.reached, s.pending = s.pending[0], s.pending[1:]
 		reached(time)
 	})
+}
+
+// NamePeriodsBy sets what makes a period's catalog of the run's. It must follow OnBoundary.
+func (a *Analysis) NamePeriodsBy(catalogOf func(event.Catalog) event.Catalog) {
+	a.cutting.catalogOf = catalogOf
 }
 
 func (s *cutting) addBoundaries(boundaries []int64, facts event.Run) {
@@ -88,13 +95,14 @@ func (p *Period) snapshot(blame *attribution.Blame, until event.Run) *Snapshot {
 
 	from := time.Duration(facts.Start - until.Start)
 	facts.StartUnixNs += int64(from)
-	return &Snapshot{blame, p.analysis.catalog, facts, run.Period{Run: s.id, From: from}, p.analysis.processes.sideBySide(facts.Start, facts.End)}
+	return &Snapshot{blame, s.catalogOf(p.analysis.catalog), facts, run.Period{Run: s.id, From: from}, p.analysis.processes.sideBySide(facts.Start, facts.End)}
 }
 
 // since returns what has been added to a run.
 func since(before, facts event.Run) event.Run {
 	facts.Start, facts.End, facts.CostNs = before.End, max(before.End, facts.End), max(0, facts.CostNs-before.CostNs)
 	facts.Notices, facts.Losses = slices.Clone(facts.Notices), slices.Clone(facts.Losses)
+	facts.Notices = slices.DeleteFunc(facts.Notices, func(n event.Notice) bool { return n.Kind == event.NamedInPeriods })
 	for _, earlier := range before.Losses {
 		if i := slices.IndexFunc(facts.Losses, earlier.IsLike); i >= 0 {
 			facts.Losses[i].Count = max(0, facts.Losses[i].Count-earlier.Count)

@@ -166,7 +166,7 @@ __attribute__((no_sanitize_address)) static inline bool gb_is_in_program(struct 
   return ((uint64_t)here >= frame || ((const uint64_t *)frame)[1] != thread->entry.return_address) && gb_end_escaped_call(thread, (uint64_t)here);
 }
 
-enum { GB_NAME_BITS = 12, GB_BRANCH_BITS = 15, GB_MAX_CHECKS = (3 + GB_HAS_LINK_REGISTER) * GB_MAX_FRAMES + 1 + GB_HAS_LINK_REGISTER };
+enum { GB_BRANCH_BITS = 15, GB_MAX_CHECKS = (3 + GB_HAS_LINK_REGISTER) * GB_MAX_FRAMES + 1 + GB_HAS_LINK_REGISTER };
 
 /* One word of the stack that a walk depended on. */
 struct __attribute__((packed, aligned(4))) gb_check {

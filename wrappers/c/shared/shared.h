@@ -20,6 +20,7 @@ enum {
   GB_MIRROR_SIZE = 512 << 10,
   GB_MAX_RAW_STACK = GB_MIRROR_SIZE - 4096,
   GB_MAX_NAME = 16384,
+  GB_NAME_BITS = 12, /* of the hash by which a thread remembers the kernels that it has named */
   GB_MAX_RANGE_NAME = 200,
   GB_SAMPLE_PERIOD_NS = 3900000,
   GB_LIGHT_SAMPLE_PERIOD_NS = 11900000,
