@@ -58,6 +58,15 @@ func TestAPeriodNamesItsOwnStacksAndKernelsPastTheLimit(t *testing.T) {
 	}
 }
 
+func TestALightRunSharesStacksPastTheLimit(t *testing.T) {
+	harness.Slow(t)
+	t.Parallel()
+	run := harness.Record(t, "--light", "--every", "1m", cases(t, "crowd"), "stacks", "20100", "loop").Succeed()
+	if named := sumOver(readPeriods(t, run.Dir), "launches", "late_loop step"); named < 190 {
+		t.Errorf("%d of the late loop's 200 launches have its stack", named)
+	}
+}
+
 // BenchmarkCrowd's target is 500 MB and 5 s.
 func BenchmarkCrowd(b *testing.B) {
 	for _, scene := range []string{"stacks", "kernels"} {

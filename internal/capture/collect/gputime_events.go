@@ -38,7 +38,7 @@ func (p *process) coverEstimates() {
 func (t *thread) describeEstimated(call *event.Call, record *shared.CallRecord) {
 	context := uint32(call.Other >> 32)
 	call.Other &= math.MaxUint32
-	if context == 0 || len(t.ids.sites) >= lastingSites || !t.shareStack(call, record, context) {
+	if context == 0 || !t.shareStack(call, record, context) {
 		call.Stack = t.siteOfCall(record.Site)
 	}
 	// After that, which may begin another chunk.
@@ -61,8 +61,9 @@ func (t *thread) shareStack(call *event.Call, record *shared.CallRecord, context
 		*l = launchSites{map[uint32]knownStack{}, map[uint64]knownStack{}}
 	}
 	if record.Site.Stack != 0 {
-		call.Stack = t.callSite(record.Site)
-		latest := *t.knownStack(record.Site.Stack)
+		call.Stack = t.siteOfCall(record.Site)
+		latest := knownStack{id: call.Stack}
+		latest.site, _ = t.site(record.Site)
 		l.byContext[context], l.byKernel[call.Handle] = latest, latest
 		return true
 	}
@@ -73,9 +74,10 @@ func (t *thread) shareStack(call *event.Call, record *shared.CallRecord, context
 		}
 		call.Flags |= event.GuessedStack
 	}
-	if call.Stack = known.id; known.site.ranges != innermost(t.pushed) {
+	call.Stack = known.id
+	if known.id&passingSite != 0 || known.site.ranges != innermost(t.pushed) {
 		known.site.ranges = innermost(t.pushed)
-		call.Stack = t.siteID(known.site)
+		call.Stack = t.boundedSiteID(known.site)
 	}
 	return true
 }

@@ -98,14 +98,22 @@ func (t *thread) siteOfCall(at shared.Site) event.StackID {
 		return t.callSite(at)
 	}
 	here, _ := t.site(at)
-	if id, known := t.ids.sites[here]; known {
+	return t.boundedSiteID(here)
+}
+
+// boundedSiteID is siteID, likewise.
+func (c *Collector) boundedSiteID(here site) event.StackID {
+	if len(c.ids.sites) < lastingSites {
+		return c.siteID(here)
+	}
+	if id, known := c.ids.sites[here]; known {
 		return id
 	}
 	// One pass over full rings could otherwise hold a stack for each of its calls.
-	if len(t.raw.passingSites.all) == passingInChunk && t.send != nil {
-		t.send()
+	if len(c.raw.passingSites.all) == passingInChunk {
+		c.send()
 	}
-	return passingSite | t.raw.passingSites.number(here)
+	return passingSite | c.raw.passingSites.number(here)
 }
 
 // describe says how much has been counted under a shared name.

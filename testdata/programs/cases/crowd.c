@@ -1,5 +1,5 @@
-/* A program with ever new stacks, or ever new kernels: crowd stacks|kernels COUNT.
- * Each of the COUNT launches and syncs once. After them comes one that takes long. */
+/* A program with ever new stacks, or ever new kernels: crowd stacks|kernels COUNT [loop].
+ * Each of the COUNT launches and syncs once. After them comes one that takes long, or a loop. */
 #include <sim_program.h>
 #include <string.h>
 
@@ -22,8 +22,12 @@ SITE void late_and_long(void) {
   CHECK(cuCtxSynchronize());
 }
 
+SITE void late_loop(void) {
+  for (int i = 0; i < 200; i++) step(tiny);
+}
+
 int main(int argc, char **argv) {
-  CHECK(argc != 3);
+  CHECK(argc < 3);
   use_device(0);
   tiny = find_kernel(load_module(SIM_PTX_HEADER SIM_PTX_KERNEL("tiny")), "tiny");
   for (int i = 0, count = atoi(argv[2]); i < count; i++) {
@@ -38,5 +42,6 @@ int main(int argc, char **argv) {
     step(find_kernel(module, name));
     CHECK(cuModuleUnload(module));
   }
-  late_and_long();
+  if (argc > 3) late_loop();
+  else late_and_long();
 }
