@@ -75,9 +75,12 @@ func TestWhatIfSaysWhenItCannotTell(t *testing.T) {
 	}
 }
 
+// The slow one comes after a hundred others.
+//
+//gpublame:also arm64 sanitizers
 func TestHostFunctionsRunAsAloneAndAreNamed(t *testing.T) {
 	t.Parallel()
-	p := harness.Record(t, cases(t, "causes"), "host_functions").Succeed().Profile
+	p := harness.Record(t, cases(t, "causes"), "many_host_functions").Succeed().Profile
 	wantStack(t, p, "wait", "await_stream slow_callback", "[host function]")
 	// It uses 90 ms of a processor, however busy the machine is.
 	if sampled := p.Ms("host_time", "slow_callback state=running"); sampled < 45 || sampled > 135 {

@@ -6,8 +6,13 @@
 /* A CUhostFn reads only the first of a CUstreamCallback's three arguments. */
 typedef void host_function(void *, void *, void *);
 
-enum { THUNKS = 64 };
+enum { THUNK_BITS = 12, THUNKS = 1 << THUNK_BITS, THUNK_SIZE = 16 };
+_Static_assert(THUNKS == 4096, "GB_THUNKS_CODE has this many");
+
+/* Open addressing. A function's thunk has the index of its slot. */
 static host_function *originals[THUNKS];
+extern char gb_thunks[] __attribute__((visibility("hidden")));
+__asm__(GB_THUNKS_CODE);
 
 /* The driver's thread may block every signal. */
 static void let_ticks_in(void) {
@@ -45,7 +50,7 @@ static void end(struct gb_thread *thread, host_function *function, int64_t start
   gb_commit(thread, &record->header);
 }
 
-static __attribute__((noinline)) void run(void *a, void *b, void *c, int index) {
+__attribute__((used, visibility("hidden"))) void gb_run_host_function(void *a, void *b, void *c, int index) {
   struct gb_thread *thread = &gb_self;
   host_function *function = originals[index];
   int64_t start = gb_now();
@@ -54,29 +59,20 @@ static __attribute__((noinline)) void run(void *a, void *b, void *c, int index) 
   if (observed) end(thread, function, start);
 }
 
-#define EIGHT(each, high) each(high##0) each(high##1) each(high##2) each(high##3) each(high##4) each(high##5) each(high##6) each(high##7)
-#define EACH_OCTAL(each) EIGHT(each, 00) EIGHT(each, 01) EIGHT(each, 02) EIGHT(each, 03) EIGHT(each, 04) EIGHT(each, 05) EIGHT(each, 06) EIGHT(each, 07)
-#define DEFINE(index) \
-  static void thunk_##index(void *a, void *b, void *c) { run(a, b, c, index); }
-#define LIST(index) thunk_##index,
-EACH_OCTAL(DEFINE)
-static host_function *const thunks[THUNKS] = {EACH_OCTAL(LIST)};
+static bool is_thunk(const void *function) { return (uintptr_t)function - (uintptr_t)gb_thunks < THUNKS * THUNK_SIZE; }
 
 void *gb_host_function(void *function) {
-  if (!function || !gb_load(&gb.driver_started)) return function;
-  for (int i = 0; i < THUNKS; i++) {
-    if (function == thunks[i]) break; /* the program read it out of a graph */
-    if (!gb_load(&originals[i])) gb_swap_if(&originals[i], NULL, function);
-    if (gb_load(&originals[i]) == function) return thunks[i];
+  /* The program may have read a thunk out of a graph. */
+  if (!function || !gb_load(&gb.driver_started) || is_thunk(function)) return function;
+  for (uint32_t probe = 0; probe < THUNKS; probe++) {
+    uint32_t slot = (gb_hash((uintptr_t)function, THUNK_BITS) + probe) % THUNKS;
+    if (!gb_load(&originals[slot])) gb_swap_if(&originals[slot], NULL, function);
+    if (gb_load(&originals[slot]) == function) return gb_thunks + slot * THUNK_SIZE;
   }
   return function;
 }
 
-static void *original_of(void *function) {
-  for (int i = 0; i < THUNKS; i++)
-    if (function == thunks[i]) return originals[i];
-  return function;
-}
+static void *original_of(void *function) { return is_thunk(function) ? originals[((char *)function - gb_thunks) / THUNK_SIZE] : function; }
 
 /* Both kinds of parameters hold the function first: CUgraphNodeParams after its type. */
 static void **function_in(void *parameters, size_t size) {

@@ -14,6 +14,7 @@
  * GB_HOOK_CODE(name)        a function of two arguments, around gb_NAME, which also gets its caller
  * GB_GO_EXIT_ORIGINAL       the code of Go's runtime.exit, as a struct gb_go_exit; GB_GO_EXIT_JUMP replaces
  *                           it, and leads to GB_GO_EXIT_CODE: gb_go_exit, which calls gb_go_exits
+ * GB_THUNKS_CODE            gb_thunks: 4,096 of 16 bytes, each of which passes gb_run_host_function its index as a fourth argument
  * GB_ROUTER_CODE            gb_router, around gb_route_call. It keeps every register that can hold an
  *                           argument or a result, so it needs no signature
  * stub                      for the assembler: 16 bytes that pass the router an id, at GB_STUB_ID_OFFSET */

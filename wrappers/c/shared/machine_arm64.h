@@ -102,6 +102,21 @@ struct gb_go_exit {
   "  mov sp, x1\n" \
   "  bl gb_go_exits\n"
 
+#define GB_THUNKS_CODE \
+  ".text\n" \
+  ".balign 16\n" \
+  "gb_thunks:\n" \
+  "  .cfi_startproc\n" \
+  "  .set gb_thunk_index, 0\n" \
+  "  .rept 4096\n" \
+  "    hint 34\n" \
+  "    mov w3, gb_thunk_index\n" \
+  "    b gb_run_host_function\n" \
+  "    .balign 16\n" \
+  "    .set gb_thunk_index, gb_thunk_index + 1\n" \
+  "  .endr\n" \
+  "  .cfi_endproc\n"
+
 /* x8 holds the address of a large result. */
 #define GB_ROUTER_CODE \
   ".macro gb_each_argument pair, single\n" \

@@ -67,6 +67,21 @@ struct __attribute__((packed)) gb_go_exit {
   "  leaq gb_go_exit_stack + 0x10000(%rip), %rsp\n" \
   "  call gb_go_exits\n"
 
+#define GB_THUNKS_CODE \
+  ".text\n" \
+  ".balign 16\n" \
+  "gb_thunks:\n" \
+  "  .cfi_startproc\n" \
+  "  .set gb_thunk_index, 0\n" \
+  "  .rept 4096\n" \
+  "    endbr64\n" \
+  "    movl $gb_thunk_index, %ecx\n" \
+  "    jmp gb_run_host_function\n" \
+  "    .balign 16\n" \
+  "    .set gb_thunk_index, gb_thunk_index + 1\n" \
+  "  .endr\n" \
+  "  .cfi_endproc\n"
+
 #define GB_ROUTER_CODE \
   ".macro gb_each_argument move\n" \
   "  .set at, 0\n" \
