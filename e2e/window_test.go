@@ -89,6 +89,14 @@ func TestWorkFromBeforeTheWindowIsUnknown(t *testing.T) {
 	})
 }
 
+func TestAStreamFromBeforeTheWindowIsKnownToBlock(t *testing.T) {
+	t.Parallel()
+	p := harness.Record(t, "--range", "step", phases(t), "earlier_stream").Succeed().Profile
+	if p.Sum("wait", "await_legacy_stream work via=default_stream") == 0 {
+		t.Errorf("the legacy stream did not wait for it:\n%s", p.Dump("wait", ""))
+	}
+}
+
 func TestAWindowThatNeverOpensSaysWhy(t *testing.T) {
 	for flag, want := range map[string]string{"--range=absent": `no range named "absent"`, "--delay=1h": "delay of 1h", "--paused": "no SIGUSR2"} {
 		run := harness.Record(t, flag, phases(t), "ranged").Succeed()

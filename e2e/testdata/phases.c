@@ -93,6 +93,17 @@ static void pending(void) {
   nvtx_pop();
 }
 
+SITE void await_legacy_stream(void) { CHECK(cuStreamSynchronize(NULL)); }
+
+static void earlier_stream(void) {
+  CUstream blocking = new_stream(0);
+  nvtx_push("step");
+  measured();
+  LAUNCH(work, 1, 32, blocking, 300);
+  await_legacy_stream();
+  nvtx_pop();
+}
+
 /* Runs the step that each line of input names, and answers when it is done. */
 static void driven(void) {
   for (char line[16]; puts("ready"), fflush(stdout), fgets(line, sizeof line, stdin);)
@@ -117,6 +128,7 @@ int main(int argc, char **argv) {
   if (!strcmp(mode, "ranged")) ranged(0);
   if (!strcmp(mode, "profiler")) ranged(1);
   if (!strcmp(mode, "pending")) pending();
+  if (!strcmp(mode, "earlier_stream")) earlier_stream();
   if (!strcmp(mode, "driven")) driven();
   if (!strcmp(mode, "timed")) timed();
   return 0;
