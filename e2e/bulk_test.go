@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"gpublame/internal/capture/collect"
+	"gpublame/internal/capture/shared"
 	"gpublame/internal/testkit/harness"
 )
 
@@ -38,7 +38,7 @@ func BenchmarkLargeDWARF(b *testing.B) {
 			for b.Loop() {
 				command := harness.Record(b, filepath.Join(folder, "bulk"), strconv.Itoa(units/used))
 				run := command.Timed()
-				afterExit += float64(collect.Now())/1e9 - run.Printed(b, "ended_ms")/1e3
+				afterExit += float64(shared.Now())/1e9 - run.Printed(b, "ended_ms")/1e3
 				cpu, megabytes = cpu+cpuSeconds(command.ProcessState), float64(command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss>>10)
 				// Only DWARF knows of the inlined function.
 				if got := run.Profile.Sum("launches", "stage for_each"); got != int64(24*used) {

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gpublame/attribution/event"
-	"gpublame/internal/capture/collect"
+	"gpublame/internal/capture/shared"
 	"gpublame/internal/capture/target"
 )
 
@@ -34,7 +34,7 @@ func watchForEnd(process *target.Process, library string, oldestCall func() int6
 	})
 	e.watching.Go(func() error {
 		defer close(e.stop)
-		e.hung, e.at = e.awaitHang(process.EndRequests(), oldestCall, exited), collect.Now()
+		e.hung, e.at = e.awaitHang(process.EndRequests(), oldestCall, exited), shared.Now()
 		return nil
 	})
 	e.watching.Go(func() error {
@@ -73,7 +73,7 @@ func (e *ending) awaitHang(requests <-chan syscall.Signal, oldestCall func() int
 		case <-exited:
 			return false
 		case number := <-requests:
-			since := collect.Now()
+			since := shared.Now()
 			if number == syscall.SIGINT {
 				since, interruptedAt = interruptedAt, since
 			} else if len(e.terms) == 0 {

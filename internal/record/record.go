@@ -17,6 +17,7 @@ import (
 	"gpublame/attribution"
 	"gpublame/attribution/event"
 	"gpublame/internal/capture/collect"
+	"gpublame/internal/capture/shared"
 	"gpublame/internal/capture/target"
 	"gpublame/internal/record/launcher"
 	"gpublame/internal/record/service"
@@ -68,7 +69,7 @@ func Run(options Options) (*Result, error) {
 		return nil, err
 	}
 	defer files.discard()
-	periods, err := service.New(options.Service, options.Output, collect.Now)
+	periods, err := service.New(options.Service, options.Output, shared.Now)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +99,7 @@ func Run(options Options) (*Result, error) {
 
 	run := event.Run{
 		Program: filepath.Base(options.Command[0]), Light: options.Light, Simulated: options.Simulated, JobSize: uint32(options.JobSize),
-		StartUnixNs: time.Now().UnixNano(), Start: collect.Now(),
+		StartUnixNs: time.Now().UnixNano(), Start: shared.Now(),
 	}
 	if options.TakesStdout {
 		_ = unix.Dup3(unix.Stderr, unix.Stdout, 0)

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"gpublame/internal/capture/collect"
+	"gpublame/internal/capture/peers"
 	"gpublame/internal/capture/shared"
 	"gpublame/internal/present/screen"
 	"gpublame/wrappers"
@@ -15,7 +15,7 @@ import (
 
 // reader drains the rings of all processes, and takes their records in the order of time.
 type reader struct {
-	peers      *collect.Peers
+	peers      *peers.Listener
 	functions  []function
 	failedOnly bool
 	log        *log // nil if no line is wanted
@@ -68,7 +68,7 @@ func (r *reader) pass(last bool) {
 	for _, p := range r.processes {
 		p.noteEnds()
 	}
-	now := collect.Now()
+	now := shared.Now()
 	r.peers.Accept(func(pid int, memory *shared.Memory) {
 		r.processes, r.sawProcess = append(r.processes, &process{reader: r, pid: pid, memory: memory, names: kernelNames{}}), true
 	})
@@ -80,7 +80,7 @@ func (r *reader) pass(last bool) {
 		p.drain()
 	}
 	// A thread's clock may be a little ahead.
-	r.drainedAt = collect.Now() + int64(time.Millisecond)
+	r.drainedAt = shared.Now() + int64(time.Millisecond)
 	if last {
 		now = r.drainedAt
 	}
@@ -171,7 +171,10 @@ func (r *reader) noteMissing(f *function) {
 }
 
 func (r *reader) notices() []string {
-	notices := r.peers.Notices()
+	notices := r.peers.Notices.Texts()
+	for _, missed := range r.peers.Missed() {
+		notices = append(notices, fmt.Sprintf("%d processes were not traced: %s.", missed.Count, missed.Detail))
+	}
 	for _, f := range r.missing {
 		lacker := "No loaded library has"
 		if f.forms.table.Kind == wrappers.Driver {

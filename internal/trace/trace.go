@@ -20,7 +20,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"gpublame/attribution/event"
-	"gpublame/internal/capture/collect"
+	"gpublame/internal/capture/peers"
 	"gpublame/internal/capture/shared"
 	"gpublame/internal/capture/target"
 	"gpublame/internal/platform/outfile"
@@ -71,7 +71,7 @@ func Run(options Options) (target.Outcome, error) {
 	if err := s.prepare(); err != nil {
 		return target.Outcome{}, err
 	}
-	s.began = collect.Now()
+	s.began = shared.Now()
 	s.program.HandOver = true
 	process, err := s.program.Start(s.preloads(), s.settings(), nil)
 	if err != nil {
@@ -134,7 +134,10 @@ func (s *session) prepare() (err error) {
 		return err
 	}
 	s.functions, s.failedOnly, s.kernels = newFunctions(built, syntax{s.JSON}, s.Filter), s.FailedOnly, map[string][]byte{}
-	s.peers, err = collect.ListenForPeers()
+	if s.peers, err = peers.Listen(); err == nil {
+		// A process that waits for room learns from this that its reader lives.
+		s.peers.AnnounceCUDA(true)
+	}
 	return err
 }
 

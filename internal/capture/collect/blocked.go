@@ -71,7 +71,7 @@ func (t *thread) look() {
 	if t.watch == nil {
 		t.watch = t.newWatch()
 	}
-	w, now := t.watch, Now()
+	w, now := t.watch, shared.Now()
 	ran, queued, slices := w.readSchedule()
 	newlyRan, wakings := ran-w.ran, slices-w.lookedSlices
 	w.lookedSlices = slices

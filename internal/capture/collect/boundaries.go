@@ -1,7 +1,6 @@
 package collect
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -94,12 +93,12 @@ func (o *overdueCall) add(until int64) {
 // runSoFar is what would be known of the run if it ended now.
 func (c *Collector) runSoFar() *event.Run {
 	// The machine may have been suspended, or its clock set.
-	if began := time.Now().UnixNano() - (Now() - c.boundaries.run.Start); time.Duration(began-c.boundaries.run.StartUnixNs).Abs() > time.Second {
+	if began := time.Now().UnixNano() - (shared.Now() - c.boundaries.run.Start); time.Duration(began-c.boundaries.run.StartUnixNs).Abs() > time.Second {
 		c.boundaries.run.StartUnixNs = began
 	}
 	run, facts := c.boundaries.run, c.facts
 	run.Notices, c.raw.faults = slices.Clone(run.Notices), slices.Clone(facts.faults)
-	facts.notices, facts.missed = slices.Clone(facts.notices), maps.Clone(facts.missed)
+	facts.notices = slices.Clone(facts.notices)
 	for _, p := range c.processes {
 		if status := p.memory.Status; !p.memory.Overwritten() {
 			facts.add(&status)
@@ -107,7 +106,6 @@ func (c *Collector) runSoFar() *event.Run {
 			facts.startedDriver = true // it may be about to
 		}
 	}
-	facts.describe(&run)
-	c.overflow.describe(&run)
+	c.describe(&run, &facts)
 	return &run
 }

@@ -8,10 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"gpublame/attribution/event"
 	"gpublame/internal/capture/estimate"
+	"gpublame/internal/capture/peers"
+	"gpublame/internal/capture/shared"
 	"gpublame/internal/recording"
 	"gpublame/internal/symbols/python"
 	"gpublame/internal/symbols/stacks"
@@ -40,7 +40,7 @@ type Collector struct {
 	library       string
 	light         bool
 	rankVariables []string
-	listener      *listener
+	peers         *peers.Listener
 	files         *stacks.Files
 	stacks        *stacks.Store
 	pythonStacks  *python.Store
@@ -66,7 +66,7 @@ type Collector struct {
 
 // Listen returns a collector that processes can connect to.
 func Listen(config Config) (*Collector, error) {
-	listener, err := listen()
+	listener, err := peers.Listen()
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ func Listen(config Config) (*Collector, error) {
 		library:       config.Library,
 		light:         config.Light,
 		rankVariables: config.RankVariables,
-		listener:      listener,
+		peers:         listener,
 		files:         stacks.NewFiles(),
 		stacks:        stacks.NewStore(),
 		pythonStacks:  python.NewStore(),
@@ -89,21 +89,14 @@ func Listen(config Config) (*Collector, error) {
 		openSince:     config.OpenSince,
 		ids:           newIdentifiers(),
 		raw:           new(rawChunk),
-		began:         Now(),
+		began:         shared.Now(),
 	}, nil
 }
 
 // Close releases the socket and the files that were opened.
 func (c *Collector) Close() {
-	c.listener.close()
+	c.peers.Close()
 	c.files.Close()
-}
-
-// Now returns the time on the events' clock.
-func Now() int64 {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
-	return now.Nano()
 }
 
 // OldestCall returns when the oldest CUDA call in progress began, or about the
@@ -137,10 +130,9 @@ func (c *Collector) Run(stop <-chan struct{}, emit func(*recording.Chunk), run *
 	c.send = func() { c.raw = queue.exchange(c.raw) }
 	c.drainUntil(stop)
 	queue.close()
-	names.addCallNotices(&c.facts.notices, append(c.facts.faults, c.facts.hang), Now())
+	names.addCallNotices(&c.facts.notices, append(c.facts.faults, c.facts.hang), shared.Now())
 	c.facts.notice(c.window.notice())
-	c.facts.describe(run)
-	c.overflow.describe(run)
+	c.describe(run, &c.facts)
 	run.End = c.boundaries.run.End
 }
 
@@ -151,7 +143,7 @@ const (
 
 func (c *Collector) drainUntil(stop <-chan struct{}) {
 	var lastSent, nextLook, lastLookTook int64
-	lastRecord := Now()
+	lastRecord := shared.Now()
 	for due := sleep(0); ; {
 		select {
 		case <-stop:
@@ -159,21 +151,21 @@ func (c *Collector) drainUntil(stop <-chan struct{}) {
 			c.send()
 			return
 		case <-c.window.Toggle:
-			c.window.toggle(Now(), c.raw)
+			c.window.toggle(shared.Now(), c.raw)
 		case <-due:
 		}
-		now := Now()
+		now := shared.Now()
 		if c.pass(now) {
 			lastRecord = now
 		}
 		if now >= nextLook && c.window.isOpen() {
 			// With many threads, look less often rather than use more of a core. A look
 			// that is slow only once was preempted.
-			began := Now()
+			began := shared.Now()
 			for _, p := range c.processes {
 				p.sampleBlocked()
 			}
-			took := Now() - began
+			took := shared.Now() - began
 			nextLook, lastLookTook = began+10*min(took, lastLookTook), took
 		}
 		if c.isRunWanted.Swap(false) {
@@ -191,17 +183,17 @@ func (c *Collector) drainUntil(stop <-chan struct{}) {
 
 // pass drains every process once, and reports whether any had written.
 func (c *Collector) pass(now int64) (busy bool) {
-	for _, peer := range c.listener.accept(&c.facts) {
-		c.processes = append(c.processes, c.newProcess(peer))
+	c.peers.Accept(func(pid int, memory *shared.Memory) {
+		c.processes = append(c.processes, c.newProcess(pid, memory))
 		busy = true
-	}
+	})
 	before := c.raw.events()
 	c.oldestSeen = now
 	c.findDeadline(now)
 	watermark := now - watermarkMargin
 	c.processes = slices.DeleteFunc(c.processes, func(p *process) bool {
 		if p.memory.Abandoned() || p.memory.Overwritten() {
-			p.finish(Now())
+			p.finish(shared.Now())
 			return true
 		}
 		watermark = min(watermark, p.drain())
@@ -213,7 +205,7 @@ func (c *Collector) pass(now int64) (busy bool) {
 	for _, p := range c.processes {
 		p.command(c.window.control(now))
 	}
-	c.listener.announceCUDA(slices.ContainsFunc(c.processes, (*process).usesCUDA))
+	c.peers.AnnounceCUDA(slices.ContainsFunc(c.processes, (*process).usesCUDA))
 
 	watermark, forced := c.clock.advance(now, watermark, added)
 	if forced {
@@ -229,18 +221,18 @@ func (c *Collector) pass(now int64) (busy bool) {
 
 func (c *Collector) finish() {
 	c.boundaries.due, c.boundaries.open = nil, nil
-	c.pass(Now())
+	c.pass(shared.Now())
 	for _, p := range c.processes {
-		p.finish(Now())
+		p.finish(shared.Now())
 	}
 	c.processes = nil
-	c.window.end(Now(), c.raw)
+	c.window.end(shared.Now(), c.raw)
 }
 
 // plausible rules out times that a scribbled record could hold.
 func (c *Collector) plausible(time int64) bool {
 	if time > c.lastRead {
-		c.lastRead = Now()
+		c.lastRead = shared.Now()
 	}
 	return time >= c.began && time <= c.lastRead
 }

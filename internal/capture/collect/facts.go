@@ -2,7 +2,6 @@ package collect
 
 import (
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 
@@ -17,7 +16,6 @@ type runFacts struct {
 
 	lostRecords, lostStacks, lostThreads, lostGPURecords, maskedThreads, damaged int64
 
-	missed      map[string]int64 // processes, by the reason; they may have called CUDA
 	overwritten int64
 
 	cost     int64
@@ -28,13 +26,6 @@ type runFacts struct {
 }
 
 func (f *runFacts) notice(text string) { f.notices.Note(event.Remark, text) }
-
-func (f *runFacts) miss(reason error) {
-	if f.missed == nil {
-		f.missed = map[string]int64{}
-	}
-	f.missed[reason.Error()]++
-}
 
 // add takes in the status of a process that has ended.
 func (f *runFacts) add(status *shared.Status) {
@@ -75,20 +66,19 @@ func (f *runFacts) add(status *shared.Status) {
 	f.noteBlindSpots(status)
 }
 
-func (f *runFacts) describe(run *event.Run) {
-	run.UsedCUDA = f.calledCUDA || len(f.missed) > 0 || f.overwritten > 0
+// describe fills in a run from those facts, and from what the listener and the namer have counted.
+func (c *Collector) describe(run *event.Run, f *runFacts) {
+	missed := c.peers.Missed()
+	run.UsedCUDA = f.calledCUDA || len(missed) > 0 || f.overwritten > 0
 	if f.calledCUDA && !f.startedDriver {
 		f.notice("The program called CUDA, but the driver never started. If it was meant to use a GPU, check that nvidia-smi finds one.")
 	}
 	if f.hasWholeGraphs {
 		f.notice("Graphs of many short nodes were mostly timed as a whole; their nodes' shares come from a few launches.")
 	}
-	run.Notices.Add(f.notices...)
+	run.Notices.Add(slices.Concat(c.peers.Notices, f.notices)...)
 	run.CostNs, run.Settings = f.cost, f.settings
-	for _, reason := range slices.Sorted(maps.Keys(f.missed)) {
-		run.Losses = append(run.Losses, event.Loss{Count: f.missed[reason], Kind: event.UnrecordedProcesses, Detail: reason})
-	}
-	run.Losses = appendLosses(run.Losses, []event.Loss{
+	losses := append(missed, []event.Loss{
 		{Count: f.overwritten, Kind: event.OverwrittenProcesses},
 		{Count: f.lostRecords, Kind: event.LostRecords},
 		{Count: f.lostGPURecords, Kind: event.DroppedGPURecords},
@@ -96,10 +86,12 @@ func (f *runFacts) describe(run *event.Run) {
 		{Count: f.lostThreads, Kind: event.UnrecordedThreads, Detail: fmt.Sprintf("%d others were, or ulimit -v left no room", shared.MaxThreads)},
 		{Count: f.maskedThreads, Kind: event.UnsampledThreads},
 		{Count: f.damaged, Kind: event.DamagedRecords},
+		{Count: c.overflow.foldedStacks.Load(), Kind: event.FoldedStacks},
+		{Count: c.overflow.foldedKernels.Load(), Kind: event.FoldedKernels},
 	}...)
-}
-
-// appendLosses leaves out those that count nothing.
-func appendLosses(to []event.Loss, more ...event.Loss) []event.Loss {
-	return append(to, slices.DeleteFunc(more, func(loss event.Loss) bool { return loss.Count <= 0 })...)
+	run.Losses = append(run.Losses, slices.DeleteFunc(losses, func(loss event.Loss) bool { return loss.Count == 0 })...)
+	if c.overflow.hasLent.Load() {
+		run.Notices.Note(event.NamedInPeriods, "The run has over 20,000 distinct stacks or kernels. The later ones are under "+
+			rareCallers+" and "+rareKernels+" here, and have their names in the profiles of its periods.")
+	}
 }

@@ -142,7 +142,7 @@ func FuzzSharedMemory(f *testing.F) {
 			t.Fatal(err)
 		}
 		defer collector.Close()
-		run := event.Run{Start: collect.Now()}
+		run := event.Run{Start: shared.Now()}
 		m := soundImage(run.Start, library, number)
 		harness.Spoil(m, edits, "", func() bool { return m.Status.Program == shared.Status{}.Program })
 		m.Records[0] = append(m.Records[0], record{new(struct{}), ring})
@@ -156,7 +156,7 @@ func FuzzSharedMemory(f *testing.F) {
 		stop := make(chan struct{})
 		close(stop)
 		collector.Run(stop, func(chunk *recording.Chunk) { _ = writer.Write(chunk) }, &run)
-		run.End = collect.Now()
+		run.End = shared.Now()
 		if err := errors.Join(writer.Write(&recording.Chunk{Run: &run}), writer.Close()); err != nil {
 			t.Fatal(err)
 		}

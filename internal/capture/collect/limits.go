@@ -115,13 +115,3 @@ func (c *Collector) boundedSiteID(here site) event.StackID {
 	}
 	return passingSite | c.raw.passingSites.number(here)
 }
-
-// describe says how much has been counted under a shared name.
-func (o *overflow) describe(run *event.Run) {
-	run.Losses = appendLosses(run.Losses,
-		event.Loss{Kind: event.FoldedStacks, Count: o.foldedStacks.Load()}, event.Loss{Kind: event.FoldedKernels, Count: o.foldedKernels.Load()})
-	if o.hasLent.Load() {
-		run.Notices.Note(event.NamedInPeriods, "The run has over 20,000 distinct stacks or kernels. The later ones are under "+
-			rareCallers+" and "+rareKernels+" here, and have their names in the profiles of its periods.")
-	}
-}

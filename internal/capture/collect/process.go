@@ -27,8 +27,8 @@ type process struct {
 	python   *python.Process
 	devices  []event.DeviceID // by ordinal
 
-	slots     []*thread
-	listeners listeners
+	slots          []*thread
+	requestThreads requestThreads
 	// CUPTI's notes can outlive their thread.
 	byTID map[uint32]*thread
 
@@ -48,19 +48,19 @@ type process struct {
 	started []openRange // those of the whole process
 }
 
-func (c *Collector) newProcess(peer peer) *process {
+func (c *Collector) newProcess(pid int, memory *shared.Memory) *process {
 	c.ids.processes++
-	name := unix.ByteSliceToString(peer.memory.Status.Program[:])
+	name := unix.ByteSliceToString(memory.Status.Program[:])
 	// Namesakes that run at the same time are numbered.
 	label := name
 	for n := 2; slices.ContainsFunc(c.processes, func(p *process) bool { return p.label == label && !p.memory.Abandoned() }); n++ {
 		label = fmt.Sprintf("%s#%d", name, n)
 	}
 	return &process{
-		label: label, rank: rankOf(peer.memory),
-		Collector: c, id: c.ids.processes, pid: peer.pid, memory: peer.memory,
-		unwinder: stacks.NewUnwinder(peer.pid, peer.memory.Layout, c.files, c.stacks),
-		python:   python.NewProcess(peer.memory.Layout, c.pythonStacks),
+		label: label, rank: rankOf(memory),
+		Collector: c, id: c.ids.processes, pid: pid, memory: memory,
+		unwinder: stacks.NewUnwinder(pid, memory.Layout, c.files, c.stacks),
+		python:   python.NewProcess(memory.Layout, c.pythonStacks),
 		byTID:    map[uint32]*thread{},
 	}
 }
@@ -119,7 +119,7 @@ func (p *process) drain() int64 {
 		}
 		t.drainRing()
 		if exited {
-			t.end(Now())
+			t.end(shared.Now())
 			t.ring.Release()
 			p.slots[index] = nil
 		}
@@ -193,7 +193,7 @@ func (p *process) updateCoverage(timing uint32) {
 }
 
 func (p *process) cover(coverage event.Coverage, from int64) {
-	p.coverage, p.coveredFrom = coverage, max(p.coveredFrom, min(from, Now()), 1)
+	p.coverage, p.coveredFrom = coverage, max(p.coveredFrom, min(from, shared.Now()), 1)
 	p.batch().Coverage = append(p.batch().Coverage, event.CoverageChange{Time: p.coveredFrom, Process: p.id, Coverage: coverage})
 }
 
@@ -227,7 +227,7 @@ func (p *process) finish(now int64) {
 			t.end(now)
 		}
 	}
-	p.listeners.close()
+	p.requestThreads.close()
 	p.window.leave(p.started, now, p.raw)
 	if isSound {
 		p.facts.add(&p.memory.Status)

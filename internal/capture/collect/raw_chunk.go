@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"gpublame/attribution/event"
+	"gpublame/internal/capture/shared"
 	"gpublame/internal/recording"
 )
 
@@ -93,7 +94,7 @@ func startNamingQueue(name func(*rawChunk)) *namingQueue {
 
 // exchange sends a chunk, and returns an empty one.
 func (s *namingQueue) exchange(p *rawChunk) *rawChunk {
-	p.sentAt = Now()
+	p.sentAt = shared.Now()
 	_ = s.room.Acquire(context.Background(), weightOf(p))
 	s.full <- p
 	select {

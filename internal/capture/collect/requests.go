@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gpublame/internal/capture/shared"
 	"gpublame/internal/symbols/python"
 	"gpublame/internal/symbols/stacks"
 )
@@ -86,7 +87,7 @@ func (t *thread) sourceOf(call systemCall, key siteKey) source {
 		return broker
 	}
 	known := cmp.Or(t.serving[key], new(serving))
-	if found := source(known.found.Load()); found != unknownSource || known.lookUps == mostLookUps || Now() < t.nextLookUp.Load() {
+	if found := source(known.found.Load()); found != unknownSource || known.lookUps == mostLookUps || shared.Now() < t.nextLookUp.Load() {
 		return found
 	}
 	sockets := t.socketsAmong(t.awaitedDescriptors(call))
@@ -104,7 +105,7 @@ func (t *thread) sourceOf(call systemCall, key siteKey) source {
 			return string(text)
 		}
 		known.found.Store(int32(sourceIn(table("tcp")+table("tcp6"), table("unix"), sockets)))
-		next.Store(Now() + lookUpEvery)
+		next.Store(shared.Now() + lookUpEvery)
 	}(t.pid, &t.nextLookUp)
 	return unknownSource
 }

@@ -14,7 +14,7 @@ import (
 
 // Env returns the settings that lead the preloaded library to this collector.
 func (c *Collector) Env() []string {
-	settings := append(c.listener.settings(c.functions.roles[1:]),
+	settings := append(c.peers.Env(c.functions.roles[1:]),
 		"GPUBLAME_RANK_VARIABLES="+strings.Join(c.rankVariables, ":"),
 		"GPUBLAME_RANGE="+c.window.Range, "GPUBLAME_CONTROL="+strconv.Itoa(int(c.window.control(c.began))))
 	if c.light {
@@ -22,19 +22,7 @@ func (c *Collector) Env() []string {
 	} else {
 		settings = append(settings, "GPUBLAME_LIGHT=", "GPUBLAME_CUPTI_FOLDERS="+cuptiFolders())
 	}
-	return append(settings, injectNVTX(c.library, &c.facts)...)
-}
-
-func (l *listener) settings(roles []byte) []string {
-	return []string{"GPUBLAME_PID=" + strconv.Itoa(os.Getpid()), "GPUBLAME_SOCKET=" + l.name, "GPUBLAME_ROLES=" + string(roles)}
-}
-
-func injectNVTX(library string, facts *runFacts) []string {
-	if tool := os.Getenv("NVTX_INJECTION64_PATH"); tool != "" && filepath.Base(tool) != filepath.Base(library) {
-		facts.notice("NVTX_INJECTION64_PATH names another tool, so NVTX ranges were not seen.")
-		return nil
-	}
-	return []string{"NVTX_INJECTION64_PATH=" + library}
+	return append(settings, c.peers.InjectNVTX(c.library)...)
 }
 
 // cuptiFolders lists where the library should look for CUPTI, once the program's

@@ -1,20 +1,27 @@
-package collect
+// Package peers takes in the processes of a run, recorded or traced, as they bring their shared memory.
+package peers
 
 import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/capture/shared"
 )
 
-// listener takes the shared memory that processes bring. Its socket is abstract,
-// so no file is left behind.
-type listener struct {
+// Listener has an abstract socket, so no file is left behind.
+type Listener struct {
+	Notices event.Notices    // of what cannot be seen
+	missed  map[string]int64 // processes, by the reason
+
 	name    string
 	socket  int
 	beacon  int          // bound while a process uses CUDA, or -1
@@ -23,13 +30,9 @@ type listener struct {
 
 type connection struct{ socket, pid int }
 
-type peer struct {
-	pid    int
-	memory *shared.Memory
-}
-
-func listen() (*listener, error) {
-	l := &listener{name: "gpublame-" + rand.Text(), beacon: -1}
+// Listen opens the socket.
+func Listen() (*Listener, error) {
+	l := &Listener{missed: map[string]int64{}, name: "gpublame-" + rand.Text(), beacon: -1}
 	var err error
 	if l.socket, err = unix.Socket(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0); err != nil {
 		return nil, fmt.Errorf("cannot create the collector's socket: %w", err)
@@ -38,23 +41,24 @@ func listen() (*listener, error) {
 		err = unix.Listen(l.socket, unix.SOMAXCONN)
 	}
 	if err != nil {
-		l.close()
+		l.Close()
 		return nil, fmt.Errorf("cannot listen on the collector's socket: %w", err)
 	}
 	return l, nil
 }
 
-func (l *listener) close() {
+// Close releases the socket.
+func (l *Listener) Close() {
 	for _, c := range l.pending {
 		_ = unix.Close(c.socket)
 	}
-	l.announceCUDA(false)
+	l.AnnounceCUDA(false)
 	_ = unix.Close(l.socket)
 }
 
-// announceCUDA tells processes that do not use CUDA whether they may be workers
+// AnnounceCUDA tells processes that do not use CUDA whether they may be workers
 // of one that does, and so are worth sampling.
-func (l *listener) announceCUDA(inUse bool) {
+func (l *Listener) AnnounceCUDA(inUse bool) {
 	switch {
 	case inUse && l.beacon < 0:
 		if l.beacon, _ = unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0); l.beacon >= 0 {
@@ -66,8 +70,8 @@ func (l *listener) announceCUDA(inUse bool) {
 	}
 }
 
-// accept returns the processes that have arrived since the last call.
-func (l *listener) accept(facts *runFacts) []peer {
+// Accept passes on the processes that have arrived since the last call.
+func (l *Listener) Accept(arrived func(pid int, memory *shared.Memory)) {
 	for range unix.SOMAXCONN {
 		socket, _, err := unix.Accept4(l.socket, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
 		if err != nil {
@@ -75,13 +79,12 @@ func (l *listener) accept(facts *runFacts) []peer {
 		}
 		credentials, err := unix.GetsockoptUcred(socket, unix.SOL_SOCKET, unix.SO_PEERCRED)
 		if err != nil || int(credentials.Uid) != os.Geteuid() {
-			facts.notice("A process that runs as another user was not recorded.")
+			l.Notices.Note(event.Remark, "A process that runs as another user was not recorded.")
 			_ = unix.Close(socket)
 			continue
 		}
 		l.pending = append(l.pending, connection{socket, int(credentials.Pid)})
 	}
-	var peers []peer
 	l.pending = slices.DeleteFunc(l.pending, func(c connection) bool {
 		memory, err := receiveMemory(c.socket)
 		if errors.Is(err, unix.EAGAIN) {
@@ -89,13 +92,34 @@ func (l *listener) accept(facts *runFacts) []peer {
 		}
 		_ = unix.Close(c.socket)
 		if err != nil {
-			facts.miss(err)
+			l.missed[err.Error()]++
 		} else {
-			peers = append(peers, peer{c.pid, memory})
+			arrived(c.pid, memory)
 		}
 		return true
 	})
-	return peers
+}
+
+// Missed counts the processes whose memory could not be taken, by the reason. They may have called CUDA.
+func (l *Listener) Missed() (losses []event.Loss) {
+	for _, reason := range slices.Sorted(maps.Keys(l.missed)) {
+		losses = append(losses, event.Loss{Count: l.missed[reason], Kind: event.UnrecordedProcesses, Detail: reason})
+	}
+	return losses
+}
+
+// Env returns the settings that lead the library here, given a role for each function.
+func (l *Listener) Env(roles []byte) []string {
+	return []string{"GPUBLAME_PID=" + strconv.Itoa(os.Getpid()), "GPUBLAME_SOCKET=" + l.name, "GPUBLAME_ROLES=" + string(roles)}
+}
+
+// InjectNVTX returns the setting that makes NVTX call the library, unless another tool has it.
+func (l *Listener) InjectNVTX(library string) []string {
+	if tool := os.Getenv("NVTX_INJECTION64_PATH"); tool != "" && filepath.Base(tool) != filepath.Base(library) {
+		l.Notices.Note(event.Remark, "NVTX_INJECTION64_PATH names another tool, so NVTX ranges were not seen.")
+		return nil
+	}
+	return []string{"NVTX_INJECTION64_PATH=" + library}
 }
 
 func receiveMemory(socket int) (*shared.Memory, error) {

@@ -13,20 +13,21 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gpublame/attribution/event"
+	"gpublame/internal/capture/shared"
 )
 
 // This file watches the threads that take a server's requests. They mostly make no CUDA call, so
 // they are not sampled while blocked. How often they wake tells a queue of requests from one of batches.
 
 const (
-	mostListeners, triedInALook = 8, 2
-	mostWakes                   = 1 << 16
-	longestSearchRest           = int64(2 * time.Second)
+	mostRequestThreads, triedInALook = 8, 2
+	mostWakes                        = 1 << 16
+	longestSearchRest                = int64(2 * time.Second)
 )
 
-// listeners is a process's threads outside CUDA that have been seen to wait for a request.
+// requestThreads is a process's threads outside CUDA that have been seen to wait for a request.
 // They need not have a slot, since they may hardly ever run.
-type listeners struct {
+type requestThreads struct {
 	known   []*thread
 	untried []os.DirEntry
 	wakes   [client + 1]uint32 // not yet told, by source
@@ -35,7 +36,7 @@ type listeners struct {
 }
 
 func (p *process) lookForRequests() {
-	l := &p.listeners
+	l := &p.requestThreads
 	look := func(t *thread) bool {
 		wakes, from := t.countRequests()
 		l.wakes[from] = min(l.wakes[from]+wakes, mostWakes)
@@ -48,7 +49,7 @@ func (p *process) lookForRequests() {
 		}
 		return isGone
 	})
-	if now := Now(); len(l.untried) == 0 && now >= l.nextSearch && len(l.known) < mostListeners {
+	if now := shared.Now(); len(l.untried) == 0 && now >= l.nextSearch && len(l.known) < mostRequestThreads {
 		l.firstSearch = cmp.Or(l.firstSearch, now)
 		l.nextSearch = now + min((now-l.firstSearch)/8, longestSearchRest)
 		l.untried, _ = os.ReadDir(fmt.Sprintf("/proc/%d/task", p.pid))
@@ -56,7 +57,7 @@ func (p *process) lookForRequests() {
 	for tried := 0; tried < triedInALook && len(l.untried) > 0; l.untried = l.untried[1:] {
 		tid, _ := strconv.ParseInt(l.untried[0].Name(), 10, 32)
 		isWatched := func(t *thread) bool { return t != nil && int64(t.tid) == tid && t.watch != nil }
-		if len(l.known) == mostListeners || slices.ContainsFunc(p.slots, isWatched) || slices.ContainsFunc(l.known, isWatched) {
+		if len(l.known) == mostRequestThreads || slices.ContainsFunc(p.slots, isWatched) || slices.ContainsFunc(l.known, isWatched) {
 			continue
 		}
 		t := &thread{process: p, tid: uint32(tid)}
@@ -71,7 +72,7 @@ func (p *process) lookForRequests() {
 	i := slices.IndexFunc(p.slots, func(t *thread) bool { return t != nil })
 	for from, wakes := range l.wakes {
 		if i >= 0 && wakes > 0 {
-			p.slots[i].emitSample(event.Sample{Time: Now(), State: event.Blocked, OnPeer: true, OnRequest: source(from) == client, Wakes: wakes}, site{})
+			p.slots[i].emitSample(event.Sample{Time: shared.Now(), State: event.Blocked, OnPeer: true, OnRequest: source(from) == client, Wakes: wakes}, site{})
 			l.wakes[from] = 0
 		}
 	}
@@ -85,7 +86,7 @@ func (t *thread) isOfALibrary() bool {
 	return int(t.tid) != t.pid && libraryThread.Match(name)
 }
 
-func (l *listeners) close() {
+func (l *requestThreads) close() {
 	for _, t := range l.known {
 		t.watch.close()
 	}
