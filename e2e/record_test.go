@@ -216,6 +216,13 @@ func TestAStaticProgramGetsAnExplanation(t *testing.T) {
 	wantNotice(t, harness.Record(t, program).Succeed().Profile, "linked statically")
 }
 
+func TestAProfileSaysThatItsDriverWasSimulatedHoweverThatWasFound(t *testing.T) {
+	t.Parallel()
+	if run := harness.Record(t, cases(t, "causes"), "sets_variables").Succeed(); !run.Profile.Totals.Simulated {
+		t.Errorf("it does not say so: %v", run)
+	}
+}
+
 func TestTheDemoFindsItsPlantedProblems(t *testing.T) {
 	harness.Retry(t, func() error {
 		run := harness.Gpublame(t, "demo").Timed()

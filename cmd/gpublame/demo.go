@@ -37,7 +37,7 @@ The simulation computes nothing, so it cannot run a framework such as PyTorch.`,
 			if !launcher.Find(os.Getenv).HasPeers {
 				fmt.Fprintf(os.Stderr, "Recording %s on %s.\n", what, where)
 			}
-			flags.options.Command, flags.options.Env, flags.options.Simulated = program.Command, program.Env, program.Simulated
+			flags.options.Command, flags.options.Env = program.Command, program.Env
 			return flags.record(command, outcome)
 		},
 	}

@@ -40,7 +40,7 @@ gpublame.r3.pb.gz, and only rank 0 prints a report.`,
 			if len(arguments) == 0 {
 				return errors.New("name the program to record, as in 'gpublame record ./app'")
 			}
-			flags.options.Command, flags.options.Simulated = arguments, os.Getenv(simulatedVariable) != ""
+			flags.options.Command = arguments
 			return flags.record(command, outcome)
 		},
 	}

@@ -12,9 +12,6 @@ import (
 	"gpublame/internal/simulation"
 )
 
-// simulatedVariable makes a profile say that its GPU was not a real one.
-const simulatedVariable = "GPUBLAME_SIMULATED"
-
 func simulateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "simulate [--] COMMAND [ARGUMENT...]",
@@ -35,7 +32,7 @@ where there is no GPU. Its kernels take time, and compute nothing.`,
 			if err != nil {
 				return err
 			}
-			for _, setting := range append(installed.EnvAlone(), simulatedVariable+"=1") {
+			for _, setting := range installed.EnvAlone() {
 				name, value, _ := strings.Cut(setting, "=")
 				if err := os.Setenv(name, value); err != nil {
 					return err

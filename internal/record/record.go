@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -24,6 +25,7 @@ import (
 	"gpublame/internal/recording"
 	"gpublame/internal/run"
 	"gpublame/internal/run/analysis"
+	"gpublame/internal/simulation"
 	"gpublame/pprofout"
 	"gpublame/skiplist"
 	"gpublame/wrappers"
@@ -42,8 +44,7 @@ type Options struct {
 	Member    launcher.Member
 	Light     bool
 	Step      string // the function or range that is a step, if the user says
-	Simulated bool
-	JobSize   int // how many ranks the launcher has started, or 0
+	JobSize   int    // how many ranks the launcher has started, or 0
 	// TakesStdout says that a file goes there, so the program's own output goes to stderr.
 	TakesStdout bool
 }
@@ -57,108 +58,160 @@ type Result struct {
 	Outcome target.Outcome
 }
 
+// session is a recording that is ready to start.
+type session struct {
+	Options
+	program   target.Program
+	files     *outputs
+	periods   *service.Service
+	library   string
+	collector *collect.Collector
+	toggle    chan os.Signal
+
+	blame   *analysis.Analysis
+	devices []event.Device
+}
+
 // Run records a program. If the program ran there is a result, even with an
 // error, which then says what could not be written.
 func Run(options Options) (*Result, error) {
-	program, err := target.Find(options.Command)
-	if err != nil {
+	s := &session{Options: options, toggle: make(chan os.Signal, 4), blame: analysis.New(attribution.CriticalPath)}
+	defer s.close()
+	if err := s.prepare(); err != nil {
 		return nil, err
 	}
-	files, err := createOutputs(options, program)
-	if err != nil {
-		return nil, err
-	}
-	defer files.discard()
-	periods, err := service.New(options.Service, options.Output, shared.Now)
-	if err != nil {
-		return nil, err
-	}
-	defer periods.Close()
-	if err := collect.CheckCUPTISetting(); err != nil {
-		return nil, err
-	}
-	tables := wrappers.Covering(options.List.Tables())
-	library, err := wrappers.BuildLibrary(tables)
-	if err != nil {
-		return nil, err
-	}
-	var kept []os.Signal
-	toggle := make(chan os.Signal, 4)
-	if options.Window.IsLimited() {
-		kept, options.Window.Toggle = []os.Signal{syscall.SIGUSR2}, toggle
-		target.Notify(toggle, kept...)
-	}
-	collector, err := collect.Listen(collect.Config{
-		Tables: tables, List: options.List, Library: library, Window: options.Window, Light: options.Light,
-		Boundaries: periods.BoundariesDue, OpenSince: periods.OpenSince, RankVariables: launcher.RankVariables(os.Getenv),
-	})
-	if err != nil {
-		return nil, err
-	}
-	defer collector.Close()
-
 	run := event.Run{
-		Program: filepath.Base(options.Command[0]), Light: options.Light, Simulated: options.Simulated, JobSize: uint32(options.JobSize),
+		Program: filepath.Base(s.Command[0]), Light: s.Light, JobSize: uint32(s.JobSize),
 		StartUnixNs: time.Now().UnixNano(), Start: shared.Now(),
 	}
-	if options.TakesStdout {
-		_ = unix.Dup3(unix.Stderr, unix.Stdout, 0)
-	}
-	program.HandOver = true
-	process, err := program.Start(library, append(collector.Env(), options.Env...), kept)
+	process, err := s.start()
 	if err != nil {
 		return nil, err
 	}
-	for _, number := range kept {
-		target.Notify(toggle, number) // again, if it was inherited as ignored
-	}
-	// A closed stderr loses the report, and must not change the exit status.
-	signal.Ignore(syscall.SIGPIPE)
-	files.begin()
-
-	blame := analysis.New(attribution.CriticalPath)
-	drafts := &drafts{collector: collector, analysis: blame, files: files, periods: periods, isQuiet: options.Member.Rank > 0}
-	var devices []event.Device
-	emit := func(chunk *recording.Chunk) {
-		devices = append(devices, chunk.Catalog.Devices...)
-		for i := range chunk.Catalog.Groups {
-			group := &chunk.Catalog.Groups[i]
-			group.Rank = options.Member.Label(group.Rank)
-		}
-		// After a stop, one pass over full rings brings more than a chunk may hold.
-		for piece := range chunk.Pieces {
-			files.keep(piece)
-			blame.Add(piece)
-		}
-	}
-	emit(&recording.Chunk{Run: new(run), Events: event.Batch{Step: options.Step}})
-	periods.Begin(blame, run.Start)
-	blame.NamePeriodsBy(collector.CatalogOfPeriod)
-
-	end := watchForEnd(process, library, collector.OldestCall)
-	drafts.start(end)
-	collector.Run(end.stop, func(chunk *recording.Chunk) {
-		emit(chunk)
-		drafts.follow(chunk.Run)
-	}, &run)
-	drafts.finish()
-	end.describe(&run, program, library)
-	if !end.hung && !options.Simulated {
-		noteNeighbours(&run, devices, patience(blame.DeviceTime()))
-	}
-	emit(&recording.Chunk{Run: &run})
-
-	result := &Result{Run: blame.Run()}
-	if !run.UsedCUDA {
-		files.spareEarlierRun()
-	}
-	result.Path, err = files.commitProfile(pprofout.Encode(result.Run))
-	err = errors.Join(err, files.commitRecording(), periods.Finish(&result.Periods))
-	result.Renamed = files.notices()
+	end := watchForEnd(process, s.library, s.collector.OldestCall)
+	s.collect(&run, end)
+	result, err := s.commit(&run)
 	if path := cmp.Or(result.Path, result.Periods.Last); end.hung && path != "" {
 		fmt.Fprintf(os.Stderr, "gpublame: %s is stuck in a CUDA call. The profile is in %s, and it is safe to kill the job.\n", run.Program, path)
 	}
 	err = errors.Join(err, end.waiting.Wait())
 	result.Outcome = end.outcome
 	return result, err
+}
+
+func (s *session) prepare() (err error) {
+	if s.program, err = target.Find(s.Command); err != nil {
+		return err
+	}
+	if s.files, err = createOutputs(s.Options, s.program); err != nil {
+		return err
+	}
+	if s.periods, err = service.New(s.Service, s.Output, shared.Now); err != nil {
+		return err
+	}
+	if err := collect.CheckCUPTISetting(); err != nil {
+		return err
+	}
+	tables := wrappers.Covering(s.List.Tables())
+	if s.library, err = wrappers.BuildLibrary(tables); err != nil {
+		return err
+	}
+	s.Window.Toggle = s.toggle
+	target.Notify(s.toggle, s.toggleSignals()...)
+	s.collector, err = collect.Listen(collect.Config{
+		Tables: tables, List: s.List, Library: s.library, Window: s.Window, Light: s.Light,
+		Boundaries: s.periods.BoundariesDue, OpenSince: s.periods.OpenSince, RankVariables: launcher.RankVariables(os.Getenv),
+	})
+	return err
+}
+
+func (s *session) close() {
+	if s.collector != nil {
+		s.collector.Close()
+	}
+	if s.periods != nil {
+		s.periods.Close()
+	}
+	if s.files != nil {
+		s.files.discard()
+	}
+}
+
+// toggleSignals open and close the window, and are not passed on.
+func (s *session) toggleSignals() []os.Signal {
+	if s.Window.IsLimited() {
+		return []os.Signal{syscall.SIGUSR2}
+	}
+	return nil
+}
+
+func (s *session) start() (*target.Process, error) {
+	if s.TakesStdout {
+		_ = unix.Dup3(unix.Stderr, unix.Stdout, 0)
+	}
+	s.program.HandOver = true
+	process, err := s.program.Start(s.library, append(s.collector.Env(), s.Env...), s.toggleSignals())
+	if err != nil {
+		return nil, err
+	}
+	target.Notify(s.toggle, s.toggleSignals()...) // again, if one was inherited as ignored
+	// A closed stderr loses the report, and must not change the exit status.
+	signal.Ignore(syscall.SIGPIPE)
+	s.files.begin()
+	return process, nil
+}
+
+// collect emits every chunk of the run, and returns once that has ended.
+func (s *session) collect(run *event.Run, end *ending) {
+	s.emit(&recording.Chunk{Run: new(*run), Events: event.Batch{Step: s.Step}})
+	s.periods.Begin(s.blame, run.Start)
+	s.blame.NamePeriodsBy(s.collector.CatalogOfPeriod)
+
+	drafts := &drafts{collector: s.collector, analysis: s.blame, files: s.files, periods: s.periods, isQuiet: s.Member.Rank > 0}
+	drafts.start(end)
+	s.collector.Run(end.stop, func(chunk *recording.Chunk) {
+		s.emit(chunk)
+		drafts.follow(chunk.Run)
+	}, run)
+	drafts.finish()
+
+	end.describe(run, s.program, s.library)
+	if !end.hung && !s.isSimulated() {
+		noteNeighbours(run, s.devices, patience(s.blame.DeviceTime()))
+	}
+	s.emit(&recording.Chunk{Run: run})
+}
+
+func (s *session) isSimulated() bool {
+	return slices.ContainsFunc(s.devices, func(device event.Device) bool { return device.Name == simulation.DeviceName })
+}
+
+func (s *session) emit(chunk *recording.Chunk) {
+	s.devices = append(s.devices, chunk.Catalog.Devices...)
+	if chunk.Run != nil {
+		chunk.Run.Simulated = s.isSimulated()
+	}
+	for i := range chunk.Catalog.Groups {
+		group := &chunk.Catalog.Groups[i]
+		group.Rank = s.Member.Label(group.Rank)
+	}
+	// After a stop, one pass over full rings brings more than a chunk may hold.
+	for piece := range chunk.Pieces {
+		s.files.keep(piece)
+		s.blame.Add(piece)
+	}
+}
+
+// commit writes all that can be written.
+func (s *session) commit(run *event.Run) (*Result, error) {
+	result := &Result{Run: s.blame.Run()}
+	if !run.UsedCUDA {
+		s.files.spareEarlierRun()
+	}
+	var profileErr, periodsErr error
+	result.Path, profileErr = s.files.commitProfile(pprofout.Encode(result.Run))
+	recordingErr := s.files.commitRecording()
+	result.Periods, periodsErr = s.periods.Finish()
+	result.Renamed = s.files.notices()
+	return result, errors.Join(profileErr, recordingErr, periodsErr)
 }

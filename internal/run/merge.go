@@ -40,7 +40,11 @@ func (m *Merger) Add(r *Run) error {
 		*m = Merger{MostRows: m.MostRows, sum: newSum(r, m.MostRows), noCUDA: m.runs, ranks: map[string]bool{}}
 	}
 	all := &m.sum.Totals
-	if r.Mode != all.Mode {
+	// A period from before the first device cannot tell that the driver is simulated.
+	mode := r.Mode
+	mode.Simulated = mode.Simulated || all.Simulated
+	all.Simulated = mode.Simulated
+	if mode != all.Mode {
 		return fmt.Errorf("it has %q and the runs before it have %q, so they cannot be merged", r.Words(), all.Words())
 	}
 	keepsRanks, firstDevice := m.claimRanks(r), event.DeviceID(len(all.Devices))

@@ -118,15 +118,15 @@ func (s *Service) Draft(notices event.Notices) {
 
 // Finish follows the end of the analysis. It hands out the periods that the end cut
 // short, and says what became of the periods.
-func (s *Service) Finish(files *Files) (err error) {
+func (s *Service) Finish() (files Files, err error) {
 	s.moveFetches(0, true)
 	if s.periods != nil {
-		*files, err = s.periods.finish()
+		files, err = s.periods.finish()
 	}
 	if s.server != nil {
 		err = errors.Join(err, s.server.finish())
 	}
-	return err
+	return files, err
 }
 
 // Close gives up the port.
