@@ -2,6 +2,7 @@ package collect
 
 import (
 	"container/list"
+	"runtime/debug"
 	"slices"
 
 	"gpublame/attribution/event"
@@ -102,6 +103,13 @@ func (c *Collector) CatalogOfPeriod(catalog event.Catalog) event.Catalog {
 	return catalog
 }
 
+// noteLoan makes room for the loans, which add half to the heap, by letting less garbage gather.
+func (o *overflow) noteLoan() {
+	if !o.hasLent.Swap(true) {
+		debug.SetGCPercent(40)
+	}
+}
+
 // lendToKernel returns 0 if there is no loan for it.
 func (n *namer) lendToKernel(name string) event.KernelID {
 	lent := n.overflow.kernels.lend(name, rareKernels, n.term)
@@ -110,7 +118,7 @@ func (n *namer) lendToKernel(name string) event.KernelID {
 	}
 	if lent.id == 0 {
 		lent.id = n.addLateKernel(lent, rareKernel)
-		n.overflow.hasLent.Store(true)
+		n.overflow.noteLoan()
 	}
 	if lent.entry == nil {
 		lent.entry = new(kernelNamed(name))
@@ -129,7 +137,7 @@ func (n *namer) lendToStack(m *meaning) event.StackID {
 		root := number(n.locations, any(lent), &n.catalog.Locations, event.Location{Lines: []event.Line{{Function: rareCallers}}})
 		rare := m.rareStack(root)
 		lent.id = number(n.stacks, stackKey(rare), &n.catalog.Stacks, rare)
-		n.overflow.hasLent.Store(true)
+		n.overflow.noteLoan()
 	}
 	if lent.entry == nil {
 		lent.entry = new(n.wholeStack(m, m.around))
