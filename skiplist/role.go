@@ -58,15 +58,15 @@ func spellings() []string {
 }
 
 // String returns the spelling used in skip lists.
-func (t Role) String() string {
-	if t >= roleCount {
-		return fmt.Sprintf("Role(%d)", uint8(t))
+func (r Role) String() string {
+	if r >= roleCount {
+		return fmt.Sprintf("Role(%d)", uint8(r))
 	}
-	return spellings()[t]
+	return spellings()[r]
 }
 
-// ServesBlame reports whether t is neither Skipped nor Flagged.
-func (t Role) ServesBlame() bool { return t > Flagged }
+// ServesBlame reports whether r is neither Skipped nor Flagged.
+func (r Role) ServesBlame() bool { return r > Flagged }
 
 func parseRole(word string) (Role, error) {
 	i := slices.Index(spellings(), strings.ToLower(word))

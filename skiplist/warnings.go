@@ -31,7 +31,8 @@ func (l *List) warnings(file string, rules []rule, result outcome) []string {
 		switch {
 		case !result.matched[i]:
 			problem = r.pattern + " matches no CUDA function"
-			if suggestions++; suggestions <= maxSuggestions {
+			suggestions++
+			if suggestions <= maxSuggestions {
 				problem += "; the nearest name is " + nearest(plainName(r.pattern), names)
 			}
 		case r.role.ServesBlame() && l.find(r.pattern) != nil && l.find(r.pattern).inLibrary:

@@ -62,7 +62,8 @@ func (p *tableParser) read(entries iter.Seq2[int, string]) {
 		if len(columns) == 0 {
 			continue
 		}
-		if p.record(strings.ToLower(columns[0]), columns[1:]); p.err != nil {
+		p.record(strings.ToLower(columns[0]), columns[1:])
+		if p.err != nil {
 			return
 		}
 	}
@@ -210,12 +211,14 @@ func (p *tableParser) typeOf(text string) Type {
 			t = &Type{Spelling: strings.TrimSuffix(pointer.Spelling, "*")}
 			part, t.Array = strings.CutPrefix(part, "array ")
 			part, t.Const = strings.CutPrefix(part, "const ")
-			if pointer.Pointee = t; pointer.Class != Pointer {
+			pointer.Pointee = t
+			if pointer.Class != Pointer {
 				p.failf("in the type %.60q, only a pointer can be followed by >", text)
 			}
 		}
 		class, spelling, spelled := strings.Cut(part, ":")
-		if t.Class, pointer = Class(class), t; spelled {
+		t.Class, pointer = Class(class), t
+		if spelled {
 			t.Spelling = spelling
 		}
 		if t.Class.Size() == 0 && t.Class != Void && t.Class != Aggregate {

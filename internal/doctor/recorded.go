@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	_ "embed"
 	"errors"
 	"fmt"
 	"io"

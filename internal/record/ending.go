@@ -79,11 +79,13 @@ func (e *ending) awaitHang(requests <-chan syscall.Signal, oldestCall func() int
 			} else if len(e.terms) == 0 {
 				e.terms <- since
 			}
-			if askedAt = max(askedAt, since); due == nil {
+			askedAt = max(askedAt, since)
+			if due == nil {
 				due = time.After(grace)
 			}
 		case <-due:
-			if due = nil; oldestCall() < askedAt {
+			due = nil
+			if oldestCall() < askedAt {
 				return true
 			}
 		}

@@ -37,7 +37,8 @@ type limitedFile struct {
 }
 
 func (f *limitedFile) Write(block []byte) (int, error) {
-	if f.size += int64(len(block)); f.limit > 0 && f.size > f.limit {
+	f.size += int64(len(block))
+	if f.limit > 0 && f.size > f.limit {
 		return 0, errAtLimit
 	}
 	return f.file.Write(block)

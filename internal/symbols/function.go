@@ -63,7 +63,8 @@ func isOverqualified(symbol string) bool {
 	const modifiers, most = "rVKPROCGDop", 256
 	run := 0
 	for i := 0; i < len(symbol) && run <= most; i++ {
-		if run++; strings.IndexByte(modifiers, symbol[i]) < 0 {
+		run++
+		if strings.IndexByte(modifiers, symbol[i]) < 0 {
 			run = 0
 		}
 	}
@@ -96,7 +97,8 @@ func shortArguments(arguments []name) string {
 	room := smallArguments
 	for _, argument := range arguments {
 		text := argument.unscoped().short()
-		if room -= len(text); room < 0 {
+		room -= len(text)
+		if room < 0 {
 			shown = append(shown, ellipsis)
 			break
 		}

@@ -34,7 +34,8 @@ func DemangledKernelName(signature string) string {
 	for i, c := range signature {
 		switch {
 		case c == '(':
-			if round++; round == 1 {
+			round++
+			if round == 1 {
 				end = i
 			}
 		case c == ')':

@@ -52,7 +52,8 @@ func (p *parser) name(depth int) name {
 		if !p.take("::") {
 			return append(n, s)
 		}
-		if s.tail = ""; !isHiddenScope(s.text) {
+		s.tail = ""
+		if !isHiddenScope(s.text) {
 			n = append(n, s)
 		}
 	}

@@ -55,7 +55,8 @@ func (s *symbolIndex) find(address uint64) string {
 	var best alias
 	compared := 0
 	for span := range s.functions.Covering(address) {
-		if compared++; compared > mostAliases || best.name != "" && span.Start != best.start {
+		compared++
+		if compared > mostAliases || best.name != "" && span.Start != best.start {
 			break
 		}
 		if next := s.alias(span); next.name != "" && (best.name == "" || next.before(best)) {

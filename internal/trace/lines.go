@@ -62,7 +62,8 @@ func (s syntax) lineStart(pid, tid int) string {
 
 func (c *call) appendLine(out []byte, lineStart string, began int64) []byte {
 	since := uint64(max(c.start-began, 0))
-	if out = append(out, lineStart...); c.forms.json {
+	out = append(out, lineStart...)
+	if c.forms.json {
 		return c.appendJSON(appendNumber(out, since))
 	}
 	return c.appendText(append(appendFixed(out, since/1000, 6, 1e6), ' '))
@@ -81,7 +82,8 @@ func (c *call) appendText(out []byte) []byte {
 	default:
 		out = append(out, ')')
 	}
-	if out = c.appendDetails(out, " kernel=", " digest=", " module="); c.returned {
+	out = c.appendDetails(out, " kernel=", " digest=", " module=")
+	if c.returned {
 		out = append(appendFixed(append(out, " <"...), c.duration(), 3, 1e3), " us"...)
 	} else {
 		out = append(out, " <unfinished"...)
@@ -98,7 +100,8 @@ func (c *call) appendJSON(out []byte) []byte {
 	}
 	out = appendNumber(append(out, `,"depth":`...), uint64(c.depth))
 	out, outputs := c.appendArguments(append(append(append(out, `,"function":"`...), c.Name...), `","args":{`...))
-	switch out = append(out, '}'); {
+	out = append(out, '}')
+	switch {
 	case !c.returned:
 		out = append(out, `,"unfinished":true`...)
 	case c.result.form != nil:
@@ -107,7 +110,8 @@ func (c *call) appendJSON(out []byte) []byte {
 	if c.failed() {
 		out = append(out, `,"failed":true`...)
 	}
-	if out = c.appendDetails(out, `,"kernel":`, `,"digest":`, `,"module":`); c.late {
+	out = c.appendDetails(out, `,"kernel":`, `,"digest":`, `,"module":`)
+	if c.late {
 		out = append(out, `,"resumed":true`...)
 	}
 	return append(out, "}\n"...)

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -23,11 +24,9 @@ func openModuleFolder(path string) (*moduleFolder, error) {
 	if err := os.MkdirAll(path, 0o777); err != nil {
 		return nil, fmt.Errorf("cannot save modules in %s: %w", path, err)
 	}
-	probe, err := outfile.Create(filepath.Join(path, "module"), outfile.Fresh)
-	if err != nil {
+	if err := outfile.Probe(filepath.Join(path, "module")); err != nil {
 		return nil, err
 	}
-	probe.Discard()
 	return &moduleFolder{path: path, saved: map[string]bool{}}, nil
 }
 
@@ -69,9 +68,7 @@ func (m *moduleFolder) save(image []byte) string {
 		return path
 	}
 	if err := writeUnlessThere(path, image); err != nil {
-		if m.err == nil {
-			m.err = err
-		}
+		m.err = cmp.Or(m.err, err)
 		return ""
 	}
 	m.saved[path] = true

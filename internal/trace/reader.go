@@ -55,7 +55,8 @@ func (r *reader) readUntil(stop <-chan struct{}) {
 		}
 		began, calls := time.Now(), r.calls
 		r.pass(false)
-		if period = min(2*period, idlePeriod); r.calls > calls+100 {
+		period = min(2*period, idlePeriod)
+		if r.calls > calls+100 {
 			period = busyPeriod
 		}
 		timer.Reset(period - time.Since(began))
@@ -113,7 +114,8 @@ func (p *process) drain() {
 			t = &thread{process: p, ring: p.memory.Ring(index), slot: slot, lineStart: p.functions[1].forms.lineStart(p.pid, int(slot.Tid))}
 			p.threads[index] = t
 		}
-		if t.drain(); len(t.queue) > 0 {
+		t.drain()
+		if len(t.queue) > 0 {
 			p.ready = append(p.ready, t)
 		}
 	}

@@ -23,7 +23,8 @@ type tally struct {
 }
 
 func (t *tally) add(c *call) {
-	if t.Calls++; !c.returned {
+	t.Calls++
+	if !c.returned {
 		t.Unfinished++
 		return
 	}

@@ -110,7 +110,8 @@ func appendText(out, text []byte, cut bool) []byte {
 		if r >= utf8.RuneSelf {
 			r, size = utf8.DecodeRune(text)
 		}
-		switch text = text[size:]; {
+		text = text[size:]
+		switch {
 		case r == '"' || r == '\\':
 			out = append(out, '\\', byte(r))
 		case r >= ' ' && r <= '~':

@@ -106,7 +106,8 @@ func (t *thread) enter(record []byte) bool {
 	c := t.newCall()
 	*c = call{function: f, entry: append(c.entry[:0], rest...), exit: c.exit, start: fixed.Start, frame: fixed.Frame, onStack: onStack, module: t.module}
 	if len(t.open) > 0 {
-		if c.depth = t.innermost().depth; t.innermost().shown && !t.failedOnly {
+		c.depth = t.innermost().depth
+		if t.innermost().shown && !t.failedOnly {
 			c.depth++
 		}
 	}
@@ -200,7 +201,10 @@ func (t *thread) stopHolding(now int64) {
 	for _, c := range t.held {
 		if c.done {
 			t.write(c)
-		} else if c.late = true; c.shown && t.log != nil && !t.failedOnly {
+			continue
+		}
+		c.late = true
+		if c.shown && t.log != nil && !t.failedOnly {
 			t.log.pending = c.appendRemark(t.log.pending, t.lineStart, now)
 		}
 	}
@@ -210,7 +214,8 @@ func (t *thread) stopHolding(now int64) {
 func (t *thread) write(c *call) {
 	t.calls++
 	if c.shown && (!t.failedOnly || c.failed() || !c.returned) {
-		if c.tally.add(c); t.log != nil {
+		c.tally.add(c)
+		if t.log != nil {
 			t.log.pending = c.appendLine(t.log.pending, t.lineStart, t.began)
 			t.log.sendIfFull()
 		}

@@ -88,7 +88,10 @@ func (t *thread) look() {
 	// The files of a thread that is ending cannot be opened either, but its slot soon says so.
 	if w.syscall >= 0 && !stacks.IsDenied(err) {
 		w.failingFor = 0
-	} else if w.failingFor += min(elapsed, int64(idlePeriod)); w.failingFor > int64(5*idlePeriod) && t.isAlive() {
+	} else {
+		w.failingFor += min(elapsed, int64(idlePeriod))
+	}
+	if w.failingFor > int64(5*idlePeriod) && t.isAlive() {
 		t.facts.notice(noticeNoAccess)
 	}
 	if line == nil {

@@ -113,7 +113,8 @@ func (p *process) drain() int64 {
 		}
 		exited := t.slot.HasExited()
 		if start := atomic.LoadInt64(&t.slot.Call_start); start != 0 && !exited {
-			if p.oldestSeen = min(p.oldestSeen, start); !t.noteIfOverdue(start) {
+			p.oldestSeen = min(p.oldestSeen, start)
+			if !t.noteIfOverdue(start) {
 				watermark = min(watermark, start)
 			}
 		}

@@ -31,7 +31,8 @@ func (c *pathCounts) add(locations []event.LocationID) (rare int) {
 	if c.counts == nil {
 		c.seed, c.counts = maphash.MakeSeed(), new([1 << pathBits]uint32)
 	}
-	if c.samples++; c.samples == rememberedSamples {
+	c.samples++
+	if c.samples == rememberedSamples {
 		c.samples /= 2
 		for i := range c.counts {
 			c.counts[i] /= 2
@@ -41,7 +42,8 @@ func (c *pathCounts) add(locations []event.LocationID) (rare int) {
 	for i, location := range slices.Backward(locations) {
 		path = maphash.Comparable(c.seed, [2]uint64{path, uint64(location)})
 		count := &c.counts[path>>(64-pathBits)]
-		if *count++; rare == 0 && uint64(*count) < c.samples/rareShare {
+		*count++
+		if rare == 0 && uint64(*count) < c.samples/rareShare {
 			rare = i + 1
 		}
 	}

@@ -83,7 +83,8 @@ func startNamingQueue(name func(*rawChunk)) *namingQueue {
 			weight := weightOf(p)
 			name(p)
 			s.room.Release(weight)
-			if p.reset(); weight <= backlogEvents/8 && len(s.empty) < cap(s.empty) {
+			p.reset()
+			if weight <= backlogEvents/8 && len(s.empty) < cap(s.empty) {
 				s.empty <- p
 			}
 		}

@@ -126,7 +126,8 @@ func (t *thread) read(kind uint16, record []byte) {
 		sound = t.python.Read(record)
 	case shared.RecordContext:
 		context, _, ok := shared.Decode[shared.ContextRecord](record)
-		if sound = ok; sound {
+		sound = ok
+		if ok {
 			t.context, t.device = context.Context, t.process.device(int(context.Device))
 		}
 	}

@@ -92,7 +92,8 @@ func (w *windowState) change(time, step int64, p *rawChunk, apply func()) {
 	w.emit(time, step, p)
 	switch {
 	case w.isOpen() && !wasOpen:
-		if w.openedAt = time; w.Duration > 0 && w.closesAt == 0 {
+		w.openedAt = time
+		if w.Duration > 0 && w.closesAt == 0 {
 			w.closesAt = time + int64(w.Duration)
 		}
 	case wasOpen && !w.isOpen():
@@ -105,7 +106,8 @@ func (w *windowState) moveGate(open bool, time int64, p *rawChunk) {
 		return
 	}
 	step := int64(-gateStep)
-	if w.opensAt, w.closesAt = 0, 0; open {
+	w.opensAt, w.closesAt = 0, 0
+	if open {
 		step = gateStep
 	}
 	w.change(time, step, p, func() { w.gateOpen = open })

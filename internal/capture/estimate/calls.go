@@ -124,8 +124,9 @@ func (p *process) applyMeasurement(n *node, m *event.Measurement, like *class) {
 	} else {
 		n.length, _ = like.length()
 	}
-	n.start, n.end, n.settled, n.isMeasured, n.isUnknown, n.after = min(start, max(end-n.length, n.launched)), 0, true, true, false, nil
+	n.start = min(start, max(end-n.length, n.launched))
 	n.end = n.start + n.length
+	n.settled, n.isMeasured, n.isUnknown, n.after = true, true, false, nil
 }
 
 func (p *process) applyBlockingCopy(n *node, returned int64, like *class) {

@@ -98,7 +98,8 @@ func (e *Estimator) Add(batch *event.Batch) {
 // forgetEnded is told of each thread that ends. Its calls may still be held, so it looks only now and then.
 func (p *process) forgetEnded(alive map[event.ThreadID]*process) {
 	const period = 1024
-	if p.exits++; p.exits%period != 0 {
+	p.exits++
+	if p.exits%period != 0 {
 		return
 	}
 	maps.DeleteFunc(p.threads, func(id event.ThreadID, _ *thread) bool { return alive[id] == nil })
@@ -153,7 +154,8 @@ func (p *process) applyCalls(watermark, deadline int64) (horizon int64) {
 	if !slices.IsSortedFunc(p.held, byStart) {
 		slices.SortStableFunc(p.held, byStart)
 	}
-	if horizon = watermark; p.ended {
+	horizon = watermark
+	if p.ended {
 		horizon = forever
 	}
 	n := 0

@@ -68,7 +68,8 @@ func (n *node) waitsOnlyForSettled() bool {
 func (n *node) gap() int64 { return min(n.length, backToBack) }
 
 func (n *node) predict() {
-	if n.start = n.ready; len(n.after) > 0 {
+	n.start = n.ready
+	if len(n.after) > 0 {
 		n.start = max(n.ready, n.lastBefore().end+n.gap())
 	}
 	n.end = n.start + n.length

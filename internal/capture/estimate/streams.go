@@ -90,8 +90,11 @@ func (all *streams) of(call *event.Call) *stream {
 
 // joined returns both sets of work, of which only the last that is settled matters.
 func joined(a, b []*node) []*node {
-	if len(a) == 0 || len(b) == 0 || slices.Equal(a, b) {
-		return slices.MaxFunc([][]*node{a, b}, func(a, b []*node) int { return len(a) - len(b) })
+	if len(b) == 0 || slices.Equal(a, b) {
+		return a
+	}
+	if len(a) == 0 {
+		return b
 	}
 	var both []*node
 	var settled *node
@@ -159,10 +162,11 @@ func (all *streams) awaited(call *event.Call) []*node {
 		c.used = nil
 		return awaited
 	}
-	if s := all.of(call); s.blocking {
+	s := all.of(call)
+	if s.blocking {
 		return s.tail
 	}
-	return all.of(call).ahead()
+	return s.ahead()
 }
 
 func (c *capture) join(s *stream) {

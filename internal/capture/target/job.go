@@ -39,7 +39,8 @@ func (j *job) standsForGroup() bool {
 }
 
 func (j *job) changed(status unix.WaitStatus) {
-	if j.stoppedBy = 0; status.Stopped() {
+	j.stoppedBy = 0
+	if status.Stopped() {
 		j.stoppedBy = status.StopSignal()
 	}
 }
@@ -75,7 +76,8 @@ func (j *job) stop() {
 	}
 	// A SIGCONT from now on cancels the stop, and one from before is news.
 	suffer(number, func() bool {
-		if time.Sleep(spread); j.hasNews() {
+		time.Sleep(spread)
+		if j.hasNews() {
 			return false
 		}
 		j.stoppedBy, j.askedAt = 0, time.Time{}

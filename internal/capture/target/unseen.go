@@ -94,7 +94,8 @@ func (s *obstacleSearch) find(pid string) (obstacle, bool) {
 	if err == nil {
 		cause, known := s.byFile[path]
 		if !known {
-			if cause = causeInFile(link); nameOf(pid) == filepath.Base(path) {
+			cause = causeInFile(link)
+			if nameOf(pid) == filepath.Base(path) {
 				s.byFile[path] = cause
 			} else {
 				return obstacle{}, false

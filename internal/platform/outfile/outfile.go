@@ -45,6 +45,15 @@ func Create(path string, kind Kind) (*File, error) {
 	return f, nil
 }
 
+// Probe finds out whether a new file could be written under a name like path.
+func Probe(path string) error {
+	file, err := Create(path, Fresh)
+	if err == nil {
+		file.Discard()
+	}
+	return err
+}
+
 func (f *File) open() error {
 	if f.path == "" {
 		return errors.New("the name is empty")
@@ -112,7 +121,8 @@ func (f *File) Reveal() error {
 		return f.err
 	}
 	named, err := f.place(f.file)
-	if f.err = f.describe(err); err == nil {
+	f.err = f.describe(err)
+	if err == nil {
 		f.file, f.target = named, ""
 	}
 	return f.err

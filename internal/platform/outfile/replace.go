@@ -95,7 +95,7 @@ func (f *File) replace(file *os.File) (*os.File, error) {
 	}
 	// Neither of those is worth the file that it would push out.
 	keepsOld := !isFree && f.draft == nil && f.present.Size() > 0
-	if keepsOld && !isUnchanged(f.target+oldSuffix, f.old) {
+	if keepsOld && !IsUnchanged(f.target+oldSuffix, f.old) {
 		return nil, errTaken
 	}
 	// These two use no temporary name, which a killed writer would leave behind. Not
@@ -110,7 +110,7 @@ func (f *File) replace(file *os.File) (*os.File, error) {
 		return nil, err
 	}
 	named := file
-	if info, _ := file.Stat(); !isUnchanged(name, info) {
+	if info, _ := file.Stat(); !IsUnchanged(name, info) {
 		named, err = os.OpenFile(name, os.O_WRONLY|os.O_APPEND, 0)
 		_ = lock(named)
 	}
@@ -140,14 +140,14 @@ func (f *File) replace(file *os.File) (*os.File, error) {
 // writers off it. Each holds a lock on a file for as long as it may add to it.
 func (f *File) claim() (release func(), ok bool) {
 	if f.draft != nil {
-		return func() {}, isUnchanged(f.target, f.present)
+		return func() {}, IsUnchanged(f.target, f.present)
 	}
 	// NFS locks only a file that is open for writing.
 	present, err := os.OpenFile(f.target, os.O_RDWR|unix.O_NONBLOCK|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return nil, false
 	}
-	if errors.Is(lock(present), unix.EWOULDBLOCK) || f.present == nil || !isUnchanged(f.target, f.present) {
+	if errors.Is(lock(present), unix.EWOULDBLOCK) || f.present == nil || !IsUnchanged(f.target, f.present) {
 		_ = present.Close()
 		return nil, false
 	}
@@ -156,8 +156,8 @@ func (f *File) claim() (release func(), ok bool) {
 
 func lock(file *os.File) error { return unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) }
 
-// isUnchanged is true too if there is nothing at the path.
-func isUnchanged(path string, before fs.FileInfo) bool {
+// IsUnchanged reports whether a path holds the file that it held before, or nothing.
+func IsUnchanged(path string, before fs.FileInfo) bool {
 	now, err := os.Lstat(path)
 	return err != nil || before != nil && os.SameFile(now, before) && now.Size() == before.Size() && now.ModTime().Equal(before.ModTime())
 }

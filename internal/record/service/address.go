@@ -22,7 +22,8 @@ func ParseAddress(text string, offset int) (string, error) {
 		return "", fmt.Errorf("%q is no address to listen on; write a port, such as 6060, or a host and a port, such as 0.0.0.0:6060", text)
 	}
 	if port != 0 {
-		if port += uint64(offset); port > math.MaxUint16 {
+		port += uint64(offset)
+		if port > math.MaxUint16 {
 			return "", fmt.Errorf("there is no port %d for this rank; choose a lower one than %s", port, digits)
 		}
 	}

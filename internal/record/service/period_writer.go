@@ -60,14 +60,6 @@ func newPeriodWriter(output string, retain int) *periodWriter {
 	return &periodWriter{output: output, retain: retain, waiting: make(chan periodFile, backlog+1), ending: make(chan struct{})}
 }
 
-func (w *periodWriter) try() error {
-	file, err := outfile.Create(w.freeName(time.Now()), outfile.Fresh)
-	if err == nil {
-		file.Discard()
-	}
-	return err
-}
-
 // freeName names a period by its start, so that names sort by time, across restarts too.
 func (w *periodWriter) freeName(start time.Time) string {
 	for ; ; start = start.Add(time.Millisecond) {
@@ -169,6 +161,5 @@ func (w *periodWriter) write(p *profile.Profile) error {
 
 // remove leaves a file that has been changed. One that cannot be deleted does no harm.
 func (f ownFile) remove() bool {
-	info, err := os.Lstat(f.path)
-	return err == nil && os.SameFile(info, f.info) && info.Size() == f.info.Size() && info.ModTime().Equal(f.info.ModTime()) && os.Remove(f.path) == nil
+	return outfile.IsUnchanged(f.path, f.info) && os.Remove(f.path) == nil
 }

@@ -26,7 +26,7 @@ func newPeriods(options Options, output string) (*periods, error) {
 		return nil, fmt.Errorf("--every names its files after -o, and %q is no name of an ordinary file; write one such as profiles/app.pb.gz", output)
 	}
 	writer := newPeriodWriter(output, options.Retain)
-	return &periods{length: int64(options.Every), writer: writer}, writer.try()
+	return &periods{length: int64(options.Every), writer: writer}, outfile.Probe(writer.freeName(time.Now()))
 }
 
 func (p *periods) begin(run *analysis.Analysis, start int64) {

@@ -72,7 +72,8 @@ func (q query) narrow(p *profile.Profile) (*profile.Profile, error) {
 				values = append(values, sample.Value[i])
 			}
 		}
-		if sample.Value = values; q.labels != nil {
+		sample.Value = values
+		if q.labels != nil {
 			sample.Label = maps.Clone(sample.Label)
 			maps.DeleteFunc(sample.Label, func(key string, _ []string) bool { return !slices.Contains(q.labels, key) })
 		}

@@ -64,7 +64,8 @@ func readOldSources(c *elffile.Cursor, areFiles bool) []source {
 	sources := []source{{}}
 	for len(sources) < mostFiles {
 		s := source{name: value{formString, c.Offset()}}
-		if c.SkipCString(); c.Offset() <= s.name.number+1 {
+		c.SkipCString()
+		if c.Offset() <= s.name.number+1 {
 			break
 		}
 		if areFiles {

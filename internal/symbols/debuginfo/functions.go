@@ -107,15 +107,18 @@ func (u *unit) functionsAt(address uint64) []entry {
 func (u *unit) findInlined(c *elffile.Cursor, address uint64) (entry, bool) {
 	for depth := 0; depth >= 0 && c.More(); {
 		e := entry{offset: c.Offset()}
-		switch e.layout = u.readLayout(c); {
+		e.layout = u.readLayout(c)
+		switch {
 		case e.layout == nil:
 			depth--
 		case e.tag == dwarf.TagLexDwarfBlock || e.tag == dwarf.TagTryDwarfBlock || e.tag == dwarf.TagCatchDwarfBlock:
-			if u.skipValues(c, e.layout); e.children {
+			u.skipValues(c, e.layout)
+			if e.children {
 				depth++
 			}
 		case e.tag == dwarf.TagInlinedSubroutine || e.children:
-			if u.readValues(c, &e); e.tag == dwarf.TagInlinedSubroutine && u.covers(&e, address) {
+			u.readValues(c, &e)
+			if e.tag == dwarf.TagInlinedSubroutine && u.covers(&e, address) {
 				return e, true
 			}
 			u.skipChildren(c, &e)

@@ -144,7 +144,8 @@ func (t *lineTable) nextRow(c *elffile.Cursor, row *lineRow) {
 			if extended == lineSetAddress {
 				row.address = c.Uint(addressSize)
 			}
-			if c.MoveTo(end); extended == lineEndSequence {
+			c.MoveTo(end)
+			if extended == lineEndSequence {
 				row.endsSequence = true
 				return
 			}

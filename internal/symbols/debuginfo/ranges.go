@@ -97,7 +97,8 @@ func (u *unit) readRangeList(list value, visit func(start, end uint64) bool) {
 			base = c.Uint(addressSize)
 			dropped = !u.isCode(base, base+1)
 		case rangeOffsetPair:
-			if start, end = base+c.ULEB(), base+c.ULEB(); dropped {
+			start, end = base+c.ULEB(), base+c.ULEB()
+			if dropped {
 				end = start
 			}
 		case rangeIndexIndex:

@@ -97,7 +97,8 @@ func (c *Cursor) Fail() { c.failed, c.stop = true, c.next }
 
 // fill buffers at least the next count bytes.
 func (c *Cursor) fill(count int) bool {
-	if c.After(uint64(count)); c.failed {
+	c.After(uint64(count))
+	if c.failed {
 		return false
 	}
 	offset := c.Offset()

@@ -66,7 +66,8 @@ func (i *inflater) ReadAt(into []byte, offset int64) (int, error) {
 	if missing := offset + int64(len(into)) - i.stored; missing > 0 && i.err == nil {
 		var count int64
 		count, i.err = io.CopyN(i.store, i.stream, max(missing, inflateStep))
-		if i.stored += count; i.err != nil {
+		i.stored += count
+		if i.err != nil {
 			i.stream = nil
 		}
 	}

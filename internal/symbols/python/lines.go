@@ -26,7 +26,8 @@ func (t lineTable) line(offset int) int {
 func (t lineTable) fromIncrements(offset int) int {
 	line, start := int(t.firstLine), 0
 	for pair := t.data; len(pair) >= 2; pair = pair[2:] {
-		if start += int(pair[0]); start > offset {
+		start += int(pair[0])
+		if start > offset {
 			break
 		}
 		line += int(int8(pair[1]))
@@ -42,7 +43,8 @@ func (t lineTable) fromRanges(offset int) int {
 		if change := int8(pair[1]); change != noLine {
 			line += int(change)
 		}
-		if end += int(pair[0]); end > offset {
+		end += int(pair[0])
+		if end > offset {
 			return line
 		}
 	}
@@ -64,7 +66,8 @@ func (t lineTable) fromLocations(offset int) int {
 		case form >= sameLine && form <= twoLinesOn:
 			line += form - sameLine
 		}
-		if end += 2 * (int(first&7) + 1); end > offset {
+		end += 2 * (int(first&7) + 1)
+		if end > offset {
 			// The instruction that starts a module is on line 0.
 			return max(line, 1)
 		}
@@ -77,7 +80,8 @@ func signedVarint(data []byte) int {
 	const more, longest = 0x40, 6
 	value := 0
 	for i, next := range data[:min(len(data), longest)] {
-		if value |= int(next&(more-1)) << (6 * i); next&more == 0 {
+		value |= int(next&(more-1)) << (6 * i)
+		if next&more == 0 {
 			break
 		}
 	}

@@ -128,7 +128,8 @@ func (m *machineCode) parts(function extent) extents {
 	slices.Sort(jumps)
 	for _, target := range slices.Compact(jumps) {
 		other := m.around(target)
-		if entrances[other]++; entrances[other] == notByChance && other != function {
+		entrances[other]++
+		if entrances[other] == notByChance && other != function {
 			if back, _ := m.branches(other); slices.ContainsFunc(back, isInside) {
 				parts = append(parts, other)
 			}

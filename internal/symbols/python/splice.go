@@ -54,7 +54,8 @@ func (s *Stack) Splice(native []Native) []Item {
 		case role == roleEvalLoop && len(rest) > 0:
 			addRun()
 			// Throwing into a chain of generators links frames that no loop runs.
-			if loops--; loops == 0 && reachesThreadEntry(native) {
+			loops--
+			if loops == 0 && reachesThreadEntry(native) {
 				addRest()
 			}
 		}

@@ -78,7 +78,8 @@ func (w *walker) walk(f frame, addresses []uint64) ([]uint64, bool) {
 			return addresses, true
 		}
 		before := callee
-		if callee = f; rule.CFABase == Unusable {
+		callee = f
+		if rule.CFABase == Unusable {
 			if !w.stepByRBX(&f, before) {
 				break
 			}

@@ -113,7 +113,8 @@ func operandSize(operand []byte) int {
 	const hasSIB, noBase = 4, 5
 	mode, base, size := operand[0]>>6, operand[0]&7, 1
 	if mode != 3 && base == hasSIB {
-		if size++; len(operand) > 1 {
+		size++
+		if len(operand) > 1 {
 			base = operand[1] & 7
 		}
 	}

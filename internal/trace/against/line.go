@@ -48,7 +48,8 @@ func (l *line) parse(text []byte) error {
 	} else {
 		l.parseText()
 	}
-	if l.skipSpace(); l.err == nil && len(l.rest) > 0 {
+	l.skipSpace()
+	if l.err == nil && len(l.rest) > 0 {
 		l.fail("the end of the line")
 	}
 	return l.err
@@ -76,7 +77,8 @@ func (l *line) parseText() {
 		l.detail(key)
 	}
 	ending, rest, closed := bytes.Cut(l.rest, []byte(">"))
-	if l.resumed, l.rest = bytes.HasSuffix(ending, []byte("resumed")), rest; !closed {
+	l.resumed, l.rest = bytes.HasSuffix(ending, []byte("resumed")), rest
+	if !closed {
 		l.fail(`">"`)
 	}
 }
@@ -109,7 +111,8 @@ func (l *line) parseJSON() {
 			l.detail(key)
 		}
 	}
-	if l.expect('}'); l.err == nil && (!hasArguments || len(l.function) == 0 || l.thread.tid == 0) {
+	l.expect('}')
+	if l.err == nil && (!hasArguments || len(l.function) == 0 || l.thread.tid == 0) {
 		l.err = errNotACall
 	}
 }
@@ -127,7 +130,8 @@ func (l *line) detail(key []byte) {
 	}
 	before := len(l.fields)
 	l.path = append(l.path[:0], name...)
-	if l.value(byValue, 0); name == "" {
+	l.value(byValue, 0)
+	if name == "" {
 		l.fields = l.fields[:before]
 	}
 	l.path = l.path[:0]
@@ -142,7 +146,8 @@ func (l *line) members(closer, mark byte, nesting int) {
 		if outer > 0 {
 			l.path = append(l.path, '.')
 		}
-		if l.path = append(l.path, l.key()...); !l.accept(':') {
+		l.path = append(l.path, l.key()...)
+		if !l.accept(':') {
 			l.expect('=')
 		}
 		l.value(mark, nesting)

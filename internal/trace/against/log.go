@@ -122,7 +122,8 @@ func (c *Comparison) add(r *run, text []byte) error {
 	t := r.thread(l.thread)
 	c.settle(t, l.depth)
 	// A resumed call is written after its inner calls.
-	if t.outer = append(t.outer, nested{entry{c.catalog.identify(l), r.lines}, l.depth}); l.resumed {
+	t.outer = append(t.outer, nested{entry{c.catalog.identify(l), r.lines}, l.depth})
+	if l.resumed {
 		c.settle(t, l.depth)
 	}
 	return nil
