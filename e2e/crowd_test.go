@@ -62,8 +62,8 @@ func TestALightRunSharesStacksPastTheLimit(t *testing.T) {
 	harness.Slow(t)
 	t.Parallel()
 	run := harness.Record(t, "--light", "--every", "1m", cases(t, "crowd"), "stacks", "20100", "loop").Succeed()
-	if named := sumOver(readPeriods(t, run.Dir), "launches", "late_loop step"); named < 190 {
-		t.Errorf("%d of the late loop's 200 launches have its stack", named)
+	if named := sumOver(readPeriods(t, run.Dir), "launches", "late_loop step"); named < 1900 {
+		t.Errorf("%d of the late loop's 2000 launches have its stack", named)
 	}
 }
 

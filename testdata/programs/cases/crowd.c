@@ -2,6 +2,7 @@
  * Each of the COUNT launches and syncs once. After them comes one that takes long, or a loop. */
 #include <sim_program.h>
 #include <string.h>
+#include <unistd.h>
 
 static CUfunction tiny;
 
@@ -23,7 +24,10 @@ SITE void late_and_long(void) {
 }
 
 SITE void late_loop(void) {
-  for (int i = 0; i < 200; i++) step(tiny);
+  for (int i = 0; i < 2000; i++) {
+    step(tiny);
+    if (i < 3) usleep(100000); /* for the collector to learn the stack */
+  }
 }
 
 int main(int argc, char **argv) {
