@@ -106,7 +106,8 @@ func TestPeriodsAddUpToTheWholeRun(t *testing.T) {
 			if got, want := summary(sum), summary(whole); got != want {
 				t.Errorf("report adds the periods up to\n%s\nand the run has\n%s", got, want)
 			}
-			wantText(t, harness.Gpublame(t, "report", files[1], files[0], files[1]).Run().Stderr, "would count twice")
+			copied := harness.WriteFile(t, t.TempDir(), "copy.pb.gz", harness.ReadFile(t, files[1]))
+			wantText(t, harness.Gpublame(t, "report", files[1], files[0], copied).Run().Stderr, "would count twice")
 		})
 	}
 }
