@@ -32,7 +32,7 @@ func (t *Tracker) remember(past []spent, next spent) []spent {
 		past = slices.Delete(past, 0, longestHistory/2)
 	}
 	if len(past) == cap(past) {
-		past = slices.Grow(past, len(past)) // append alone would make five times as much garbage
+		past = slices.Grow(past, min(len(past), longestHistory-len(past))) // append alone would make five times as much garbage
 	}
 	t.history.credit = min(t.history.credit+1, longestHistory)
 	return append(past, next)

@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"errors"
 	"testing"
 
 	"gpublame/attribution/event"
@@ -53,4 +54,16 @@ func TestAChunkThatIsTooLargeComesInPieces(t *testing.T) {
 			t.Errorf("piece %d has %d stacks, %d threads, %d calls, %d exits and the watermark %d", i, len(piece.Catalog.Stacks), len(e.Threads), len(e.Calls), len(e.Exits), e.Watermark)
 		}
 	}
+}
+
+func TestOnlyThreadsThatHaveNotExitedAreLimited(t *testing.T) {
+	v := validator{threads: maxThreads, alive: maxThreads}
+	exits := []event.ThreadExit{{Thread: 70}, {Thread: 70}}
+	start := func(id event.ThreadID) *Chunk {
+		return &Chunk{Events: event.Batch{Threads: []event.Thread{{ID: id, Process: 1}}}}
+	}
+	if err := errors.Join(v.check(&Chunk{Events: event.Batch{Exits: exits}}), v.check(start(maxThreads+1))); err != nil {
+		t.Fatalf("a thread in the place of one that has exited: %v", err)
+	}
+	wantError(t, v.check(start(maxThreads+2)), "threads have not exited")
 }

@@ -46,7 +46,7 @@ const (
 	maxCompressedSize = maxBlockSize + maxBlockSize/128
 	maxEvents         = 1 << 21 // of one kind in one chunk
 	maxBacklog        = 1 << 24 // of events that the watermark has not passed
-	maxThreads        = 1 << 22
+	maxThreads        = 1 << 22 // that have not exited
 	maxProcesses      = 1 << 22
 	maxStackDepth     = 1 << 14
 	maxInlineDepth    = 1 << 10

@@ -10,6 +10,8 @@ import (
 type validator struct {
 	modules, locations, stacks, kernels, groups, devices, threads uint32
 
+	exited  []uint64 // a bit for each thread
+	alive   int
 	backlog backlog
 	latest  int64 // of the times in the chunk being checked
 
@@ -120,7 +122,10 @@ func (v *validator) thread(thread *event.Thread) {
 	if uint32(thread.ID) != v.threads {
 		v.err = fmt.Errorf("the id is %d, where %d is next", thread.ID, v.threads)
 	}
-	v.within("the id", int64(thread.ID), 1, maxThreads)
+	if v.alive++; v.alive > maxThreads {
+		v.err = fmt.Errorf("more than %d threads have not exited", maxThreads)
+	}
+	v.threadID(thread.ID)
 	v.processID(thread.Process)
 	v.within("the group", int64(thread.Group), 0, int64(v.groups))
 }
@@ -169,5 +174,12 @@ func (v *validator) coverage(change *event.CoverageChange) {
 
 func (v *validator) exit(exit *event.ThreadExit) {
 	v.time(exit.Time)
-	v.threadID(exit.Thread)
+	if v.threadID(exit.Thread); v.err != nil {
+		return
+	}
+	word, bit := int(exit.Thread/64), uint64(1)<<(exit.Thread%64)
+	v.exited = append(v.exited, make([]uint64, max(0, word+1-len(v.exited)))...)
+	if v.exited[word]&bit == 0 {
+		v.exited[word], v.alive = v.exited[word]|bit, v.alive-1
+	}
 }
