@@ -69,12 +69,15 @@ func folderWithRecording(b *testing.B, name string) string {
 func BenchmarkAfterExit(b *testing.B) {
 	for _, input := range []string{"two_items", "boolean_mask", "starved_loader", "model", "threads", "stacks"} {
 		b.Run(input, func(b *testing.B) {
-			path := filepath.Join(folderWithRecording(b, input), "run.rec")
+			events, err := os.ReadFile(filepath.Join(folderWithRecording(b, input), "run.rec"))
+			if err != nil {
+				b.Fatal(err)
+			}
 			var written bytes.Buffer
 			for b.Loop() {
 				b.StopTimer()
 				a := analysis.New(attribution.CriticalPath)
-				if err := screen.ReadFile(path, "reading", a.Read); err != nil {
+				if err := a.Read(bytes.NewReader(events)); err != nil {
 					b.Fatal(err)
 				}
 				written.Reset()

@@ -20,6 +20,7 @@ func Decode(p *profile.Profile) (*run.Run, error) {
 	}
 	d := &decoder{frames: make(map[*profile.Location]decodedFrame, len(p.Location)), byID: make([]decodedFrame, len(p.Location)+1)}
 	d.Totals, d.LacksGPUValues = totals, Column(p, TypeGPUTime) < 0
+	d.Expect(len(p.Sample))
 	labels := newLabelReader(p, &d.Builder)
 	types := sampleTypes(false)
 	columns := make([]int, len(types))

@@ -88,6 +88,9 @@ func (b *Builder) Stack(stack event.Stack) event.StackID {
 	return number(&b.stacks, hash, &b.Catalog.Stacks, stack)
 }
 
+// Expect makes room for so many rows. It must come before the first.
+func (b *Builder) Expect(rows int) { b.Rows, b.rows = make([]Row, 0, rows), make(map[Key]int32, rows) }
+
 // Add adds values to the row of a key.
 func (b *Builder) Add(key Key, values *attribution.Values) {
 	if at, known := b.rows[key]; known {

@@ -35,23 +35,6 @@ func StartBar(out *os.File, label string, total int64) *Bar {
 	return &Bar{out: out, label: label, width: Of(out).Width, total: total, due: time.Now().Add(firstDraw)}
 }
 
-// ReadFile opens a file for read, and shows on stderr how much of it has been read.
-// doing comes before the path in the bar's label.
-func ReadFile(path, doing string, read func(io.Reader) error) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	bar := StartBar(os.Stderr, doing+" "+path, info.Size())
-	defer bar.Finish()
-	return read(io.TeeReader(file, bar))
-}
-
 // Add counts more work as done.
 func (b *Bar) Add(n int64) {
 	if b.out == nil {

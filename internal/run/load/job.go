@@ -142,25 +142,13 @@ func (j *Job) Name() string {
 // ReadOnce hands the events of all the files to use, as those of one run. If that takes long,
 // a terminal on stderr shows how far it has come.
 func (j *Job) ReadOnce(doing string, use func(source.Source) error) error {
-	var files []*os.File
-	var size int64
-	for _, path := range j.Paths {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = file.Close() }()
-		info, err := file.Stat()
-		if err != nil {
-			return err
-		}
-		files, size = append(files, file), size+info.Size()
-	}
-	bar := screen.StartBar(os.Stderr, doing+" "+j.Name(), size)
-	defer bar.Finish()
+	return withProgress(j.Paths, doing+" "+j.Name(), func(files []io.Reader) error { return j.join(files, use) })
+}
+
+func (j *Job) join(files []io.Reader, use func(source.Source) error) error {
 	var parts []source.Part
 	for i, file := range files {
-		chunks, err := source.Open(bufio.NewReader(io.TeeReader(file, bar)))
+		chunks, err := source.Open(bufio.NewReader(file))
 		if err != nil {
 			return fmt.Errorf("%s: %w", j.Paths[i], err)
 		}

@@ -9,7 +9,6 @@ import (
 	"os"
 
 	"gpublame/attribution"
-	"gpublame/internal/present/screen"
 	"gpublame/internal/run"
 	"gpublame/internal/run/analysis"
 	"gpublame/internal/run/source"
@@ -29,8 +28,8 @@ type File struct {
 // stderr shows how far it has come.
 func One(path string, policy attribution.Policy) (*File, error) {
 	var loaded *File
-	err := screen.ReadFile(path, "reading", func(in io.Reader) (err error) {
-		loaded, err = readNamed(path, in, policy)
+	err := withProgress([]string{path}, "reading "+path, func(files []io.Reader) (err error) {
+		loaded, err = readNamed(path, files[0], policy)
 		return err
 	})
 	return loaded, err
