@@ -168,3 +168,15 @@ func TestPinningACopyAndNotWaitingForItSaveItsTimeOnlyOnce(t *testing.T) {
 	top := analyze(t, r).Findings[0]
 	wantEqual(t, "saving and fix", []any{top.Saves, strings.Contains(top.Fixes[0], "pin_memory")}, []any{500 * ms, true})
 }
+
+func TestEachPieceOfHostCodeStaysBelowAWaitThatIsWithinReach(t *testing.T) {
+	r, work := busy()
+	r.Wait(r.Sync(r.Stack(at(11), syncCall), event.Explicit, 10, 400), work, 900)
+	r.Idle(r.Stack(at(12), "parse|app|/src/io.cu|1"), 10, 1000)
+	r.Idle(r.Stack(at(13), "log|app|/src/io.cu|9"), 10, 900)
+	var got []string
+	for _, f := range analyze(t, r).Findings {
+		got = append(got, fmt.Sprint(f.Places[0].Function, " ", f.AloneSaves, " ", f.After))
+	}
+	wantEqual(t, "findings", strings.Join(got, ", "), "loop 400ms [], parse 1s [1], log 900ms [1]")
+}

@@ -52,8 +52,9 @@ func (a *analysis) idleFinding(pattern string, group *idleGroup, found clues) Fi
 	if f.Title, f.Fixes = idleTitle(advice), []string{advice.fix}; advice.hasNoEstimate {
 		f.Saves = 0
 	}
-	if f.noteEdit(advice); pattern == patternCopy {
-		f.noteEdit(advice, f.Places[0])
+	f.noteEdit(advice, f.Places[0])
+	if pattern == patternCopy {
+		f.noteCopies(f.Places[0])
 	}
 	return f
 }

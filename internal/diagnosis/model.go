@@ -161,7 +161,7 @@ type Finding struct {
 	// What it saves with no other fix. If that is more than Saves, the rest is in the findings of these ranks.
 	AloneSaves time.Duration `json:"saves_alone_ns"`
 	After      []int         `json:"after,omitempty"`
-	edits      []string      // findings that have one of these in common are made by one edit
+	edits      []edit
 	removable  bool          // its cause can go, and so outranks the waits that expose it
 	ofWaits    time.Duration // of a late rank: how much less the wait findings save once it is on time
 

@@ -125,11 +125,10 @@ func (a *analysis) waitFinding(lines []*waitLine, sum amounts, saves time.Durati
 	for _, line := range lines {
 		place, advice := a.waitPlace(line)
 		f.Places, f.Count = append(f.Places, place), f.Count+place.Count
-		if !slices.Contains(f.Fixes, advice.fix) {
-			f.Fixes = append(f.Fixes, advice.fix)
-		}
-		if f.noteEdit(advice); line.mainWay().isCopy() {
-			f.noteEdit(advice, place)
+		f.addFixes(advice.fix)
+		f.noteEdit(advice, place)
+		if line.mainWay().isCopy() {
+			f.noteCopies(place)
 		}
 		f.Passive = f.Passive && !line.feedsGPU
 		f.UpTo = f.UpTo || advice.readsBack

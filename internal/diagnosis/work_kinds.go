@@ -103,7 +103,8 @@ func (a *analysis) workFindings(bound Bound) (findings []Finding) {
 		}
 		f.Places = a.largestPlaces(&slow.lines)
 		if form == formPageable {
-			f.noteEdit(advice, f.Places...)
+			f.noteEdit(advice, f.Places[0])
+			f.noteCopies(f.Places...)
 		}
 		findings = append(findings, f)
 	}

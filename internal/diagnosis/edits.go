@@ -1,0 +1,69 @@
+package diagnosis
+
+import (
+	"fmt"
+	"slices"
+
+	"gpublame/internal/diagnosis/sites"
+)
+
+// edit is a change to the program. Findings that have one in common are one finding.
+type edit struct {
+	name string
+	at   sites.Site // if it is made at one line
+}
+
+// noteEdit takes the edit that some advice names, if it names one, for the finding at a place.
+func (f *Finding) noteEdit(of advice, at Place) {
+	if of.isLocal {
+		f.edits = append(f.edits, edit{of.edit, at.Site})
+	} else if of.edit != "" {
+		f.edits = append(f.edits, edit{name: of.edit})
+	}
+}
+
+// noteCopies says that the finding is cured by changing the copies at some places.
+func (f *Finding) noteCopies(places ...Place) {
+	for _, place := range places {
+		f.edits = append(f.edits, edit{"copy", place.Site})
+	}
+}
+
+func (f Finding) sharesEdit(other Finding) bool {
+	return slices.ContainsFunc(other.edits, func(e edit) bool { return slices.Contains(f.edits, e) })
+}
+
+// joinEdits has each finding take in those below it that the same edit removes.
+func joinEdits(all []*ranked) (joined []*ranked) {
+	for _, f := range all {
+		if i := slices.IndexFunc(joined, func(above *ranked) bool { return above.sharesEdit(f.Finding) }); i >= 0 {
+			joined[i].absorb(&f.Finding)
+		} else {
+			joined = append(joined, f)
+		}
+	}
+	return joined
+}
+
+func (f *Finding) absorb(other *Finding) {
+	added := other.Saves
+	if f.Kind != Idle && other.Kind != Idle && f.Kind != other.Kind {
+		// A copy and the wait for it hold the host up only once, and the host gains no more than that.
+		added = min(added, max(0, max(f.Time, other.Time)-f.Saves))
+	}
+	f.Saves, f.UpTo, f.edits = f.Saves+added, f.UpTo || other.UpTo, append(f.edits, other.edits...)
+	f.AloneSaves = max(f.AloneSaves+added, other.AloneSaves)
+	if f.Kind == Wait && other.Kind == Wait {
+		f.Time, f.Count, f.Places = f.Time+other.Time, f.Count+other.Count, append(f.Places, other.Places...)
+		f.Title = fmt.Sprintf("%d lines wait for the GPU; one edit cures them", len(f.Places))
+		f.addFixes(other.Fixes...)
+	}
+}
+
+func (f *Finding) addFixes(fixes ...string) {
+	for _, fix := range fixes {
+		if !slices.Contains(f.Fixes, fix) {
+			f.Fixes = append(f.Fixes, fix)
+		}
+	}
+}
