@@ -22,6 +22,7 @@ type pages struct {
 	repeats bool // a part of the run does, and is what a page shows unless it is asked for more
 
 	shown    selection
+	isEmpty  bool
 	handlers map[string]http.Handler
 	callers  map[string]bool // of what the source page was asked for, if that has no source
 }
@@ -46,13 +47,14 @@ func (p *pages) choose(wanted selection, openBrowser bool) error {
 	if err != nil {
 		return err
 	}
-	callers := map[string]bool{}
+	callers, isEmpty := map[string]bool{}, true
 	var parts []*profile.Profile
 	for _, whole := range p.profiles {
 		column := pprofout.Column(whole, wanted.sampleType)
 		part := pprofout.WithSamples(whole, func(s *profile.Sample) bool {
 			return (column < 0 || s.Value[column] != 0) && (wanted.isWhole || s.Label[pprofout.LabelPhase] == nil)
 		})
+		isEmpty = isEmpty && len(part.Sample) == 0
 		if !wanted.hasLabels {
 			dropLabels(part)
 		}
@@ -72,7 +74,7 @@ func (p *pages) choose(wanted selection, openBrowser bool) error {
 	handlers["/"] = http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		http.Redirect(w, request, (&url.URL{Path: "/flamegraph", RawQuery: request.URL.RawQuery}).String(), http.StatusTemporaryRedirect)
 	})
-	p.shown, p.handlers, p.callers = wanted, handlers, callers
+	p.shown, p.isEmpty, p.handlers, p.callers = wanted, isEmpty, handlers, callers
 	return nil
 }
 
@@ -96,19 +98,16 @@ func (p *pages) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
+	scope, unmatched := p.scopeLine(request.URL.Query()), unmatchedLine(request.URL.Query())
 	if len(p.callers) > 0 {
 		query.Set("f", anyOf(p.callers))
+		request.URL.RawQuery = query.Encode()
 	}
-	scope := ""
-	if p.repeats {
-		scope = scopeLine(request.URL.Query())
-	}
-	request.URL.RawQuery = query.Encode()
 	if path == "/download" {
 		p.handlers[path].ServeHTTP(w, request)
 		return
 	}
 	page := &amended{ResponseWriter: w}
 	p.handlers[path].ServeHTTP(page, request)
-	page.send(scope)
+	page.send(scope, unmatched)
 }

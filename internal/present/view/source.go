@@ -48,8 +48,11 @@ func forSourcePage(whole *profile.Profile, query *regexp.Regexp, callers map[str
 		}
 		return true
 	})
-	// pprof makes up addresses after the last mapping, and ours reach to the end of memory.
+	// pprof makes up addresses after the last mapping, and ours reach to the end of memory. The first names the page.
 	some.Location, some.Mapping = locations, nil
+	if len(whole.Mapping) > 0 {
+		some.Mapping = []*profile.Mapping{{ID: 1, File: whole.Mapping[0].File}}
+	}
 	return some
 }
 
