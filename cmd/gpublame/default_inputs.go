@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"regexp"
 	"slices"
@@ -35,7 +34,7 @@ func defaultInputs() []string {
 	began := startOfRun(last)
 	latest = slices.DeleteFunc(latest, func(path string) bool { return path != last && writtenAt(path).Before(began) })
 	if older := all - len(latest); older > 0 {
-		fmt.Fprintf(os.Stderr, "gpublame: leaving out %s from before the latest run began; name the folder to read all\n", screen.Count(int64(older), "file"))
+		tell("leaving out " + screen.Count(int64(older), "file") + " from before the latest run began; name the folder to read all")
 	}
 	return latest
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 	"time"
@@ -32,6 +33,16 @@ func addChoiceFlags(command *cobra.Command, choice *window.Choice) {
 		choice.Range, err = regexp.Compile("^" + sites.Wildcards(glob) + "$")
 		return err
 	})
+}
+
+// refuseEmpty catches a path that came from a shell variable that is not set.
+func refuseEmpty(command *cobra.Command, flags ...string) error {
+	for _, name := range flags {
+		if flag := command.Flag(name); flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("the path after --%s is empty", name)
+		}
+	}
+	return nil
 }
 
 // refuseRepeats makes it an error to give twice a flag that takes one value, for a

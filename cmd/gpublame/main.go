@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gpublame/attribution/event"
 	"gpublame/internal/capture/target"
+	"gpublame/internal/present/screen"
 )
 
 // ownStatus is the annotation of a command that passes on a program's exit
@@ -60,9 +60,5 @@ func main() {
 
 // printable keeps what an error quotes from a file from driving the terminal.
 func printable(err error) string {
-	lines := strings.Split(strings.ReplaceAll(err.Error(), "\t", " "), "\n")
-	for i, line := range lines {
-		lines[i] = event.Printable(line)
-	}
-	return strings.Join(lines, "\n")
+	return screen.PrintableLines(strings.ReplaceAll(err.Error(), "\t", " "))
 }

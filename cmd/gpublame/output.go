@@ -4,33 +4,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
-
-	"github.com/spf13/cobra"
 
 	"gpublame/attribution/event"
 	"gpublame/internal/platform/outfile"
 )
 
-// refuseEmpty catches a path that came from a shell variable that is not set.
-func refuseEmpty(command *cobra.Command, flags ...string) error {
-	for _, name := range flags {
-		if flag := command.Flag(name); flag.Changed && flag.Value.String() == "" {
-			return fmt.Errorf("the path after --%s is empty", name)
-		}
-	}
-	return nil
-}
-
-// formatOf returns the format of a report that a file's name asks for.
-func formatOf(path string) string {
-	for extension, format := range map[string]string{".html": "html", ".htm": "html", ".json": "json", ".pb.gz": "pprof", ".pprof": "pprof"} {
-		if strings.HasSuffix(strings.ToLower(path), extension) {
-			return format
-		}
-	}
-	return "text"
-}
+// tell puts a remark on stderr.
+func tell(remark string) { fmt.Fprintln(os.Stderr, "gpublame:", event.Printable(remark)) }
 
 // spareInputs refuses an output that would replace an input. Any of them may be "".
 func spareInputs(output string, inputs ...string) error {
@@ -57,7 +37,7 @@ func writeTo(path string, kind outfile.Kind, write func(io.Writer) error) error 
 	}
 	err = file.Commit()
 	if notice := file.Notice(); err == nil && notice != "" {
-		fmt.Fprintln(os.Stderr, "gpublame:", event.Printable(notice))
+		tell(notice)
 	}
 	return err
 }

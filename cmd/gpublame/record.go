@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"gpublame/attribution/event"
 	"gpublame/internal/capture/target"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/present/screen"
@@ -107,7 +106,7 @@ func recordAndSummarize(options record.Options, mine []string, outcome *target.O
 	}
 	*outcome = result.Outcome
 	for _, notice := range result.Renamed {
-		fmt.Fprintln(os.Stderr, "gpublame:", event.Printable(notice))
+		tell(notice)
 	}
 	// All ranks share one terminal.
 	if member.Rank > 0 {

@@ -6,12 +6,12 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"gpublame/attribution"
-	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/diagnosis/compare"
 	"gpublame/internal/platform/outfile"
@@ -59,6 +59,16 @@ func reportCommand() *cobra.Command {
 	return command
 }
 
+// formatOf returns the format of a report that a file's name asks for.
+func formatOf(path string) string {
+	for extension, format := range map[string]string{".html": "html", ".htm": "html", ".json": "json", ".pb.gz": "pprof", ".pprof": "pprof"} {
+		if strings.HasSuffix(strings.ToLower(path), extension) {
+			return format
+		}
+	}
+	return "text"
+}
+
 func (f *reportFlags) run(arguments []string) error {
 	if f.base != "" && len(arguments) > 1 {
 		return fmt.Errorf("--base compares one run with one other, and %d were named; for a job's ranks, name their folder", len(arguments))
@@ -88,7 +98,7 @@ func (f *reportFlags) run(arguments []string) error {
 		return err
 	}
 	if later := laterRunWithoutCUDA(inputs); later != "" {
-		fmt.Fprintf(os.Stderr, "gpublame: a later run made no CUDA call, and is in %s\n", event.Printable(later))
+		tell("a later run made no CUDA call, and is in " + later)
 	}
 	kind := outfile.Report
 	if f.format == "pprof" {
@@ -121,7 +131,7 @@ func (f *reportFlags) writer() (func(io.Writer, analyzed) error, error) {
 		return func(out io.Writer, run analyzed) error {
 			// The report is where a reader would have seen these.
 			for _, notice := range run.report.Trust.Notices {
-				fmt.Fprintln(os.Stderr, "gpublame:", event.Printable(notice))
+				tell(notice)
 			}
 			return pprofout.Write(out, pprofout.Encode(run.file.Run))
 		}, nil

@@ -61,7 +61,7 @@ func exportTimeline(inputs []string, output string, how reading) error {
 	var summary timeline.Summary
 	err = job.ReadOnce("reading", func(in source.Source) error {
 		return writeTo(output, outfile.Timeline, func(out io.Writer) (err error) {
-			summary, err = timeline.WriteSource(out, in, options)
+			summary, err = timeline.Write(out, in, options)
 			return err
 		})
 	})

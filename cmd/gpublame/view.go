@@ -71,7 +71,7 @@ func (how reading) serveView(paths []string, sampleType string, port uint16, ope
 			return fmt.Errorf("%s: --sample: %w", path, err)
 		}
 		if file.Notices.Has(event.Truncated) {
-			fmt.Fprintf(os.Stderr, "gpublame: %s: %s\n", path, file.Notices.First(event.Truncated))
+			tell(fmt.Sprintf("%s: %s", path, file.Notices.First(event.Truncated)))
 		}
 		p.DefaultSampleType = sampleType
 		profiles, repeats = append(profiles, p), repeats || file.Repeats()
@@ -80,6 +80,6 @@ func (how reading) serveView(paths []string, sampleType string, port uint16, ope
 		return err
 	}
 	fmt.Println(server.URL())
-	fmt.Fprintln(os.Stderr, "gpublame: open that address in a browser; Ctrl-C stops the server")
+	tell("open that address in a browser; Ctrl-C stops the server")
 	return server.Serve()
 }

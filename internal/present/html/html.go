@@ -7,12 +7,12 @@ import (
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
+	"fmt"
 	"html/template"
 	"io"
 	"strings"
 	"time"
 
-	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/present/screen"
 	"gpublame/internal/present/wording"
@@ -57,11 +57,8 @@ func Write(w io.Writer, r *diagnosis.Report, of *run.Run, mine []string) error {
 		return err
 	}
 	// The page may well be written to a terminal.
-	lines := strings.Split(strings.TrimSpace(out.String()), "\n")
-	for i, line := range lines {
-		lines[i] = event.Printable(line)
-	}
-	return screen.Write(w, lines)
+	_, err = fmt.Fprintln(w, screen.PrintableLines(strings.TrimSpace(out.String())))
+	return err
 }
 
 // finding is one, with the report that it is part of.

@@ -40,6 +40,15 @@ func Cut(text string, room int) (head, rest string) {
 	return text, ""
 }
 
+// PrintableLines keeps a text's line breaks, and nothing else that could drive a terminal.
+func PrintableLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = event.Printable(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
 // Clip makes text printable, and shortens it to room columns.
 func Clip(text string, room int) string {
 	text = event.Printable(text)

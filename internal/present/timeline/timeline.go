@@ -31,17 +31,8 @@ type Options struct {
 	OnlyWindow bool     // leave out the calls and the work outside the window
 }
 
-// Write reads a recording, and writes its trace. mine is as in report.Options.
-func Write(out io.Writer, in io.Reader, mine []string) (Summary, error) {
-	reader, err := source.Open(in)
-	if err != nil {
-		return Summary{}, err
-	}
-	return WriteSource(out, reader, Options{Mine: mine})
-}
-
-// WriteSource is Write for a source that is open.
-func WriteSource(out io.Writer, reader source.Source, options Options) (Summary, error) {
+// Write reads a source, and writes its trace.
+func Write(out io.Writer, reader source.Source, options Options) (Summary, error) {
 	// Compressing is a third of the work, so it gets a core of its own.
 	from, to := io.Pipe()
 	compressed := make(chan error)

@@ -12,6 +12,7 @@ import (
 
 	"gpublame/attribution/event"
 	"gpublame/internal/recording"
+	"gpublame/internal/run/source"
 	"gpublame/internal/testkit/madeup"
 
 	"gpublame/internal/testkit/harness"
@@ -96,10 +97,18 @@ func (s *scene) recording() []byte {
 	return s.file.Bytes()
 }
 
+func write(out io.Writer, recording []byte) (Summary, error) {
+	reader, err := source.Open(bytes.NewReader(recording))
+	if err != nil {
+		return Summary{}, err
+	}
+	return Write(out, reader, Options{})
+}
+
 func export(t *testing.T, recording []byte) (imported, Summary) {
 	t.Helper()
 	var out bytes.Buffer
-	summary, err := Write(&out, bytes.NewReader(recording), nil)
+	summary, err := write(&out, recording)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -216,7 +225,7 @@ func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
 func TestAWriteErrorIsReported(t *testing.T) {
 	full := errors.New("the disk is full")
-	if _, err := Write(writerFunc(func([]byte) (int, error) { return 0, full }), bytes.NewReader(loop(t, 5)), nil); !errors.Is(err, full) {
+	if _, err := write(writerFunc(func([]byte) (int, error) { return 0, full }), loop(t, 5)); !errors.Is(err, full) {
 		t.Errorf("Write = %v, want %v", err, full)
 	}
 }
@@ -236,7 +245,7 @@ func TestMemoryDoesNotGrowWithTheRun(t *testing.T) {
 		return len(p), nil
 	})
 	long := loop(t, 300)
-	if _, err := Write(measure, bytes.NewReader(long), nil); err != nil {
+	if _, err := write(measure, long); err != nil {
 		t.Fatal(err)
 	}
 	// 4 bytes a step would add more.
@@ -249,7 +258,7 @@ func BenchmarkWrite(b *testing.B) {
 	const chunks = 100
 	run := loop(b, chunks)
 	for b.Loop() {
-		if _, err := Write(io.Discard, bytes.NewReader(run), nil); err != nil {
+		if _, err := write(io.Discard, run); err != nil {
 			b.Fatal(err)
 		}
 	}
@@ -268,7 +277,7 @@ func TestStepsRangesAndSamplesAreDrawn(t *testing.T) {
 		}
 	}
 	var out bytes.Buffer
-	if _, err := Write(&out, bytes.NewReader(s.recording()), nil); err != nil {
+	if _, err := write(&out, s.recording()); err != nil {
 		t.Fatal(err)
 	}
 	trace := importTrace(t, out.Bytes())
@@ -286,7 +295,7 @@ func TestEveryStepOfALongRunIsDrawn(t *testing.T) {
 		s.wait(1, at+30, at+102)
 	}
 	var out bytes.Buffer
-	if _, err := Write(&out, bytes.NewReader(s.recording()), nil); err != nil {
+	if _, err := write(&out, s.recording()); err != nil {
 		t.Fatal(err)
 	}
 	drawn := importTrace(t, out.Bytes()).on("steps")

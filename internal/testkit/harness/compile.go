@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"gpublame/internal/simulation"
+	"gpublame/internal/testkit/fixture"
 )
 
 // Simulation builds the simulated driver, CUPTI and runtime, or finds them cached.
@@ -61,11 +62,7 @@ func CompileFiles(t testing.TB, name string, files map[string][]byte, flags ...s
 // ReadFile returns the content of a file.
 func ReadFile(t testing.TB, path string) []byte {
 	t.Helper()
-	content, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return content
+	return fixture.Read(t, path)
 }
 
 // WriteFile creates a file that can be run, and returns its path.

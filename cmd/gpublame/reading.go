@@ -1,0 +1,57 @@
+package main
+
+import (
+	"slices"
+
+	"gpublame/attribution"
+	"gpublame/internal/diagnosis"
+	"gpublame/internal/run"
+	"gpublame/internal/run/load"
+	"gpublame/internal/run/window"
+)
+
+// analyzed is a file and its report.
+type analyzed struct {
+	file   *load.File
+	report *diagnosis.Report
+}
+
+// reading is how to read some files.
+type reading struct {
+	policy attribution.Policy
+	choice window.Choice
+	mine   []string
+	by     string
+	base   string // the run to compare with
+}
+
+// inputs takes a folder's recordings, where a choice needs those.
+func (how reading) inputs(arguments []string) ([]string, error) {
+	if how.choice.IsSet() {
+		return recordingsOf(arguments)
+	}
+	return onceEach(inputsOf(arguments))
+}
+
+func (how reading) load(paths []string, newInspector func() load.Inspector) (*load.File, error) {
+	if how.choice.IsSet() {
+		return load.Chosen(paths, how.policy, how.choice)
+	}
+	return load.All(paths, how.policy, newInspector)
+}
+
+func (how reading) analyze(paths ...string) (analyzed, error) {
+	ranks := make([][]diagnosis.RankSums, len(paths))
+	file, err := how.load(paths, func() load.Inspector {
+		reader := diagnosis.NewRankReader(how.mine)
+		return func(index int, r *run.Run) { ranks[index] = reader.Read(r) }
+	})
+	if err != nil {
+		return analyzed{}, err
+	}
+	r := diagnosis.Analyze(file.Run, diagnosis.Options{
+		Mine: how.mine, By: how.by, IsCompared: how.base != "", Ranks: slices.Concat(ranks...),
+		Path: paths[0], MergedWith: paths[1:], Chosen: how.choice.Flags(), IsRecording: file.IsRecording,
+	})
+	return analyzed{file, r}, nil
+}
