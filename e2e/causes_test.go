@@ -43,6 +43,9 @@ func TestHiddenCausesRecordedOnHardwareComeFirstAndSaveWhatWasMeasured(t *testin
 				isDoubt != (r.Verdict.Bound == diagnosis.BoundUnknown) || isDoubt && top.Saves != 0 {
 				t.Errorf("the verdict is %+v and the top finding %+v; want %s at %s", r.Verdict, top, cause, function)
 			}
+			if l := r.MainLoop(); cause == string(diagnosis.UnexplainedTime) && l != nil && span < l.Time*9/10 {
+				t.Errorf("savings are shares of %v, though the loop takes %v", span, l.Time)
+			}
 			if len(r.Trust.Losses) > 0 {
 				t.Errorf("it has lost %+v", r.Trust.Losses)
 			}

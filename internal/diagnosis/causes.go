@@ -178,6 +178,10 @@ func (a *analysis) behalfOf(s *sample) *sample {
 	if !slices.ContainsFunc(stack, func(f sites.Frame) bool { return f.IsUsers() && a.launches.isCaller(f) }) {
 		return s
 	}
+	// A worker that was forked from that code still has its frames.
+	if site := stack.Site(); a.launches.lines.find(site).count == 0 && a.isInWorker(site) {
+		return s
+	}
 	row, theirs := *s.Row, *s
 	row.Stack, row.Meanwhile, row.State = s.Meanwhile, 0, event.Running
 	theirs.Row, theirs.stack, theirs.call, theirs.site, theirs.operators = &row, stack, call, stack.Site(), stack.Operators()

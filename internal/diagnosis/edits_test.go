@@ -180,3 +180,12 @@ func TestEachPieceOfHostCodeStaysBelowAWaitThatIsWithinReach(t *testing.T) {
 	}
 	wantEqual(t, "findings", strings.Join(got, ", "), "loop 400ms [], parse 1s [1], log 900ms [1]")
 }
+
+func TestFeedingThatTheGPUWouldHideSavesNothing(t *testing.T) {
+	r, work := busy()
+	line := []string{script("main", 50), script("converged", 4)}
+	smallSteps(r, "converged", 4)
+	r.Wait(r.Sync(r.Stack(inTorch(line, syncCall, "is_nonzero", "item")...), event.BlockingCopy, 1000, 200), work, 900)
+	r.Idle(r.Stack(at(12), "log|app|/src/io.cu|9"), 1000, 400)
+	wantEqual(t, "the gain and the small kernels", analyze(t, r).Findings[0].Saves, (200+20)*ms)
+}

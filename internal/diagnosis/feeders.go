@@ -85,9 +85,13 @@ func (a *analysis) isTiny(site sites.Site) bool {
 func (a *analysis) saves(lines ...*waitLine) time.Duration {
 	var gain, host, work time.Duration
 	for _, line := range lines {
-		gain, host, work = gain+line.gain, host+max(line.fedHost, 0), work+line.fedWork
+		gain, work = gain+line.gain, work+line.fedWork
+		// A long wait that gains less than its length leaves the host ahead by the rest, which hides as much of the feeding.
+		fed, ahead := max(line.fedHost, 0), max(line.waited-line.gain, 0)
 		if line.isBrief {
-			host += max(line.waited-line.gain, 0)
+			host += fed + ahead
+		} else {
+			host += max(fed-ahead, min(fed, line.fedWork))
 		}
 	}
 	return max(a.runTime(gain), min(a.runTime(gain+host), a.gpus.idle+a.gpus.mean(work)))

@@ -20,6 +20,7 @@ func (a *analysis) idleCauses() []IdleCause {
 }
 
 func (a *analysis) idleFindings() (findings []Finding) {
+	a.addOverlapped()
 	for i, group := range a.idle.groups.values {
 		switch pattern := a.idle.groups.keys[i].pattern; {
 		case !a.reaches(a.gpus.mean(group.idle+group.work), worthFixing):
@@ -38,7 +39,7 @@ func (a *analysis) idleFindings() (findings []Finding) {
 
 func (a *analysis) idleFinding(pattern string, group *idleGroup, found clues) Finding {
 	f := Finding{
-		Kind: Idle, Cause: pattern, Saves: a.gpus.mean(group.idle + group.work), UpTo: true, removable: propertiesOf(pattern).removable,
+		Kind: Idle, Cause: pattern, Saves: a.gpus.mean(group.idle+group.work) + group.overlapped, UpTo: true, removable: propertiesOf(pattern).removable,
 		Time: group.idle, Count: group.gaps, Counted: "gap",
 		Inside: append(functionShares(&group.deeper), namedShares(&group.inside, mostShares)...), Meanwhile: functionShares(&group.meanwhile),
 	}

@@ -41,7 +41,9 @@ type idleKey struct {
 type idleGroup struct {
 	idle             time.Duration
 	gaps             int64
-	work             time.Duration // the GPU work that goes with it
+	work             time.Duration          // the GPU work that goes with it
+	overlapped       time.Duration          // run time that goes with it too; see addOverlapped
+	stacks           map[event.StackID]bool // nil for the time between launches
 	lines, meanwhile tally[sites.Site]
 	deeper           tally[sites.Site]                // the user's functions that the group's function called
 	inside           tally[string]                    // other callees
@@ -86,6 +88,9 @@ func (a *analysis) addIdle(s *sample) {
 	group := a.idle.groups.at(key)
 	group.idle, group.gaps = group.idle+s.idle, group.gaps+s.Gaps
 	group.lines.add(line, s.idle)
+	if key.pattern != patternLaunches {
+		group.noteStack(s.Stack)
+	}
 	a.noteOwnLine(s, line, at, s.idle)
 	// The thread of the backward pass may still be launching, but it is no worker.
 	if other := a.stackOf(s.Meanwhile).Site(); s.Meanwhile != 0 && (c.pattern != patternLoader || a.launches.lines.find(other).count == 0) {

@@ -106,3 +106,37 @@ func TestIdleCodeIsInsideTheModuleThatWasCalled(t *testing.T) {
 	r.Idle(r.Stack("step||/src/train.py|7", "Module._wrapped_call_impl"+module, "Module._call_impl"+module, "Linear.forward"+module), 1, 500)
 	wantEqual(t, "inside", analyze(t, r).Findings[0].Inside, []Share{{Name: "Linear.forward", Time: 500 * ms}})
 }
+
+func TestHostCodeSavesThePartThatRanBesideTheGPUToo(t *testing.T) {
+	for _, syncs := range []bool{false, true} {
+		// The launches take 4 ms, and their last kernel runs for 5 ms of the loader's 12.
+		loading := func(ms float64) *Report {
+			return reportOnJob(t, madeup.Cluster{Ranks: 1, Steps: 30, Jitter: 0.1, Step: func(p *madeup.Program, _ int) {
+				p.Host("load", ms)
+				if syncs {
+					p.Sync("upload")
+				}
+				for range 1000 {
+					p.Kernel(0, "small", 0.0001)
+				}
+				p.Kernel(0, "large", 5)
+			}}.Run())
+		}
+		slow, fixed := loading(12), loading(0)
+		gain := slow.Verdict.Span() - fixed.Verdict.Span()
+		if top := slow.Findings[0]; (top.Saves - gain).Abs() > gain*15/100 {
+			t.Errorf("with syncs %t: it promises %v, and gains %v", syncs, top.Saves, gain)
+		}
+	}
+}
+
+func TestAForkedWorkerDoesNotLoadInTheMainThread(t *testing.T) {
+	r, _ := busy()
+	loader := "_worker_loop||" + madeup.Torch + "utils/data/"
+	fetching := r.Stack(at(10), "DataLoader.__iter__||"+madeup.Torch+"utils/data/dataloader.py|1", loader+"_utils/fetch.py|1", "decode||/src/data.py|4")
+	autograd := r.Stack("torch::autograd::Engine::thread_main|libtorch_cpu.so", "pthread_cond_wait|libc.so.6")
+	r.Row(attribution.Key{Stack: autograd, State: event.Blocked, Meanwhile: fetching}, attribution.Values{GPUIdle: 100 * madeup.Ms, Gaps: 1000})
+	r.Thread(event.Group{Process: "worker", Thread: "main"})
+	r.Row(attribution.Key{Stack: fetching, State: event.Running}, attribution.Values{HostTime: 1000 * madeup.Ms})
+	wantEqual(t, "the cause", analyze(t, r).IdleCauses[0].Pattern, patternLaunches)
+}

@@ -90,10 +90,12 @@ type Verdict struct {
 	Busy    time.Duration `json:"busy_ns"`
 	Idle    time.Duration `json:"idle_ns"`
 	Gain    time.Duration `json:"gain_ns"` // of all waits together
+	// Neither busy nor idle. It is 0 unless it is what takes the verdict away.
+	Unexplained time.Duration `json:"unexplained_ns,omitempty"`
 }
 
 // Span is the time that the verdict is about.
-func (v Verdict) Span() time.Duration { return v.Busy + v.Idle }
+func (v Verdict) Span() time.Duration { return v.Busy + v.Idle + v.Unexplained }
 
 // MarshalJSON adds the span.
 func (v Verdict) MarshalJSON() ([]byte, error) {

@@ -11,12 +11,12 @@ import (
 // which the remedy is to overlap it. A finding below another with which it shares time
 // prints only what it adds.
 
-const (
-	// Host code saves all its time only by vanishing, so a wait that it overlaps outranks it unless it is this many times as long.
-	withinReach = 3
-	// A cause that comes less than once in this many times that a wait does fills few of the gaps that the wait opens.
-	muchRarer = 16
-)
+// withinReach is how many times a wait's gain an overlapping finding must save to outrank it. Those are the
+// harder edits: host code saves all its time only by vanishing, and a graph needs fixed shapes and addresses.
+var withinReach = map[string]time.Duration{patternCode: 3, patternLaunches: 2}
+
+// A cause that comes less than once in this many times that a wait does fills few of the gaps that the wait opens.
+const muchRarer = 16
 
 // ranked is a finding on its way to its rank.
 type ranked struct {
@@ -123,7 +123,7 @@ func (s sharing) with(f *ranked, others []*ranked) (shared time.Duration, rivals
 		return Fraction(f.AloneSaves, min(claimed, s.plainWaits), s.plainWaits), rivals
 	}
 	shared = min(Fraction(f.AloneSaves, s.closed, s.idle), claimed)
-	if gain := min(s.closed, claimed); f.Cause == patternCode && f.AloneSaves <= withinReach*gain {
+	if gain := min(s.closed, claimed); f.AloneSaves <= withinReach[f.Cause]*gain {
 		shared = max(shared, f.AloneSaves-gain*9/10)
 	}
 	return shared, rivals

@@ -28,22 +28,22 @@ func gpusInUse(all []run.DeviceTime) gpus {
 	timed := slices.DeleteFunc(slices.Clone(all), func(d run.DeviceTime) bool { return !d.Timed })
 	g := gpus{devices: []Device{}, inUse: make([]bool, len(all)+1)}
 	g.repeats = slices.ContainsFunc(timed, func(d run.DeviceTime) bool { return d.RepeatingBusy > 0 })
-	counted := func(d run.DeviceTime) (busy, idle time.Duration) {
+	counted := func(d run.DeviceTime) (busy, idle, collectives time.Duration) {
 		if g.repeats {
-			return d.RepeatingBusy, d.RepeatingIdle
+			return d.RepeatingBusy, d.RepeatingIdle, d.RepeatingCollectives
 		}
-		return d.Busy, d.Idle
+		return d.Busy, d.Idle, d.Collectives
 	}
 	var busiest time.Duration
 	for _, d := range timed {
-		busy, _ := counted(d)
+		busy, _, _ := counted(d)
 		busiest = max(busiest, busy)
 	}
 	for i, d := range all {
 		if !d.Timed {
 			continue
 		}
-		busy, idle := counted(d)
+		busy, idle, collectives := counted(d)
 		inUse := busy > busiest/run.Touched
 		g.devices = append(g.devices, Device{Label: d.Label, Name: d.Name, InUse: inUse})
 		if inUse {
@@ -51,7 +51,7 @@ func gpusInUse(all []run.DeviceTime) gpus {
 			g.count++
 			g.slowed, g.slowedInLoops = g.slowed+d.Slowed, g.slowedInLoops+d.RepeatingSlowed
 			g.unexplained += d.Unexplained
-			g.collectives += map[bool]time.Duration{true: d.RepeatingCollectives, false: d.Collectives}[g.repeats]
+			g.collectives += collectives
 			g.busy, g.idle, g.rest = g.busy+busy, g.idle+idle, g.rest+d.Busy+d.Idle-busy-idle
 			g.unknown, g.before, g.after = g.unknown+d.Unknown, g.before+d.Before, g.after+d.After
 		}
@@ -82,8 +82,12 @@ func (a *analysis) verdict() (Verdict, Breakdown) {
 	t.IdleOtherGPUs = Fraction(v.Idle, a.idle.causes.find(idleKey{pattern: patternOtherGPU}), a.idle.all)
 	t.divideIdle(v.Idle, v.Gain, a.idle.causes.find(idleKey{pattern: patternLaunches}), a.idle.all)
 	t.Unexplained = g.unexplained
-	if v.Bound, v.Doubt = t.bound(), a.doubt.Doubt; v.Doubt != "" {
+	v.Bound, v.Doubt = t.bound(), a.doubt.Doubt
+	if v.Doubt != "" {
 		v.Bound = BoundUnknown
+	}
+	if v.Doubt == UnexplainedTime {
+		v.Unexplained = a.doubt.time
 	}
 	return v, t
 }

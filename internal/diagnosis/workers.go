@@ -1,6 +1,7 @@
 package diagnosis
 
 import (
+	"slices"
 	"time"
 
 	"gpublame/attribution/event"
@@ -30,6 +31,10 @@ func (a *analysis) addWorker(s *sample) {
 		w.functions = map[sites.Site]bool{}
 	}
 	w.running, w.functions[s.site.AnyLine()] = w.running+s.hostTime, true
+}
+
+func (a *analysis) isInWorker(site sites.Site) bool {
+	return slices.ContainsFunc(a.workers.values, func(w *worker) bool { return w.functions[site.AnyLine()] })
 }
 
 // workersIn counts the workers that were sampled in the code that most held a thread

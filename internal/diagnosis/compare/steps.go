@@ -39,7 +39,7 @@ func scaled(r *diagnosis.Report, factor float64) *diagnosis.Report {
 			*t = time.Duration(float64(*t) * factor)
 		}
 	}
-	scale(&longer.Verdict.Busy, &longer.Verdict.Idle, &longer.Verdict.Gain)
+	scale(&longer.Verdict.Busy, &longer.Verdict.Idle, &longer.Verdict.Gain, &longer.Verdict.Unexplained)
 	longer.IdleCauses, longer.GPUWork, longer.WaitSites = slices.Clone(r.IdleCauses), slices.Clone(r.GPUWork), slices.Clone(r.WaitSites)
 	for i := range longer.IdleCauses {
 		scale(&longer.IdleCauses[i].Idle)

@@ -48,7 +48,7 @@ func runSegments(r *diagnosis.Report, judged string) []segment {
 	return []segment{
 		{"before the first GPU work", "edge", t.Before},
 		{"one-off costs", "once", t.OneOff},
-		{judged, "judged", r.Verdict.Span()},
+		{judged, "judged", r.Verdict.Busy + r.Verdict.Idle},
 		{"the cost of recording", "recorder", t.Recorder},
 		{"pauses", "pauses", t.Pauses},
 		{"no GPU records", "missing", t.Unknown - t.Unexplained},
