@@ -75,6 +75,7 @@ func TestOnlyAFileOfTheSameKindIsReplaced(t *testing.T) {
 	for _, content := range []string{
 		"import torch\n", "# Notes\nThe job ran for 3 days.\n", "TODO  buy a GPU\n", "{\n  \"version\": 1,\n  \"name\": \"app\"\n}\n",
 		"<!doctype html>\n<title>Home</title>", "\x7fELF", "\x1f\x8b\x08\x00", "name\tcount\n", "int main() { cudaFree(0); }\n",
+		"1/100 loss=0.3\n2/100 loss=0.2\n", "pip install cudnn\n", "It ran for 3 hours on the GPU today.\n", `{"pid":7,"tid":7,"name":"step"}`,
 	} {
 		must(t, os.WriteFile("mine", []byte(content), 0o644))
 		for _, kind := range []Kind{Profile, Recording, Timeline, Report, TraceLog, AllowList, FunctionTable} {

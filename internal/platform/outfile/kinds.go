@@ -28,11 +28,12 @@ var (
 	Profile   = Kind{name: "a gpublame profile", gzipped: true, start: `\x0a[\x02-\x0a]\x08`, mark: "#gpublame profile format"}
 	Recording = Kind{name: "a gpublame recording", start: `.gpublame\r\n\x1a`}
 	Timeline  = Kind{name: "a timeline", gzipped: true, start: `\x0a\x04\x50\x01\x68\x01`}
-	Report    = Kind{name: "a gpublame report", start: `[A-Z][A-Z -]+  (?s:.*)\s(ran\sfor|Wall\stime)\s\d|.+ ran for \d(?s:.*)\s(CUDA|GPU|host\sthreads)\s` +
+	Report    = Kind{name: "a gpublame report", start: `[A-Z][A-Z -]+  (?s:.*)\s(ran\sfor|Wall\stime)\s\d|.+ ran for [\d.]+ [num]?s\b(?s:.*)\s(CUDA|GPU|host\sthreads)\s` +
 		`|\{\n  "version": \d+,\n(?s:.*)"program": |<!doctype html>(?s:.*) gpublame</title>`}
-	TraceLog = Kind{name: "a log of gpublame trace", start: `(# )?\d+/\d+ |\{"pid":\d+,"tid":|\{"function":"\w+","calls":| +calls +failed +total +own`}
+	TraceLog = Kind{name: "a log of gpublame trace", start: `\d+/\d+ \d+\.\d{6} [| ]*\w+\(|# \d+/\d+ has been in \w+\(` +
+		`|\{"pid":\d+,"tid":\d+,"start_ns":.*"function":|\{"function":"\w+","calls":| +calls +failed +total +own`}
 	// The user may have taken its comments out.
-	AllowList     = Kind{name: "an allow-list", start: `(?s:.*)# The sync points that 'gpublame check|\x{feff}?(\s*#.*\n)*\s*\S+[ \t].*[ \t]cu[A-Zd]\w+([ \t]+\d+)?\s*(#|\n|$)`}
+	AllowList     = Kind{name: "an allow-list", start: `(?s:.*)# The sync points that 'gpublame check|\x{feff}?(\s*#.*\n)*\s*\S+[ \t].*[ \t]cu(da)?[A-Z]\w+([ \t]+\d+)?\s*(#|\n|$)`}
 	FunctionTable = Kind{name: "a table of functions", start: `\x{feff}?(#.*\n)*table\t`}
 	// Module is named after its content, so whatever else has its name is a damaged copy.
 	Module = Kind{name: "a module"}
