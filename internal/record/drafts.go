@@ -27,21 +27,31 @@ const (
 	longCall = 5 * time.Second
 )
 
-// scheduleDrafts calls due at intervals, which start again from a short one at each SIGTERM. No
-// draft follows one while the program is stuck in a call from before it: that ends the recording.
-func scheduleDrafts(terms <-chan int64, oldestCall func() int64, stop <-chan struct{}, due func(isTold bool)) {
+// scheduleDrafts calls due at intervals, which start again from a short one at each SIGTERM or other warning. No
+// draft follows a SIGTERM while the program is stuck in a call from before it: that ends the recording.
+func scheduleDrafts(end *ending, oldestCall func() int64, due func(isTold bool)) {
 	var toldAt int64
-	for interval := draftEvery; ; {
+	interval, next := draftEvery, time.After(draftEvery)
+	hurry := func() {
+		// A stream of signals must not put the draft off.
+		if interval > draftAfterSignal {
+			interval, next = draftAfterSignal, time.After(draftAfterSignal)
+		}
+	}
+	for {
 		select {
-		case <-stop:
+		case <-end.stop:
 			return
-		case toldAt = <-terms:
-			interval = draftAfterSignal
-		case <-time.After(interval):
+		case toldAt = <-end.terms:
+			hurry()
+		case <-end.warnings:
+			hurry()
+		case <-next:
 			if oldestCall() >= toldAt {
 				due(toldAt != 0)
 				interval = min(2*interval, draftEvery)
 			}
+			next = time.After(interval)
 		}
 	}
 }
@@ -61,7 +71,7 @@ type drafts struct {
 
 func (d *drafts) start(end *ending) {
 	d.writing.SetLimit(1)
-	go scheduleDrafts(end.terms, d.collector.OldestCall, end.stop, func(isTold bool) {
+	go scheduleDrafts(end, d.collector.OldestCall, func(isTold bool) {
 		d.isTold.Store(isTold)
 		d.isDue.Store(true)
 		d.collector.AskForRun()

@@ -22,7 +22,7 @@ func TestDraftsComeTwiceAMinuteAndAtOnceAfterASIGTERM(t *testing.T) {
 		var got []float64
 		go func() {
 			defer close(done)
-			scheduleDrafts(terms, oldestCall, stop, func(bool) { got = append(got, float64(time.Since(start).Milliseconds())/1000) })
+			scheduleDrafts(&ending{terms: terms, stop: stop}, oldestCall, func(bool) { got = append(got, float64(time.Since(start).Milliseconds())/1000) })
 		}()
 		time.Sleep(110 * time.Second)
 		terms <- int64(time.Since(start))

@@ -13,8 +13,9 @@ import (
 
 // ending is how a recording ends: with its program, or before a program that hangs.
 type ending struct {
-	stop  chan struct{} // closed when it does
-	terms chan int64    // the times of SIGTERMs
+	stop     chan struct{} // closed when it does
+	terms    chan int64    // the times of SIGTERMs
+	warnings chan struct{} // for the other signals that a SIGKILL may follow
 
 	at       int64
 	hung     bool
@@ -26,7 +27,7 @@ type ending struct {
 }
 
 func watchForEnd(process *target.Process, library string, oldestCall func() int64) *ending {
-	e, exited := &ending{stop: make(chan struct{}), terms: make(chan int64, 1)}, make(chan struct{})
+	e, exited := &ending{stop: make(chan struct{}), terms: make(chan int64, 1), warnings: make(chan struct{}, 1)}, make(chan struct{})
 	e.waiting.Go(func() (err error) {
 		defer close(exited)
 		e.outcome, err = process.Wait()
@@ -74,10 +75,11 @@ func (e *ending) awaitHang(requests <-chan syscall.Signal, oldestCall func() int
 			return false
 		case number := <-requests:
 			since := shared.Now()
+			e.announce(number, since)
 			if number == syscall.SIGINT {
 				since, interruptedAt = interruptedAt, since
-			} else if len(e.terms) == 0 {
-				e.terms <- since
+			} else if number != syscall.SIGTERM {
+				continue
 			}
 			askedAt = max(askedAt, since)
 			if due == nil {
@@ -89,5 +91,15 @@ func (e *ending) awaitHang(requests <-chan syscall.Signal, oldestCall func() int
 				return true
 			}
 		}
+	}
+}
+
+// announce tells the drafts of a signal, unless they have one like it still to read.
+func (e *ending) announce(number syscall.Signal, at int64) {
+	switch {
+	case number == syscall.SIGTERM && len(e.terms) == 0:
+		e.terms <- at
+	case number != syscall.SIGTERM && len(e.warnings) == 0:
+		e.warnings <- struct{}{}
 	}
 }

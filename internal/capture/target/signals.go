@@ -14,6 +14,8 @@ var (
 	// gpublame brings these on itself. SIGURG is how Go preempts.
 	ownSignals  = setOf(unix.SIGCHLD, unix.SIGPIPE, unix.SIGURG, unix.SIGXFSZ)
 	stopSignals = setOf(unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU)
+	// Schedulers and container engines send one of these some seconds before a SIGKILL.
+	warningSignals = setOf(unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGXCPU)
 )
 
 // spread is the time that a signal may take to reach all of a job: a scheduler
@@ -81,7 +83,7 @@ func (r *relay) relayTo(pid int) {
 					continue
 				}
 				job.deliver(number, shared.has(number))
-				if number == unix.SIGINT || number == unix.SIGTERM {
+				if warningSignals.has(number) {
 					select {
 					case r.requests <- number:
 					default:

@@ -137,5 +137,5 @@ func (p *Process) Wait() (Outcome, error) {
 	}
 }
 
-// EndRequests tells of each SIGINT and SIGTERM that the program is sent through gpublame, or with it.
+// EndRequests tells of each signal that may ask the program to end, if it is sent through gpublame, or with it.
 func (p *Process) EndRequests() <-chan syscall.Signal { return p.signals.requests }
