@@ -146,6 +146,9 @@ func TestADashIsStdoutAndAnEmptyNameIsRefused(t *testing.T) {
 	for _, flag := range []string{"--keep", "--output"} {
 		wantText(t, harness.Record(t, flag, "", "true").Run().Stderr, "the path after "+flag+" is empty")
 	}
+	for _, words := range [][]string{{"report", "--base"}, {"check", "--base"}, {"timeline", "--output"}, {"skiplist", "--skip-list"}} {
+		wantText(t, harness.Gpublame(t, append(words, "")...).Run().Stderr, "the path after "+words[1]+" is empty")
+	}
 }
 
 func TestTheExtensionChoosesAReportsFormat(t *testing.T) {

@@ -77,10 +77,8 @@ not be made: for an error, or because the run lacks the data.`,
 	refuseRepeats(command)
 	// An unset variable in a CI script must not switch a check off.
 	command.PreRunE = func(*cobra.Command, []string) error {
-		for _, name := range []string{"allow", "base", "write-allow"} {
-			if flag := flags.Lookup(name); flag.Changed && flag.Value.String() == "" || name == "allow" && slices.Contains(f.allow, "") {
-				return fmt.Errorf("--%s is empty; it must name a file", name)
-			}
+		if slices.Contains(f.allow, "") {
+			return errors.New("--allow is empty; it must name a file")
 		}
 		return nil
 	}

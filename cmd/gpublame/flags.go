@@ -36,9 +36,9 @@ func addChoiceFlags(command *cobra.Command, choice *window.Choice) {
 }
 
 // refuseEmpty catches a path that came from a shell variable that is not set.
-func refuseEmpty(command *cobra.Command, flags ...string) error {
-	for _, name := range flags {
-		if flag := command.Flag(name); flag.Changed && flag.Value.String() == "" {
+func refuseEmpty(command *cobra.Command, _ []string) error {
+	for _, name := range []string{"output", "keep", "skip-list", "base", "write-allow", "cuda-lib", "dump-modules", "against"} {
+		if flag := command.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
 			return fmt.Errorf("the path after --%s is empty", name)
 		}
 	}

@@ -25,10 +25,11 @@ var taggedCommands []*cobra.Command
 
 func rootCommand(outcome *target.Outcome) *cobra.Command {
 	root := &cobra.Command{
-		Use:           "gpublame",
-		Short:         "Find out why a CUDA program waits for the GPU, and why the GPU waits for it",
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		Use:               "gpublame",
+		Short:             "Find out why a CUDA program waits for the GPU, and why the GPU waits for it",
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: refuseEmpty,
 	}
 	root.AddCommand(recordCommand(outcome), traceCommand(outcome), reportCommand(), viewCommand(), timelineCommand(), checkCommand(), whatifCommand(), skiplistCommand(), genCommand(), demoCommand(outcome), simulateCommand(), doctorCommand())
 	root.AddCommand(taggedCommands...)

@@ -59,7 +59,6 @@ type recordFlags struct {
 func (f *recordFlags) addTo(command *cobra.Command) {
 	options, window, flags := &f.options, &f.options.Window, command.Flags()
 	flags.SetInterspersed(false)
-	command.PreRunE = func(*cobra.Command, []string) error { return refuseEmpty(command, "output", "keep") }
 	flags.StringVarP(&options.Output, "output", "o", defaultProfile, "write the profile to `FILE`, which may hold {rank}, {host} and {pid}, or with - to stdout; the one that it replaces becomes FILE.old")
 	flags.StringVar(&options.Keep, "keep", "", "also save the recording to `FILE`, for 'gpublame report'")
 	addSkipListFlag(command, &f.skipList)

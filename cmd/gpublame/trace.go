@@ -41,9 +41,6 @@ is not found. Flags end at the program's name.`,
 			if format != "text" && format != "json" {
 				return fmt.Errorf("there is no format %q; choose text or json", format)
 			}
-			if err := refuseEmpty(command, "output", "cuda-lib", "dump-modules", "against"); err != nil {
-				return err
-			}
 			if options.FailOnDifference && options.Against == "" {
 				return errors.New("--fail-on-difference needs --against LOG")
 			}
