@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"gpublame/attribution/event"
 	"gpublame/internal/knowledge"
@@ -41,9 +42,14 @@ var known = sync.OnceValue(func() (t table) {
 			t.compute = e.Pattern("name")
 		}
 	}
-	t.users = strings.FieldsFunc(os.Getenv(Variable), func(r rune) bool { return r == ',' || r == ' ' })
+	t.users = splitNames(os.Getenv(Variable))
 	return t
 })
+
+// splitNames allows for the quotes and line ends that an env file or a YAML block leaves in a variable.
+func splitNames(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(` ,;"'`, r) || !unicode.IsPrint(r) })
+}
 
 // MayBePairwise reports whether a kernel of that name can be a send or a receive.
 func MayBePairwise(kernel string) bool { return known().pairwise.Matches(kernel) }
