@@ -23,6 +23,8 @@ const (
 	draftEvery = 30 * time.Second
 	// The calls and the GPU work from before a signal take this long to be counted.
 	draftAfterSignal = 300 * time.Millisecond
+	// A program that is stuck gets no draft at shorter intervals, since a second Ctrl-C brings the whole profile.
+	stuckAfterWarning = 2 * time.Second
 	// A call that has lasted this long is named in a draft, which lacks its wait.
 	longCall = 5 * time.Second
 )
@@ -30,7 +32,7 @@ const (
 // scheduleDrafts calls due at intervals, which start again from a short one at each SIGTERM or other warning. No
 // draft follows a SIGTERM while the program is stuck in a call from before it: that ends the recording.
 func scheduleDrafts(end *ending, oldestCall func() int64, due func(isTold bool)) {
-	var toldAt int64
+	var toldAt, warnedAt int64
 	interval, next := draftEvery, time.After(draftEvery)
 	hurry := func() {
 		// A stream of signals must not put the draft off.
@@ -44,11 +46,13 @@ func scheduleDrafts(end *ending, oldestCall func() int64, due func(isTold bool))
 			return
 		case toldAt = <-end.terms:
 			hurry()
-		case <-end.warnings:
+		case warnedAt = <-end.warnings:
 			hurry()
 		case <-next:
-			if oldestCall() >= toldAt {
-				due(toldAt != 0)
+			if oldest := oldestCall(); oldest >= toldAt {
+				if oldest >= warnedAt || interval >= stuckAfterWarning {
+					due(toldAt != 0)
+				}
 				interval = min(2*interval, draftEvery)
 			}
 			next = time.After(interval)

@@ -34,3 +34,16 @@ func TestDraftsComeTwiceAMinuteAndAtOnceAfterASIGTERM(t *testing.T) {
 		}
 	})
 }
+
+func TestAProgramThatIsStuckAtAWarningGetsItsDraftLater(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start, end := time.Now(), &ending{warnings: make(chan int64), stop: make(chan struct{})}
+		first := make(chan time.Duration, 1)
+		go scheduleDrafts(end, func() int64 { return 1 }, func(bool) { first <- time.Since(start) })
+		end.warnings <- 2
+		if got := <-first; got != 4500*time.Millisecond {
+			t.Errorf("the first draft is due after %v, want 4.5 s", got)
+		}
+		close(end.stop)
+	})
+}

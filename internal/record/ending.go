@@ -15,7 +15,7 @@ import (
 type ending struct {
 	stop     chan struct{} // closed when it does
 	terms    chan int64    // the times of SIGTERMs
-	warnings chan struct{} // for the other signals that a SIGKILL may follow
+	warnings chan int64    // and of the other signals that a SIGKILL may follow
 
 	at       int64
 	hung     bool
@@ -27,7 +27,7 @@ type ending struct {
 }
 
 func watchForEnd(process *target.Process, library string, oldestCall func() int64) *ending {
-	e, exited := &ending{stop: make(chan struct{}), terms: make(chan int64, 1), warnings: make(chan struct{}, 1)}, make(chan struct{})
+	e, exited := &ending{stop: make(chan struct{}), terms: make(chan int64, 1), warnings: make(chan int64, 1)}, make(chan struct{})
 	e.waiting.Go(func() (err error) {
 		defer close(exited)
 		e.outcome, err = process.Wait()
@@ -96,10 +96,11 @@ func (e *ending) awaitHang(requests <-chan syscall.Signal, oldestCall func() int
 
 // announce tells the drafts of a signal, unless they have one like it still to read.
 func (e *ending) announce(number syscall.Signal, at int64) {
-	switch {
-	case number == syscall.SIGTERM && len(e.terms) == 0:
-		e.terms <- at
-	case number != syscall.SIGTERM && len(e.warnings) == 0:
-		e.warnings <- struct{}{}
+	times := e.warnings
+	if number == syscall.SIGTERM {
+		times = e.terms
+	}
+	if len(times) == 0 {
+		times <- at
 	}
 }
