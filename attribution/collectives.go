@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 
 	"gpublame/attribution/collective"
 	"gpublame/attribution/event"
@@ -26,11 +25,6 @@ func (e *Engine) FindCollectives(catalog *event.Catalog, also []string) {
 type workKinds struct {
 	*collective.Kinds
 	catalog *event.Catalog
-}
-
-// gpu is the same for one GPU in the files of several ranks.
-func (k *workKinds) gpu(id event.DeviceID) string {
-	return cmp.Or(event.Entry(k.catalog.Devices, id).UUID, strconv.Itoa(int(id)))
 }
 
 func (k *workKinds) of(origin *row) collective.Kind {

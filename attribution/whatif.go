@@ -24,20 +24,24 @@ type WhatIf struct {
 
 // NewWhatIf starts a prediction.
 func NewWhatIf(change Change) *WhatIf {
-	w := &WhatIf{engine: New(CriticalPath), change: change, pieceSavings: map[*work]int64{}}
-	w.engine.gain.whatIf = w
+	w := &WhatIf{change: change, pieceSavings: map[*work]int64{}}
+	w.startEngine()
 	return w
 }
 
-// KeepDependencies is that of an Engine, for the run at the change's speeds.
-func (w *WhatIf) KeepDependencies(mostBytes int) *Dependencies {
-	return w.engine.KeepDependencies(mostBytes)
+func (w *WhatIf) startEngine() {
+	w.engine = New(CriticalPath)
+	w.engine.gain.whatIf = w
 }
 
-// FindCollectives is that of an Engine. Ranks hold each other up only if the dependencies are kept, and fit.
-func (w *WhatIf) FindCollectives(catalog *event.Catalog, also []string) {
-	w.engine.FindCollectives(catalog, also)
+// BeginPart comes before the events of a run, or of each file of a job. It does what an Engine's FindCollectives and
+// Keep do, for the run at the change's speeds. Ranks hold each other up only if the dependencies fit.
+func (w *WhatIf) BeginPart(catalog *event.Catalog, alsoCollectives []string, kept *Dependencies) {
+	w.engine.Finish()
+	w.startEngine()
+	w.engine.FindCollectives(catalog, alsoCollectives)
 	w.engine.logs.areUnwanted = true
+	w.engine.Keep(kept)
 }
 
 // Add takes the next batch, and keeps no reference to it.

@@ -13,6 +13,7 @@ import (
 type Dependencies struct {
 	room      int // negative once they did not fit
 	processes []*keptGraph
+	engines   int
 
 	clock       int // as in collective.Member
 	attendances []*attendances
@@ -26,10 +27,20 @@ type keptGraph struct {
 	digests []*depgraph.Digest
 }
 
-// KeepDependencies must be called before Add. What it returns is complete after Finish.
-func (e *Engine) KeepDependencies(mostBytes int) *Dependencies {
-	e.gain.kept = &Dependencies{room: mostBytes, clock: 1, attendees: map[attendeeKey]*attendances{}}
-	return e.gain.kept
+// NewDependencies holds up to so many bytes. Times that are not of one clock were aligned only roughly, and may drift apart.
+func NewDependencies(mostBytes int, hasOneClock bool) *Dependencies {
+	k := &Dependencies{room: mostBytes, attendees: map[attendeeKey]*attendances{}}
+	if hasOneClock {
+		k.clock = 1
+	}
+	return k
+}
+
+// Keep adds the run's dependencies to k by the time of Finish, and must be called before Add. The engines of a job's
+// files may do so one after another, if their stacks have the same identifiers.
+func (e *Engine) Keep(k *Dependencies) {
+	e.gain.kept = k
+	k.engines++
 }
 
 func (k *Dependencies) add(c *processGain, digest *depgraph.Digest) {

@@ -2,6 +2,7 @@ package attribution
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"gpublame/attribution/collective"
@@ -50,7 +51,9 @@ func (g *gainModel) addCollectives(c *processGain, pieces []entry[*work]) {
 		key := attendeeKey{w.process, w.origin.Device}
 		a := k.attendees[key]
 		if a == nil || a.graph != k.graphOf(c) {
-			a = &attendances{graph: k.graphOf(c), gpu: g.kinds.gpu(key.device), sites: map[*row]uint16{}}
+			// Only a UUID tells that the ranks of several files share a GPU.
+			gpu := cmp.Or(event.Entry(g.kinds.catalog.Devices, key.device).UUID, fmt.Sprint(k.engines, key.device))
+			a = &attendances{graph: k.graphOf(c), gpu: gpu, sites: map[*row]uint16{}}
 			a.log.Rank = event.Entry(g.kinds.catalog.Groups, w.origin.Group).Rank
 			k.attendees[key], k.attendances = a, append(k.attendances, a)
 		}
@@ -62,9 +65,6 @@ func (g *gainModel) addCollectives(c *processGain, pieces []entry[*work]) {
 		a.all, k.room = append(a.all, attendance{collective.Entry{Start: w.joined(), End: w.end, Activity: site}, meeting}), k.room-bytesOfAttendance
 	}
 }
-
-// HasOwnClocks says that the processes' times were put on one clock only roughly, and may drift apart.
-func (k *Dependencies) HasOwnClocks() { k.clock = 0 }
 
 // SpanRanks says whether collectives were seen on several devices or in several processes.
 func (k *Dependencies) SpanRanks() bool { return k != nil && len(k.attendances) > 1 }

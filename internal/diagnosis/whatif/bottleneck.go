@@ -36,8 +36,8 @@ func (p *predictor) hostFactor(row *attribution.Row) float64 {
 // loop estimates how the mean GPU would spend the loop, if the run took less time by saved.
 func (p *predictor) loop(removed stackSet, saved time.Duration) Loop {
 	var ran, wouldRun, changed, changedInLoop, hostIdle time.Duration
-	for i := range p.blame.Rows {
-		row := &p.blame.Rows[i]
+	for i := range p.rows {
+		row := &p.rows[i]
 		affected := (time.Duration(row.GPUIdle) - after(row.GPUIdle, p.hostFactor(row))).Abs()
 		// On a GPU that ranks share, one's host code leaves no gap while another waits in a collective.
 		if p.spansRanks {
@@ -82,8 +82,8 @@ func (p *predictor) bottleneck(loop Loop, s *search, saved time.Duration) (Bottl
 		changed.Gain = p.report.Verdict.Gain - diagnosis.Fraction(p.report.Verdict.Gain, saved, s.most)
 	}
 	var hostSaved time.Duration
-	for i := range p.blame.Rows {
-		if row := &p.blame.Rows[i]; p.report.Covers(row.Key) {
+	for i := range p.rows {
+		if row := &p.rows[i]; p.report.Covers(row.Key) {
 			hostSaved += time.Duration(row.GPUIdle) - after(row.GPUIdle, p.hostFactor(row))
 		}
 	}
@@ -120,8 +120,8 @@ func (p *predictor) bottleneck(loop Loop, s *search, saved time.Duration) (Bottl
 func (p *predictor) largest(share func(*attribution.Row) (string, time.Duration)) []string {
 	const small = 10 // times less than the largest
 	times := map[string]time.Duration{}
-	for i := range p.blame.Rows {
-		if row := &p.blame.Rows[i]; p.report.Covers(row.Key) {
+	for i := range p.rows {
+		if row := &p.rows[i]; p.report.Covers(row.Key) {
 			if name, time := share(row); name != "" && time > 0 {
 				times[name] += time
 			}

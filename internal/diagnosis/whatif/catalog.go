@@ -33,7 +33,7 @@ func isRemovable(row *attribution.Row) bool {
 }
 
 // name finds the stacks and kernels that a question can be about, and their names.
-func (r *recorded) name(catalog *event.Catalog, mine []string) {
+func (r *recorded) name(mine []string) {
 	r.stacks = map[event.StackID]*stack{}
 	stackOf := func(id event.StackID) *stack {
 		if r.stacks[id] == nil {
@@ -42,8 +42,8 @@ func (r *recorded) name(catalog *event.Catalog, mine []string) {
 		return r.stacks[id]
 	}
 	ran := map[event.KernelID]time.Duration{}
-	for i := range r.blame.Rows {
-		row := &r.blame.Rows[i]
+	for i := range r.rows {
+		row := &r.rows[i]
 		if row.GPUTime > 0 && row.Leaf.Kernel != 0 {
 			ran[row.Leaf.Kernel] += time.Duration(row.GPUTime)
 		}
@@ -57,12 +57,12 @@ func (r *recorded) name(catalog *event.Catalog, mine []string) {
 			stackOf(cmp.Or(row.Meanwhile, row.Stack)).ran += time.Duration(row.HostTime)
 		}
 	}
-	r.nameStacks(catalog, mine)
-	r.nameKernels(catalog, ran)
+	r.nameStacks(mine)
+	r.nameKernels(ran)
 }
 
-func (r *recorded) nameStacks(catalog *event.Catalog, mine []string) {
-	finder, frameNames := sites.NewFinder(catalog, mine), map[sites.Frame][]string{}
+func (r *recorded) nameStacks(mine []string) {
+	finder, frameNames := sites.NewFinder(r.catalog, mine), map[sites.Frame][]string{}
 	var frames sites.Stack
 	for _, id := range slices.Sorted(maps.Keys(r.stacks)) {
 		s, call := r.stacks[id], ""
@@ -89,10 +89,10 @@ func (r *recorded) nameStacks(catalog *event.Catalog, mine []string) {
 	r.unmatched = finder.Unmatched()
 }
 
-func (r *recorded) nameKernels(catalog *event.Catalog, ran map[event.KernelID]time.Duration) {
-	r.kernelNames = run.KernelNames(catalog, r.blame.Rows)
+func (r *recorded) nameKernels(ran map[event.KernelID]time.Duration) {
+	r.kernelNames = run.KernelNames(r.catalog, r.rows)
 	for _, id := range slices.Sorted(maps.Keys(ran)) {
-		kernel := catalog.Kernels[id-1]
+		kernel := r.catalog.Kernels[id-1]
 		names := slices.Values(append(namesOfFunction(kernel.Name), r.kernelNames[id], kernel.SystemName))
 		r.kernels = append(r.kernels, named[event.KernelID]{id, names, ran[id]})
 	}

@@ -15,14 +15,14 @@ func (r *recorded) whyUnsure(result *Result, removed stackSet, kernels map[event
 		return ""
 	}
 	launches, launchesChanged := map[event.GroupID]bool{}, map[event.GroupID]bool{}
-	for i := range r.blame.Rows {
-		if row := &r.blame.Rows[i]; row.Launches > 0 {
+	for i := range r.rows {
+		if row := &r.rows[i]; row.Launches > 0 {
 			launches[row.Group], launchesChanged[row.Group] = true, launchesChanged[row.Group] || kernels[row.Leaf.Kernel] != 0
 		}
 	}
 	var waited, unmodelled, passive, blocked, blockedIdle, faster, awaitedElsewhere time.Duration
-	for i := range r.blame.Rows {
-		row := &r.blame.Rows[i]
+	for i := range r.rows {
+		row := &r.rows[i]
 		if wait := time.Duration(row.Wait); removed[row.Stack] {
 			if waited += wait; !launches[row.Group] {
 				passive += wait
@@ -47,7 +47,7 @@ func (r *recorded) whyUnsure(result *Result, removed stackSet, kernels map[event
 		return "these calls are on a thread that launches nothing; remove the wait of the thread that it serves"
 	case faster > r.report.Verdict.Span()/20 && awaitedElsewhere > faster/2:
 		return "another thread or process is held up by these kernels, in a way that the model does not follow"
-	case faster > r.report.Verdict.Span()/20 && blocked-blockedIdle > faster/2 && (blockedIdle < blocked/4 || r.blame.CallsBack):
+	case faster > r.report.Verdict.Span()/20 && blocked-blockedIdle > faster/2 && (blockedIdle < blocked/4 || r.callsBack):
 		return "a thread blocks while the GPU works, and may be waiting for it in a way that was not seen"
 	}
 	return ""

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"gpublame/attribution"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/present/screen"
 )
@@ -19,14 +18,8 @@ func (r *recorded) learnt() []string {
 	return slices.Concat(r.job.Learnt, r.report.Ranks.Learnt)
 }
 
-func (r *recorded) noteClocks(dependencies *attribution.Dependencies) {
-	if len(r.job.Paths) > 1 {
-		dependencies.HasOwnClocks()
-	}
-}
-
 func (r *recorded) withCollectives() (logs int) {
-	for _, log := range r.blame.Logs {
+	for _, log := range r.logs {
 		if !log.Known.IsZero() || len(r.learnt()) > 0 {
 			logs++
 		}
@@ -45,14 +38,11 @@ func (r *recorded) warningsOfRanks() []string {
 // whyRanksAreUnsure is "" unless they wait long for each other in a way that the model lacks.
 func (r *recorded) whyRanksAreUnsure(saved time.Duration) string {
 	ranks := r.report.Ranks
-	if ranks == nil {
-		return ""
-	}
-	if !ranks.Matched && slices.ContainsFunc(ranks.Each, func(each diagnosis.RankTimes) bool { return each.Collectives > ranks.Span/20 }) {
+	if ranks != nil && !ranks.Matched && slices.ContainsFunc(ranks.Each, func(each diagnosis.RankTimes) bool { return each.Collectives > ranks.Span/20 }) {
 		return "the ranks wait for each other in " + ranks.WaitsIn + ", which could not be followed from rank to rank"
 	}
 	// The saving could be larger by that much.
-	if unfollowed := time.Duration(r.dependencies.Unfollowed()); unfollowed > max(ranks.Span/50, saved/10) {
+	if unfollowed := time.Duration(r.dependencies.Unfollowed()); unfollowed > max(r.report.Verdict.Span()/50, saved/10) {
 		return "a rank spends " + screen.Duration(unfollowed) + " in collectives that could not be followed from rank to rank"
 	}
 	return ""

@@ -2,21 +2,26 @@ package whatif
 
 import (
 	"gpublame/attribution"
+	"gpublame/attribution/collective"
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
+	"gpublame/internal/run"
 	"gpublame/internal/run/analysis"
 	"gpublame/internal/run/load"
+	"gpublame/internal/run/source"
 	"gpublame/internal/run/window"
 )
 
 // recorded is what a first reading tells of a recording.
 type recorded struct {
 	job          *load.Job
-	isCut        bool // to the time that all its files cover
 	catalog      *event.Catalog
 	report       *diagnosis.Report
-	blame        *attribution.Blame
 	dependencies *attribution.Dependencies
+
+	rows                []attribution.Row // with the identifiers of the catalog, and the devices of the report
+	logs                []collective.Log
+	isWindow, callsBack bool
 
 	unmatched      []string // tell of globs of --mine
 	stacks         map[event.StackID]*stack
@@ -34,20 +39,63 @@ func read(paths []string, choice window.Choice, mine []string, dependencyBytes i
 	if err != nil {
 		return nil, err
 	}
-	a := analysis.New(attribution.CriticalPath)
-	a.AlsoCollectives(job.Learnt)
-	r := &recorded{job: job, isCut: job.ChooseCommonTime(), dependencies: a.KeepDependencies(dependencyBytes)}
-	r.noteClocks(r.dependencies)
-	if err := job.Read("reading", a.ReadSource); err != nil {
+	r := &recorded{job: job}
+	r.keepAnew(dependencyBytes)
+	if err := r.analyze(mine); err != nil {
 		return nil, err
 	}
-	whole, blame, catalog := a.Finish()
-	r.blame, r.report = blame, diagnosis.Analyze(whole, diagnosis.Options{Mine: mine})
-	if r.catalog = catalog; len(r.learnt()) > len(job.Learnt) {
+	if len(r.learnt()) > len(job.Learnt) {
 		r.dependencies = nil // they lack those collectives
 	}
-	r.name(catalog, mine)
+	r.name(mine)
 	return r, nil
+}
+
+func (r *recorded) keepAnew(mostBytes int) {
+	r.dependencies = attribution.NewDependencies(mostBytes, len(r.job.Paths) == 1)
+}
+
+// analyze merges the files of a job as a report does.
+func (r *recorded) analyze(mine []string) error {
+	var (
+		whole          *run.Run
+		merger         run.Merger
+		parts, devices int
+	)
+	options, ranks := diagnosis.Options{Mine: mine}, diagnosis.NewRankReader(mine)
+	err := r.job.ReadParts("reading", func(in source.Source) error {
+		a := analysis.New(attribution.CriticalPath)
+		a.AlsoCollectives(r.job.Learnt)
+		a.Keep(r.dependencies)
+		if err := a.ReadSource(in); err != nil {
+			return err
+		}
+		var blame *attribution.Blame
+		whole, blame, r.catalog = a.Finish()
+		r.add(blame, event.DeviceID(devices))
+		if parts, devices = parts+1, devices+len(whole.Devices); len(r.job.Paths) == 1 {
+			return nil
+		}
+		options.Ranks = append(options.Ranks, ranks.Read(whole)...)
+		return merger.Add(whole)
+	})
+	if err == nil && parts > 1 {
+		whole, err = merger.Run()
+	}
+	if err == nil {
+		r.report = diagnosis.Analyze(whole, options)
+	}
+	return err
+}
+
+func (r *recorded) add(blame *attribution.Blame, devicesBefore event.DeviceID) {
+	for i := range blame.Rows {
+		if row := &blame.Rows[i]; row.Device != 0 {
+			row.Device += devicesBefore
+		}
+	}
+	r.rows, r.logs = append(r.rows, blame.Rows...), append(r.logs, blame.Logs...)
+	r.isWindow, r.callsBack = r.isWindow || blame.Window.Limited, r.callsBack || blame.CallsBack
 }
 
 func (r *recorded) loop() Loop { return Loop{r.report.Verdict.Busy, r.report.Verdict.Idle} }

@@ -81,6 +81,9 @@ func Answer(path string, q Question, more ...string) (*Result, error) {
 
 // answer spends up to so many bytes on sparing itself further readings.
 func answer(paths []string, q Question, dependencyBytes int) (*Result, error) {
+	if len(paths) > 1 {
+		dependencyBytes = mostJobBytes
+	}
 	// Other speeds make other dependencies.
 	recordedBytes := dependencyBytes
 	if len(q.Kernels)+len(q.Host) > 0 {
@@ -135,9 +138,9 @@ func (r *recorded) warnings() []string {
 	for _, why := range r.report.Trust.Lacking(event.GPUTimesLost) {
 		warnings = append(warnings, "The prediction may be off: "+why+".")
 	}
-	if r.isCut {
+	if r.job.IsCut() {
 		warnings = append(warnings, "The files begin or end at different collectives, so the times are those of the part that all of them cover.")
-	} else if r.blame.Window.Limited {
+	} else if r.isWindow {
 		warnings = append(warnings, "Only a window was recorded, and the times are those of the window.")
 	}
 	return warnings
@@ -171,15 +174,16 @@ func (p *predictor) replay(change attribution.Change) ([]int64, error) {
 		return p.dependencies.Saved(change.Removals), nil
 	}
 	model := attribution.NewWhatIf(change)
-	model.FindCollectives(p.catalog, p.learnt())
 	// Ranks can be tied together only in memory.
 	if p.spansRanks {
 		p.dependencyBytes = max(p.dependencyBytes, mostJobBytes)
 	}
-	p.dependencies = model.KeepDependencies(p.dependencyBytes)
-	p.noteClocks(p.dependencies)
-	err := p.job.Read("replaying", func(reader source.Source) error {
+	p.keepAnew(p.dependencyBytes)
+	err := p.job.ReadParts("replaying", func(reader source.Source) error {
+		var catalog event.Catalog
+		model.BeginPart(&catalog, p.learnt(), p.dependencies)
 		for chunk := range reader.Chunks {
+			catalog.Append(&chunk.Catalog)
 			model.Add(&chunk.Events)
 		}
 		_, err := reader.Result()

@@ -60,10 +60,8 @@ func (a *Analysis) Add(chunk *recording.Chunk) {
 // DeviceTime is that of attribution.Engine.
 func (a *Analysis) DeviceTime() (busy, unexplained time.Duration) { return a.engine.DeviceTime() }
 
-// KeepDependencies is that of attribution.Engine.
-func (a *Analysis) KeepDependencies(mostBytes int) *attribution.Dependencies {
-	return a.engine.KeepDependencies(mostBytes)
-}
+// Keep is that of attribution.Engine.
+func (a *Analysis) Keep(dependencies *attribution.Dependencies) { a.engine.Keep(dependencies) }
 
 // Run ends the analysis.
 func (a *Analysis) Run() *run.Run {

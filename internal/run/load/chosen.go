@@ -15,15 +15,6 @@ func (j *Job) Choose(choice window.Choice) (err error) {
 	return err
 }
 
-// ChooseCommonTime leaves out of every later reading the time in which collectives lack the file
-// of some rank. It reports whether there is any.
-func (j *Job) ChooseCommonTime() bool {
-	if j.common != nil {
-		j.choice = j.choice.Within(*j.common)
-	}
-	return j.common != nil
-}
-
 // Chosen replays what has been chosen of a recording, or of those of one job.
 func Chosen(paths []string, policy attribution.Policy, choice window.Choice) (*File, error) {
 	job, err := OpenJob(paths)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"runtime"
 	"slices"
@@ -35,7 +34,7 @@ type Job struct {
 // OpenJob reads several files once, to put them on one clock by the ends of their collectives.
 func OpenJob(paths []string) (*Job, error) {
 	if len(paths) == 1 {
-		return &Job{Paths: paths}, nil
+		return &Job{Paths: paths, offsets: []int64{0}}, nil
 	}
 	files, problems := make([]*jobFile, len(paths)), make([]error, len(paths))
 	var readers errgroup.Group
@@ -57,7 +56,7 @@ func OpenJob(paths []string) (*Job, error) {
 		return nil, err
 	}
 	j.align(files)
-	j.findCommonTime(files)
+	j.common = commonTime(files, j.offsets)
 	return j, nil
 }
 
@@ -118,19 +117,6 @@ func (j *Job) align(files []*jobFile) {
 	}
 }
 
-func (j *Job) findCommonTime(files []*jobFile) {
-	var from, to, firstLeft, lastCame int64 = 0, math.MaxInt64, math.MaxInt64, 0
-	for i, f := range files {
-		if offset := j.offsets[i]; f.lastCame != 0 {
-			from, to = max(from, f.Start+offset), min(to, f.End+offset)
-			firstLeft, lastCame = min(firstLeft, f.firstLeft+offset), max(lastCame, f.lastCame+offset)
-		}
-	}
-	if from < to && (firstLeft < from || lastCame > to) {
-		j.common = &loops.Span{Start: from, End: to}
-	}
-}
-
 // Name stands for the files in messages.
 func (j *Job) Name() string {
 	if len(j.Paths) == 1 {
@@ -146,21 +132,28 @@ func (j *Job) ReadOnce(doing string, use func(source.Source) error) error {
 }
 
 func (j *Job) join(files []io.Reader, use func(source.Source) error) error {
-	var parts []source.Part
+	parts := make([]source.Part, len(files))
 	for i, file := range files {
-		chunks, err := source.Open(bufio.NewReader(file))
-		if err != nil {
-			return fmt.Errorf("%s: %w", j.Paths[i], err)
+		var err error
+		if parts[i], err = j.open(i, file); err != nil {
+			return err
 		}
-		if len(files) == 1 {
-			if err := use(j.choice.Apply(chunks)); err != nil {
-				return fmt.Errorf("%s: %w", j.Paths[i], err)
-			}
-			return nil
-		}
-		parts = append(parts, source.Part{Source: chunks, Name: j.Paths[i], Offset: j.offsets[i]})
 	}
-	return use(j.choice.Apply(source.Join(parts)))
+	if len(parts) > 1 {
+		return use(j.choice.Apply(source.Join(parts)))
+	}
+	if err := use(j.choice.Apply(parts[0].Source)); err != nil {
+		return fmt.Errorf("%s: %w", j.Paths[0], err)
+	}
+	return nil
+}
+
+func (j *Job) open(index int, file io.Reader) (source.Part, error) {
+	chunks, err := source.Open(bufio.NewReader(file))
+	if err != nil {
+		return source.Part{}, fmt.Errorf("%s: %w", j.Paths[index], err)
+	}
+	return source.Part{Source: chunks, Name: j.Paths[index], Offset: j.offsets[index]}, nil
 }
 
 // Read is ReadOnce for files that will be read again.

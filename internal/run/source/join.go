@@ -21,13 +21,23 @@ type Part struct {
 
 // Join gives the chunks of several sources as those of one run, as if one gpublame had recorded
 // them all. The window is open while it is in all of them, and periods are left out.
-func Join(parts []Part) Source { return &joined{parts: parts} }
+func Join(parts []Part) Source { return &joined{parts: parts, names: new(run.Builder)} }
+
+// Series gives the sources of a job one after another. Each one's catalog continues that of the one
+// before, but for the devices, which are its own.
+type Series struct{ names run.Builder }
+
+// Next must not be called until the source before has been read.
+func (s *Series) Next(part Part) Source {
+	s.names.Catalog.Devices = nil
+	return &joined{parts: []Part{part}, names: &s.names}
+}
 
 type joined struct {
 	parts []Part
 	lanes []*lane
 
-	names     run.Builder
+	names     *run.Builder
 	given     event.Catalog // as far as it has been yielded
 	threads   event.ThreadID
 	processes event.ProcessID
@@ -103,7 +113,7 @@ func (j *joined) Result() (truncated bool, err error) {
 
 // rename returns the entries that no part has had before. Ranks that run the same code share their stacks.
 func (j *joined) rename(l *lane, more *event.Catalog) event.Catalog {
-	b := &j.names
+	b := j.names
 	for _, module := range more.Modules {
 		l.modules = append(l.modules, b.Module(module))
 	}

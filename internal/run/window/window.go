@@ -100,9 +100,9 @@ func (c Choice) IsWindow() bool {
 	return c.Range != nil || c.Time.text != "" || c.Steps.text != "" || c.limits != nil
 }
 
-// Within also leaves out what is not in a span of the events' clock.
-func (c Choice) Within(span loops.Span) Choice {
-	c.limits = &span
+// Within also leaves out what is not in a span of the events' clock, unless that is nil.
+func (c Choice) Within(span *loops.Span) Choice {
+	c.limits = span
 	return c
 }
 
