@@ -28,7 +28,12 @@ func TestCheckExitsWithTheOutcome(t *testing.T) {
 	harness.Record(t, "-o", "nocuda", "true").In(folder).Succeed()
 	harness.Gpublame(t, "check", "--write-allow", "syncs.txt", "slow").In(folder).Succeed()
 	harness.WriteFile(t, folder, "other.txt", []byte("io.cu fetch cudaMemcpy\n"))
-	// Limits on times are tried on a run that no stall of this machine can change.
+	// Limits on times, and baselines, which go by the steps found, are tried on runs that no stall of this machine can change.
+	for name, syncsInAStep := range map[string]int64{"three": 3, "four": 4} {
+		if err := writeTo(filepath.Join(folder, name), madeup.Looping(10, syncsInAStep, 8, 2).Profile().Write); err != nil {
+			t.Fatal(err)
+		}
+	}
 	harness.WriteFile(t, folder, "steady", harness.ReadFile(t, harness.Recording(t, "needless-O2")))
 	harness.WriteFile(t, folder, "bad.txt", []byte("\nawait_stream\n"))
 	wantText(t, string(harness.ReadFile(t, filepath.Join(folder, "syncs.txt"))), "scenes_sites.h  await_stream  cuStreamSynchronize  3\n")
@@ -44,10 +49,11 @@ func TestCheckExitsWithTheOutcome(t *testing.T) {
 		"--max-idle 100% --mine nosuch.py steady":   {0, `--mine "nosuch.py" matches no file`},
 		"--allow syncs.txt untimed":                 {0, "none new or grown"},
 		"--allow syncs.txt fixed":                   {0, "matches no sync point"},
-		"--base slow --max-growth 50% longer":       {0, "none new or grown"},
+		"--base three --max-growth 50% four":        {0, "none new or grown"},
 		"--max-idle 100% --max-gain 1h steady":      {0, "within --max-gain"},
 		"--allow syncs.txt longer":                  {1, "grown sync point: scenes_sites.h"},
-		"--base fixed slow":                         {1, "new sync point: scenes_sites.h"},
+		"--base three four":                         {1, "grown sync point: train.py"},
+		"--base three steady":                       {1, "new sync point: scenes"},
 		"--max-idle 1% steady":                      {1, "over --max-idle 1%"},
 		"--allow syncs.txt nocuda":                  {2, "no CUDA call was seen"},
 		"--base nocuda slow":                        {2, "baseline"},

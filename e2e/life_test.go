@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -104,16 +105,16 @@ func TestAHelperThatEndsWithTheProgramIsNotNamed(t *testing.T) {
 
 func TestADeviceIsIdleOnlyWhenNoProcessUsesIt(t *testing.T) {
 	harness.Retry(t, func() error {
-		run := recordLife(t, "share_device").Timed()
-		return check(run, about("gpu_idle", "pause_while_other_works", 0, 0), about("gpu_idle", "pause_alone state=blocked", run.Printed(t, "pause_alone"), 10))
+		run := recordLife(t, "share_device").InRounds().Timed()
+		return errors.Join(check(run, about("gpu_idle", "pause_while_other_works", 0, 0)), checkTypical(run, about("gpu_idle", "pause_alone state=blocked", 30, 3)))
 	})
 }
 
 func TestThreadsAreSampledAfterTheMainOneExits(t *testing.T) {
 	harness.Retry(t, func() error {
-		run := recordLife(t, "main_exits_first").Timed()
-		wantSum(t, run.Profile, "launches", "outlive_main", 2)
-		return check(run, about("gpu_idle", "outlive_main state=blocked", run.Printed(t, "pause_alone"), 10))
+		run := recordLife(t, "main_exits_first").InRounds().Timed()
+		wantSum(t, run.Profile, "launches", "outlive_main", 1+harness.Rounds)
+		return checkTypical(run, about("gpu_idle", "outlive_main state=blocked", 30, 3))
 	})
 }
 

@@ -132,6 +132,11 @@ func check(run harness.Result, answers ...harness.Answer) error {
 	return nil
 }
 
+// checkTypical is check for the typical round of a run InRounds.
+func checkTypical(run harness.Result, answers ...harness.Answer) error {
+	return harness.CheckBy(func(a harness.Answer) float64 { return run.Profile.TypicalMs(a.SampleType, a.Words) }, answers...)
+}
+
 func about(sampleType, words string, ms, tolerance float64) harness.Answer {
 	return harness.Answer{SampleType: sampleType, Words: words, Want: ms, Tolerance: tolerance}
 }

@@ -36,8 +36,9 @@ func TestRuntimeCallsAreNamedAsTheUserWroteThem(t *testing.T) {
 			answers = append(answers, about("wait", strings.ReplaceAll(frames, ">", "")+" heavy reason="+reason, 5, 1))
 		}
 		harness.Retry(t, func() error {
-			p = harness.Record(t, program, "every_wait_in_rounds").InRounds().Timed().Profile
-			return harness.CheckBy(func(a harness.Answer) float64 { return p.TypicalMs(a.SampleType, a.Words) }, answers...)
+			run := harness.Record(t, program, "every_wait_in_rounds").InRounds().Timed()
+			p = run.Profile
+			return checkTypical(run, answers...)
 		})
 		wantComplete(t, p)
 		// A poll is a wait, but no sync point.

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 
 #include "cases.h"
+#include "rounds.h"
 
 SITE void finished_wait(void) { RUN(light, 20); }
 SITE void endless_wait(void) { RUN(heavy, 100000); }
@@ -100,7 +101,15 @@ CASE(keep_device_busy) {
 }
 
 SITE void pause_while_other_works(void) { sleep_ms(100); }
-SITE void pause_alone(void) { sleep_ms(100); }
+SITE void pause_alone(void) { sleep_ms(30); }
+
+static void pause_between_kernels(void) {
+  int round;
+  FOR_ROUNDS(round, 1) {
+    pause_alone();
+    RUN(light, 1);
+  }
+}
 
 CASE(share_device) {
   CHECK(pipe(ready));
@@ -111,8 +120,7 @@ CASE(share_device) {
   pause_while_other_works();
   RUN(light, 1);
   await_child(child);
-  PRINT_MS("pause_alone", pause_alone());
-  RUN(light, 1);
+  pause_between_kernels();
 }
 
 static pthread_barrier_t wave;
@@ -181,8 +189,7 @@ SITE void *outlive_main(void *unused) {
   CHECK(cuCtxSetCurrent(gpu.context));
   sleep_ms(20);
   RUN(light, 1);
-  PRINT_MS("pause_alone", pause_alone());
-  RUN(light, 1);
+  pause_between_kernels();
   exit(0);
   return unused;
 }
