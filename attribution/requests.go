@@ -50,8 +50,9 @@ func (r *requests) addWakes(sample *event.Sample, trains bool) {
 	if !sample.OnRequest && (sample.Wakes == 0 || trains) {
 		return
 	}
+	r.wakes += int64(sample.Wakes)
 	// One wake of a thread that is not sampled makes no server.
-	if r.wakes += int64(sample.Wakes); !r.hasListener && (sample.Weight > 0 || r.wakes > 1) {
+	if !r.hasListener && (sample.Weight > 0 || r.wakes > 1) {
 		// Its first waits get the benefit of the doubt, until the later ones outweigh them.
 		r.hasListener, r.wakes = true, r.wakes+requestsInSample
 	}
@@ -101,7 +102,8 @@ func (r *requests) addSample(t *thread, sample *event.Sample, use *blockedUse, t
 		w.credit > 0 && (sample.OnPeer || !w.takesFromPeer) && (p.lastBusy == t || p.busyAt < sample.Time-reach):
 		use.served, w.takesFromPeer = use.served+weight, w.takesFromPeer || sample.OnPeer
 	case sample.OnPeer && sample.Time-w.blockedSince >= shortestRequestGap/2 && !isAnswered:
-		if use.unanswered += weight; !w.isLong {
+		use.unanswered += weight
+		if !w.isLong {
 			use.longWaits, w.isLong = use.longWaits+1, true
 		}
 	}

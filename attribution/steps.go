@@ -36,7 +36,8 @@ func (s *stepFinder) addCall(t *thread, call *event.Call, syncs, isCaptured bool
 	opened, isInside := s.books.window.openSince(call.Start)
 	p, beginsStep := t.process, call.Flags&event.BeginsStep != 0
 	// A step that begins outside the window counts from the first call inside, which may be that of an autograd thread.
-	if p.hasBegunStep = p.hasBegunStep || beginsStep; !isInside {
+	p.hasBegunStep = p.hasBegunStep || beginsStep
+	if !isInside {
 		if _, closesNow := s.books.window.openUpTo(call.Start); closesNow && beginsStep {
 			*s.calls.push(&s.spare) = heldCall{t, loops.Call{Start: call.Start}, true}
 		}

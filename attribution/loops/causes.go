@@ -178,7 +178,8 @@ func (t *Tracker) heaviest(all []share, depth int, least int64, onGPU bool) (cau
 		if s.isBlocked {
 			blocked += s.excess
 		}
-		if byKernel[s.kernel] += s.excess; len(causes) == 0 && 2*byKernel[s.kernel] > total {
+		byKernel[s.kernel] += s.excess
+		if len(causes) == 0 && 2*byKernel[s.kernel] > total {
 			cause.Kernel = event.Printable(t.names.kernel(s.kernel))
 		}
 	}

@@ -42,7 +42,8 @@ func (h Histogram) CountAbove(time int64) int64 {
 func (h Histogram) Quantile(share float64) int64 {
 	left := int64(math.Ceil(share * float64(h.Count())))
 	for _, b := range h {
-		if left -= b[0]; left <= 0 {
+		left -= b[0]
+		if left <= 0 {
 			return b.mean()
 		}
 	}

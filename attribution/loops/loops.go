@@ -147,7 +147,8 @@ func (l *Loop) IsValid() bool {
 	inRange := func(values ...int64) bool { return slices.Min(values) >= 0 && slices.Max(values) <= most }
 	var count, sum int64
 	for _, b := range l.Times {
-		if count, sum = count+b[0], sum+b[1]; !inRange(b[0]-1, b[1], count, sum) {
+		count, sum = count+b[0], sum+b[1]
+		if !inRange(b[0]-1, b[1], count, sum) {
 			return false
 		}
 	}

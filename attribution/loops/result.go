@@ -77,7 +77,8 @@ func (t *Tracker) Result(steps Steps, since int64) (found []Loop, during During)
 	}
 	Sort(found)
 	found = found[:min(len(found), mostShown)]
-	if during.Host, during.GPU = union(during.Host), union(during.GPU); len(all) > 0 {
+	during.Host, during.GPU = union(during.Host), union(during.GPU)
+	if len(all) > 0 {
 		during.WarmUp = all[0].warmUpSince(since)
 	}
 	return found, during
@@ -134,7 +135,8 @@ func (c *chooser) describe(n *nest, steps *loopSteps) *candidate {
 	result.Steps, result.WarmUp = (result.WarmUp+result.Times.Count()+lanes/2)/lanes, result.WarmUp/lanes
 	result.Time = int64(min(time/float64(lanes), next.spans.length()))
 
-	if next.time = n.inside; n.isWhole {
+	next.time = n.inside
+	if n.isWhole {
 		next.time = n.whole
 	}
 	for _, l := range n.lanes {

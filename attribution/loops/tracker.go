@@ -149,9 +149,11 @@ func (t *Tracker) AddCall(thread *Thread, call *Call) {
 		}
 	}
 	name := t.stepName(thread, call, s)
-	if thread.hasWholeStacks = !s.isTruncated; !thread.isBackward || call.BeginsStep {
+	thread.hasWholeStacks = !s.isTruncated
+	if !thread.isBackward || call.BeginsStep {
 		t.move(thread, to, call, name)
 	}
+	// Storing a pointer costs a write barrier, which a storm of one launch is spared.
 	if t.latest != to {
 		t.latest = to
 	}
@@ -174,7 +176,8 @@ func (t *Tracker) siteOf(thread *Thread, call *Call) *site {
 		return s
 	}
 	stack := t.names.stack(call.Stack)
-	if s.isKnown, s.isTruncated = true, stack.Truncated; len(stack.Locations) > 1 {
+	s.isKnown, s.isTruncated = true, stack.Truncated
+	if len(stack.Locations) > 1 {
 		path, known := t.names.path(call.Stack), t.tree.nodes
 		s.leaf, s.name = t.tree.insert(path, &t.names, call.Start, thread.at, t.latest), t.named.nameOf(&t.names, stack, path)
 		if t.tree.nodes > known {
@@ -235,14 +238,16 @@ func (t *Tracker) move(thread *Thread, to *leaf, call *Call, name int32) {
 	if t.named != nil && name != thread.name {
 		t.named.loop.turnOf(thread).leave(thread)
 	}
-	if thread.lastLeftOut = 0; thread.sampled > 0 || way.awaited > 0 || call.Closed > 0 {
+	thread.lastLeftOut = 0
+	if thread.sampled > 0 || way.awaited > 0 || call.Closed > 0 {
 		thread.leaveOut(way, call)
 	}
 	if thread.awaited > 0 || way.awaitsRequests() || isForRequest {
 		t.begin(&t.requests, thread, call.Start)
 	}
 	for _, l := range way.turns {
-		if t.assumeFirstTurn(l, thread); call.Start-thread.callEnd > shortestPreparation {
+		t.assumeFirstTurn(l, thread)
+		if call.Start-thread.callEnd > shortestPreparation {
 			l.prepared++
 		}
 		t.begin(l, thread, call.Start)
@@ -258,7 +263,8 @@ func (t *Tracker) move(thread *Thread, to *leaf, call *Call, name int32) {
 	if isForRequest {
 		thread.awaits++ // no later turn of this thread will have the wait in it
 	}
-	if thread.name = name; from != to {
+	thread.name = name
+	if from != to {
 		thread.at = to
 	}
 }
@@ -267,11 +273,13 @@ func (t *Tracker) move(thread *Thread, to *leaf, call *Call, name int32) {
 // begin at the same place, one after another. It reports whether this is such a thread.
 func (t *Tracker) start(thread *Thread, at *leaf) bool {
 	earlier := at.starter
-	if at.starter = thread; earlier == nil || earlier.Process != thread.Process || earlier.at == nil {
+	at.starter = thread
+	if earlier == nil || earlier.Process != thread.Process || earlier.at == nil {
 		return false
 	}
 	if found := t.tree.findLoop(earlier.at, at); found != nil {
-		if t.assumeFirstTurn(found, earlier); earlier.hasEnded {
+		t.assumeFirstTurn(found, earlier)
+		if earlier.hasEnded {
 			t.End(earlier)
 		}
 	}
@@ -291,7 +299,8 @@ func (thread *Thread) leaveOut(way *transition, call *Call) {
 		share = way.awaited / way.sampled
 	}
 	thread.lastLeftOut = closed + int64(share*float64(interval-closed))
-	if thread.leftOut += thread.lastLeftOut; share > 0.25 {
+	thread.leftOut += thread.lastLeftOut
+	if share > 0.25 {
 		thread.awaits++
 	}
 }
@@ -314,7 +323,8 @@ func (t *Tracker) end(thread *Thread, next *mark) {
 	slices.SortFunc(open, func(a, b *turn) int { return int(a.loop.id - b.loop.id) })
 	for _, last := range open {
 		wentOutside := last.hasLeft
-		if last.leave(thread); next != nil {
+		last.leave(thread)
+		if next != nil {
 			t.finish(last, *next, wentOutside)
 		} else {
 			t.finish(last, last.left, false)

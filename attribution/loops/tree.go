@@ -276,7 +276,8 @@ func (t *tree) number() {
 	}
 	var visit func(n *node)
 	visit = func(n *node) {
-		if n.fromLeaf = len(t.leaves); n.leaf != nil {
+		n.fromLeaf = len(t.leaves)
+		if n.leaf != nil {
 			t.leaves = append(t.leaves, n.leaf)
 		}
 		for _, child := range n.children {

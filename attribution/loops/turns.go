@@ -123,7 +123,8 @@ func (t *Tracker) begin(l *loop, thread *Thread, host int64) {
 		lane.inside++
 	}
 	open.number, open.began, open.hasLeft = lane.begun, now, false
-	if lane.begun++; open.number < earlyTurns {
+	lane.begun++
+	if open.number < earlyTurns {
 		lane.early = append(lane.early, earlyTurn{hostStart: host})
 	}
 }

@@ -15,7 +15,6 @@ import (
 )
 
 // The thresholds, as percentages of the time that the verdict is about.
-// docs/reference/report.md explains each.
 const (
 	worthFixing      = 1  // a finding saves at least this
 	longWait         = 5  // a harmless wait is worth a mention
@@ -70,17 +69,36 @@ type analysis struct {
 
 // Analyze reports on a run. It reads no other file than the source files of the lines that it shows.
 func Analyze(recorded *run.Run, options Options) *Report {
-	of := recorded.Alone()
+	a := newAnalysis(recorded.Alone(), options.Mine)
+	a.sumUp(options)
+	r := a.totals()
+	r.Devices = a.gpus.measured(recorded.Devices)
+	r.Verdict, r.Time = a.verdict()
+	a.addLoops(r, options)
+	r.Mishap = mishapOf(a.run.Notices, r.Verdict)
+	a.addFindings(r)
+	r.Trust, r.Next = a.trust(r.Time), nextSteps(r, options)
+	r.Trust.Lacks = a.lacks(r)
+	r.Trust.Notices = slices.Insert(r.Trust.Notices, 0, r.Ranks.notices()...)
+	return r
+}
+
+func newAnalysis(of *run.Run, mine []string) *analysis {
 	a := &analysis{
-		run: of, lanes: time.Duration(of.Lanes()), finder: sites.NewFinder(&of.Catalog, options.Mine), traits: new(traitCache), advice: builtinAdvice().under(of.Settings),
-		roles:   loops.Roles{},
-		sources: newSources(time.Unix(0, of.StartUnixNs)), gpus: gpusInUse(of.Devices),
+		run: of, lanes: time.Duration(of.Lanes()), gpus: gpusInUse(of.Devices),
+		finder: sites.NewFinder(&of.Catalog, mine), traits: new(traitCache), roles: loops.Roles{},
+		advice: builtinAdvice().under(of.Settings), sources: newSources(time.Unix(0, of.StartUnixNs)),
 	}
 	if len(of.Loops) == 0 && a.gpus.count > 0 && !a.gpus.repeats {
 		a.advice.withoutLoop()
 	}
 	a.hasGain = a.gpus.count > 0 && !of.LacksGPUValues
 	a.span = cmp.Or(a.gpus.busy+a.gpus.idle, of.Wall)
+	return a
+}
+
+// sumUp goes through the rows several times, since each pass needs what those before it have found.
+func (a *analysis) sumUp(options Options) {
 	a.joinRanks(options)
 	a.weighDoubts()
 	a.weighCauses()
@@ -93,7 +111,7 @@ func Analyze(recorded *run.Run, options Options) *Report {
 	}
 	a.eachSample((*sample).isOfGPU, func(s *sample) {
 		a.addWait(s)
-		a.stacks.add(s, event.Entry(of.Catalog.Stacks, s.Stack).Truncated)
+		a.stacks.add(s, event.Entry(a.run.Catalog.Stacks, s.Stack).Truncated)
 		if a.isIdleInSpan(s) {
 			a.weighSmallBits(a.behalfOf(s))
 		}
@@ -101,31 +119,30 @@ func Analyze(recorded *run.Run, options Options) *Report {
 	a.waits.claimGroupGains()
 	a.findFeeders()
 	a.eachSample(func(s *sample) bool { return s.idle > 0 || s.Gaps > 0 }, func(s *sample) { a.addIdle(a.behalfOf(s)) })
+}
 
-	r := &Report{
+// totals returns a report with what needs no verdict.
+func (a *analysis) totals() *Report {
+	of := a.run
+	return &Report{
 		Version: Version, Program: of.Program, Wall: of.Wall, Lanes: int(a.lanes),
 		UsedCUDA: of.UsedCUDA, Timed: of.Timed, Light: of.Light, Estimated: of.Notices.Has(event.EstimatedTimes), Simulated: of.Simulated,
 		Waited: a.waits.waited, Syncs: a.waits.syncs, Launches: a.launches.all, HostCopies: a.launches.hostCopies,
-		Devices: a.gpus.measured(recorded.Devices), TopLaunches: a.topLaunches(), TopHostCode: a.topHostCode(), OneOffCosts: namedShares(&a.idle.oneOff, mostShares),
+		TopLaunches: a.topLaunches(), TopHostCode: a.topHostCode(), OneOffCosts: namedShares(&a.idle.oneOff, mostShares),
 		WaitSites: a.waitSites(), IdleCauses: a.idleCauses(), GPUWork: namedShares(&a.launches.work, len(a.launches.work.keys)),
 		WorkKinds: namedShares(&a.launches.kinds, len(a.launches.kinds.keys)),
+		gpus:      a.gpus, launchIdle: a.idle.causes.find(idleKey{pattern: patternLaunches}), allIdle: a.idle.all, hostWork: a.hostWork(),
 	}
-	r.hostWork = a.hostWork()
-	r.gpus, r.launchIdle, r.allIdle = a.gpus, a.idle.causes.find(idleKey{pattern: patternLaunches}), a.idle.all
-	r.Verdict, r.Time = a.verdict()
-	a.addLoops(r, options)
-	r.Mishap = mishapOf(of.Notices, r.Verdict)
+}
+
+func (a *analysis) addFindings(r *Report) {
 	r.Findings, r.NotWorthFixing = a.waitFindings()
 	r.Findings = slices.Concat(r.Findings, a.causeFindings(), a.idleFindings(), a.workFindings(r.Verdict.Bound))
 	a.compareRanks(r)
 	r.Findings = order(r.Findings, r.Time, Fraction(a.span, worthFixing, 100))
 	r.NotWorthFixing = slices.DeleteFunc(r.NotWorthFixing, func(f Finding) bool { return slices.ContainsFunc(r.Findings, f.sharesEdit) })
 	r.Findings = a.withDoubts(r.Findings)
-	r.Trust, r.Next = a.trust(r.Time), nextSteps(r, options)
-	r.Trust.Lacks = a.lacks(r)
-	r.Trust.Notices = slices.Insert(r.Trust.Notices, 0, r.Ranks.notices()...)
 	r.addPerStep()
-	return r
 }
 
 // runTime turns a sum over processes that run side by side into time of the run.

@@ -50,7 +50,8 @@ func (a *analysis) weighCauses() {
 			trimming += s.idle
 		}
 		if s.counts && isSyncsOwn(s.Reason) {
-			if a.causes.syncs += s.Syncs; s.Leaf.Kind == event.Driver {
+			a.causes.syncs += s.Syncs
+			if s.Leaf.Kind == event.Driver {
 				waking += s.idle
 			}
 		}
@@ -114,7 +115,8 @@ func (a *analysis) claimIdle(s *sample) bool {
 	}
 	sums := a.cause(key, Idle, s)
 	sums.saves, sums.time, sums.count = sums.saves+s.idle, sums.time+s.idle, sums.count+s.Gaps
-	if sums.lines.add(line, s.idle); inner != (sites.Site{}) {
+	sums.lines.add(line, s.idle)
+	if inner != (sites.Site{}) {
 		sums.inside.add(inner, s.idle)
 	}
 	return true
@@ -160,9 +162,7 @@ func (a *analysis) causeFindings() (findings []Finding) {
 		}
 		advice := a.advice.find(sums.clues.with("kind", "cause").with("cause", name))
 		f.Title, f.Fixes, f.Inside, f.Meanwhile = advice.why, []string{advice.fix}, functionShares(&sums.inside), siteShares(&sums.others)
-		for _, line := range sums.lines.top(mostIdlePlaces) {
-			f.Places = append(f.Places, a.place(line, sums.lines.find(line)))
-		}
+		f.Places = a.topPlaces(&sums.lines)
 		findings = append(findings, f)
 	}
 	return findings

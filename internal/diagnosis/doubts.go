@@ -46,6 +46,12 @@ type doubtSums struct {
 
 // weighDoubts comes before all that depends on the span.
 func (a *analysis) weighDoubts() {
+	if !a.findResidentKernel() {
+		a.weighUnexplained()
+	}
+}
+
+func (a *analysis) findResidentKernel() bool {
 	g, d := &a.gpus, &a.doubt
 	type kernel struct {
 		ran, waited time.Duration
@@ -74,11 +80,15 @@ func (a *analysis) weighDoubts() {
 			d.Doubt, d.time = ResidentKernel, g.mean(k.ran)
 			d.work.add(long.keys[i], d.time)
 			a.eachSample(func(s *sample) bool { return isLong(s) && s.work == long.keys[i] }, func(s *sample) { d.lines.add(s.site, g.mean(s.gpuTime)) })
-			return
+			return true
 		}
 	}
+	return false
+}
 
-	// A device does not say in which part of the run its unexplained time fell, but waits do.
+// weighUnexplained goes by waits for the part of the run in which that time fell, since a device does not say.
+func (a *analysis) weighUnexplained() {
+	g, d := &a.gpus, &a.doubt
 	var oneOff time.Duration
 	var inLoop, elsewhere tally[sites.Site]
 	a.eachSample(func(s *sample) bool { return s.Leaf.Kind == event.Unexplained && s.cause > 0 }, func(s *sample) {
@@ -89,7 +99,8 @@ func (a *analysis) weighDoubts() {
 			oneOff += s.cause
 		}
 	})
-	if d.time, d.lines = g.unexplained, inLoop; len(inLoop.keys) == 0 {
+	d.time, d.lines = g.unexplained, inLoop
+	if len(inLoop.keys) == 0 {
 		d.lines = elsewhere
 	} else {
 		d.time = max(0, d.time-g.mean(oneOff))
@@ -115,10 +126,7 @@ func (a *analysis) withDoubts(findings []Finding) []Finding {
 		found = found.with("gpu", "shared")
 	}
 	advice := a.advice.find(found)
-	f.Title, f.Fixes, f.Places = advice.why, []string{advice.fix}, []Place{}
-	for _, line := range d.lines.top(mostIdlePlaces) {
-		f.Places = append(f.Places, a.place(line, d.lines.find(line)))
-	}
+	f.Title, f.Fixes, f.Places = advice.why, []string{advice.fix}, a.topPlaces(&d.lines)
 	if d.Doubt == "" {
 		return append(findings, f)
 	}

@@ -31,7 +31,8 @@ func (a *analysis) findFeeders() {
 	for _, line := range a.waits.lines.values {
 		place, advice := a.waitPlace(line)
 		isFed := a.isTiny(line.site) && a.launches.lines.find(line.site).count <= mostFeeding*place.Count
-		if line.isScalar = advice.isScalar && isFed && line.feedsGPU; !line.isScalar {
+		line.isScalar = advice.isScalar && isFed && line.feedsGPU
+		if !line.isScalar {
 			continue
 		}
 		line.isBrief = isShort(line.waited, place.Count)

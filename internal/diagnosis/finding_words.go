@@ -16,7 +16,8 @@ func (f Finding) Promise() string {
 	if f.UpTo {
 		text += "up to "
 	}
-	if text += screen.Duration(f.Saves); len(f.After) > 0 {
+	text += screen.Duration(f.Saves)
+	if len(f.After) > 0 {
 		text += " more"
 	}
 	return text
@@ -51,4 +52,13 @@ func (r *Report) Overlap(f *Finding) string {
 		return lead + "other findings"
 	}
 	return lead + strings.Join(numbers, ", ")
+}
+
+// Share gives a saving as a percentage, and for one step.
+func (r *Report) Share(f Finding) string {
+	share := fmt.Sprintf("%.0f%%", 100*f.SavesShare)
+	if l := r.MainLoop(); l != nil {
+		return share + ", " + screen.Duration(f.SavesPerStep) + " a " + l.Unit()
+	}
+	return share
 }

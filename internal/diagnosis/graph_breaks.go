@@ -46,7 +46,7 @@ func (a *analysis) isBetweenPieces(s *sample) bool {
 func (a *analysis) breakFinding(group *idleGroup) Finding {
 	f := a.idleFinding(patternGraphBreak, group, group.clues)
 	f.Places = nil
-	for _, site := range a.breaks.top(mostIdlePlaces) {
+	for _, site := range a.breaks.top(mostPlaces) {
 		f.Places = append(f.Places, a.place(site, f.Time))
 	}
 	for _, line := range a.waits.lines.values {

@@ -32,7 +32,8 @@ func (a *analysis) addHostTime(s *sample) {
 	pattern, explained := a.patternOf(s)
 	line, at := a.shownLine(s, pattern, explained)
 	function := a.host.at(line.AnyLine())
-	if function.time += s.hostTime; s.State == event.Running {
+	function.time += s.hostTime
+	if s.State == event.Running {
 		function.working += s.hostTime
 	}
 	function.lines.add(line, s.hostTime)

@@ -1,12 +1,6 @@
 package diagnosis
 
-import (
-	"time"
-
-	"gpublame/internal/diagnosis/sites"
-)
-
-const mostIdlePlaces = 3
+import "time"
 
 func (a *analysis) idleCauses() []IdleCause {
 	causes := []IdleCause{}
@@ -46,11 +40,13 @@ func (a *analysis) idleFinding(pattern string, group *idleGroup, found clues) Fi
 	sortBy(f.Inside, func(s Share) time.Duration { return s.Time })
 	f.Inside = f.Inside[:min(len(f.Inside), mostShares)]
 	f.Places = a.largestPlaces(&group.lines)
-	if f.Workers, f.BusyWorkers = a.workersIn(f.Meanwhile); 2*f.BusyWorkers < f.Workers {
+	f.Workers, f.BusyWorkers = a.workersIn(f.Meanwhile)
+	if 2*f.BusyWorkers < f.Workers {
 		found = found.with("workers", "idle")
 	}
 	advice := a.adviceOnIdle(found, pattern)
-	if f.Title, f.Fixes = idleTitle(advice), []string{advice.fix}; advice.hasNoEstimate {
+	f.Title, f.Fixes = idleTitle(advice), []string{advice.fix}
+	if advice.hasNoEstimate {
 		f.Saves = 0
 	}
 	f.noteEdit(advice, f.Places[0])
@@ -65,18 +61,3 @@ func (a *analysis) adviceOnIdle(found clues, pattern string) advice {
 }
 
 func idleTitle(of advice) string { return "GPU idle, " + of.why }
-
-// largestPlaces leaves out those that are small beside the first.
-func (a *analysis) largestPlaces(lines *tally[sites.Site]) (places []Place) {
-	for _, line := range lines.top(mostIdlePlaces) {
-		if len(places) == 0 || lines.find(line) >= places[0].Time/20 {
-			places = append(places, a.place(line, lines.find(line)))
-		}
-	}
-	return places
-}
-
-// place is a line of a finding, with its text and the user's own line that led there.
-func (a *analysis) place(site sites.Site, spent time.Duration) Place {
-	return Place{Site: site, Source: a.sources.line(site), CalledFrom: a.ownLines.find(site).Site, Time: spent}
-}

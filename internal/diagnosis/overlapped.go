@@ -41,10 +41,3 @@ func (a *analysis) launchersSyncs() (syncs int64) {
 	}
 	return syncs
 }
-
-func (g *idleGroup) noteStack(id event.StackID) {
-	if g.stacks == nil {
-		g.stacks = map[event.StackID]bool{}
-	}
-	g.stacks[id] = true
-}

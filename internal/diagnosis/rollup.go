@@ -101,8 +101,10 @@ func (a *analysis) rollUp(by string, main *Loop) *Rollup {
 				origins = forward
 			}
 			// A framework's worker thread only waits for the program's own.
-			if last = s.Stack; s.Meanwhile != 0 {
-				if last = ^event.StackID(0); !slices.ContainsFunc(s.stack, sites.Frame.IsPython) && !slices.ContainsFunc(s.stack, sites.Frame.IsUsers) {
+			last = s.Stack
+			if s.Meanwhile != 0 {
+				last = ^event.StackID(0)
+				if !slices.ContainsFunc(s.stack, sites.Frame.IsPython) && !slices.ContainsFunc(s.stack, sites.Frame.IsUsers) {
 					origins = []origin{{a.stackOf(s.Meanwhile), s.Stack, 1}}
 				}
 			}
@@ -122,7 +124,8 @@ func (a *analysis) rollUp(by string, main *Loop) *Rollup {
 	rollup := &Rollup{By: by, Parts: []Part{}}
 	for _, p := range parts.values {
 		p.GPU, p.Idle, p.Waited = a.gpus.mean(p.GPU), a.gpus.mean(p.Idle), a.runTime(p.Waited)
-		if p.Launches, p.Syncs = p.Launches/int64(a.lanes), p.Syncs/int64(a.lanes); p.Cost() > 0 || p.Launches+p.Syncs > 0 {
+		p.Launches, p.Syncs = p.Launches/int64(a.lanes), p.Syncs/int64(a.lanes)
+		if p.Cost() > 0 || p.Launches+p.Syncs > 0 {
 			rollup.Parts = append(rollup.Parts, *p)
 		}
 	}

@@ -49,9 +49,7 @@ func (a *analysis) smallLaunchFindings(group *idleGroup) []Finding {
 		found = found.with("work", "long")
 	}
 	if !a.adviceOnIdle(found, patternLaunches).needsNoSync {
-		whole := a.idleFinding(patternLaunches, group, found)
-		whole.Count, whole.Counted = a.launches.count, "launch"
-		return []Finding{whole}
+		return []Finding{a.wholeFinding(group, found)}
 	}
 	functions, lineless := a.sumLines()
 	best := longestCapturable(functions)
@@ -94,7 +92,8 @@ func (a *analysis) sumLines() (_ *table[sites.Site, []*lineSums], lineless time.
 	var last event.StackID
 	a.eachSample(func(s *sample) bool { return s.counts && (s.Launches+s.Syncs > 0 || a.isIdleInSpan(s)) }, func(s *sample) {
 		var idle time.Duration
-		if s = a.behalfOf(s); s.idle > 0 && a.classify(s).isLaunching && a.feeders[s.site] == nil {
+		s = a.behalfOf(s)
+		if s.idle > 0 && a.classify(s).isLaunching && a.feeders[s.site] == nil {
 			idle = s.idle
 		}
 		if s.Stack != last {

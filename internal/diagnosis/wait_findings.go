@@ -57,7 +57,8 @@ func (a *analysis) joinedLines() [][]*waitLine {
 		return line
 	}
 	join := func(first, second *waitLine) {
-		if first, second = leaderOf(first), leaderOf(second); first != second {
+		first, second = leaderOf(first), leaderOf(second)
+		if first != second {
 			leaders[second] = first
 		}
 	}
@@ -146,7 +147,7 @@ func (a *analysis) waitFinding(lines []*waitLine, sum amounts, saves time.Durati
 		f.Fixes = []string{a.advice.find(lines[0].mainWay().clues.with("kind", string(Wait)).with("reads", "several")).fix}
 	}
 	if f.Passive && f.Saves == 0 && f.Places[0].Reason != event.DriverLock.String() {
-		f.Fixes = []string{"none, unless a thread that launches work waits for this one"}
+		f.Fixes = []string{a.advice.find(clues{}.with("kind", string(Wait)).with("thread", "passive")).fix}
 	}
 	f.Cause = reasons.largest()
 	f.Title = waitTitle(&f)

@@ -184,7 +184,8 @@ type SyncCount struct{ all, copies, syncsAfter int64 }
 
 // Add counts the syncs that a call makes for a reason.
 func (c *SyncCount) Add(call string, reason event.Reason, syncs int64) {
-	if c.all += syncs; reason == event.PageableCopy {
+	c.all += syncs
+	if reason == event.PageableCopy {
 		c.copies += syncs
 	} else if (way{call: call, reason: reason}).isSyncAfterCopy() {
 		c.syncsAfter += syncs

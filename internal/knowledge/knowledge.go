@@ -30,7 +30,8 @@ func Table(name string) (entries []Entry) {
 	}
 	for line := range strings.Lines(string(text)) {
 		keyword, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
-		switch rest = strings.TrimSpace(rest); {
+		rest = strings.TrimSpace(rest)
+		switch {
 		case keyword == "" || keyword[0] == '#':
 		case line[0] != ' ':
 			entries = append(entries, Entry{keyword, rest, map[string][]string{}})

@@ -91,7 +91,8 @@ func Runs(before, after *diagnosis.Report) (*Comparison, error) {
 		Better: []Change{}, Worse: []Change{}, Moved: []Move{}, Neutral: []Change{}, Caveats: caveats(before, after),
 	}
 	host := after.HostAgainst(before)
-	if c.Scale, c.Noise = after.StepsAgainst(before), chance(before, after); c.Scale != 1 {
+	c.Scale, c.Noise = after.StepsAgainst(before), chance(before, after)
+	if c.Scale != 1 {
 		old, now := before.MainLoop().Measured, after.MainLoop().Measured
 		c.loopTimes = [2]time.Duration{time.Duration(float64(old.Time) / float64(old.Timed()) * float64(now.Steps)), time.Duration(float64(now.Time) / float64(now.Timed()) * float64(now.Steps))}
 		before = scaled(before, c.Scale)

@@ -111,7 +111,8 @@ func (c *Comparison) move(from, to *waitChange) {
 		parts[work] = max(min(longer, -from.byWork[work]), 0)
 		moved += parts[work]
 	}
-	if moved = min(moved, from.size()-from.moved, to.size()-to.moved); moved <= c.noise {
+	moved = min(moved, from.size()-from.moved, to.size()-to.moved)
+	if moved <= c.noise {
 		return
 	}
 	for work, part := range parts {

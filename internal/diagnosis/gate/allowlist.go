@@ -110,7 +110,8 @@ func (l *AllowList) add(source, line string) error {
 		l.exact[e.text] = append(l.exact[e.text], e)
 		return nil
 	}
-	if l.globs = append(l.globs, e); len(l.globs) > mostGlobLines {
+	l.globs = append(l.globs, e)
+	if len(l.globs) > mostGlobLines {
 		return fmt.Errorf("an allow-list holds at most %d lines with wildcards", mostGlobLines)
 	}
 	var err error
@@ -127,23 +128,6 @@ func (l *AllowList) matches(spelled string) []*entry {
 		}
 	}
 	return found
-}
-
-// syncPoints sums a run's sync points by their spelling.
-func syncPoints(r *diagnosis.Report) map[string]diagnosis.WaitSite {
-	points := map[string]diagnosis.WaitSite{}
-	keys, sums := r.WaitsByKey()
-	for _, key := range keys {
-		site, spelled := sums[key], spelling(key)
-		if known, seen := points[spelled]; seen {
-			known.Add(site)
-			site = known
-		}
-		if site.Syncs > 0 {
-			points[spelled] = site
-		}
-	}
-	return points
 }
 
 // WriteAllowList writes the list that allows a run's sync points and no more, and

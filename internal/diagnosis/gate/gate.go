@@ -3,15 +3,12 @@
 package gate
 
 import (
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
-	"gpublame/internal/present/screen"
 )
 
 // Rules are the checks to make. Any may be left out.
@@ -57,64 +54,6 @@ func (r *Result) canCheck(what string, lacks []string) bool {
 		r.Unchecked = append(r.Unchecked, what+": "+strings.Join(lacks, "; "))
 	}
 	return len(lacks) == 0
-}
-
-func (r *Result) checkSyncs(run *diagnosis.Report, rules Rules) {
-	var baseline map[string]diagnosis.WaitSite
-	scale := 1.0
-	if rules.Baseline != nil {
-		if !r.canCheck("sync points, against this baseline", lacksCalls(rules.Baseline)) {
-			return
-		}
-		baseline, scale = syncPoints(rules.Baseline), run.StepsAgainst(rules.Baseline)
-	}
-	// A sync point that was seen is there, whatever else was lost.
-	complete := r.canCheck("sync points", lacksCalls(run))
-	points, used := syncPoints(run), map[*entry]bool{}
-	for _, spelled := range slices.Sorted(maps.Keys(points)) {
-		site := points[spelled]
-		base, known := baseline[spelled]
-		most, source := atScale(base, rules.Baseline, scale), "the baseline has"
-		if known && run.Lanes != rules.Baseline.Lanes {
-			most, source = (most*site.Ranks+base.Ranks-1)/base.Ranks, "the baseline, for as many steps and ranks, has"
-		} else if scale != 1 {
-			source = "the baseline, for as many steps, has"
-		}
-		// A watchdog syncs by the clock, so its count is a matter of timing.
-		if base.Passive && site.Passive {
-			most = anyCount
-		}
-		if rules.Allow != nil {
-			for _, e := range rules.Allow.matches(spelled) {
-				if e.isPerStep && run.MainLoop() == nil && !used[e] {
-					complete = r.canCheck(e.source, []string{noLoop})
-				}
-				if used[e] = true; e.allows(site, run) > most || !known {
-					most, known, source = e.allows(site, run), true, e.source+" allows"
-				}
-			}
-		}
-		name := diagnosis.Describe(site.Site, strings.TrimPrefix(site.Operator+", "+site.Call, ", "))
-		switch {
-		case !known:
-			r.Failed = append(r.Failed, fmt.Sprintf("new sync point: %s, %s, %s waited", name, screen.Count(site.Syncs, "sync"), screen.Duration(site.Waited)))
-		case float64(site.Syncs-most) > float64(most)*rules.Growth.percent/100:
-			r.Failed = append(r.Failed, fmt.Sprintf("grown sync point: %s, %s where %s %s", name, screen.Count(site.Syncs, "sync"), source, screen.Number(most)))
-		}
-	}
-	if !complete {
-		return
-	}
-	if len(r.Failed) == 0 {
-		r.Passed = append(r.Passed, screen.Count(int64(len(points)), "sync point")+", none new or grown")
-	}
-	if rules.Allow != nil {
-		for _, e := range rules.Allow.entries {
-			if !used[e] {
-				r.Notes = append(r.Notes, e.source+" matches no sync point of this run")
-			}
-		}
-	}
 }
 
 func lacksCalls(r *diagnosis.Report) []string    { return r.Trust.Lacking(event.CallsLost) }

@@ -149,7 +149,8 @@ func (f *Finder) function(name functionName, kind event.FrameKind) *Function {
 	}
 	function := &Function{Name: withShortLambdas(name.name), File: name.file, Library: name.library, Kind: kind, number: len(f.functions)}
 	if library := f.libraries.of(function); library != nil {
-		if function.Known = library.name; library.isFramework {
+		function.Known = library.name
+		if library.isFramework {
 			function.Framework = library.name
 		}
 		function.isEntry = library.entry.Matches(function.Name)

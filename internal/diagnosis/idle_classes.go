@@ -1,0 +1,107 @@
+package diagnosis
+
+import (
+	"slices"
+	"time"
+
+	"gpublame/attribution/event"
+	"gpublame/internal/diagnosis/sites"
+)
+
+// This file tells the cost of launching from host code that is a cause of its own.
+
+const (
+	// Gaps shorter than this on average lie between the launches of a burst.
+	shortGap = 200 * time.Microsecond
+	// The same for a framework's own code, which takes longer for each launch.
+	dispatchGap = time.Millisecond
+	// Host code with less of the idle time than this, in short gaps, is part of the cost of launching.
+	standsOut = 15 // percent
+)
+
+// isShort reports whether gaps, or kernels, are short on average.
+func isShort(sum time.Duration, count int64) bool {
+	return count > 0 && sum/time.Duration(count) < shortGap
+}
+
+// idleClass is what an idle sample counts as.
+type idleClass struct {
+	pattern     string
+	explained   int  // as patternOf gives it
+	isLaunching bool // it is part of the cost of launching, whatever its pattern
+}
+
+func (a *analysis) classify(s *sample) idleClass {
+	pattern, explained := a.idlePatternOf(s)
+	return idleClass{pattern, explained, pattern == patternLaunches || a.isFolded(s, pattern, explained)}
+}
+
+// idlePatternOf takes a framework's own code, between short gaps and in a function that
+// launches, for the cost of launching. A launch that is only captured builds a graph.
+func (a *analysis) idlePatternOf(s *sample) (pattern string, explained int) {
+	pattern, explained = a.patternOf(s)
+	at := s.stack.Choose(false)
+	switch {
+	case a.isHandOver(s, pattern):
+		pattern = patternLaunches
+	case at < 0:
+	case pattern == patternLaunches && s.Leaf.Kind == event.NoLeaf && a.launches.isOnlyCaptured(s.stack.SiteAt(at)):
+		pattern = patternGraphSetup
+	case pattern != patternCode || !isShort(s.idle, s.Gaps):
+	case s.stack[at].IsUsers() && !a.launches.isCaller(s.stack[at]):
+	case slices.ContainsFunc(s.stack[:at+1], func(f sites.Frame) bool { return f.Framework != "" }):
+		pattern = patternLaunches
+	}
+	return pattern, explained
+}
+
+// isHandOver is true of a framework's own thread that waits briefly for its next piece of work.
+func (a *analysis) isHandOver(s *sample, pattern string) bool {
+	isFrameworks := func(f sites.Frame) bool { return f.Framework != "" }
+	return (pattern == patternPeer || pattern == patternBlocked) && s.idle < dispatchGap*time.Duration(max(s.Gaps, 1)) &&
+		!slices.ContainsFunc(s.stack, sites.Frame.IsUsers) && slices.ContainsFunc(s.stack, isFrameworks)
+}
+
+// idleBits is the idle time in one function, of a pattern that may be folded.
+type idleBits struct {
+	idle time.Duration
+	gaps int64
+}
+
+func (a *analysis) bitsKey(s *sample, pattern string, explained int) idleKey {
+	at := a.shownFrame(s.stack, pattern, explained, false)
+	if at < 0 || !s.stack[at].IsUsers() {
+		at = s.stack.Choose(false)
+	}
+	return idleKey{pattern, s.stack.SiteAt(at).AnyLine()}
+}
+
+func (a *analysis) weighSmallBits(s *sample) {
+	a.idle.all += s.idle
+	a.noteBreaks(s)
+	if pattern, explained := a.idlePatternOf(s); propertiesOf(pattern).folds {
+		bits := a.idle.bits.at(a.bitsKey(s, pattern, explained))
+		bits.idle, bits.gaps = bits.idle+s.idle, bits.gaps+s.Gaps
+	}
+}
+
+// isFolded is true of the many small bits of host code that lie between launches, which
+// count as the cost of launching.
+func (a *analysis) isFolded(s *sample, pattern string, explained int) bool {
+	if !propertiesOf(pattern).folds {
+		return false
+	}
+	bits := a.idle.bits.find(a.bitsKey(s, pattern, explained))
+	if at := s.stack.Choose(false); pattern == patternCode && at >= 0 && a.launches.isCaller(s.stack[at]) && bits.idle < dispatchGap*time.Duration(bits.gaps) &&
+		slices.ContainsFunc(s.stack[:at], func(f sites.Frame) bool { return f.Framework != "" }) {
+		return true
+	}
+	return isShort(bits.idle, bits.gaps) && (pattern == patternUnsampled || bits.idle < Fraction(a.idle.all, standsOut, 100))
+}
+
+// standsApart is true of a function between small launches that launches nothing itself, and
+// takes long enough to be an edit of its own.
+func (a *analysis) standsApart(s *sample, c idleClass, at int) bool {
+	return c.pattern == patternCode && at >= 0 && s.stack[at].IsUsers() && !a.launches.isCaller(s.stack[at]) &&
+		a.reaches(a.gpus.mean(a.idle.bits.find(a.bitsKey(s, c.pattern, c.explained)).idle), longWait)
+}
