@@ -237,10 +237,18 @@ func (g *gapBlamer) blameHost(w *work, sum *tally, time int64, count *divider) {
 	case time == 0:
 	case time < g.samples.period:
 		t.pool(device).add(w.origin, working, sum.sampled)
-	case len(sum.sampled) == 0:
-		g.charge(g.books.ledger.row(unsampled(w.origin)), working)
+	case time < 2*g.samples.period:
+		g.blameSampled(w, t.pool(device).orAlike(w.origin, sum.sampled), working)
 	default:
-		g.shareAmong(sum.sampled, t, device, working)
+		g.blameSampled(w, sum.sampled, working)
+	}
+}
+
+func (g *gapBlamer) blameSampled(w *work, sampled weights, gap idle) {
+	if len(sampled) == 0 {
+		g.charge(g.books.ledger.row(unsampled(w.origin)), gap)
+	} else {
+		g.shareAmong(sampled, w.thread, w.origin.Device, gap)
 	}
 }
 

@@ -30,6 +30,15 @@ func TestAGapIsSharedAmongTheSamplesOfTheThreadThatEndedIt(t *testing.T) {
 	s.wantDevices(DeviceTotals{Device: 1, FirstStart: 10, LastEnd: 20_200, Busy: 180, Idle: 20_010})
 }
 
+func TestAGapThatALateSampleMissedIsLikeTheOneBeforeIt(t *testing.T) {
+	s := newScene(t)
+	for step := range int64(3) {
+		s.launch(step*4600, streamA, "step").ran(step*4600+5, step*4600+105)
+	}
+	s.works("load", 2000)
+	s.wantTime(gpuIdle, shares{"load": 2 * 4500})
+}
+
 func TestALongGapWithNoSampleIsShownAtItsLaunch(t *testing.T) {
 	gapScene(t, func(actor) {}).wantTime(gpuIdle, shares{"launch_next [unsampled]": 20_000, "launch_next [latency]": 10})
 }

@@ -15,6 +15,8 @@ type pool struct {
 	total   idle
 	sampled weights
 	endedBy map[*row]*idle // kept only until a sample comes
+
+	latest map[*row]weights // see orAlike
 }
 
 func (t *thread) pool(device event.DeviceID) *pool {
@@ -23,7 +25,7 @@ func (t *thread) pool(device event.DeviceID) *pool {
 			return p
 		}
 	}
-	p := &pool{device: device, endedBy: map[*row]*idle{}}
+	p := &pool{device: device, endedBy: map[*row]*idle{}, latest: map[*row]weights{}}
 	t.pools = append(t.pools, p)
 	return p
 }
@@ -44,6 +46,15 @@ func (p *pool) add(origin *row, gap idle, sampled weights) {
 		}
 		sum.add(gap)
 	}
+}
+
+// orAlike takes the samples of a gap that is hardly longer than their period. They come a little late, and
+// so miss some such gaps. Those are taken to be like the latest one before the same launch.
+func (p *pool) orAlike(origin *row, sampled weights) weights {
+	if len(sampled) > 0 {
+		p.latest[origin] = sampled
+	}
+	return p.latest[origin]
 }
 
 func (g *gapBlamer) settlePools(t *thread) {

@@ -104,7 +104,7 @@ func (r *reference) blameGaps() {
 	for _, device := range slices.Sorted(maps.Keys(byDevice)) {
 		steps := byDevice[device]
 		slices.SortStableFunc(steps, func(a, b *step) int { return cmp.Or(cmp.Compare(a.start, b.start), inOrder(a, b)) })
-		totals, pools := DeviceTotals{Device: device}, map[event.ThreadID][]hostGap{}
+		totals, pools, alike := DeviceTotals{Device: device}, map[event.ThreadID][]hostGap{}, map[threadsLaunch]map[Key]int64{}
 		for i, s := range steps {
 			launched := s.start
 			if s.call != nil {
@@ -140,7 +140,7 @@ func (r *reference) blameGaps() {
 			totals.Idle += idleUntil - idleFrom
 			if idleFrom < idleUntil {
 				r.gapped++
-				r.blameGap(idleFrom, idleUntil, s, pools)
+				r.blameGap(idleFrom, idleUntil, s, pools, alike)
 			}
 		}
 		for _, pool := range pools {
@@ -152,7 +152,12 @@ func (r *reference) blameGaps() {
 	}
 }
 
-func (r *reference) blameGap(start, until int64, s *step, pools map[event.ThreadID][]hostGap) {
+type threadsLaunch struct {
+	thread event.ThreadID
+	launch Key
+}
+
+func (r *reference) blameGap(start, until int64, s *step, pools map[event.ThreadID][]hostGap, alike map[threadsLaunch]map[Key]int64) {
 	length := float64(until - start)
 	charge := func(key Key, leaf event.LeafKind, time int64) {
 		key.Device, key.Leaf = s.key.Device, event.Leaf{Kind: leaf}
@@ -200,6 +205,12 @@ func (r *reference) blameGap(start, until int64, s *step, pools map[event.Thread
 			key.Meanwhile = cause.Stack
 			gap.weights[key] += max(1, weight/int64(len(causes)))
 		}
+	}
+	if launch := (threadsLaunch{s.call.Thread, s.key}); gap.time >= 4*ms && gap.time < 8*ms {
+		if len(gap.weights) == 0 {
+			gap.weights = alike[launch]
+		}
+		alike[launch] = gap.weights
 	}
 	if gap.count = float64(gap.time) / length; gap.time >= 4*ms {
 		r.shareGaps(gap)
