@@ -35,7 +35,7 @@ func TestTheHighestRanksThatAFolderOfTracesLacksAreNamed(t *testing.T) {
 		harness.WriteFile(t, folder, name, bytes.Replace(text, []byte(`"world_size": 2`), []byte(`"world_size": 4`), 1))
 	}
 	wantText(t, harness.Gpublame(t, "report", folder).Succeed().Stdout, "no GPU work of r2-r3")
-	wantText(t, harness.Gpublame(t, "whatif", folder).Succeed().Stdout, "no file of 2 ranks, the first of which is rank 2")
+	wantText(t, harness.Gpublame(t, "whatif", folder).Succeed().Stdout, "no file of rank 2 and 1 more")
 }
 
 func TestAFolderOfTracesNamesTheLateRank(t *testing.T) {

@@ -22,11 +22,11 @@ const longUnsampled = 8 * time.Millisecond
 
 // RankSums is what comparing ranks needs to know of one of them, in one profile.
 type RankSums struct {
-	rank       int
-	isDevice   bool // it is a GPU of a run that has no rank labels
-	start, end time.Time
-	span       time.Duration
-	steps      int64
+	rank, jobSize int
+	isDevice      bool // it is a GPU of a run that has no rank labels
+	start, end    time.Time
+	span          time.Duration
+	steps         int64
 
 	// In the part that repeats:
 	waited, compute, idle time.Duration
@@ -294,7 +294,7 @@ func (a *analysis) finishRank(number int, r *rankTally) RankSums {
 	start := time.Unix(0, a.run.StartUnixNs)
 	inCalls := max(r.inCalls.find(r.inCalls.largest()), r.idleInCalls/gpus)
 	sums := RankSums{
-		rank: number, start: start, end: start.Add(a.run.Wall), span: a.gpus.busy + a.gpus.idle,
+		rank: number, jobSize: a.run.JobSize, start: start, end: start.Add(a.run.Wall), span: a.gpus.busy + a.gpus.idle,
 		waited: r.inKernels/gpus + inCalls, compute: r.compute / gpus, idle: r.idle / gpus, waitsIn: r.waitsIn.largest(),
 		idleInCalls: r.idleInCalls / gpus, gains: map[sites.Site]time.Duration{},
 	}

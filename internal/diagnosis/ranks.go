@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"gpublame/internal/diagnosis/sites"
+	"gpublame/internal/run"
 )
 
 // docs/reference/ranks.md explains these.
@@ -205,7 +206,7 @@ func meanOf(files []RankSums) RankSums {
 			mean.gains[site] += gain / n
 		}
 		if f.start.After(mean.start) || mean.end.IsZero() {
-			mean.start, mean.end = f.start, f.end
+			mean.start, mean.end, mean.jobSize = f.start, f.end, f.jobSize
 		}
 	}
 	for kind := range evidenceKinds {
@@ -228,7 +229,7 @@ func contemporaries(ranks []RankSums) (kept []RankSums, leftOut []int) {
 	}
 	newest := slices.MaxFunc(ranks, func(a, b RankSums) int { return a.start.Compare(b.start) })
 	for _, rank := range ranks {
-		if rank.end.Before(newest.start) {
+		if run.IsOfEarlierJob(newest.start.Sub(rank.end), rank.jobSize, newest.jobSize) {
 			leftOut = append(leftOut, rank.rank)
 		} else {
 			kept = append(kept, rank)

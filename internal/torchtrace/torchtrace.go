@@ -26,6 +26,9 @@ const (
 	process event.ProcessID = 1
 )
 
+// ErrNoCUDA refuses a trace that has only the host's code.
+var ErrNoCUDA = errors.New("this trace has no CUDA calls or GPU work; profile with activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]")
+
 // Reader gives the chunks of a trace.
 type Reader struct {
 	*trace
@@ -44,7 +47,7 @@ func NewReader(in io.Reader) (*Reader, error) {
 	case t.severalProcesses:
 		return nil, errors.New("this trace has CUDA calls of several processes; give each rank's own trace, or their folder")
 	case len(t.calls)+len(t.work) == 0 && (t.hasOperators || t.hasPython):
-		return nil, errors.New("this trace has no CUDA calls or GPU work; profile with activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]")
+		return nil, ErrNoCUDA
 	case len(t.calls)+len(t.work) == 0:
 		return nil, errors.New("this JSON is no trace of torch.profiler, or an empty one: it has no operator, CUDA call or kernel")
 	case t.last-t.first > longestLength || t.last > latestTime-t.base:

@@ -107,7 +107,7 @@ func TestWhatAJobLacksIsSaid(t *testing.T) {
 	cluster := overlapping(madeup.AllReduce, false)
 	cluster.HasOwnClocks = true
 	paths := saveJob(t, cluster.Run())
-	for want, some := range map[string][]string{"name the recordings of all ranks": paths[3:], "the first of which is rank 1": {paths[0], paths[2], paths[3]}} {
+	for want, some := range map[string][]string{"name the recordings of all ranks": paths[3:], "no file of rank 1. ": {paths[0], paths[2], paths[3]}} {
 		if got := strings.Join(answerOnJob(t, some, whatif.Question{}).Warnings, "\n"); !strings.Contains(got, want) {
 			t.Errorf("warnings = %q, want %q", got, want)
 		}

@@ -3,18 +3,16 @@ package load
 import (
 	"bufio"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
+	"time"
 
 	"gpublame/attribution/collective"
 	"gpublame/attribution/loops"
 	"gpublame/internal/present/screen"
+	"gpublame/internal/run"
 	"gpublame/internal/run/source"
 	"gpublame/internal/run/window"
 )
@@ -36,20 +34,18 @@ func OpenJob(paths []string) (*Job, error) {
 	if len(paths) == 1 {
 		return &Job{Paths: paths, offsets: []int64{0}}, nil
 	}
-	files, problems := make([]*jobFile, len(paths)), make([]error, len(paths))
-	var readers errgroup.Group
-	readers.SetLimit(min(runtime.GOMAXPROCS(0), mostReaders))
-	for i, path := range paths {
-		readers.Go(func() error {
-			files[i], problems[i] = readJobFile(path)
-			return nil
-		})
+	var files []*jobFile
+	var unfit unfitFiles
+	read := func(index int) (*jobFile, error) { return readJobFile(paths[index]) }
+	readInOrder(paths, func() func(int) (*jobFile, error) { return read }, func(_ int, file *jobFile, err error) {
+		if unfit.add(err); err == nil {
+			files = append(files, file)
+		}
+	})
+	if err := unfit.err(len(paths)); err != nil {
+		return nil, err
 	}
-	problems = slices.DeleteFunc(append(problems, readers.Wait()), func(err error) bool { return err == nil })
-	if len(problems) > 0 {
-		return nil, errors.Join(problems[:min(len(problems), mostNamed)]...)
-	}
-	j := new(Job)
+	j := &Job{Notes: unfit.notes()}
 	files = j.withoutEarlierJobs(files)
 	slices.SortStableFunc(files, func(a, b *jobFile) int { return slices.Compare(a.ranks, b.ranks) })
 	if err := j.checkRanks(files); err != nil {
@@ -69,15 +65,36 @@ func checkRegular(path string) error {
 	return err
 }
 
-func (j *Job) withoutEarlierJobs(files []*jobFile) []*jobFile {
+func (j *Job) withoutEarlierJobs(files []*jobFile) (kept []*jobFile) {
 	newest := slices.MaxFunc(files, func(a, b *jobFile) int { return cmp.Compare(a.StartUnixNs, b.StartUnixNs) })
-	return slices.DeleteFunc(files, func(f *jobFile) bool {
-		isEarlier := f.StartUnixNs+f.End-f.Start < newest.StartUnixNs
-		if isEarlier {
-			j.Notes = append(j.Notes, fmt.Sprintf("%s ends before %s begins, so it is of another job, and is left out.", f.path, newest.path))
+	latestStart := map[int]int64{} // by rank
+	for _, f := range files {
+		for _, rank := range f.ranks {
+			latestStart[rank] = max(latestStart[rank], f.StartUnixNs)
 		}
-		return isEarlier
-	})
+	}
+	var earlier []string
+	for _, f := range files {
+		end := f.StartUnixNs + f.End - f.Start
+		hasSuccessor := slices.ContainsFunc(f.ranks, func(rank int) bool { return end < latestStart[rank] })
+		if hasSuccessor || run.IsOfEarlierJob(time.Duration(newest.StartUnixNs-end), int(f.JobSize), int(newest.JobSize)) {
+			earlier = append(earlier, f.path)
+		} else {
+			kept = append(kept, f)
+		}
+	}
+	if earlier != nil {
+		j.Notes = append(j.Notes, fmt.Sprintf("Left out, as of an earlier job or cycle than %s: %s.", newest.path, firstOf(earlier[0], len(earlier))))
+	}
+	return kept
+}
+
+// firstOf stands for so many things.
+func firstOf(first string, count int) string {
+	if count == 1 {
+		return first
+	}
+	return fmt.Sprintf("%s and %d more", first, count-1)
 }
 
 func (j *Job) checkRanks(files []*jobFile) error {
@@ -93,8 +110,8 @@ func (j *Job) checkRanks(files []*jobFile) error {
 	}
 	for number := 0; number < size; number++ {
 		if in[number] == "" {
-			j.Notes = append(j.Notes, fmt.Sprintf("There is no file of %s, the first of which is rank %d. Such a rank is taken never to hold the others up.",
-				screen.Count(int64(size-len(in)), "rank"), number))
+			missing := firstOf(fmt.Sprint("rank ", number), size-len(in))
+			j.Notes = append(j.Notes, "There is no file of "+missing+". Such a rank is taken never to hold the others up.")
 			break
 		}
 	}

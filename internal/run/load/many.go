@@ -1,23 +1,17 @@
 package load
 
 import (
-	"errors"
-	"fmt"
 	"os"
 	"runtime"
 
-	"golang.org/x/sync/errgroup"
-
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/present/screen"
 	"gpublame/internal/run"
 )
 
-const (
-	// More readers than this would only wait for the one merger.
-	mostReaders = 8
-	mostNamed   = 10 // bad files
-)
+// More readers than this would only wait for the one merger.
+const mostReaders = 8
 
 // Inspector sees each of several runs, by the index of its path, before it is merged.
 type Inspector func(index int, r *run.Run)
@@ -30,73 +24,66 @@ func All(paths []string, policy attribution.Policy, newInspector func() Inspecto
 	if len(paths) == 1 {
 		return One(paths[0], policy)
 	}
-	type loaded struct {
-		file *File
+	bar := screen.StartBar(os.Stderr, "merging "+screen.Count(int64(len(paths)), "file"), int64(len(paths)))
+	defer bar.Finish()
+	all := gathering{paths: paths, inspect: inspectorOf(newInspector), byRun: map[string]*sequence{}}
+	var unfit unfitFiles
+	readInOrder(paths, func() func(int) (*File, error) {
+		inspect := inspectorOf(newInspector)
+		return func(index int) (*File, error) {
+			file, err := quietly(paths[index], policy)
+			if err == nil && file.isWhole() {
+				inspect(index, file.Run)
+			}
+			return file, err
+		}
+	}, func(index int, file *File, err error) {
+		if err == nil && unfit.problems == nil {
+			err = all.add(index, file)
+		}
+		unfit.add(err)
+		bar.Add(1)
+	})
+	if err := unfit.err(len(paths)); err != nil {
+		return nil, err
+	}
+	merged, err := all.finish()
+	if err != nil {
+		return nil, err
+	}
+	for _, note := range unfit.notes() {
+		merged.Notices.Note(event.Remark, note)
+	}
+	return &File{Run: merged}, nil
+}
+
+func inspectorOf(newInspector func() Inspector) Inspector {
+	if newInspector == nil {
+		return func(int, *run.Run) {}
+	}
+	return newInspector()
+}
+
+// readInOrder reads a few files at a time, with a reader for each goroutine, and has them taken in their order.
+func readInOrder[T any](paths []string, newReader func() func(index int) (T, error), take func(index int, file T, err error)) {
+	type result struct {
+		file T
 		err  error
 	}
 	// Each reader takes every nth file, so that none gets far ahead.
-	lanes := make([]chan loaded, min(runtime.GOMAXPROCS(0), mostReaders))
-	var readers errgroup.Group
+	lanes := make([]chan result, min(runtime.GOMAXPROCS(0), mostReaders))
 	for lane := range lanes {
-		lanes[lane] = make(chan loaded)
-		readers.Go(func() error {
-			inspect := inspectorOf(newInspector)
+		lanes[lane] = make(chan result)
+		go func() {
+			read := newReader()
 			for i := lane; i < len(paths); i += len(lanes) {
-				file, err := quietly(paths[i], policy)
-				if err == nil && file.Period.Run == "" && file.tracedProcess == "" {
-					inspect(i, file.Run)
-				}
-				lanes[lane] <- loaded{file, err}
+				file, err := read(i)
+				lanes[lane] <- result{file, err}
 			}
-			return nil
-		})
+		}()
 	}
-
-	bar := screen.StartBar(os.Stderr, "merging "+screen.Count(int64(len(paths)), "file"), int64(len(paths)))
-	defer bar.Finish()
-	var merger run.Merger
-	var runs sequences
-	var problems []error
-	inspect := inspectorOf(newInspector)
-	traces := cycles{take: func(first int, r *run.Run) {
-		inspect(first, r)
-		if err := merger.Add(r); err != nil {
-			problems = append(problems, fmt.Errorf("%s: %w", paths[first], err))
-		}
-	}}
-	for i, path := range paths {
+	for i := range paths {
 		next := <-lanes[i%len(lanes)]
-		if next.err != nil {
-			problems = append(problems, next.err)
-		} else if len(problems) == 0 && next.file.tracedProcess != "" {
-			runs.hasOthers = true
-			traces.add(i, next.file)
-		} else if len(problems) == 0 {
-			traces.finish()
-			add := merger.Add
-			if name := next.file.Period.Run; name != "" {
-				add = runs.of(name, i).Add
-			} else {
-				runs.hasOthers = true
-			}
-			if err := add(next.file.Run); err != nil {
-				problems = append(problems, fmt.Errorf("%s: %w", path, err))
-			}
-		}
-		bar.Add(1)
+		take(i, next.file, next.err)
 	}
-	if len(problems) == 0 && traces.first == 0 && traces.count == len(paths) && len(paths) > 0 {
-		return &File{Run: traces.sum()}, readers.Wait()
-	}
-	if len(problems) == 0 {
-		traces.finish()
-	}
-	if more := len(problems) - mostNamed; more > 0 {
-		problems = append(problems[:mostNamed], fmt.Errorf("and %d more files", more))
-	}
-	if err := errors.Join(append(problems, readers.Wait())...); err != nil {
-		return nil, err
-	}
-	merged, err := runs.mergeInto(&merger, paths, newInspector)
-	return &File{Run: merged}, err
 }
