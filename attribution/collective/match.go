@@ -272,26 +272,4 @@ func (e *joiner) overlaps(met *meeting, late int64) bool {
 	return late <= met.length+slack && -late <= e.Length()+slack
 }
 
-// appendApart parts communicators that ran side by side. Once the last rank has come, all ends
-// follow within the time of the transfer, so a longer gap between ends lies between two of them.
-func (j *Job) appendApart(all [][]part, parts []part) [][]part {
-	if len(parts) < 2 {
-		return all
-	}
-	slices.SortStableFunc(parts, func(a, b part) int { return cmp.Compare(a.end, b.end) })
-	transfer := int64(longest)
-	for _, p := range parts {
-		transfer = min(transfer, j.Entry(p.Ref).Length())
-	}
-	from := 0
-	for i := 2; i < len(parts)-1; i++ {
-		gap := parts[i].end - parts[i-1].end
-		// A rank that stands alone is only a little late in ending.
-		if i-from >= 2 && gap > together+transfer && parts[i+1].end-parts[i].end < gap/nearer && parts[i-1].end-parts[i-2].end < gap/nearer {
-			all, from = append(all, parts[from:i]), i
-		}
-	}
-	return append(all, parts[from:])
-}
-
 func abs(n int64) int64 { return max(n, -n) }

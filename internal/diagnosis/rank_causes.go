@@ -12,6 +12,83 @@ import (
 
 const allKernels = "all kernels"
 
+// evidence is a measure of what a rank did, the most telling first.
+type evidence int
+
+const (
+	onGPU         evidence = iota // its GPU's work and idle time
+	inCollectives                 // what it did more of than the others before it came last
+	onHost                        // samples of its main thread, for a GPU that is shared or not timed
+	happensOnce                   // one-off idle time
+	evidenceKinds
+)
+
+// causeKey is the same on every rank that runs the same code.
+type causeKey struct {
+	work     string
+	pattern  string // only one that is the same anywhere
+	function sites.Key
+}
+
+type cause struct {
+	time    time.Duration
+	gaps    int64
+	largest time.Duration // the sample that the rest is of
+	pattern string
+	line    sites.Site
+	inside  string
+	beside  float64 // the part of the time that is not known to be inside that
+}
+
+// causeOf goes by the function, whether it ran, slept or had no core.
+func (a *analysis) causeOf(s *sample, pattern string, explained int) (causeKey, cause) {
+	shownAs := pattern
+	if explained == 0 {
+		shownAs = patternCode
+	}
+	line, at := a.shownLine(s, shownAs, explained)
+	found := cause{pattern: pattern, line: line, inside: calleeOf(s, at)}
+	switch {
+	case s.Meanwhile != 0 && !slices.ContainsFunc(s.stack, sites.Frame.IsUsers):
+		found.line, found.inside = a.stackOf(s.Meanwhile).Site(), ""
+	case s.Meanwhile != 0:
+		found.inside = a.stackOf(s.Meanwhile).Site().String()
+	case s.site.AnyLine() != line.AnyLine():
+		found.inside = s.site.String()
+	}
+	if isSameAnywhere(pattern) {
+		found.inside = ""
+		return causeKey{pattern: pattern}, found
+	}
+	return causeKey{function: found.line.Key()}, found
+}
+
+func isSameAnywhere(pattern string) bool {
+	return pattern == patternLaunches || pattern == patternGC || pattern == patternGIL
+}
+
+func (c *cause) add(more cause) {
+	sum, gaps := c.time+more.time, c.gaps+more.gaps
+	weight := more.time
+	// Having no core says least about what the code is.
+	if more.pattern == patternNoCPU {
+		weight /= 2
+	}
+	before := *c
+	if weight = cmp.Or(more.largest, weight); weight >= c.largest {
+		*c = more
+		c.largest = weight
+	}
+	c.time, c.gaps, c.beside = sum, gaps, (before.timeBeside(c.inside)+more.timeBeside(c.inside))/float64(max(sum, 1))
+}
+
+func (c *cause) timeBeside(inside string) float64 {
+	if c.inside != inside {
+		return float64(c.time)
+	}
+	return float64(c.time) * c.beside
+}
+
 // spread is a cause over several ranks.
 type spread struct {
 	cause
@@ -71,7 +148,8 @@ func (a *analysis) ownCauses(late RankSums, others []RankSums, lateness time.Dur
 		return causes[:n]
 	}
 	// In a trace of a step or two, what held the rank up may have come before the first.
-	later := min(late.began-meanOver(others, func(r *RankSums) time.Duration { return r.began }), meanOver(others, func(r *RankSums) time.Duration { return r.span })-late.span)
+	began, span := meanOver(others, func(r *RankSums) time.Duration { return r.began }), meanOver(others, func(r *RankSums) time.Duration { return r.span })
+	later := min(late.began-began, span-late.span)
 	if later < lateness/2 {
 		return nil
 	}

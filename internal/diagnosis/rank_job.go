@@ -45,12 +45,12 @@ func (a *analysis) joinRanks(options Options) {
 	if files == nil && (len(a.run.Collectives) > 1 || len(a.run.Ranks()) > 1) {
 		files = NewRankReader(options.Mine).Read(a.run)
 	}
+	var learnt []string
 	if a.job = newJob(files); a.job != nil {
-		a.kinds = collective.NewKinds(&a.run.Catalog, a.job.learnt)
+		learnt = a.job.learnt
 		a.job.weighGains(files, a.lanes)
-	} else {
-		a.kinds = collective.NewKinds(&a.run.Catalog, nil)
 	}
+	a.kinds = collective.NewKinds(&a.run.Catalog, learnt)
 }
 
 // logOf takes the longest log of a rank that has several GPUs or processes.
@@ -124,7 +124,7 @@ func (j *job) match() {
 	found := 0
 	for i, account := range j.accounts {
 		rank := &j.ranks[i]
-		rank.began = time.Duration(rank.start.UnixNano() - rank.log.Epoch + matched.Offsets[i] - (j.ranks[0].start.UnixNano() - j.ranks[0].log.Epoch))
+		rank.began = rank.start.Sub(j.ranks[0].start) + time.Duration(j.ranks[0].log.Epoch-rank.log.Epoch+matched.Offsets[i])
 		if account.Matched {
 			found++
 		}

@@ -18,13 +18,12 @@ func (r *recorded) learnt() []string {
 	return slices.Concat(r.job.Learnt, r.report.Ranks.Learnt)
 }
 
-func (r *recorded) withCollectives() (logs int) {
-	for _, log := range r.logs {
-		if !log.Known.IsZero() || len(r.learnt()) > 0 {
-			logs++
-		}
+// withCollectives counts the ranks that run any.
+func (r *recorded) withCollectives() int {
+	if len(r.learnt()) > 0 {
+		return r.logs
 	}
-	return logs
+	return r.logsOfKnown
 }
 
 // warningsOfRanks tells of collectives that keep their recorded length.

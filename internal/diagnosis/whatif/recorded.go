@@ -2,7 +2,6 @@ package whatif
 
 import (
 	"gpublame/attribution"
-	"gpublame/attribution/collective"
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/run"
@@ -20,7 +19,7 @@ type recorded struct {
 	dependencies *attribution.Dependencies
 
 	rows                []attribution.Row // with the identifiers of the catalog, and the devices of the report
-	logs                []collective.Log
+	logs, logsOfKnown   int               // those of ranks, and those with a collective that a table names
 	isWindow, callsBack bool
 
 	unmatched      []string // tell of globs of --mine
@@ -94,7 +93,12 @@ func (r *recorded) add(blame *attribution.Blame, devicesBefore event.DeviceID) {
 			row.Device += devicesBefore
 		}
 	}
-	r.rows, r.logs = append(r.rows, blame.Rows...), append(r.logs, blame.Logs...)
+	for i := range blame.Logs {
+		if !blame.Logs[i].Known.IsZero() {
+			r.logsOfKnown++
+		}
+	}
+	r.rows, r.logs = append(r.rows, blame.Rows...), r.logs+len(blame.Logs)
 	r.isWindow, r.callsBack = r.isWindow || blame.Window.Limited, r.callsBack || blame.CallsBack
 }
 

@@ -62,7 +62,7 @@ func (s *search) union(lines []*line, except *line) stackSet {
 
 // finish returns the set, with the waits that were gone before, and what it saves.
 func (s *search) finish() (stackSet, time.Duration, error) {
-	loop, gain := s.recorded.loop(), s.most-s.base
+	loop, gain := s.loop(), s.most-s.base
 	if gain <= loop.span()/negligible {
 		return s.removed.with(), s.base, nil
 	}

@@ -11,11 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"gpublame/attribution"
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
-	"gpublame/internal/present/screen"
-	"gpublame/internal/run/source"
 	"gpublame/internal/run/window"
 )
 
@@ -127,9 +124,10 @@ func answer(paths []string, q Question, dependencyBytes int) (*Result, error) {
 		}
 	}
 	result.Removed, result.Predicted = r.describe(removed), max(r.report.Wall-saved, 0)
-	result.Repeats, result.RecordedLoop, result.PredictedLoop = r.report.Verdict.Repeats, r.loop(), p.loop(removed, saved)
+	loop := p.changeLoop(removed, saved)
+	result.Repeats, result.RecordedLoop, result.PredictedLoop = r.report.Verdict.Repeats, r.loop(), loop.Loop
 	result.CannotTell = cmp.Or(r.whyRanksAreUnsure(saved), r.whyUnsure(result, removed, p.change.Kernels))
-	result.Next, err = p.bottleneck(result.PredictedLoop, s, saved)
+	result.Next, err = p.bottleneck(loop, s, saved)
 	return result, err
 }
 
@@ -144,57 +142,4 @@ func (r *recorded) warnings() []string {
 		warnings = append(warnings, "Only a window was recorded, and the times are those of the window.")
 	}
 	return warnings
-}
-
-// predictor replays a run under one change of speeds.
-type predictor struct {
-	*recorded
-	change          attribution.Change
-	dependencyBytes int
-	spansRanks      bool
-	unwaited        time.Duration // how much less the mean GPU would spend in collectives
-}
-
-// saved returns the run time that the change saves, together with each removal.
-func (p *predictor) saved(removals []stackSet) ([]time.Duration, error) {
-	change := p.change
-	for _, stacks := range removals {
-		change.Removals = append(change.Removals, stacks)
-	}
-	all, err := p.replay(change)
-	var saved []time.Duration
-	for _, ns := range all {
-		saved = append(saved, time.Duration(ns))
-	}
-	return saved, err
-}
-
-func (p *predictor) replay(change attribution.Change) ([]int64, error) {
-	if p.dependencies.AreWhole() {
-		return p.dependencies.Saved(change.Removals), nil
-	}
-	model := attribution.NewWhatIf(change)
-	// Ranks can be tied together only in memory.
-	if p.spansRanks {
-		p.dependencyBytes = max(p.dependencyBytes, mostJobBytes)
-	}
-	p.keepAnew(p.dependencyBytes)
-	err := p.job.ReadParts("replaying", func(reader source.Source) error {
-		var catalog event.Catalog
-		model.BeginPart(&catalog, p.learnt(), p.dependencies)
-		for chunk := range reader.Chunks {
-			catalog.Append(&chunk.Catalog)
-			model.Add(&chunk.Events)
-		}
-		_, err := reader.Result()
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	saved := model.Finish()
-	if p.spansRanks && !p.dependencies.AreWhole() {
-		return nil, fmt.Errorf("%s: the job is too long to follow from rank to rank in %s; record a window of fewer steps", p.job.Name(), screen.Bytes(mostJobBytes))
-	}
-	return saved, nil
 }
