@@ -24,7 +24,10 @@ func (j *Job) inOrder(p pool, byEnds [][]part) (all [][]part) {
 	if mostAlone == 0 {
 		return nil
 	}
-	for queues := p.byMember(len(j.Members)); len(queues) > 0 && mostAlone > 0; {
+	queues := p.byMember(len(j.Members))
+	// Each turn looks at all members, so the turns are kept to about as many as one communicator would take.
+	turns := 2 * len(slices.MaxFunc(queues, func(a, b queue) int { return cmp.Compare(len(a.parts), len(b.parts)) }).parts)
+	for ; len(queues) > 0 && mostAlone > 0 && turns > 0; turns-- {
 		firstLeft := slices.MinFunc(queues, func(a, b queue) int { return cmp.Compare(a.parts[0].end, b.parts[0].end) }).parts[0].end
 		hasCome := func(q queue) bool { return q.parts[0].end-lead(j.Entry(q.parts[0].Ref).Length()) <= firstLeft }
 		// A member whose log begins later is not waited for.
@@ -42,7 +45,7 @@ func (j *Job) inOrder(p pool, byEnds [][]part) (all [][]part) {
 		}
 		queues = slices.DeleteFunc(queues, queue.isEmpty)
 	}
-	if mostAlone <= 0 {
+	if mostAlone <= 0 || len(queues) > 0 {
 		return nil
 	}
 	return all

@@ -43,7 +43,7 @@ A trace of torch.profiler will do for a recording.`,
 			if err != nil {
 				return err
 			}
-			result, err := whatif.Answer(paths[0], question, paths[1:]...)
+			result, err := whatif.Answer(paths, question)
 			if err != nil {
 				return err
 			}

@@ -21,7 +21,7 @@ func saveJob(t testing.TB, job *madeup.Simulated) []string {
 
 func answerOnJob(t testing.TB, paths []string, q whatif.Question) *whatif.Result {
 	t.Helper()
-	result, err := whatif.Answer(paths[0], q, paths[1:]...)
+	result, err := whatif.Answer(paths, q)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -112,7 +112,7 @@ func TestWhatAJobLacksIsSaid(t *testing.T) {
 			t.Errorf("warnings = %q, want %q", got, want)
 		}
 	}
-	if _, err := whatif.Answer(paths[1], whatif.Question{}, saveJob(t, cluster.Run())[1]); err == nil || !strings.Contains(err.Error(), "both have rank 1") {
+	if _, err := whatif.Answer([]string{paths[1], saveJob(t, cluster.Run())[1]}, whatif.Question{}); err == nil || !strings.Contains(err.Error(), "both have rank 1") {
 		t.Errorf("error = %v, want two files of rank 1 to be refused", err)
 	}
 }

@@ -71,10 +71,8 @@ type Loop struct {
 	Idle time.Duration `json:"idle_ns"`
 }
 
-// Answer predicts the effect of a change on the recording at path, or on those of a job's ranks.
-func Answer(path string, q Question, more ...string) (*Result, error) {
-	return answer(append([]string{path}, more...), q, 256<<20)
-}
+// Answer predicts the effect of a change on a recording, or on those of a job's ranks.
+func Answer(paths []string, q Question) (*Result, error) { return answer(paths, q, 256<<20) }
 
 // answer spends up to so many bytes on sparing itself further readings.
 func answer(paths []string, q Question, dependencyBytes int) (*Result, error) {

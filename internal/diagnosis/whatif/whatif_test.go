@@ -114,7 +114,7 @@ func write(t *testing.T, content []byte) string {
 
 func answer(t *testing.T, path string, q whatif.Question) *whatif.Result {
 	t.Helper()
-	result, err := whatif.Answer(path, q)
+	result, err := whatif.Answer([]string{path}, q)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -184,7 +184,7 @@ func TestErrorsNameTheirCause(t *testing.T) {
 		"is not a regular file":    {path: t.TempDir()},
 		"no such file":             {path: path + ".missing"},
 	} {
-		if _, err := whatif.Answer(test.path, test.Question); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := whatif.Answer([]string{test.path}, test.Question); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -245,7 +245,7 @@ func TestNamesCannotDriveTheTerminal(t *testing.T) {
 func TestARunTooLongToKeepGetsTheSameAnswers(t *testing.T) {
 	path := record(t, event.FullTiming)
 	for _, question := range []whatif.Question{{}, {Remove: []string{"train.py:28"}}, {Kernels: []whatif.Speedup{{Name: "gemm", Factor: 2}}}} {
-		want, err := whatif.Answer(path, question)
+		want, err := whatif.Answer([]string{path}, question)
 		if err != nil {
 			t.Fatal(err)
 		}
