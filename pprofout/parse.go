@@ -34,43 +34,39 @@ var errNoProfile = errors.New("it holds something else")
 
 // Read returns the run in a profile's file.
 func Read(in *bufio.Reader) (*run.Run, error) {
-	p, err := readProfile(in)
+	p, samples, err := readProfile(in)
 	if err != nil {
 		return nil, err
 	}
-	return Decode(p)
+	return decode(p, samples.count, func(visit sampleVisitor) error { return samples.unpack(p, visit) })
 }
 
-// readProfile is profile.Parse, which would take in any amount of anything.
-func readProfile(in *bufio.Reader) (*profile.Profile, error) {
-	data, err := readEntries(in, mostBytes, mostEntries)
+// readProfile is profile.Parse, which would take in any amount of anything. The
+// profile's own samples are only the sets of labels.
+func readProfile(in *bufio.Reader) (*profile.Profile, *packedSamples, error) {
+	samples := new(packedSamples)
+	data, err := readEntries(in, samples, mostBytes, mostEntries)
 	if _, isLimit := errors.AsType[limitError](err); isLimit {
-		return nil, err
+		return nil, nil, err
 	}
 	var p *profile.Profile
 	if err == nil {
 		p, err = profile.ParseUncompressed(data)
 	}
 	if err == nil {
-		err = p.CheckValid()
+		err = withoutSamples(p).CheckValid()
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errors.New("it is cut off")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("this is neither a recording nor a whole profile: %.200w", err)
+		return nil, nil, fmt.Errorf("this is neither a recording nor a whole profile: %.200w", err)
 	}
-	return p, nil
+	return p, samples, nil
 }
 
-// Of profile.proto, and of how protocol buffers are written.
-const (
-	fieldSample, fieldLocation, lastField = 2, 4, 127
-	wireNumber, wireBytes                 = 0, 2
-)
-
-// readEntries returns the message, and stops at the first sign that it is foreign or too large.
-func readEntries(in *bufio.Reader, mostBytes, mostEntries int) ([]byte, error) {
+// readEntries returns the message less its samples, and stops at the first sign that it is foreign or too large.
+func readEntries(in *bufio.Reader, samples *packedSamples, mostBytes, mostEntries int) ([]byte, error) {
 	mostParts := 8 * mostEntries // labels and other fields of samples and locations
 	if magic, _ := in.Peek(2); string(magic) == "\x1f\x8b" {
 		inflated, err := gzip.NewReader(in)
@@ -79,8 +75,8 @@ func readEntries(in *bufio.Reader, mostBytes, mostEntries int) ([]byte, error) {
 		}
 		in = bufio.NewReader(inflated)
 	}
-	var data []byte
-	for entries, parts := 0, 0; ; entries++ {
+	var data, content []byte
+	for entries, parts, bytes := 0, 0, 0; ; entries++ {
 		if _, err := in.Peek(1); errors.Is(err, io.EOF) {
 			return data, nil
 		}
@@ -96,29 +92,32 @@ func readEntries(in *bufio.Reader, mostBytes, mostEntries int) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if data = binary.AppendUvarint(binary.AppendUvarint(data, tag), size); wire == wireNumber {
+		before := len(data)
+		data = binary.AppendUvarint(binary.AppendUvarint(data, tag), size)
+		if bytes += len(data) - before; wire == wireNumber {
 			size = 0
 		}
 		switch {
 		case size > mostEntryBytes:
 			return nil, limitError{"bytes in one name or sample", mostEntryBytes}
-		case len(data)+int(size) > mostBytes:
+		case bytes+int(size) > mostBytes:
 			return nil, limitError{"bytes, decompressed", int64(mostBytes)}
 		case entries == mostEntries:
 			return nil, limitError{"samples, locations and names", int64(mostEntries)}
 		case parts > mostParts:
 			return nil, limitError{"labels and lines", int64(mostParts)}
 		}
-		start, end := len(data), len(data)+int(size)
-		if end > cap(data) {
-			data = slices.Grow(data, max(int(size), min(start, mostBytes-start)))
-		}
-		data = data[:end]
-		if _, err := io.ReadFull(in, data[start:]); err != nil {
+		content, bytes = slices.Grow(content[:0], int(size))[:size], bytes+int(size)
+		if _, err := io.ReadFull(in, content); err != nil {
 			return nil, err
 		}
 		if field == fieldSample || field == fieldLocation {
-			parts += countFields(data[start:])
+			parts += countFields(content)
+		}
+		if field != fieldSample || wire != wireBytes {
+			data = append(data, content...)
+		} else if data, err = samples.add(data[:before], content); err != nil {
+			return nil, err
 		}
 	}
 }
@@ -126,15 +125,11 @@ func readEntries(in *bufio.Reader, mostBytes, mostEntries int) ([]byte, error) {
 // countFields takes what it cannot read for fields of the least size.
 func countFields(message []byte) (count int) {
 	for ; len(message) > 0; count++ {
-		size, length := binary.Uvarint(message[1:])
-		switch wire := message[0] & 0x87; {
-		case length > 0 && wire == wireNumber:
-			message = message[1+length:]
-		case length > 0 && wire == wireBytes && size <= uint64(len(message)-1-length):
-			message = message[1+length+int(size):]
-		default:
+		_, rest, ok := cutField(message)
+		if !ok {
 			return count + len(message)/2
 		}
+		message = rest
 	}
 	return count
 }
