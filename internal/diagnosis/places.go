@@ -2,8 +2,8 @@ package diagnosis
 
 import (
 	"path"
-	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"gpublame/attribution/event"
@@ -87,7 +87,10 @@ func (a *analysis) shownFrame(stack sites.Stack, pattern string, explained int, 
 }
 
 // Cython's symbols are too long to read, and every PyTorch module is called through these.
-var plumbing = regexp.MustCompile(`^__pyx_|(^|\.)_(wrapped_)?call_impl$`)
+func isPlumbing(name string) bool {
+	method := name[strings.LastIndexByte(name, '.')+1:]
+	return strings.HasPrefix(name, "__pyx_") || method == "_call_impl" || method == "_wrapped_call_impl"
+}
 
 // calleeOf names what the frame at an index had called, if that is known.
 func calleeOf(s *sample, at int) string {
@@ -102,7 +105,7 @@ func calleeOf(s *sample, at int) string {
 	}
 	callees := s.stack[:max(at, 0)]
 	for _, frame := range slices.Backward(callees) {
-		if frame.HasName() && !plumbing.MatchString(frame.Name) && s.call == "" {
+		if s.call == "" && frame.HasName() && !isPlumbing(frame.Name) {
 			return frame.Name
 		}
 	}
