@@ -32,7 +32,7 @@ func decode(p *profile.Profile, samples int, eachSample func(sampleVisitor) erro
 	}
 	d := &decoder{frames: make(map[*profile.Location]decodedFrame, len(p.Location)), byID: make([]decodedFrame, len(p.Location)+1)}
 	d.Totals, d.LacksGPUValues = totals, Column(p, TypeGPUTime) < 0
-	d.Expect(samples)
+	d.Expect(samples, len(p.Location))
 	labels, keys := newLabelReader(p, &d.Builder), make([]run.Key, len(p.Sample))
 	for i, sample := range p.Sample {
 		keys[i] = labels.read(sample.Label)

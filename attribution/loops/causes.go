@@ -31,8 +31,9 @@ func (t *Tracker) remember(past []spent, next spent) []spent {
 		t.explain()
 		past = slices.Delete(past, 0, longestHistory/2)
 	}
-	if len(past) == cap(past) {
-		past = slices.Grow(past, min(len(past), longestHistory-len(past))) // append alone would make five times as much garbage
+	// Pages take no memory until they are used, and growing step by step would use five times as many.
+	if len(past) == cap(past) && len(past) >= longestHistory/64 {
+		past = append(make([]spent, 0, longestHistory), past...)
 	}
 	t.history.credit = min(t.history.credit+1, longestHistory)
 	return append(past, next)

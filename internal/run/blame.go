@@ -9,7 +9,7 @@ import (
 func Of(blame *attribution.Blame, catalog *event.Catalog, facts event.Run) *Run {
 	lacksGPUValues := facts.UsedCUDA && !blame.Timed
 	var b Builder
-	b.Expect(len(blame.Rows))
+	b.Expect(len(blame.Rows), min(len(catalog.Locations), 16*len(blame.Rows)))
 	stacks := &blameStacks{
 		copier: newCopier(&b, catalog), ranges: shownRanges(catalog.Stacks),
 		whole: make([]event.StackID, len(catalog.Stacks)+1), truncated: map[event.StackID]bool{},

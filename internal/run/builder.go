@@ -88,8 +88,11 @@ func (b *Builder) Stack(stack event.Stack) event.StackID {
 	return number(&b.stacks, hash, &b.Catalog.Stacks, stack)
 }
 
-// Expect makes room for so many rows. It must come before the first.
-func (b *Builder) Expect(rows int) { b.Rows, b.rows = make([]Row, 0, rows), make(map[Key]int32, rows) }
+// Expect makes room for so many rows and locations. It must come before the first of either.
+func (b *Builder) Expect(rows, locations int) {
+	b.Rows, b.rows = make([]Row, 0, rows), make(map[Key]int32, rows)
+	b.Catalog.Locations, b.locations = make([]event.Location, 0, locations), make(map[locationKey]event.LocationID, locations)
+}
 
 // Add adds values to the row of a key.
 func (b *Builder) Add(key Key, values *attribution.Values) {
