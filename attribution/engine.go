@@ -23,6 +23,7 @@ const (
 // earlier work ran. Its memory depends on distinct stacks, not on run length.
 //
 // The engine only decides how far each stage may go. The stages do the work.
+// The files of each begin with its name.
 type Engine struct {
 	// What the stages share.
 	registry registry
