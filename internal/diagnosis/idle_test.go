@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"gpublame/attribution"
@@ -139,4 +140,12 @@ func TestAForkedWorkerDoesNotLoadInTheMainThread(t *testing.T) {
 	r.Thread(event.Group{Process: "worker", Thread: "main"})
 	r.Row(attribution.Key{Stack: fetching, State: event.Running}, attribution.Values{HostTime: 1000 * madeup.Ms})
 	wantEqual(t, "the cause", analyze(t, r).IdleCauses[0].Pattern, patternLaunches)
+}
+
+func TestAWaitOnAQueueThatNobodyFillsMayBeAServers(t *testing.T) {
+	r, _ := busy()
+	r.Row(attribution.Key{Stack: r.Stack(at(12), "sem_wait|libc.so.6"), State: event.Blocked}, attribution.Values{GPUIdle: 500 * madeup.Ms, Gaps: 50})
+	if fix := analyze(t, r).Findings[0].Fixes[0]; !strings.Contains(fix, "server") {
+		t.Errorf("the fix is %q", fix)
+	}
 }
