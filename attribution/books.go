@@ -60,3 +60,10 @@ func (b *books) count(record *event.Work, launch *Key, launched int64, inside bo
 	}
 	return origin
 }
+
+func (b *books) countSync(w *wait) {
+	if b.window.holds(w.start) {
+		ledger, _ := b.at(w.start)
+		ledger.stackRow(&w.site).Syncs++
+	}
+}

@@ -12,10 +12,7 @@ func (b *books) addGrid(record *event.Work) {
 	if record.Blocks == 0 || record.Kernel == 0 {
 		return
 	}
-	if missing := int(record.Kernel) + 1 - len(b.grids); missing > 0 {
-		b.grids = append(b.grids, make([]gridSum, missing)...)
-	}
-	sum, time := &b.grids[record.Kernel], float64(record.End-record.Start)
+	sum, time := event.Slot(&b.grids, record.Kernel), float64(record.End-record.Start)
 	sum.time, sum.blockTime = sum.time+time, sum.blockTime+time*float64(min(record.Blocks, largeGrid))
 }
 

@@ -108,10 +108,7 @@ func (l *ledger) row(key Key) *row {
 
 // stackRow is row for a launch, a sync or a sample, whose key is nearly always the same as its stack's last.
 func (l *ledger) stackRow(key *Key) *row {
-	if int(key.Stack) >= len(l.latest) {
-		l.latest = append(l.latest, make([]*row, int(key.Stack)+1-len(l.latest))...)
-	}
-	last := &l.latest[key.Stack]
+	last := event.Slot(&l.latest, key.Stack)
 	if *last == nil || (*last).Key != *key {
 		*last = l.row(*key)
 	}

@@ -22,7 +22,7 @@ type inbox struct {
 	// Scratch space.
 	spareCalls stock[event.Call]
 	spareNotes stock[heldNote]
-	turns      turns
+	order      tournament
 	notes      []heldNote
 	records    []event.Work
 }
@@ -66,11 +66,49 @@ func (in *inbox) sortNotes(t *thread) int {
 	return len(notes)
 }
 
+// receive files GPU records under their correlation ids.
+func (in *inbox) receive(records []event.Work) {
+	var p *process
+	for i := range records {
+		record := &records[i]
+		if p == nil || p.id != record.Process {
+			p = in.registry.process(record.Process)
+		}
+		if isInBody(record) {
+			p.bodies.add(record.Start, *record)
+			continue
+		}
+		deadline := record.Start
+		if !record.IsTimed() {
+			// Only its arrival dates it, and its call may be a little behind.
+			deadline = min(max(in.latest, in.watermark)+second, forever-1)
+		}
+		in.unclaimed.add(record, deadline)
+		p.unclaimed++
+	}
+}
+
+// findOrphans gives up on the calls of the work that started before a time.
+func (in *inbox) findOrphans(until int64) {
+	if in.horizon == endOfRun {
+		until = forever
+	}
+	in.records = in.records[:0]
+	for record := range in.unclaimed.overdue(until) {
+		in.records = in.unclaimed.take(record.Process, record.Correlation, in.records)
+	}
+	for _, record := range in.records {
+		p := in.registry.processes[record.Process]
+		p.unclaimed--
+		p.orphans.add(record.Start, record)
+	}
+}
+
 // applyCalls moves the horizon towards the first call that the watermark does not
 // yet cover, and applies the calls before it. It reports whether it stopped short,
 // after about so many calls or graph nodes.
 func (in *inbox) applyCalls(model *streamModel, most int) (more bool) {
-	limit, turns := max(in.horizon, in.watermark), &in.turns
+	limit, order := max(in.horizon, in.watermark), &in.order
 	samples := model.samples.pending.entries
 	samples = samples[before(samples, in.horizon):]
 	applySamples := func(until int64) {
@@ -78,22 +116,22 @@ func (in *inbox) applyCalls(model *streamModel, most int) (more bool) {
 			model.applySample(&samples[0].item)
 		}
 	}
-	for turns.begin(in.registry.threads, limit); turns.start() < limit; {
-		t := turns.winner()
+	for order.begin(in.registry.threads, limit); order.start() < limit; {
+		t := order.winner()
 		call := t.calls.front()
 		if most <= 0 && call.Start > in.horizon {
 			limit, more = call.Start, true
 		} else if call.End >= in.watermark {
 			// Calls that came after their watermark need not wait for this one.
 			limit = max(in.horizon, call.Start)
-			turns.replay(forever)
+			order.replay(forever)
 		} else {
 			applySamples(call.Start)
 			found := in.factsOf(t, call)
 			most -= max(1, len(found.records))
 			model.apply(t, call, found)
 			t.calls.pop(&in.spareCalls)
-			turns.replay(t.nextStart())
+			order.replay(t.nextStart())
 		}
 	}
 	applySamples(limit)

@@ -52,21 +52,6 @@ func (t *thread) nextSyncOf(launch *event.Call) int64 {
 	return forever
 }
 
-// adoptBodies books those that came too late for their launch, or far from it, under the last launch of a graph.
-func (m *streamModel) adoptBodies(p *process, until int64) {
-	p.bodies.sort(compareWorkRecords)
-	due := p.bodies.before(until)
-	for i := range due {
-		record := &due[i].item
-		if p.lastGraph == (Key{}) {
-			p.orphans.add(record.Start, *record)
-			continue
-		}
-		m.addOrphan(p, record, m.books.count(record, new(p.lastGraph), record.Start, m.books.window.holds(record.Start)))
-	}
-	p.bodies.drop(len(due))
-}
-
 // startAfter leaves a kernel only its own part, if it is a dependent launch: one that started
 // while the kernel before it in its stream still ran, and so waited for that.
 func startAfter(record *event.Work, end int64) {

@@ -2,43 +2,7 @@ package attribution
 
 import "gpublame/attribution/event"
 
-// receive files GPU records under their correlation ids.
-func (in *inbox) receive(records []event.Work) {
-	var p *process
-	for i := range records {
-		record := &records[i]
-		if p == nil || p.id != record.Process {
-			p = in.registry.process(record.Process)
-		}
-		if isInBody(record) {
-			p.bodies.add(record.Start, *record)
-			continue
-		}
-		deadline := record.Start
-		if !record.IsTimed() {
-			// Only its arrival dates it, and its call may be a little behind.
-			deadline = min(max(in.latest, in.watermark)+second, forever-1)
-		}
-		in.unclaimed.add(record, deadline)
-		p.unclaimed++
-	}
-}
-
-// findOrphans gives up on the calls of the work that started before a time.
-func (in *inbox) findOrphans(until int64) {
-	if in.horizon == endOfRun {
-		until = forever
-	}
-	in.records = in.records[:0]
-	for record := range in.unclaimed.overdue(until) {
-		in.records = in.unclaimed.take(record.Process, record.Correlation, in.records)
-	}
-	for _, record := range in.records {
-		p := in.registry.processes[record.Process]
-		p.unclaimed--
-		p.orphans.add(record.Start, record)
-	}
-}
+// This file books the GPU records that no call has claimed.
 
 // adoptOrphans books the work that started before a time and that no call claimed.
 func (m *streamModel) adoptOrphans(p *process, until int64) {
@@ -63,6 +27,21 @@ func (m *streamModel) adoptOrphans(p *process, until int64) {
 	}
 	p.orphans.drop(len(due))
 	p.lost.passTo(until)
+}
+
+// adoptBodies books those that came too late for their launch, or far from it, under the last launch of a graph.
+func (m *streamModel) adoptBodies(p *process, until int64) {
+	p.bodies.sort(compareWorkRecords)
+	due := p.bodies.before(until)
+	for i := range due {
+		record := &due[i].item
+		if p.lastGraph == (Key{}) {
+			p.orphans.add(record.Start, *record)
+			continue
+		}
+		m.addOrphan(p, record, m.books.count(record, new(p.lastGraph), record.Start, m.books.window.holds(record.Start)))
+	}
+	p.bodies.drop(len(due))
 }
 
 func (m *streamModel) addOrphan(p *process, record *event.Work, origin *row) {

@@ -119,9 +119,7 @@ func (e *Engine) handOut(steps loops.Steps) {
 	for _, p := range s.open {
 		p.window.join(s.window)
 		p.addSteps(steps, e.gaps.longest)
-		for _, members := range groups {
-			p.addGroup(maskingGroup{members, gains[members[len(members)-1]]})
-		}
+		p.addGroups(groups, gains)
 	}
 	s.window, e.gaps.longest = WindowTotals{}, nil
 }
@@ -130,6 +128,13 @@ func (p *Period) addSteps(steps loops.Steps, gaps longGaps) {
 	p.steps.Add(steps)
 	for _, gap := range gaps {
 		p.longGaps.add(gap)
+	}
+}
+
+// addGroups takes the gains by stack. That of a group is on its last member.
+func (p *Period) addGroups(groups [][]event.StackID, gains map[event.StackID]int64) {
+	for _, members := range groups {
+		p.addGroup(maskingGroup{members, gains[members[len(members)-1]]})
 	}
 }
 

@@ -77,9 +77,7 @@ func (e *Engine) addGainsSoFar(draft *Period) {
 		gains[r.Stack] += r.Gain
 		r.Gain, r.slowed = rowGains[r][0], rowGains[r][1]
 	}
-	for _, members := range groups {
-		draft.addGroup(maskingGroup{members, gains[members[len(members)-1]]})
-	}
+	draft.addGroups(groups, gains)
 }
 
 // addPoolsSoFar adds the short gaps that have not yet been shared out.

@@ -41,13 +41,12 @@ func (ph *phases) use(stack event.StackID) *stackUse {
 	if int(stack) < len(ph.byStack) && ph.byStack[stack] != nil {
 		return ph.byStack[stack]
 	}
-	ph.byStack = append(ph.byStack, make([]*stackUse, max(0, int(stack)+1-len(ph.byStack)))...)
 	var frames []byte
 	for _, location := range event.Entry(ph.catalog.Stacks, stack).Locations {
 		frames = binary.AppendUvarint(frames, uint64(location))
 	}
 	use := cmp.Or(ph.byFrames[string(frames)], new(stackUse))
-	if ph.byStack[stack] = use; frames != nil {
+	if *event.Slot(&ph.byStack, stack) = use; frames != nil {
 		ph.byFrames[string(frames)] = use
 	}
 	return use

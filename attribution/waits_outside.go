@@ -260,10 +260,7 @@ func (m *streamModel) confirmOutsideWait(w *outsideWait, found *release, resumed
 	t := w.thread
 	w.end = max(m.outside.passedOn(found.time, resumedBy), w.seenAt+1)
 	w.blocked, w.target, w.site.Device = true, found.target, found.target.work.origin.Device
-	if m.books.window.holds(w.start) {
-		books, _ := m.books.at(w.start)
-		books.row(w.site).Syncs++
-	}
+	m.books.countSync(w.wait)
 	if w.moment.ID != 0 {
 		if w.awaited = found.done.in(t.process.gain); w.awaited.ID > w.moment.ID {
 			w.awaited = t.outside.kernels.done.in(t.process.gain)

@@ -20,8 +20,8 @@ func (p *process) noteSubmitter(t *thread, call *event.Call) (isFirst bool) {
 	if call.Op != event.OpKernel || call.Kernel == 0 {
 		return false
 	}
-	p.launched = append(p.launched, make([]bool, max(0, int(call.Kernel)+1-len(p.launched)))...)
-	isFirst, p.launched[call.Kernel] = !p.launched[call.Kernel], true
+	launched := event.Slot(&p.launched, call.Kernel)
+	isFirst, *launched = !*launched, true
 	return isFirst
 }
 

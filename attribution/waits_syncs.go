@@ -60,10 +60,7 @@ func (t *thread) syncReason(call *event.Call, s *stream) event.Reason {
 func (m *streamModel) applySyncPoint(t *thread, call *event.Call, s *stream, reason event.Reason, own *work) {
 	w := m.describeWait(m.waitStock.take(), t, call, s, reason)
 	w.blocked, t.waits = true, append(t.waits, w)
-	if m.books.window.holds(call.Start) {
-		books, _ := m.books.at(call.Start)
-		books.stackRow(&w.site).Syncs++
-	}
+	m.books.countSync(w)
 	t.process.offerHolder(w)
 	defer t.addWaitMoment(w)
 	if own == nil {

@@ -18,6 +18,7 @@ import (
 	"gpublame/internal/present/screen"
 	"gpublame/internal/present/text"
 	"gpublame/internal/run/analysis"
+	"gpublame/internal/run/source"
 	"gpublame/internal/testkit/harness"
 	"gpublame/internal/testkit/madeup"
 	"gpublame/pprofout"
@@ -77,13 +78,17 @@ func BenchmarkAfterExit(b *testing.B) {
 			for b.Loop() {
 				b.StopTimer()
 				a := analysis.New(attribution.CriticalPath)
-				if err := a.Read(bytes.NewReader(events)); err != nil {
+				chunks, err := source.Open(bytes.NewReader(events))
+				if err == nil {
+					err = a.ReadSource(chunks)
+				}
+				if err != nil {
 					b.Fatal(err)
 				}
 				written.Reset()
 				b.StartTimer()
 				r := a.Run()
-				err := errors.Join(pprofout.Write(&written, pprofout.Encode(r)), text.Write(io.Discard, diagnosis.Analyze(r, diagnosis.Options{}), screen.Of(io.Discard)))
+				err = errors.Join(pprofout.Write(&written, pprofout.Encode(r)), text.Write(io.Discard, diagnosis.Analyze(r, diagnosis.Options{}), screen.Of(io.Discard)))
 				if err != nil {
 					b.Fatal(err)
 				}

@@ -75,3 +75,19 @@ type Device struct {
 	UUID  string `json:"uuid,omitempty"`
 	SMs   int64  `json:"sms,omitempty"` // its multiprocessors; 0 if not known
 }
+
+// Entry returns an entry of a table by its identifier, or the zero value if there is none.
+func Entry[Item any, ID ~uint32](table []Item, id ID) (item Item) {
+	if id > 0 && int(id) <= len(table) {
+		item = table[id-1]
+	}
+	return item
+}
+
+// Slot returns an identifier's place in a slice that is indexed by them, which grows to have it.
+func Slot[Slice ~[]Item, Item any, ID ~uint32](slice *Slice, id ID) *Item {
+	if missing := int(id) + 1 - len(*slice); missing > 0 {
+		*slice = append(*slice, make(Slice, missing)...)
+	}
+	return &(*slice)[id]
+}

@@ -47,11 +47,3 @@ func (c *Catalog) Split(id StackID) (call string, host []LocationID) {
 	}
 	return "", host
 }
-
-// Entry returns an entry of a table by its identifier, or the zero value if there is none.
-func Entry[Item any, ID ~uint32](table []Item, id ID) (item Item) {
-	if id > 0 && int(id) <= len(table) {
-		item = table[id-1]
-	}
-	return item
-}

@@ -34,6 +34,19 @@ const (
 	GPUTimesInterrupted NoticeKind = "gpu_times_interrupted" // they are known again, after a stretch without
 )
 
+// The kinds of notice that say why stacks or samples are poorer than usual.
+const (
+	ForeignFrames NoticeKind = "foreign_frames" // stacks stop where another language calls C
+	NotSampled    NoticeKind = "not_sampled"    // running threads were not, however long the run
+)
+
+// The kinds of notice of a run that was read from another tool's trace.
+const (
+	FromTrace        NoticeKind = "from_trace"        // says what its stacks lack
+	InferredOrder    NoticeKind = "inferred_order"    // what some calls waited for was told by the times alone
+	InferredLaunches NoticeKind = "inferred_launches" // the times and stacks of some launches are estimates
+)
+
 func (n Notice) String() string { return n.Text }
 
 // Notices holds no notice twice.

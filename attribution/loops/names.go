@@ -55,11 +55,8 @@ func (n *names) path(id event.StackID) (path []frameID) {
 }
 
 func (n *names) framesAt(id event.LocationID) []frameID {
-	if int(id) >= len(n.byLocation) {
-		n.byLocation = append(n.byLocation, make([][]frameID, int(id)+1-len(n.byLocation))...)
-	}
-	if n.byLocation[id] != nil {
-		return n.byLocation[id]
+	if known := *event.Slot(&n.byLocation, id); known != nil {
+		return known
 	}
 	location := &n.catalog.Locations[id-1]
 	for _, line := range slices.Backward(location.Lines) {

@@ -168,10 +168,7 @@ func (t *Tracker) siteOf(thread *Thread, call *Call) *site {
 	if int(call.Stack) > len(t.names.catalog.Stacks) {
 		return &t.unnamed
 	}
-	if int(call.Stack) >= len(t.sites) {
-		t.sites = append(t.sites, make([]site, int(call.Stack)+1-len(t.sites))...)
-	}
-	s := &t.sites[call.Stack]
+	s := event.Slot(&t.sites, call.Stack)
 	if s.isKnown {
 		return s
 	}
@@ -206,11 +203,8 @@ func (t *Tracker) count(thread *Thread, at *leaf, call *Call) {
 	if call.Syncs {
 		at.syncs++
 	}
-	if id := int(call.Kernel); id >= len(t.seen) && id <= len(t.names.catalog.Kernels) {
-		t.seen = append(t.seen, make([]bool, id+1-len(t.seen))...)
-	}
-	if id := int(call.Kernel); id < len(t.seen) && !t.seen[id] {
-		t.seen[id] = true
+	if int(call.Kernel) <= len(t.names.catalog.Kernels) && !*event.Slot(&t.seen, call.Kernel) {
+		t.seen[call.Kernel] = true
 		thread.novelties++
 	}
 	if call.GPUTime > 0 {

@@ -1,12 +1,11 @@
 package diagnosis
 
 import (
-	"bytes"
+	"io"
 	"testing"
 	"time"
 
 	"gpublame/attribution"
-	"gpublame/internal/recording"
 	"gpublame/internal/run"
 	replay "gpublame/internal/run/analysis"
 	"gpublame/internal/testkit/madeup"
@@ -14,14 +13,7 @@ import (
 
 // periodsOf cuts a job's run at some chunks' watermarks.
 func periodsOf(t *testing.T, job *madeup.Simulated, every time.Duration) (periods []*run.Run) {
-	var file bytes.Buffer
-	if err := job.Record(&file); err != nil {
-		t.Fatal(err)
-	}
-	reader, err := recording.NewReader(&file)
-	if err != nil {
-		t.Fatal(err)
-	}
+	reader := madeup.Reopened(t, func(out io.Writer) error { return job.Record(out) })
 	a := replay.New(attribution.CriticalPath)
 	var period *replay.Period
 	var edge, watermark int64

@@ -177,9 +177,7 @@ func (v *validator) exit(exit *event.ThreadExit) {
 	if v.threadID(exit.Thread); v.err != nil {
 		return
 	}
-	word, bit := int(exit.Thread/64), uint64(1)<<(exit.Thread%64)
-	v.exited = append(v.exited, make([]uint64, max(0, word+1-len(v.exited)))...)
-	if v.exited[word]&bit == 0 {
-		v.exited[word], v.alive = v.exited[word]|bit, v.alive-1
+	if word, bit := event.Slot(&v.exited, exit.Thread/64), uint64(1)<<(exit.Thread%64); *word&bit == 0 {
+		*word, v.alive = *word|bit, v.alive-1
 	}
 }

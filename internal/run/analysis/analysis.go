@@ -10,7 +10,6 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
-	"gpublame/attribution/loops"
 	"gpublame/internal/recording"
 	"gpublame/internal/run"
 	"gpublame/internal/run/source"
@@ -19,7 +18,6 @@ import (
 // Analysis is a run in the making.
 type Analysis struct {
 	engine    *attribution.Engine
-	steps     *loops.Tracker
 	catalog   event.Catalog
 	facts     event.Run
 	processes processSpans
@@ -30,13 +28,10 @@ type Analysis struct {
 // New starts an analysis that divides waits by the given policy.
 func New(policy attribution.Policy) *Analysis {
 	a := &Analysis{engine: attribution.New(policy)}
-	a.steps = a.engine.FindLoops(&a.catalog)
+	a.engine.FindLoops(&a.catalog)
 	a.AlsoCollectives(nil)
 	return a
 }
-
-// Steps is what finds the loops. It can be told what a step is, before the first chunk.
-func (a *Analysis) Steps() *loops.Tracker { return a.steps }
 
 // AlsoCollectives names kernels that are, though no table says so. It must come before the first chunk.
 func (a *Analysis) AlsoCollectives(kernels []string) { a.engine.FindCollectives(&a.catalog, kernels) }
@@ -104,17 +99,8 @@ func inWindow(facts event.Run, window attribution.WindowTotals) event.Run {
 	return facts
 }
 
-// Read adds the chunks of a recording. Of one that is truncated it adds those up to
+// ReadSource adds the chunks of a source. Of one that is truncated it adds those up to
 // the break, and a notice.
-func (a *Analysis) Read(in io.Reader) error {
-	reader, err := source.Open(in)
-	if err != nil {
-		return err
-	}
-	return a.ReadSource(reader)
-}
-
-// ReadSource is Read for a source that is open.
 func (a *Analysis) ReadSource(reader source.Source) error {
 	for chunk := range reader.Chunks {
 		a.Add(chunk)

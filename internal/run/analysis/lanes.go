@@ -21,10 +21,7 @@ func (all *processSpans) add(records []event.Work) {
 		if !work.IsTimed() {
 			continue
 		}
-		if more := int(work.Process) + 1 - len(*all); more > 0 {
-			*all = append(*all, make(processSpans, more)...)
-		}
-		span := &(*all)[work.Process]
+		span := event.Slot(all, work.Process)
 		*span = processSpan{min(cmp.Or(span.start, work.Start), work.Start), max(span.end, work.End), span.busy + work.End - work.Start}
 	}
 }

@@ -1,7 +1,6 @@
 package analysis_test
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"runtime"
@@ -12,7 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"gpublame/attribution"
-	"gpublame/internal/recording"
 	"gpublame/internal/run/analysis"
 	"gpublame/internal/testkit/madeup"
 	"gpublame/pprofout"
@@ -22,14 +20,7 @@ import (
 
 // inPeriods replays a job with an edge after every so many chunks, and passes on what ends each period.
 func inPeriods(t testing.TB, job madeup.Job, chunks int, each func(end func() *analysis.Snapshot)) {
-	var file bytes.Buffer
-	if err := job.Record(&file); err != nil {
-		t.Fatal(err)
-	}
-	reader, err := recording.NewReader(&file)
-	if err != nil {
-		t.Fatal(err)
-	}
+	reader := madeup.Reopened(t, job.Record)
 	a, count := analysis.New(attribution.CriticalPath), 0
 	var part *analysis.Period
 	for chunk := range reader.Chunks {
@@ -54,10 +45,7 @@ func TestMemoryDoesNotGrowWithTheNumberOfPeriods(t *testing.T) {
 	inPeriods(t, madeup.Job{Threads: 1, Stacks: 50, Events: 1_000_000}, 2, func(end func() *analysis.Snapshot) {
 		end()
 		if periods++; periods%every == 0 {
-			var memory runtime.MemStats
-			runtime.GC()
-			runtime.ReadMemStats(&memory)
-			heap = append(heap, memory.HeapAlloc)
+			heap = append(heap, liveHeap())
 		}
 	})
 	if n := len(heap); n < 4 || slices.Min(heap[n/2:]) > slices.Max(heap[:n/2])+64<<10 {

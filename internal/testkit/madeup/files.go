@@ -1,10 +1,15 @@
 package madeup
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"testing"
+
+	"gpublame/internal/recording"
 )
 
 // Save writes one recording into a folder or, if the ranks do not share a clock, one for each.
@@ -25,4 +30,18 @@ func (s *Simulated) Save(folder string) (paths []string, err error) {
 		err = save(fmt.Sprintf("job.r%d.rec", rank), rank)
 	}
 	return paths, err
+}
+
+// Reopened records a job in memory, and returns the recording's reader.
+func Reopened(t testing.TB, record func(io.Writer) error) *recording.Reader {
+	t.Helper()
+	var file bytes.Buffer
+	if err := record(&file); err != nil {
+		t.Fatal(err)
+	}
+	reader, err := recording.NewReader(&file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return reader
 }

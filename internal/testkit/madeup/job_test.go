@@ -1,7 +1,6 @@
 package madeup
 
 import (
-	"bytes"
 	"testing"
 
 	"gpublame/attribution"
@@ -9,12 +8,8 @@ import (
 )
 
 func TestAJobsRecordingLacksNothing(t *testing.T) {
-	var file bytes.Buffer
-	if err := (Job{Threads: 3, Stacks: 200, Events: 100_000}).Record(&file); err != nil {
-		t.Fatal(err)
-	}
 	a := analysis.New(attribution.CriticalPath)
-	if err := a.Read(&file); err != nil {
+	if err := a.ReadSource(Reopened(t, Job{Threads: 3, Stacks: 200, Events: 100_000}.Record)); err != nil {
 		t.Fatal(err)
 	}
 	if _, blame, _ := a.Finish(); blame.Kernels < 30_000 || blame.UnmatchedWork+blame.UntimedLaunches > 0 {
