@@ -147,8 +147,9 @@ func TestEveryKindOfSignalIsPassedOnOnce(t *testing.T) {
 	t.Parallel()
 	command := harness.Record(t, cases(t, "terminal"), "list_signals")
 	_, input, output := startWithInput(t, command)
+	// Go tells of signals that come at once by their numbers, so a SIGCONT straight after a stop could seem to be before it.
 	for _, signal := range []syscall.Signal{
-		unix.SIGQUIT, unix.SIGABRT, unix.SIGSEGV, unix.SIGUSR1, unix.SIGALRM, unix.SIGTSTP, unix.SIGCONT, unix.SIGXCPU, unix.SIGWINCH, unix.SIGPWR, 40,
+		unix.SIGQUIT, unix.SIGABRT, unix.SIGSEGV, unix.SIGUSR1, unix.SIGALRM, unix.SIGTSTP, unix.SIGWINCH, unix.SIGCONT, unix.SIGXCPU, unix.SIGPWR, 40,
 	} {
 		for _, receiver := range []int{command.Process.Pid, -command.Process.Pid} {
 			send(t, receiver, signal)
