@@ -13,8 +13,9 @@ import (
 // row is a Row that is still being added to. Its Gaps are in fractions of wholeGap.
 type row struct {
 	// These and the key fill one cache line, which is all that a walk along a device's work needs.
-	variant      *row            // see ledger.withLeaf
-	busy         int64           // its share of its device's Busy
+	variant      *row  // see ledger.withLeaf
+	busy         int64 // its share of its device's Busy
+	variantLeaf  event.LeafKind
 	kind         collective.Kind // of its work, once asked for
 	sharesDevice bool            // its work has been seen to run beside other work
 	Row
@@ -106,9 +107,10 @@ func (l *ledger) row(key Key) *row {
 	return s.row
 }
 
-// stackRow is row for a launch, a sync or a sample, whose key is nearly always the same as its stack's last.
+// stackRow is row for a launch, a sync or a sample, whose key is nearly always the same as the last of its stack.
+// For a graph's node that is the stack that captured it.
 func (l *ledger) stackRow(key *Key) *row {
-	last := event.Slot(&l.latest, key.Stack)
+	last := event.Slot(&l.latest, cmp.Or(key.Captured, key.Stack))
 	if *last == nil || (*last).Key != *key {
 		*last = l.row(*key)
 	}
@@ -118,8 +120,8 @@ func (l *ledger) stackRow(key *Key) *row {
 // withLeaf returns the row that is like one of the ledger's, but for its innermost frame.
 // A row is nearly always asked for the same: a launch for its latency, a wait for the driver's share.
 func (l *ledger) withLeaf(r *row, kind event.LeafKind) *row {
-	if r.variant == nil || r.variant.Leaf.Kind != kind {
-		r.variant = l.row(r.withLeaf(kind))
+	if r.variant == nil || r.variantLeaf != kind {
+		r.variant, r.variantLeaf = l.row(r.withLeaf(kind)), kind
 	}
 	return r.variant
 }

@@ -66,7 +66,8 @@ func (g *Graph) Last() ID { return g.dropped + ID(len(g.moments)) }
 // Add appends a moment.
 func (g *Graph) Add(a, b Cause) ID {
 	id := g.Last() + 1
-	g.moments = appendDoubling(g.moments, momentAt(id, a, b))
+	g.moments = appendDoubling(g.moments, moment{})
+	g.moments[len(g.moments)-1].set(id, a, b)
 	return id
 }
 
@@ -81,7 +82,7 @@ func appendDoubling[T any](items []T, item T) []T {
 // Set changes the causes of a moment, unless it has been replayed.
 func (g *Graph) Set(id ID, a, b Cause) {
 	if id > g.dropped {
-		g.moments[id-g.dropped-1] = momentAt(id, a, b)
+		g.moments[id-g.dropped-1].set(id, a, b)
 	}
 }
 
@@ -93,15 +94,13 @@ func (g *Graph) Hasten(id ID, by int64) {
 	}
 }
 
-// momentAt ignores a second cause that is not earlier than the moment.
-func momentAt(id ID, a, b Cause) moment {
+// set ignores a second cause that is not earlier than the moment.
+func (m *moment) set(id ID, a, b Cause) {
 	if b.From >= id {
 		b = a
 	}
-	return moment{
-		slack: [2]int64{min(a.Slack, maxSlack), min(b.Slack, maxSlack)},
-		back:  [2]int32{int32(min(id-a.From, reach)), int32(min(id-b.From, reach))},
-	}
+	m.slack[0], m.slack[1] = min(a.Slack, maxSlack), min(b.Slack, maxSlack)
+	m.back[0], m.back[1] = int32(min(id-a.From, reach)), int32(min(id-b.From, reach))
 }
 
 // IsFar says whether a moment will soon be out of reach as a cause.
