@@ -25,7 +25,7 @@ test:
 test-marked = tests=$$(go run ./tools/marked $(1)) && go test -p 1 -count 1 $$tests $(TESTFLAGS)
 
 # The race detector triples a test's time, so it gets the packages that start goroutines, and the marked tests.
-CONCURRENT = $(shell git grep -lE '^\s*go |\.Go\b' -- '*.go' ':!*_test.go' ':!tools' | xargs dirname | sort -u)
+CONCURRENT = $(shell git grep -lE '^\s*go |\.Go\b' -- '*.go' ':!*_test.go' ':!tools' ':!internal/testkit' | xargs dirname | sort -u)
 test-race: export CGO_ENABLED = 1
 test-race:
 	go test -race -short -count 1 $(TESTFLAGS) $(addprefix ./,$(or $(CONCURRENT),$(error no package starts a goroutine)))
