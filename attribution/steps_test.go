@@ -366,6 +366,9 @@ func raggedStep(random *rand.Rand) func(p looper) {
 }
 
 func TestPlantedLoopsAndStallsAreFound(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes about a second")
+	}
 	for seed := range uint64(150) {
 		random := rand.New(rand.NewPCG(seed, 15))
 		p, step := newLooper(t), raggedStep(random)

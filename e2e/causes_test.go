@@ -25,6 +25,7 @@ func wantShare(t *testing.T, what string, saves, span time.Duration, before, aft
 }
 
 func TestHiddenCausesRecordedOnHardwareComeFirstAndSaveWhatWasMeasured(t *testing.T) {
+	harness.Slow(t)
 	folder := harness.Path(t, "testdata/recordings/causes")
 	for line := range strings.Lines(string(harness.ReadFile(t, folder+"/answers.tsv"))) {
 		if strings.HasPrefix(line, "#") {

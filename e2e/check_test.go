@@ -19,6 +19,7 @@ func recordScene(t *testing.T, folder, name string, settings []string, scene ...
 }
 
 func TestCheckExitsWithTheOutcome(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	folder, few := t.TempDir(), []string{"ROUNDS=3"}
 	recordScene(t, folder, "fixed", few, "needless", "fixed")

@@ -151,6 +151,7 @@ func TestScribbledSharedMemoryStillGivesAProfile(t *testing.T) {
 }
 
 func TestALaunchStormLosesNothing(t *testing.T) {
+	harness.Slow(t)
 	const launches = 200_000
 	p := harness.Record(t, cases(t, "calls"), "storm", strconv.Itoa(launches/2)).With("GPUBLAME_SIM_INSTANT=1").Succeed().Profile
 	wantComplete(t, p)

@@ -7,6 +7,7 @@ import (
 )
 
 func TestABatchScriptsOwnRankHidesNoLocalRank(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	script := `LOCAL_RANK=0 "$0" after & LOCAL_RANK=1 "$0" after & FLUX_TASK_RANK=2 LOCAL_RANK=0 "$0" after; wait`
 	p := harness.Record(t, "sh", "-c", script, family(t)).With("SLURM_JOB_ID=7", "SLURM_PROCID=0", "SLURM_NTASKS=8").Succeed().Profile

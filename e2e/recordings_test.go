@@ -11,6 +11,7 @@ import (
 )
 
 func TestScenesRecordedOnHardwareGiveTheKnownAnswers(t *testing.T) {
+	harness.Slow(t)
 	for scene, answers := range harness.ReadAnswers(t, harness.Path(t, "testdata/gpu/scenes.tsv")) {
 		replayed := 0
 		for _, build := range []string{"", "-O2", "-O0", "-shared"} {

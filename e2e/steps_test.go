@@ -35,6 +35,7 @@ func TestRequestsAreRecognisedHoweverTheyReachTheGPU(t *testing.T) {
 }
 
 func TestAWindowCanBeChosenAfterwards(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	folder := t.TempDir()
 	items, ranged := harness.Recording(t, "two_items"), harness.Recording(t, "torch-nvtx")
@@ -67,6 +68,7 @@ func TestAWindowCanBeChosenAfterwards(t *testing.T) {
 }
 
 func TestARangeInsideAStepKeepsTheSteps(t *testing.T) {
+	harness.Slow(t)
 	t.Parallel()
 	for _, test := range []struct {
 		recording, steps string

@@ -94,6 +94,9 @@ func withCollective(kernel string) func(int, madeup.Fault) func(*madeup.Program,
 }
 
 func TestEachKindOfProblemIsNamedAndSavesWhatItsFixDoes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes about a second")
+	}
 	const ranks = 8
 	rank5 := func(rank int) bool { return rank == 5 }
 	stage2 := func(rank int) bool { return rank%4 == 2 }
@@ -183,6 +186,9 @@ func TestALongKernelOnOneRankIsNoCollective(t *testing.T) {
 }
 
 func TestALongJobKeepsAnExcerptThatGivesTheSameAnswer(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes about a second")
+	}
 	cluster := madeup.Cluster{Ranks: 4, Steps: 4000, Step: madeup.DataParallel(4, goingRound(4, tidyUp)), Jitter: 0.01, HasOwnClocks: true}
 	job := cluster.Run()
 	if entries := len(profileOf(t, job, 0).Collectives[0].Known.Entries); entries > 6000 {

@@ -62,6 +62,9 @@ func mustRun(t testing.TB, env []string, program string, arguments ...string) st
 }
 
 func TestChecks(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes about a second")
+	}
 	simulation := install(t)
 	program := compile(t, simulation, "testdata/checks/*", simulation.LinkDriver(), simulation.LinkCUPTI(), simulation.LinkStaticRuntime())
 	names := strings.Fields(mustRun(t, simulation.Env(), program))

@@ -73,6 +73,9 @@ func checkFrames(t *testing.T, table *Table, addresses map[string]uint64) {
 }
 
 func TestInlinedFramesAndLines(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes about a second")
+	}
 	for _, test := range [][2]string{
 		{"g++", "-O0"}, {"g++", "-O2 -gdwarf-5"}, {"g++", "-O2 -gdwarf-4"}, {"g++", "-O2 -gdwarf-2"},
 		{"g++", "-O2 -gz"}, {"g++", "-O2 -flto"}, {"g++", "-O2 -gdwarf64"}, {"g++", "-O2 -gdwarf-4 -fdebug-types-section"},

@@ -288,6 +288,7 @@ func TestStepsRangesAndSamplesAreDrawn(t *testing.T) {
 }
 
 func TestEveryStepOfALongRunIsDrawn(t *testing.T) {
+	harness.Slow(t)
 	const steps = turnsInHand + 10
 	s := newScene(t, "gemm")
 	for at := int64(0); at < steps*200; at += 200 {

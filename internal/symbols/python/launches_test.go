@@ -73,6 +73,7 @@ func TestPprofListsSourceThatHasARelativeName(t *testing.T) {
 }
 
 func TestDaemonThreadsOutliveTheInterpreter(t *testing.T) {
+	harness.Slow(t)
 	eachPython(t, func(t *testing.T, python interpreter) {
 		helper := compile(t, "daemon.c", append(harness.Simulation(t).LinkDriver(), "-shared", "-fPIC")...)
 		// The C library then overwrites what is freed.

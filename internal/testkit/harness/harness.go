@@ -44,7 +44,8 @@ func runTests(m *testing.M) (int, error) {
 		}
 		defer func() { _ = os.RemoveAll(folder) }()
 		binary = filepath.Join(folder, "gpublame")
-		build := exec.Command("go", "build", fmt.Sprintf("-race=%t", Race()), "-buildvcs=false", target.LinkFlag, "-o", binary, "gpublame/cmd/gpublame")
+		// Without its symbols it links in half the time.
+		build := exec.Command("go", "build", fmt.Sprintf("-race=%t", Race()), "-buildvcs=false", target.LinkFlag+" -s -w", "-o", binary, "gpublame/cmd/gpublame")
 		if output, err := build.CombinedOutput(); err != nil {
 			return 0, fmt.Errorf("%s: %w\n%s", build, err, output)
 		}
