@@ -131,16 +131,7 @@ func (e *Engine) Add(batch *event.Batch) {
 // Finish applies whatever is still held, and returns the result. Afterwards
 // nothing may be done but to end periods.
 func (e *Engine) Finish() *Blame {
-	e.inbox.watermark = endOfRun
-	e.advance()
-	for _, t := range e.registry.threads {
-		e.gaps.settlePools(t)
-		e.steps.tracker.End(&t.steps)
-	}
-	e.steps.tracker.Finish()
-	for _, p := range e.registry.processes {
-		e.gain.finish(p)
-	}
+	e.drain()
 	blame := &Blame{
 		Window: e.books.window.totals, Timed: e.timed,
 		Kernels: e.books.counts.kernels, UnmatchedWork: e.books.counts.unmatched, UntimedLaunches: e.books.counts.untimed,
@@ -161,6 +152,20 @@ func (e *Engine) Finish() *Blame {
 	}
 	e.settle(blame, booked, totals)
 	return blame
+}
+
+// drain runs every stage to the end of the run.
+func (e *Engine) drain() {
+	e.inbox.watermark = endOfRun
+	e.advance()
+	for _, t := range e.registry.threads {
+		e.gaps.settlePools(t)
+		e.steps.tracker.End(&t.steps)
+	}
+	e.steps.tracker.Finish()
+	for _, p := range e.registry.processes {
+		e.gain.finish(p)
+	}
 }
 
 // advance runs each stage as far as the one before it allows. No stage looks at

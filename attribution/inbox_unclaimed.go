@@ -72,7 +72,7 @@ func (u *unclaimed) grow() {
 	if u.pages == nil {
 		u.pages = []*page{nil}
 	}
-	u.buckets = make([]recordIndex, max(1024, 4*len(u.buckets)))
+	u.buckets = make([]recordIndex, max(1024, 2*len(u.buckets)))
 	for n, p := range u.pages[1:] {
 		for used := p.used; used != 0; used &= used - 1 {
 			u.chain(recordIndex((n+1)*pageSize + bits.TrailingZeros64(used)))

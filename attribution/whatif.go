@@ -37,7 +37,7 @@ func (w *WhatIf) startEngine() {
 // BeginPart comes before the events of a run, or of each file of a job. It does what an Engine's FindCollectives and
 // Keep do, for the run at the change's speeds. Ranks hold each other up only if the dependencies fit.
 func (w *WhatIf) BeginPart(catalog *event.Catalog, alsoCollectives []string, kept *Dependencies) {
-	w.engine.Finish()
+	w.engine.drain()
 	w.startEngine()
 	w.engine.FindCollectives(catalog, alsoCollectives)
 	w.engine.logs.areUnwanted = true
@@ -49,7 +49,7 @@ func (w *WhatIf) Add(batch *event.Batch) { w.engine.Add(batch) }
 
 // Finish returns how much sooner the run would end, for each of the change's removals.
 func (w *WhatIf) Finish() []int64 {
-	w.engine.Finish()
+	w.engine.drain()
 	if kept := w.engine.gain.kept; kept.AreWhole() && kept.SpanRanks() {
 		return kept.Saved(w.change.Removals)
 	}
