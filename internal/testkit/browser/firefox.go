@@ -62,10 +62,7 @@ func startFirefox(ctx context.Context, t *testing.T, program string, seen *obser
 		return nil, err
 	}
 	f.tab = tree.Contexts[0].Context
-	const tellOfBlocks = `() => addEventListener("securitypolicyviolation", event => console.error("blocked by", event.effectiveDirective))`
-	return f, errors.Join(
-		f.do("session.subscribe", object{"events": []string{"network.beforeRequestSent", "log.entryAdded", "browsingContext.userPromptOpened"}}),
-		f.do("script.addPreloadScript", object{"functionDeclaration": tellOfBlocks}))
+	return f, f.do("session.subscribe", object{"events": []string{"network.beforeRequestSent", "log.entryAdded", "browsingContext.userPromptOpened"}})
 }
 
 // runFirefox returns the address at which it takes commands.
