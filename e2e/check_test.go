@@ -105,3 +105,23 @@ func TestCheckReadsTheRanksThatWereWrittenLast(t *testing.T) {
 		}
 	}
 }
+
+func TestCheckDoesNotPassAProgramThatFailed(t *testing.T) {
+	harness.Slow(t)
+	t.Parallel()
+	// A shell exits with 143 once its command was told to end.
+	for status, want := range map[string]int{"0": 0, "1": 2, "143": 0} {
+		run := harness.Record(t, "sh", "-c", `"$0" needless; exit $1`, scenesProgram(t), status).With("ROUNDS=3").Run()
+		checked := harness.Gpublame(t, "check", "--write-allow", "syncs.txt").In(run.Dir).Run()
+		if checked.Status != want || strings.Contains(checked.Stderr, "the program failed") != (want == 2) {
+			t.Errorf("after exit status %s: got %v, want status %d", status, checked, want)
+		}
+	}
+}
+
+func TestAProfileCanBePipedFromRecordToReport(t *testing.T) {
+	harness.Slow(t)
+	t.Parallel()
+	run := harness.Bare(t, "sh", "-c", `"$0" record -o - "$1" needless | "$0" report -`, harness.Binary(t), scenesProgram(t)).With("ROUNDS=3").Succeed()
+	wantText(t, run.Stdout, "await_stream")
+}

@@ -23,6 +23,7 @@ const (
 	Lagging        NoticeKind = "lagging"          // a period was written before all of it was known
 	GPUFault       NoticeKind = "gpu_fault"        // a context could do no more work
 	Crashed        NoticeKind = "crashed"          // the program died of a signal that is no request to end
+	ErrorExit      NoticeKind = "error_exit"       // it exited with a status that tells of an error
 	Hang           NoticeKind = "hang"             // a call had not returned at the end
 	NoGPUTimes     NoticeKind = "no_gpu_times"     // says why, and what to do
 	EstimatedTimes NoticeKind = "estimated_times"  // GPU times come from a few CUDA events, and a graph is one piece of work

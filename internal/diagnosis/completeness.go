@@ -29,6 +29,7 @@ var cutShort = map[event.NoticeKind]string{
 	event.Truncated: "the recording is truncated",
 	event.GPUFault:  "a GPU fault cut the run short",
 	event.Crashed:   "the program crashed or was killed",
+	event.ErrorExit: "the program failed, and may have stopped early",
 	event.Lagging:   "some of this part of the run is counted in a later one",
 }
 

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"fmt"
 	"syscall"
 	"time"
 
@@ -53,6 +54,9 @@ func (e *ending) describe(run *event.Run, program target.Program, library string
 		run.Notices.Note(event.Remark, run.Program+" was told to end, but stayed in a CUDA call, so the recording ends there.")
 	} else {
 		run.Notices.Add(e.outcome.Notices(run.Program, "recorded")...)
+		if status := e.outcome.Failure(); status != 0 && run.UsedCUDA {
+			run.Notices.Note(event.ErrorExit, fmt.Sprintf("%s failed, with exit status %d.", run.Program, status))
+		}
 	}
 	run.Notices.Note(event.Remark, program.ConfinementNotices(e.unseen, library, run.UsedCUDA)...)
 	if strays := e.unseen.Strays; len(strays) > 0 {

@@ -24,10 +24,21 @@ func (o Outcome) Signal() string {
 	return cmp.Or(unix.SignalName(o.status.Signal()), o.status.Signal().String())
 }
 
-// Crashed reports whether the program died of a signal that is not how a job is asked to end.
-func (o Outcome) Crashed() bool {
-	asked := []unix.Signal{unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGPIPE}
-	return o.status.Signaled() && !slices.Contains(asked, o.status.Signal())
+// asksToEnd reports whether a signal is how a job is asked to end.
+func asksToEnd(number unix.Signal) bool {
+	return slices.Contains([]unix.Signal{unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGPIPE}, number)
+}
+
+// Crashed reports whether the program died of any other signal.
+func (o Outcome) Crashed() bool { return o.status.Signaled() && !asksToEnd(o.status.Signal()) }
+
+// Failure returns the program's exit status, or 0 where that only tells, as a shell's does, that it was asked to end.
+func (o Outcome) Failure() int {
+	const afterSignal = 128
+	if status := o.status.ExitStatus(); status > 0 && !asksToEnd(unix.Signal(status-afterSignal)) {
+		return status
+	}
+	return 0
 }
 
 // Succeeded reports whether the program exited with status 0.
