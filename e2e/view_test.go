@@ -62,7 +62,7 @@ func TestViewAddsUpFilesAndTakesRecordings(t *testing.T) {
 	harness.Slow(t)
 	t.Parallel()
 	path := saveProfile(t, madeup.Training(1))
-	wantText(t, fetch(t, "GET", serve(t, viewer(t, path, path))+"top", "", http.StatusOK), "38.60s total")
+	wantText(t, fetch(t, "GET", serve(t, viewer(t, path, saveProfile(t, madeup.Training(1)), path))+"top", "", http.StatusOK), "38.60s total")
 
 	demo := harness.Gpublame(t, "demo", "--keep", "run.rec").Succeed()
 	wantText(t, fetch(t, "GET", serve(t, viewer(t, "run.rec").In(demo.Dir)), "", http.StatusOK), "[gpu] ")

@@ -22,6 +22,9 @@ func inputsOf(arguments []string) ([]string, error) {
 
 func withFolders(arguments []string, extensions ...string) (inputs []string, err error) {
 	for _, path := range arguments {
+		if path == "-" {
+			path = os.Stdin.Name()
+		}
 		files := []string{path}
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
 			if files, err = runsIn(path, extensions); err != nil {
@@ -30,11 +33,11 @@ func withFolders(arguments []string, extensions ...string) (inputs []string, err
 		}
 		inputs = append(inputs, files...)
 	}
-	return inputs, nil
+	return onceEach(inputs), nil
 }
 
 // onceEach leaves out the files that a glob or a folder has named again.
-func onceEach(paths []string, err error) ([]string, error) {
+func onceEach(paths []string) []string {
 	isNamed := map[string]bool{}
 	return slices.DeleteFunc(paths, func(path string) bool {
 		if absolute, err := filepath.Abs(path); err == nil {
@@ -43,7 +46,7 @@ func onceEach(paths []string, err error) ([]string, error) {
 		wasNamed := isNamed[path]
 		isNamed[path] = true
 		return wasNamed
-	}), err
+	})
 }
 
 // runsIn takes only the first kind of file that it finds, since a run that keeps a recording has a profile too.
@@ -93,5 +96,5 @@ func recordingsOf(arguments []string) ([]string, error) {
 	if len(arguments) == 0 {
 		return nil, errors.New("name one recording, saved by 'gpublame record --keep FILE', or those of a job's ranks")
 	}
-	return onceEach(withFolders(arguments, ".rec"))
+	return withFolders(arguments, ".rec")
 }

@@ -30,7 +30,7 @@ func (how reading) inputs(arguments []string) ([]string, error) {
 	if how.choice.IsSet() {
 		return recordingsOf(arguments)
 	}
-	return onceEach(inputsOf(arguments))
+	return inputsOf(arguments)
 }
 
 func (how reading) load(paths []string, newInspector func() load.Inspector) (*load.File, error) {

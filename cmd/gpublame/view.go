@@ -27,12 +27,7 @@ func viewCommand() *cobra.Command {
   gpublame view --sample gpu_idle --port 8080 run.rec`,
 		RunE: func(_ *cobra.Command, paths []string) error {
 			hasDisplay := os.Getenv("DISPLAY") != "" || os.Getenv("WAYLAND_DISPLAY") != ""
-			// As pprof does, it adds up whatever it is given, the same file too.
-			inputs := inputsOf
-			if how.choice.IsSet() {
-				inputs = recordingsOf
-			}
-			paths, err := inputs(paths)
+			paths, err := how.inputs(paths)
 			if err != nil {
 				return err
 			}
