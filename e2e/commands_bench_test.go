@@ -35,9 +35,10 @@ func BenchmarkCommands(b *testing.B) {
 		b.Run(input, func(b *testing.B) {
 			folder := folderWithRecording(b, input)
 			harness.Gpublame(b, "report", "--format", "pprof", "-o", "run.pb.gz", "run.rec").In(folder).Succeed()
+			harness.Gpublame(b, "report", "--format", "pprof", "-o", "copy.pb.gz", "run.pb.gz").In(folder).Succeed() // a file that is named twice counts once
 			timeCommands(b, folder,
 				"pprof -top run.pb.gz", "report run.pb.gz", "report --format json -o out run.pb.gz", "report --format html -o out run.pb.gz",
-				"report --base run.pb.gz run.pb.gz", "report run.pb.gz run.pb.gz", "check --base run.pb.gz run.pb.gz",
+				"report --base run.pb.gz run.pb.gz", "report run.pb.gz copy.pb.gz", "check --base run.pb.gz run.pb.gz",
 				"view --no-browser run.pb.gz", "view --no-browser --sample gpu_time run.pb.gz",
 				"report run.rec", "report --format pprof -o out run.rec", "whatif run.rec", "whatif --kernel *=2 run.rec", "timeline -o out run.rec")
 		})

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/run/analysis"
 	"gpublame/internal/testkit/madeup"
 	"gpublame/pprofout"
@@ -19,7 +20,7 @@ func liveHeap() uint64 {
 	return memory.HeapAlloc
 }
 
-// BenchmarkSteps gives the memory that an analysis holds at the end of a run, and the size of
+// BenchmarkSteps gives the most memory that an analysis holds at 20 points of a run, and the size of
 // its profile. Neither should grow with the steps. docs/reference/speed.md has the results.
 func BenchmarkSteps(b *testing.B) {
 	for _, kind := range []string{"training", "server"} {
@@ -27,10 +28,20 @@ func BenchmarkSteps(b *testing.B) {
 			b.Run(fmt.Sprint(kind, "/", steps), func(b *testing.B) {
 				for b.Loop() {
 					before, a := liveHeap(), analysis.New(attribution.CriticalPath)
-					if err := a.ReadSource(madeup.Endless{Steps: steps, Serves: kind == "server"}); err != nil {
-						b.Fatal(err)
+					var most uint64
+					var syncs int64
+					for chunk := range (madeup.Endless{Steps: steps, Serves: kind == "server"}).Chunks {
+						a.Add(chunk)
+						for _, call := range chunk.Events.Calls {
+							if call.Op != event.OpStreamSync {
+								continue
+							}
+							if syncs++; syncs%(steps/20) == 0 {
+								most = max(most, liveHeap())
+							}
+						}
 					}
-					b.ReportMetric(float64(liveHeap()-before)/1e6, "held-MB")
+					b.ReportMetric(float64(most-before)/1e6, "held-MB")
 					var profile bytes.Buffer
 					r := a.Run()
 					if err := pprofout.Write(&profile, pprofout.Encode(r)); err != nil {

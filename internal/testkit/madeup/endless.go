@@ -71,9 +71,6 @@ func (e Endless) Chunks(yield func(*recording.Chunk) bool) {
 	yield(&recording.Chunk{Run: &run})
 }
 
-// Result is that of a recording that is whole.
-func (e Endless) Result() (truncated bool, err error) { return false, nil }
-
 type endlessWriter struct {
 	Endless
 	*rand.Rand
