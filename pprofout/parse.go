@@ -93,6 +93,9 @@ func readEntries(in *bufio.Reader, samples *packedSamples, mostBytes, mostEntrie
 			return nil, err
 		}
 		before := len(data)
+		if needed := 2*binary.MaxVarintLen64 + int(min(size, mostEntryBytes)); wire == wireBytes && before+needed > cap(data) {
+			data = slices.Grow(data, max(needed, min(before, mostBytes-before))) // append would grow it in many small steps
+		}
 		data = binary.AppendUvarint(binary.AppendUvarint(data, tag), size)
 		if bytes += len(data) - before; wire == wireNumber {
 			size = 0
