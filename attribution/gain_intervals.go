@@ -3,6 +3,7 @@ package attribution
 import (
 	"gpublame/attribution/event"
 	"gpublame/attribution/internal/depgraph"
+	"gpublame/attribution/loops"
 )
 
 // This file uses samples to tell what held a thread up between two calls. In gain.go's
@@ -28,6 +29,7 @@ type sampled struct {
 	saved, peerSaved           int64 // by faster host code: its own, and that of its helpers
 	running, blocked           bool
 	helpersWorkAhead           bool
+	helpersAreBlocked          bool // and are taken to work ahead
 }
 
 // helpers is what is known of the threads outside CUDA that a thread waits for.
@@ -36,7 +38,12 @@ type helpers struct {
 	// How long they were watched while it did not wait for them, and how long they ran then.
 	watched, ran int64
 	areProcesses bool
+	// How long it waited for them lately, and how much of that none was seen to run.
+	awaited, unseen int64
 }
+
+// areBlocked is true of helpers that wait themselves, as for a disk, and so are not sampled.
+func (h *helpers) areBlocked() bool { return h.unseen > h.awaited/2 }
 
 // workAhead allows for helpers that get only a part of a processor. Worker processes
 // mostly prefetch, so they are taken to until they have been watched for long enough.
@@ -103,7 +110,10 @@ func (g *gainModel) addSample(sum *sampled, t *thread, sample *event.Sample) {
 	}
 	h := &t.cursor.helpers
 	h.watch(t, causes, sample, g.samples.period)
-	sum.onPeer, sum.peerSaved, sum.helpersWorkAhead = addCapped(sum.onPeer, sample.Weight), sum.peerSaved+saved, h.workAhead(g.samples.period)
+	sum.onPeer, sum.peerSaved = addCapped(sum.onPeer, sample.Weight), sum.peerSaved+saved
+	// Nothing shows whether blocked helpers ever rest. Those that are asked for each answer do.
+	sum.helpersAreBlocked = h.areBlocked() && g.phases.use(sample.Stack).blocks.awaits != loops.Answer
+	sum.helpersWorkAhead = sum.helpersAreBlocked || h.workAhead(g.samples.period)
 }
 
 // watch looks at whether the helpers ran just before the thread began to wait for them.
@@ -114,6 +124,11 @@ func (h *helpers) watch(t *thread, causes []entry[runningSample], blocked *event
 		from = to // they may not have been started yet
 	}
 	h.awaitedUntil = blocked.Time + period
+	// Older sightings fade.
+	h.awaited, h.unseen = h.awaited-h.awaited/16+period, h.unseen-h.unseen/16
+	if len(causes) == 0 {
+		h.unseen += period
+	}
 	for _, cause := range causes {
 		helper := cause.item.thread
 		if helper.firstCall <= blocked.Time {
@@ -122,7 +137,6 @@ func (h *helpers) watch(t *thread, causes []entry[runningSample], blocked *event
 		if h.areProcesses = h.areProcesses || helper.process != t.process; from >= to {
 			continue
 		}
-		// Older sightings fade.
 		h.watched, h.ran = h.watched-h.watched/16+to-from, h.ran-h.ran/16
 		for _, next := range helper.samples[before(helper.samples, from):before(helper.samples, to)] {
 			if next.item.State != event.Blocked {
@@ -145,8 +159,13 @@ func (c *processGain) settleIntervals(last depgraph.ID) {
 func (p *hostInterval) settle() (own, other depgraph.Cause) {
 	t, s := &p.thread.cursor, &p.sampled
 	follows := p.handoff == takesTurns || p.handoff == unlessBusy && (s.blocked || !s.running) || p.handoff != noHandoff && s.onPeer > 0
+	awaitsRequest := s.serving > 0 || mostlyFills(s.unanswered, p.idle, shortestRequestWait) || mostlyFills(s.asleep, p.idle, shortestRequestSleep)
 	isFed, period := !follows && s.helpersWorkAhead, p.end-t.fedAt
 	isStarved := isFed && t.fed != 0 && s.onPeer > period/starvedShare
+	// A long wait for a peer that is not seen may be for a client, who sends the next request on getting the answer.
+	if isStarved && s.helpersAreBlocked && p.idle >= shortestRequestWait {
+		isStarved, awaitsRequest = false, true
+	}
 	if t.owed += s.saved; !follows && !isStarved {
 		t.owed += s.peerSaved
 	}
@@ -156,7 +175,7 @@ func (p *hostInterval) settle() (own, other depgraph.Cause) {
 
 	own, other = p.causes(saved, follows)
 	// A server finishes one request before it waits for the next, which comes no sooner.
-	if !follows && (s.serving > 0 || mostlyFills(s.unanswered, p.idle, shortestRequestWait) || mostlyFills(s.asleep, p.idle, shortestRequestSleep)) {
+	if !follows && awaitsRequest {
 		other = depgraph.Cause{From: p.drained.From, Slack: p.drained.Slack + saved}
 	}
 	// Helpers that never rest give each result a fixed time after the last, however early it is asked for.

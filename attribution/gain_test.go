@@ -270,6 +270,24 @@ func TestWorkerProcessesAreTakenToWorkAheadUntilSeenToRest(t *testing.T) {
 	}
 }
 
+func TestASyncGainsNothingBeforeAHelperThatIsBlockedItself(t *testing.T) {
+	// Only the first round's wait goes, as above. A helper that is seen to rest lets every round gain.
+	for isSeen, want := range map[bool]int64{false: 16, true: 20 * 4} {
+		m := newMachine(t)
+		worker := m.newThread()
+		m.rounds(20, func() {
+			m.kernel("heavy", 0, 16_000)
+			m.syncStream("sync", 0)
+			m.sample("next_batch", event.Sample{State: event.Blocked, OnPeer: true}, m.now+2000)
+			if isSeen {
+				worker.works("decode", m.now+2000)
+			}
+			m.now += 4000
+		})
+		m.wantGains(shares{"sync": want})
+	}
+}
+
 func TestAFasterHelperShortensTheWaitForIt(t *testing.T) {
 	m := loaderScene(t, false)
 	m.wantSaved(m.fasterHost("decode", 2), 20*12)

@@ -97,7 +97,7 @@ func (r *requests) addSample(t *thread, sample *event.Sample, use *blockedUse, t
 	weight, isAnswered := min(sample.Weight, second), r.lastBusy != t && r.busyAt >= sample.Time-reach
 	use.blocked += weight
 	switch {
-	case !sample.OnRequest && (use.awaits == loops.OwnInput || sample.OnGIL):
+	case !sample.OnRequest && (use.awaits == loops.OwnInput || use.awaits == loops.Answer || sample.OnGIL):
 	case sample.OnRequest, use.awaits == loops.Message && !tracker.Trains(),
 		w.credit > 0 && (sample.OnPeer || !w.takesFromPeer) && (p.lastBusy == t || p.busyAt < sample.Time-reach):
 		use.served, w.takesFromPeer = use.served+weight, w.takesFromPeer || sample.OnPeer

@@ -120,6 +120,7 @@ type Awaited uint8
 const (
 	Anything Awaited = iota
 	OwnInput         // something that it has asked for, such as its next batch
+	Answer           // the same, but it is made only once it is asked for
 	Message          // whatever a broker brings next
 )
 
@@ -130,6 +131,8 @@ func (t *Tracker) AwaitedAt(stack event.StackID) Awaited {
 		case NoRole, Evaluation:
 		case Consumer:
 			return Message
+		case Client:
+			return Answer
 		default:
 			return OwnInput
 		}
