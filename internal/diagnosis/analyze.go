@@ -131,7 +131,7 @@ func (a *analysis) totals() *Report {
 		TopLaunches: a.topLaunches(), TopHostCode: a.topHostCode(), OneOffCosts: namedShares(&a.idle.oneOff, mostShares),
 		WaitSites: a.waitSites(), IdleCauses: a.idleCauses(), GPUWork: namedShares(&a.launches.work, len(a.launches.work.keys)),
 		WorkKinds: namedShares(&a.launches.kinds, len(a.launches.kinds.keys)),
-		gpus:      a.gpus, launchIdle: a.idle.causes.find(idleKey{pattern: patternLaunches}), allIdle: a.idle.all, hostWork: a.hostWork(),
+		gpus:      a.gpus, launchIdle: a.idle.causes.find(idleKey{pattern: patternLaunches}), allIdle: a.idle.all, stalls: a.stalls(), hostWork: a.hostWork(),
 	}
 }
 
@@ -139,7 +139,7 @@ func (a *analysis) addFindings(r *Report) {
 	r.Findings, r.NotWorthFixing = a.waitFindings()
 	r.Findings = slices.Concat(r.Findings, a.causeFindings(), a.idleFindings(), a.workFindings(r.Verdict.Bound))
 	a.compareRanks(r)
-	r.Findings = order(r.Findings, r.Time, Fraction(a.span, worthFixing, 100))
+	r.Findings = order(r.Findings, r.Verdict, Fraction(a.span, worthFixing, 100))
 	r.NotWorthFixing = slices.DeleteFunc(r.NotWorthFixing, func(f Finding) bool { return slices.ContainsFunc(r.Findings, f.sharesEdit) })
 	r.Findings = a.withDoubts(r.Findings)
 	r.addPerStep()

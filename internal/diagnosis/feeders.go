@@ -95,5 +95,5 @@ func (a *analysis) saves(lines ...*waitLine) time.Duration {
 			host += max(fed-ahead, min(fed, line.fedWork))
 		}
 	}
-	return max(a.runTime(gain), min(a.runTime(gain+host), a.gpus.idle+a.gpus.mean(work)))
+	return max(a.withinLoop(a.runTime(gain)), min(a.runTime(gain+host), a.gpus.idle+a.gpus.mean(work)))
 }

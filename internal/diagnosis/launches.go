@@ -25,6 +25,7 @@ type launchSums struct {
 	lines                table[sites.Site, launchLine]
 	calls                tally[string] // by how often
 	kinds                tally[string]
+	streams              tally[streamKey]
 	collectiveLines      tally[sites.Site]
 	collectiveWork       tally[string]
 	slow                 table[string, slowWork] // by the form
@@ -73,6 +74,7 @@ func (a *analysis) addLaunch(s *sample) {
 	} else {
 		*l.direct.at(s.stack.SiteAt(s.stack.Choose(false))) = true
 	}
+	l.addToStream(s)
 	a.noteBreaks(s)
 	a.noteOwnLine(s, s.site, s.stack.Index(), s.gpuTime)
 	class := a.classOf(s)

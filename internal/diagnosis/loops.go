@@ -117,6 +117,11 @@ func (a *analysis) addLoops(r *Report, options Options) {
 
 func (a *analysis) loops(frames *frameReader) []Loop {
 	all := []Loop{}
+	var functions []sites.Site
+	for i := range a.run.Loops {
+		stack, _ := frames.read(a.run.Loops[i].Frames)
+		functions = append(functions, stack.Site().AnyLine())
+	}
 	for i := range a.run.Loops {
 		measured := &a.run.Loops[i]
 		stack, _ := frames.read(measured.Frames)
@@ -135,8 +140,9 @@ func (a *analysis) loops(frames *frameReader) []Loop {
 		if first, last, drifts := measured.Series.Drift(); drifts {
 			l.Drift = &Drift{time.Duration(first), time.Duration(last)}
 		}
+		others := slices.DeleteFunc(slices.Clone(functions), func(f sites.Site) bool { return slices.Contains(l.functions, f) })
 		for _, step := range slow[:min(len(slow), mostSlowSteps)] {
-			l.Slow = append(l.Slow, SlowStep{step.Number, time.Duration(step.Time), a.slowCauses(step.Causes, frames)})
+			l.Slow = append(l.Slow, SlowStep{step.Number, time.Duration(step.Time), a.slowCauses(step.Causes, frames, others)})
 		}
 		l.takeOut(a.gpus.slowedInLoops, a.gpus.busy+a.gpus.idle+a.gpus.slowedInLoops)
 		all = append(all, l)

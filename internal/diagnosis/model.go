@@ -63,8 +63,8 @@ type Report struct {
 	hostWork     tally[sites.Key] // see HostAgainst
 
 	// For verdicts on a changed run.
-	gpus                gpus
-	launchIdle, allIdle time.Duration
+	gpus                        gpus
+	launchIdle, allIdle, stalls time.Duration
 }
 
 // Bound is what limits a run's speed.
@@ -165,6 +165,7 @@ type Finding struct {
 	After      []int         `json:"after,omitempty"`
 	edits      []edit
 	removable  bool          // its cause can go, and so outranks the waits that expose it
+	isStall    bool          // see analysis.isStall; it is removable too
 	ofWaits    time.Duration // of a late rank: how much less the wait findings save once it is on time
 
 	Time    time.Duration `json:"time_ns"` // waited or idle, summed over threads and GPUs

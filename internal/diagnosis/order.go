@@ -25,13 +25,13 @@ type ranked struct {
 }
 
 // order takes the least saving that is worth a figure.
-func order(findings []Finding, t Breakdown, least time.Duration) []Finding {
+func order(findings []Finding, v Verdict, least time.Duration) []Finding {
 	all := make([]*ranked, len(findings))
 	for i, f := range findings {
 		f.AloneSaves = f.Saves
 		all[i] = &ranked{Finding: f}
 	}
-	shares := newSharing(findings, t)
+	shares := newSharing(findings, v)
 	// The first order goes by what each would add to all the others.
 	for _, f := range all {
 		shared, _ := shares.with(f, all)
@@ -81,12 +81,16 @@ func withRanks(all []*ranked) []Finding {
 // removing the waits would close, so all are taken to shrink alike.
 type sharing struct {
 	closed, idle      time.Duration // what removing the waits would close, of all idle time
+	stalls            time.Duration // of the latter
 	waits, plainWaits time.Duration // what they save; the latter without those that are removable causes
 }
 
-func newSharing(findings []Finding, t Breakdown) sharing {
-	s := sharing{closed: t.IdleSyncs, idle: t.idle()}
+func newSharing(findings []Finding, v Verdict) sharing {
+	s := sharing{closed: min(v.Gain, v.Idle), idle: v.Idle}
 	for _, f := range findings {
+		if f.isStall {
+			s.stalls += f.Saves
+		}
 		if f.Kind == Wait {
 			s.waits += f.Saves
 		}
@@ -105,6 +109,9 @@ func (s sharing) claim(rival, f *ranked) time.Duration {
 		return rival.AloneSaves
 	case rival.Kind == OtherRanks && f.Kind == Wait:
 		return rival.ofWaits
+	case rival.isStall && f.Kind == Wait:
+		// The waits' gain goes to the other gaps first.
+		return Fraction(rival.AloneSaves, max(0, s.closed-max(0, s.idle-s.stalls)), s.stalls)
 	case rival.Kind == Idle && f.Kind == Wait && rival.removable && (rival.Count == 0 || rival.Count*muchRarer >= f.Count):
 		return Fraction(rival.AloneSaves, s.closed, s.idle)
 	}
@@ -122,7 +129,8 @@ func (s sharing) with(f *ranked, others []*ranked) (shared time.Duration, rivals
 	if f.Kind == Wait {
 		return Fraction(f.AloneSaves, min(claimed, s.plainWaits), s.plainWaits), rivals
 	}
-	shared = min(Fraction(f.AloneSaves, s.closed, s.idle), claimed)
+	usual := max(s.idle-s.stalls, 0)
+	shared = min(Fraction(f.AloneSaves, min(s.closed, usual), usual), claimed)
 	if gain := min(s.closed, claimed); f.AloneSaves <= withinReach[f.Cause]*gain {
 		shared = max(shared, f.AloneSaves-gain*9/10)
 	}

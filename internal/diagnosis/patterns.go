@@ -75,6 +75,7 @@ func (t patternTable) firstMatch(kind, name string) string {
 // traits are the rules that one function takes part in.
 type traits struct {
 	signs, scopes, inner []*rule
+	channels             []*rule
 	system               string
 	mayOwn               bool     // one of its scopes has that property
 	resumes              []string // the parts of its name, if it is the rest of a function after a graph break
@@ -110,6 +111,7 @@ func traitsOf(f *sites.Function) *traits {
 	}
 	frame := func(r *rule) knowledge.Pattern { return r.frame }
 	found.signs, found.scopes = matching(table.rules["sign"], frame), matching(table.rules["scope"], frame)
+	found.channels = matching(table.rules["channel"], frame)
 	inner := func(r *rule) knowledge.Pattern { return r.inner }
 	found.inner = append(matching(table.rules["sign"], inner), matching(table.rules["scope"], inner)...)
 	found.mayOwn = slices.ContainsFunc(found.scopes, func(r *rule) bool { return table.properties[r.pattern].owns })
@@ -142,7 +144,7 @@ func (a *analysis) holds(r *rule, s *sample, at int) bool {
 // patternOf returns the pattern of an idle sample, and how many of its innermost
 // frames the pattern explains.
 func (a *analysis) patternOf(s *sample) (pattern string, explained int) {
-	system := ""
+	system, channel := "", ""
 	// Imports nest deeply, so each frame is asked only once whether it launches.
 	quiet := 0
 	launchesNothing := func(at int) bool {
@@ -167,6 +169,9 @@ func (a *analysis) patternOf(s *sample) (pattern string, explained int) {
 		if j := slices.IndexFunc(found.scopes, func(r *rule) bool { return a.holds(r, s, i) && (!r.launchesNothing || launchesNothing(i)) }); j >= 0 {
 			pattern, explained = found.scopes[j].pattern, i+1
 		}
+		if j := slices.IndexFunc(found.channels, func(r *rule) bool { return a.holds(r, s, i) }); j >= 0 {
+			channel = found.channels[j].pattern
+		}
 		if i < systemReach {
 			system = cmp.Or(found.system, system)
 		}
@@ -184,6 +189,8 @@ func (a *analysis) patternOf(s *sample) (pattern string, explained int) {
 		return call, 0
 	case s.Meanwhile != 0:
 		return patternPeer, 0
+	case channel != "":
+		return channel, 0
 	case system == "" && s.State == event.Blocked:
 		return patternBlocked, 0
 	}

@@ -30,18 +30,26 @@ type SlowCause struct {
 
 const mostSlowSteps = 10
 
-// slowCauses joins those that a user would take for one.
-func (a *analysis) slowCauses(found []loops.Cause, frames *frameReader) []SlowCause {
+// slowCauses joins those that a user would take for one. It takes the functions of the run's other loops.
+func (a *analysis) slowCauses(found []loops.Cause, frames *frameReader, otherLoops []sites.Site) []SlowCause {
 	causes := []SlowCause{}
 	for _, cause := range found {
 		stack, call := frames.read(cause.Frames)
 		next := SlowCause{Kind: "gpu", Site: stack.Site(), What: event.Printable(cause.Kernel), Excess: time.Duration(cause.Excess)}
 		if !cause.OnGPU {
-			next.Kind, next.What = "host", a.activityOf(stack, call, cause.Blocked)
+			next.Kind = "host"
+			next.Site, next.What = a.activityOf(stack, call, cause.Blocked)
 			// All that its stacks share may be the start of their thread.
 			if isOnlyLibraries(stack) {
 				next.Site = sites.Site{Function: libraryCode}
 			}
+		}
+		// Such as an evaluation between two steps, which says more than any of its callees.
+		if i := slices.IndexFunc(stack, func(f sites.Frame) bool { return slices.Contains(otherLoops, f.Where().AnyLine()) }); i >= 0 && stack[i].Where() != next.Site {
+			if next.What == "" && !cause.OnGPU {
+				next.What = "in " + next.Site.Function
+			}
+			next.Site = stack[i].Where()
 		}
 		if i := slices.IndexFunc(causes, func(c SlowCause) bool { return c.Kind == next.Kind && c.Site == next.Site }); i >= 0 {
 			causes[i].Excess += next.Excess
@@ -53,20 +61,23 @@ func (a *analysis) slowCauses(found []loops.Cause, frames *frameReader) []SlowCa
 	return causes
 }
 
-// activityOf says what host code was doing, in the words of the findings about idle time.
-func (a *analysis) activityOf(stack sites.Stack, call string, isBlocked bool) string {
-	s := &sample{Row: new(run.Row), stack: stack, call: call}
+// activityOf says where host code was and what it was doing, as the findings about idle time do.
+func (a *analysis) activityOf(stack sites.Stack, call string, isBlocked bool) (sites.Site, string) {
+	s := &sample{Row: new(run.Row), stack: stack, call: call, site: stack.Site()}
 	s.State = event.Running
 	if isBlocked {
 		s.State = event.Blocked
 	}
 	if pattern, _ := a.patternOf(s); pattern != patternCode {
-		return a.adviceOnIdle(nil, pattern).why
+		return s.site, a.adviceOnIdle(nil, pattern).why
 	}
 	if call != "" {
-		return "in " + call
+		return s.site, "in " + call
 	}
-	return ""
+	if line, _ := a.shownLine(s, patternCode, 0); line.AnyLine() != s.site.AnyLine() {
+		return line, "in " + s.site.Function
+	}
+	return s.site, ""
 }
 
 // Why names the largest causes of a slow step. No name is given more than some columns.

@@ -78,9 +78,9 @@ func (a *analysis) verdict() (Verdict, Breakdown) {
 	// those that the run does not know of: any in a released profile, and those that were learnt.
 	t.Collectives = max(min(g.collectives, g.busy), min(g.mean(a.launches.collectives), max(g.busy-g.mean(a.launches.compute), 0)))
 	t.Compute = g.busy - t.Collectives
-	v := Verdict{Repeats: g.repeats, GPUs: int(g.count), Busy: g.busy, Idle: g.idle, Gain: a.runTime(a.waits.gain)}
+	v := Verdict{Repeats: g.repeats, GPUs: int(g.count), Busy: g.busy, Idle: g.idle, Gain: a.withinLoop(a.runTime(a.waits.gain))}
 	t.IdleOtherGPUs = Fraction(v.Idle, a.idle.causes.find(idleKey{pattern: patternOtherGPU}), a.idle.all)
-	t.divideIdle(v.Idle, v.Gain, a.idle.causes.find(idleKey{pattern: patternLaunches}), a.idle.all)
+	t.divideIdle(v.Idle, v.Gain, a.stalls(), a.idle.causes.find(idleKey{pattern: patternLaunches}), a.idle.all)
 	t.Unexplained = g.unexplained
 	v.Bound, v.Doubt = t.bound(), a.doubt.Doubt
 	if v.Doubt != "" {
@@ -92,12 +92,13 @@ func (a *analysis) verdict() (Verdict, Breakdown) {
 	return v, t
 }
 
-// divideIdle takes how much of all idle time lay between launches. A run does not say which
-// gaps a gain would close, so all shrink alike.
-func (t *Breakdown) divideIdle(idle, gain, launches, all time.Duration) {
-	others := t.IdleOtherGPUs
-	t.IdleSyncs = min(gain, idle)
-	t.IdleLaunches, t.IdleOtherGPUs = Fraction(idle-t.IdleSyncs, launches, all), Fraction(others, idle-t.IdleSyncs, idle)
+// divideIdle takes how much of all idle time lay between launches. Stalls are the host's. A run does
+// not say which of the other gaps a gain would close, so all shrink alike.
+func (t *Breakdown) divideIdle(idle, gain, stalls, launches, all time.Duration) {
+	usual := max(idle-stalls, 0)
+	t.IdleSyncs = min(gain, usual)
+	left := usual - t.IdleSyncs
+	t.IdleLaunches, t.IdleOtherGPUs = min(left, Fraction(left, launches, all-Fraction(all, stalls, idle))), Fraction(t.IdleOtherGPUs, left, usual)
 	t.IdleHost = max(idle-t.IdleSyncs-t.IdleLaunches-t.IdleOtherGPUs, 0)
 }
 
@@ -112,7 +113,8 @@ func (r *Report) BoundAfter(changed Verdict, hostSaved time.Duration) Bound {
 	t := Breakdown{Collectives: Fraction(r.Time.Collectives, changed.Busy, r.Verdict.Busy)}
 	t.IdleOtherGPUs = min(r.Time.IdleOtherGPUs, changed.Idle)
 	t.Compute = changed.Busy - t.Collectives
-	t.divideIdle(changed.Idle, changed.Gain, r.launchIdle, max(r.launchIdle, r.allIdle-hostSaved))
+	stalls := min(max(r.stalls-hostSaved, 0), changed.Idle)
+	t.divideIdle(changed.Idle, changed.Gain, stalls, r.launchIdle, max(r.launchIdle, r.allIdle-hostSaved))
 	return t.bound()
 }
 
