@@ -59,6 +59,9 @@ func runsIn(folder string, extensions []string) ([]string, error) {
 	}
 	files, err := tracesIn(folder)
 	if err == nil && len(files) == 0 {
+		files, err = tracesBelow(folder)
+	}
+	if err == nil && len(files) == 0 {
 		err = fmt.Errorf("%s is a folder with no *%s file in it, and no trace of torch.profiler", folder, strings.Join(extensions, " or *"))
 	}
 	return files, err
@@ -77,6 +80,26 @@ func tracesIn(folder string) ([]string, error) {
 		defer func() { _ = file.Close() }()
 		return !torchtrace.IsOtherJSON(file)
 	})
+}
+
+// tracesBelow takes those of a folder for each cycle, such as iteration_10, and puts each rank's next to each other.
+func tracesBelow(folder string) (files []string, err error) {
+	cycles, err := filesIn(folder, func(name string) bool {
+		info, err := os.Stat(filepath.Join(folder, name))
+		return err == nil && info.IsDir() && name[0] != '.' && strings.ContainsAny(name[len(name)-1:], "0123456789")
+	})
+	for _, cycle := range cycles {
+		traces, err := tracesIn(cycle)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, traces...)
+	}
+	slices.SortStableFunc(files, func(a, b string) int {
+		a, b = filepath.Base(a), filepath.Base(b)
+		return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
+	})
+	return files, err
 }
 
 // filesIn puts r9 before r10.
