@@ -17,7 +17,7 @@ func (a *analysis) idleFindings() (findings []Finding) {
 	a.addOverlapped()
 	for i, group := range a.idle.groups.values {
 		switch pattern := a.idle.groups.keys[i].pattern; {
-		case !a.reaches(a.gpus.mean(group.idle+group.work), worthFixing):
+		case !a.reaches(a.gpus.mean(group.idle+group.work)+group.overlapped, worthFixing):
 		case pattern == patternLaunches:
 			findings = append(findings, a.smallLaunchFindings(group)...)
 		case pattern == patternGraphBreak:
@@ -34,6 +34,7 @@ func (a *analysis) idleFindings() (findings []Finding) {
 func (a *analysis) idleFinding(pattern string, group *idleGroup, found clues) Finding {
 	f := Finding{
 		Kind: Idle, Cause: pattern, Saves: a.gpus.mean(group.idle+group.work) + group.overlapped, UpTo: true, removable: propertiesOf(pattern).removable,
+		borrows: group.overlapped > 0, lent: group.lent,
 		Time: group.idle, Count: group.gaps, Counted: "gap",
 		Inside: append(functionShares(&group.deeper), namedShares(&group.inside, mostShares)...), Meanwhile: functionShares(&group.meanwhile),
 	}

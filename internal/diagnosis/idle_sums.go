@@ -32,6 +32,7 @@ type idleGroup struct {
 	gaps             int64
 	work             time.Duration          // the GPU work that goes with it
 	overlapped       time.Duration          // run time that goes with it too; see addOverlapped
+	lent             time.Duration          // of its idle time: what another group's overlapped includes
 	stacks           map[event.StackID]bool // nil for the time between launches
 	lines, meanwhile tally[sites.Site]
 	deeper           tally[sites.Site]                // the user's functions that the group's function called

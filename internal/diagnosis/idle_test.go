@@ -48,6 +48,7 @@ func TestPatternsOfIdleTime(t *testing.T) {
 	}{
 		{patternGC, event.Running, false, []string{script, "[python gc]"}},
 		{patternGIL, event.Blocked, true, []string{script, "pthread_cond_timedwait|libc.so.6", "[libc.so.6]|libc.so.6"}},
+		{patternGIL, event.Blocked, true, []string{script, "call|/usr/lib/python3.12/lib-dynload/_ctypes.cpython-312-x86_64-linux-gnu.so|/tmp/Python-3.12.1/Modules/_ctypes/callproc.c|9", "pthread_cond_timedwait|libc.so.6"}},
 		{patternBlocked, event.Blocked, false, []string{script, "Queue::pop|libfeeder.so", "pthread_cond_timedwait|libc.so.6"}},
 		{patternPeer, event.Blocked, true, []string{script, "sem_wait|libc.so.6"}},
 		{"loader_workers", event.Blocked, true, []string{script, loader, "poll|libc.so.6"}},
@@ -129,6 +130,25 @@ func TestHostCodeSavesThePartThatRanBesideTheGPUToo(t *testing.T) {
 			t.Errorf("with syncs %t: it promises %v, and gains %v", syncs, top.Saves, gain)
 		}
 	}
+}
+
+func TestTheLongestHostCodeIsFirstThoughTheGapsFallInAnother(t *testing.T) {
+	// The kernel runs beside most of tokenize.
+	loading := func(ms float64) *Report {
+		return reportOnJob(t, madeup.Cluster{Ranks: 1, Steps: 60, Jitter: 0.1, Step: func(p *madeup.Program, _ int) {
+			p.Host("tokenize", ms)
+			p.Host("pad", 20)
+			p.Kernel(0, "small", 0.1)
+			p.Kernel(0, "large", 25)
+		}}.Run())
+	}
+	slow, fixed := loading(30), loading(0)
+	gain := slow.Verdict.Span() - fixed.Verdict.Span()
+	top, next := slow.Findings[0], slow.Findings[1]
+	if top.Places[0].Function != "tokenize" || (top.Saves-gain).Abs() > gain/10 {
+		t.Errorf("%s promises %v, and tokenize gains %v", top.Places[0].Site, top.Saves, gain)
+	}
+	wantEqual(t, "the next", []any{next.Places[0].Function, next.Saves, next.After}, []any{"pad", 0 * ms, []int{1}})
 }
 
 func TestAForkedWorkerDoesNotLoadInTheMainThread(t *testing.T) {

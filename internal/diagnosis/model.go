@@ -164,8 +164,10 @@ type Finding struct {
 	AloneSaves time.Duration `json:"saves_alone_ns"`
 	After      []int         `json:"after,omitempty"`
 	edits      []edit
-	removable  bool          // its cause can go, and so outranks the waits that expose it
-	isStall    bool          // see analysis.isStall; it is removable too
+	removable  bool // its cause can go, and so outranks the waits that expose it
+	isStall    bool // see analysis.isStall; it is removable too
+	borrows    bool // its saving includes what others have lent; see addOverlapped
+	lent       time.Duration
 	ofWaits    time.Duration // of a late rank: how much less the wait findings save once it is on time
 
 	Time    time.Duration `json:"time_ns"` // waited or idle, summed over threads and GPUs

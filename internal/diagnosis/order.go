@@ -140,6 +140,9 @@ func (s sharing) with(f *ranked, others []*ranked) (shared time.Duration, rivals
 // giveWay leaves a finding with what it adds to those above it.
 func (s sharing) giveWay(f *ranked, above []*ranked, least time.Duration) {
 	shared, rivals := s.with(f, above)
+	if i := slices.IndexFunc(above, func(other *ranked) bool { return other.borrows }); i >= 0 && f.lent > 0 {
+		shared, rivals = min(shared+f.lent, f.AloneSaves), append(rivals, above[i])
+	}
 	if shared < f.AloneSaves/20 {
 		f.Saves = f.AloneSaves
 		if f.Kind == Idle && s.waits >= f.Saves/20 {

@@ -25,6 +25,8 @@ const (
 	patternGraphSetup = "graph_setup"
 	patternCopy       = "copy"
 	patternLoader     = "loader_workers"
+	patternFile       = "file"
+	patternSleep      = "sleep"
 	patternNoCPU      = "no_cpu"
 )
 
@@ -127,11 +129,16 @@ func traitsOf(f *sites.Function) *traits {
 
 func ruleText(f *sites.Function) string { return cmp.Or(f.File, f.Library) + " " + f.Name }
 
+// isCaller tries the library too, which may have been built with its source lines.
+func (r *rule) isCaller(f *sites.Function) bool {
+	return r.caller.Matches(ruleText(f)) || r.caller.Matches(f.Library+" "+f.Name)
+}
+
 // holds takes the index of the frame that matched.
 func (a *analysis) holds(r *rule, s *sample, at int) bool {
 	inner, outer := s.stack[:at], s.stack[at:]
 	if r.caller.IsSet() {
-		if i := slices.IndexFunc(outer, func(f sites.Frame) bool { return f.Known != cLibrary }); i < 0 || !r.caller.Matches(ruleText(outer[i].Function)) {
+		if i := slices.IndexFunc(outer, func(f sites.Frame) bool { return f.Known != cLibrary }); i < 0 || !r.isCaller(outer[i].Function) {
 			return false
 		}
 	}

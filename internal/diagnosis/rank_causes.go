@@ -149,7 +149,9 @@ func (a *analysis) ownCauses(late RankSums, others []RankSums, lateness time.Dur
 	}
 	// In a trace of a step or two, what held the rank up may have come before the first.
 	began, span := meanOver(others, func(r *RankSums) time.Duration { return r.began }), meanOver(others, func(r *RankSums) time.Duration { return r.span })
-	later := min(late.began-began, span-late.span)
+	// The others' first wait may be warm-up, which their spans leave out.
+	wall := func(r *RankSums) time.Duration { return r.end.Sub(r.start) }
+	later := min(late.began-began, max(span-late.span, meanOver(others, wall)-wall(&late)))
 	if later < lateness/2 {
 		return nil
 	}

@@ -48,13 +48,17 @@ func (a *analysis) withinLoop(gain time.Duration) time.Duration {
 	return min(gain, g.idle+lastStep+max(0, g.busy-g.mean(serial))+g.mean(a.launches.collectives+a.idle.paused))
 }
 
-// isStall is true of host code that stops the GPU for longer than a step, now and then, in a loop that syncs far more often.
-// Reading a result a step later hides next to none of that.
+// isStall is true of what is rare in a loop that syncs far more often. Reading a result a step later hides next to none of that.
 func (a *analysis) isStall(pattern string, group *idleGroup) bool {
+	return group.gaps*rarely <= a.launchersSyncs() && a.isRare(pattern, group)
+}
+
+// isRare is true of host code that stops the GPU for longer than a step, now and then.
+func (a *analysis) isRare(pattern string, group *idleGroup) bool {
 	if properties := propertiesOf(pattern); a.steps() == 0 || group.gaps == 0 || pattern == patternUnsampled || properties.anywhere && !properties.removable {
 		return false
 	}
-	if group.gaps*rarely > min(a.steps()*int64(a.lanes), a.launchersSyncs()) || int64(group.idle)/group.gaps <= a.run.Loops[0].Median() {
+	if group.gaps*rarely > a.steps()*int64(a.lanes) || int64(group.idle)/group.gaps <= a.run.Loops[0].Median() {
 		return false
 	}
 	// Functions that share their gaps share the count too, so that alone proves little.

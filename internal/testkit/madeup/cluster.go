@@ -253,6 +253,7 @@ func (r *recorder) stack(function, call string) event.StackID {
 	c := &r.chunk.Catalog
 	if r.stacks[function+call] == 0 {
 		lines := []event.Line{{Function: function, File: "/src/model.py", Line: 5}, {Function: "train", File: "/src/train.py", Line: int64(10 + len(c.Stacks))}}
+		lines = append(lines, event.Line{Function: "main", File: "/src/train.py", Line: 2}) // loops are found only below some frame
 		if call != "" {
 			lines = slices.Insert(lines, 0, event.Line{Function: call})
 		}
