@@ -14,51 +14,32 @@ import (
 
 // Decode returns the run of a valid profile that Encode made, in this or an earlier version.
 func Decode(p *profile.Profile) (*run.Run, error) {
-	return decode(p, len(p.Sample), func(visit sampleVisitor) (err error) {
-		for i := 0; i < len(p.Sample) && err == nil; i++ {
-			err = visit(p.Sample[i].Location, p.Sample[i].Value, i)
-		}
-		return err
-	})
-}
-
-// sampleVisitor takes a sample, with the index of one in the profile that has its labels.
-type sampleVisitor func(stack []*profile.Location, values []int64, labelSet int) error
-
-func decode(p *profile.Profile, samples int, eachSample func(sampleVisitor) error) (*run.Run, error) {
 	totals, err := ReadTotals(p)
 	if err != nil {
 		return nil, err
 	}
 	d := &decoder{frames: make(map[*profile.Location]decodedFrame, len(p.Location)), byID: make([]decodedFrame, len(p.Location)+1)}
 	d.Totals, d.LacksGPUValues = totals, Column(p, TypeGPUTime) < 0
-	d.Expect(samples, len(p.Location))
-	labels, keys := newLabelReader(p, &d.Builder), make([]run.Key, len(p.Sample))
-	for i, sample := range p.Sample {
-		keys[i] = labels.read(sample.Label)
-	}
+	d.Expect(len(p.Sample), len(p.Location))
+	labels := newLabelReader(p, &d.Builder)
 	types := sampleTypes(false)
 	columns := make([]int, len(types))
 	for i, t := range types {
 		columns[i] = Column(p, t.Name)
 	}
-	row := new(attribution.Values)
-	err = eachSample(func(stack []*profile.Location, values []int64, labelSet int) error {
+	values := new(attribution.Values)
+	for _, sample := range p.Sample {
 		for i, column := range columns {
 			if column >= 0 {
-				*types[i].Value(row) = values[column]
+				*types[i].Value(values) = sample.Value[column]
 			}
 		}
-		if i := slices.IndexFunc(values, func(value int64) bool { return value < 0 || value > run.MostTotal }); i >= 0 {
-			return fmt.Errorf("corrupt profile: a value of %.40q is %d", p.SampleType[i].Type, values[i])
+		if i := slices.IndexFunc(sample.Value, func(value int64) bool { return value < 0 || value > run.MostTotal }); i >= 0 {
+			return nil, fmt.Errorf("corrupt profile: a value of %.40q is %d", p.SampleType[i].Type, sample.Value[i])
 		}
-		key := keys[labelSet]
-		d.readStack(&key, stack, p.Sample[labelSet].Label[LabelRange])
-		d.Add(key, row)
-		return nil
-	})
-	if err != nil {
-		return nil, err
+		key := labels.read(sample.Label)
+		d.readStack(&key, sample.Location, sample.Label[LabelRange])
+		d.Add(key, values)
 	}
 	r := d.Finish()
 	return r, r.CheckSize()

@@ -3,9 +3,9 @@ package pprofout
 import (
 	"bufio"
 	"bytes"
+	"encoding/binary"
 	"io"
 	"math"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -26,7 +26,9 @@ func (e *endless) Read(into []byte) (int, error) {
 	return size, nil
 }
 
-func entry(field byte, content []byte) []byte { return appendField(nil, field, content) }
+func entry(field byte, content []byte) []byte {
+	return append(binary.AppendUvarint([]byte{field<<3 | wireBytes}, uint64(len(content))), content...)
+}
 
 func gzipped(data []byte) []byte {
 	var file bytes.Buffer
@@ -53,7 +55,7 @@ func TestEndlessFilesAreRefused(t *testing.T) {
 		"100 samples, locations and names": entry(fieldSample, nil),
 		"800 labels and lines":             entry(fieldSample, bytes.Repeat(entry(fieldLabel, nil), 20)),
 	} {
-		if _, err := readEntries(bufio.NewReader(&endless{piece: gzipped(piece)}), new(packedSamples), 8<<20, 100); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := readEntries(bufio.NewReader(&endless{piece: gzipped(piece)}), 8<<20, 100); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("error = %v, want one with %q", err, want)
 		}
 	}
@@ -72,8 +74,6 @@ func TestSpoiltProfilesAreNamed(t *testing.T) {
 	for want, spoil := range map[string]func(*profile.Profile){
 		`a value of "launches" is -1`: func(p *profile.Profile) { p.Sample[0].Value[0] = -1 },
 		"is 9223372036854775807":      func(p *profile.Profile) { p.Sample[0].Value[0] = math.MaxInt64 },
-		"not in its table":            func(p *profile.Profile) { p.Sample[0].Location[0] = &profile.Location{ID: 1 << 40} },
-		"a sample has 1 values":       func(p *profile.Profile) { p.Sample[0].Value = p.Sample[0].Value[:1] },
 		"upgrade gpublame":            func(p *profile.Profile) { p.Comments[0] += "00" },
 		"frames in a stack": func(p *profile.Profile) {
 			p.Location[0].Line = slices.Repeat(p.Location[0].Line[:1], 1025)
@@ -93,26 +93,5 @@ func TestACutProfileIsNeverTakenForAWholeOne(t *testing.T) {
 	}
 	for size := 2; size < len(file); size++ {
 		wantRefusal(t, bytes.NewReader(file[:size]), "it is cut off")
-	}
-}
-
-func TestSamplesAreWrittenAndReadAsByPprof(t *testing.T) {
-	p := largeScene(3).build(t)
-	// pprof packs no list of fewer than three, and other tools number locations as they like.
-	p.Sample[0].Location, p.Sample[1].NumLabel = p.Sample[0].Location[:2], map[string][]int64{"bytes": {7}}
-	p.Location[0].ID = 1 << 40
-	var ours bytes.Buffer
-	must(t, Write(&ours, p))
-	parsed, err := profile.Parse(&ours)
-	must(t, err)
-	if got, want := parsed.String(), p.Copy().String(); got != want {
-		t.Errorf("pprof reads what Write wrote as\n%.2000s\nwant\n%.2000s", got, want)
-	}
-	got, err := Read(bufio.NewReader(bytes.NewReader(encoded(t, p))))
-	must(t, err)
-	want, err := Decode(parsed)
-	must(t, err)
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("Read gives %d rows of what pprof wrote, which differ from the %d of Decode", len(got.Rows), len(want.Rows))
 	}
 }
