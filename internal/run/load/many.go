@@ -3,6 +3,7 @@ package load
 import (
 	"os"
 	"runtime"
+	"runtime/debug"
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
@@ -12,6 +13,9 @@ import (
 
 // More readers than this would only wait for the one merger.
 const mostReaders = 8
+
+// With so many files, the ranks' logs fill the heap, and it is worth collecting garbage sooner.
+const manyFiles = 512
 
 // Inspector sees each of several runs, by the index of its path, before it is merged.
 type Inspector func(index int, r *run.Run)
@@ -23,6 +27,9 @@ type Inspector func(index int, r *run.Run)
 func All(paths []string, policy attribution.Policy, newInspector func() Inspector) (*File, error) {
 	if len(paths) == 1 {
 		return One(paths[0], policy)
+	}
+	if len(paths) >= manyFiles {
+		debug.SetGCPercent(60)
 	}
 	bar := screen.StartBar(os.Stderr, "merging "+screen.Count(int64(len(paths)), "file"), int64(len(paths)))
 	defer bar.Finish()
