@@ -46,3 +46,15 @@ func TestWhatifRefusesBadArguments(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatIfSetsTheLoopsPartOfASavingApart(t *testing.T) {
+	t.Parallel()
+	// The upload waits in the warm-up too.
+	run := harness.Gpublame(t, "whatif", "--remove", "apply_func.py:104", harness.Recording(t, "programs/trainer")).Succeed()
+	wantText(t, run.Stdout, "saves up to 610 ms, but only 4", "ms in the part that repeats (18% of it)")
+}
+
+func TestAWindowWithNoRecordingNamesItsFlag(t *testing.T) {
+	t.Parallel()
+	wantText(t, harness.Gpublame(t, "report", "--step", "train").Run().Stderr, "--step: name one recording")
+}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 
 	"gpublame/attribution"
@@ -28,7 +29,11 @@ type reading struct {
 // inputs takes a folder's recordings, where a choice needs those.
 func (how reading) inputs(arguments []string) ([]string, error) {
 	if how.choice.IsSet() {
-		return recordingsOf(arguments)
+		paths, err := recordingsOf(arguments)
+		if err != nil {
+			err = fmt.Errorf("--%s: %w", how.choice.Flags()[0][0], err)
+		}
+		return paths, err
 	}
 	return inputsOf(arguments)
 }

@@ -92,7 +92,7 @@ func (r *Result) effect() string {
 	// Some of the difference may lie in the warm-up.
 	inLoop := min(difference, (r.RecordedLoop.span() - r.PredictedLoop.span()).Abs())
 	share := screen.Percent(inLoop, r.RecordedLoop.span())
-	if r.Repeats && inLoop < difference/4*3 {
+	if r.Repeats && inLoop < difference/10*9 {
 		return fmt.Sprintf("%s %s, but only %s in %s (%s of it)", verb, screen.Duration(difference), screen.Duration(inLoop), r.part(), share)
 	}
 	return fmt.Sprintf("%s %s (%s of %s)", verb, screen.Duration(difference), share, r.part())
