@@ -1,4 +1,5 @@
 /* Processes and threads that begin and end in every way. */
+#include <limits.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -154,6 +155,8 @@ CASE(threads) {
     for (int i = 0; i < size; i++) threads[i] = start_thread(worker, (void *)(intptr_t)(round * size + i));
     for (int i = 0; i < size; i++) CHECK(pthread_join(threads[i], NULL));
   }
+  /* CUPTI holds a buffer of each thread until the next flush, and those come every 0.1 s. */
+  for (int before = INT_MAX, left; (left = count_lines("/proc/self/maps")) < before; before = left) usleep(300000);
   printf("mappings=%d timer_lines=%d\n", count_lines("/proc/self/maps"), count_lines("/proc/self/timers"));
 }
 
