@@ -37,7 +37,7 @@ func (s *tournament) begin(threads []*thread, until int64) {
 	}
 }
 
-// start retournament when the winner's call started, or forever if no call is left.
+// start returns when the winner's call started, or forever if no call is left.
 func (s *tournament) start() int64 { return int64(s.nodes[1].start) }
 
 func (s *tournament) winner() *thread { return s.threads[s.nodes[1].player] }
