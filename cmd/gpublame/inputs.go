@@ -95,14 +95,16 @@ func tracesBelow(folder string) (files []string, err error) {
 		}
 		files = append(files, traces...)
 	}
-	slices.SortStableFunc(files, func(a, b string) int {
-		a, b = filepath.Base(a), filepath.Base(b)
-		return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
-	})
+	slices.SortStableFunc(files, compareNames)
 	return files, err
 }
 
-// filesIn puts r9 before r10.
+// compareNames puts r9 before r10, whatever their folders.
+func compareNames(a, b string) int {
+	a, b = filepath.Base(a), filepath.Base(b)
+	return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
+}
+
 func filesIn(folder string, wanted func(name string) bool) (paths []string, err error) {
 	entries, err := os.ReadDir(folder)
 	for _, entry := range entries {
@@ -110,7 +112,7 @@ func filesIn(folder string, wanted func(name string) bool) (paths []string, err 
 			paths = append(paths, filepath.Join(folder, entry.Name()))
 		}
 	}
-	slices.SortStableFunc(paths, func(a, b string) int { return cmp.Compare(len(a), len(b)) })
+	slices.SortStableFunc(paths, compareNames)
 	return paths, err
 }
 
