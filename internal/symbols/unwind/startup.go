@@ -9,8 +9,12 @@ import (
 // The C runtime gives each module a few functions that run as it is loaded and unloaded, and describes
 // none. They fault its pages in, so samples do land there. Their rules come from following their code.
 
-// Those functions have far fewer bytes than this, with all that they call.
-const longestStartup = 512
+const (
+	// Those functions have far fewer bytes than this, with all that they call.
+	longestStartup = 512
+	// No more of a module's constructors and destructors are tried.
+	mostStartups = 512
+)
 
 // position is an instruction, and the frame as it is before that runs.
 type position struct {
@@ -18,21 +22,20 @@ type position struct {
 	rule    Rule
 }
 
-func entryOf(function uint64) position {
-	return position{function, Rule{CFABase: SP, CFAOffset: wordSize, RABase: CFA, RAOffset: -wordSize, FPBase: Same}}
-}
+// justCalled is the rule where nothing but the return address has been pushed.
+var justCalled = Rule{CFABase: SP, CFAOffset: wordSize, RABase: CFA, RAOffset: -wordSize, FPBase: Same}
 
 // startupRules returns the rule at each byte of that code, on x86-64.
 func (t *Table) startupRules() map[uint64]Rule {
 	entries := []uint64{t.file.Section(".init").Address, t.file.Section(".fini").Address}
 	for _, name := range []string{".init_array", ".fini_array"} {
-		for array := t.file.Section(name).At(0); array.More(); {
+		for array := t.file.Section(name).At(0); array.More() && len(entries) < mostStartups; {
 			entries = append(entries, array.Uint(wordSize))
 		}
 	}
 	all := map[uint64]Rule{}
-	for _, entry := range entries[:min(len(entries), longestStartup)] {
-		if rules := map[uint64]Rule{}; entry != 0 && t.follow(entryOf(entry), rules) {
+	for _, entry := range entries {
+		if rules := map[uint64]Rule{}; entry != 0 && t.follow(position{entry, justCalled}, rules) {
 			maps.Copy(all, rules)
 		}
 	}
@@ -43,7 +46,7 @@ func (t *Table) startupRules() map[uint64]Rule {
 // they can be trusted: every path is understood, and leaves the stack as it found it.
 func (t *Table) follow(at position, rules map[uint64]Rule) bool {
 	for {
-		isBalanced := at.rule == entryOf(0).rule
+		isBalanced := at.rule == justCalled
 		if known, isKnown := rules[at.address]; isKnown {
 			return known == at.rule
 		}
@@ -66,7 +69,7 @@ func (t *Table) follow(at position, rules map[uint64]Rule) bool {
 		case op == x86asm.JMP:
 			at.address = target
 		case op == x86asm.CALL:
-			ok = !isRelative || t.follow(entryOf(target), rules)
+			ok = !isRelative || t.follow(position{target, justCalled}, rules)
 		case isRelative:
 			ok = t.follow(position{target, at.rule}, rules)
 		default:

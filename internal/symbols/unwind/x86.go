@@ -69,7 +69,7 @@ func (amd64) bareRule(t *Table, address uint64) Rule {
 	const headerSize = 16
 	if plt := t.file.Section(".plt"); plt.Contains(address) && address-plt.Address >= headerSize && address%headerSize == 0 &&
 		string(t.file.Loaded(address).Peek(2)) == jumpViaGOT {
-		return entryOf(address).rule
+		return justCalled
 	}
 	if rule, ok := t.startup()[address]; ok {
 		return rule
