@@ -124,6 +124,8 @@ type Blame struct {
 	Timed     bool // some process had GPU times
 	Lags      bool // of a period: some of it was not yet known, and is counted in a later one
 
+	SamplePeriod int64 // how often a thread was sampled
+
 	Kernels         int64 // kernels that have a GPU record
 	UnmatchedWork   int64 // GPU records whose launch was not seen
 	UntimedLaunches int64 // calls whose GPU record never came, or had no times

@@ -133,7 +133,7 @@ func (e *Engine) Add(batch *event.Batch) {
 func (e *Engine) Finish() *Blame {
 	e.drain()
 	blame := &Blame{
-		Window: e.books.window.totals, Timed: e.timed,
+		Window: e.books.window.totals, Timed: e.timed, SamplePeriod: e.samples.period,
 		Kernels: e.books.counts.kernels, UnmatchedWork: e.books.counts.unmatched, UntimedLaunches: e.books.counts.untimed,
 	}
 	booked := &Period{ledger: e.books.ledger, steps: e.steps.tracker.Cut(), longGaps: e.gaps.longest}

@@ -73,7 +73,7 @@ func (p *Period) End() *Blame {
 	p.Drop()
 	e := p.engine
 	blame := &Blame{
-		Window: p.window, Together: membersOf(p.together), Timed: e.timed, Lags: e.periods.lags,
+		Window: p.window, Together: membersOf(p.together), Timed: e.timed, SamplePeriod: e.samples.period, Lags: e.periods.lags,
 		Kernels: e.books.counts.kernels - p.counts.kernels, UnmatchedWork: e.books.counts.unmatched - p.counts.unmatched, UntimedLaunches: e.books.counts.untimed - p.counts.untimed,
 	}
 	blame.Window.Limited = e.books.window.totals.Limited

@@ -89,7 +89,7 @@ func (r *reference) compare(got *Blame) (differences []string) {
 	slices.Sort(differences)
 	summary := *got
 	summary.Rows, summary.Together, summary.Window, summary.Devices = nil, nil, WindowTotals{}, withoutPhases(got.Devices)
-	if summary.CallsBack = false; !reflect.DeepEqual(summary, r.summary) || total(got, wait) != r.waited || total(got, gaps) != r.gapped {
+	if summary.CallsBack, summary.SamplePeriod = false, 0; !reflect.DeepEqual(summary, r.summary) || total(got, wait) != r.waited || total(got, gaps) != r.gapped {
 		differences = append(differences, fmt.Sprintf("the totals are\n%+v, wait %d, %d gaps, want\n%+v, wait %d, %d gaps",
 			summary, total(got, wait), total(got, gaps), r.summary, r.waited, r.gapped))
 	}

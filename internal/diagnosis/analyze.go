@@ -119,6 +119,7 @@ func (a *analysis) sumUp(options Options) {
 	a.waits.claimGroupGains()
 	a.findFeeders()
 	a.eachSample(func(s *sample) bool { return s.idle > 0 || s.Gaps > 0 }, func(s *sample) { a.addIdle(a.behalfOf(s)) })
+	a.findStalls()
 }
 
 // totals returns a report with what needs no verdict.
@@ -131,7 +132,8 @@ func (a *analysis) totals() *Report {
 		TopLaunches: a.topLaunches(), TopHostCode: a.topHostCode(), OneOffCosts: namedShares(&a.idle.oneOff, mostShares),
 		WaitSites: a.waitSites(), IdleCauses: a.idleCauses(), GPUWork: namedShares(&a.launches.work, len(a.launches.work.keys)),
 		WorkKinds: namedShares(&a.launches.kinds, len(a.launches.kinds.keys)),
-		gpus:      a.gpus, launchIdle: a.idle.causes.find(idleKey{pattern: patternLaunches}), allIdle: a.idle.all, stalls: a.stalls(), hostWork: a.hostWork(),
+		gpus:      a.gpus, launchIdle: a.idle.causes.find(idleKey{pattern: patternLaunches}), allIdle: a.idle.all, stalls: a.idle.stalls,
+		hostWork: a.hostWork(), samplePeriod: cmp.Or(of.SamplePeriod, usualSamplePeriod),
 	}
 }
 

@@ -49,15 +49,8 @@ func (a *analysis) findFeeders() {
 		}
 		a.feeders[line.site] = line
 	}
-	// Host samples still hold the recorder's cost, which is about the same for each launch.
-	var cost time.Duration
-	for _, d := range a.run.Devices {
-		cost += d.RepeatingSlowed
-	}
 	for site, line := range a.feeders {
-		fed := a.launches.lines.find(site)
-		line.fedWork += fed.time
-		line.fedHost -= Fraction(cost, time.Duration(fed.count), time.Duration(a.launches.count))
+		line.fedWork += a.launches.lines.find(site).time
 	}
 	if len(a.feeders) > 0 {
 		a.eachSample(func(s *sample) bool { return s.counts && s.hostTime > 0 && s.State == event.Running }, a.addFeeding)
@@ -88,7 +81,7 @@ func (a *analysis) saves(lines ...*waitLine) time.Duration {
 	for _, line := range lines {
 		gain, work = gain+line.gain, work+line.fedWork
 		// A long wait that gains less than its length leaves the host ahead by the rest, which hides as much of the feeding.
-		fed, ahead := max(line.fedHost, 0), max(line.waited-line.gain, 0)
+		fed, ahead := line.fedHost, max(line.waited-line.gain, 0)
 		if line.isBrief {
 			host += fed + ahead
 		} else {

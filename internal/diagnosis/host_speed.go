@@ -17,8 +17,8 @@ const (
 	mostEdited = 2
 	// Less is within what two runs on one machine differ by.
 	leastHostChange = 1.05
-	// One sample stands for about this much.
-	sampleWeight = 4 * time.Millisecond
+	// Released profiles do not tell theirs.
+	usualSamplePeriod = 4 * time.Millisecond
 )
 
 // HostFactor is how many times as long all host code took in one run as in another. 0 means that it did not change alike.
@@ -67,7 +67,7 @@ func (r *Report) HostAgainst(base *Report) HostFactor {
 		return 0
 	}
 	// Samples fall at even distances, so their counts vary less than those of random events do, which this takes.
-	chance := math.Sqrt(float64(sampleWeight) * (rest.is + rest.was*scale))
+	chance := math.Sqrt(float64(r.samplePeriod)*rest.is + float64(base.samplePeriod)*rest.was*scale)
 	if rest.logarithm()/all.logarithm() < 0.6 || math.Abs(rest.is-rest.was) < chance {
 		return 0
 	}

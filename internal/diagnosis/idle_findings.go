@@ -45,7 +45,7 @@ func (a *analysis) idleFinding(pattern string, group *idleGroup, found clues) Fi
 	if 2*f.BusyWorkers < f.Workers {
 		found = found.with("workers", "idle")
 	}
-	if f.isStall = a.isStall(pattern, group); f.isStall {
+	if f.isStall = group.isStall; f.isStall {
 		f.removable, found = true, found.with("gaps", "rare")
 	}
 	advice := a.adviceOnIdle(found, pattern)

@@ -17,6 +17,7 @@ type idleSums struct {
 
 	// In the part that the verdict is about:
 	all    time.Duration
+	stalls time.Duration             // on the mean GPU
 	causes tally[idleKey]            // as the verdict has them
 	groups table[idleKey, idleGroup] // as edits would take them
 	bits   table[idleKey, idleBits]  // the same whatever --mine is
@@ -40,6 +41,7 @@ type idleGroup struct {
 	insideOf         table[sites.Site, tally[string]] // the same, by function
 	clues            clues                            // of the largest sample
 	largest          time.Duration
+	isRare, isStall  bool
 }
 
 func (a *analysis) addIdle(s *sample) {

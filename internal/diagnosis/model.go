@@ -61,6 +61,7 @@ type Report struct {
 
 	loopLaunches int64
 	hostWork     tally[sites.Key] // see HostAgainst
+	samplePeriod time.Duration
 
 	// For verdicts on a changed run.
 	gpus                        gpus
@@ -165,7 +166,7 @@ type Finding struct {
 	After      []int         `json:"after,omitempty"`
 	edits      []edit
 	removable  bool // its cause can go, and so outranks the waits that expose it
-	isStall    bool // see analysis.isStall; it is removable too
+	isStall    bool // see findStalls; it is removable too
 	borrows    bool // its saving includes what others have lent; see addOverlapped
 	lent       time.Duration
 	ofWaits    time.Duration // of a late rank: how much less the wait findings save once it is on time

@@ -24,7 +24,7 @@ func (a *analysis) addOverlapped() {
 	var lenders []*idleGroup
 	var lendable, gaps int64
 	for i, group := range groups.values {
-		if pattern := groups.keys[i].pattern; slices.Contains(ownPace, pattern) && !a.isRare(pattern, group) {
+		if slices.Contains(ownPace, groups.keys[i].pattern) && !group.isRare {
 			lenders, lendable, gaps = append(lenders, group), lendable+int64(group.idle), gaps+group.gaps
 		}
 	}

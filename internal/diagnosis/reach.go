@@ -48,9 +48,15 @@ func (a *analysis) withinLoop(gain time.Duration) time.Duration {
 	return min(gain, g.idle+lastStep+max(0, g.busy-g.mean(serial))+g.mean(a.launches.collectives+a.idle.paused))
 }
 
-// isStall is true of what is rare in a loop that syncs far more often. Reading a result a step later hides next to none of that.
-func (a *analysis) isStall(pattern string, group *idleGroup) bool {
-	return group.gaps*rarely <= a.launchersSyncs() && a.isRare(pattern, group)
+// findStalls marks what is rare in a loop that syncs far more often. Reading a result a step later hides next to none of that.
+func (a *analysis) findStalls() {
+	syncs := a.launchersSyncs()
+	for i, group := range a.idle.groups.values {
+		group.isRare = a.isRare(a.idle.groups.keys[i].pattern, group)
+		if group.isStall = group.isRare && group.gaps*rarely <= syncs; group.isStall {
+			a.idle.stalls += a.gpus.mean(group.idle)
+		}
+	}
 }
 
 // isRare is true of host code that stops the GPU for longer than a step, now and then.
@@ -76,14 +82,4 @@ func (a *analysis) madeAStepSlow(line sites.Site) bool {
 		}
 	}
 	return false
-}
-
-// stalls is their idle time on the mean GPU.
-func (a *analysis) stalls() (idle time.Duration) {
-	for i, group := range a.idle.groups.values {
-		if a.isStall(a.idle.groups.keys[i].pattern, group) {
-			idle += group.idle
-		}
-	}
-	return a.gpus.mean(idle)
 }

@@ -80,7 +80,7 @@ func (a *analysis) verdict() (Verdict, Breakdown) {
 	t.Compute = g.busy - t.Collectives
 	v := Verdict{Repeats: g.repeats, GPUs: int(g.count), Busy: g.busy, Idle: g.idle, Gain: a.withinLoop(a.runTime(a.waits.gain))}
 	t.IdleOtherGPUs = Fraction(v.Idle, a.idle.causes.find(idleKey{pattern: patternOtherGPU}), a.idle.all)
-	t.divideIdle(v.Idle, v.Gain, a.stalls(), a.idle.causes.find(idleKey{pattern: patternLaunches}), a.idle.all)
+	t.divideIdle(v.Idle, v.Gain, a.idle.stalls, a.idle.causes.find(idleKey{pattern: patternLaunches}), a.idle.all)
 	t.Unexplained = g.unexplained
 	v.Bound, v.Doubt = t.bound(), a.doubt.Doubt
 	if v.Doubt != "" {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 // Slowed is about how much longer the recorder made the run take, as far as that is known from its GPU work.
@@ -27,7 +28,7 @@ func (r *Run) sharers() time.Duration {
 	return time.Duration(max(r.Lanes()/max(devices, 1), 1))
 }
 
-// Alone returns the run with the recorder's cost taken out of its GPUs' time. Gains are without it
+// Alone returns the run with the recorder's cost taken out of its GPUs' time and its loops' host samples. Gains are without it
 // already, and waits stay as they were measured. Of each device's Slowed, only what was taken out is left.
 func (r *Run) Alone() *Run {
 	if !slices.ContainsFunc(r.Devices, func(d DeviceTime) bool { return d.Slowed > 0 }) {
@@ -42,6 +43,7 @@ func (r *Run) Alone() *Run {
 			*rows = append(*rows, row)
 		}
 	}
+	var inLoops time.Duration
 	for i := range alone.Devices {
 		d, rows := &alone.Devices[i], idleRows[i+1]
 		if rows[0] == nil && rows[1] == nil {
@@ -60,9 +62,29 @@ func (r *Run) Alone() *Run {
 		d.Idle, d.Busy, d.Slowed = d.Idle-idle-restIdle, d.Busy-busy, idle+busy+restIdle
 		if d.RepeatingBusy > 0 {
 			d.RepeatingIdle, d.RepeatingBusy, d.RepeatingSlowed = d.RepeatingIdle-idle, d.RepeatingBusy-busy, idle+busy
+			inLoops += idle * sharers
 		}
 	}
+	alone.shortenCalls(int64(inLoops))
 	return &alone
+}
+
+// shortenCalls takes some time out of the loops' samples in CUDA calls, which is where the recorder runs.
+func (r *Run) shortenCalls(time int64) {
+	var rows []*Row
+	var sampled int64
+	for i := range r.Rows {
+		row := &r.Rows[i]
+		if row.HostTime == 0 || row.State != event.Running || row.Phase != attribution.Repeating {
+			continue
+		}
+		if call, _ := r.Catalog.Split(row.Stack); call != "" {
+			rows, sampled = append(rows, row), sampled+row.HostTime
+		}
+	}
+	for _, row := range rows {
+		row.HostTime -= int64(float64(row.HostTime) * min(1, float64(time)/float64(sampled)))
+	}
 }
 
 // shortenGaps takes some time out of rows. The recorder costs about the same before each launch, so all gaps

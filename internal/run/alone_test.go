@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 )
 
 func TestTheRecordersCostComesOutOfShortGapsAndThenOutOfWork(t *testing.T) {
@@ -34,5 +35,19 @@ func TestTheRecordersCostComesOutOfShortGapsAndThenOutOfWork(t *testing.T) {
 		if recorded.Rows[0].GPUIdle != 2000 || recorded.Devices[0].Idle != 3100 {
 			t.Error("the recorded run has changed")
 		}
+	}
+}
+
+func TestTheRecordersCostComesOutOfSamplesInCalls(t *testing.T) {
+	recorded := &Run{Totals: Totals{Devices: []DeviceTime{
+		{Timed: true, Busy: 4000, Idle: 3000, RepeatingBusy: 4000, RepeatingIdle: 3000, Slowed: 300, RepeatingSlowed: 300},
+	}}}
+	for i, line := range []event.Line{{Function: "cudaLaunchKernel"}, {Function: "parse", File: "app.cu", Line: 3}} {
+		recorded.Catalog.Locations = append(recorded.Catalog.Locations, event.Location{Lines: []event.Line{line}})
+		recorded.Catalog.Stacks = append(recorded.Catalog.Stacks, event.Stack{Locations: []event.LocationID{event.LocationID(i + 1)}})
+		recorded.Rows = append(recorded.Rows, Row{Key{Key: attribution.Key{Stack: event.StackID(i + 1), State: event.Running}}, attribution.Values{HostTime: 1200}})
+	}
+	if rows := recorded.Alone().Rows; rows[0].HostTime != 900 || rows[1].HostTime != 1200 {
+		t.Errorf("the launch takes %d and the other code %d, want 900 and 1200", rows[0].HostTime, rows[1].HostTime)
 	}
 }

@@ -23,6 +23,8 @@ type Totals struct {
 	Devices  []DeviceTime   `json:"devices,omitempty"`
 	Loops    []loops.Loop   `json:"loops,omitempty"` // longest first
 
+	SamplePeriod time.Duration `json:"sample_period_ns,omitempty"` // how often a thread was sampled
+
 	SideBySide  int `json:"side_by_side,omitempty"` // how many processes used GPUs at a time; see Run.Lanes
 	United      int `json:"united,omitempty"`       // those of them that gain together with another
 	JobSize     int `json:"job_size,omitempty"`     // how many ranks the launcher started
@@ -107,6 +109,7 @@ func newTotals(blame *attribution.Blame, catalog *event.Catalog, facts event.Run
 		Wall:          between(facts.Start, facts.End),
 		Mode:          Mode{facts.UsedCUDA, facts.UsedCUDA && blame.Timed, facts.UsedCUDA && facts.Light, facts.Simulated},
 		Devices:       deviceTimes(blame, catalog, facts),
+		SamplePeriod:  time.Duration(blame.SamplePeriod),
 		United:        blame.United,
 		Collectives:   namedLogs(blame.Logs, facts),
 		Settings:      facts.Settings,
@@ -166,7 +169,7 @@ func (t *Totals) add(more *Totals) {
 	t.Wall, t.Cost, t.StartUnixNs = t.Wall+more.Wall, t.Cost+more.Cost, min(t.StartUnixNs, more.StartUnixNs)
 	t.Kernels, t.UnmatchedWork = t.Kernels+more.Kernels, t.UnmatchedWork+more.UnmatchedWork
 	t.Losses = event.AddLosses(t.Losses, more.Losses)
-	t.Settings, t.JobSize = t.Settings|more.Settings, max(t.JobSize, more.JobSize)
+	t.Settings, t.JobSize, t.SamplePeriod = t.Settings|more.Settings, max(t.JobSize, more.JobSize), max(t.SamplePeriod, more.SamplePeriod)
 	if len(more.SmallGrids) > 0 {
 		grids := maps.Clone(more.SmallGrids)
 		maps.Copy(grids, t.SmallGrids)
