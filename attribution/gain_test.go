@@ -188,6 +188,23 @@ func TestKernelsSeenSideBySideMayOverlap(t *testing.T) {
 	a.wantSaved(Change{}, 8, "between")
 }
 
+func TestSmallGridsOnStreamsThatAnEventJoinsMayOverlap(t *testing.T) {
+	for blocks, want := range map[uint16]int64{1: 9 * 8, 1000: 0} {
+		m := newMachine(t)
+		m.rounds(10, func() {
+			m.kernel("produce", 0, 8000)
+			m.recordEvent(0)
+			m.streamAwaits(1, 0)
+			m.kernel("consume", 1, 8000)
+			m.syncStream("sync", 1)
+		})
+		for i := range m.run.Work {
+			m.run.Work[i].Blocks = blocks
+		}
+		m.wantGains(shares{"sync": want})
+	}
+}
+
 func TestThreadsThatTakeTurnsShareALead(t *testing.T) {
 	m := newMachine(t)
 	main, autograd := m.actor, m.newThread()

@@ -49,7 +49,9 @@ func (g *gainModel) addWork(t *thread, call *event.Call, s *stream, pieces []ent
 		engine, ran = c.engineFor(last, first), last.end-first
 	}
 	shared := engine
-	if last.origin.sharesDevice {
+	// Processes take turns on a device, however little of it they need.
+	leavesRoom := len(pieces) == 1 && last.blocks > 0 && last.blocks <= blocksThatFit/2 && c.sharers == 0
+	if last.origin.sharesDevice || leavesRoom {
 		engine = nil
 	}
 	if engine != nil && engine.done.Time <= first+drainOverlap {
@@ -100,8 +102,8 @@ func (g *gainModel) addWork(t *thread, call *event.Call, s *stream, pieces []ent
 	return done
 }
 
-// engineFor returns what the work may have to take turns on, if anything. Nothing tells how
-// much of a device a kernel fills, so it is taken to fill it until it is seen beside another.
+// engineFor returns what the work may have to take turns on, if anything. Unless its grid
+// is small, a kernel is taken to fill its device until it is seen beside another.
 func (c *processGain) engineFor(w *work, start int64) *engineUse {
 	if w.end-start < briefWork {
 		return nil

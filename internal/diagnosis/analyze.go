@@ -53,18 +53,18 @@ type analysis struct {
 	hasGain bool
 	span    time.Duration // what the thresholds are parts of
 
-	launches launchSums
-	waits    waitSums
-	idle     idleSums
-	stacks   stackSums
-	host     table[sites.Site, hostFunction]
-	workers  table[thread, worker]
-	causes   ownedCauses
-	doubt    doubtSums
-	feeders  map[sites.Site]*waitLine
-	breaks   tally[sites.Site]
-	ownLines table[sites.Site, ownLine]
-	classes  table[string, workClass]
+	launches   launchSums
+	waits      waitSums
+	idle       idleSums
+	stacks     stackSums
+	host       table[sites.Site, hostFunction]
+	workers    table[thread, worker]
+	causes     ownedCauses
+	doubt      doubtSums
+	feeders    map[sites.Site]*waitLine
+	breaks     tally[sites.Site]
+	calledFrom table[sites.Site, tally[sites.Site]]
+	classes    table[string, workClass]
 }
 
 // Analyze reports on a run. It reads no other file than the source files of the lines that it shows.

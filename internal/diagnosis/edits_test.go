@@ -69,12 +69,13 @@ func TestAGraphIsOfferedOnlyForAStepWithNoSyncInIt(t *testing.T) {
 
 func TestARemovableCauseOutranksTheSyncThatExposesIt(t *testing.T) {
 	for call, want := range map[string]string{
-		"cudaGraphInstantiate":   "graph_setup 300ms [], explicit 100ms [1], host_code 0s [2]",
-		"parse|app|/src/io.cu|1": "explicit 400ms [], host_code 0s [1], host_code 0s [1]",
+		"cudaGraphInstantiate":             "graph_setup 300ms [], explicit 100ms [1], host_code 0s [2]",
+		"pthread_cond_timedwait|libc.so.6": "gil 300ms [], explicit 100ms [1], host_code 0s [2]",
+		"parse|app|/src/io.cu|1":           "explicit 400ms [], host_code 0s [1], host_code 0s [1]",
 	} {
 		r, work := busy()
 		r.Wait(r.Sync(r.Stack(at(11), syncCall), event.Explicit, 10, 400), work, 900)
-		r.Idle(r.Stack(at(12), call), 10, 300)
+		r.Idle(r.Stack(at(12), script("step", 3), call), 10, 300)
 		r.Idle(r.Stack(at(13), "log|app|/src/io.cu|9"), 10, 100)
 		var got []string
 		for _, f := range analyze(t, r).Findings {
@@ -188,4 +189,15 @@ func TestFeedingThatTheGPUWouldHideSavesNothing(t *testing.T) {
 	r.Wait(r.Sync(r.Stack(inTorch(line, syncCall, "is_nonzero", "item")...), event.BlockingCopy, 1000, 200), work, 900)
 	r.Idle(r.Stack(at(12), "log|app|/src/io.cu|9"), 1000, 400)
 	wantEqual(t, "the gain and the small kernels", analyze(t, r).Findings[0].Saves, (200+20)*ms)
+}
+
+func TestAWaitInASmallHelperShowsTheCallerThatWaitsMost(t *testing.T) {
+	r, work := busy()
+	for i, waited := range []int64{300, 250, 250} {
+		frames := []string{at(20 + i), script("log", 30+10*min(i, 1)), script("mean", 8), script("to_host", 5), syncCall}
+		r.Wait(r.Sync(r.Stack(frames...), event.Explicit, 10, 100), work, waited)
+	}
+	r.Wait(r.Sync(r.Stack(at(20), script("log", 35), syncCall), event.Explicit, 10, 50), work, 50)
+	findings := analyze(t, r).Findings
+	wantEqual(t, "the callers", []string{findings[0].Places[0].CalledFrom.String(), findings[1].Places[0].CalledFrom.File}, []string{"train.py:40 log", ""})
 }

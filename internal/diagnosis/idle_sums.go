@@ -88,7 +88,7 @@ func (a *analysis) addToGroup(key idleKey, s *sample, c idleClass, line sites.Si
 	if key.pattern != patternLaunches {
 		group.noteStack(s.Stack)
 	}
-	a.noteOwnLine(s, line, at, s.idle)
+	a.noteCaller(s, line, at, s.idle)
 	// The thread of the backward pass may still be launching, but it is no worker.
 	if other := a.stackOf(s.Meanwhile).Site(); s.Meanwhile != 0 && (c.pattern != patternLoader || a.launches.lines.find(other).count == 0) {
 		group.meanwhile.add(other, s.idle)

@@ -60,6 +60,7 @@ func TestPatternsOfIdleTime(t *testing.T) {
 		{"sleep", event.Blocked, false, []string{script, "clock_nanosleep|libc.so.6"}},
 		{"file", event.Running, false, []string{script, "fread|libc.so.6", "__GI___libc_read|libc.so.6"}},
 		{"network", event.Blocked, false, []string{script, "recv|libc.so.6"}},
+		{"event_loop", event.Blocked, false, []string{script, "BaseEventLoop._run_once||/usr/lib/python3.12/asyncio/base_events.py|1961", "epoll_wait|libc.so.6"}},
 		{patternBlocked, event.Blocked, false, []string{script, "waitpid|libc.so.6"}},
 		{patternNoCPU, event.Runnable, false, []string{script}},
 		{"allocation", event.Running, false, []string{script, "cudaMalloc"}},

@@ -12,9 +12,9 @@ const mostLaunchLines = 10
 // launchSums is what was launched, and from where.
 type launchSums struct {
 	all, hostCopies    int64
-	callers            map[sites.Site]bool // the functions on a stack that launches or syncs
-	noted              sites.Memo[bool]    // the same, but quicker to look up
-	answers            sites.Memo[bool]    // of isCaller, since callers last grew
+	callers            map[sites.Site]bool    // the functions on a stack that launches or syncs
+	noted              sites.Memo[*lineRange] // the same, with the lines through which they do
+	answers            sites.Memo[bool]       // of isCaller, since callers last grew
 	threads, processes map[thread]bool
 	copies             table[sites.Site, copySums]
 
@@ -31,6 +31,8 @@ type launchSums struct {
 	slow                 table[string, slowWork] // by the form
 	captured, direct     table[sites.Site, bool] // the lines that launch in either way, whatever --mine is
 }
+
+type lineRange struct{ first, last int64 }
 
 type launchLine struct {
 	backward  time.Duration // of time
@@ -76,7 +78,7 @@ func (a *analysis) addLaunch(s *sample) {
 	}
 	l.addToStream(s)
 	a.noteBreaks(s)
-	a.noteOwnLine(s, s.site, s.stack.Index(), s.gpuTime)
+	a.noteCaller(s, s.site, s.stack.Index(), s.gpuTime)
 	class := a.classOf(s)
 	l.kinds.add(class.kind, s.gpuTime)
 	if owner := a.ownerOf(s); owner != nil {
@@ -102,11 +104,12 @@ func (l *launchSums) addCaller(s *sample) {
 	l.processes[s.thread.process()] = true
 	for _, frame := range s.stack {
 		if !s.isNoted && frame.IsUsers() {
-			l.noted.Of(frame.Function, func(*sites.Function) bool {
+			lines := l.noted.Of(frame.Function, func(*sites.Function) *lineRange {
 				l.callers[frame.Where().AnyLine()] = true
 				l.answers.Forget()
-				return true
+				return &lineRange{frame.Line, frame.Line}
 			})
+			lines.first, lines.last = min(lines.first, frame.Line), max(lines.last, frame.Line)
 		}
 	}
 	s.isNoted = true
@@ -143,7 +146,7 @@ func (a *analysis) topLaunches() []Launch {
 	launches := []Launch{}
 	for i, line := range a.launches.lines.values {
 		site := a.launches.lines.keys[i]
-		place := Place{Site: site, CalledFrom: a.ownLines.find(site).Site, Operator: line.operators.largest(), Time: line.time, Count: line.count}
+		place := Place{Site: site, CalledFrom: a.callerOf(site), Operator: line.operators.largest(), Time: line.time, Count: line.count}
 		launches = append(launches, Launch{place, line.backward, namedShares(&line.work, mostShares), a.hintAt(line)})
 	}
 	sortBy(launches, func(l Launch) time.Duration { return l.Time })
@@ -162,4 +165,10 @@ func isLaunched(leaf event.Leaf) bool {
 // isCaller remembers its answers, since deep stacks ask often and a site is slow to hash.
 func (l *launchSums) isCaller(frame sites.Frame) bool {
 	return l.answers.Of(frame.Function, func(*sites.Function) bool { return l.callers[frame.Where().AnyLine()] })
+}
+
+// isSmallHelper is true of a function that reaches the GPU on one line, or on those of a copy and its sync.
+func (l *launchSums) isSmallHelper(frame sites.Frame) bool {
+	lines := l.noted.Of(frame.Function, func(*sites.Function) *lineRange { return nil })
+	return lines != nil && lines.last-lines.first <= 1
 }

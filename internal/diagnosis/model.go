@@ -197,7 +197,7 @@ type Finding struct {
 type Place struct {
 	sites.Site
 	Source     string        `json:"source,omitempty"`         // the line's text, if the file is here
-	CalledFrom sites.Site    `json:"called_from,omitzero"`     // the user's own line, if this one is an installed package's
+	CalledFrom sites.Site    `json:"called_from,omitzero"`     // the user's own line, if this one is an installed package's or a small helper's
 	Call       string        `json:"call,omitempty"`           // the CUDA function
 	Operator   string        `json:"operator,omitempty"`       // the one that made the call
 	Outer      string        `json:"outer_operator,omitempty"` // the one that the user wrote, if that is another

@@ -1,6 +1,7 @@
 package diagnosis
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -16,7 +17,7 @@ const mostPlaces = 3
 
 // place is a line of a finding, with its text and the user's own line that led there.
 func (a *analysis) place(site sites.Site, spent time.Duration) Place {
-	return Place{Site: site, Source: a.sources.line(site), CalledFrom: a.ownLines.find(site).Site, Time: spent}
+	return Place{Site: site, Source: a.sources.line(site), CalledFrom: a.callerOf(site), Time: spent}
 }
 
 // topPlaces returns those with the most time.
@@ -34,22 +35,29 @@ func (a *analysis) largestPlaces(lines *tally[sites.Site]) []Place {
 	return slices.DeleteFunc(places, func(p Place) bool { return p.Time < places[0].Time/20 })
 }
 
-// ownLine is the user's own line that most leads to a line of an installed package.
-type ownLine struct {
-	sites.Site
-	weight time.Duration
-}
-
-// noteOwnLine takes the index of the line's frame.
-func (a *analysis) noteOwnLine(s *sample, line sites.Site, at int, weight time.Duration) {
-	if at < 0 || !s.stack[at].IsInstalled {
+// noteCaller keeps the user's own line that leads to a line which says too little: one of an installed
+// package, or a wait in a small helper. It takes the index of the line's frame.
+func (a *analysis) noteCaller(s *sample, line sites.Site, at int, weight time.Duration) {
+	if at < 0 || !s.stack[at].IsInstalled && (s.wait+s.gain == 0 || !a.launches.isSmallHelper(s.stack[at])) {
 		return
 	}
-	if own := a.ownLines.at(line); weight >= own.weight {
-		if i := slices.IndexFunc(s.stack[at:], func(f sites.Frame) bool { return f.IsUsers() && f.File != "" && !f.IsInstalled }); i >= 0 {
-			*own = ownLine{s.stack[at+i].Where(), weight}
+	var caller sites.Site
+	for _, frame := range s.stack[at+1:] {
+		if !frame.IsUsers() || frame.File == "" || frame.IsInstalled {
+			continue
 		}
+		if s.stack[at].IsInstalled || !a.launches.isSmallHelper(frame) {
+			caller = frame.Where()
+			break
+		}
+		caller = cmp.Or(caller, frame.Where())
 	}
+	a.calledFrom.at(line).add(caller, weight)
+}
+
+func (a *analysis) callerOf(line sites.Site) sites.Site {
+	callers := a.calledFrom.find(line)
+	return callers.largest()
 }
 
 // shownLine returns shownFrame, and its line if that is the user's.

@@ -143,7 +143,7 @@ func (a *analysis) addWait(s *sample) {
 	if a.claimWait(s) || a.ownerOf(s) != nil {
 		return
 	}
-	a.noteOwnLine(s, s.site, s.stack.Index(), here.weight())
+	a.noteCaller(s, s.site, s.stack.Index(), here.weight())
 	key := lineKey{s.site, how.kind(s.site), s.stack.Extension()}
 	line := w.lines.at(key)
 	line.lineKey = key
