@@ -84,6 +84,7 @@ func (s *stepFinder) reach(time int64) {
 		held := s.calls.front()
 		t := held.thread
 		s.cutBefore(held.Start)
+		t.requestWatch.pace.addCall(held.Start, held.End)
 		switch t.requestWatch.blockedSince = 0; {
 		case held.endsSteps:
 			s.tracker.EndAt(&t.steps, held.Start)

@@ -168,6 +168,16 @@ func TestABrokerBringsRequestsUnlessTheProgramTrains(t *testing.T) {
 	}
 }
 
+func TestWhatAWorkerProcessSendsIsNoRequest(t *testing.T) {
+	s, now := newScene(t), int64(0)
+	s.rounds(&now, 100, "infer", 8000, "receive", event.Sample{State: event.Blocked, OnPeer: true, Wakes: 1})
+	worker := s.newProcess(event.NoTiming)
+	for time := int64(0); time < now; time += 4000 {
+		worker.works("decode", time)
+	}
+	s.wantPhases(gpuIdle, map[string]Phase{"receive [meanwhile] decode blocked": Repeating})
+}
+
 func TestWhatARequestBlocksOnIsNoPause(t *testing.T) {
 	for _, isHandedOn := range []bool{false, true} {
 		s, now := newScene(t), int64(0)

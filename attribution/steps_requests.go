@@ -25,6 +25,7 @@ type requestWatch struct {
 	isLong        bool
 	wakes         int64 // the run's when it last blocked, and its own since
 	credit        int64 // positive while wakes keep up with its waits
+	pace          paceWatch
 }
 
 // blockedUse is the time that threads were blocked at one stack.
@@ -35,10 +36,14 @@ type blockedUse struct {
 	served     int64 // on a source of requests, or as often as one woke another thread
 	unanswered int64 // for long, while nothing ran
 	longWaits  int
+	pace       pacing
 }
 
 // awaitsRequests takes whether some thread was at work meanwhile.
 func (b *blockedUse) awaitsRequests(isAnswered bool) bool {
+	if b.pace.keepsPace() {
+		return true
+	}
 	if b.longWaits >= fewestRequests && !isAnswered {
 		return b.served+b.unanswered > b.blocked/2
 	}
@@ -96,9 +101,16 @@ func (r *requests) addSample(t *thread, sample *event.Sample, use *blockedUse, t
 	}
 	weight, isAnswered := min(sample.Weight, second), r.lastBusy != t && r.busyAt >= sample.Time-reach
 	use.blocked += weight
+	if !sample.OnRequest && (use.awaits == loops.OwnInput || use.awaits == loops.Answer || sample.OnGIL) {
+		return use.awaitsRequests(isAnswered)
+	}
+	if !sample.OnPeer { // a peer can set a steady pace just by being slow
+		w.pace.blockedAt = &use.pace
+	}
+	// What a worker process is making is data.
+	isFromWorker := isAnswered && r.lastBusy != nil && r.lastBusy.process != p && r.lastBusy.process.firstCall > sample.Time
 	switch {
-	case !sample.OnRequest && (use.awaits == loops.OwnInput || use.awaits == loops.Answer || sample.OnGIL):
-	case sample.OnRequest, use.awaits == loops.Message && !tracker.Trains(),
+	case sample.OnRequest, use.awaits == loops.Message && !tracker.Trains() && !isFromWorker,
 		w.credit > 0 && (sample.OnPeer || !w.takesFromPeer) && (p.lastBusy == t || p.busyAt < sample.Time-reach):
 		use.served, w.takesFromPeer = use.served+weight, w.takesFromPeer || sample.OnPeer
 	case sample.OnPeer && sample.Time-w.blockedSince >= shortestRequestGap/2 && !isAnswered:

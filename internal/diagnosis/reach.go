@@ -45,7 +45,7 @@ func (a *analysis) withinLoop(gain time.Duration) time.Duration {
 	}
 	// The host code of the last step leaves no gap in the loop, but is overlapped as that of the others is.
 	lastStep := g.idle / time.Duration(max(a.steps()-1, 1))
-	return min(gain, g.idle+lastStep+max(0, g.busy-g.mean(serial))+g.mean(a.launches.collectives+a.idle.paused))
+	return min(gain, g.idle+lastStep+max(0, g.busy-g.mean(serial))+g.mean(a.launches.collectives))
 }
 
 // findStalls marks what is rare in a loop that syncs far more often. Reading a result a step later hides next to none of that.

@@ -29,12 +29,12 @@ type watch struct {
 	unplaced     int64 // of that, what no sample has carried yet
 
 	// The last blocked sample, which holds until the thread runs again.
-	slices int64
-	line   []byte
-	sleeps bool
-	source source
-	sample event.Sample
-	site   site
+	slices       int64
+	line         []byte
+	sleeps       bool
+	mayBringWork bool
+	sample       event.Sample
+	site         site
 }
 
 const noticeNoAccess = "Blocked threads were not sampled, because gpublame cannot read the program through /proc (ptrace access, or another PID namespace); " +
@@ -104,7 +104,7 @@ func (t *thread) look() {
 		w.slices, w.line = slices, append(w.line[:0], line...)
 	}
 	w.sample.Time, w.sample.Weight, w.sample.Ran = now, elapsed, min(max(newlyRan, 0), elapsed)
-	if w.source.mayBringRequests() {
+	if w.mayBringWork {
 		w.sample.Wakes = w.countWakes(slices)
 	}
 	// So many short sleeps in a row poll for something.
@@ -175,11 +175,11 @@ func (t *thread) sampleSyscall(line []byte, slices int64, callee shared.Callee) 
 	t.watch.site = site{stack: stack, python: pythonStack, ranges: innermost(t.pushed), callee: callee, throughWrapper: callee.Function != 0}
 	t.watch.sleeps = call.number == unix.SYS_CLOCK_NANOSLEEP || call.number == unix.SYS_NANOSLEEP
 	t.watch.sample = event.Sample{State: event.Blocked, OnGIL: onGIL, OnPeer: t.waitsForPeer(call)}
-	t.watch.source = otherSource
+	from := otherSource
 	if t.watch.sample.OnPeer {
-		t.watch.source = t.sourceOf(call, keyOf(t.watch.site))
+		from = t.sourceOf(call, keyOf(t.watch.site))
 	}
-	t.watch.sample.OnRequest = t.watch.source == client
+	t.watch.sample.OnRequest, t.watch.mayBringWork = from == client, from.mayBringWork(call)
 	return true
 }
 

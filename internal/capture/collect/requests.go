@@ -53,11 +53,17 @@ type source int32
 const (
 	unknownSource source = iota
 	otherSource
+	pair   // a Unix socket with no name, as both of a socketpair are
 	broker // a connection to one, or a message queue of the kernel's
 	client // a socket that listens, or that was accepted
 )
 
 func (s source) mayBringRequests() bool { return s >= broker }
+
+// mayBringWork is for a thread that launches. Libraries' own threads wake on a pair, and every event loop watches one.
+func (s source) mayBringWork(call systemCall) bool {
+	return s.mayBringRequests() || s == pair && call.number != unix.SYS_EPOLL_PWAIT && call.number != unix.SYS_EPOLL_PWAIT2
+}
 
 // brokerPorts are the default ones, with TLS and without.
 var brokerPorts = []uint64{
@@ -180,7 +186,7 @@ func sourceIn(tcp, local string, inodes []string) (found source) {
 	for line := range strings.Lines(local) {
 		const flags, inode, path, flagAccepts = 3, 6, 7, "00010000"
 		if row := strings.Fields(line); len(row) > inode {
-			note(row[inode], strings.Join(row[path:], " "), row[flags] == flagAccepts, otherSource)
+			note(row[inode], strings.Join(row[path:], " "), row[flags] == flagAccepts, pair)
 		}
 	}
 	if slices.ContainsFunc(own, func(name string) bool { return listening[name] }) {

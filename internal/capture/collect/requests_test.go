@@ -19,7 +19,7 @@ func FuzzSocketTables(f *testing.F) {
 `
 	f.Add("  sl  local_address rem_address   st tx_queue rx_queue tr tm->when retrnsmt   uid  timeout inode")
 	f.Fuzz(func(t *testing.T, heading string) {
-		for inode, want := range map[string]source{"11": client, "12": client, "13": otherSource, "14": broker, "21": client, "22": client, "23": otherSource} {
+		for inode, want := range map[string]source{"11": client, "12": client, "13": otherSource, "14": broker, "21": client, "22": client, "23": pair} {
 			got := sourceIn(heading+tcp, heading+local, []string{inode})
 			if got == unknownSource || got != want && !strings.ContainsAny(heading, "0123456789") {
 				t.Errorf("socket %s: the source is %d, want %d", inode, got, want)

@@ -61,7 +61,7 @@ SITE void await_request(int connection, int poller) {
   EXPECT(read(connection, &(char){0}, 1) == 1);
 }
 
-/* requests server|epoll|client: the same waits on a socket, at either end of a connection. */
+/* requests server|epoll|client|pair: the same waits on a socket, at either end of a connection or on a socketpair. */
 CASE(requests) {
   enum { count = 80, apart_us = 12000 };
   struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
@@ -71,6 +71,11 @@ CASE(requests) {
   int server = accept(listener, NULL, NULL);
   bool is_client = strcmp(arguments[0], "client") == 0;
   int mine = is_client ? client : server, other = is_client ? server : client;
+  if (strcmp(arguments[0], "pair") == 0) {
+    int ends[2];
+    EXPECT(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    mine = ends[0], other = ends[1];
+  }
   if (fork() == 0) {
     for (int i = 0; i < count; i++) EXPECT(read(other, &(char){0}, 1) == 1 && usleep(apart_us) == 0 && write(other, "?", 1) == 1);
     _exit(0);
