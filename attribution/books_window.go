@@ -14,13 +14,18 @@ import (
 type window struct {
 	changes []event.WindowChange // not yet applied
 	level   int64
-	spans   []span // recent; the last ends at forever while the window is open
+	spans   []openSpan // recent; the last ends at forever while the window is open
 	totals  WindowTotals
 }
 
 type span struct{ start, end int64 }
 
-func newWindow() window { return window{level: 1, spans: []span{{0, forever}}} }
+type openSpan struct {
+	span
+	openBefore int64 // the length of all earlier ones
+}
+
+func newWindow() window { return window{level: 1, spans: []openSpan{{span: span{0, forever}}}} }
 
 // apply takes in the changes before a time.
 func (w *window) apply(until int64) {
@@ -40,10 +45,10 @@ func (w *window) set(open bool, time int64) {
 	last := &w.spans[len(w.spans)-1]
 	switch isOpen := last.end == forever; {
 	case open && !isOpen:
-		w.spans = append(w.spans, span{max(time, last.end), forever})
+		w.spans = append(w.spans, openSpan{span{max(time, last.end), forever}, w.totals.Open})
 	case !open && isOpen:
 		last.end = max(time, last.start)
-		w.count(*last)
+		w.count(last.span)
 	}
 }
 
@@ -59,7 +64,7 @@ func (w *window) count(s span) {
 }
 
 // from returns the spans that end after a time.
-func (w *window) from(time int64) []span {
+func (w *window) from(time int64) []openSpan {
 	if last := len(w.spans) - 1; w.spans[last].start <= time && time < w.spans[last].end {
 		return w.spans[last:]
 	}
@@ -83,15 +88,13 @@ func (w *window) openUpTo(time int64) (int64, bool) {
 	return w.openSince(time - 1)
 }
 
-// closedBefore returns how long the window was closed before a time at which it opened.
-func (w *window) closedBefore(opened int64) int64 {
-	open := w.totals.Open
-	for _, later := range w.from(opened) {
-		if later.end != forever {
-			open -= later.end - later.start
-		}
+// closedBefore returns how long the window had been closed by a time, and whether it is open then.
+func (w *window) closedBefore(time int64) (int64, bool) {
+	later := w.from(time)
+	if len(later) == 0 {
+		return time - w.totals.Open, false
 	}
-	return opened - open
+	return min(time, later[0].start) - later[0].openBefore, later[0].start <= time
 }
 
 func (w *window) holds(time int64) bool {

@@ -74,9 +74,6 @@ func (e *Engine) Add(batch *event.Batch) {
 	if batch.Step != "" {
 		e.steps.tracker.NameSteps(batch.Step)
 	}
-	if batch.FirstStep > 0 {
-		e.steps.tracker.NumberFrom(batch.FirstStep)
-	}
 	for _, introduced := range batch.Threads {
 		e.registry.introduce(introduced)
 	}

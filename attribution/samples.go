@@ -38,7 +38,7 @@ func (h *hostSamples) count() {
 	due := h.pending.before(h.countedUntil)
 	for _, next := range due {
 		sample := &next.item
-		if sample.Weight <= 0 && sample.Wakes == 0 || !h.books.window.holds(sample.Time) {
+		if sample.Weight <= 0 && sample.Wakes == 0 {
 			continue
 		}
 		t := h.registry.thread(sample.Thread)
@@ -47,12 +47,18 @@ func (h *hostSamples) count() {
 			continue
 		}
 		waiting := t.isWaitingAt(sample.Time)
+		if !h.books.window.holds(sample.Time) {
+			if !waiting {
+				h.steps.addSample(t, sample, h.reach(), false)
+			}
+			continue
+		}
 		if !waiting {
 			key := Key{Stack: sample.Stack, Group: t.Group, State: sample.State}
 			if h.observer != nil {
 				h.observer.ObserveSample(*sample)
 			}
-			h.steps.addSample(t, sample, h.reach())
+			h.steps.addSample(t, sample, h.reach(), true)
 			h.logs.addSample(t, sample)
 			books, _ := h.books.at(sample.Time)
 			books.stackRow(&key).HostTime += sample.Weight

@@ -1,6 +1,8 @@
 package attribution
 
 import (
+	"cmp"
+
 	"gpublame/attribution/event"
 	"gpublame/attribution/loops"
 )
@@ -16,12 +18,13 @@ type stepFinder struct {
 	spare       stock[heldCall]
 	requests    requests
 	firstLaunch int64
+
+	allCalls, hiddenCalls int64
 }
 
 type heldCall struct {
 	thread *thread
 	loops.Call
-	endsSteps bool // it begins the first step after the window
 }
 
 // FindLoops makes the engine look for loops, whose steps are then the Repeating phase. The catalog
@@ -31,42 +34,41 @@ func (e *Engine) FindLoops(catalog *event.Catalog) *loops.Tracker {
 	return e.steps.tracker
 }
 
-// addCall takes each call as it is applied.
+// InWindow returns the window's share of something that goes by the number of calls.
+func (e *Engine) InWindow(total int64) int64 {
+	return total - portion(total, e.steps.hiddenCalls, e.steps.allCalls)
+}
+
+// addCall takes each call as it is applied. Those outside the window show which loops there are.
 func (s *stepFinder) addCall(t *thread, call *event.Call, syncs, isCaptured bool, records []event.Work) {
-	opened, isInside := s.books.window.openSince(call.Start)
-	p, beginsStep := t.process, call.Flags&event.BeginsStep != 0
-	// A step that begins outside the window counts from the first call inside, which may be that of an autograd thread.
-	p.hasBegunStep = p.hasBegunStep || beginsStep
-	if !isInside {
-		if _, closesNow := s.books.window.openUpTo(call.Start); closesNow && beginsStep {
-			*s.calls.push(&s.spare) = heldCall{t, loops.Call{Start: call.Start}, true}
-		}
-		return
+	p, use := t.process, s.phases.use(call.Stack)
+	closed, isInside := s.books.window.closedBefore(call.Start)
+	// The first call of a step may be no launch or sync.
+	p.hasBegunStep = p.hasBegunStep || call.Flags&event.BeginsStep != 0
+	if isInside {
+		use.seen.extend(call.Start)
+		use.firstCalled = cmp.Or(use.firstCalled, call.Stack)
+	} else {
+		s.hiddenCalls++
 	}
-	use := s.phases.use(call.Stack)
-	if use.seen.extend(call.Start); use.firstCalled == 0 {
-		use.firstCalled = call.Stack
-	}
+	s.allCalls++
 	isPoll := (call.Op == event.OpStreamPoll || call.Op == event.OpEventPoll) && call.Status == event.Succeeded && len(t.polls) > 0
 	isStep := call.Op.MakesWork() && !isCaptured || syncs && call.Op != event.OpFree
 	if !isStep && !isPoll && call.Op != event.OpModule {
 		return
 	}
-	if s.firstLaunch == 0 && call.Op.MakesWork() {
+	if s.firstLaunch == 0 && isInside && call.Op.MakesWork() {
 		s.firstLaunch = max(call.Start, 1)
 	}
 	held := s.calls.push(&s.spare)
-	held.thread, held.endsSteps, held.Call = t, false, loops.Call{
+	held.thread, held.Call = t, loops.Call{
 		Start: call.Start, End: call.End, Stack: call.Stack, Kernel: call.Kernel, Op: call.Op, BeginsStep: p.hasBegunStep && isStep,
 		Listens: p.listensFrom <= call.Start, Syncs: syncs, Uploads: call.From != event.DeviceMemory && call.To == event.DeviceMemory,
+		Closed: closed, IsHidden: !isInside,
 	}
 	p.hasBegunStep = p.hasBegunStep && !isStep
 	if call.IsEstimated() && call.Flags&event.GuessedStack != 0 {
 		held.Stack = 0 // a wrong one would look like the turn of a loop
-	}
-	if opened != t.windowOpened {
-		closed := s.books.window.closedBefore(opened)
-		held.Closed, t.windowOpened, t.windowClosed = closed-t.windowClosed, opened, closed
 	}
 	var longest int64
 	for i := range records {
@@ -85,12 +87,11 @@ func (s *stepFinder) reach(time int64) {
 		t := held.thread
 		s.cutBefore(held.Start)
 		t.requestWatch.pace.addCall(held.Start, held.End)
-		switch t.requestWatch.blockedSince = 0; {
-		case held.endsSteps:
-			s.tracker.EndAt(&t.steps, held.Start)
-		case held.Op == event.OpModule:
+		t.requestWatch.blockedSince = 0
+		switch held.Op {
+		case event.OpModule:
 			s.tracker.AddModuleLoad(&t.steps)
-		case held.Op == event.OpStreamPoll, held.Op == event.OpEventPoll:
+		case event.OpStreamPoll, event.OpEventPoll:
 			s.tracker.AddPoll(&t.steps, held.End)
 		default:
 			s.tracker.AddCall(&t.steps, &held.Call)
@@ -111,11 +112,13 @@ func (s *stepFinder) cutBefore(time int64) {
 }
 
 // addSample takes a sample that fell in no wait, and marks it if it awaits a request.
-func (s *stepFinder) addSample(t *thread, sample *event.Sample, reach int64) {
+func (s *stepFinder) addSample(t *thread, sample *event.Sample, reach int64, isInside bool) {
 	s.reach(sample.Time)
 	use := s.phases.use(sample.Stack)
-	use.seen.extend(sample.Time)
+	if isInside {
+		use.seen.extend(sample.Time)
+	}
 	sample.OnRequest = s.requests.addSample(t, sample, &use.blocks, s.tracker, reach)
-	s.tracker.AddSample(&t.steps, sample)
+	s.tracker.AddSample(&t.steps, sample, !isInside)
 	t.born = min(t.born, sample.Time-sample.Weight)
 }

@@ -293,6 +293,68 @@ func TestTheLoopIsTheOneThatAUserWouldName(t *testing.T) {
 	}
 }
 
+// only opens the window for a part of a program.
+func (p looper) only(part func(looper)) {
+	start := p.clock.host
+	part(p)
+	p.window(start, p.clock.host)
+}
+
+func TestAWindowKeepsTheLoopsOfTheWholeRun(t *testing.T) {
+	microBatches := func(p looper) { p.repeat(12, looper.step) }
+	check := func(p looper) { p.repeat(25, func(p looper) { p.kernel("check:1", 900); p.await("check:2") }) }
+	for name, test := range map[string]struct {
+		want     string
+		medianMs int64
+		program  func(p looper)
+	}{
+		"the micro-batches of each step": {"20 main", 36, func(p looper) {
+			p.repeat(20, func(p looper) {
+				p.in("main:1").only(microBatches)
+				p.kernel("main:2 adamw_update:1", 9000)
+				p.await("main:3")
+			})
+		}},
+		"host code, and a kernel that queues behind others": {"20 main", 7, func(p looper) {
+			p.repeat(20, func(p looper) {
+				p.only(func(p looper) { p.compute("main:1", 5000); p.upload("main:2", 10) })
+				p.kernel("main:3", 9000)
+				p.only(func(p looper) { p.kernel("main:4", 2000) })
+				p.await("main:5")
+			})
+		}},
+		"one step": {"1 step", 3, func(p looper) {
+			for i := range 30 {
+				if i == 25 {
+					p.only(looper.step)
+				} else {
+					p.step()
+				}
+			}
+		}},
+		"the evaluation after each epoch": {"75 check", 1, func(p looper) {
+			p.repeat(3, func(p looper) { p.in("main:1").repeat(20, looper.step); p.in("main:2").only(check) })
+		}},
+		"an evaluation in the middle of some steps": {"75 check", 1, func(p looper) {
+			for i := range 60 {
+				if p.in("main:1").step(); i%20 == 9 {
+					p.in("main:2").only(check)
+				}
+				p.kernel("main:3 adamw_update:1", 500)
+			}
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newLooper(t)
+			test.program(p)
+			found := p.blameWithLoops().Loops
+			if got := describeLoops(found); got != test.want || (found[0].Median()+ms/2)/ms != test.medianMs {
+				t.Errorf("got %q, want %q of %d ms: %+v", got, test.want, test.medianMs, found)
+			}
+		})
+	}
+}
+
 func TestNumberedRangesChangeNoFigure(t *testing.T) {
 	var results [2]*Blame
 	for i := range results {

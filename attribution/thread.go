@@ -23,9 +23,8 @@ type thread struct {
 	stall   stall
 	outside outsideState
 
-	steps                      loops.Thread
-	requestWatch               requestWatch
-	windowOpened, windowClosed int64 // at its latest call: when the window opened, and how long it had been closed
+	steps        loops.Thread
+	requestWatch requestWatch
 
 	usedStream    *stream
 	lastCopy      hostCopy

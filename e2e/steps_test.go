@@ -78,8 +78,19 @@ func TestARangeInsideAStepKeepsTheSteps(t *testing.T) {
 		{"nanogpt", "0-", 36}, // its ranges are on the autograd thread
 	} {
 		l := reportOf(t, t.TempDir(), "--range", "cub::*", "--steps", test.steps, harness.Recording(t, "programs/"+test.recording)).Loops
-		if len(l) != 1 || l[0].Steps != test.want {
+		if len(l) != 1 || l[0].Steps != test.want || l[0].Median == 0 {
 			t.Errorf("%+v: got the loops %+v", test, l)
+		}
+	}
+}
+
+func TestOneStepIsOfTheWholeRunsLoop(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"programs/trainer", "nccl_ranks"} {
+		whole, one := reportOf(t, t.TempDir(), harness.Recording(t, name)), reportOf(t, t.TempDir(), "--steps", "25", harness.Recording(t, name))
+		all, l := whole.Loops[0], one.Loops[0]
+		if l.Site != all.Site || l.Steps != 1 || (l.Median-all.Median).Abs() > all.Median/10 || (one.Verdict.Span()-l.Median).Abs() > l.Median/50 || one.Trust.Cost > whole.Trust.Cost/20 {
+			t.Errorf("%s: got %+v in %v, at a cost of %v; the run has %+v", name, l, one.Verdict.Span(), one.Trust.Cost, all)
 		}
 	}
 }

@@ -264,10 +264,9 @@ type Batch struct {
 	// SamplePeriod is how often a thread is sampled. The first batch tells it.
 	SamplePeriod int64
 
-	// Step is the function or range that the user calls a step, and FirstStep the number of the
-	// first in the window, if that is not 0. The first batch tells them.
+	// Step is the function or range that the user calls a step. The first batch tells it.
 	Step      string
-	FirstStep int64
+	FirstStep int64 // unused, but a column of recordings
 
 	// Boundaries are the times, in order, at which the run is cut into periods. Each comes
 	// before the watermark passes it.

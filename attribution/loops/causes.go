@@ -60,14 +60,14 @@ func (t *Tracker) explain() {
 		// The limit may yet fall.
 		median, limit := described.result.Median(), described.result.SlowAbove()/4*3
 		if described.result.Timed() < fewestSteps {
-			median, limit = n.inside/n.turns, 0 // a short period has too few
+			median, limit = n.inside/n.window.shown, 0 // a short period has too few
 		}
 		for _, long := range steps.longest[:min(len(steps.longest), mostExplained+mostWarmUp)] {
 			if t.history.credit < -mostEffort {
 				return
 			}
 			if start := described.spans[0].Start; isNew(long) && isUnusual(long.Time, median) && long.Time > limit && long.from >= start {
-				long.Causes, long.isExplained = t.causesOf(long, median, Span{start, described.end()}, float64(n.timed)/float64(n.turns)), true
+				long.Causes, long.isExplained = t.causesOf(long, median, Span{start, described.end()}, float64(n.timed)/float64(n.window.shown)), true
 			}
 		}
 	}

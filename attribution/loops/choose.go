@@ -89,11 +89,12 @@ func (c *chooser) nests() []*nest {
 
 // choose returns the loops of steps, be they of the run's start-up or not.
 func (c *chooser) choose() (chosen []*nest) {
+	isHidden := func(n *nest) bool { return n.window.shown == 0 }
 	if c.named != nil {
-		return c.chooseNamed()
+		return slices.DeleteFunc(c.chooseNamed(), isHidden)
 	}
 	for _, n := range c.nests() {
-		found := c.joinRequests(n, c.chooseIn(n))
+		found := slices.DeleteFunc(c.joinRequests(n, c.chooseIn(n)), isHidden)
 		if len(found) > 0 {
 			slices.MaxFunc(found, func(a, b *nest) int {
 				return cmp.Or(cmp.Compare(min(a.optimizer, 1), min(b.optimizer, 1)), cmp.Compare(a.inside, b.inside))
@@ -127,7 +128,7 @@ func (c *chooser) chooseIn(outer *nest) (chosen []*nest) {
 	if roles := outer.roles(); roles.has(Setup) || roles.has(Optimizer) && outer.model == 0 && outer.calls < c.total().calls/2 {
 		return nil
 	}
-	isLoop := outer.turns >= fewestSteps*int64(len(outer.lanes)) && !c.isOfLayers(outer)
+	isLoop := outer.turns >= fewestSteps*int64(len(outer.lanes)) && !c.isOfLayers(outer) && !outer.hasWindowBetweenSteps()
 	var steps usage
 	var others []*nest
 	inside := outer.inner

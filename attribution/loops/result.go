@@ -101,9 +101,7 @@ func (c *chooser) describe(n *nest, steps *loopSteps) *candidate {
 		result.Frames = c.names.shown(pathOf(n.first))
 	}
 	for _, l := range n.lanes {
-		if c.firstStep == 0 {
-			warmUp[l] = l.warmUp(n.isWhole)
-		}
+		warmUp[l] = l.warmUp(n.isWhole)
 		start := l.early[warmUp[l]].hostStart
 		next.spans = append(next.spans, Span{start, max(start, l.end)})
 		next.hostSpans = append(next.hostSpans, Span{start, max(start, l.hostEnd)})
@@ -119,7 +117,7 @@ func (c *chooser) describe(n *nest, steps *loopSteps) *candidate {
 		if early.number < warmUp[early.lane] {
 			result.WarmUp++
 		} else {
-			sum.add(early.number, early.lane.early[early.number].time(n.isWhole))
+			sum.add(early.number, early.lane.early[early.number].shown.of(n.isWhole))
 		}
 	}
 	result.Times, result.Series = sum.times.histogram(), sum.series
@@ -141,7 +139,7 @@ func (c *chooser) describe(n *nest, steps *loopSteps) *candidate {
 	}
 	for _, l := range n.lanes {
 		for _, early := range l.early[:warmUp[l]] {
-			next.time -= early.time(n.isWhole)
+			next.time -= early.shown.of(n.isWhole)
 		}
 	}
 	next.time = min(next.time/lanes, int64(next.spans.length()))
@@ -151,11 +149,7 @@ func (c *chooser) describe(n *nest, steps *loopSteps) *candidate {
 			result.Longest = append(result.Longest, long.Step)
 		}
 	}
-	for i := range result.Longest {
-		result.Longest[i].Number += c.firstStep
-	}
 	result.Longest = longestOf(result.Longest)
-	result.Series.First += c.firstStep >> result.Series.Shift
 	return next
 }
 
@@ -177,10 +171,10 @@ func (c *chooser) withoutStartUp(all []*candidate) (kept []*candidate) {
 				continue
 			}
 		}
-		kept, time, gpuTime = append(kept, n), time+max(n.onHost, n.gpuTime), gpuTime+n.gpuTime
+		kept, time, gpuTime = append(kept, n), time+max(n.onHost, n.shownTime), gpuTime+n.shownTime
 	}
 	// A few small launches in a row do not stand for a run whose work is elsewhere.
-	if time < (c.total().gpuTime-gpuTime)/4 {
+	if time < (c.total().shownTime-gpuTime)/4 {
 		return nil
 	}
 	return kept

@@ -18,14 +18,14 @@ type Tracker struct {
 	latest  *leaf  // of any thread
 	seen    []bool // by KernelID
 	now     int64
+	window  runWindow
 	isOver  bool
 	trains  bool
 
-	requests  loop        // has a turn for each wait for a request, whatever code then runs
-	named     *namedSteps // nil unless the user has said what a step is
-	firstStep int64
-	watched   ID
-	watch     func(Turn)
+	requests loop        // has a turn for each wait for a request, whatever code then runs
+	named    *namedSteps // nil unless the user has said what a step is
+	watched  ID
+	watch    func(Turn)
 }
 
 // site is what a stack means to the tracker.
@@ -45,14 +45,14 @@ type Thread struct {
 	open map[*loop]*turn
 	name int32
 
-	firstReady       int64 // when the GPU got to its first call, if a window hid those before
 	firstCall        int64
 	callEnd, workEnd int64 // of its latest call, and its latest kernel
-	leftOut          int64 // in all: time awaiting requests, or with the window closed
+	leftOut          int64 // in all: time awaiting requests
 	lastLeftOut      int64 // of that, just before its latest call
 	awaits           int64 // how many of its host intervals awaited a request
 	novelties        int64 // how often it did something for the first time
 	sampled, awaited int64 // the weights of its samples since its latest call
+	window           threadWindow
 
 	hasWholeStacks, isBackward, hasEnded bool
 }
@@ -61,11 +61,12 @@ type Thread struct {
 type Call struct {
 	Start, End       int64
 	GPUTime, WorkEnd int64 // 0 if its work has no times
-	Closed           int64 // how long the window was closed since its thread's last call
+	Closed           int64 // how long the window had been closed, in all, when it started
 	Stack            event.StackID
 	Kernel           event.KernelID // the longest that it launched
 	Op               event.Op
 	Syncs, Uploads   bool
+	IsHidden         bool // it started outside the window
 	BeginsStep       bool // its source says so
 	Listens          bool // its process has been seen to wait for requests
 }
@@ -82,7 +83,10 @@ type Turn struct {
 
 // NewTracker takes a catalog that grows as the run goes on.
 func NewTracker(catalog *event.Catalog) *Tracker {
-	return &Tracker{names: newNames(catalog), tree: tree{crowded: map[nodeKey]*node{}}, recent: Steps{}, requests: loop{id: requestsID}}
+	return &Tracker{
+		names: newNames(catalog), tree: tree{crowded: map[nodeKey]*node{}}, recent: Steps{},
+		window: runWindow{backward: map[event.ProcessID]int64{}}, requests: loop{id: requestsID},
+	}
 }
 
 const requestsID ID = -3
@@ -90,17 +94,14 @@ const requestsID ID = -3
 // AllLoops is for Watch, before it is known which loop is that of the steps.
 const AllLoops ID = -2
 
-// NumberFrom says that the first step that will be seen is a later one of its loop, and so no warm-up.
-func (t *Tracker) NumberFrom(first int64) { t.firstStep = first }
-
-// Watch has a function told of each step of one loop, as it ends.
+// Watch has a function told of each step of one loop that is in the window, as it ends.
 func (t *Tracker) Watch(id ID, watch func(Turn)) { t.watched, t.watch = id, watch }
 
 // Trains reports whether a backward pass or an optimizer has launched work so far.
 func (t *Tracker) Trains() bool { return t.trains }
 
 // AddSample takes a sample that fell outside any wait for the GPU.
-func (t *Tracker) AddSample(thread *Thread, sample *event.Sample) {
+func (t *Tracker) AddSample(thread *Thread, sample *event.Sample, isHidden bool) {
 	if thread.at == nil {
 		return
 	}
@@ -111,7 +112,7 @@ func (t *Tracker) AddSample(thread *Thread, sample *event.Sample) {
 			thread.awaited += weight
 		}
 	}
-	if !sample.OnRequest {
+	if !sample.OnRequest && !isHidden {
 		t.history.samples = t.remember(t.history.samples, spent{sample.Time, sample.Weight, spentOn{sample.Stack, 0, sample.State == event.Blocked}, uint32(thread.ID)})
 	}
 }
@@ -144,9 +145,7 @@ func (t *Tracker) AddCall(thread *Thread, call *Call) {
 	if thread.firstCall == 0 {
 		// An autograd thread works for the thread that called backward, in the middle of its step.
 		thread.firstCall, thread.isBackward = call.Start, to.node.roles.has(Backward)
-		if call.Closed > 0 {
-			thread.firstReady = call.WorkEnd - call.GPUTime
-		}
+		thread.window.firstClosed = call.Closed
 	}
 	name := t.stepName(thread, call, s)
 	thread.hasWholeStacks = !s.isTruncated
@@ -176,7 +175,7 @@ func (t *Tracker) siteOf(thread *Thread, call *Call) *site {
 	s.isKnown, s.isTruncated = true, stack.Truncated
 	if len(stack.Locations) > 1 {
 		path, known := t.names.path(call.Stack), t.tree.nodes
-		s.leaf, s.name = t.tree.insert(path, &t.names, call.Start, thread.at, t.latest), t.named.nameOf(&t.names, stack, path)
+		s.leaf, s.name = t.tree.insert(path, &t.names, moment{call.Start, call.Closed}, thread.at, t.latest), t.named.nameOf(&t.names, stack, path)
 		if t.tree.nodes > known {
 			thread.novelties++
 			if s.leaf != nil && t.names.roles.Of(t.names.kernel(call.Kernel), "") == Optimizer {
@@ -189,6 +188,8 @@ func (t *Tracker) siteOf(thread *Thread, call *Call) *site {
 }
 
 func (t *Tracker) count(thread *Thread, at *leaf, call *Call) {
+	thread.hideInterval(call)
+	began := max(call.Start, thread.workEnd)
 	thread.callEnd, thread.sampled, thread.awaited = call.End, 0, 0
 	at.gpuTime += call.GPUTime
 	switch {
@@ -207,8 +208,9 @@ func (t *Tracker) count(thread *Thread, at *leaf, call *Call) {
 		t.seen[call.Kernel] = true
 		thread.novelties++
 	}
-	if call.GPUTime > 0 {
-		at.timed++
+	t.window.hideOrShow(thread, call, began)
+	if call.GPUTime > 0 && !call.IsHidden {
+		at.timed, at.shownTime = at.timed+1, at.shownTime+call.GPUTime
 		t.history.work = t.remember(t.history.work, spent{call.Start, call.GPUTime, spentOn{call.Stack, call.Kernel, false}, uint32(thread.Process)})
 	}
 }
@@ -233,7 +235,8 @@ func (t *Tracker) move(thread *Thread, to *leaf, call *Call, name int32) {
 		t.named.loop.turnOf(thread).leave(thread)
 	}
 	thread.lastLeftOut = 0
-	if thread.sampled > 0 || way.awaited > 0 || call.Closed > 0 {
+	t.window.tell(thread)
+	if thread.sampled > 0 || way.awaited > 0 || call.Closed > thread.window.closed {
 		thread.leaveOut(way, call)
 	}
 	if thread.awaited > 0 || way.awaitsRequests() || isForRequest {
@@ -251,8 +254,6 @@ func (t *Tracker) move(thread *Thread, to *leaf, call *Call, name int32) {
 	}
 	if name != thread.name && name != 0 {
 		t.begin(&t.named.loop, thread, call.Start)
-		began := &t.named.loop.cached.began
-		began.time = max(began.time, thread.firstReady)
 	}
 	if isForRequest {
 		thread.awaits++ // no later turn of this thread will have the wait in it
@@ -283,8 +284,7 @@ func (t *Tracker) start(thread *Thread, at *leaf) bool {
 // leaveOut notes how much of the host interval before a call awaited a request. Samples are
 // few, so an interval with none is taken to be like the others between the same two calls.
 func (thread *Thread) leaveOut(way *transition, call *Call) {
-	interval := max(0, call.Start-max(thread.callEnd, thread.workEnd))
-	closed := min(call.Closed, interval)
+	interval := thread.intervalBefore(call)
 	var share float64
 	if thread.sampled > 0 {
 		share = float64(thread.awaited) / float64(thread.sampled)
@@ -292,37 +292,29 @@ func (thread *Thread) leaveOut(way *transition, call *Call) {
 	} else if way.awaitsRequests() && interval > shortestAwait {
 		share = way.awaited / way.sampled
 	}
-	thread.lastLeftOut = closed + int64(share*float64(interval-closed))
+	thread.lastLeftOut = int64(share * float64(interval))
+	hidden := thread.hideInterval(call)
+	thread.window.hidden -= int64(share * float64(hidden)) // no time is left out twice
 	thread.leftOut += thread.lastLeftOut
 	if share > 0.25 {
 		thread.awaits++
 	}
 }
 
-// EndAt ends a thread's steps where one begins that does not count.
-func (t *Tracker) EndAt(thread *Thread, start int64) {
-	thread.leaveOut(new(transition), &Call{Start: start})
-	next := thread.markAt(start)
-	t.end(thread, &next)
+func (thread *Thread) intervalBefore(call *Call) int64 {
+	return max(0, call.Start-max(thread.callEnd, thread.workEnd))
 }
 
 // End ends the steps of a thread that makes no more calls.
-func (t *Tracker) End(thread *Thread) { t.end(thread, nil) }
-
-func (t *Tracker) end(thread *Thread, next *mark) {
+func (t *Tracker) End(thread *Thread) {
 	open := make([]*turn, 0, len(thread.open))
 	for _, last := range thread.open {
 		open = append(open, last)
 	}
 	slices.SortFunc(open, func(a, b *turn) int { return int(a.loop.id - b.loop.id) })
 	for _, last := range open {
-		wentOutside := last.hasLeft
 		last.leave(thread)
-		if next != nil {
-			t.finish(last, *next, wentOutside)
-		} else {
-			t.finish(last, last.left, false)
-		}
+		t.finish(last, last.left, false)
 		last.loop.cached = nil
 	}
 	thread.open, thread.hasEnded = nil, true

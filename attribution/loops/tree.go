@@ -13,7 +13,7 @@ type node struct {
 	loops    []*loop // over some of its children
 	leaf     *leaf
 
-	firstSeen        int64
+	firstSeen        moment
 	fromLeaf, toLeaf int // its leaves, in the order of the whole tree; see tree.number
 }
 
@@ -32,13 +32,15 @@ type leaf struct {
 type usage struct {
 	sites, calls, syncs, uploads, graphs, kernels int64
 	optimizer, model, named                       int64 // calls in such code
-	timed, gpuTime, kernelTime                    int64
+	gpuTime, kernelTime                           int64
+	timed, shownTime                              int64 // the calls in the window that have GPU times, and those times
 }
 
 func (u usage) plus(sign int64, v usage) usage {
 	return usage{
 		u.sites + sign*v.sites, u.calls + sign*v.calls, u.syncs + sign*v.syncs, u.uploads + sign*v.uploads, u.graphs + sign*v.graphs, u.kernels + sign*v.kernels,
-		u.optimizer + sign*v.optimizer, u.model + sign*v.model, u.named + sign*v.named, u.timed + sign*v.timed, u.gpuTime + sign*v.gpuTime, u.kernelTime + sign*v.kernelTime,
+		u.optimizer + sign*v.optimizer, u.model + sign*v.model, u.named + sign*v.named, u.gpuTime + sign*v.gpuTime, u.kernelTime + sign*v.kernelTime,
+		u.timed + sign*v.timed, u.shownTime + sign*v.shownTime,
 	}
 }
 
@@ -85,7 +87,7 @@ func (t *tree) child(n *node, frame frameID) *node {
 	return nil
 }
 
-func (t *tree) addChild(n *node, frame frameID, names *names, now int64, recent []*leaf) *node {
+func (t *tree) addChild(n *node, frame frameID, names *names, now moment, recent []*leaf) *node {
 	if len(t.spare) == 0 {
 		t.spare = make([]node, 256)
 	}
@@ -118,7 +120,7 @@ func (n *node) childTowards(other *node) *node {
 // insert returns the leaf of a path, or nil if there is no room. A new line goes just after
 // the one that led to the first of the recent leaves that is under the same function, so
 // a rare branch in a loop's body does not look like a loop around it.
-func (t *tree) insert(path []frameID, names *names, now int64, recent ...*leaf) *leaf {
+func (t *tree) insert(path []frameID, names *names, now moment, recent ...*leaf) *leaf {
 	at := &t.root
 	for _, frame := range path {
 		child := t.child(at, frame)

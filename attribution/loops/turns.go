@@ -13,13 +13,15 @@ type loop struct {
 	first, last *node // children of one node
 
 	turns, awaited int64 // those that have ended; those of them that awaited a request
-	inside, novel  int64 // the time in its body, and that of turns which did something new
-	prepared       int64 // turns that followed the one before only after some host work
-	whole          int64 // with the time between its runs
-	onHost         int64 // inside, by the host's clock
-	lanes          []*lane
-	recent         *loopSteps // its entry in the tracker's, if it has one
-	cached         *turn      // the open turn that was last looked up
+	window         loopWindow
+	// The times are of the turns in the window.
+	inside, novel int64 // the time in its body, and that of turns which did something new
+	prepared      int64 // turns that followed the one before only after some host work
+	whole         int64 // with the time between its runs
+	onHost        int64 // inside, by the host's clock
+	lanes         []*lane
+	recent        *loopSteps // its entry in the tracker's, if it has one
+	cached        *turn      // the open turn that was last looked up
 }
 
 func (l *loop) holds(child *node) bool {
@@ -30,6 +32,7 @@ func (l *loop) holds(child *node) bool {
 type lane struct {
 	process      event.ProcessID
 	begun        int64
+	hidden       int64       // of those
 	early        []earlyTurn // by number
 	end, hostEnd int64
 	inside       int // how many threads are in the loop's body
@@ -40,8 +43,19 @@ type lane struct {
 
 // earlyTurn is kept apart until it is known whether it is warm-up.
 type earlyTurn struct {
-	hostStart, whole, inside int64
-	isNovel                  bool
+	hostStart  int64
+	all, shown turnTimes // with the time outside the window, and without
+	isNovel    bool
+}
+
+// turnTimes is the length of a turn: with its time outside the loop, and without.
+type turnTimes struct{ whole, inside int64 }
+
+func (t turnTimes) of(isWhole bool) int64 {
+	if isWhole {
+		return t.whole
+	}
+	return t.inside
 }
 
 // mark is a point in a thread's progress.
@@ -49,10 +63,11 @@ type mark struct {
 	host, time        int64 // time is no sooner than the end of the thread's last kernel
 	leftOut           int64
 	awaits, novelties int64
+	windowMark
 }
 
 func (thread *Thread) markAt(host int64) mark {
-	return mark{host, max(host, thread.workEnd), thread.leftOut, thread.awaits, thread.novelties}
+	return mark{host, max(host, thread.workEnd), thread.leftOut, thread.awaits, thread.novelties, thread.window.windowMark}
 }
 
 func (m *mark) until(later *mark) int64 {
@@ -99,10 +114,11 @@ func (l *loop) laneOf(process event.ProcessID) *lane {
 // assumeFirstTurn gives a thread the turn that it took before the loop was known.
 func (t *Tracker) assumeFirstTurn(l *loop, thread *Thread) {
 	if l.turnOf(thread) == nil {
-		start := max(l.first.firstSeen, thread.firstCall)
+		start := max(l.first.firstSeen.time, thread.firstCall)
 		t.begin(l, thread, start)
-		l.cached.began.time, l.cached.began.novelties = max(start, thread.firstReady), -1
-		l.cached.began.leftOut -= thread.lastLeftOut
+		began := &l.cached.began
+		began.time, began.novelties, began.leftOut = start, -1, began.leftOut-thread.lastLeftOut
+		began.hidden -= thread.window.closed - max(l.first.firstSeen.closed, thread.window.firstClosed)
 	}
 }
 
@@ -129,22 +145,32 @@ func (t *Tracker) begin(l *loop, thread *Thread, host int64) {
 	}
 }
 
-// finish books a turn. One that went outside the loop has two times: with that, and without.
+// finish books a turn.
 func (t *Tracker) finish(open *turn, end mark, wentOutside bool) {
-	l, whole := open.loop, open.began.until(&end)
-	inside, novelties, left := whole, end.novelties, end.host
+	l, began, left := open.loop, &open.began, &end
 	if wentOutside {
-		inside, novelties, left = min(whole, open.began.until(&open.left)), open.left.novelties, open.left.host
+		left = &open.left
 	}
-	l.turns, l.inside, open.lane.end = l.turns+1, l.inside+inside, max(open.lane.end, end.time)
-	l.onHost += min(max(0, left-open.began.host), longestTurn)
-	l.whole += whole
-	open.lane.hostEnd = max(open.lane.hostEnd, end.host)
-	if novelties != open.began.novelties {
-		l.novel += inside
+	all := turnTimes{began.until(&end), min(began.until(&end), began.until(left))}
+	whole, inside := all.whole, all.inside
+	if l.id != t.window.only.Loop {
+		whole, inside = began.shownOf(whole, &end), began.shownOf(inside, left)
 	}
-	if end.awaits != open.began.awaits {
+	l.turns, open.lane.end, open.lane.hostEnd = l.turns+1, max(open.lane.end, end.time), max(open.lane.hostEnd, end.host)
+	if end.awaits != began.awaits {
 		l.awaited++
+	}
+	if open.number < earlyTurns {
+		early := &open.lane.early[open.number]
+		early.all, early.isNovel = all, end.novelties != began.novelties
+	}
+	if !t.window.shows(open, left, all.inside) {
+		open.lane.hidden++
+		return
+	}
+	l.inside, l.whole, l.onHost = l.inside+inside, l.whole+whole, l.onHost+min(max(0, left.host-began.host), longestTurn)
+	if left.novelties != began.novelties {
+		l.novel += inside
 	}
 	if l.recent == nil {
 		l.recent = new(loopSteps)
@@ -153,9 +179,8 @@ func (t *Tracker) finish(open *turn, end mark, wentOutside bool) {
 	steps := l.recent
 	switch {
 	case open.number < earlyTurns:
-		early := &open.lane.early[open.number]
-		early.isNovel = end.novelties != open.began.novelties
-		early.whole, early.inside, steps.early = whole, inside, append(steps.early, earlyIn{open.lane, open.number})
+		open.lane.early[open.number].shown = turnTimes{whole, inside}
+		steps.early = append(steps.early, earlyIn{open.lane, open.number})
 	case wentOutside:
 		steps.whole.add(open.number, whole)
 		steps.inside.add(open.number, inside)
@@ -169,7 +194,7 @@ func (t *Tracker) finish(open *turn, end mark, wentOutside bool) {
 		})
 	}
 	if t.watch != nil && (l.id == t.watched || t.watched == AllLoops) {
-		t.watch(Turn{l.id, t.firstStep + open.number, open.thread.Process, open.thread.ID, open.began.host, end.host, open.began.time, end.time})
+		t.watch(Turn{l.id, open.number, open.thread.Process, open.thread.ID, open.began.host, end.host, open.began.time, end.time})
 	}
 }
 

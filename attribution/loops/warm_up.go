@@ -17,7 +17,7 @@ type WarmUp struct {
 func (l *lane) warmUp(isWhole bool) int64 {
 	var times []int64
 	for _, early := range l.early {
-		times = append(times, early.time(isWhole))
+		times = append(times, early.all.of(isWhole))
 	}
 	median := slices.Sorted(slices.Values(times))[(len(times)-1)/2]
 	longest := median + median/2 + shortestStall
@@ -27,7 +27,7 @@ func (l *lane) warmUp(isWhole bool) int64 {
 		longest = max(longest, later[len(later)*2/3]*5/4)
 	}
 	var count int64
-	for i := int64(0); i < min(mostWarmUp, (l.begun+1)/3) && (i < warmUpSteps || i == count); i++ {
+	for i := int64(0); i < min(mostWarmUp, (l.begun-l.hidden+1)/3) && (i < warmUpSteps || i == count); i++ {
 		// After a usual first step, a slow one that leads to nothing new is a stall.
 		isNew := count > 0 || i == 0 || slices.ContainsFunc(l.early[i:min(i+2, int64(len(times)))], func(e earlyTurn) bool { return e.isNovel })
 		if isNew && times[i] > longest {
@@ -35,13 +35,6 @@ func (l *lane) warmUp(isWhole bool) int64 {
 		}
 	}
 	return count
-}
-
-func (e earlyTurn) time(isWhole bool) int64 {
-	if isWhole {
-		return e.whole
-	}
-	return e.inside
 }
 
 // warmUpSpan is by the host's clock.

@@ -5,7 +5,6 @@ import (
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/run"
-	"gpublame/internal/run/analysis"
 	"gpublame/internal/run/load"
 	"gpublame/internal/run/source"
 	"gpublame/internal/run/window"
@@ -63,8 +62,7 @@ func (r *recorded) analyze(mine []string) error {
 	)
 	options, ranks := diagnosis.Options{Mine: mine}, diagnosis.NewRankReader(mine)
 	err := r.job.ReadParts("reading", func(in source.Source) error {
-		a := analysis.New(attribution.CriticalPath)
-		a.AlsoCollectives(r.job.Learnt)
+		a := r.job.NewAnalysis(attribution.CriticalPath)
 		a.Keep(r.dependencies)
 		if err := a.ReadSource(in); err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
+	"gpublame/attribution/loops"
 	"gpublame/internal/recording"
 	"gpublame/internal/run"
 	"gpublame/internal/run/source"
@@ -18,6 +19,7 @@ import (
 // Analysis is a run in the making.
 type Analysis struct {
 	engine    *attribution.Engine
+	tracker   *loops.Tracker
 	catalog   event.Catalog
 	facts     event.Run
 	processes processSpans
@@ -28,13 +30,16 @@ type Analysis struct {
 // New starts an analysis that divides waits by the given policy.
 func New(policy attribution.Policy) *Analysis {
 	a := &Analysis{engine: attribution.New(policy)}
-	a.engine.FindLoops(&a.catalog)
+	a.tracker = a.engine.FindLoops(&a.catalog)
 	a.AlsoCollectives(nil)
 	return a
 }
 
 // AlsoCollectives names kernels that are, though no table says so. It must come before the first chunk.
 func (a *Analysis) AlsoCollectives(kernels []string) { a.engine.FindCollectives(&a.catalog, kernels) }
+
+// CountOnly is that of loops.Tracker.
+func (a *Analysis) CountOnly(steps loops.Chosen) { a.tracker.CountOnly(steps) }
 
 // Add takes the next chunk, and keeps no reference to its events.
 func (a *Analysis) Add(chunk *recording.Chunk) {
@@ -71,7 +76,7 @@ func (a *Analysis) Finish() (*run.Run, *attribution.Blame, *event.Catalog) {
 	if a.cutting != nil {
 		a.cutting.reached = facts
 	}
-	facts = inWindow(facts, blame.Window)
+	facts = a.inWindow(facts, blame.Window)
 	r := run.Of(blame, &a.catalog, facts)
 	r.SideBySide = a.processes.sideBySide(facts.Start, facts.End)
 	return r, blame, &a.catalog
@@ -81,11 +86,11 @@ func (a *Analysis) Finish() (*run.Run, *attribution.Blame, *event.Catalog) {
 func (a *Analysis) SoFar(notices event.Notices) *Snapshot {
 	blame, facts := a.engine.SoFar(), a.facts
 	facts.Notices = slices.Concat(facts.Notices, notices)
-	facts = inWindow(facts, blame.Window)
+	facts = a.inWindow(facts, blame.Window)
 	return &Snapshot{blame: blame, catalog: a.catalog, facts: facts, sideBySide: a.processes.sideBySide(facts.Start, facts.End)}
 }
 
-func inWindow(facts event.Run, window attribution.WindowTotals) event.Run {
+func (a *Analysis) inWindow(facts event.Run, window attribution.WindowTotals) event.Run {
 	if window.Spans > 0 {
 		seconds := func(ns int64) float64 { return time.Duration(ns).Seconds() }
 		notice := fmt.Sprintf("Only a window was recorded: from %.3f s to %.3f s of a run of %.3f s",
@@ -94,6 +99,7 @@ func inWindow(facts event.Run, window attribution.WindowTotals) event.Run {
 			notice += fmt.Sprintf(", in %d spans of %.3f s in all", window.Spans, seconds(window.Open))
 		}
 		facts.Start, facts.End = window.FirstOpen, min(window.LastClose, facts.End)
+		facts.CostNs = a.engine.InWindow(facts.CostNs)
 		facts.Notices.Note(event.Remark, notice+".")
 	}
 	return facts

@@ -9,10 +9,18 @@ import (
 	"gpublame/internal/run/window"
 )
 
-// Choose makes every later reading of the job heed a choice. Choosing steps or ranges takes readings of its own.
+// Choose makes every later reading of the job heed a choice. Choosing steps takes a reading of its own.
 func (j *Job) Choose(choice window.Choice) (err error) {
 	j.choice, err = choice.Find(func(use func(source.Source) error) error { return j.Read("finding the steps in", use) })
 	return err
+}
+
+// NewAnalysis starts one that knows what the job's earlier readings found.
+func (j *Job) NewAnalysis(policy attribution.Policy) *analysis.Analysis {
+	a := analysis.New(policy)
+	a.AlsoCollectives(j.Learnt)
+	a.CountOnly(j.choice.Only)
+	return a
 }
 
 // Chosen replays what has been chosen of a recording, or of those of one job.
@@ -24,8 +32,7 @@ func Chosen(paths []string, policy attribution.Policy, choice window.Choice) (*F
 	if err != nil {
 		return nil, err
 	}
-	a := analysis.New(policy)
-	a.AlsoCollectives(job.Learnt)
+	a := job.NewAnalysis(policy)
 	if err := job.ReadOnce("reading", a.ReadSource); err != nil {
 		return nil, err
 	}

@@ -3,15 +3,12 @@ package window
 import (
 	"cmp"
 	"maps"
-	"math"
 	"regexp"
 	"slices"
 	"strings"
 
 	"gpublame/attribution/event"
-	"gpublame/attribution/loops"
 	"gpublame/internal/recording"
-	"gpublame/internal/run/source"
 )
 
 // rangeWindow is open while some thread is inside a range. A recording has only the ranges
@@ -21,27 +18,13 @@ type rangeWindow struct {
 	families map[string]bool
 	pending  []sighting
 	inside   map[event.ThreadID]bool
-	entries  int // how often a thread has gone inside
+	wasOpen  bool
 }
 
 type sighting struct {
 	time     int64
 	thread   event.ThreadID
 	isInside bool
-}
-
-// spansIn follows all of a source, and returns when the window is open.
-func (w *rangeWindow) spansIn(in source.Source, chosen *regexp.Regexp) (open loops.Spans) {
-	for chunk := range in.Chunks {
-		for _, change := range w.follow(chunk, chosen) {
-			if change.Delta > 0 {
-				open = append(open, loops.Span{Start: change.Time, End: math.MaxInt64})
-			} else {
-				open[len(open)-1].End = change.Time
-			}
-		}
-	}
-	return open
 }
 
 func (w *rangeWindow) follow(chunk *recording.Chunk, chosen *regexp.Regexp) (changes []event.WindowChange) {
@@ -79,8 +62,8 @@ func (w *rangeWindow) follow(chunk *recording.Chunk, chosen *regexp.Regexp) (cha
 		was := len(w.inside) > 0
 		if !s.isInside {
 			delete(w.inside, s.thread)
-		} else if !w.inside[s.thread] {
-			w.inside[s.thread], w.entries = true, w.entries+1
+		} else {
+			w.inside[s.thread], w.wasOpen = true, true
 		}
 		if is := len(w.inside) > 0; is && !was {
 			changes = append(changes, event.WindowChange{Time: s.time, Delta: shut})

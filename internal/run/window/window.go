@@ -26,12 +26,11 @@ type Choice struct {
 	Range     *regexp.Regexp // only inside NVTX ranges of such a name
 	RangeGlob string         // that, as it was written
 	Time      Times
-	Steps     Steps // Find turns them into times
+	Steps     Steps        // Find turns them into times
+	Only      loops.Chosen // and into this, if the times cannot say which steps count
 
-	found    *loops.Span // of the steps, on the events' clock
-	limits   *loops.Span // likewise
-	marked   map[start]bool
-	marksAll bool // every step in the window is marked
+	found  *loops.Span // when the steps ran, on the events' clock
+	limits *loops.Span // on the same clock
 }
 
 // Times is a span of a run, from its start. It is the value of a flag.
@@ -145,7 +144,6 @@ func (e *edited) Chunks(yield func(*recording.Chunk) bool) {
 		if !e.hasBegun {
 			e.begin(batch)
 		}
-		e.markStarts(batch)
 		if e.Range != nil {
 			batch.Window = append(batch.Window, e.ranges.follow(chunk, e.Range)...)
 		}
@@ -157,9 +155,6 @@ func (e *edited) Chunks(yield func(*recording.Chunk) bool) {
 
 func (e *edited) begin(batch *event.Batch) {
 	e.hasBegun, batch.Step = true, cmp.Or(e.Step, batch.Step)
-	if e.marksAll {
-		batch.Step = "" // the marks say what it did
-	}
 	only := func(from, to int64) {
 		batch.Window = append(batch.Window, event.WindowChange{Delta: -shut}, event.WindowChange{Time: from, Delta: shut}, event.WindowChange{Time: to, Delta: -shut})
 	}
@@ -171,7 +166,6 @@ func (e *edited) begin(batch *event.Batch) {
 	}
 	if e.found != nil {
 		only(e.found.Start, e.found.End)
-		batch.FirstStep = e.Steps.from
 	}
 	if e.Range != nil {
 		batch.Window = append(batch.Window, event.WindowChange{Delta: -shut})
@@ -182,7 +176,7 @@ func (e *edited) begin(batch *event.Batch) {
 func (e *edited) Result() (truncated bool, err error) {
 	switch truncated, err = e.Source.Result(); {
 	case err != nil:
-	case e.Range != nil && e.ranges.entries == 0:
+	case e.Range != nil && !e.ranges.wasOpen:
 		err = fmt.Errorf("--range names no NVTX range in which a call or a sample fell; %s", e.ranges.known())
 	case e.Time.text != "" && e.end != 0 && e.start+int64(e.Time.from) >= e.end:
 		err = fmt.Errorf("--time is %s, and the run ends at %.3f s", e.Time.text, time.Duration(e.end-e.start).Seconds())
