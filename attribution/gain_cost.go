@@ -17,6 +17,8 @@ const (
 	cuptiShare = 26
 	// Launching a graph costs it this many hundredths of a usual launch for each node.
 	cuptiShareOfNode = 30
+	// It follows each node as a graph is instantiated or destroyed, in this many hundredths of the call.
+	cuptiShareOfUpkeep = 33
 	// Until a launch has been seen.
 	usualLaunch = 4 * microsecond
 	// A longer one has waited for something.
@@ -41,6 +43,8 @@ func (c *recorderCost) cuptiCost(call *event.Call, records int) int64 {
 	switch {
 	case call.Op == event.OpGraphLaunch:
 		return min(length-min(length, c.launch), int64(records)*c.launch*cuptiShareOfNode/100)
+	case call.Op == event.OpGraphCopy || call.Op == event.OpGraphDestroy:
+		return length * cuptiShareOfUpkeep / 100
 	case call.Op.MakesWork():
 		if call.Op == event.OpKernel && records > 0 && length < longestLaunch {
 			c.launch += (length - c.launch) / 16

@@ -64,6 +64,19 @@ func TestASlowGraphLaunchIsTheRecordersDoing(t *testing.T) {
 	a.wantAbout("the sync", total(a.blame(), gain), 1)
 }
 
+func TestAThirdOfRebuildingAGraphIsTheRecordersDoing(t *testing.T) {
+	a := newScene(t)
+	for step := range int64(101) {
+		start := 2000 * step
+		a.call("destroy", start, start+300, event.Call{Op: event.OpGraphDestroy})
+		a.call("instantiate", start+300, start+900, event.Call{Op: event.OpGraphCopy})
+		a.launch(start+900, 0, "kernel").ran(start+910, start+1990)
+		a.sync(start+905, start+1995, 0)
+	}
+	a.costs(0)
+	a.wantSlowed(30)
+}
+
 func TestTheRecordersCostIsTheSameHoweverTheEventsCome(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := drawSchedule(t, allFeatures)
