@@ -95,6 +95,21 @@ func TestOneStepIsOfTheWholeRunsLoop(t *testing.T) {
 	}
 }
 
+func TestThePhasesAddUpToTheSteps(t *testing.T) {
+	t.Parallel()
+	// Two ranks on one GPU, and two streams side by side.
+	for _, name := range []string{"nccl_ranks", "parallel-O2", "programs/trainer"} {
+		r := reportOf(t, t.TempDir(), harness.Recording(t, name))
+		var sum time.Duration
+		for _, phase := range r.Phases {
+			sum += phase.GPU + phase.Idle
+		}
+		if span := r.Verdict.Span(); (sum - span).Abs() > span/100 {
+			t.Errorf("%s: the phases take %v, and the steps %v", name, sum, span)
+		}
+	}
+}
+
 func TestTheNextCommandsReadTheSameWindow(t *testing.T) {
 	t.Parallel()
 	items := harness.Recording(t, "two_items")

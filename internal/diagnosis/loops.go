@@ -106,12 +106,12 @@ func (r *frameReader) read(frames []loops.Frame) (stack sites.Stack, call string
 
 func (a *analysis) addLoops(r *Report, options Options) {
 	r.Loops, r.loopLaunches = a.loops(newFrameReader(options.Mine)), a.launches.count
-	phases := a.rollUp(byPhase, r.MainLoop())
+	phases := a.rollUp(byPhase, r)
 	r.Phases = phases.Parts
 	if options.By == byPhase {
 		r.Rollup = phases
 	} else if options.By != "" {
-		r.Rollup = a.rollUp(options.By, r.MainLoop())
+		r.Rollup = a.rollUp(options.By, r)
 	}
 }
 

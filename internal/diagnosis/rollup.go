@@ -19,7 +19,7 @@ type Rollup struct {
 	Parts []Part `json:"parts"` // the largest first
 }
 
-// Part is one row of a rollup. Its times are sums over all steps, on the mean GPU.
+// Part is one row of a rollup. Its times are sums over all steps, on the mean GPU. GPU and Idle add up to the verdict's.
 type Part struct {
 	Name   string        `json:"name"`
 	GPU    time.Duration `json:"gpu_ns"`
@@ -29,6 +29,8 @@ type Part struct {
 	Launches int64 `json:"launches"`
 	Syncs    int64 `json:"syncs"`
 	IsKnown  bool  `json:"-"` // a phase that a framework, or a telling name, shows
+
+	collectives time.Duration // of GPU, until it is fitted
 }
 
 // Cost is what the part adds to a step: its waits overlap GPU time, and count only where that is not known.
@@ -80,9 +82,9 @@ type roller struct {
 	around map[string]bool     // the families of ranges that hold next to all of the run
 }
 
-func (a *analysis) rollUp(by string, main *Loop) *Rollup {
+func (a *analysis) rollUp(by string, report *Report) *Rollup {
 	r := roller{a, by, map[sites.Site]bool{}, a.rangesAroundAll()}
-	if main != nil {
+	if main := report.MainLoop(); main != nil {
 		for _, function := range main.functions {
 			r.inLoop[function] = true
 		}
@@ -118,12 +120,16 @@ func (a *analysis) rollUp(by string, main *Loop) *Rollup {
 		for _, to := range shares {
 			p := to.part
 			p.GPU, p.Idle, p.Waited = p.GPU+to.of(s.gpuTime), p.Idle+to.of(s.idle), p.Waited+to.of(s.wait)
+			if a.isCollective(s) {
+				p.collectives += to.of(s.gpuTime)
+			}
 			p.Launches, p.Syncs = p.Launches+int64(to.share*float64(s.Launches)+0.5), p.Syncs+int64(to.share*float64(s.Syncs)+0.5)
 		}
 	})
 	rollup := &Rollup{By: by, Parts: []Part{}}
+	a.fitToBusy(parts.values, report.Time)
 	for _, p := range parts.values {
-		p.GPU, p.Idle, p.Waited = a.gpus.mean(p.GPU), a.gpus.mean(p.Idle), a.runTime(p.Waited)
+		p.Idle, p.Waited = a.gpus.mean(p.Idle), a.runTime(p.Waited)
 		p.Launches, p.Syncs = p.Launches/int64(a.lanes), p.Syncs/int64(a.lanes)
 		if p.Cost() > 0 || p.Launches+p.Syncs > 0 {
 			rollup.Parts = append(rollup.Parts, *p)
@@ -131,6 +137,21 @@ func (a *analysis) rollUp(by string, main *Loop) *Rollup {
 	}
 	sortBy(rollup.Parts, Part.Cost)
 	return rollup
+}
+
+// fitToBusy counts work that runs side by side, on several streams or in ranks that share a GPU, only once.
+// A collective counts only where it runs alone.
+func (a *analysis) fitToBusy(parts []*Part, busy Breakdown) {
+	var compute, collectives time.Duration
+	for _, p := range parts {
+		compute, collectives = compute+p.GPU-p.collectives, collectives+p.collectives
+	}
+	fit := func(part, all, most time.Duration) time.Duration {
+		return min(a.gpus.mean(part), Fraction(most, part, all))
+	}
+	for _, p := range parts {
+		p.GPU, p.collectives = fit(p.GPU-p.collectives, compute, busy.Compute)+fit(p.collectives, collectives, busy.Collectives), 0
+	}
 }
 
 // rangesAroundAll finds those, such as "step 7", that say nothing of where in a step something is.
