@@ -15,12 +15,17 @@ import (
 	"gpublame/internal/testkit/madeup"
 )
 
-func savedMs(t *testing.T, folder string, arguments ...string) float64 {
+func predictionOf(t *testing.T, folder string, arguments ...string) (r whatif.Result) {
 	t.Helper()
-	var r whatif.Result
 	if err := json.Unmarshal([]byte(harness.Gpublame(t, append([]string{"whatif", "--format", "json"}, arguments...)...).In(folder).Succeed().Stdout), &r); err != nil {
 		t.Fatal(err)
 	}
+	return r
+}
+
+func savedMs(t *testing.T, folder string, arguments ...string) float64 {
+	t.Helper()
+	r := predictionOf(t, folder, arguments...)
 	return (r.Recorded - r.Predicted).Seconds() * 1e3
 }
 

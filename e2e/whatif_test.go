@@ -49,9 +49,25 @@ func TestWhatifRefusesBadArguments(t *testing.T) {
 
 func TestWhatIfSetsTheLoopsPartOfASavingApart(t *testing.T) {
 	t.Parallel()
-	// The upload waits in the warm-up too.
+	// The line uploads the model too, before the loop.
 	run := harness.Gpublame(t, "whatif", "--remove", "apply_func.py:104", harness.Recording(t, "programs/trainer")).Succeed()
-	wantText(t, run.Stdout, "saves up to 610 ms, but only 4", "ms in the part that repeats (18% of it)")
+	wantText(t, run.Stdout, "saves up to 7", "ms, of which 6", "that the same edit removes")
+}
+
+func TestWhatIfAndTheReportGiveOneSavingForOneEdit(t *testing.T) {
+	t.Parallel()
+	// With the waits go the freeing of a batch, small launches and allocations; in the last, the last step's host code overlaps too.
+	for _, name := range []string{"programs/trainer", "programs/solver", "programs/detect", "free_in_loop", "moves-O2"} {
+		path := harness.Recording(t, name)
+		top, arguments := reportOf(t, t.TempDir(), path).Findings[0], []string{path}
+		for _, place := range top.Places {
+			arguments = append(arguments, "--remove", place.Position())
+		}
+		r := predictionOf(t, t.TempDir(), arguments...)
+		if got := r.RecordedLoop.Busy + r.RecordedLoop.Idle - r.PredictedLoop.Busy - r.PredictedLoop.Idle; (got - top.AloneSaves).Abs() > got/200 {
+			t.Errorf("%s: whatif saves %v, and the report %v", name, got, top.AloneSaves)
+		}
+	}
 }
 
 func TestAWindowWithNoRecordingNamesItsFlag(t *testing.T) {

@@ -133,7 +133,7 @@ func (a *analysis) totals() *Report {
 		WaitSites: a.waitSites(), IdleCauses: a.idleCauses(), GPUWork: namedShares(&a.launches.work, len(a.launches.work.keys)),
 		WorkKinds: namedShares(&a.launches.kinds, len(a.launches.kinds.keys)),
 		gpus:      a.gpus, launchIdle: a.idle.causes.find(idleKey{pattern: patternLaunches}), allIdle: a.idle.all, stalls: a.idle.stalls,
-		hostWork: a.hostWork(), samplePeriod: cmp.Or(of.SamplePeriod, usualSamplePeriod),
+		mostGain: a.withinLoop(run.MostTotal), hostWork: a.hostWork(), samplePeriod: cmp.Or(of.SamplePeriod, usualSamplePeriod),
 	}
 }
 

@@ -3,6 +3,7 @@ package diagnosis
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"gpublame/internal/diagnosis/sites"
 )
@@ -56,8 +57,21 @@ func (f *Finding) absorb(other *Finding) {
 	if f.Kind == Wait && other.Kind == Wait {
 		f.Time, f.Count, f.Places = f.Time+other.Time, f.Count+other.Count, append(f.Places, other.Places...)
 		f.Title = fmt.Sprintf("%d lines wait for the GPU; one edit cures them", len(f.Places))
+		f.gain += other.gain
 		f.addFixes(other.Fixes...)
 	}
+}
+
+// SavesWithout returns what the part that repeats saves if some lines no longer wait. It takes the gain of their
+// waits alone, and adds what the findings count with it, such as the small launches that only feed a sync.
+func (r *Report) SavesWithout(lines map[sites.Site]bool, gain time.Duration) time.Duration {
+	whole, most := gain, r.Verdict.Idle
+	for i := range r.Findings {
+		if f := &r.Findings[i]; f.Kind == Wait && !slices.ContainsFunc(f.Places, func(p Place) bool { return !lines[p.Site] }) {
+			whole, most = whole+max(0, f.AloneSaves-f.gain), max(most, f.AloneSaves)
+		}
+	}
+	return max(min(gain, r.mostGain), min(whole, most))
 }
 
 func (f *Finding) addFixes(fixes ...string) {

@@ -66,6 +66,7 @@ type Report struct {
 	// For verdicts on a changed run.
 	gpus                        gpus
 	launchIdle, allIdle, stalls time.Duration
+	mostGain                    time.Duration // see withinLoop
 }
 
 // Bound is what limits a run's speed.
@@ -169,6 +170,7 @@ type Finding struct {
 	isStall    bool // see findStalls; it is removable too
 	borrows    bool // its saving includes what others have lent; see addOverlapped
 	lent       time.Duration
+	gain       time.Duration // of a wait finding: what it would save if only its waits went
 	ofWaits    time.Duration // of a late rank: how much less the wait findings save once it is on time
 
 	Time    time.Duration `json:"time_ns"` // waited or idle, summed over threads and GPUs

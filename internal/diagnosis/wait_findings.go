@@ -118,7 +118,7 @@ func (a *analysis) waitFinding(lines []*waitLine, sum amounts, saves time.Durati
 		}
 		return cmp.Or(cmp.Compare(b.reached, a.reached), cmp.Compare(a.site.File, b.site.File), cmp.Compare(a.site.Line, b.site.Line))
 	})
-	f := Finding{Kind: Wait, Saves: saves, Time: sum.waited, Counted: "sync", Passive: true, Fixes: []string{}}
+	f := Finding{Kind: Wait, Saves: saves, Time: sum.waited, Counted: "sync", Passive: true, Fixes: []string{}, gain: a.runTime(sum.gain)}
 	var (
 		work, via, reasons  tally[string]
 		launchedAt, holders tally[sites.Site]

@@ -24,10 +24,10 @@ type Bottleneck struct {
 }
 
 func (p *predictor) bottleneck(loop changedLoop, s *search, saved time.Duration) (Bottleneck, error) {
-	changed := diagnosis.Verdict{Busy: loop.Busy, Idle: loop.Idle, Gain: s.most - saved}
+	changed := diagnosis.Verdict{Busy: loop.Busy, Idle: loop.Idle, Gain: s.most.total - saved}
 	if len(p.change.Kernels)+len(p.change.Host) == 0 {
 		// What is left of the report's own figure, so that an unchanged run keeps its verdict.
-		changed.Gain = p.report.Verdict.Gain - diagnosis.Fraction(p.report.Verdict.Gain, saved, s.most)
+		changed.Gain = p.report.Verdict.Gain - diagnosis.Fraction(p.report.Verdict.Gain, saved, s.most.total)
 	}
 	left := *p.report
 	left.Time.Collectives, left.Verdict.Busy = left.Time.Collectives-loop.unwaited, left.Verdict.Busy-loop.unwaited
@@ -43,7 +43,7 @@ func (p *predictor) bottleneck(loop changedLoop, s *search, saved time.Duration)
 	}
 	if bound == diagnosis.BoundBySyncs {
 		stacks, most, err := s.finish()
-		next := Bottleneck{Bound: diagnosis.BoundBySyncs, Saves: most - saved, Names: []string{}}
+		next := Bottleneck{Bound: diagnosis.BoundBySyncs, Saves: most.total - saved, Names: []string{}}
 		maps.DeleteFunc(stacks, func(id event.StackID, _ bool) bool { return s.removed[id] })
 		for _, wait := range p.describe(stacks) {
 			next.Names = append(next.Names, wait.Name)

@@ -143,6 +143,27 @@ func (r *recorded) lines(accepts func(event.StackID, *stack) bool) []*line {
 	return lines
 }
 
+// inLoop returns those of some stacks that wait in the part of the run that the verdict is about.
+func (r *recorded) inLoop(stacks stackSet) stackSet {
+	kept := maps.Clone(stacks)
+	maps.DeleteFunc(kept, func(id event.StackID, _ bool) bool { return !r.stacks[id].waitsInLoop })
+	return kept
+}
+
+// curedLines returns the lines that have no wait left in that part.
+func (r *recorded) curedLines(removed stackSet) map[sites.Site]bool {
+	cured := map[sites.Site]bool{}
+	for id := range removed {
+		cured[r.stacks[id].site] = true
+	}
+	for _, wait := range r.waits {
+		if s := r.stacks[wait.id]; s.waitsInLoop && !removed[wait.id] {
+			delete(cured, s.site)
+		}
+	}
+	return cured
+}
+
 func (r *recorded) describe(stacks stackSet) []Wait {
 	waits := []Wait{}
 	for _, l := range r.lines(func(id event.StackID, _ *stack) bool { return stacks[id] }) {

@@ -38,13 +38,13 @@ func (p *predictor) affected(row *attribution.Row, removed stackSet) time.Durati
 	if p.spansRanks {
 		affected = max(affected, p.hostSaving(row, row.HostTime).Abs())
 	}
-	if removed[row.Stack] {
+	if removed[row.Stack] && p.report.Covers(row.Key) {
 		affected += time.Duration(row.Wait + row.Gain)
 	}
 	return affected
 }
 
-// changeLoop takes how much less time the run would take.
+// changeLoop takes waits of the loop, and how much less time the run would take without them and with the change.
 func (p *predictor) changeLoop(removed stackSet, saved time.Duration) (c changedLoop) {
 	var ran, wouldRun, affected, affectedInLoop time.Duration
 	for i := range p.rows {
@@ -65,6 +65,9 @@ func (p *predictor) changeLoop(removed stackSet, saved time.Duration) (c changed
 	if !changesKernels || closed > 0 && (affected > 0 || !p.spansRanks) {
 		closed = diagnosis.Fraction(closed, affectedInLoop, affected)
 	}
+	if len(removed) > 0 && !changesKernels {
+		closed = min(closed, p.report.SavesWithout(p.curedLines(removed), closed))
+	}
 	// What the gaps do not give, the ranks no longer wait in collectives.
 	if p.spansRanks {
 		fromGaps := recorded.Idle
@@ -73,6 +76,11 @@ func (p *predictor) changeLoop(removed stackSet, saved time.Duration) (c changed
 		}
 		c.unwaited = min(max(closed-fromGaps, 0), p.report.Time.Collectives, busy)
 	}
-	c.Loop = Loop{busy - c.unwaited, max(0, recorded.Idle-closed+c.unwaited)}
+	busy, idle := busy-c.unwaited, recorded.Idle-closed+c.unwaited
+	// Removing waits can also let work overlap, or take away that which only fed them.
+	if len(removed) > 0 && !changesKernels {
+		busy = max(0, busy+min(idle, 0))
+	}
+	c.Loop = Loop{busy, max(0, idle)}
 	return c
 }

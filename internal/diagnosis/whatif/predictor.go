@@ -18,16 +18,21 @@ type predictor struct {
 	spansRanks      bool
 }
 
-// saved returns the run time that the change saves, together with each removal.
-func (p *predictor) saved(removals []stackSet) ([]time.Duration, error) {
+// saving is run time. Of it, sameEdit is what the report's findings count beside the waits.
+type saving struct{ total, sameEdit time.Duration }
+
+// saved returns what the change saves, together with each removal.
+func (p *predictor) saved(removals []stackSet) ([]saving, error) {
 	change := p.change
 	for _, stacks := range removals {
 		change.Removals = append(change.Removals, stacks)
 	}
 	all, err := p.replay(change)
-	var saved []time.Duration
-	for _, ns := range all {
-		saved = append(saved, time.Duration(ns))
+	var saved []saving
+	for i, ns := range all {
+		gain := time.Duration(ns)
+		total := max(gain, p.report.SavesWithout(p.curedLines(removals[i]), gain))
+		saved = append(saved, saving{total, total - gain})
 	}
 	return saved, err
 }

@@ -25,7 +25,8 @@ type search struct {
 	removed stackSet
 	lines   []*line // by how much the others need them
 
-	base, most time.Duration // what is saved without any of the lines, and with all
+	base, most saving // without any of the lines, and with all
+	baseInLoop saving // if only the loop's waits were among those that are gone
 }
 
 // startSearch takes one pass, which tries each line alone, and all the others without it.
@@ -33,7 +34,7 @@ func (p *predictor) startSearch(removed stackSet) (*search, error) {
 	s := &search{predictor: p, removed: removed}
 	s.lines = p.lines(func(id event.StackID, st *stack) bool { return st.waitsInLoop && !removed[id] })
 	s.lines = s.lines[:min(len(s.lines), mostLines)]
-	removals := []stackSet{removed, s.union(s.lines, nil)}
+	removals := []stackSet{removed, s.union(s.lines, nil), p.inLoop(removed)}
 	for _, l := range s.lines {
 		removals = append(removals, removed.with(l.stacks), s.union(s.lines, l))
 	}
@@ -41,10 +42,10 @@ func (p *predictor) startSearch(removed stackSet) (*search, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.base, s.most = saved[0], saved[1]
+	s.base, s.most, s.baseInLoop = saved[0], saved[1], saved[2]
 	worth := map[*line]time.Duration{}
 	for i, l := range s.lines {
-		worth[l] = max(saved[2+2*i]-s.base, s.most-saved[3+2*i])
+		worth[l] = max(saved[3+2*i].total-s.base.total, s.most.total-saved[4+2*i].total)
 	}
 	slices.SortStableFunc(s.lines, func(a, b *line) int { return cmp.Compare(worth[b], worth[a]) })
 	return s, nil
@@ -61,12 +62,12 @@ func (s *search) union(lines []*line, except *line) stackSet {
 }
 
 // finish returns the set, with the waits that were gone before, and what it saves.
-func (s *search) finish() (stackSet, time.Duration, error) {
-	loop, gain := s.loop(), s.most-s.base
+func (s *search) finish() (stackSet, saving, error) {
+	loop, gain := s.loop(), s.most.total-s.base.total
 	if gain <= loop.span()/negligible {
 		return s.removed.with(), s.base, nil
 	}
-	enough := s.most - gain/nearlyAll
+	enough := s.most.total - gain/nearlyAll
 
 	// One pass finds how many of the ranked lines it takes.
 	var subsets [][]*line
@@ -77,7 +78,7 @@ func (s *search) finish() (stackSet, time.Duration, error) {
 	for pass := range 1 + mostDrops {
 		found, saved, err := s.firstToSave(enough, subsets)
 		if err != nil {
-			return nil, 0, err
+			return nil, saving{}, err
 		}
 		if found != nil {
 			chosen, best = found, saved
@@ -94,17 +95,17 @@ func (s *search) finish() (stackSet, time.Duration, error) {
 }
 
 // firstToSave returns the first of the subsets whose removal saves enough, if one does.
-func (s *search) firstToSave(enough time.Duration, subsets [][]*line) ([]*line, time.Duration, error) {
+func (s *search) firstToSave(enough time.Duration, subsets [][]*line) ([]*line, saving, error) {
 	if len(subsets) == 0 {
-		return nil, 0, nil
+		return nil, saving{}, nil
 	}
 	var removals []stackSet
 	for _, subset := range subsets {
 		removals = append(removals, s.union(subset, nil))
 	}
 	saved, err := s.saved(removals)
-	if i := slices.IndexFunc(saved, func(time time.Duration) bool { return time >= enough }); i >= 0 {
+	if i := slices.IndexFunc(saved, func(s saving) bool { return s.total >= enough }); i >= 0 {
 		return subsets[i], saved[i], nil
 	}
-	return nil, 0, err
+	return nil, saving{}, err
 }

@@ -58,6 +58,9 @@ func (r *Result) changes() (all []change) {
 		}
 		all = append(all, change{"remove " + wait.Name, screen.Duration(wait.Waited) + " waited"})
 	}
+	if r.SameEdit > (r.Recorded-r.Predicted)/100 {
+		all = append(all, change{"and the host code and launches that the same edit removes", screen.Duration(r.SameEdit)})
+	}
 	for _, f := range r.Kernels {
 		all = append(all, change{f.describe("kernel"), screen.Duration(f.Time) + " in " + screen.Count(int64(f.Matched), "kernel")})
 	}
@@ -89,11 +92,11 @@ func (r *Result) effect() string {
 	case len(r.Removed) > 0:
 		verb = "saves up to"
 	}
-	// Some of the difference may lie in the warm-up.
+	// Some of the difference may lie outside the loop, and the report counts only the rest.
 	inLoop := min(difference, (r.RecordedLoop.span() - r.PredictedLoop.span()).Abs())
 	share := screen.Percent(inLoop, r.RecordedLoop.span())
-	if r.Repeats && inLoop < difference/10*9 {
-		return fmt.Sprintf("%s %s, but only %s in %s (%s of it)", verb, screen.Duration(difference), screen.Duration(inLoop), r.part(), share)
+	if r.Repeats && inLoop < difference/20*19 {
+		return fmt.Sprintf("%s %s, of which %s in %s (%s of it)", verb, screen.Duration(difference), screen.Duration(inLoop), r.part(), share)
 	}
 	return fmt.Sprintf("%s %s (%s of %s)", verb, screen.Duration(difference), share, r.part())
 }

@@ -39,6 +39,7 @@ type Result struct {
 
 	Recorded  time.Duration `json:"recorded_ns"`
 	Predicted time.Duration `json:"predicted_ns"`
+	SameEdit  time.Duration `json:"same_edit_ns"` // of the saving: what goes with the waits, as the report counts it
 	// Why the prediction may only mean that the model lacks a dependence.
 	CannotTell string `json:"cannot_tell,omitempty"`
 	// The part of the run that repeats, if one does, as the report has it.
@@ -115,17 +116,18 @@ func answer(paths []string, q Question, dependencyBytes int) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	saved := s.base
+	saved, savedInLoop := s.base, s.baseInLoop
 	if result.Searched {
 		if removed, saved, err = s.finish(); err != nil {
 			return nil, err
 		}
+		savedInLoop = saved
 	}
-	result.Removed, result.Predicted = r.describe(removed), max(r.report.Wall-saved, 0)
-	loop := p.changeLoop(removed, saved)
+	result.Removed, result.SameEdit, result.Predicted = r.describe(removed), saved.sameEdit, max(r.report.Wall-saved.total, 0)
+	loop := p.changeLoop(r.inLoop(removed), min(savedInLoop.total, saved.total))
 	result.Repeats, result.RecordedLoop, result.PredictedLoop = r.report.Verdict.Repeats, r.loop(), loop.Loop
-	result.CannotTell = cmp.Or(r.whyRanksAreUnsure(saved), r.whyUnsure(result, removed, p.change.Kernels))
-	result.Next, err = p.bottleneck(loop, s, saved)
+	result.CannotTell = cmp.Or(r.whyRanksAreUnsure(saved.total), r.whyUnsure(result, removed, p.change.Kernels))
+	result.Next, err = p.bottleneck(loop, s, saved.total)
 	return result, err
 }
 

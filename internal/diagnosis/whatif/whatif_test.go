@@ -223,7 +223,7 @@ func TestText(t *testing.T) {
   remove train.py:28 Trainer.log (cudaStreamSynchronize)  1.00 s waited
   remove train.py:29 Trainer.log (cudaStreamSynchronize)  200 us waited
 Recorded 2.00 s, predicted 1.20 s: saves up to 801 ms (40% of the part that repeats).
-The part that repeats: recorded 1.99 s (GPU idle 40%), predicted 1.20 s (GPU idle 0%).
+The part that repeats: recorded 1.99 s (GPU idle 40%), predicted 1.19 s (GPU idle 0%).
 Next bottleneck: the GPU, busy with
   blas::gemm<float>
   relu
