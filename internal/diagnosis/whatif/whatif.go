@@ -7,6 +7,7 @@ package whatif
 import (
 	"cmp"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -79,6 +80,7 @@ func Answer(paths []string, q Question) (*Result, error) { return answer(paths, 
 func answer(paths []string, q Question, dependencyBytes int) (*Result, error) {
 	if len(paths) > 1 {
 		dependencyBytes = mostJobBytes
+		debug.SetGCPercent(20) // the dependencies are most of the heap, and have no pointers, so collecting is cheap
 	}
 	// Other speeds make other dependencies.
 	recordedBytes := dependencyBytes

@@ -55,7 +55,7 @@ func (s *Server) Show(profiles []*profile.Profile, repeats, openBrowser bool) er
 // roomFor is the heap above which garbage is collected early. pprof copies a profile several times for
 // one page, and left alone the collector would let the heap grow to twice that.
 func roomFor(profiles []*profile.Profile) int64 {
-	const least, bytesOfFrame = 900 << 20, 64
+	const least, bytesOfFrame = 600 << 20, 64
 	var frames int64
 	for _, p := range profiles {
 		for _, s := range p.Sample {
