@@ -44,6 +44,9 @@ func (t *Tracker) stepName(thread *Thread, call *Call, s *site) int32 {
 			t.named.first = t.names.path(call.Stack)
 		}
 		return thread.name + 1
+	case thread.name == 1 && len(t.named.first) <= 2:
+		// A launch from before then has no callers to name a lone step by.
+		t.named.first = t.names.path(call.Stack)
 	}
 	return thread.name
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"gpublame/attribution/event"
 	"gpublame/attribution/loops"
@@ -61,13 +62,20 @@ func isOnlyLibraries(stack sites.Stack) bool {
 	return !slices.ContainsFunc(stack, func(f sites.Frame) bool { return f.IsPython() || f.IsUsers() && f.HasName() })
 }
 
+func isPhase(role loops.Role) bool { return role >= loops.Data && role <= loops.Evaluation }
+
+// asFunction turns a title such as "## Forward pass ##" into forward_pass.
+func asFunction(title string) string {
+	return strings.Join(strings.FieldsFunc(strings.ToLower(title), func(c rune) bool { return !unicode.IsLetter(c) }), "_")
+}
+
 // phaseOf returns data, forward, backward, optimizer, evaluation or "".
 func (a *analysis) phaseOf(stack sites.Stack) string {
 	phase := loops.NoRole
 	for _, frame := range slices.Backward(stack) {
 		role := a.roleOf.Of(frame.Function, func(f *sites.Function) loops.Role { return a.roles.Of(f.Name, f.File) })
 		// The outermost decides, but some trainers run the model from inside their optimizer.
-		if role >= loops.Data && role <= loops.Evaluation && (phase == loops.NoRole || phase == loops.Optimizer && role != loops.Data) {
+		if isPhase(role) && (phase == loops.NoRole || phase == loops.Optimizer && role != loops.Data) {
 			phase = role
 		}
 	}
@@ -199,7 +207,11 @@ func (r *roller) nameOf(stack sites.Stack, ranges []string) (name string, isKnow
 		return phase, true
 	}
 	if i := slices.IndexFunc(ranges, func(name string) bool { return !r.around[name] }); i >= 0 {
-		return rangeTitle(ranges[i]), false
+		title := rangeTitle(ranges[i])
+		if role := r.roles.Of(asFunction(title), ""); isPhase(role) {
+			return role.String(), true
+		}
+		return title, false
 	}
 	return r.calleeOfLoop(stack), false
 }
