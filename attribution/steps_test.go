@@ -182,6 +182,20 @@ func TestTheLoopIsTheOneThatAUserWouldName(t *testing.T) {
 				p.await("main:2 log:2")
 			})
 		}},
+		"a log line in the first step, and in every tenth": {"50 step", "", func(p looper) {
+			for i := range 50 {
+				if p.in("main:1").step(); i%10 == 0 {
+					p.await("main:2")
+				}
+			}
+		}},
+		"a log line in each of the first steps": {"50 step", "", func(p looper) {
+			for i := range 50 {
+				if p.in("main:1").step(); i < 5 {
+					p.await("main:2")
+				}
+			}
+		}},
 		"micro-batches": {"20 main", "", func(p looper) {
 			p.repeat(20, func(p looper) { p.in("main:1").repeat(4, looper.step); p.kernel("main:2 apply:1", 500) })
 		}},

@@ -87,36 +87,56 @@ func (l *Loop) Slow() (slowest []Step, count int64) {
 	return slowest, max(mostLongest, l.Times.CountAbove(limit)*l.Timed()/max(l.Times.Count(), 1))
 }
 
-// SlowEvery returns n if a slow step comes every n steps, and otherwise 0.
+// SlowEvery returns n if most of the time that slow steps lose is lost every n steps, and otherwise 0.
 func (l *Loop) SlowEvery() int64 {
 	slow, count := l.Slow()
 	if len(slow) < 3 {
 		return 0
 	}
-	slices.SortFunc(slow, func(a, b Step) int { return cmp.Compare(a.Number, b.Number) })
 	// Only the slowest are kept, so the period may be less than any distance between them.
-	guess := l.Steps / count
+	guess, median := l.Steps/count, l.Median()
 	periods := []int64{guess - 1, guess, guess + 1}
-	for i := range slow[1:] {
-		periods = append(periods, slow[i+1].Number-slow[i].Number)
-	}
-	var best, most int64
-	for _, period := range periods {
-		if period < 2 || l.Steps/period > 2*count {
-			continue
+	var allLost int64
+	for i, s := range slow {
+		allLost += s.Time - median
+		for _, slower := range slow[:i] {
+			periods = append(periods, max(s.Number-slower.Number, slower.Number-s.Number))
 		}
-		inStep := map[int64]int64{}
+	}
+	slices.Sort(periods)
+	standsFor := (count + int64(len(slow)) - 1) / int64(len(slow))
+	// The longest is taken, since its divisors fit as well.
+	for _, period := range slices.Backward(slices.Compact(periods)) {
+		if period < 2 {
+			break
+		}
+		steps, lost := map[int64]int64{}, map[int64]int64{}
 		for _, s := range slow {
-			inStep[s.Number%period]++
-			if n := inStep[s.Number%period]; n > most || n == most && period > best {
-				best, most = period, n
+			at := s.Number % period
+			steps[at], lost[at] = steps[at]+1, lost[at]+s.Time-median
+			seldomSkips := steps[at] >= 3 && 3*steps[at]*standsFor >= 2*(l.Steps/period)
+			if seldomSkips && lost[at] >= allLost/4*3 {
+				return period
 			}
 		}
 	}
-	if most < 3 || 4*most < 3*int64(len(slow)) {
-		return 0
+	return 0
+}
+
+// StepsOfLongest counts the steps of the first loop, and of those that are the same code called from another line.
+func StepsOfLongest(all []Loop) (steps int64) {
+	body := func(l *Loop) []Frame {
+		if own := slices.IndexFunc(l.Frames, func(f Frame) bool { return f.isOwnSource() }); own >= 0 {
+			return l.Frames[:own+1]
+		}
+		return l.Frames
 	}
-	return best
+	for i := range all {
+		if slices.Equal(body(&all[i]), body(&all[0])) {
+			steps += all[i].Steps
+		}
+	}
+	return steps
 }
 
 // IsSameCode reports whether two runs' loops are one loop of one program.

@@ -79,3 +79,53 @@ func TestRolesGoByNames(t *testing.T) {
 		}
 	}
 }
+
+// loopOf has steps that take so many milliseconds.
+func loopOf(steps int64, timeOf func(step int64) int64) *Loop {
+	var all timings
+	l := &Loop{Steps: steps}
+	for step := range steps {
+		time := timeOf(step) * millisecond
+		all.add(step, time)
+		l.Longest = append(l.Longest, Step{Number: step, Time: time})
+	}
+	l.Times, l.Series, l.Longest = all.times.histogram(), all.series, longestOf(l.Longest)
+	return l
+}
+
+// noise lengthens one step in n.
+func noise(random *rand.Rand, n int, most int64) int64 {
+	if random.IntN(n) > 0 {
+		return 0
+	}
+	return random.Int64N(most)
+}
+
+func TestRegularSlowStepsAreToldFromNoise(t *testing.T) {
+	for seed := range uint64(50) {
+		for _, c := range []struct{ steps, every int64 }{{200, 50}, {300, 20}, {2000, 25}, {200, 0}, {2000, 0}} {
+			random := rand.New(rand.NewPCG(seed, 1))
+			l := loopOf(c.steps, func(step int64) int64 {
+				if c.every > 0 && step%c.every == 7 {
+					return 400 + random.Int64N(50)
+				}
+				return 10 + noise(random, 20, 40)
+			})
+			if got := l.SlowEvery(); got != c.every {
+				t.Errorf("seed %d, %+v: SlowEvery = %d", seed, c, got)
+			}
+		}
+	}
+}
+
+func TestDriftIsToldFromNoise(t *testing.T) {
+	for seed := range uint64(50) {
+		for _, growth := range []int64{0, 60} {
+			random := rand.New(rand.NewPCG(seed, 2))
+			l := loopOf(200, func(step int64) int64 { return 100 + growth*step/200 + noise(random, 3, 200) })
+			if first, last, drifts := l.Series.Drift(); drifts != (growth > 0) {
+				t.Errorf("seed %d, growth %d%%: Drift = %d, %d, %t", seed, growth, first, last, drifts)
+			}
+		}
+	}
+}

@@ -87,7 +87,7 @@ func (n *names) role(id frameID) Role {
 
 func (f *Frame) isPython() bool { return f.Module == "" && f.File != "" }
 
-// isOwnSource is a rough guess at the user's code. It only decides which frames are kept.
+// isOwnSource is a rough guess at the user's code. It decides no line that is shown.
 func (f *Frame) isOwnSource() bool {
 	return f.File != "" && !strings.Contains(f.File, "-packages/") && !strings.Contains(f.File, "/lib/python3") && !strings.Contains(f.File, "/include/")
 }

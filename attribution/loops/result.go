@@ -102,7 +102,7 @@ func (c *chooser) describe(n *nest, steps *loopSteps) *candidate {
 	}
 	for _, l := range n.lanes {
 		warmUp[l] = l.warmUp(n.isWhole)
-		start := l.early[warmUp[l]].hostStart
+		start := l.early[warmUp[l]].began.host
 		next.spans = append(next.spans, Span{start, max(start, l.end)})
 		next.hostSpans = append(next.hostSpans, Span{start, max(start, l.hostEnd)})
 	}

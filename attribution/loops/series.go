@@ -82,14 +82,15 @@ func (s Series) Drift() (first, last int64, drifts bool) {
 	if len(means) < fewestPoints {
 		return 0, 0, false
 	}
-	var medians, scatter [fifths]int64
+	// Noise only lengthens steps, so the trend is that of the quicker ones.
+	var medians, quick [fifths]int64
 	for i := range medians {
 		fifth := slices.Sorted(slices.Values(means[i*len(means)/fifths : (i+1)*len(means)/fifths]))
-		medians[i], scatter[i] = fifth[len(fifth)/2], fifth[len(fifth)*3/4]-fifth[len(fifth)/4]
-		if i > 0 && medians[i] < medians[i-1]-medians[i-1]/20 {
+		medians[i], quick[i] = fifth[len(fifth)/2], fifth[len(fifth)/4]
+		if i > 0 && quick[i] < quick[i-1]-quick[i-1]/20 {
 			return 0, 0, false
 		}
 	}
 	first, last = medians[0], medians[fifths-1]
-	return first, last, last-first > max(first/5, scatter[0]+scatter[fifths-1])
+	return first, last, quick[fifths-1] > first+first/5
 }

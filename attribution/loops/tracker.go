@@ -240,20 +240,21 @@ func (t *Tracker) move(thread *Thread, to *leaf, call *Call, name int32) {
 		thread.leaveOut(way, call)
 	}
 	if thread.awaited > 0 || way.awaitsRequests() || isForRequest {
-		t.begin(&t.requests, thread, call.Start)
+		t.begin(&t.requests, thread, thread.markAt(call.Start))
 	}
 	for _, l := range way.turns {
-		t.assumeFirstTurn(l, thread)
+		t.assumeFirstTurns(l, thread, call.Start)
 		if call.Start-thread.callEnd > shortestPreparation {
 			l.prepared++
 		}
-		t.begin(l, thread, call.Start)
+		t.begin(l, thread, thread.markAt(call.Start))
 	}
 	for _, l := range way.enters {
-		t.begin(l, thread, call.Start)
+		t.inheritTurns(l, thread, call.Start) // another process may have found the loop
+		t.begin(l, thread, thread.markAt(call.Start))
 	}
 	if name != thread.name && name != 0 {
-		t.begin(&t.named.loop, thread, call.Start)
+		t.begin(&t.named.loop, thread, thread.markAt(call.Start))
 	}
 	if isForRequest {
 		thread.awaits++ // no later turn of this thread will have the wait in it
@@ -273,7 +274,7 @@ func (t *Tracker) start(thread *Thread, at *leaf) bool {
 		return false
 	}
 	if found := t.tree.findLoop(earlier.at, at); found != nil {
-		t.assumeFirstTurn(found, earlier)
+		t.assumeFirstTurns(found, earlier, t.now)
 		if earlier.hasEnded {
 			t.End(earlier)
 		}

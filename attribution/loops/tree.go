@@ -198,7 +198,7 @@ func (t *tree) findLoop(from, to *leaf) *loop {
 	if crossed >= mostCrossed || around >= mostAround {
 		return nil
 	}
-	found := &loop{id: ID(len(t.loops) + 1), first: first, last: last}
+	found := &loop{id: ID(len(t.loops) + 1), first: first, last: last, head: to}
 	t.loops, owner.loops = append(t.loops, found), append(owner.loops, found)
 	return found
 }

@@ -11,6 +11,7 @@ import (
 type loop struct {
 	id          ID
 	first, last *node // children of one node
+	head        *leaf // the call that began the turn by which it was found
 
 	turns, awaited int64 // those that have ended; those of them that awaited a request
 	window         loopWindow
@@ -43,7 +44,8 @@ type lane struct {
 
 // earlyTurn is kept apart until it is known whether it is warm-up.
 type earlyTurn struct {
-	hostStart  int64
+	began      mark
+	thread     event.ThreadID
 	all, shown turnTimes // with the time outside the window, and without
 	isNovel    bool
 }
@@ -111,19 +113,8 @@ func (l *loop) laneOf(process event.ProcessID) *lane {
 	return l.lanes[len(l.lanes)-1]
 }
 
-// assumeFirstTurn gives a thread the turn that it took before the loop was known.
-func (t *Tracker) assumeFirstTurn(l *loop, thread *Thread) {
-	if l.turnOf(thread) == nil {
-		start := max(l.first.firstSeen.time, thread.firstCall)
-		t.begin(l, thread, start)
-		began := &l.cached.began
-		began.time, began.novelties, began.leftOut = start, -1, began.leftOut-thread.lastLeftOut
-		began.hidden -= thread.window.closed - max(l.first.firstSeen.closed, thread.window.firstClosed)
-	}
-}
-
-func (t *Tracker) begin(l *loop, thread *Thread, host int64) {
-	open, now := l.turnOf(thread), thread.markAt(host)
+func (t *Tracker) begin(l *loop, thread *Thread, now mark) {
+	open := l.turnOf(thread)
 	if open == nil {
 		if thread.open == nil {
 			thread.open = map[*loop]*turn{}
@@ -141,7 +132,7 @@ func (t *Tracker) begin(l *loop, thread *Thread, host int64) {
 	open.number, open.began, open.hasLeft = lane.begun, now, false
 	lane.begun++
 	if open.number < earlyTurns {
-		lane.early = append(lane.early, earlyTurn{hostStart: host})
+		lane.early = append(lane.early, earlyTurn{began: now, thread: thread.ID})
 	}
 }
 

@@ -39,7 +39,7 @@ func (l *lane) warmUp(isWhole bool) int64 {
 
 // warmUpSpan is by the host's clock.
 func (l *lane) warmUpSpan(steps int64) Span {
-	return Span{l.early[0].hostStart, l.early[steps].hostStart}
+	return Span{l.early[0].began.host, l.early[steps].began.host}
 }
 
 // weighWarmUp notes its GPU work while the history still has that.

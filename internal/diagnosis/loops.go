@@ -47,12 +47,15 @@ func (r *Report) MainLoop() *Loop {
 	return &r.Loops[0]
 }
 
-// PerStep divides a time of the part that repeats among the steps of the longest loop.
+// Steps is what a figure for one step is divided by: the steps of the longest loop, wherever it is called from.
+func (r *Report) Steps() int64 { return r.steps }
+
+// PerStep divides a time of the part that repeats among the steps.
 func (r *Report) PerStep(total time.Duration) time.Duration {
-	if len(r.Loops) == 0 {
+	if r.steps == 0 {
 		return 0
 	}
-	return total / time.Duration(r.Loops[0].Steps)
+	return total / time.Duration(r.steps)
 }
 
 // StepsAgainst returns how many times the steps of another run of the program this one took, or 1 if they
@@ -62,7 +65,7 @@ func (r *Report) StepsAgainst(other *Report) float64 {
 	if own == nil || others == nil {
 		return 1
 	}
-	steps, launches := float64(own.Steps)/float64(others.Steps), float64(r.loopLaunches+1)/float64(other.loopLaunches+1)
+	steps, launches := float64(r.steps)/float64(other.steps), float64(r.loopLaunches+1)/float64(other.loopLaunches+1)
 	if own.Site.Key() != others.Site.Key() && math.Abs(math.Log(launches/steps)) > math.Abs(math.Log(launches)) {
 		return 1
 	}
@@ -105,7 +108,7 @@ func (r *frameReader) read(frames []loops.Frame) (stack sites.Stack, call string
 }
 
 func (a *analysis) addLoops(r *Report, options Options) {
-	r.Loops, r.loopLaunches = a.loops(newFrameReader(options.Mine)), a.launches.count
+	r.Loops, r.steps, r.loopLaunches = a.loops(newFrameReader(options.Mine)), a.steps(), a.launches.count
 	phases := a.rollUp(byPhase, r)
 	r.Phases = phases.Parts
 	if options.By == byPhase {
@@ -134,9 +137,7 @@ func (a *analysis) loops(frames *frameReader) []Loop {
 		for _, frame := range stack[max(stack.Index(), 0):] {
 			l.functions = append(l.functions, frame.Where().AnyLine())
 		}
-		if callers := stack[stack.Index()+1:]; slices.ContainsFunc(callers, sites.Frame.IsUsers) {
-			l.CalledAt = callers.Site()
-		}
+		l.CalledAt = callerOfLoop(stack)
 		if first, last, drifts := measured.Series.Drift(); drifts {
 			l.Drift = &Drift{time.Duration(first), time.Duration(last)}
 		}
@@ -148,6 +149,18 @@ func (a *analysis) loops(frames *frameReader) []Loop {
 		all = append(all, l)
 	}
 	return all
+}
+
+// callerOfLoop prefers the program's own line to one of an installed trainer or server.
+func callerOfLoop(stack sites.Stack) sites.Site {
+	callers := stack[stack.Index()+1:]
+	if own := slices.IndexFunc(callers, isProgramsOwn); own >= 0 && stack[stack.Index()].IsInstalled {
+		return callers[own].Where()
+	}
+	if slices.ContainsFunc(callers, sites.Frame.IsUsers) {
+		return callers.Site()
+	}
+	return sites.Site{}
 }
 
 // takeOut shortens the loop by the recorder's share of all loops. A slow step loses no more than a usual one.
@@ -175,10 +188,4 @@ func (r *Report) addPerStep() {
 	}
 }
 
-// steps is of the longest loop, or 0.
-func (a *analysis) steps() int64 {
-	if len(a.run.Loops) == 0 {
-		return 0
-	}
-	return a.run.Loops[0].Steps
-}
+func (a *analysis) steps() int64 { return loops.StepsOfLongest(a.run.Loops) }

@@ -100,3 +100,24 @@ func TestARunWithNoLoopGetsNoAdviceAboutOne(t *testing.T) {
 	}
 	wantEqual(t, "findings", len(findings), 2)
 }
+
+func TestALoopThatIsCalledFromTwoLinesCountsTheStepsOfBoth(t *testing.T) {
+	calledAt := func(function string, line int64) loops.Loop {
+		l := madeup.Loop(10, 15)
+		l.Frames = []loops.Frame{{Function: function, File: "/src/train.py", Line: 5}, {Function: "main", File: "/src/train.py", Line: line}}
+		return l
+	}
+	r := trainingSteps()
+	r.Blame.Loops = []loops.Loop{calledAt("epoch", 20), calledAt("epoch", 21), calledAt("evaluate", 22)}
+	wantEqual(t, "a step's part of 100 ms", analyze(t, r).PerStep(100*ms), 5*ms)
+}
+
+func TestAnInstalledTrainersLoopIsCalledAtTheProgramsOwnLine(t *testing.T) {
+	const trainer = "/venv/lib/python3.12/site-packages/trainer/"
+	r := trainingSteps()
+	r.Blame.Loops[0].Frames = []loops.Frame{
+		{Function: "advance", File: trainer + "epoch.py", Line: 322}, {Function: "fit", File: trainer + "fit.py", Line: 9}, {Function: "main", File: "/src/train.py", Line: 47},
+	}
+	l := analyze(t, r).Loops[0]
+	wantEqual(t, "lines", []string{l.Site.Position(), l.CalledAt.Position()}, []string{"epoch.py:322", "train.py:47"})
+}

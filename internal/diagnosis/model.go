@@ -59,6 +59,7 @@ type Report struct {
 
 	Lanes int `json:"-"` // how many processes feed GPUs side by side
 
+	steps        int64
 	loopLaunches int64
 	hostWork     tally[sites.Key] // see HostAgainst
 	samplePeriod time.Duration

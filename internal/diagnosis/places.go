@@ -35,6 +35,8 @@ func (a *analysis) largestPlaces(lines *tally[sites.Site]) []Place {
 	return slices.DeleteFunc(places, func(p Place) bool { return p.Time < places[0].Time/20 })
 }
 
+func isProgramsOwn(f sites.Frame) bool { return f.IsUsers() && f.File != "" && !f.IsInstalled }
+
 // noteCaller keeps the user's own line that leads to a line which says too little: one of an installed
 // package, or a wait in a small helper. It takes the index of the line's frame.
 func (a *analysis) noteCaller(s *sample, line sites.Site, at int, weight time.Duration) {
@@ -43,7 +45,7 @@ func (a *analysis) noteCaller(s *sample, line sites.Site, at int, weight time.Du
 	}
 	var caller sites.Site
 	for _, frame := range s.stack[at+1:] {
-		if !frame.IsUsers() || frame.File == "" || frame.IsInstalled {
+		if !isProgramsOwn(frame) {
 			continue
 		}
 		if s.stack[at].IsInstalled || !a.launches.isSmallHelper(frame) {

@@ -94,7 +94,8 @@ func Runs(before, after *diagnosis.Report) (*Comparison, error) {
 	c.Scale, c.Noise = after.StepsAgainst(before), chance(before, after)
 	if c.Scale != 1 {
 		old, now := before.MainLoop().Measured, after.MainLoop().Measured
-		c.loopTimes = [2]time.Duration{time.Duration(float64(old.Time) / float64(old.Timed()) * float64(now.Steps)), time.Duration(float64(now.Time) / float64(now.Timed()) * float64(now.Steps))}
+		steps := float64(after.Steps())
+		c.loopTimes = [2]time.Duration{time.Duration(float64(old.Time) / float64(old.Timed()) * steps), time.Duration(float64(now.Time) / float64(now.Timed()) * steps)}
 		before = scaled(before, c.Scale)
 	}
 	c.scaled = before.Verdict

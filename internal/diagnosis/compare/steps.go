@@ -26,7 +26,7 @@ type Steps struct {
 
 func stepsOf(r *diagnosis.Report) *Steps {
 	if l := r.MainLoop(); l != nil {
-		return &Steps{l.Steps, l.Median, l.P99}
+		return &Steps{r.Steps(), l.Median, l.P99}
 	}
 	return nil
 }
@@ -73,7 +73,7 @@ func chance(before, after *diagnosis.Report) time.Duration {
 		deviation := float64(l.Measured.Times.Quantile(0.75)-l.Measured.Times.Quantile(0.25)) / quartilesInDeviations
 		variance += deviation * deviation / float64(l.Measured.Timed())
 	}
-	return time.Duration(deviations * math.Sqrt(variance) * float64(after.MainLoop().Steps))
+	return time.Duration(deviations * math.Sqrt(variance) * float64(after.Steps()))
 }
 
 func (c *Comparison) outcome() string {

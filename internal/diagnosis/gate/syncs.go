@@ -91,7 +91,7 @@ func atScale(site diagnosis.WaitSite, baseline *diagnosis.Report, factor float64
 	}
 	inLoop := float64(site.LoopSyncs)
 	// One that comes every few steps may have been just about to come again.
-	if site.LoopSyncs%baseline.MainLoop().Steps != 0 {
+	if site.LoopSyncs%baseline.Steps() != 0 {
 		inLoop++
 	}
 	return site.Syncs - site.LoopSyncs + int64(math.Ceil(inLoop*factor-1e-6))
@@ -99,7 +99,7 @@ func atScale(site diagnosis.WaitSite, baseline *diagnosis.Report, factor float64
 
 // stepsAt adds up the steps of the ranks that reach a sync point, as its count does their syncs.
 func stepsAt(site diagnosis.WaitSite, run *diagnosis.Report) float64 {
-	return float64(run.MainLoop().Steps * site.Ranks)
+	return float64(run.Steps() * site.Ranks)
 }
 
 // allows returns how often an entry lets a run reach a sync point. A count for each step

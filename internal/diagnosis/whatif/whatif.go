@@ -141,7 +141,7 @@ func (r *recorded) warnings() []string {
 	if r.job.IsCut() {
 		warnings = append(warnings, "The files begin or end at different collectives, so the times are those of the part that all of them cover.")
 	} else if r.isWindow {
-		warnings = append(warnings, "Only a window was recorded, and the times are those of the window.")
+		warnings = append(warnings, "Only a window counts, and the times are those of the window.")
 	}
 	return warnings
 }

@@ -2,6 +2,7 @@ package text
 
 import (
 	"fmt"
+	"slices"
 
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/present/screen"
@@ -22,9 +23,18 @@ func (p *page) loop(r *diagnosis.Report) []string {
 func (p *page) loopLine(l *diagnosis.Loop, lead string) []string {
 	count := screen.Count(l.Steps, l.Unit())
 	figures := fmt.Sprintf(": median %s, 99th percentile %s", screen.Duration(l.Median), screen.Duration(l.P99))
-	where := screen.Clip(l.Site.String(), max(p.Width-screen.Columns(lead+count+" at "+figures+"."), leastName))
-	if called := " (called at " + l.CalledAt.Position() + ")"; l.CalledAt.Line != 0 && screen.Columns(lead+count+" at "+where+called+figures+".") <= p.Width {
-		figures = called + figures
+	if l.Steps == 1 {
+		figures = ": " + screen.Duration(l.Median)
+	}
+	room := p.Width - screen.Columns(lead+count+" at "+figures+".")
+	where := screen.Clip(l.Site.String(), max(room, leastName))
+	// A caller in another file says more than the name of a function.
+	names, called := []string{where}, " (called at "+l.CalledAt.Position()+")"
+	if l.CalledAt.File != l.Site.File {
+		names = append(names, l.Site.Position())
+	}
+	if i := slices.IndexFunc(names, func(name string) bool { return screen.Columns(name+called) <= room }); i >= 0 && l.CalledAt.Line != 0 {
+		where, figures = names[i], called+figures
 	}
 	return p.Paint(p.Line(lead+count+" at "+where+figures+"."), where, screen.Cyan)
 }
@@ -50,6 +60,9 @@ func (p *page) slowSteps(r *diagnosis.Report, n int) (lines []string) {
 		lead, title := indent, fmt.Sprintf("Slow %s:", l.Unit())
 		switch {
 		case i > 0:
+		case l.SlowEvery > 0 && l.SlowSteps > l.Steps/l.SlowEvery*5/4+1:
+			title = fmt.Sprintf("%s, the worst every %s:", screen.Count(l.SlowSteps, "slow "+l.Unit()), screen.Number(l.SlowEvery))
+			lead = title + " "
 		case l.SlowEvery > 0:
 			title = fmt.Sprintf("%s, one in every %s:", screen.Count(l.SlowSteps, "slow "+l.Unit()), screen.Number(l.SlowEvery))
 			lead = title + " "

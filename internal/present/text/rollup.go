@@ -44,7 +44,7 @@ func (p *page) table(r *diagnosis.Report, by string, parts []diagnosis.Part, n i
 	const figures = "%10s%10s%10s%10s%8s  "
 	steps, title := 1.0, "In the whole run, by "+by+":"
 	if l := r.MainLoop(); l != nil {
-		steps, title = float64(l.Steps), "In a "+l.Unit()+", by "+by+":"
+		steps, title = float64(r.Steps()), "In a "+l.Unit()+", by "+by+":"
 	}
 	count := func(sum int64) string {
 		if each := float64(sum) / steps; each < 9.95 {

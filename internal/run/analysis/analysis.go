@@ -70,7 +70,7 @@ func (a *Analysis) Run() *run.Run {
 }
 
 // Finish is Run, and also returns what the run was made of, under the identifiers that
-// the events have. If only a window was recorded, the run starts and ends with that.
+// the events have. If only a window counts, the run starts and ends with that.
 func (a *Analysis) Finish() (*run.Run, *attribution.Blame, *event.Catalog) {
 	blame, facts := a.engine.Finish(), a.facts
 	if a.cutting != nil {
@@ -93,7 +93,7 @@ func (a *Analysis) SoFar(notices event.Notices) *Snapshot {
 func (a *Analysis) inWindow(facts event.Run, window attribution.WindowTotals) event.Run {
 	if window.Spans > 0 {
 		seconds := func(ns int64) float64 { return time.Duration(ns).Seconds() }
-		notice := fmt.Sprintf("Only a window was recorded: from %.3f s to %.3f s of a run of %.3f s",
+		notice := fmt.Sprintf("Only a window counts: from %.3f s to %.3f s of a run of %.3f s",
 			seconds(window.FirstOpen-facts.Start), seconds(min(window.LastClose, facts.End)-facts.Start), seconds(facts.End-facts.Start))
 		if window.Spans > 1 {
 			notice += fmt.Sprintf(", in %d spans of %.3f s in all", window.Spans, seconds(window.Open))
