@@ -46,11 +46,16 @@ func (how reading) load(paths []string, newInspector func() load.Inspector) (*lo
 }
 
 func (how reading) analyze(paths ...string) (analyzed, error) {
-	ranks := make([][]diagnosis.RankSums, len(paths))
+	ranks, filesOf := make([][]diagnosis.RankSums, len(paths)), make([][]int, len(paths))
 	file, err := how.load(paths, func() load.Inspector {
 		reader := diagnosis.NewRankReader(how.mine)
-		return func(index int, r *run.Run) { ranks[index] = reader.Read(r) }
+		return func(indexes []int, r *run.Run) { ranks[indexes[0]], filesOf[indexes[0]] = reader.Read(r), indexes }
 	})
+	// Which files are another job's is known only once all have been merged.
+	if kept := ofLatestJob(paths, ranks, filesOf); err == nil && len(kept) < len(paths) {
+		paths = kept
+		file, err = how.load(paths, nil)
+	}
 	if err != nil {
 		return analyzed{}, err
 	}
@@ -59,4 +64,18 @@ func (how reading) analyze(paths ...string) (analyzed, error) {
 		Path: paths[0], MergedWith: paths[1:], Chosen: how.choice.Flags(), IsRecording: file.IsRecording,
 	})
 	return analyzed{file, r}, nil
+}
+
+// ofLatestJob takes the ranks of each run, and the indexes of its paths.
+func ofLatestJob(paths []string, ranks [][]diagnosis.RankSums, filesOf [][]int) []string {
+	kept, isEarlier := slices.Clone(paths), diagnosis.OfEarlierJob(slices.Concat(ranks...))
+	isCurrent := func(rank diagnosis.RankSums) bool { return !isEarlier(rank) }
+	for i, own := range ranks {
+		if len(own) > 0 && !slices.ContainsFunc(own, isCurrent) {
+			for _, index := range filesOf[i] {
+				kept[index] = ""
+			}
+		}
+	}
+	return slices.DeleteFunc(kept, func(path string) bool { return path == "" })
 }

@@ -99,7 +99,7 @@ func newJob(files []RankSums) *job {
 		}
 	}
 	j := new(job)
-	if j.ranks, j.leftOut = contemporaries(meanByRank(files)); len(j.ranks) < 2 {
+	if j.ranks, j.leftOut = contemporaries(files); len(j.ranks) < 2 {
 		return nil
 	}
 	j.match()

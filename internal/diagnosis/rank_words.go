@@ -66,7 +66,7 @@ func rankList(ranks []int) string {
 // notices tells of ranks that the comparison lacks.
 func (r *Ranks) notices() (notices []string) {
 	if r != nil && len(r.LeftOut) > 0 {
-		notices = append(notices, "The profiles of "+rankList(r.LeftOut)+" end before the others begin, so they are of another job. They are not compared, but are in the means.")
+		notices = append(notices, "Some files, of "+rankList(r.LeftOut)+", end before the others begin, so they are of another job. They are left out.")
 	}
 	if r != nil && len(r.Missing) > 0 {
 		notices = append(notices, "There is no GPU work of "+rankList(r.Missing)+" in these files, and a rank that is not compared may be the one that holds up the rest.")

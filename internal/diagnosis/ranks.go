@@ -205,9 +205,6 @@ func meanOf(files []RankSums) RankSums {
 		for site, gain := range f.gains {
 			mean.gains[site] += gain / n
 		}
-		if f.start.After(mean.start) || mean.end.IsZero() {
-			mean.start, mean.end, mean.jobSize = f.start, f.end, f.jobSize
-		}
 	}
 	for kind := range evidenceKinds {
 		mean.causes[kind] = map[causeKey]cause{}
@@ -221,22 +218,37 @@ func meanOf(files []RankSums) RankSums {
 	return mean
 }
 
-// contemporaries leaves out what an earlier, larger job left under the same names.
-func contemporaries(ranks []RankSums) (kept []RankSums, leftOut []int) {
-	leftOut = []int{}
-	if len(ranks) == 0 {
-		return nil, leftOut
-	}
-	newest := slices.MaxFunc(ranks, func(a, b RankSums) int { return a.start.Compare(b.start) })
-	for _, rank := range ranks {
-		if run.IsOfEarlierJob(newest.start.Sub(rank.end), rank.jobSize, newest.jobSize) {
-			leftOut = append(leftOut, rank.rank)
-		} else {
-			kept = append(kept, rank)
+// OfEarlierJob returns the test for what another job left in the same folder. An earlier run of the same job is a repeat.
+func OfEarlierJob(files []RankSums) func(RankSums) bool {
+	var newest RankSums
+	for _, file := range files {
+		if file.start.After(newest.start) {
+			newest = file
 		}
 	}
-	if len(kept) < 2 {
-		return ranks, []int{}
+	isEarlier := func(file RankSums) bool {
+		return run.IsOfEarlierJob(newest.start.Sub(file.end), file.jobSize, newest.jobSize)
 	}
-	return kept, leftOut
+	current := map[int]bool{}
+	for _, file := range files {
+		if !isEarlier(file) {
+			current[file.rank] = true
+		}
+	}
+	return func(file RankSums) bool {
+		return len(current) > 1 && isEarlier(file) && (file.jobSize != newest.jobSize || !current[file.rank])
+	}
+}
+
+func contemporaries(files []RankSums) (kept []RankSums, leftOut []int) {
+	leftOut, isLeftOut := []int{}, OfEarlierJob(files)
+	for _, file := range files {
+		if isLeftOut(file) {
+			leftOut = append(leftOut, file.rank)
+		} else {
+			kept = append(kept, file)
+		}
+	}
+	slices.Sort(leftOut)
+	return meanByRank(kept), slices.Compact(leftOut)
 }

@@ -1,6 +1,7 @@
 package whatif
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -45,4 +46,14 @@ func (r *recorded) whyRanksAreUnsure(saved time.Duration) string {
 		return "a rank spends " + screen.Duration(unfollowed) + " in collectives that could not be followed from rank to rank"
 	}
 	return ""
+}
+
+// lateness tells of what keeps ranks waiting for each other, which a search for waits to remove cannot find.
+func (r *recorded) lateness() []string {
+	for _, f := range r.report.Findings {
+		if f.Kind == diagnosis.OtherRanks && f.Saves > 0 && len(f.Places) > 0 {
+			return []string{fmt.Sprintf("The report finds up to %s at %s: %s. --host and --kernel predict such a change.", screen.Duration(f.Saves), f.Places[0].Site, f.Title)}
+		}
+	}
+	return nil
 }

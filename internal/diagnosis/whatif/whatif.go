@@ -123,7 +123,7 @@ func answer(paths []string, q Question, dependencyBytes int) (*Result, error) {
 		if removed, saved, err = s.finish(); err != nil {
 			return nil, err
 		}
-		savedInLoop = saved
+		savedInLoop, result.Warnings = saved, append(r.lateness(), result.Warnings...)
 	}
 	result.Removed, result.SameEdit, result.Predicted = r.describe(removed), saved.sameEdit, max(r.report.Wall-saved.total, 0)
 	loop := p.changeLoop(r.inLoop(removed), min(savedInLoop.total, saved.total))

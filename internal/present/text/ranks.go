@@ -47,3 +47,11 @@ func (p *page) ranks(whole *diagnosis.Report, detail detail) []string {
 	}
 	return lines
 }
+
+// notesOnLackingRanks counts the notes up to the last that tells of ranks which were not compared, and may be the late ones.
+func notesOnLackingRanks(r *diagnosis.Report) int {
+	if r.Ranks == nil || len(r.Ranks.LeftOut)+len(r.Ranks.Missing) == 0 {
+		return 0
+	}
+	return len(r.Trust.Losses) + min(len(r.Ranks.LeftOut), 1) + min(len(r.Ranks.Missing), 1)
+}

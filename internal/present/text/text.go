@@ -72,6 +72,7 @@ func Write(w io.Writer, r *diagnosis.Report, on screen.Screen) error {
 	p.show(&ranks, p.ranks(r, withFix))
 	p.show(&trust, p.trust(r))
 	p.show(&notes, p.notes(r, 0))
+	p.show(&notes, p.notes(r, notesOnLackingRanks(r)))
 	if len(findings) > 0 {
 		p.show(&more, []string{""})
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/run/analysis"
 	"gpublame/internal/run/source"
 	"gpublame/internal/run/window"
@@ -37,6 +38,9 @@ func Chosen(paths []string, policy attribution.Policy, choice window.Choice) (*F
 		return nil, err
 	}
 	r := a.Run()
+	var notices event.Notices
+	notices.Note(event.Remark, job.leftOut...)
+	r.Notices = append(notices, r.Notices...)
 	if choice.Step != "" && len(r.Loops) == 0 {
 		return nil, errors.New("--step is " + choice.Step + ", and no function or NVTX range of that name launches work or syncs")
 	}

@@ -22,7 +22,7 @@ type gathering struct {
 // sequence is the periods of one run.
 type sequence struct {
 	run.Sequence
-	first int // the index of a file
+	indexes []int // of its files
 }
 
 // isWhole is false for a file that may be one of several of its run. A gathering inspects only their sum.
@@ -41,22 +41,25 @@ func (g *gathering) add(index int, file *File) error {
 		g.traced.add(index, file)
 		return nil
 	case g.byRun[name] == nil:
-		g.byRun[name] = &sequence{first: index}
+		g.byRun[name] = new(sequence)
 		g.periods = append(g.periods, g.byRun[name])
 	}
-	return g.named(index, g.byRun[file.Period.Run].Add(file.Run))
+	periods := g.byRun[file.Period.Run]
+	periods.indexes = append(periods.indexes, index)
+	return g.named(index, periods.Add(file.Run))
 }
 
 func (g *gathering) mergeTraced() error {
 	if g.traced.latest == nil {
 		return nil
 	}
-	return g.mergeSum(g.traced.first, g.traced.sum())
+	indexes := g.traced.indexes
+	return g.mergeSum(indexes, g.traced.sum())
 }
 
-func (g *gathering) mergeSum(first int, sum *run.Run) error {
-	g.inspect(first, sum)
-	return g.merge(first, sum)
+func (g *gathering) mergeSum(indexes []int, sum *run.Run) error {
+	g.inspect(indexes, sum)
+	return g.merge(indexes[0], sum)
 }
 
 func (g *gathering) merge(index int, r *run.Run) error {
@@ -83,7 +86,7 @@ func (g *gathering) finish() (*run.Run, error) {
 		return nil, err
 	}
 	for _, periods := range g.periods {
-		if err := g.mergeSum(periods.first, periods.Run()); err != nil {
+		if err := g.mergeSum(periods.indexes, periods.Run()); err != nil {
 			return nil, err
 		}
 	}

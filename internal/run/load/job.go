@@ -24,7 +24,8 @@ type Job struct {
 	choice  window.Choice
 	common  *loops.Span // the time that all files cover, if some have collectives outside it
 	// Notes tell of the files that were left out, and of clocks that are not known well.
-	Notes []string
+	Notes   []string
+	leftOut []string // the first of those
 	// Learnt is the kernels that are collectives though no table says so. Of a single file they are not known.
 	Learnt []string
 }
@@ -47,6 +48,7 @@ func OpenJob(paths []string) (*Job, error) {
 	}
 	j := &Job{Notes: unfit.notes()}
 	files = j.withoutEarlierJobs(files)
+	j.leftOut = j.Notes
 	slices.SortStableFunc(files, func(a, b *jobFile) int { return slices.Compare(a.ranks, b.ranks) })
 	if err := j.checkRanks(files); err != nil {
 		return nil, err

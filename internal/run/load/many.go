@@ -17,8 +17,8 @@ const mostReaders = 8
 // With so many files, the ranks' logs fill the heap, and it is worth collecting garbage sooner.
 const manyFiles = 512
 
-// Inspector sees each of several runs, by the index of its path, before it is merged.
-type Inspector func(index int, r *run.Run)
+// Inspector sees each of several runs, with the indexes of its paths, before it is merged.
+type Inspector func(indexes []int, r *run.Run)
 
 // All is One for one file. Several are read in parallel, a few at a time, and
 // merged in order by a run.Merger; the periods of one run, and the cycles of a traced process, count as one file. Each
@@ -40,7 +40,7 @@ func All(paths []string, policy attribution.Policy, newInspector func() Inspecto
 		return func(index int) (*File, error) {
 			file, err := quietly(paths[index], policy)
 			if err == nil && file.isWhole() {
-				inspect(index, file.Run)
+				inspect([]int{index}, file.Run)
 			}
 			return file, err
 		}
@@ -66,7 +66,7 @@ func All(paths []string, policy attribution.Policy, newInspector func() Inspecto
 
 func inspectorOf(newInspector func() Inspector) Inspector {
 	if newInspector == nil {
-		return func(int, *run.Run) {}
+		return func([]int, *run.Run) {}
 	}
 	return newInspector()
 }
