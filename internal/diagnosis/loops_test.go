@@ -56,7 +56,7 @@ func TestPhasesHaveNamesThatAUserKnows(t *testing.T) {
 	}
 	launch(50, "1", "step 1", "attend")
 	launch(40, "2", "step 2", "XlaModule:#hlo_module=jit_update,program_id=7#", "Thunk:#hlo_op=fusion#")
-	launch(20, "3", "score")
+	launch(20, "3", "all2all")
 	launch(8, "4", "## Backward pass ##")
 	launch(7, "5", "backward")
 	r.Idle(r.Stack("clone|libc.so.6", "syscall|libc.so.6"), 1, 5)
@@ -66,7 +66,7 @@ func TestPhasesHaveNamesThatAUserKnows(t *testing.T) {
 	for _, part := range got.Phases {
 		names = append(names, part.Name)
 	}
-	wantEqual(t, "phases", names, []string{"attend", "jit_update", "score", "backward", "library code"})
+	wantEqual(t, "phases", names, []string{"attend", "jit_update", "all2all", "backward", "library code"})
 	wantEqual(t, "cause", got.Loops[0].Slow[0].Why(1, 80), "885 ms more in library code")
 }
 

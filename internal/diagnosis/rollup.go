@@ -50,11 +50,30 @@ const noRange, libraryCode = "(no range)", "library code"
 var compiledFunction = regexp.MustCompile(`hlo_module=([^,#]+)`)
 
 // rangeTitle is what a range's family is shown as.
-func rangeTitle(name string) string {
+func (r *roller) rangeTitle(name string) string {
 	if match := compiledFunction.FindStringSubmatch(name); match != nil {
 		return match[1]
 	}
-	return event.RangeFamily(name)
+	return r.families[name]
+}
+
+// rangeFamilies goes by the name. Digits that never change, as in all2all, stay.
+func (a *analysis) rangeFamilies() map[string]string {
+	families, members := map[string]string{}, map[string]int{}
+	for _, stack := range a.run.Catalog.Stacks {
+		for _, name := range stack.Ranges {
+			if _, isKnown := families[name]; !isKnown {
+				families[name] = event.RangeFamily(name)
+				members[families[name]]++
+			}
+		}
+	}
+	for name, family := range families {
+		if members[family] == 1 {
+			families[name] = name
+		}
+	}
+	return families
 }
 
 // isOnlyLibraries is true of a stack with no line that a user would know.
@@ -85,13 +104,14 @@ func (a *analysis) phaseOf(stack sites.Stack) string {
 // roller names the part that a stack is in.
 type roller struct {
 	*analysis
-	by     string
-	inLoop map[sites.Site]bool // the function of the longest loop, and its callers
-	around map[string]bool     // the families of ranges that hold next to all of the run
+	by       string
+	inLoop   map[sites.Site]bool // the function of the longest loop, and its callers
+	around   map[string]bool     // the families of ranges that hold next to all of the run
+	families map[string]string
 }
 
 func (a *analysis) rollUp(by string, report *Report) *Rollup {
-	r := roller{a, by, map[sites.Site]bool{}, a.rangesAroundAll()}
+	r := roller{a, by, map[sites.Site]bool{}, a.rangesAroundAll(), a.rangeFamilies()}
 	if main := report.MainLoop(); main != nil {
 		for _, function := range main.functions {
 			r.inLoop[function] = true
@@ -195,7 +215,7 @@ func (r *roller) nameOf(stack sites.Stack, ranges []string) (name string, isKnow
 	case byRange:
 		var families []string
 		for _, name := range ranges {
-			families = append(families, event.RangeFamily(name))
+			families = append(families, r.families[name])
 		}
 		return cmp.Or(strings.Join(slices.Compact(families), " > "), noRange), false
 	case byModule:
@@ -207,7 +227,7 @@ func (r *roller) nameOf(stack sites.Stack, ranges []string) (name string, isKnow
 		return phase, true
 	}
 	if i := slices.IndexFunc(ranges, func(name string) bool { return !r.around[name] }); i >= 0 {
-		title := rangeTitle(ranges[i])
+		title := r.rangeTitle(ranges[i])
 		if role := r.roles.Of(asFunction(title), ""); isPhase(role) {
 			return role.String(), true
 		}
