@@ -52,9 +52,6 @@ func (m *streamModel) apply(t *thread, call *event.Call, found facts) {
 	if call.Op.UsesStream() {
 		s = m.stream(t, call)
 	}
-	if call.Op == event.OpGraphLaunch {
-		found.records = p.nodesOf(call, found.records)
-	}
 	reason := t.syncReason(call, s)
 	if call.Op == event.OpGraphLaunch && reason == event.NoReason {
 		if m.blocksOn.end = blockingCopy(call, found.records); m.blocksOn.end != 0 {

@@ -110,6 +110,5 @@ func (p *process) changeGraphs(call *event.Call, s *stream) {
 		p.graphs[call.Other] = p.graphs[call.Handle]
 	case event.OpGraphDestroy:
 		delete(p.graphs, call.Handle)
-		delete(p.graphNodes, call.Handle)
 	}
 }

@@ -25,9 +25,7 @@ type process struct {
 	contexts    map[uint64]*context
 	streams     map[uint64]*stream
 	events      map[uint64]*cudaEvent
-	graphs      map[uint64]*capture     // graphs and executables alike
-	graphNodes  map[uint64][]event.Work // of executables that are timed as a whole
-	stretched   []event.Work            // scratch space
+	graphs      map[uint64]*capture // graphs and executables alike
 	labels      labelSet
 	streamCount int64
 

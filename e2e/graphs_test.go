@@ -7,30 +7,24 @@ import (
 )
 
 //gpublame:also sanitizers
-func TestGraphsThatAreTimedWholeKeepTheirNodesAndCapturedStacks(t *testing.T) {
+func TestLargeGraphsKeepTheirNodesAndCapturedStacks(t *testing.T) {
 	t.Parallel()
 	// Besides 100 launches a thread: 5 of a graph with a host node, and 5 of one with two nodes.
 	for name, large := range map[string]int64{"mixed": 105, "threads": 205} {
 		p := harness.Record(t, cases(t, "graphs"), name).Succeed().Profile
 		wantSum(t, p, "launches", "capture_heavy heavy", large+5)
 		wantSum(t, p, "launches", "capture_light light", large*399+5)
-		if name == "mixed" {
-			wantNotice(t, p, "timed as a whole")
-		}
 		if len(p.Totals.Losses) > 0 {
 			t.Errorf("%s lost %v", name, p.Totals.Losses)
 		}
 	}
 }
 
-func TestGraphsThatAreTimedWholeOnHardware(t *testing.T) {
+func TestGraphsRunUnharmedOnHardware(t *testing.T) {
 	needGPU(t)
 	program := nvcc(t, "testdata/gpu/graphs.cu", "-O2")
-	for _, name := range []string{"mixed", "update", "threads", "again"} {
+	for _, name := range []string{"mixed", "update", "threads", "again", "queued"} {
 		run := recordOnGPU(t, program, name).Succeed()
 		wantSum(t, run.Profile, "launches", "count", int64(run.Printed(t, "kernels")))
-		if name != "threads" {
-			wantNotice(t, run.Profile, "timed as a whole")
-		}
 	}
 }

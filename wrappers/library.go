@@ -26,16 +26,14 @@ func recordingBody(out *bytes.Buffer, w wrapper, route string) {
 	fmt.Fprintf(out, "  struct gb_call call;\n  gb_type_%d *target = GB_ENTER(&call, %[1]d, %s, %s, %s);\n  if (!target) %s\n",
 		w.number, route, cmp.Or(found.stream, "0"), cmp.Or(found.handle, "0"), w.returnIfMissing())
 	out.WriteString(found.before)
-	before, after := "", ""
 	if w.table.Kind == Driver && w.returnsStatus() {
-		before, after = aroundGraphCall(w.Function)
-		out.WriteString(before + beforeWork(w, found))
+		out.WriteString(beforeWork(w, found))
 	}
 	if w.Result.Class == Void {
 		fmt.Fprintf(out, "  target(%s);\n  gb_leave(&call, 0);\n", w.arguments)
 		return
 	}
-	fmt.Fprintf(out, "  %s result = target(%s);\n%s", w.result, w.arguments, after)
+	fmt.Fprintf(out, "  %s result = target(%s);\n", w.result, w.arguments)
 	status := "0"
 	if w.returnsStatus() {
 		status = "result"

@@ -100,13 +100,6 @@ const BlockingLaunch = 1
 // BeginsStep is the flag of the first launch, copy or sync in each step, where a source knows the steps.
 const BeginsStep = 1 << 7
 
-// The flags of the two launches of a graph before those that are timed as a whole. The records of the
-// first stand for the nodes of the later ones. CUPTI overwrites the times of the second.
-const (
-	ShowsNodes = 8
-	LosesNodes = 16
-)
-
 // Urgency is how far the priority of the stream that the call made is above the default.
 func (c *Call) Urgency() uint8 { return uint8(c.Flags >> 8) }
 
@@ -160,7 +153,6 @@ const (
 	CopyHtoH
 	CopyPeer
 	CopyOther
-	WholeGraph // all the nodes of one launch
 )
 
 // Work is one kernel, copy or memset that a device ran. Start and End are both

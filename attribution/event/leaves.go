@@ -80,5 +80,4 @@ var LeafFrames = map[LeafKind]string{
 var WorkNames = map[WorkKind]string{
 	KernelWork: "kernel", MemsetWork: "memset", CopyHtoD: "copy HtoD", CopyDtoH: "copy DtoH",
 	CopyDtoD: "copy DtoD", CopyHtoH: "copy HtoH", CopyPeer: "copy peer", CopyOther: "copy",
-	WholeGraph: "CUDA graph",
 }

@@ -154,7 +154,7 @@ func (v *validator) work(work *event.Work) {
 	v.processID(work.Process)
 	v.within("the kernel", int64(work.Kernel), 0, int64(v.kernels))
 	v.within("the device", int64(work.Device), 0, int64(v.devices))
-	v.within("the kind", int64(work.Kind), 0, int64(event.WholeGraph))
+	v.within("the kind", int64(work.Kind), 0, int64(event.CopyOther))
 }
 
 func (v *validator) sample(sample *event.Sample) {

@@ -1,4 +1,4 @@
-// Graphs that are timed as a whole, among what might upset that. Run: graphs CASE. Each prints how many kernels ran.
+// Graphs, among what might upset their timing. Run: graphs CASE. Each prints how many kernels ran.
 #include <cstdio>
 #include <cstdlib>
 #include <map>
@@ -46,7 +46,7 @@ static void replay(cudaGraphExec_t exec, cudaStream_t s, int times) {
   }
 }
 
-// Graphs that are too small, or have a host node, are made and launched before and between the others.
+// Graphs that are small, or have a host node, are made and launched before and between the others.
 static void mixed() {
   cudaStream_t s = new_stream(), other = new_stream();
   cudaGraphExec_t small = make(s, 3), with_host_node = make(s, 100, HOST_NODE);
@@ -100,10 +100,29 @@ static void again() {
   }
 }
 
+// As XLA runs a loop: one graph copies its state, and its body is launched again and again with no sync.
+static void queued() {
+  cudaStream_t s = new_stream();
+  char *memory;
+  CHECK(cudaMalloc(&memory, 1 << 20));
+  for (int round = 0; round < 10; round++) {
+    cudaGraph_t graph;
+    cudaGraphExec_t copies;
+    CHECK(cudaStreamBeginCapture(s, cudaStreamCaptureModeRelaxed));
+    for (int i = 1; i <= 33; i++) CHECK(cudaMemcpyAsync(memory + i * 4096, memory, i % 3 ? 4096 : 4, cudaMemcpyDeviceToDevice, s));
+    CHECK(cudaStreamEndCapture(s, &graph));
+    CHECK(cudaGraphInstantiate(&copies, graph, 0));
+    cudaGraphExec_t body = make(s, 53);
+    CHECK(cudaGraphLaunch(copies, s));
+    for (int i = 0; i < 90; i++) CHECK(cudaGraphLaunch(body, s));
+    CHECK(cudaStreamSynchronize(s));
+  }
+}
+
 // 30 million nodes, each timed. It prints the GPU's free memory as it goes.
 static void endurance() {
   cudaStream_t s = new_stream();
-  cudaGraphExec_t exec = make(s, 1000, HOST_NODE);
+  cudaGraphExec_t exec = make(s, 1000);
   for (int round = 0; round < 6; round++) {
     for (int i = 0; i < 5000; i++) CHECK(cudaGraphLaunch(exec, s));
     CHECK(cudaStreamSynchronize(s));
@@ -114,7 +133,7 @@ static void endurance() {
 }
 
 int main(int argc, char **argv) {
-  std::map<std::string, void (*)()> cases = {{"mixed", mixed}, {"update", update}, {"threads", threads}, {"again", again}, {"endurance", endurance}};
+  std::map<std::string, void (*)()> cases = {{"mixed", mixed}, {"update", update}, {"threads", threads}, {"again", again}, {"queued", queued}, {"endurance", endurance}};
   if (argc != 2 || !cases.count(argv[1])) return 2;
   cases[argv[1]]();
   unsigned long long ran;

@@ -11,8 +11,8 @@ import (
 
 // runFacts is what the collector learns of the run as a whole.
 type runFacts struct {
-	calledCUDA, startedDriver, hasWholeGraphs bool // true of any process
-	notices                                   event.Notices
+	calledCUDA, startedDriver bool // true of any process
+	notices                   event.Notices
 
 	lostRecords, lostStacks, lostThreads, lostGPURecords, maskedThreads, damaged int64
 
@@ -72,9 +72,6 @@ func (c *Collector) describe(run *event.Run, f *runFacts) {
 	run.UsedCUDA = f.calledCUDA || len(missed) > 0 || f.overwritten > 0
 	if f.calledCUDA && !f.startedDriver {
 		f.notice("The program called CUDA, but the driver never started. If it was meant to use a GPU, check that nvidia-smi finds one.")
-	}
-	if f.hasWholeGraphs {
-		f.notice("Graphs of many short nodes were mostly timed as a whole; their nodes' shares come from a few launches.")
 	}
 	run.Notices.Add(slices.Concat(c.peers.Notices, f.notices)...)
 	run.CostNs, run.Settings = f.cost, f.settings

@@ -68,8 +68,6 @@ func (t *thread) addWork(record *shared.WorkRecord) bool {
 	case shared.WorkKernel:
 		work.Kind, work.Kernel = event.KernelWork, t.kernel(record.Detail)
 		work.Blocks = record.Blocks
-	case shared.WorkGraph:
-		work.Kind, t.facts.hasWholeGraphs = event.WholeGraph, true
 	case shared.WorkMemset:
 		work.Kind, work.Bytes = event.MemsetWork, record.Detail
 	default:

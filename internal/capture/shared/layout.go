@@ -91,7 +91,6 @@ const (
 const (
 	WorkKernel = 0x0
 	WorkMemset = 0x1
-	WorkGraph  = 0x3
 )
 
 const (

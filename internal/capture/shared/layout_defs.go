@@ -95,7 +95,6 @@ const (
 const (
 	WorkKernel = C.GB_WORK_KERNEL
 	WorkMemset = C.GB_WORK_MEMSET
-	WorkGraph  = C.GB_WORK_GRAPH
 )
 
 const (

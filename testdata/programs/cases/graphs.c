@@ -1,4 +1,4 @@
-/* Graphs that are launched often enough to be timed as a whole, beside some that cannot be. */
+/* Large graphs that are launched often, beside a small one and one with a host node. */
 #include "cases.h"
 
 enum { NODES = 400, LAUNCHES = 100 };

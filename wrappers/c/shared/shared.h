@@ -96,7 +96,6 @@ enum { GB_COST_UNIT_NS = 16 };
 /* The flags of a call that makes work. Unless it is a copy, an estimated one has its shape in the low half of `other`,
  * and in a light run a kernel has its context in the high half. */
 enum { GB_CALL_ESTIMATED = 2, GB_CALL_MEASURED = 4 };
-enum { GB_CALL_SHOWS_NODES = 8, GB_CALL_LOSES_NODES = 16 }; /* see cupti_graphs.c */
 
 /* Functions are numbered from 1, through the tables in order. */
 struct gb_callee {
@@ -209,7 +208,7 @@ struct gb_note_record {
   int64_t start, end;
 };
 
-enum gb_work_kind { GB_WORK_KERNEL, GB_WORK_MEMSET, GB_WORK_COPY, GB_WORK_GRAPH };
+enum gb_work_kind { GB_WORK_KERNEL, GB_WORK_MEMSET, GB_WORK_COPY };
 
 struct gb_work_record {
   struct gb_header header;

@@ -46,7 +46,7 @@ struct gb_call {
   uint32_t stack, python;
   uint16_t function;
   uint8_t role; /* 0 when the call is not observed */
-  bool recorded, holds_graphs;
+  bool recorded;
   int64_t entered; /* before `start`, if the stack was taken first */
 
   /* For the source of GPU times that measures with events. */
@@ -76,11 +76,6 @@ void gb_pool_was_set(const struct gb_call *call, unsigned attribute, const void 
 void *gb_host_function(void *function);
 void *gb_host_node(void *parameters, void *copy, size_t size);
 void gb_host_node_was_read(void *parameters, size_t size);
-/* cupti_graphs.c. The handle is an executable graph, or before GB_GRAPH_MAKE its source. */
-enum gb_graph_use { GB_GRAPH_MAKE, GB_GRAPH_LAUNCH, GB_GRAPH_CHANGE };
-enum { GB_DEVICE_LAUNCH = 4 };
-void gb_before_graph_call(struct gb_call *call, enum gb_graph_use use, uint64_t handle);
-void gb_after_graph_call(struct gb_call *call, enum gb_graph_use use, uint64_t handle);
 
 /* Comes just before a call that may be measured. `shape` is made with gb_mix. */
 void gb_before_work(struct gb_call *call, uint64_t stream, uint64_t shape, bool is_async);

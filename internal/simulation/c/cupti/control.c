@@ -75,7 +75,7 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 
 static CUptiResult switch_kind(CUpti_ActivityKind kind, bool on) {
   if (!record_size(kind)) return CUPTI_ERROR_INVALID_KIND;
-  return STARTED(cupti.kinds = (cupti.kinds & ~(1ull << kind)) | (uint64_t)on << kind);
+  return STARTED(cupti.kinds = (cupti.kinds & ~(1u << kind)) | (unsigned)on << kind);
 }
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) { return switch_kind(kind, true); }

@@ -43,7 +43,7 @@ extern struct cupti {
   int64_t clock_offset; /* the client's clock less CLOCK_MONOTONIC */
   bool has_callbacks_v2; /* which outrank any registered later with the older API */
   bool system_thread_ids;
-  _Atomic uint64_t kinds; /* a bit for each that is enabled */
+  atomic_uint kinds; /* a bit for each that is enabled */
   atomic_bool cbids[CBID_LIMIT];
   atomic_uint last_correlation;
   int drop_every;

@@ -20,7 +20,7 @@ static const struct {
     LAYOUT(CONCURRENT_KERNEL, CUpti_ActivityKernel10), LAYOUT(MEMCPY, CUpti_ActivityMemcpy6),
     LAYOUT(MEMCPY2, CUpti_ActivityMemcpyPtoP4),        LAYOUT(MEMSET, CUpti_ActivityMemset4),
     LAYOUT(OVERHEAD, CUpti_ActivityOverhead3),         LAYOUT(DRIVER, CUpti_ActivityAPI),
-    LAYOUT(RUNTIME, CUpti_ActivityAPI),                LAYOUT(GRAPH_TRACE, CUpti_ActivityGraphTrace2),
+    LAYOUT(RUNTIME, CUpti_ActivityAPI),
 };
 
 size_t record_size(CUpti_ActivityKind kind) { return (size_t)kind < COUNT(layouts) ? layouts[kind].size : 0; }
@@ -153,12 +153,4 @@ static void *submitted(const struct operation *operation, const struct placement
   return ticket;
 }
 
-static bool wants_whole_graphs(void) { return enabled(CUPTI_ACTIVITY_KIND_GRAPH_TRACE); }
-
-static void graph_ran(const struct placement *where, int64_t start, int64_t end) {
-  pthread_mutex_lock(&cupti.lock);
-  buffer_place(&(CUpti_ActivityGraphTrace2){CUPTI_ACTIVITY_KIND_GRAPH_TRACE, correlation(), .deviceId = where->device, .graphId = where->graph}, start, end);
-  pthread_mutex_unlock(&cupti.lock);
-}
-
-const struct observer observer = {call_began, call_ended, runtime_began, runtime_ended, submitted, buffer_fill_in, overhead, wants_whole_graphs, graph_ran};
+const struct observer observer = {call_began, call_ended, runtime_began, runtime_ended, submitted, buffer_fill_in, overhead};

@@ -4,11 +4,8 @@
 struct executable {
   struct graph *graph;
   uint32_t id;
-  bool can_be_timed_whole;
   struct work *last_launch;
 };
-
-static bool is_timed_whole(void) { return driver.observer && driver.observer->wants_whole_graphs(); }
 
 CUgraph graph_handle(struct graph *graph) {
   graph->references++;
@@ -35,20 +32,9 @@ static CUresult destroy_graph(CUgraph handle) {
   return CUDA_SUCCESS;
 }
 
-/* These handles have the node's type above its index. */
-enum { NODE_TYPE_SHIFT = 32 };
-
-static CUresult get_nodes(CUgraph handle, CUgraphNode *nodes, size_t *count) {
-  static const uintptr_t types[] = {[KERNEL] = 0, [COPY] = 1, [MEMSET] = 2, [HOST_FUNCTION] = 3, [MARK] = 5};
-  RESOLVE(struct graph, graph, handle, GRAPH);
-  for (size_t i = 0; nodes && count && i < *count && i < graph->count; i++)
-    nodes[i] = (CUgraphNode)(types[graph->nodes[i].operation.kind] << NODE_TYPE_SHIFT | (i + 1));
-  return GIVE(count, graph->count);
-}
-
 static CUresult instantiate(CUgraphExec *executable, CUgraph handle) {
   RESOLVE(struct graph, graph, handle, GRAPH);
-  TRY(GIVE(executable, handle_new(EXECUTABLE, NEW(struct executable, .graph = graph, .id = ++driver.last_graph_id, .can_be_timed_whole = is_timed_whole()))));
+  TRY(GIVE(executable, handle_new(EXECUTABLE, NEW(struct executable, .graph = graph, .id = ++driver.last_graph_id))));
   graph->references++;
   return CUDA_SUCCESS;
 }
@@ -63,22 +49,18 @@ static CUresult destroy_executable(CUgraphExec handle) {
 }
 
 /* Commits the nodes to run after entry, and makes exit follow them all. */
-static void run_nodes(const struct graph *graph, struct placement *placement, struct work *entry, struct work *exit,
-                      int64_t now, bool is_whole) {
-  int64_t first = INT64_MAX, last = 0;
+static void run_nodes(const struct graph *graph, struct placement placement, struct work *entry, struct work *exit,
+                      int64_t now) {
   struct work **works = allocated(calloc(graph->count + 1, sizeof *works));
   for (size_t i = 0; i < graph->count; i++) {
     const struct node *node = &graph->nodes[i];
-    works[i] = work_new(&node->operation, placement->device, now);
+    works[i] = work_new(&node->operation, placement.device, now);
     if (!node->after.count) work_follow(works[i], entry);
     for (size_t j = 0; j < node->after.count; j++) work_follow(works[i], works[node->after.members[j]]);
-    placement->node = i;
-    work_commit(works[i], is_whole ? NULL : placement);
-    if (works[i]->start < first) first = works[i]->start;
-    last = MAX(last, works[i]->end);
+    placement.node = i;
+    work_commit(works[i], &placement);
     work_follow(exit, works[i]);
   }
-  if (is_whole) driver.observer->graph_ran(placement, first, last);
   for (size_t i = 0; i < graph->count; i++) work_release(works[i]);
   free(works);
 }
@@ -96,10 +78,7 @@ static CUresult launch(CUgraphExec handle, CUstream stream_handle, bool per_thre
   work_commit(entry, NULL);
   struct placement placement = stream_placement(stream);
   placement.graph = executable->id;
-  /* As the real CUPTI does. */
-  if (is_timed_whole() && !executable->can_be_timed_whole) abort();
-  /* Behind a host function its times are not known yet, which only the records of nodes allow for. */
-  run_nodes(executable->graph, &placement, entry, exit, now, is_timed_whole() && entry->end != NOT_KNOWN);
+  run_nodes(executable->graph, placement, entry, exit, now);
   work_follow(exit, entry);
   work_release(entry);
   stream_commit(stream, exit);
@@ -109,8 +88,6 @@ static CUresult launch(CUgraphExec handle, CUstream stream_handle, bool per_thre
   return CUDA_SUCCESS;
 }
 
-ENTRY(cuGraphGetNodes, LOCK, (CUgraph graph, CUgraphNode *nodes, size_t *count), get_nodes(graph, nodes, count))
-ENTRY(cuGraphNodeGetType, LOCK, (CUgraphNode node, CUgraphNodeType *type), GIVE(type, (uintptr_t)node >> NODE_TYPE_SHIFT))
 ENTRY(cuGraphCreate, LOCK, (CUgraph *graph, unsigned flags), flags ? CUDA_ERROR_INVALID_VALUE : GIVE(graph, graph_handle(NEW(struct graph, 0))))
 ENTRY(cuGraphClone, LOCK, (CUgraph *clone, CUgraph graph), clone_graph(clone, graph))
 ENTRY(cuGraphDestroy, LOCK, (CUgraph graph), destroy_graph(graph))

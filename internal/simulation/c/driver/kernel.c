@@ -61,7 +61,7 @@ static CUresult add_node(CUgraphNode *added, CUgraph handle, const CUgraphNode *
   CUlaunchConfig config = {p->gridDimX, p->gridDimY, p->gridDimZ, p->blockDimX, p->blockDimY, p->blockDimZ, 0, NULL, NULL, 0};
   TRY(describe(&node.operation, function, &config, first_argument(p->kernelParams, p->extra), false));
   for (size_t i = 0; i < count; i++)
-    if ((uint32_t)(uintptr_t)after[i] - 1 >= graph->count) return CUDA_ERROR_INVALID_VALUE;
+    if ((uintptr_t)after[i] - 1 >= graph->count) return CUDA_ERROR_INVALID_VALUE;
   node.after.members = allocated(calloc(count + 1, sizeof *node.after.members));
   for (size_t i = 0; i < count; i++) node.after.members[i] = (uintptr_t)after[i] - 1;
   graph->nodes = grown(graph->nodes, graph->count, sizeof node);

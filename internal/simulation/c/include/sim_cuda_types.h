@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 typedef int CUresult, CUdevice, CUdevice_attribute, CUlimit, CUpointer_attribute, CUmemorytype, CUmemAllocationGranularity_flags;
-typedef int CUgraphNodeType, CUstreamCaptureMode, CUstreamCaptureStatus, CUdriverProcAddressQueryResult;
+typedef int CUstreamCaptureMode, CUstreamCaptureStatus, CUdriverProcAddressQueryResult;
 typedef int CUjit_option, CUlibraryOption;
 typedef unsigned long long CUdeviceptr, CUmemGenericAllocationHandle;
 typedef void (*CUhostFn)(void *data);

@@ -34,7 +34,6 @@ enum {
   CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL = 10,
   CUPTI_ACTIVITY_KIND_OVERHEAD = 17,
   CUPTI_ACTIVITY_KIND_MEMCPY2 = 22,
-  CUPTI_ACTIVITY_KIND_GRAPH_TRACE = 51,
 
   CUPTI_ACTIVITY_OVERHEAD_CUPTI_BUFFER_FLUSH = 0x10000,
   CUPTI_ACTIVITY_OVERHEAD_LAZY_FUNCTION_LOADING = 0x50000,
@@ -128,14 +127,5 @@ typedef struct {
   uint64_t start, end;
   uint32_t correlationId, unused[3];
 } CUpti_ActivityOverhead3;
-
-typedef struct {
-  CUpti_ActivityKind kind;
-  uint32_t correlationId;
-  uint64_t start, end;
-  uint32_t deviceId, graphId, contextId, streamId;
-  void *reserved;
-  uint32_t endDeviceId, endContextId;
-} CUpti_ActivityGraphTrace2;
 
 #endif

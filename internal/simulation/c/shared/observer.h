@@ -74,9 +74,6 @@ struct observer {
   void *(*submitted)(const struct operation *, const struct placement *, int64_t start, int64_t end);
   void (*timed)(void *ticket, int64_t start, int64_t end);
   void (*overhead)(uint32_t kind, int64_t start, int64_t end);
-  /* Then a launch gives graph_ran in place of its nodes. */
-  bool (*wants_whole_graphs)(void);
-  void (*graph_ran)(const struct placement *, int64_t start, int64_t end);
 };
 
 /* Returns whether a context has been made already. */

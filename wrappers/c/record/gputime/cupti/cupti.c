@@ -93,7 +93,6 @@ static int enable_records(void) {
 }
 
 static void disable_records(void) {
-  gb_forbid_whole_graphs();
   for (size_t i = 0; i < sizeof work_kinds / sizeof *work_kinds; i++) gb_cupti.disable(work_kinds[i]);
   if (session.all_calls) {
     gb_cupti.disable(GB_ACTIVITY_DRIVER);
@@ -162,7 +161,6 @@ static void stop_at_exit(void) {
   GB_KEEP_ERRNO;
   gb_notice_fork();
   gb_store(&session.exiting, true);
-  gb_forbid_whole_graphs();
   if (gb_self.level == GB_IN_PROGRAM) {
     int level = lock();
     if (gb.timing) flush_all();
@@ -269,7 +267,6 @@ static enum gb_timing find_and_start(bool before_contexts) {
   if (!bind_functions(&library)) outcome = GB_TIMING_NOT_FOUND;
   else if (!gb_is_client_idle()) outcome = GB_TIMING_YIELDED;
   else outcome = (gb.shared->status.timing_error = take_over()) ? GB_TIMING_REFUSED : GB_TIMING_ON;
-  if (outcome == GB_TIMING_ON && before_contexts) gb_allow_whole_graphs();
   unlock(level);
   return outcome;
 }
@@ -291,7 +288,6 @@ static void after_fork(void) {
   session.last_flushes_done = session.last_flushes_asked;
   gb.timing = gb_cupti.attached = gb_cupti.is_ours = false;
   gb.errand = NULL;
-  gb_whole_graphs_after_fork();
 }
 
 const struct gb_time_source gb_cupti_source = {.start = find_and_start, .switch_to = switch_records, .after_fork = after_fork};

@@ -55,20 +55,6 @@ static void write_work(struct gb_thread *thread, const void *activity, struct wo
   gb_commit(thread, &record->header);
 }
 
-static void write_graph(struct gb_thread *thread, const void *activity) {
-  struct gb_work_record *record = gb_reserve(thread, GB_RECORD_WORK, sizeof *record);
-  if (!record) return;
-  *record = (struct gb_work_record){
-      .header = record->header,
-      .kind = GB_WORK_GRAPH,
-      .device = gb_field32(activity, GB_GRAPH_DEVICE),
-      .correlation = correlation_at(activity, GB_GRAPH_CORRELATION),
-      .start = gb_field64(activity, GB_GRAPH_START),
-      .end = gb_field64(activity, GB_GRAPH_END),
-  };
-  gb_commit(thread, &record->header);
-}
-
 static void write_overhead(struct gb_thread *thread, const void *activity) {
   uint32_t kind = gb_field32(activity, GB_OVERHEAD_KIND);
   bool loading = kind == GB_OVERHEAD_MODULE_LOADING || kind == GB_OVERHEAD_FUNCTION_LOADING;
@@ -94,9 +80,6 @@ void gb_translate_activity(struct gb_thread *thread, const void *activity) {
     break;
   case GB_ACTIVITY_MEMSET:
     write_work(thread, activity, (struct work_layout){GB_WORK_MEMSET, GB_COPY_DEVICE, GB_COPY_CORRELATION, GB_COPY_NODE, GB_COPY_BYTES});
-    break;
-  case GB_ACTIVITY_GRAPH:
-    write_graph(thread, activity);
     break;
   case GB_ACTIVITY_DRIVER:
     if (gb_is_correlated(gb_field32(activity, GB_API_FUNCTION))) write_correlation(thread, GB_NOTE_CORRELATION, activity);

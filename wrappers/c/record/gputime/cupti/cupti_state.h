@@ -69,11 +69,6 @@ bool gb_is_client_collecting(void);
 bool gb_is_client_idle(void); /* nor holds anything that our use of CUPTI would spoil */
 uint64_t gb_client_time(void);
 
-/* cupti_graphs.c */
-void gb_allow_whole_graphs(void);
-void gb_forbid_whole_graphs(void); /* for good */
-void gb_whole_graphs_after_fork(void);
-
 /* cupti_guard.c */
 int gb_call_guarded(int (*function)(uint32_t *), uint32_t *argument);
 
