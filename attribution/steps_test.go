@@ -202,6 +202,44 @@ func TestTheLoopIsTheOneThatAUserWouldName(t *testing.T) {
 		"many micro-batches for an optimizer": {"5 main", "", func(p looper) {
 			p.repeat(5, func(p looper) { p.in("main:1").repeat(16, looper.step); p.kernel("main:2 adamw_update:1", 500) })
 		}},
+		"an optimizer in every fourth turn of one loop": {"25 main", "", func(p looper) {
+			for i := range 100 {
+				if p.in("main:1").step(); i%4 == 3 {
+					p.kernel("main:2 adamw_update:1", 500)
+				}
+				p.await("main:3")
+			}
+		}},
+		"rollouts between the epochs of an optimizer": {"40 main, 200 step", "", func(p looper) {
+			p.repeat(5, func(p looper) {
+				p.in("main:1").repeat(40, looper.step)
+				p.repeat(8, func(p looper) { p.kernel("main:2 forward:1", 5000); p.kernel("main:3 adamw_update:1", 500) })
+			})
+		}},
+		"a with block that syncs on entry and on exit": {"30 main", "", func(p looper) {
+			p.repeat(30, func(p looper) {
+				p.upload("main:1", 10)
+				p.await("main:2 enter:1")
+				p.kernel("main:3", 500)
+				p.await("main:2 exit:1")
+			})
+		}},
+		"a call that spans lines, in two threads": {"60 main", "", func(p looper) {
+			other := looper{p.newThread(), p.clock, p.under}
+			p.repeat(30, func(p looper) {
+				for i, line := range []string{"main:1 to:1", "main:2 to:1", "main:1 cat:1", "main:3 to:1", "main:1 model:1", "main:4"} {
+					both := []looper{p, other}
+					both[i%2].kernel(line, 100)
+					both[1-i%2].kernel(line, 100)
+				}
+			})
+		}},
+		"a first line that calls another function in each step": {"30 main", "", func(p looper) {
+			for i := range 30 {
+				p.kernel(fmt.Sprintf("main:1 handler%d:1", i%3), 500)
+				p.await("main:2")
+			}
+		}},
 		"tokens": {"90 step", "", func(p looper) {
 			for _, tokens := range []int{12, 30, 20, 28} {
 				p.kernel("main:1 prefill:1", 5000)

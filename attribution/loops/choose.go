@@ -70,7 +70,7 @@ func (c *chooser) total() usage { return c.sums[len(c.sums)-1] }
 func (c *chooser) nests() []*nest {
 	var all []*nest
 	for _, l := range c.tree.loops {
-		if n := (&nest{loop: l, from: l.first.fromLeaf, to: l.last.toLeaf}); l.turns > 0 {
+		if n := (&nest{loop: l, from: l.first.fromLeaf, to: l.last.toLeaf}); l.turns > 0 && !l.isOfUpdates && !l.isUndone {
 			n.usage, all = c.between(n.from, n.to), append(all, n)
 		}
 	}
@@ -102,7 +102,11 @@ func (c *chooser) choose() (chosen []*nest) {
 		}
 		chosen = append(chosen, found...)
 	}
-	return withoutOverlaps(chosen)
+	chosen = withoutOverlaps(chosen)
+	for _, n := range chosen {
+		n.loop = n.stepsByUpdates()
+	}
+	return chosen
 }
 
 // joinRequests makes one loop of a server's handlers, which each look like a loop.

@@ -27,7 +27,7 @@ func (t *Tracker) inheritTurns(l *loop, thread *Thread, until int64) {
 	}
 	var wider *turn
 	for other, open := range thread.open {
-		if other.head == l.head && other.encloses(l) && (wider == nil || cmp.Or(cmp.Compare(open.number, wider.number), cmp.Compare(other.id, wider.loop.id)) > 0) {
+		if other.head == l.head && !other.isUndone && other.encloses(l) && (wider == nil || cmp.Or(cmp.Compare(open.number, wider.number), cmp.Compare(other.id, wider.loop.id)) > 0) {
 			wider = open
 		}
 	}

@@ -41,12 +41,14 @@ type Thread struct {
 	ID      event.ThreadID
 	Process event.ProcessID
 
-	at   *leaf
-	open map[*loop]*turn
-	name int32
+	at       *leaf
+	open     map[*loop]*turn
+	name     int32
+	revisits *loop // see revisits.go
 
 	firstCall        int64
 	callEnd, workEnd int64 // of its latest call, and its latest kernel
+	optimized        int64 // when its latest call in an optimizer started
 	leftOut          int64 // in all: time awaiting requests
 	lastLeftOut      int64 // of that, just before its latest call
 	awaits           int64 // how many of its host intervals awaited a request
@@ -157,6 +159,9 @@ func (t *Tracker) AddCall(thread *Thread, call *Call) {
 		t.latest = to
 	}
 	to.calls++
+	if to.node.roles.has(Optimizer) {
+		thread.optimized = call.Start
+	}
 	if name != 0 {
 		to.named++
 	}
@@ -218,14 +223,19 @@ func (t *Tracker) count(thread *Thread, at *leaf, call *Call) {
 // move takes a thread to the place of its next call.
 func (t *Tracker) move(thread *Thread, to *leaf, call *Call, name int32) {
 	var way *transition
-	from, isForRequest := thread.at, false
+	if thread.revisits != nil {
+		t.settleRevisit(thread, to, call)
+	}
+	from, isForRequest, known := thread.at, false, len(t.tree.loops)
 	if from == nil {
 		isForRequest = t.start(thread, to) && call.Listens
-		way = &transition{to: to, knownLoops: -1}
+		way = &transition{to: to, changes: -1}
 	} else if way = t.tree.way(from, to); way == nil {
 		return
+	} else if len(t.tree.loops) > known {
+		t.noteRevisit(t.tree.loops[known], call)
 	}
-	if way.knownLoops != len(t.tree.loops) {
+	if way.changes != t.tree.changes {
 		t.tree.update(way, from)
 	}
 	for _, l := range way.leaves {
@@ -243,6 +253,9 @@ func (t *Tracker) move(thread *Thread, to *leaf, call *Call, name int32) {
 		t.begin(&t.requests, thread, thread.markAt(call.Start))
 	}
 	for _, l := range way.turns {
+		if l.revisited != 0 {
+			thread.revisits = l
+		}
 		t.assumeFirstTurns(l, thread, call.Start)
 		if call.Start-thread.callEnd > shortestPreparation {
 			l.prepared++

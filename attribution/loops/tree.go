@@ -12,6 +12,7 @@ type node struct {
 	roles    roleSet // its own and its callers'
 	loops    []*loop // over some of its children
 	leaf     *leaf
+	again    *node // a later visit of its line in the same turn
 
 	firstSeen        moment
 	fromLeaf, toLeaf int // its leaves, in the order of the whole tree; see tree.number
@@ -48,7 +49,7 @@ func (u usage) plus(sign int64, v usage) usage {
 type transition struct {
 	to                    *leaf
 	enters, turns, leaves []*loop
-	knownLoops            int // how many there were when the lists were made
+	changes               int // the tree's, when the lists were made
 	// The host intervals on this way in which samples fell, and how much of those awaited a request.
 	sampled, awaited float64
 }
@@ -63,6 +64,7 @@ type tree struct {
 	crowded     map[nodeKey]*node // the children of nodes that have more than fewChildren
 	transitions int
 	loops       []*loop // by ID, from 1
+	changes     int     // of those
 
 	leaves []*leaf // in order; nil after a change
 }
@@ -95,15 +97,20 @@ func (t *tree) addChild(n *node, frame frameID, names *names, now moment, recent
 	*child = node{parent: n, depth: n.depth + 1, frame: frame, roles: n.roles.with(names.role(frame)), firstSeen: now}
 	t.spare, t.nodes = t.spare[1:], t.nodes+1
 	n.adopt(child, names, recent)
+	t.index(n, child)
+	return child
+}
+
+// index takes a node's newest child.
+func (t *tree) index(n, child *node) {
 	switch {
 	case len(n.children) == fewChildren+1:
-		for _, each := range n.children {
+		for _, each := range slices.Backward(n.children) {
 			t.crowded[nodeKey{n, each.frame}] = each
 		}
-	case len(n.children) > fewChildren:
-		t.crowded[nodeKey{n, frame}] = child
+	case len(n.children) > fewChildren && t.crowded[nodeKey{n, child.frame}] == nil:
+		t.crowded[nodeKey{n, child.frame}] = child
 	}
-	return child
 }
 
 // childTowards returns the child of n that is, or leads to, another node. It may be nil.
@@ -123,6 +130,7 @@ func (n *node) childTowards(other *node) *node {
 func (t *tree) insert(path []frameID, names *names, now moment, recent ...*leaf) *leaf {
 	at := &t.root
 	for _, frame := range path {
+		at = at.visitCalling(frame, names)
 		child := t.child(at, frame)
 		if child == nil {
 			if t.nodes >= mostNodes || len(at.children) >= mostChildren {
@@ -154,8 +162,12 @@ func (n *node) adopt(child *node, names *names, recent []*leaf) {
 		}
 	}
 	n.children = slices.Insert(n.children, index, child)
-	for i, moved := range n.children[index:] {
-		moved.index = index + i
+	n.renumber(index)
+}
+
+func (n *node) renumber(from int) {
+	for i, moved := range n.children[from:] {
+		moved.index = from + i
 	}
 }
 
@@ -198,9 +210,14 @@ func (t *tree) findLoop(from, to *leaf) *loop {
 	if crossed >= mostCrossed || around >= mostAround {
 		return nil
 	}
-	found := &loop{id: ID(len(t.loops) + 1), first: first, last: last, head: to}
-	t.loops, owner.loops = append(t.loops, found), append(owner.loops, found)
+	found := t.add(&loop{first: first, last: last, head: to})
+	owner.loops = append(owner.loops, found)
 	return found
+}
+
+func (t *tree) add(l *loop) *loop {
+	l.id, t.loops, t.changes = ID(len(t.loops)+1), append(t.loops, l), t.changes+1
+	return l
 }
 
 // way returns the transition between two calls, or nil if too many others begin at the first.
@@ -233,13 +250,13 @@ func (l *leaf) addWay(to *leaf) *transition {
 		way = new(transition)
 		l.others[to] = way
 	}
-	way.to, way.knownLoops = to, -1
+	way.to, way.changes = to, -1
 	return way
 }
 
 // update lists the loops that a transition enters, turns or leaves.
 func (t *tree) update(way *transition, from *leaf) {
-	way.enters, way.turns, way.leaves, way.knownLoops = way.enters[:0], way.turns[:0], way.leaves[:0], len(t.loops)
+	way.enters, way.turns, way.leaves, way.changes = way.enters[:0], way.turns[:0], way.leaves[:0], t.changes
 	if from == nil {
 		way.enters = appendLoops(way.enters, way.to.node, nil)
 		return

@@ -12,6 +12,10 @@ type loop struct {
 	id          ID
 	first, last *node // children of one node
 	head        *leaf // the call that began the turn by which it was found
+	updates     *loop // the same lines, with a turn for each run of an optimizer
+
+	isOfUpdates, isUndone bool
+	revisited             int64 // when it was found, as long as it may be no loop; see revisits.go
 
 	turns, awaited int64 // those that have ended; those of them that awaited a request
 	window         loopWindow
@@ -65,11 +69,12 @@ type mark struct {
 	host, time        int64 // time is no sooner than the end of the thread's last kernel
 	leftOut           int64
 	awaits, novelties int64
+	optimized         int64
 	windowMark
 }
 
 func (thread *Thread) markAt(host int64) mark {
-	return mark{host, max(host, thread.workEnd), thread.leftOut, thread.awaits, thread.novelties, thread.window.windowMark}
+	return mark{host, max(host, thread.workEnd), thread.leftOut, thread.awaits, thread.novelties, thread.optimized, thread.window.windowMark}
 }
 
 func (m *mark) until(later *mark) int64 {
@@ -99,6 +104,9 @@ func (open *turn) leave(thread *Thread) {
 	if open != nil && !open.hasLeft {
 		open.left, open.hasLeft = thread.markAt(thread.callEnd), true
 		open.lane.inside--
+		if updates := open.loop.updates; updates != nil {
+			updates.turnOf(thread).leave(thread)
+		}
 	}
 }
 
@@ -123,7 +131,9 @@ func (t *Tracker) begin(l *loop, thread *Thread, now mark) {
 		thread.open[l], l.cached = open, open
 	} else {
 		now.time = max(now.time, open.began.time)
-		t.finish(open, now, open.hasLeft)
+		if t.finish(open, now, open.hasLeft); now.optimized > 0 {
+			t.followUpdates(open, &now)
+		}
 	}
 	lane := open.lane
 	if open.hasLeft {
