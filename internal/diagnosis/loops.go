@@ -151,13 +151,13 @@ func (a *analysis) loops(frames *frameReader) []Loop {
 	return all
 }
 
-// callerOfLoop prefers the program's own line to one of an installed trainer or server.
+// callerOfLoop passes over the lines of an installed trainer, server or launcher, unless all of the program is installed.
 func callerOfLoop(stack sites.Stack) sites.Site {
 	callers := stack[stack.Index()+1:]
-	if own := slices.IndexFunc(callers, isProgramsOwn); own >= 0 && stack[stack.Index()].IsInstalled {
+	if own := slices.IndexFunc(callers, isProgramsOwn); own >= 0 {
 		return callers[own].Where()
 	}
-	if slices.ContainsFunc(callers, sites.Frame.IsUsers) {
+	if slices.ContainsFunc(callers, sites.Frame.IsUsers) && !slices.ContainsFunc(stack, isProgramsOwn) {
 		return callers.Site()
 	}
 	return sites.Site{}

@@ -59,6 +59,7 @@ func TestPhasesHaveNamesThatAUserKnows(t *testing.T) {
 	launch(20, "3", "all2all")
 	launch(8, "4", "## Backward pass ##")
 	launch(7, "5", "backward")
+	launch(6, "6", "cub::DeviceReduce::Sum")
 	r.Idle(r.Stack("clone|libc.so.6", "syscall|libc.so.6"), 1, 5)
 	r.Idle(r.Stack("[libc.so.6]|libc.so.6"), 1, 5)
 	got := analyze(t, r)
@@ -66,7 +67,8 @@ func TestPhasesHaveNamesThatAUserKnows(t *testing.T) {
 	for _, part := range got.Phases {
 		names = append(names, part.Name)
 	}
-	wantEqual(t, "phases", names, []string{"attend", "jit_update", "all2all", "backward", "library code"})
+	wantEqual(t, "phases", names, []string{"attend", "jit_update", "all2all", "backward", "library code", "train.py:6"})
+	wantEqual(t, "second function", Analyze(r.Result(), Options{By: byFunction}).Rollup.Parts[1].Name, "library code")
 	wantEqual(t, "cause", got.Loops[0].Slow[0].Why(1, 80), "885 ms more in library code")
 }
 
@@ -120,4 +122,7 @@ func TestAnInstalledTrainersLoopIsCalledAtTheProgramsOwnLine(t *testing.T) {
 	}
 	l := analyze(t, r).Loops[0]
 	wantEqual(t, "lines", []string{l.Site.Position(), l.CalledAt.Position()}, []string{"epoch.py:322", "train.py:47"})
+
+	r.Blame.Loops[0].Frames = []loops.Frame{{Function: "main", File: "/src/train.py", Line: 47}, {Function: "run", File: trainer + "app.py", Line: 9}}
+	wantEqual(t, "the caller of a loop that only a launcher calls", analyze(t, r).Loops[0].CalledAt.Line, int64(0))
 }

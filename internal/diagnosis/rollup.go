@@ -49,6 +49,9 @@ const noRange, libraryCode = "(no range)", "library code"
 // XLA's ranges list their arguments, of which one names the compiled function.
 var compiledFunction = regexp.MustCompile(`hlo_module=([^,#]+)`)
 
+// CUB and Thrust put a range around each of their algorithms, which is no phase of the program that calls them.
+var algorithmRange = regexp.MustCompile(`^(cub|thrust)::`)
+
 // rangeTitle is what a range's family is shown as.
 func (r *roller) rangeTitle(name string) string {
 	if match := compiledFunction.FindStringSubmatch(name); match != nil {
@@ -108,11 +111,14 @@ type roller struct {
 	inLoop   map[sites.Site]bool // the function of the longest loop, and its callers
 	around   map[string]bool     // the families of ranges that hold next to all of the run
 	families map[string]string
+
+	hasOwnLoop bool // so that a thread with none of the program's lines only works for it
 }
 
 func (a *analysis) rollUp(by string, report *Report) *Rollup {
-	r := roller{a, by, map[sites.Site]bool{}, a.rangesAroundAll(), a.rangeFamilies()}
+	r := roller{analysis: a, by: by, inLoop: map[sites.Site]bool{}, around: a.rangesAroundAll(), families: a.rangeFamilies()}
 	if main := report.MainLoop(); main != nil {
+		r.hasOwnLoop = main.Site.File != ""
 		for _, function := range main.functions {
 			r.inLoop[function] = true
 		}
@@ -221,12 +227,15 @@ func (r *roller) nameOf(stack sites.Stack, ranges []string) (name string, isKnow
 	case byModule:
 		return moduleOf(stack), false
 	case byFunction:
+		if r.hasOwnLoop && isOnlyLibraries(stack) {
+			return libraryCode, false
+		}
 		return stack.Site().AnyLine().String(), false
 	}
 	if phase := r.phaseOf(stack); phase != "" {
 		return phase, true
 	}
-	if i := slices.IndexFunc(ranges, func(name string) bool { return !r.around[name] }); i >= 0 {
+	if i := slices.IndexFunc(ranges, func(name string) bool { return !r.around[name] && !algorithmRange.MatchString(name) }); i >= 0 {
 		title := r.rangeTitle(ranges[i])
 		if role := r.roles.Of(asFunction(title), ""); isPhase(role) {
 			return role.String(), true
