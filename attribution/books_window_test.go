@@ -33,6 +33,16 @@ func TestAGapCountsFromWhenTheWindowOpened(t *testing.T) {
 	s.wantTime(gpuIdle, shares{"launch_next [unsampled]": 505, "launch_next [latency]": 5})
 }
 
+func TestAWindowThatClosesWithASyncHasItsLastGap(t *testing.T) {
+	s := newScene(t)
+	s.window(0, 9000)
+	s.launch(0, streamA, "first").ran(10, 100)
+	s.works("stall", 4000, 8000)
+	s.sync(9000, 9002, streamA)
+	s.launch(9500, streamA, "next").ran(9510, 9600)
+	s.wantTime(gpuIdle, shares{"stall": 8900})
+}
+
 func TestOverlappingSpansAreOne(t *testing.T) {
 	s := newScene(t)
 	s.window(100, 300)

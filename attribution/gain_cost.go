@@ -32,6 +32,7 @@ const (
 type recorderCost struct {
 	isEstimated bool  // it has no CUPTI
 	launch      int64 // the usual length of one
+	outside     int64 // how much it slowed work outside the window, which counts nowhere
 }
 
 // cuptiCost returns how much of a call was CUPTI's. Its work has so many GPU records.
@@ -91,7 +92,7 @@ func (t *thread) chargeCall(call *event.Call, isSyncPoint bool, idle int64, reco
 }
 
 // chargeWork follows the moment at which a call's work ends.
-func (t *thread) chargeWork(call *event.Call, pieces []entry[*work], first int64) {
+func (t *thread) chargeWork(call *event.Call, pieces []entry[*work], first int64, isInside bool) {
 	c, last := t.process.gain, pieces[len(pieces)-1].item
 	if !c.graph.IsCharged() {
 		return
@@ -109,5 +110,9 @@ func (t *thread) chargeWork(call *event.Call, pieces []entry[*work], first int64
 	default:
 		cost = timedCopyCost
 	}
-	c.graph.Charge(cost, depgraph.Lateness{Series: uint32(last.origin.Device), Sum: &last.origin.slowed})
+	sum := &last.origin.slowed
+	if !isInside {
+		sum = &c.cost.outside
+	}
+	c.graph.Charge(cost, depgraph.Lateness{Series: uint32(last.origin.Device), Sum: sum})
 }

@@ -39,6 +39,19 @@ func TestGainIsThatOfTheProgramAlone(t *testing.T) {
 	a.wantSaved(Change{Kernels: map[event.KernelID]float64{event.KernelID(a.id("kernel")): 2}}, 404)
 }
 
+func TestOnlyTheRecordersCostInTheWindowCounts(t *testing.T) {
+	a := newScene(t)
+	a.window(13_000*50, 13_000*60)
+	for step := range int64(101) {
+		start := 13_000 * step
+		a.launch(start, 0, "kernel").ran(start+10, start+8000)
+		a.sync(start+1005, start+8003, 0)
+		a.do(start+8010, event.Call{})
+	}
+	a.costs(1000)
+	a.wantSlowed(10)
+}
+
 func TestABusyGPUHidesTheRecordersCost(t *testing.T) {
 	a := newScene(t)
 	for i := range int64(100) {

@@ -73,7 +73,7 @@ func (g *gainModel) addWork(t *thread, call *event.Call, s *stream, pieces []ent
 		byHost.Slack, byWork.Slack = byHost.Slack+saved, byWork.Slack+saved
 	}
 	done := c.graph.At(c.graph.Add(byHost, byWork), last.end)
-	t.chargeWork(call, pieces, first)
+	t.chargeWork(call, pieces, first, g.books.window.holds(call.Start))
 	g.addCollectives(c, pieces)
 
 	for _, piece := range pieces {

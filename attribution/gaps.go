@@ -91,6 +91,10 @@ func (d *device) idleFrom(limit int64) int64 {
 
 // reach accounts for the device's time up to the end of its next work.
 func (g *gapBlamer) reach(d *device, w *work) {
+	if w.endsWindow {
+		g.addLastGap(d, w)
+		return
+	}
 	totals := &d.totals
 	opened, inside := g.books.window.openSince(w.launched)
 	if w.origin.Leaf.Kind == event.Unexplained {
@@ -114,7 +118,7 @@ func (g *gapBlamer) reach(d *device, w *work) {
 	}
 	if inside {
 		g.logs.addWork(w)
-	} else if w.timed && d.started {
+	} else if w.timed {
 		g.addLastGap(d, w)
 	}
 	if w.timed || d.started {
@@ -125,12 +129,12 @@ func (g *gapBlamer) reach(d *device, w *work) {
 	}
 }
 
-// addLastGap accounts for the end of a window that closes with the launch of w.
+// addLastGap accounts for the end of a window that closes with the call of w.
 func (g *gapBlamer) addLastGap(d *device, w *work) {
 	opened, closesNow := g.books.window.openUpTo(w.launched)
-	if start, end := max(d.reached, opened), min(w.launched, w.start); closesNow && start < end {
+	if start, end := max(d.reached, opened), min(w.launched, w.start); d.started && closesNow && start < end {
 		g.addGap(d, start, max(d.idleFrom(end), start), end, w)
-		d.totals.LastEnd = max(d.totals.LastEnd, end)
+		d.reached, d.totals.LastEnd = end, max(d.totals.LastEnd, end)
 	}
 }
 

@@ -80,6 +80,7 @@ func (m *streamModel) apply(t *thread, call *event.Call, found facts) {
 	}
 	t.endCall()
 	t.noteCopy(call, s)
+	m.noteWindowEnd(t, call)
 	if call.Op.MakesWork() {
 		t.usedStream = s
 	}
