@@ -35,6 +35,9 @@ func (m *streamModel) addToDevice(p *process, w *work) {
 	d.upcoming.add(w.start, w)
 	if w.timed {
 		d.byEnd.add(w.end, w)
+		if (p.inJobFrom == 0 || w.start < p.inJobFrom) && m.gain.kinds.isCollective(w.origin) {
+			p.inJobFrom = w.start
+		}
 		if m.policy == Overlap {
 			p.overlaps.add(w)
 		}

@@ -36,6 +36,7 @@ type process struct {
 	holders        []*wait // slow calls that may hold the driver
 	notesFullQueue bool    // its CUPTI is known to report a full queue
 	listensFrom    int64   // when a thread was first seen to wait for a request
+	inJobFrom      int64   // when its first collective started, or 0
 	lastBusy       *thread // to be sampled at work
 	busyAt         int64
 	hasBegunStep   bool // by a call that the tracker of loops has not been given

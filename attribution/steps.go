@@ -86,7 +86,7 @@ func (s *stepFinder) reach(time int64) {
 		held := s.calls.front()
 		t := held.thread
 		s.cutBefore(held.Start)
-		t.requestWatch.pace.addCall(held.Start, held.End)
+		t.requestWatch.pace.addCall(held.Start, held.End, 0 < t.process.inJobFrom && t.process.inJobFrom < held.Start)
 		t.requestWatch.blockedSince = 0
 		switch held.Op {
 		case event.OpModule:

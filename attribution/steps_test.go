@@ -48,6 +48,7 @@ func (s *scene) blameWithLoops(step ...string) *Blame {
 	var results []*Blame
 	for _, batches := range [][]*event.Batch{{&s.run}, delivery{batches: 30}.cut(&s.run, rand.New(rand.NewPCG(1, 1)))} {
 		engine := New(s.policy)
+		engine.FindCollectives(s.catalog(), nil)
 		if tracker := engine.FindLoops(s.catalog()); len(step) > 0 {
 			tracker.NameSteps(step[0])
 		}

@@ -34,7 +34,8 @@ type paceWatch struct {
 	period, wait      int64 // the last ones
 }
 
-func (w *paceWatch) addCall(start, end int64) {
+// addCall takes whether the thread is a rank's. A round period is then too little evidence: the others wait for its sleep.
+func (w *paceWatch) addCall(start, end int64, isRank bool) {
 	at, period, wait := w.blockedAt, start-w.woke, start-w.callEnd
 	if w.blockedAt, w.callEnd = nil, end; at == nil {
 		return
@@ -44,7 +45,7 @@ func (w *paceWatch) addCall(start, end int64) {
 		if 2*distance(period, w.period) < distance(wait, w.wait) {
 			at.absorbed++
 		}
-		if round := nearestRoundPeriod(period); distance(period, round) < gridSlack {
+		if round := nearestRoundPeriod(period); !isRank && distance(period, round) < gridSlack {
 			at.onGrid, at.drift = at.onGrid+1, at.drift+period-round
 		}
 	}

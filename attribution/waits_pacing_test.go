@@ -42,3 +42,14 @@ func TestASleepUntilADeadlineIsAPauseAndNoGain(t *testing.T) {
 		})
 	}
 }
+
+func TestARoundPeriodMakesNoPauseOfARanksSleep(t *testing.T) {
+	m := newMachine(t)
+	for step := range int64(50) {
+		m.kernel("ncclDevKernel_AllReduce", 0, 8000)
+		m.syncStream("sync", 0)
+		m.sample("sleep", event.Sample{State: event.Blocked}, m.now+2000, m.now+6000, m.now+10_000)
+		m.now = (step + 1) * 20_000
+	}
+	m.wantPhases(gpuIdle, map[string]Phase{"sleep blocked": Repeating, "sync [driver]": Repeating})
+}
