@@ -107,13 +107,12 @@ func (a *analysis) addLaunchLine(s *sample) {
 	origins := a.originsOf(s.stack)
 	if len(origins) == 0 {
 		line := a.launches.lines.at(a.launchSite(s))
-		line.time, line.count = line.time+s.gpuTime, line.count+s.Launches
-		line.work.add(s.work, s.gpuTime)
+		line.add(s.work, s.gpuTime, s.Launches)
 		line.operators.add(s.called(), s.gpuTime)
 	}
 	for _, from := range origins {
 		line, spent := a.launches.lines.at(from.stack.Site()), from.of(s.gpuTime)
-		line.time, line.backward, line.count = line.time+spent, line.backward+spent, line.count+int64(from.share*float64(s.Launches)+0.5)
-		line.work.add(s.work, spent)
+		line.add(s.work, spent, int64(from.share*float64(s.Launches)+0.5))
+		line.backward += spent
 	}
 }

@@ -57,13 +57,76 @@ func TestNumbersThatAFunctionReadsOneByOneAreOneFinding(t *testing.T) {
 	wantEqual(t, "lines, saving and fix", []any{len(top.Places), top.Saves, strings.Contains(top.Fixes[0], "tolist")}, []any{2, 240 * ms, true})
 }
 
-func TestAGraphIsOfferedOnlyForAStepWithNoSyncInIt(t *testing.T) {
-	for syncLine, want := range map[int]string{20: "360ms []", 12: "0s [train.py:12 step]"} {
+func TestAGraphComesWithTheSyncsThatMustGoUnlessThoseAreAnEditOfTheirOwn(t *testing.T) {
+	for _, test := range []struct {
+		syncLines []int
+		gain      int64
+		want      string
+	}{
+		{[]int{30}, 0, "360ms []"},
+		{[]int{12}, 0, "360ms [train.py:12 step]"},
+		{[]int{5, 12}, 0, "360ms [train.py:12 step]"},
+		{[]int{12}, 60, "0s [train.py:12 step]"},
+		{[]int{11, 12, 13, 14, 15, 16, 17, 18, 19}, 0, "0s"},
+	} {
 		r := madeup.New(1)
-		smallSteps(r, "step", 10, 11, 13, 14)
-		r.Sync(r.Stack(script("main", 50), script("step", syncLine), syncCall), event.Explicit, 100, 0)
-		top := analyze(t, r).Findings[0]
-		wantEqual(t, "saving, and syncs in the way", fmt.Sprint(top.Saves, " ", top.BlockedBy), want)
+		smallSteps(r, "step", 10, 11, 23, 24)
+		for _, line := range test.syncLines {
+			r.Sync(r.Stack(script("main", 50), script("step", line), syncCall), event.Explicit, 100, test.gain)
+		}
+		findings := analyze(t, r).Findings
+		graph := findings[slices.IndexFunc(findings, func(f Finding) bool { return f.Cause == patternLaunches })]
+		if got := fmt.Sprint(graph.Saves, " ", graph.BlockedBy); !strings.HasPrefix(got, test.want) || strings.Contains(graph.Fixes[0], "SYNCS") {
+			t.Errorf("%v: the saving and the syncs in the way are %s, and the fix %q", test, got, graph.Fixes[0])
+		}
+	}
+}
+
+func TestTheHostTimeBetweenGraphsIsASavingButNotThatBetweenTheirNodes(t *testing.T) {
+	for leaf, want := range map[event.LeafKind]time.Duration{event.NoLeaf: 290 * ms, event.LaunchLatency: 0} {
+		r := madeup.New(1)
+		stack := r.Stack(at(10), "cudaGraphLaunch")
+		r.Launch(stack, "add", 10_000, 20)
+		r.Row(attribution.Key{Stack: stack, Leaf: event.Leaf{Kind: leaf}}, attribution.Values{GPUIdle: 300 * madeup.Ms, Gaps: 10_000})
+		wantEqual(t, "the saving", analyze(t, r).Findings[0].Saves, want)
+	}
+}
+
+func TestSmallUploadsTakeTheirHostCodeAndAreNoReadBacks(t *testing.T) {
+	r := madeup.New(1)
+	smallSteps(r, "step", 9)
+	for _, line := range []int{3, 4} {
+		stack := r.Stack(slices.Concat([]string{script("main", 50), script("step", line), "THPVariable_tensor|libtorch_python.so"}, madeup.Operators("copy_"), []string{"cudaMemcpyAsync"})...)
+		r.Wait(r.Sync(stack, event.BlockingCopy, 10_000, 10), r.Launch(stack, "copy HtoD", 10_000, 10), 10)
+		r.Idle(stack, 10_000, 100)
+		r.Row(attribution.Key{Stack: stack, State: event.Running}, attribution.Values{HostTime: 90 * madeup.Ms})
+	}
+	top := analyze(t, r).Findings[0]
+	wantEqual(t, "lines, saving and fix", []any{len(top.Places), top.Saves, strings.Contains(top.Fixes[0], "once")}, []any{2, 200 * ms, true})
+}
+
+func TestWorkOnCPUTensorsIsNoCostOfLaunching(t *testing.T) {
+	r := madeup.New(1)
+	smallSteps(r, "step", 3, 5)
+	r.Idle(r.Stack(inTorch([]string{script("main", 50), script("step", 4)}, "at::native::AVX2::exponential_kernel|libtorch_cpu.so", "multinomial")...), 5000, 600)
+	top := analyze(t, r).Findings[0]
+	wantEqual(t, "the top finding", []any{top.Cause, top.Saves, top.Places[0].Site.String()}, []any{patternCPUTensors, 600 * ms, "train.py:4 step"})
+}
+
+func TestElementwiseKernelsAreWorthFusingWhereFewOthersComeBetween(t *testing.T) {
+	for products, want := range map[int64]time.Duration{0: 850 * ms, 20: 700 * ms, 100: 0} {
+		r := madeup.New(1)
+		var last attribution.Key
+		for line := range 10 {
+			last = r.Launch(r.Stack(inTorch([]string{script("main", 50), script("gelu", line+1)}, "cudaLaunchKernel", "mul")...), "vectorized_elementwise_kernel", 10, 100)
+		}
+		r.Launch(r.Stack(script("main", 50), script("gelu", 20), "cudaLaunchKernel"), "gemm", products, products)
+		r.Wait(r.Sync(r.Stack(script("main", 51), syncCall), event.Explicit, 10, 0), last, 950)
+		var saves time.Duration
+		for _, f := range analyze(t, r).Findings {
+			saves += f.Saves
+		}
+		wantEqual(t, fmt.Sprint("the saving, with ", products, " products"), saves, want)
 	}
 }
 

@@ -19,15 +19,11 @@ const (
 	mostFeeding = 16
 )
 
-// findFeeders notes the lines that go with each read-back of a few numbers: its own or, if it
-// ends a function that does nothing else, all of that function's.
+// findFeeders notes the lines that go with each blocking copy of a few numbers: its own or, if it is
+// a read-back that ends a function that does nothing else, all of that function's.
 func (a *analysis) findFeeders() {
 	a.feeders = map[sites.Site]*waitLine{}
-	var functions table[sites.Site, []sites.Site]
-	for _, site := range a.launches.lines.keys {
-		lines := functions.at(site.AnyLine())
-		*lines = append(*lines, site)
-	}
+	functions := a.launches.linesByFunction()
 	for _, line := range a.waits.lines.values {
 		place, advice := a.waitPlace(line)
 		isFed := a.isTiny(line.site) && a.launches.lines.find(line.site).count <= mostFeeding*place.Count
@@ -35,10 +31,11 @@ func (a *analysis) findFeeders() {
 		if !line.isScalar {
 			continue
 		}
-		line.isBrief = isShort(line.waited, place.Count)
+		copied := a.copiesNear(line.site)
+		line.isBrief, line.uploads = isShort(line.waited, place.Count), copied.directions.largest() == "HtoD"
 		goWithIt := functions.find(line.site.AnyLine())
 		for _, site := range goWithIt {
-			if site.Line > line.site.Line || !a.isTiny(site) || a.launches.lines.find(site).count > min(a.launches.count/2, mostFeeding*place.Count) {
+			if line.uploads || site.Line > line.site.Line || !a.isTiny(site) || a.launches.lines.find(site).count > min(a.launches.count/2, mostFeeding*place.Count) {
 				goWithIt = nil
 			}
 		}

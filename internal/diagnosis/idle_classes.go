@@ -99,9 +99,9 @@ func (a *analysis) isFolded(s *sample, pattern string, explained int) bool {
 	return isShort(bits.idle, bits.gaps) && (pattern == patternUnsampled || bits.idle < Fraction(a.idle.all, standsOut, 100))
 }
 
-// standsApart is true of a function between small launches that launches nothing itself, and
+// standsApart is true of a function between small launches that launches nothing itself, or of work on CPU tensors, if it
 // takes long enough to be an edit of its own.
 func (a *analysis) standsApart(s *sample, c idleClass, at int) bool {
-	return c.pattern == patternCode && at >= 0 && s.stack[at].IsUsers() && !a.launches.isCaller(s.stack[at]) &&
-		a.reaches(a.gpus.mean(a.idle.bits.find(a.bitsKey(s, c.pattern, c.explained)).idle), longWait)
+	isOwnCode := c.pattern == patternCode && at >= 0 && s.stack[at].IsUsers() && !a.launches.isCaller(s.stack[at])
+	return (isOwnCode || c.pattern == patternCPUTensors) && a.reaches(a.gpus.mean(a.idle.bits.find(a.bitsKey(s, c.pattern, c.explained)).idle), longWait)
 }

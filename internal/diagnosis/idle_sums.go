@@ -31,6 +31,7 @@ type idleKey struct {
 type idleGroup struct {
 	idle             time.Duration
 	gaps             int64
+	latency          time.Duration          // of its idle time: after the work was launched
 	work             time.Duration          // the GPU work that goes with it
 	overlapped       time.Duration          // run time that goes with it too; see addOverlapped
 	lent             time.Duration          // of its idle time: what another group's overlapped includes
@@ -68,7 +69,7 @@ func (a *analysis) addIdle(s *sample) {
 	switch {
 	case a.claimIdle(s):
 		return
-	case c.isLaunching && a.feeders[s.site] != nil:
+	case (c.isLaunching || c.pattern == patternCopy) && a.feeders[s.site] != nil:
 		return // it goes with a wait
 	case (c.isLaunching || c.pattern == patternCode) && a.isBetweenPieces(s):
 		key = idleKey{pattern: patternGraphBreak}
@@ -85,6 +86,9 @@ func (a *analysis) addToGroup(key idleKey, s *sample, c idleClass, line sites.Si
 	group := a.idle.groups.at(key)
 	group.idle, group.gaps = group.idle+s.idle, group.gaps+s.Gaps
 	group.lines.add(line, s.idle)
+	if s.Leaf.Kind == event.LaunchLatency {
+		group.latency += s.idle
+	}
 	if key.pattern != patternLaunches {
 		group.noteStack(s.Stack)
 	}

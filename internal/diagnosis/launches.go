@@ -23,7 +23,7 @@ type launchSums struct {
 	compute, collectives time.Duration
 	work                 tally[string]
 	lines                table[sites.Site, launchLine]
-	calls                tally[string] // by how often
+	calls                tally[callKey] // by how often
 	kinds                tally[string]
 	streams              tally[streamKey]
 	collectiveLines      tally[sites.Site]
@@ -39,7 +39,14 @@ type launchLine struct {
 	time      time.Duration
 	count     int64
 	work      tally[string]
+	launches  tally[string] // of each piece of work
 	operators tally[string]
+}
+
+func (l *launchLine) add(work string, spent time.Duration, count int64) {
+	l.time, l.count = l.time+spent, l.count+count
+	l.work.add(work, spent)
+	l.launches.add(work, time.Duration(count))
 }
 
 // copySums is the copies between host and device that one line makes.
@@ -67,7 +74,7 @@ func (a *analysis) addLaunch(s *sample) {
 		return
 	}
 	l.count += s.Launches
-	l.calls.add(s.call, time.Duration(s.Launches))
+	l.calls.add(callKey{s.site, s.call}, time.Duration(s.Launches))
 	if s.gpuTime == 0 {
 		return
 	}
@@ -128,6 +135,15 @@ func hostCopyDirection(leaf event.Leaf) string {
 		return "DtoH"
 	}
 	return ""
+}
+
+func (l *launchSums) linesByFunction() *table[sites.Site, []sites.Site] {
+	var functions table[sites.Site, []sites.Site]
+	for _, site := range l.lines.keys {
+		lines := functions.at(site.AnyLine())
+		*lines = append(*lines, site)
+	}
+	return &functions
 }
 
 // isOnlyCaptured is true of a line whose launches run only as the nodes of graphs.

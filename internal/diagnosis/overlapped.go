@@ -12,7 +12,7 @@ import (
 // other host code. A sync in each step may prevent that.
 
 // ownPace is the patterns of a thread that gets on as much sooner as it starts. One that waits for another does not.
-var ownPace = []string{patternCode, patternUnsampled, patternNoCPU, patternFile}
+var ownPace = []string{patternCode, patternCPUTensors, patternUnsampled, patternNoCPU, patternFile}
 
 // addOverlapped gives that time only to the cause that then saves most, since those gaps can be filled only once.
 func (a *analysis) addOverlapped() {

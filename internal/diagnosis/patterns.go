@@ -13,6 +13,7 @@ import (
 // The patterns of idle time that code decides on. knowledge/patterns.txt has them all.
 const (
 	patternCode       = "host_code"
+	patternCPUTensors = "cpu_tensors"
 	patternLaunches   = "launches"
 	patternUnsampled  = "unsampled"
 	patternGC         = "gc"

@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -12,18 +13,20 @@ import (
 )
 
 // The time between small launches has one cure, a CUDA graph, and only code with no sync in it
-// can be one. Failing that, it is shown by the functions that own it, with no promise.
+// can be one. Unless the syncs are easy to part with, it is shown by the functions that own it, with no promise.
 
 const (
-	// A graph must hold this many of the launches to be "the step".
-	graphShare = 75 // percent
+	// A graph must hold this many of the launches to be "the step", and this many of those that it could hold.
+	graphShare, nearlyAll = 75, 90 // percent
 	// A graph still leaves this long between its nodes.
 	graphNodeGap = time.Microsecond
 	// A sync that comes once in more launches, or steps, than this is not in the way.
 	rareSync, rareSteps = 100_000, 8
+	// A graph that saves this many times as much as removing its syncs does is the edit to make.
+	graphWorth = 8
 	// A function with less of the time between launches is not shown apart.
 	ownerShare, mostOwners = 10, 3
-	mostSyncsNamed         = 3
+	mostSyncsNamed         = 8
 )
 
 // lineSums is what happens at a line of the user's, and in all that it calls.
@@ -44,7 +47,10 @@ type capturable struct {
 }
 
 func (a *analysis) smallLaunchFindings(group *idleGroup) []Finding {
-	found := group.clues.with("launcher", a.launches.calls.largest())
+	found := group.clues.with("launcher", a.mainLauncher())
+	if group.latency > group.idle/2 {
+		found = found.with("gaps", "on_gpu")
+	}
 	if !isShort(a.launches.compute+a.launches.collectives, a.launches.count) {
 		found = found.with("work", "long")
 	}
@@ -52,13 +58,19 @@ func (a *analysis) smallLaunchFindings(group *idleGroup) []Finding {
 		return []Finding{a.wholeFinding(group, found)}
 	}
 	functions, lineless := a.sumLines()
-	best := longestCapturable(functions)
-	if 100*best.launches <= graphShare*a.launches.count {
-		if syncs := syncsInTheWay(functions); len(syncs) > 0 {
-			return a.ownerFindings(group, found, syncs)
+	isTheStep := func(c capturable) bool { return 100*c.launches > graphShare*a.launches.count }
+	best := longestCapturable(functions, nil)
+	var syncs []sites.Site
+	if !isTheStep(best) {
+		all := syncsInTheWay(functions)
+		if len(all) == 0 {
+			// Several threads launch them, or code with no names.
+			return []Finding{a.wholeFinding(group, found)}
 		}
-		// Several threads launch them, or code with no names.
-		return []Finding{a.wholeFinding(group, found)}
+		if best, syncs = capturableWithout(functions, all); !isTheStep(best) || len(syncs) > mostSyncsNamed || !a.areCheap(all, group) {
+			return a.ownerFindings(group, found, all)
+		}
+		found = found.with("step", "cheap_syncs")
 	}
 
 	var lines tally[sites.Site]
@@ -74,7 +86,63 @@ func (a *analysis) smallLaunchFindings(group *idleGroup) []Finding {
 	if owners := functionShares(&group.lines); len(owners) > 1 || owners[0].Site.AnyLine() != f.Places[0].AnyLine() {
 		f.Inside = owners
 	}
+	f.nameSyncs(syncs)
 	return []Finding{f}
+}
+
+// mainLauncher is the CUDA function that launches most, but for the launches that go with a wait.
+func (a *analysis) mainLauncher() string {
+	var calls tally[string]
+	for i, key := range a.launches.calls.keys {
+		if a.feeders[key.site] == nil {
+			calls.add(key.call, *a.launches.calls.values[i])
+		}
+	}
+	return calls.largest()
+}
+
+// capturableWithout returns what can be a graph once some of the syncs are gone, and which those are.
+// A sync stays if the graph loses little by it.
+func capturableWithout(functions *table[sites.Site, []*lineSums], syncs []sites.Site) (best capturable, gone []sites.Site) {
+	best, gone = longestCapturable(functions, syncs), syncs
+	if len(syncs) > 2*mostSyncsNamed {
+		return best, gone
+	}
+	most := best.launches
+	for _, stays := range syncs {
+		fewer := slices.DeleteFunc(slices.Clone(gone), func(sync sites.Site) bool { return sync == stays })
+		if rest := longestCapturable(functions, fewer); 100*rest.launches >= nearlyAll*most {
+			best, gone = rest, fewer
+		}
+	}
+	return best, gone
+}
+
+// areCheap is true of syncs that do little harm but to prevent a graph. Removing them is then a part
+// of that edit. If they are worth an edit of their own, that is the easier one, and comes first.
+func (a *analysis) areCheap(syncs []sites.Site, between *idleGroup) bool {
+	lines := slices.DeleteFunc(slices.Clone(a.waits.lines.values), func(line *waitLine) bool { return !slices.Contains(syncs, line.site) })
+	return a.saves(lines...)*graphWorth < a.gpus.mean(between.idle) && !slices.ContainsFunc(syncs, a.isAtBreak)
+}
+
+// nameSyncs puts those that are in a graph's way into the fix, as in "train.py:3, 9, model.py:20".
+func (f *Finding) nameSyncs(syncs []sites.Site) {
+	named := slices.SortedFunc(slices.Values(syncs[:min(len(syncs), mostSyncsNamed)]), func(a, b sites.Site) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
+	})
+	var names []string
+	for i, sync := range named {
+		if i > 0 && sync.Line > 0 && sync.File == named[i-1].File {
+			names = append(names, fmt.Sprint(sync.Line))
+		} else {
+			names = append(names, sync.Position())
+		}
+	}
+	list := strings.Join(names, ", ")
+	if len(syncs) > len(named) {
+		list += " and others"
+	}
+	f.BlockedBy, f.Fixes[0] = syncs, strings.ReplaceAll(f.Fixes[0], "SYNCS", list)
 }
 
 func (a *analysis) wholeFinding(group *idleGroup, found clues) Finding {
@@ -138,12 +206,12 @@ func (a *analysis) sumLines() (_ *table[sites.Site, []*lineSums], lineless time.
 	return &functions, lineless
 }
 
-// longestCapturable goes by launches and, among equals, takes the innermost function.
-func longestCapturable(functions *table[sites.Site, []*lineSums]) (best capturable) {
+// longestCapturable goes by launches and, among equals, takes the innermost function. Some syncs are taken to be gone.
+func longestCapturable(functions *table[sites.Site, []*lineSums], gone []sites.Site) (best capturable) {
 	for _, lines := range functions.values {
 		var run capturable
 		for _, line := range *lines {
-			if len(line.syncs.keys) > 0 {
+			if slices.ContainsFunc(line.syncs.keys, func(sync sites.Site) bool { return !slices.Contains(gone, sync) }) {
 				run = capturable{}
 			} else if line.launches > 0 || run.launches > 0 {
 				run.lines, run.launches, run.idle = append(run.lines, line), run.launches+line.launches, run.idle+line.idle
@@ -174,16 +242,7 @@ func (a *analysis) ownerFindings(group *idleGroup, found clues, syncs []sites.Si
 		for _, line := range own.lines.keys {
 			f.Count, f.Counted = f.Count+a.launches.lines.find(line).count, "launch"
 		}
-		f.BlockedBy = syncs
-		var names []string
-		for _, sync := range f.BlockedBy[:min(len(f.BlockedBy), mostSyncsNamed)] {
-			names = append(names, sync.Position())
-		}
-		list := strings.Join(names, ", ")
-		if len(f.BlockedBy) > mostSyncsNamed {
-			list += " and others"
-		}
-		f.Fixes[0] = strings.ReplaceAll(f.Fixes[0], "SYNCS", list)
+		f.nameSyncs(syncs)
 		findings = append(findings, f)
 	}
 	return findings

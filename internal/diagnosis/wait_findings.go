@@ -70,15 +70,19 @@ func (a *analysis) joinedLines() [][]*waitLine {
 			}
 		}
 	}
-	scalars := map[sites.Site]*waitLine{} // by function
+	type cure struct {
+		function sites.Site
+		uploads  bool
+	}
+	scalars := map[cure]*waitLine{}
 	for _, line := range a.waits.lines.values {
 		if before := a.copyBefore(line); before != nil {
 			join(before, line)
 		}
-		// A function that takes numbers off the GPU one by one has one cure.
-		if function := line.site.AnyLine(); line.isBrief {
-			scalars[function] = cmp.Or(scalars[function], line)
-			join(scalars[function], line)
+		// A function that takes numbers off the GPU one by one, or puts them there, has one cure.
+		if key := (cure{line.site.AnyLine(), line.uploads}); line.isBrief {
+			scalars[key] = cmp.Or(scalars[key], line)
+			join(scalars[key], line)
 		}
 	}
 	var sets table[*waitLine, []*waitLine]
@@ -141,9 +145,9 @@ func (a *analysis) waitFinding(lines []*waitLine, sum amounts, saves time.Durati
 			launchedAt.merge(a.waits.launchedAt.at(label))
 		}
 	}
-	isLong := func(line *waitLine) bool { return !line.isBrief }
+	isOther := func(line *waitLine) bool { return !line.isBrief || line.uploads }
 	takesNumber := func(line *waitLine) bool { return !line.mainWay().clues["op=is_nonzero"] }
-	if len(lines) > 1 && f.Count > 2*a.steps() && !slices.ContainsFunc(lines, isLong) && slices.ContainsFunc(lines, takesNumber) {
+	if len(lines) > 1 && f.Count > 2*a.steps() && !slices.ContainsFunc(lines, isOther) && slices.ContainsFunc(lines, takesNumber) {
 		f.Fixes = []string{a.advice.find(lines[0].mainWay().clues.with("kind", string(Wait)).with("reads", "several")).fix}
 	}
 	if f.Passive && f.Saves == 0 && f.Places[0].Reason != event.DriverLock.String() {

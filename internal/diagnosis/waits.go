@@ -69,7 +69,8 @@ type waitLine struct {
 	feedsGPU  bool                   // one of its threads launches work
 
 	// For findFeeders:
-	isScalar, isBrief bool          // it reads a few numbers back, and waits little each time
+	isScalar, isBrief bool          // it copies a few numbers, and waits little each time
+	uploads           bool          // the numbers go to the GPU
 	fedHost, fedWork  time.Duration // the host time and the GPU work that go with it
 }
 

@@ -86,14 +86,21 @@ func (a *analysis) addSlowWork(s *sample, form string) {
 	slow.work.add(s.work, s.gpuTime)
 }
 
-// workFindings promises no more than the host has to spare, which is the time that it waits.
+// workFindings promises no more than the host has to spare, which is the time that it waits, or spends on launches that go.
 // Faster kernels pay only in a run that the GPU bounds; a pageable copy holds its thread up in any.
 func (a *analysis) workFindings(bound Bound) (findings []Finding) {
 	for i, slow := range a.launches.slow.values {
 		form := a.launches.slow.keys[i]
-		spent := a.gpus.mean(slow.time)
-		saves := min(spent-time.Duration(float64(spent)/a.factorOf(form, slow)), a.runTime(a.waits.spare))
-		if !bound.IsGPUWork() && form != formPageable || !a.reaches(saves, longWait) || isShort(slow.time*10, slow.count) {
+		saves, spare := slow.time-time.Duration(float64(slow.time)/a.factorOf(form, slow)), a.runTime(a.waits.spare)
+		isWorthIt := !isShort(slow.time*10, slow.count)
+		if form == formElementwise {
+			var gone int64
+			slow, saves, gone = a.fusedWork(slow)
+			spare += Fraction(max(0, a.span-spare), time.Duration(gone), time.Duration(a.launches.count))
+			isWorthIt = a.reaches(a.gpus.mean(saves), worthFusing)
+		}
+		saves = min(a.gpus.mean(saves), spare)
+		if !bound.IsGPUWork() && form != formPageable || !a.reaches(saves, longWait) || !isWorthIt {
 			continue
 		}
 		advice := a.advice.find(slow.clues.with("kind", string(Work)).with("form", form))
@@ -141,13 +148,7 @@ func (a *analysis) hintAt(line *launchLine) string {
 	if blocks, sms := a.run.SmallGrids[kernel], a.run.Devices[0].SMs; blocks > 0 && line.work.find(kernel) > line.time/2 {
 		return fmt.Sprintf("%s has only %s, for %d SMs: give it more, or run other work beside it", kernel, screen.Count(int64(blocks), "block"), sms)
 	}
-	var passes time.Duration
-	for _, work := range line.work.keys {
-		if kind := a.classes.find(work).kind; kind == "elementwise" || kind == "casts" {
-			passes += line.work.find(work)
-		}
-	}
-	if passes > line.time/2 && passes-line.work.find(kernel) > line.time/10 {
+	if c := a.chainsAt(line); c.time > line.time/2 && len(c.counts) > 1 {
 		return "most of it is casts and elementwise kernels, each a pass over memory: fuse them"
 	}
 	return ""
