@@ -79,8 +79,8 @@ func (w *window) openSince(time int64) (int64, bool) {
 	return 0, false
 }
 
-// openUpTo is openSince, but holds the moment at which the window closes too. A window of steps
-// closes with the first call of the next, and the time before that call is the last step's.
+// openUpTo is openSince, but holds the moment at which the window closes too. A boundary
+// may lie there, and the gap before it is the window's.
 func (w *window) openUpTo(time int64) (int64, bool) {
 	if opened, isOpen := w.openSince(time); isOpen {
 		return opened, true

@@ -33,14 +33,16 @@ func TestAGapCountsFromWhenTheWindowOpened(t *testing.T) {
 	s.wantTime(gpuIdle, shares{"launch_next [unsampled]": 505, "launch_next [latency]": 5})
 }
 
-func TestAWindowThatClosesWithASyncHasItsLastGap(t *testing.T) {
+func TestAWindowThatClosesAtABoundaryHasItsLastGap(t *testing.T) {
 	s := newScene(t)
 	s.window(0, 9000)
+	s.run.Boundaries = []int64{9000 * us}
 	s.launch(0, streamA, "first").ran(10, 100)
-	s.works("stall", 4000, 8000)
 	s.sync(9000, 9002, streamA)
 	s.launch(9500, streamA, "next").ran(9510, 9600)
-	s.wantTime(gpuIdle, shares{"stall": 8900})
+	if idle := blameOf(CriticalPath, &s.run).Devices[0].Idle; idle != 8900*us {
+		t.Errorf("the GPU idles for %d ns, want 8.9 ms", idle)
+	}
 }
 
 func TestOverlappingSpansAreOne(t *testing.T) {

@@ -44,16 +44,6 @@ func (m *streamModel) addToDevice(p *process, w *work) {
 	}
 }
 
-// noteWindowEnd lets the last gap of a window of steps end with a next step that begins with a sync.
-func (m *streamModel) noteWindowEnd(t *thread, call *event.Call) {
-	window := &m.books.window
-	if window.totals.Limited && call.Device != 0 && !call.Op.MakesWork() && !window.holds(call.Start) && window.holds(call.Start-1) {
-		origin := m.books.ledger.row(Key{Stack: call.Stack, Group: t.Group, Device: call.Device})
-		end := &work{origin: origin, thread: t, start: call.Start, end: call.Start, launched: call.Start, returned: call.Start, endsWindow: true}
-		m.registry.device(call.Device).upcoming.add(call.Start, end)
-	}
-}
-
 func (d *device) sort() {
 	d.byEnd.sort(compareWork)
 	d.upcoming.sort(compareWork)

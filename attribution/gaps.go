@@ -91,10 +91,6 @@ func (d *device) idleFrom(limit int64) int64 {
 
 // reach accounts for the device's time up to the end of its next work.
 func (g *gapBlamer) reach(d *device, w *work) {
-	if w.endsWindow {
-		g.addLastGap(d, w)
-		return
-	}
 	totals := &d.totals
 	opened, inside := g.books.window.openSince(w.launched)
 	if w.origin.Leaf.Kind == event.Unexplained {
@@ -118,23 +114,12 @@ func (g *gapBlamer) reach(d *device, w *work) {
 	}
 	if inside {
 		g.logs.addWork(w)
-	} else if w.timed {
-		g.addLastGap(d, w)
 	}
 	if w.timed || d.started {
 		d.reached, d.idleSince = max(d.reached, w.end), max(d.idleSince, w.end)
 	}
 	if !w.timed {
 		d.doubts[w.stream] = w
-	}
-}
-
-// addLastGap accounts for the end of a window that closes with the call of w.
-func (g *gapBlamer) addLastGap(d *device, w *work) {
-	opened, closesNow := g.books.window.openUpTo(w.launched)
-	if start, end := max(d.reached, opened), min(w.launched, w.start); d.started && closesNow && start < end {
-		g.addGap(d, start, max(d.idleFrom(end), start), end, w)
-		d.reached, d.totals.LastEnd = end, max(d.totals.LastEnd, end)
 	}
 }
 

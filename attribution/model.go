@@ -80,7 +80,6 @@ func (m *streamModel) apply(t *thread, call *event.Call, found facts) {
 	}
 	t.endCall()
 	t.noteCopy(call, s)
-	m.noteWindowEnd(t, call)
 	if call.Op.MakesWork() {
 		t.usedStream = s
 	}

@@ -29,7 +29,6 @@ type work struct {
 	timed             bool
 	orphan            bool // its launch was not seen, so it has no thread
 	rivalKnown        bool
-	endsWindow        bool // it is no work, but the call with which the window closes
 	forgotten         bool // too old to keep what led up to it
 }
 

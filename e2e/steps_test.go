@@ -55,6 +55,11 @@ func TestAWindowCanBeChosenAfterwards(t *testing.T) {
 	if lost := some.Verdict.Span() - first.Verdict.Span() - second.Verdict.Span(); lost.Abs() > 100*time.Microsecond {
 		t.Errorf("%v lie between two windows of steps", lost)
 	}
+	for _, end := range []string{"10.501", "10.502", "10.503", "10.504"} {
+		if after := reportOf(t, folder, "--time", "10-"+end, items).Time.After; after != 0 {
+			t.Errorf("a window that ends in the loop at %s s leaves out its last %v", end, after)
+		}
+	}
 	if r := reportOf(t, folder, "--time", "10-10.5", items); r.Wall != 500*time.Millisecond || r.Verdict.Bound != whole.Verdict.Bound {
 		t.Errorf("half a second takes %v, and is bound by %s", r.Wall, r.Verdict.Bound)
 	}

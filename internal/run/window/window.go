@@ -54,6 +54,9 @@ func (t *Times) Type() string { return "times" }
 // Type names the flag's kind of value.
 func (s *Steps) Type() string { return "steps" }
 
+// never is the end of a span that has none.
+const never = math.MaxInt64 / 4
+
 // ends splits FROM-TO, of which either may be left out. One value alone is both.
 func ends(text string, parse func(string) (int64, error)) (from, to int64, ok bool) {
 	first, last, isPair := strings.Cut(strings.NewReplacer("..", "-", ":", "-").Replace(text), "-")
@@ -63,9 +66,9 @@ func ends(text string, parse func(string) (int64, error)) (from, to int64, ok bo
 	from, fromErr := parse(cmp.Or(first, "0"))
 	to, toErr := parse(cmp.Or(last, "0"))
 	if last == "" {
-		to = math.MaxInt64 / 4
+		to = never
 	}
-	return from, to, fromErr == nil && toErr == nil && first+last != "" && 0 <= from && from <= to && to <= math.MaxInt64/4
+	return from, to, fromErr == nil && toErr == nil && first+last != "" && 0 <= from && from <= to && to <= never
 }
 
 // Set takes a plain number for seconds.
@@ -141,6 +144,9 @@ func (e *edited) Chunks(yield func(*recording.Chunk) bool) {
 		if chunk.Run != nil {
 			e.start, e.end = chunk.Run.Start, chunk.Run.End
 		}
+		if e.endsAtBoundary() {
+			batch.Boundaries, batch.Deadline, batch.Overdue = nil, 0, nil // those of the recording's periods
+		}
 		if !e.hasBegun {
 			e.begin(batch)
 		}
@@ -155,7 +161,9 @@ func (e *edited) Chunks(yield func(*recording.Chunk) bool) {
 
 func (e *edited) begin(batch *event.Batch) {
 	e.hasBegun, batch.Step = true, cmp.Or(e.Step, batch.Step)
+	end := int64(math.MaxInt64)
 	only := func(from, to int64) {
+		end = min(end, to)
 		batch.Window = append(batch.Window, event.WindowChange{Delta: -shut}, event.WindowChange{Time: from, Delta: shut}, event.WindowChange{Time: to, Delta: -shut})
 	}
 	if e.Time.text != "" {
@@ -170,7 +178,13 @@ func (e *edited) begin(batch *event.Batch) {
 	if e.Range != nil {
 		batch.Window = append(batch.Window, event.WindowChange{Delta: -shut})
 	}
+	if e.endsAtBoundary() {
+		batch.Boundaries = []int64{end}
+	}
 }
+
+// endsAtBoundary is there because a gap counts up to a boundary, though the work that ends it lies outside the window.
+func (c Choice) endsAtBoundary() bool { return c.found != nil || c.Time.text != "" && c.Time.to < never }
 
 // Result refuses a choice that leaves nothing.
 func (e *edited) Result() (truncated bool, err error) {
