@@ -566,3 +566,28 @@ func TestAnEarlyStallIsNoWarmUp(t *testing.T) {
 		}
 	}
 }
+
+func TestCallsInAnyOrderGiveValidLoops(t *testing.T) {
+	functions := []string{"enter", "exit", "forward", "adamw_update"}
+	for seed := range uint64(200) {
+		random, p := rand.New(rand.NewPCG(seed, 16)), newLooper(t)
+		threads := []looper{p, {p.newThread(), p.clock, p.under}}[:1+seed%2]
+		body := make([]string, 2+random.IntN(25))
+		for i := range body {
+			body[i] = fmt.Sprint("main:", 1+random.IntN(1+int(seed%12)))
+			for range random.IntN(3) {
+				body[i] += fmt.Sprint(" ", functions[random.IntN(len(functions))], ":", 1+random.IntN(3))
+			}
+		}
+		for i := range 8 * len(body) {
+			if random.IntN(10) > 0 {
+				threads[random.IntN(len(threads))].kernel(body[i%len(body)], 100)
+			}
+		}
+		for _, l := range p.blameWithLoops().Loops {
+			if !l.IsValid() {
+				t.Fatalf("seed %d: got %+v", seed, l)
+			}
+		}
+	}
+}
