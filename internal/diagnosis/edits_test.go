@@ -264,3 +264,33 @@ func TestAWaitInASmallHelperShowsTheCallerThatWaitsMost(t *testing.T) {
 	findings := analyze(t, r).Findings
 	wantEqual(t, "the callers", []string{findings[0].Places[0].CalledFrom.String(), findings[1].Places[0].CalledFrom.File}, []string{"train.py:40 log", ""})
 }
+
+func TestAGraphsFixSaysWhereItBeginsAndEnds(t *testing.T) {
+	r := madeup.New(1)
+	smallSteps(r, "step", 10, 11, 14)
+	if fix := analyze(t, r).Findings[0].Fixes[0]; !strings.HasPrefix(fix, "replay train.py:10-14 as") {
+		t.Errorf("the fix is %q", fix)
+	}
+}
+
+func TestDataThatMakesARoundTripMayStayOnTheGPU(t *testing.T) {
+	for other, want := range map[string]bool{"copy HtoD": true, "copy DtoH": false} {
+		r, work := busy()
+		for line, kind := range []string{other, "copy DtoH"} {
+			stack := r.Stack(at(20+10*line), "cudaMemcpy")
+			r.Row(r.Launch(stack, kind, 10, 1), attribution.Values{Copied: 1e7})
+			r.Wait(r.Sync(stack, event.BlockingCopy, 10, int64(100*line)), work, int64(500*line))
+		}
+		wantEqual(t, "after a "+other, strings.Contains(analyze(t, r).Findings[0].Fixes[0], "in a kernel"), want)
+	}
+}
+
+func TestOnlyAProgramsOwnMatrixProductIsComparedWithCuBLAS(t *testing.T) {
+	for kernel, want := range map[string]bool{"matmul_forward": true, "sm90_xmma_gemm_tf32": false} {
+		r := madeup.New(1)
+		r.Launch(r.Stack(at(10), "cudaLaunchKernel"), kernel, 10, 1000)
+		result := r.Result()
+		result.Simulated = false
+		wantEqual(t, kernel, strings.Contains(Analyze(result, Options{}).TopLaunches[0].Hint, "cuBLAS"), want)
+	}
+}

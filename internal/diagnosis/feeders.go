@@ -59,7 +59,7 @@ func (a *analysis) addFeeding(s *sample) {
 	if line := a.feeders[s.site]; line != nil {
 		callees := s.stack[:s.stack.Index()]
 		pattern, _ := a.patternOf(s)
-		isFeeding := s.call != "" || len(callees) == 0 || slices.ContainsFunc(callees, func(f sites.Frame) bool { return f.Framework != "" })
+		isFeeding := s.call != "" || len(callees) == 0 || slices.ContainsFunc(callees, sites.Frame.IsFrameworks)
 		if isFeeding && (pattern == patternLaunches || propertiesOf(pattern).folds) {
 			line.fedHost += s.hostTime
 		}

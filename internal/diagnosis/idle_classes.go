@@ -49,7 +49,7 @@ func (a *analysis) idlePatternOf(s *sample) (pattern string, explained int) {
 		pattern = patternGraphSetup
 	case pattern != patternCode || !isShort(s.idle, s.Gaps):
 	case s.stack[at].IsUsers() && !a.launches.isCaller(s.stack[at]):
-	case slices.ContainsFunc(s.stack[:at+1], func(f sites.Frame) bool { return f.Framework != "" }):
+	case slices.ContainsFunc(s.stack[:at+1], sites.Frame.IsFrameworks):
 		pattern = patternLaunches
 	}
 	return pattern, explained
@@ -57,9 +57,8 @@ func (a *analysis) idlePatternOf(s *sample) (pattern string, explained int) {
 
 // isHandOver is true of a framework's own thread that waits briefly for its next piece of work.
 func (a *analysis) isHandOver(s *sample, pattern string) bool {
-	isFrameworks := func(f sites.Frame) bool { return f.Framework != "" }
 	return (pattern == patternPeer || pattern == patternBlocked) && s.idle < dispatchGap*time.Duration(max(s.Gaps, 1)) &&
-		!slices.ContainsFunc(s.stack, sites.Frame.IsUsers) && slices.ContainsFunc(s.stack, isFrameworks)
+		!slices.ContainsFunc(s.stack, sites.Frame.IsUsers) && slices.ContainsFunc(s.stack, sites.Frame.IsFrameworks)
 }
 
 // idleBits is the idle time in one function, of a pattern that may be folded.
@@ -93,7 +92,7 @@ func (a *analysis) isFolded(s *sample, pattern string, explained int) bool {
 	}
 	bits := a.idle.bits.find(a.bitsKey(s, pattern, explained))
 	if at := s.stack.Choose(false); pattern == patternCode && at >= 0 && a.launches.isCaller(s.stack[at]) && bits.idle < dispatchGap*time.Duration(bits.gaps) &&
-		slices.ContainsFunc(s.stack[:at], func(f sites.Frame) bool { return f.Framework != "" }) {
+		slices.ContainsFunc(s.stack[:at], sites.Frame.IsFrameworks) {
 		return true
 	}
 	return isShort(bits.idle, bits.gaps) && (pattern == patternUnsampled || bits.idle < Fraction(a.idle.all, standsOut, 100))

@@ -19,7 +19,10 @@ func (a *analysis) idleFindings() (findings []Finding) {
 		switch pattern := a.idle.groups.keys[i].pattern; {
 		case !a.reaches(a.gpus.mean(group.idle+group.work)+group.overlapped, worthFixing):
 		case pattern == patternLaunches:
-			findings = append(findings, a.smallLaunchFindings(group)...)
+			// With no saving to promise, only much idle time is worth a finding.
+			if found := a.smallLaunchFindings(group); found[0].Saves > 0 || a.reaches(a.gpus.mean(group.idle), longWait) {
+				findings = append(findings, found...)
+			}
 		case pattern == patternGraphBreak:
 			findings = append(findings, a.breakFinding(group))
 		case isShort(group.idle, group.gaps):

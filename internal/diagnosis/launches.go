@@ -146,6 +146,16 @@ func (l *launchSums) linesByFunction() *table[sites.Site, []sites.Site] {
 	return &functions
 }
 
+// uploads is true of a function with a line that sends so many bytes at a time to the GPU.
+func (l *launchSums) uploads(function sites.Site, bytes int64) bool {
+	for i, copied := range l.copies.values {
+		if copied.count > 0 && copied.bytes/copied.count == bytes && l.copies.keys[i].AnyLine() == function && copied.directions.largest() == "HtoD" {
+			return true
+		}
+	}
+	return false
+}
+
 // isOnlyCaptured is true of a line whose launches run only as the nodes of graphs.
 func (l *launchSums) isOnlyCaptured(site sites.Site) bool {
 	return l.captured.find(site) && !l.direct.find(site)

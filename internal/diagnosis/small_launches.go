@@ -87,7 +87,20 @@ func (a *analysis) smallLaunchFindings(group *idleGroup) []Finding {
 		f.Inside = owners
 	}
 	f.nameSyncs(syncs)
+	f.nameLines(best.lines[0].site, best.lines[len(best.lines)-1].site)
 	return []Finding{f}
+}
+
+// nameLines says in the fix where a graph begins and ends.
+func (f *Finding) nameLines(first, last sites.Site) {
+	if first.Line == 0 {
+		return
+	}
+	lines := first.Position()
+	if last.Line != first.Line {
+		lines += fmt.Sprint("-", last.Line)
+	}
+	f.Fixes[0] = strings.NewReplacer("these lines", lines, "these launches", "the launches of "+lines).Replace(f.Fixes[0])
 }
 
 // mainLauncher is the CUDA function that launches most, but for the launches that go with a wait.

@@ -228,6 +228,9 @@ func (a *analysis) waitPlace(line *waitLine) (Place, advice) {
 		if copied.count > 0 && copied.bytes/copied.count <= mostScalarBytes {
 			found = found.with("size", "scalar")
 		}
+		if a.launches.uploads(line.site.AnyLine(), place.Bytes) {
+			found = found.with("trip", "round")
+		}
 	}
 	advice := a.advice.find(found.with("kind", string(Wait)))
 	place.Why = advice.why

@@ -16,7 +16,7 @@ import (
 
 // What kind of work keeps the GPU busy, and which of it has a faster form.
 
-const kindCollective, kindCopies, formPageable = "collectives", "copies", "pageable_copies"
+const kindCollective, kindCopies, formPageable, formOwnProducts = "collectives", "copies", "pageable_copies", "own_products"
 
 // OtherKernels is the kind of those whose names say nothing.
 const OtherKernels = "other kernels"
@@ -147,6 +147,10 @@ func (a *analysis) hintAt(line *launchLine) string {
 	}
 	if blocks, sms := a.run.SmallGrids[kernel], a.run.Devices[0].SMs; blocks > 0 && line.work.find(kernel) > line.time/2 {
 		return fmt.Sprintf("%s has only %s, for %d SMs: give it more, or run other work beside it", kernel, screen.Count(int64(blocks), "block"), sms)
+	}
+	// Under a framework, such as Triton, it may well use them.
+	if form := a.classes.find(kernel).slowForm; form == formOwnProducts && len(a.launches.slow.find(form).clues) == 0 {
+		return "a matrix product of the program's own: compare it with cuBLAS, which can use the tensor cores"
 	}
 	if c := a.chainsAt(line); c.time > line.time/2 && len(c.counts) > 1 {
 		return "most of it is casts and elementwise kernels, each a pass over memory: fuse them"

@@ -28,6 +28,9 @@ type Function struct {
 // IsUsers reports whether the function is outside frameworks and standard libraries.
 func (f *Function) IsUsers() bool { return f.owner == user }
 
+// IsFrameworks reports whether the function is of a framework that advice can name.
+func (f *Function) IsFrameworks() bool { return f.Framework != "" }
+
 // IsPython reports whether the function is interpreted.
 func (f *Function) IsPython() bool { return f.Kind == event.PythonFrame }
 

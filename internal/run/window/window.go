@@ -184,7 +184,9 @@ func (e *edited) begin(batch *event.Batch) {
 }
 
 // endsAtBoundary is there because a gap counts up to a boundary, though the work that ends it lies outside the window.
-func (c Choice) endsAtBoundary() bool { return c.found != nil || c.Time.text != "" && c.Time.to < never }
+func (c Choice) endsAtBoundary() bool {
+	return c.found != nil || c.Time.text != "" && c.Time.to < never
+}
 
 // Result refuses a choice that leaves nothing.
 func (e *edited) Result() (truncated bool, err error) {
