@@ -18,6 +18,7 @@ import (
 const (
 	worthFixing      = 1  // a finding saves at least this
 	longWait         = 5  // a harmless wait is worth a mention
+	goodCure         = 10 // an edit that is worth making first
 	idleBound        = 15 // with less idle time, the GPU is the limit
 	collectivesBound = 25
 )
@@ -139,7 +140,10 @@ func (a *analysis) totals() *Report {
 
 func (a *analysis) addFindings(r *Report) {
 	r.Findings, r.NotWorthFixing = a.waitFindings()
-	r.Findings = slices.Concat(r.Findings, a.causeFindings(), a.idleFindings(), a.workFindings(r.Verdict.Bound))
+	r.Findings = slices.Concat(r.Findings, a.causeFindings(), a.idleFindings())
+	// Faster kernels are the harder edit, and may change results. They come in only if the idle time has no good cure.
+	hasCure := slices.ContainsFunc(r.Findings, func(f Finding) bool { return a.reaches(f.Saves, goodCure) })
+	r.Findings = append(r.Findings, a.workFindings(r.Verdict.Bound.IsGPUWork() || !hasCure)...)
 	a.compareRanks(r)
 	r.Findings = order(r.Findings, r.Verdict, Fraction(a.span, worthFixing, 100))
 	r.NotWorthFixing = slices.DeleteFunc(r.NotWorthFixing, func(f Finding) bool { return slices.ContainsFunc(r.Findings, f.sharesEdit) })

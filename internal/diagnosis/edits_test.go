@@ -9,6 +9,7 @@ import (
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
+	"gpublame/attribution/loops"
 	"gpublame/internal/testkit/madeup"
 )
 
@@ -172,17 +173,19 @@ func TestAGraphBreakIsShownAtItsLine(t *testing.T) {
 	wantEqual(t, "the top finding", []any{got[0].Cause, got[0].Saves, got[0].Places[0].Site.String()}, []any{patternGraphBreak, 100 * ms, "train.py:16 Block.forward"})
 }
 
-func TestSlowProductsAreAFindingWhereTheGPUIsTheLimitAndHasAFasterForm(t *testing.T) {
+func TestSlowProductsAreAFindingWithAFasterFormAndNoEasierCure(t *testing.T) {
 	for _, test := range []struct {
-		device string
-		idle   int64
-		want   time.Duration
-	}{{"NVIDIA H100 80GB HBM3", 0, 800 * ms}, {"Tesla V100", 0, 0}, {"NVIDIA H100 80GB HBM3", 900, 0}} {
+		device       string
+		idle, causes int64
+		want         time.Duration
+	}{{"NVIDIA H100 80GB HBM3", 0, 1, 800 * ms}, {"Tesla V100", 0, 1, 0}, {"NVIDIA H100 80GB HBM3", 900, 1, 0}, {"NVIDIA H100 80GB HBM3", 900, 9, 800 * ms}} {
 		r := madeup.New(1)
 		r.Catalog.Devices[0].Name = test.device
 		product := r.Launch(r.Stack(at(10), "cuLaunchKernel"), "cutlass_80_simt_sgemm_256x128_8x4_nn_align1", 10, 1000)
 		r.Wait(r.Sync(r.Stack(at(11), syncCall), event.Explicit, 10, 0), product, 950)
-		r.Idle(r.Stack(at(12)), 10, test.idle)
+		for i := range test.causes {
+			r.Idle(r.Stack(at(12), script(fmt.Sprint("part", i), 1)), 10, test.idle/test.causes)
+		}
 		got, saves := analyze(t, r), time.Duration(0)
 		for _, f := range got.Findings {
 			if f.Kind == Work {
@@ -292,5 +295,26 @@ func TestOnlyAProgramsOwnMatrixProductIsComparedWithCuBLAS(t *testing.T) {
 		result := r.Result()
 		result.Simulated = false
 		wantEqual(t, kernel, strings.Contains(Analyze(result, Options{}).TopLaunches[0].Hint, "cuBLAS"), want)
+	}
+}
+
+func TestAGraphHoldsNeitherAnotherLoopNorWhatComesBeforeTheStep(t *testing.T) {
+	r := madeup.New(1)
+	smallSteps(r, "train", 70, 80, 90, 91, 92, 93)
+	for _, line := range []int64{90, 70} {
+		l := madeup.Loop(line, 5)
+		l.Frames = []loops.Frame{{Function: "train", File: "/src/train.py", Line: line}, {Function: "main", File: "/src/train.py", Line: 50}}
+		r.Blame.Loops = append(r.Blame.Loops, l)
+	}
+	top := analyze(t, r).Findings[0]
+	wantEqual(t, "saving and lines", []any{top.Saves, strings.Contains(top.Fixes[0], "train.py:90-93")}, []any{360 * ms, true})
+}
+
+func TestAJAXCallThatWaitsForItsArgumentIsToldToUploadItOnce(t *testing.T) {
+	r, work := busy()
+	stack := r.Stack(script("main", 50), "xla::BufferSequencingEvent::WaitForEventOnStream|xla_cuda_plugin.so", "syscall|libc.so.6")
+	r.Wait(r.Sync(stack, event.OutsideCUDA, 10, 200), work, 500)
+	if fix := analyze(t, r).Findings[0].Fixes[0]; !strings.Contains(fix, "device_put") {
+		t.Errorf("the fix is %q", fix)
 	}
 }

@@ -3,12 +3,10 @@ package diagnosis
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
 )
 
@@ -29,23 +27,6 @@ const (
 	mostSyncsNamed         = 8
 )
 
-// lineSums is what happens at a line of the user's, and in all that it calls.
-type lineSums struct {
-	site     sites.Site
-	launches int64
-	idle     time.Duration
-	syncs    tally[sites.Site] // by how often
-	depth    int               // of its frame, from the root
-	library  clues
-}
-
-// capturable is lines of one function, in a row, that launch and never wait.
-type capturable struct {
-	lines    []*lineSums
-	launches int64
-	idle     time.Duration
-}
-
 func (a *analysis) smallLaunchFindings(group *idleGroup) []Finding {
 	found := group.clues.with("launcher", a.mainLauncher())
 	if group.latency > group.idle/2 {
@@ -58,7 +39,8 @@ func (a *analysis) smallLaunchFindings(group *idleGroup) []Finding {
 		return []Finding{a.wholeFinding(group, found)}
 	}
 	functions, lineless := a.sumLines()
-	isTheStep := func(c capturable) bool { return 100*c.launches > graphShare*a.launches.count }
+	ofSteps := a.launches.count - a.markLoops(functions)
+	isTheStep := func(c capturable) bool { return 100*c.launches > graphShare*ofSteps && c.launches > 0 }
 	best := longestCapturable(functions, nil)
 	var syncs []sites.Site
 	if !isTheStep(best) {
@@ -114,23 +96,6 @@ func (a *analysis) mainLauncher() string {
 	return calls.largest()
 }
 
-// capturableWithout returns what can be a graph once some of the syncs are gone, and which those are.
-// A sync stays if the graph loses little by it.
-func capturableWithout(functions *table[sites.Site, []*lineSums], syncs []sites.Site) (best capturable, gone []sites.Site) {
-	best, gone = longestCapturable(functions, syncs), syncs
-	if len(syncs) > 2*mostSyncsNamed {
-		return best, gone
-	}
-	most := best.launches
-	for _, stays := range syncs {
-		fewer := slices.DeleteFunc(slices.Clone(gone), func(sync sites.Site) bool { return sync == stays })
-		if rest := longestCapturable(functions, fewer); 100*rest.launches >= nearlyAll*most {
-			best, gone = rest, fewer
-		}
-	}
-	return best, gone
-}
-
 // areCheap is true of syncs that do little harm but to prevent a graph. Removing them is then a part
 // of that edit. If they are worth an edit of their own, that is the easier one, and comes first.
 func (a *analysis) areCheap(syncs []sites.Site, between *idleGroup) bool {
@@ -164,79 +129,6 @@ func (a *analysis) wholeFinding(group *idleGroup, found clues) Finding {
 	return f
 }
 
-// sumLines returns the lines of each of the user's functions, in order, and the time between
-// launches on the threads of a framework, which have no such lines.
-func (a *analysis) sumLines() (_ *table[sites.Site, []*lineSums], lineless time.Duration) {
-	var lines table[sites.Site, lineSums]
-	lineAt := map[sites.Frame]*lineSums{} // a site is slow to hash
-	var own []*lineSums                   // of the last stack, innermost first
-	var last event.StackID
-	a.eachSample(func(s *sample) bool { return s.counts && (s.Launches+s.Syncs > 0 || a.isIdleInSpan(s)) }, func(s *sample) {
-		var idle time.Duration
-		s = a.behalfOf(s)
-		if s.idle > 0 && a.classify(s).isLaunching && a.feeders[s.site] == nil {
-			idle = s.idle
-		}
-		if s.Stack != last {
-			own, last = own[:0], s.Stack
-			for _, frame := range s.stack.Users() {
-				line := lineAt[frame]
-				if line == nil {
-					line = lines.at(frame.Where())
-					line.site, lineAt[frame] = frame.Where(), line
-				}
-				own = append(own, line)
-			}
-		}
-		if len(own) == 0 {
-			lineless += idle
-		}
-		isInTheWay := s.Syncs*rareSync > a.launches.count && a.waits.calls.find(callKey{s.site, s.call}).loopSyncs*rareSteps > a.steps()
-		var libraries []string
-		if s.Launches > 0 {
-			libraries = slices.Collect(maps.Keys(clues{}.withLibraries(s.stack)))
-		}
-		for i, line := range own {
-			line.launches, line.idle, line.depth = line.launches+s.Launches, line.idle+idle, len(own)-i
-			if isInTheWay {
-				line.syncs.add(s.site, time.Duration(s.Syncs))
-			}
-			for _, library := range libraries {
-				if !line.library[library] {
-					line.library = line.library.and(clues{library: true})
-				}
-			}
-		}
-	})
-	var functions table[sites.Site, []*lineSums]
-	for _, line := range lines.values {
-		all := functions.at(line.site.AnyLine())
-		*all = append(*all, line)
-	}
-	for _, all := range functions.values {
-		slices.SortStableFunc(*all, func(a, b *lineSums) int { return cmp.Compare(a.site.Line, b.site.Line) })
-	}
-	return &functions, lineless
-}
-
-// longestCapturable goes by launches and, among equals, takes the innermost function. Some syncs are taken to be gone.
-func longestCapturable(functions *table[sites.Site, []*lineSums], gone []sites.Site) (best capturable) {
-	for _, lines := range functions.values {
-		var run capturable
-		for _, line := range *lines {
-			if slices.ContainsFunc(line.syncs.keys, func(sync sites.Site) bool { return !slices.Contains(gone, sync) }) {
-				run = capturable{}
-			} else if line.launches > 0 || run.launches > 0 {
-				run.lines, run.launches, run.idle = append(run.lines, line), run.launches+line.launches, run.idle+line.idle
-			}
-			if line.launches > 0 && (run.launches > best.launches || run.launches == best.launches && run.launches > 0 && line.depth > best.lines[0].depth) {
-				best = run
-			}
-		}
-	}
-	return best
-}
-
 // ownerFindings shows the time at the functions that have the most, and what keeps the step from being a graph.
 func (a *analysis) ownerFindings(group *idleGroup, found clues, syncs []sites.Site) (findings []Finding) {
 	owners := functionShares(&group.lines)
@@ -259,17 +151,4 @@ func (a *analysis) ownerFindings(group *idleGroup, found clues, syncs []sites.Si
 		findings = append(findings, f)
 	}
 	return findings
-}
-
-// syncsInTheWay returns the lines that sync in every step, the most frequent first.
-func syncsInTheWay(functions *table[sites.Site, []*lineSums]) []sites.Site {
-	var syncs tally[sites.Site]
-	for _, lines := range functions.values {
-		for _, line := range *lines {
-			for _, site := range line.syncs.keys {
-				*syncs.at(site) = max(syncs.find(site), line.syncs.find(site))
-			}
-		}
-	}
-	return syncs.top(len(syncs.keys))
 }

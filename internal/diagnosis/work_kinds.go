@@ -87,8 +87,7 @@ func (a *analysis) addSlowWork(s *sample, form string) {
 }
 
 // workFindings promises no more than the host has to spare, which is the time that it waits, or spends on launches that go.
-// Faster kernels pay only in a run that the GPU bounds; a pageable copy holds its thread up in any.
-func (a *analysis) workFindings(bound Bound) (findings []Finding) {
+func (a *analysis) workFindings(withKernels bool) (findings []Finding) {
 	for i, slow := range a.launches.slow.values {
 		form := a.launches.slow.keys[i]
 		saves, spare := slow.time-time.Duration(float64(slow.time)/a.factorOf(form, slow)), a.runTime(a.waits.spare)
@@ -100,7 +99,7 @@ func (a *analysis) workFindings(bound Bound) (findings []Finding) {
 			isWorthIt = a.reaches(a.gpus.mean(saves), worthFusing)
 		}
 		saves = min(a.gpus.mean(saves), spare)
-		if !bound.IsGPUWork() && form != formPageable || !a.reaches(saves, longWait) || !isWorthIt {
+		if !withKernels && form != formPageable || !a.reaches(saves, longWait) || !isWorthIt {
 			continue
 		}
 		advice := a.advice.find(slow.clues.with("kind", string(Work)).with("form", form))

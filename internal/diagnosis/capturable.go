@@ -1,0 +1,176 @@
+package diagnosis
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"gpublame/attribution/event"
+	"gpublame/internal/diagnosis/sites"
+)
+
+// This file finds the lines that can be one CUDA graph.
+
+// lineSums is what happens at a line of the user's, and in all that it calls.
+type lineSums struct {
+	site     sites.Site
+	launches int64
+	idle     time.Duration
+	syncs    tally[sites.Site] // by how often
+	depth    int               // of its frame, from the root
+	library  clues
+
+	beginsStep, runsLoop bool // see markLoops
+}
+
+// capturable is lines of one function, in a row, that launch and never wait.
+type capturable struct {
+	lines    []*lineSums
+	launches int64
+	idle     time.Duration
+}
+
+// sumLines returns the lines of each of the user's functions, in order, and the time between
+// launches on the threads of a framework, which have no such lines.
+func (a *analysis) sumLines() (_ *table[sites.Site, []*lineSums], lineless time.Duration) {
+	var lines table[sites.Site, lineSums]
+	lineAt := map[sites.Frame]*lineSums{} // a site is slow to hash
+	var own []*lineSums                   // of the last stack, innermost first
+	var last event.StackID
+	a.eachSample(func(s *sample) bool { return s.counts && (s.Launches+s.Syncs > 0 || a.isIdleInSpan(s)) }, func(s *sample) {
+		var idle time.Duration
+		s = a.behalfOf(s)
+		if s.idle > 0 && a.classify(s).isLaunching && a.feeders[s.site] == nil {
+			idle = s.idle
+		}
+		if s.Stack != last {
+			own, last = own[:0], s.Stack
+			for _, frame := range s.stack.Users() {
+				line := lineAt[frame]
+				if line == nil {
+					line = lines.at(frame.Where())
+					line.site, lineAt[frame] = frame.Where(), line
+				}
+				own = append(own, line)
+			}
+		}
+		if len(own) == 0 {
+			lineless += idle
+		}
+		isInTheWay := s.Syncs*rareSync > a.launches.count && a.waits.calls.find(callKey{s.site, s.call}).loopSyncs*rareSteps > a.steps()
+		var libraries []string
+		if s.Launches > 0 {
+			libraries = slices.Collect(maps.Keys(clues{}.withLibraries(s.stack)))
+		}
+		for i, line := range own {
+			line.launches, line.idle, line.depth = line.launches+s.Launches, line.idle+idle, len(own)-i
+			if isInTheWay {
+				line.syncs.add(s.site, time.Duration(s.Syncs))
+			}
+			for _, library := range libraries {
+				if !line.library[library] {
+					line.library = line.library.and(clues{library: true})
+				}
+			}
+		}
+	})
+	var functions table[sites.Site, []*lineSums]
+	for _, line := range lines.values {
+		all := functions.at(line.site.AnyLine())
+		*all = append(*all, line)
+	}
+	for _, all := range functions.values {
+		slices.SortStableFunc(*all, func(a, b *lineSums) int { return cmp.Compare(a.site.Line, b.site.Line) })
+	}
+	return &functions, lineless
+}
+
+// markLoops marks where the longest loop's step begins, and the lines that lead to other loops,
+// as far as they part from it. It returns the launches of those loops.
+func (a *analysis) markLoops(functions *table[sites.Site, []*lineSums]) (others int64) {
+	lineOf := func(frame sites.Frame) *lineSums {
+		lines := functions.find(frame.Where().AnyLine())
+		if i := slices.IndexFunc(lines, func(line *lineSums) bool { return line.site == frame.Where() }); i >= 0 {
+			return lines[i]
+		}
+		return new(lineSums)
+	}
+	frames, shared := newFrameReader(nil), map[sites.Site]bool{}
+	for i := range a.run.Loops {
+		stack, _ := frames.read(a.run.Loops[i].Frames)
+		for depth, frame := range slices.Backward(stack.Users()) {
+			line := lineOf(frame)
+			if i == 0 {
+				shared[frame.Where()], line.beginsStep = true, depth == 0
+				continue
+			}
+			if !shared[frame.Where()] && !line.runsLoop {
+				others += line.launches
+			}
+			if line.runsLoop = true; !shared[frame.Where()] {
+				break
+			}
+		}
+	}
+	return others
+}
+
+// longestCapturable goes by launches and, among equals, takes the innermost function, or among near equals the loop's.
+// Some syncs are taken to be gone.
+func longestCapturable(functions *table[sites.Site, []*lineSums], gone []sites.Site) (best capturable) {
+	var step capturable
+	for _, lines := range functions.values {
+		var run capturable
+		for _, line := range *lines {
+			if line.beginsStep {
+				run = capturable{}
+			}
+			if line.runsLoop || slices.ContainsFunc(line.syncs.keys, func(sync sites.Site) bool { return !slices.Contains(gone, sync) }) {
+				run = capturable{}
+			} else if line.launches > 0 || run.launches > 0 {
+				run.lines, run.launches, run.idle = append(run.lines, line), run.launches+line.launches, run.idle+line.idle
+			}
+			if line.launches > 0 && (run.launches > best.launches || run.launches == best.launches && run.launches > 0 && line.depth > best.lines[0].depth) {
+				best = run
+			}
+			if line.launches > 0 && run.launches > 0 && run.lines[0].beginsStep {
+				step = run
+			}
+		}
+	}
+	if 100*step.launches >= nearlyAll*best.launches {
+		return step
+	}
+	return best
+}
+
+// capturableWithout returns what can be a graph once some of the syncs are gone, and which those are.
+// A sync stays if the graph loses little by it.
+func capturableWithout(functions *table[sites.Site, []*lineSums], syncs []sites.Site) (best capturable, gone []sites.Site) {
+	best, gone = longestCapturable(functions, syncs), syncs
+	if len(syncs) > 2*mostSyncsNamed {
+		return best, gone
+	}
+	most := best.launches
+	for _, stays := range syncs {
+		fewer := slices.DeleteFunc(slices.Clone(gone), func(sync sites.Site) bool { return sync == stays })
+		if rest := longestCapturable(functions, fewer); 100*rest.launches >= nearlyAll*most {
+			best, gone = rest, fewer
+		}
+	}
+	return best, gone
+}
+
+// syncsInTheWay returns the lines that sync in every step, the most frequent first.
+func syncsInTheWay(functions *table[sites.Site, []*lineSums]) []sites.Site {
+	var syncs tally[sites.Site]
+	for _, lines := range functions.values {
+		for _, line := range *lines {
+			for _, site := range line.syncs.keys {
+				*syncs.at(site) = max(syncs.find(site), line.syncs.find(site))
+			}
+		}
+	}
+	return syncs.top(len(syncs.keys))
+}
