@@ -22,9 +22,8 @@ func (s *scene) wantSlowed(wantMs int64) {
 	s.wantAbout("the program alone", s.blame().Devices[0].Slowed, wantMs)
 }
 
-func TestGainIsThatOfTheProgramAlone(t *testing.T) {
-	a := newScene(t)
-	// Of the 5 ms between a sync and the next launch, 1 ms is the recorder's. What it takes before the sync is hidden.
+// Of the 5 ms between a sync and the next launch, 1 ms is the recorder's. What it takes before the sync is hidden.
+func (a actor) costlySteps() {
 	for step := range int64(101) {
 		start := 13_000 * step
 		a.launch(start, 0, "kernel").ran(start+10, start+8000)
@@ -32,6 +31,11 @@ func TestGainIsThatOfTheProgramAlone(t *testing.T) {
 		a.do(start+8010, event.Call{})
 	}
 	a.costs(1000)
+}
+
+func TestGainIsThatOfTheProgramAlone(t *testing.T) {
+	a := newScene(t)
+	a.costlySteps()
 	a.wantSlowed(100)
 	a.wantGains(shares{"sync": 400})
 	a.wantSaved(Change{}, 400, "sync")
@@ -42,13 +46,7 @@ func TestGainIsThatOfTheProgramAlone(t *testing.T) {
 func TestOnlyTheRecordersCostInTheWindowCounts(t *testing.T) {
 	a := newScene(t)
 	a.window(13_000*50, 13_000*60)
-	for step := range int64(101) {
-		start := 13_000 * step
-		a.launch(start, 0, "kernel").ran(start+10, start+8000)
-		a.sync(start+1005, start+8003, 0)
-		a.do(start+8010, event.Call{})
-	}
-	a.costs(1000)
+	a.costlySteps()
 	a.wantSlowed(10)
 }
 
