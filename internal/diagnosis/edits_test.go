@@ -114,6 +114,46 @@ func TestWorkOnCPUTensorsIsNoCostOfLaunching(t *testing.T) {
 	wantEqual(t, "the top finding", []any{top.Cause, top.Saves, top.Places[0].Site.String()}, []any{patternCPUTensors, 600 * ms, "train.py:4 step"})
 }
 
+func TestAHostFunctionIsOneFindingThoughItUsesCPUTensors(t *testing.T) {
+	r, _ := busy()
+	r.Idle(r.Stack(at(12), script("augment", 3)), 10, 100)
+	r.Idle(r.Stack(inTorch([]string{at(12), script("augment", 4), script("noise", 9)}, "at::native::AVX2::normal_kernel|libtorch_cpu.so", "normal_")...), 10, 200)
+	wantEqual(t, "findings", outline(analyze(t, r).Findings), "host_code 300ms 20: train.py:4 train.py:3")
+}
+
+func TestADownloadIsARoundTripOnlyIfTheUploadRepeatsWithIt(t *testing.T) {
+	for uploads, want := range map[int64]bool{1: false, 10: true} {
+		r, work := busy()
+		up := r.Launch(r.Stack(at(3), "cudaMemcpy"), "copy HtoD", uploads, 1)
+		download := r.Stack(at(12), "cudaMemcpy")
+		down := r.Launch(download, "copy DtoH", 10, 1)
+		r.Row(up, attribution.Values{Copied: 1000 * uploads})
+		r.Row(down, attribution.Values{Copied: 1000 * 10})
+		r.Wait(r.Sync(download, event.BlockingCopy, 10, 300), work, 900)
+		wantEqual(t, fmt.Sprint("a round trip, with ", uploads, " uploads"), strings.Contains(analyze(t, r).Findings[0].Fixes[0], "next upload"), want)
+	}
+}
+
+func TestAGraphOfLaunchesWithNoLinesIsOfTheStep(t *testing.T) {
+	r := madeup.New(1)
+	stack := r.Stack(inTorch(nil, "cudaLaunchKernel", "add")...)
+	r.Launch(stack, "add", 10_000, 20)
+	r.Idle(stack, 10_000, 100)
+	if fix := analyze(t, r).Findings[0].Fixes[0]; !strings.HasPrefix(fix, "replay the step as") {
+		t.Errorf("the fix is %q", fix)
+	}
+}
+
+func TestNoGraphIsPromisedWhereNothingRepeats(t *testing.T) {
+	table := slices.Clone(builtinAdvice())
+	table.withoutLoop()
+	for _, entry := range table {
+		if entry.needsNoSync && (!entry.hasNoEstimate || strings.Contains(entry.fix, "SYNCS")) {
+			t.Errorf("with no loop, %v promises a saving or names syncs: %q", entry.conditions, entry.fix)
+		}
+	}
+}
+
 func TestElementwiseKernelsAreWorthFusingWhereFewOthersComeBetween(t *testing.T) {
 	for products, want := range map[int64]time.Duration{0: 850 * ms, 20: 700 * ms, 100: 0} {
 		r := madeup.New(1)

@@ -146,10 +146,10 @@ func (l *launchSums) linesByFunction() *table[sites.Site, []sites.Site] {
 	return &functions
 }
 
-// uploads is true of a function with a line that sends so many bytes at a time to the GPU.
-func (l *launchSums) uploads(function sites.Site, bytes int64) bool {
+// sendsBack is true of a function with a line that uploads as many bytes as some downloads have, about as often.
+func (l *launchSums) sendsBack(function sites.Site, bytes, downloads int64) bool {
 	for i, copied := range l.copies.values {
-		if copied.count > 0 && copied.bytes/copied.count == bytes && l.copies.keys[i].AnyLine() == function && copied.directions.largest() == "HtoD" {
+		if bytes > 0 && copied.count > downloads/2 && copied.bytes/copied.count == bytes && l.copies.keys[i].AnyLine() == function && copied.directions.largest() == "HtoD" {
 			return true
 		}
 	}

@@ -72,6 +72,21 @@ func TestPhasesHaveNamesThatAUserKnows(t *testing.T) {
 	wantEqual(t, "cause", got.Loops[0].Slow[0].Why(1, 80), "885 ms more in library code")
 }
 
+func TestAFrameworksPlumbingNamesNoPhase(t *testing.T) {
+	r := madeup.New(1)
+	r.Blame.Loops = []loops.Loop{madeup.Loop(10, 15)}
+	stack := r.Stack("train||/src/train.py|1", "_Wrapper.__call__||/venv/lib/python3.12/site-packages/layers/_jit.py|9", "cudaLaunchKernel")
+	r.Catalog.Stacks[stack-1].Ranges = []string{"Thunk:#hlo_op=copy.3,unique_hlo_op_id=7#"}
+	r.Launch(stack, "gemm", 10, 50)
+	for by, want := range map[string]string{byPhase: "[train.py:1]", byRange: "[copy]"} {
+		var names []string
+		for _, part := range Analyze(r.Result(), Options{By: by}).Rollup.Parts {
+			names = append(names, part.Name)
+		}
+		wantEqual(t, by, fmt.Sprint(names), want)
+	}
+}
+
 func TestBackwardWorkIsShownAtItsForwardLine(t *testing.T) {
 	top := analyze(t, trainingSteps()).TopLaunches[0]
 	wantEqual(t, "top line", []any{top.Site.String(), top.Time, top.Backward}, []any{"model.py:20 Head.forward", 90 * ms, 60 * ms})

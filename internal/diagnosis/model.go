@@ -206,6 +206,7 @@ type Place struct {
 	Outer      string        `json:"outer_operator,omitempty"` // the one that the user wrote, if that is another
 	Reason     string        `json:"reason,omitempty"`
 	Why        string        `json:"why,omitempty"`
+	Fix        string        `json:"-"`               // a wait's own, which its finding may replace
 	Bytes      int64         `json:"bytes,omitempty"` // in the mean copy
 	Time       time.Duration `json:"time_ns"`
 	Count      int64         `json:"count"`

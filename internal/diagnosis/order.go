@@ -13,7 +13,7 @@ import (
 
 // withinReach is how many times a wait's gain an overlapping finding must save to outrank it. Those are the
 // harder edits: host code saves all its time only by vanishing, and a graph needs fixed shapes and addresses.
-var withinReach = map[string]time.Duration{patternCode: 3, patternLaunches: 2}
+var withinReach = map[string]time.Duration{patternCode: 3, patternCPUTensors: 3, patternLaunches: 2}
 
 // A cause that comes less than once in this many times that a wait does fills few of the gaps that the wait opens.
 const muchRarer = 16

@@ -197,10 +197,18 @@ func (a *analysis) patternOf(s *sample) (pattern string, explained int) {
 		return call, 0
 	case s.Meanwhile != 0:
 		return patternPeer, 0
+	case channel == patternCPUTensors && a.isInHostFunction(s.stack):
+		// All of such a function is one edit, whatever it computes with.
 	case channel != "":
 		return channel, 0
 	case system == "" && s.State == event.Blocked:
 		return patternBlocked, 0
 	}
 	return cmp.Or(system, patternCode), 0
+}
+
+// isInHostFunction is true if the innermost function of the user's launches nothing.
+func (a *analysis) isInHostFunction(stack sites.Stack) bool {
+	at := stack.Choose(false)
+	return at >= 0 && stack[at].IsUsers() && !a.launches.isCaller(stack[at])
 }

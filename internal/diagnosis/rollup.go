@@ -49,34 +49,34 @@ const noRange, libraryCode = "(no range)", "library code"
 // XLA's ranges list their arguments, of which one names the compiled function.
 var compiledFunction = regexp.MustCompile(`hlo_module=([^,#]+)`)
 
-// CUB and Thrust put a range around each of their algorithms, which is no phase of the program that calls them.
-var algorithmRange = regexp.MustCompile(`^(cub|thrust)::`)
+// Those inside it name one of its operations.
+var compiledOperation = regexp.MustCompile(`^Thunk:#.*\bhlo_op=([^,#]*[^,#._])`)
 
-// rangeTitle is what a range's family is shown as.
-func (r *roller) rangeTitle(name string) string {
-	if match := compiledFunction.FindStringSubmatch(name); match != nil {
-		return match[1]
-	}
-	return r.families[name]
-}
+// CUB and Thrust put a range around each of their algorithms, and XLA around each operation. That is no phase of the program.
+var algorithmRange = regexp.MustCompile(`^((cub|thrust)::|Thunk:#)`)
 
-// rangeFamilies goes by the name. Digits that never change, as in all2all, stay.
-func (a *analysis) rangeFamilies() map[string]string {
-	families, members := map[string]string{}, map[string]int{}
+// rangeTitles says what each range is shown as: its family, or the short name in one of XLA's.
+// Digits that never change, as in all2all, stay.
+func (a *analysis) rangeTitles() map[string]string {
+	titles, members := map[string]string{}, map[string]int{}
 	for _, stack := range a.run.Catalog.Stacks {
 		for _, name := range stack.Ranges {
-			if _, isKnown := families[name]; !isKnown {
-				families[name] = event.RangeFamily(name)
-				members[families[name]]++
+			if _, isKnown := titles[name]; !isKnown {
+				titles[name] = event.RangeFamily(name)
+				members[titles[name]]++
 			}
 		}
 	}
-	for name, family := range families {
-		if members[family] == 1 {
-			families[name] = name
+	for name, family := range titles {
+		if match := compiledFunction.FindStringSubmatch(name); match != nil {
+			titles[name] = match[1]
+		} else if match := compiledOperation.FindStringSubmatch(family); match != nil {
+			titles[name] = match[1]
+		} else if members[family] == 1 {
+			titles[name] = name
 		}
 	}
-	return families
+	return titles
 }
 
 // isOnlyLibraries is true of a stack with no line that a user would know.
@@ -107,16 +107,16 @@ func (a *analysis) phaseOf(stack sites.Stack) string {
 // roller names the part that a stack is in.
 type roller struct {
 	*analysis
-	by       string
-	inLoop   map[sites.Site]bool // the function of the longest loop, and its callers
-	around   map[string]bool     // the families of ranges that hold next to all of the run
-	families map[string]string
+	by     string
+	inLoop map[sites.Site]bool // the function of the longest loop, and its callers
+	around map[string]bool     // the families of ranges that hold next to all of the run
+	titles map[string]string   // of ranges
 
 	hasOwnLoop bool // so that a thread with none of the program's lines only works for it
 }
 
 func (a *analysis) rollUp(by string, report *Report) *Rollup {
-	r := roller{analysis: a, by: by, inLoop: map[sites.Site]bool{}, around: a.rangesAroundAll(), families: a.rangeFamilies()}
+	r := roller{analysis: a, by: by, inLoop: map[sites.Site]bool{}, around: a.rangesAroundAll(), titles: a.rangeTitles()}
 	if main := report.MainLoop(); main != nil {
 		r.hasOwnLoop = main.Site.File != ""
 		for _, function := range main.functions {
@@ -219,11 +219,11 @@ func (a *analysis) rangesAroundAll() map[string]bool {
 func (r *roller) nameOf(stack sites.Stack, ranges []string) (name string, isKnown bool) {
 	switch r.by {
 	case byRange:
-		var families []string
+		var titles []string
 		for _, name := range ranges {
-			families = append(families, r.families[name])
+			titles = append(titles, r.titles[name])
 		}
-		return cmp.Or(strings.Join(slices.Compact(families), " > "), noRange), false
+		return cmp.Or(strings.Join(slices.Compact(titles), " > "), noRange), false
 	case byModule:
 		return moduleOf(stack), false
 	case byFunction:
@@ -236,7 +236,7 @@ func (r *roller) nameOf(stack sites.Stack, ranges []string) (name string, isKnow
 		return phase, true
 	}
 	if i := slices.IndexFunc(ranges, func(name string) bool { return !r.around[name] && !algorithmRange.MatchString(name) }); i >= 0 {
-		title := r.rangeTitle(ranges[i])
+		title := r.titles[ranges[i]]
 		if role := r.roles.Of(asFunction(title), ""); isPhase(role) {
 			return role.String(), true
 		}
@@ -259,6 +259,9 @@ func (r *roller) calleeOfLoop(stack sites.Stack) string {
 		return stack.Site().Function
 	}
 	for _, callee := range slices.Backward(stack[:at]) {
+		if callee.IsUsers() && callee.IsInstalled && strings.HasPrefix(callee.Name, "_") && !stack[at].IsInstalled {
+			break // a package's private wrapper says less than the line that called it
+		}
 		if callee.IsLike(stack[at].Function, false) {
 			return callee.Name
 		}

@@ -14,8 +14,10 @@ import (
 // can be one. Unless the syncs are easy to part with, it is shown by the functions that own it, with no promise.
 
 const (
-	// A graph must hold this many of the launches to be "the step", and this many of those that it could hold.
-	graphShare, nearlyAll = 75, 90 // percent
+	// A graph must hold this many of the launches to be "the step".
+	graphShare = 75 // percent
+	// One that holds this many of another's launches is as good, if it is simpler to make.
+	nearlyAll = 90 // percent
 	// A graph still leaves this long between its nodes.
 	graphNodeGap = time.Microsecond
 	// A sync that comes once in more launches, or steps, than this is not in the way.
@@ -73,13 +75,12 @@ func (a *analysis) smallLaunchFindings(group *idleGroup) []Finding {
 	return []Finding{f}
 }
 
-// nameLines says in the fix where a graph begins and ends.
+// nameLines says in the fix where a graph begins and ends, or that it is of the whole step.
 func (f *Finding) nameLines(first, last sites.Site) {
-	if first.Line == 0 {
-		return
-	}
 	lines := first.Position()
-	if last.Line != first.Line {
+	if first.Line == 0 {
+		lines = "the step"
+	} else if last.Line != first.Line {
 		lines += fmt.Sprint("-", last.Line)
 	}
 	f.Fixes[0] = strings.NewReplacer("these lines", lines, "these launches", "the launches of "+lines).Replace(f.Fixes[0])
@@ -126,6 +127,7 @@ func (f *Finding) nameSyncs(syncs []sites.Site) {
 func (a *analysis) wholeFinding(group *idleGroup, found clues) Finding {
 	f := a.idleFinding(patternLaunches, group, found)
 	f.Count, f.Counted = a.launches.count, "launch"
+	f.nameLines(sites.Site{}, sites.Site{})
 	return f
 }
 

@@ -228,12 +228,12 @@ func (a *analysis) waitPlace(line *waitLine) (Place, advice) {
 		if copied.count > 0 && copied.bytes/copied.count <= mostScalarBytes {
 			found = found.with("size", "scalar")
 		}
-		if a.launches.uploads(line.site.AnyLine(), place.Bytes) {
+		if a.launches.sendsBack(line.site.AnyLine(), place.Bytes, copied.count) {
 			found = found.with("trip", "round")
 		}
 	}
 	advice := a.advice.find(found.with("kind", string(Wait)))
-	place.Why = advice.why
+	place.Why, place.Fix = advice.why, advice.fix
 	return place, advice
 }
 

@@ -52,10 +52,25 @@ func (p *page) finding(r *diagnosis.Report, index int, detail detail) []string {
 	if detail >= full {
 		lines = append(lines, p.chain(r, f)...)
 	}
-	for _, fix := range f.Fixes[:min(len(f.Fixes), mostPlaces)] {
+	for _, fix := range fixesOf(f, places) {
 		lines = append(lines, p.fix(fix, detail)...)
 	}
 	return lines
+}
+
+// fixesOf returns those of the lines that are shown, in their order, and then any that are no one line's.
+func fixesOf(f *diagnosis.Finding, shown []diagnosis.Place) (fixes []string) {
+	for _, place := range shown {
+		if slices.Contains(f.Fixes, place.Fix) && !slices.Contains(fixes, place.Fix) {
+			fixes = append(fixes, place.Fix)
+		}
+	}
+	for _, fix := range f.Fixes {
+		if !slices.ContainsFunc(f.Places, func(place diagnosis.Place) bool { return place.Fix == fix }) {
+			fixes = append(fixes, fix)
+		}
+	}
+	return fixes[:min(len(fixes), max(len(shown), 1))]
 }
 
 func (p *page) fix(fix string, detail detail) []string {
@@ -124,11 +139,12 @@ func (p *page) place(f *diagnosis.Finding, place diagnosis.Place, detail detail)
 }
 
 func whyOf(place diagnosis.Place) string {
-	subject := cmp.Or(place.Operator, place.Call, "this line")
-	if place.Outer != "" {
-		subject += " in " + place.Outer
+	why := place.Why
+	if subject := cmp.Or(place.Operator, place.Call); place.Outer != "" {
+		why = subject + " in " + place.Outer + ": " + why
+	} else if subject != "" {
+		why = subject + ": " + why
 	}
-	why := subject + ": " + place.Why
 	if place.Bytes > 0 {
 		why += ", " + screen.Bytes(place.Bytes)
 	}
@@ -169,6 +185,9 @@ func (p *page) chain(r *diagnosis.Report, f *diagnosis.Finding) []string {
 func workers(f *diagnosis.Finding) string {
 	if f.Workers == 0 {
 		return ""
+	}
+	if f.Workers == 1 && f.BusyWorkers == 1 {
+		return "the only worker is busy: "
 	}
 	verb := "are"
 	if f.BusyWorkers == 1 {

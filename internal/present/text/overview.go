@@ -69,7 +69,10 @@ func (p *page) leftOut(r *diagnosis.Report) []string {
 		return nil
 	}
 	t := r.Time
-	text := fmt.Sprintf("Left out: %s before the first GPU work, %s after the last", screen.Duration(t.Before), screen.Duration(t.After))
+	text := "Left out: " + screen.Duration(t.Before) + " before the first GPU work"
+	if t.After > 0 {
+		text += ", " + screen.Duration(t.After) + " after the last"
+	}
 	add := func(spent time.Duration, what string) {
 		if spent > r.Wall/200 {
 			text += ", " + screen.Duration(spent) + " " + what

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -163,6 +164,29 @@ func TestTheTextCountsWorkersAndSaysWhenLittleRepeats(t *testing.T) {
 		if !strings.Contains(text, want) {
 			t.Errorf("no %q in:\n%s", want, text)
 		}
+	}
+}
+
+func TestTheFixesAreThoseOfTheLinesThatAreShown(t *testing.T) {
+	r := analyze(t, madeup.Training(1))
+	r.Findings = r.Findings[1:2]
+	f := &r.Findings[0]
+	f.Places, f.Fixes = nil, []string{"a", "b", "c", "d"}
+	for i, fix := range f.Fixes {
+		f.Places = append(f.Places, diagnosis.Place{Why: "waits", Fix: fix, Time: time.Duration(i)})
+	}
+	text := render(t, r, screen.Screen{Width: 120, Height: 40})
+	if got := fmt.Sprint(regexp.MustCompile(`Fix: \w`).FindAllString(text, -1)); got != "[Fix: b Fix: c Fix: d]" || strings.Contains(text, ": waits") {
+		t.Errorf("want the last three fixes, and no subject where no call is known:\n%s", text)
+	}
+}
+
+func TestPartsOfNoSizeAreNotMentioned(t *testing.T) {
+	r := analyze(t, gpuBoundRun())
+	r.TopLaunches[0].Backward, r.Time.After = 1, 0
+	r.Findings[0].Workers, r.Findings[0].BusyWorkers = 1, 1
+	if text := render(t, r, screen.Screen{Width: 120}); regexp.MustCompile(`0% backward|after the last|1 of 1`).MatchString(text) {
+		t.Errorf("got:\n%s", text)
 	}
 }
 

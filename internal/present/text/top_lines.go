@@ -32,7 +32,7 @@ func (p *page) launches(r *diagnosis.Report, n int) []string {
 	lines := p.Paint(p.Line(title), title, screen.Bold)
 	for _, launch := range notable[:min(n, len(notable))] {
 		name, count := diagnosis.Describe(launch.Site, launch.Operator), screen.Count(launch.Count, "launch")
-		if launch.Backward > 0 {
+		if launch.Backward > launch.Time/100 {
 			count += " (" + screen.Percent(launch.Backward, launch.Time) + " backward)"
 		}
 		room := max(p.Width-len("100%    : "+count)-2*leastName, leastName)
