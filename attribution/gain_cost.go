@@ -15,6 +15,8 @@ import (
 const (
 	// CUPTI takes this many hundredths of a launch, and as much again of each sync.
 	cuptiShare = 26
+	// It takes more of a copy, which needs commands of its own to be timed.
+	cuptiShareOfCopy = 40
 	// Launching a graph costs it this many hundredths of a usual launch for each node.
 	cuptiShareOfNode = 30
 	// It follows each node as a graph is instantiated or destroyed, in this many hundredths of the call.
@@ -46,6 +48,8 @@ func (c *recorderCost) cuptiCost(call *event.Call, records int) int64 {
 		return min(length-min(length, c.launch), int64(records)*c.launch*cuptiShareOfNode/100)
 	case call.Op == event.OpGraphCopy || call.Op == event.OpGraphDestroy:
 		return length * cuptiShareOfUpkeep / 100
+	case call.Op == event.OpCopy || call.Op == event.OpCopyAsync:
+		return min(length, 3*c.launch/2) * cuptiShareOfCopy / 100
 	case call.Op.MakesWork():
 		if call.Op == event.OpKernel && records > 0 && length < longestLaunch {
 			c.launch += (length - c.launch) / 16

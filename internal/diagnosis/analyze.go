@@ -144,6 +144,7 @@ func (a *analysis) addFindings(r *Report) {
 	// Faster kernels are the harder edit, and may change results. They come in only if the idle time has no good cure.
 	hasCure := slices.ContainsFunc(r.Findings, func(f Finding) bool { return a.reaches(f.Saves, goodCure) })
 	r.Findings = append(r.Findings, a.workFindings(r.Verdict.Bound.IsGPUWork() || !hasCure)...)
+	a.limitToLoader(r.Findings)
 	a.compareRanks(r)
 	r.Findings = order(r.Findings, r.Verdict, Fraction(a.span, worthFixing, 100))
 	r.NotWorthFixing = slices.DeleteFunc(r.NotWorthFixing, func(f Finding) bool { return slices.ContainsFunc(r.Findings, f.sharesEdit) })

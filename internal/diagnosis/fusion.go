@@ -15,7 +15,7 @@ const (
 	// A fused kernel reads more inputs than one of its parts, so it is as long as this many.
 	fusedLength = 1.5
 	// The estimate is rough, and every model has some chains. With less to save, a line only gets a hint.
-	worthFusing = 25 // percent
+	worthFusing = 50 // percent
 )
 
 // chains is the kernels of a line, or of a function.

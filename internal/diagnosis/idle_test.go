@@ -103,6 +103,16 @@ func TestWorkersAreThoseSeenInTheCodeThatIsWaitedFor(t *testing.T) {
 	wantEqual(t, "fix when most are idle", analyze(t, r).Findings[0].Fixes, []string{"they mostly do not run: give them more cores, or hand them their work earlier"})
 }
 
+func TestNoEditMakesAStepOutrunItsDataLoader(t *testing.T) {
+	for file, want := range map[string]int64{madeup.Torch + "utils/data/_utils/worker.py": 80, "/src/logger.py": 360} {
+		r := madeup.New(1)
+		smallSteps(r, "step", 10, 11, 12, 13)
+		r.Thread(event.Group{Process: "worker", Thread: "main"})
+		r.Row(attribution.Key{Stack: r.Stack("loop||" + file + "|1"), State: event.Running}, attribution.Values{HostTime: 400 * madeup.Ms})
+		wantEqual(t, "the saving beside "+file, analyze(t, r).Findings[0].Saves.Milliseconds(), want)
+	}
+}
+
 func TestIdleCodeIsInsideTheModuleThatWasCalled(t *testing.T) {
 	const module = "||" + madeup.Torch + "nn/modules/module.py|1"
 	r, _ := busy()

@@ -83,6 +83,7 @@ type traits struct {
 	mayOwn               bool     // one of its scopes has that property
 	resumes              []string // the parts of its name, if it is the rest of a function after a graph break
 	entersPiece, isPiece bool
+	loadsBatches         bool
 }
 
 // traitCache outlasts a run, as the functions of a sites.Finder do.
@@ -119,6 +120,7 @@ func traitsOf(f *sites.Function) *traits {
 	found.inner = append(matching(table.rules["sign"], inner), matching(table.rules["scope"], inner)...)
 	found.mayOwn = slices.ContainsFunc(found.scopes, func(r *rule) bool { return table.properties[r.pattern].owns })
 	found.entersPiece, found.isPiece = len(matching(table.rules["guards"], frame)) > 0, len(matching(table.rules["piece"], frame)) > 0
+	found.loadsBatches = len(matching(table.rules["worker"], frame)) > 0
 	if f.Known == cLibrary {
 		found.system = table.firstMatch("system", f.Name)
 	}

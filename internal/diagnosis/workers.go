@@ -14,6 +14,7 @@ func (t thread) process() thread { return thread{Rank: t.Rank, Process: t.Proces
 // worker is a process that launches nothing.
 type worker struct {
 	running   time.Duration // in the part that the verdict is about
+	loading   time.Duration // of that, for a DataLoader
 	functions map[sites.Site]bool
 }
 
@@ -31,6 +32,22 @@ func (a *analysis) addWorker(s *sample) {
 		w.functions = map[sites.Site]bool{}
 	}
 	w.running, w.functions[s.site.AnyLine()] = w.running+s.hostTime, true
+	if slices.ContainsFunc(s.stack, func(f sites.Frame) bool { return a.traits.of(f.Function).loadsBatches }) {
+		w.loading += s.hostTime
+	}
+}
+
+// limitToLoader cuts each saving to what the DataLoader can keep up with, unless it is the loader's own.
+func (a *analysis) limitToLoader(findings []Finding) {
+	var busiest time.Duration
+	for _, w := range a.workers.values {
+		busiest = max(busiest, w.loading/time.Duration(max(a.run.PooledRanks, 1)))
+	}
+	for i := range findings {
+		if f := &findings[i]; busiest > 0 && f.Cause != patternLoader {
+			f.Saves = min(f.Saves, max(0, a.span-busiest))
+		}
+	}
 }
 
 func (a *analysis) isInWorker(site sites.Site) bool {
