@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"math"
 	"path/filepath"
@@ -9,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/testkit/harness"
@@ -29,7 +29,7 @@ func readMeasuredEdits(t *testing.T) (edits []measuredEdit) {
 		}
 		var e measuredEdit
 		_, err := fmt.Sscan(row, &e.recording, &e.line, &e.advice, &e.slow, &e.fixed, &e.right)
-		if err != nil || !slices.Contains([]string{"nothing", "edit", "saving"}, e.right) {
+		if err != nil || !slices.Contains([]string{"nothing", "hint", "edit", "saving"}, e.right) {
 			t.Fatalf("bad row %q: %v", row, err)
 		}
 		edits = append(edits, e)
@@ -46,12 +46,13 @@ func TestTheTopFindingOfARealProgramIsTheEditThatWorked(t *testing.T) {
 			continue
 		}
 		parallel(t, edit.recording+"/"+edit.right, func(t *testing.T) {
-			printed := harness.Gpublame(t, "report", "--format", "json", harness.Recording(t, "programs/"+edit.recording)).Succeed().Stdout
-			var report diagnosis.Report
-			if err := json.Unmarshal([]byte(printed), &report); err != nil || len(report.Findings) == 0 {
-				t.Fatal("there is no finding: ", err)
+			report := reportOf(t, t.TempDir(), harness.Recording(t, "programs/"+edit.recording))
+			var top diagnosis.Finding
+			if launch := report.TopLaunches[0]; edit.right == "hint" {
+				top = diagnosis.Finding{Places: []diagnosis.Place{launch.Place}, Fixes: []string{launch.Hint}}
+			} else if len(report.Findings) > 0 {
+				top = report.Findings[0]
 			}
-			top := report.Findings[0]
 			var lines []string
 			for _, place := range top.Places {
 				lines = append(lines, fmt.Sprint(filepath.Base(place.File), ":", place.Line))
@@ -68,5 +69,19 @@ func TestTheTopFindingOfARealProgramIsTheEditThatWorked(t *testing.T) {
 				t.Error("the saving is off by more than 15% of the gain, and 4% of the loop")
 			}
 		})
+	}
+}
+
+func TestHealthyProgramsAreBoundByTheGPUAndPromisedLittle(t *testing.T) {
+	t.Parallel()
+	// Recording made replay take 68% longer. Alone, each of its 500 steps took 1.01 ms.
+	for name, alone := range map[string]time.Duration{"pretrain": 0, "replay": 505 * time.Millisecond} {
+		r := reportOf(t, t.TempDir(), harness.Recording(t, "programs/"+name))
+		if r.Verdict.Bound != diagnosis.BoundByGPU || len(r.Findings) > 0 && r.Findings[0].SavesShare >= 0.06 {
+			t.Errorf("%s: the verdict is %+v, and the findings %+v", name, r.Verdict, r.Findings)
+		}
+		if span := r.Verdict.Span(); alone != 0 && (span-alone).Abs() > alone/20 {
+			t.Errorf("%s takes %v alone, not %v", name, alone, span)
+		}
 	}
 }
