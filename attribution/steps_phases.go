@@ -37,6 +37,10 @@ func (l *lifetime) extend(time int64) {
 	l.first, l.last = min(l.first, time), max(l.last, time, 1)
 }
 
+func (l *lifetime) mayBeIn(spans loops.Spans) bool {
+	return spans.Overlap(l.first, l.last) || l.last == 0 && spans != nil
+}
+
 func (ph *phases) use(stack event.StackID) *stackUse {
 	if int(stack) < len(ph.byStack) && ph.byStack[stack] != nil {
 		return ph.byStack[stack]
@@ -69,8 +73,8 @@ func (ph *phases) noteWait(w *wait) {
 
 func (ph *phases) phaseOf(key *Key, during loops.Spans) Phase {
 	use := ph.use(cmp.Or(key.Waiter, key.Stack))
-	when := cmp.Or(use.waited[key.Reason], &use.seen)
-	if during.Overlap(when.first, when.last) || when.last == 0 && during != nil {
+	// A framework's thread waits in one place for the set-up's code and for the loop's.
+	if cmp.Or(use.waited[key.Reason], &use.seen).mayBeIn(during) && (key.Meanwhile == 0 || ph.use(key.Meanwhile).seen.mayBeIn(during)) {
 		return Repeating
 	}
 	return OneOff

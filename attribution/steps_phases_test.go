@@ -49,6 +49,21 @@ func TestWhatComesBeforeAndAfterTheLoopIsOneOff(t *testing.T) {
 	}
 }
 
+func TestAThreadThatAlwaysWaitsInOnePlaceHasThePhaseOfWhatItWaitsFor(t *testing.T) {
+	s, now := newScene(t), int64(0)
+	worker := s.newProcess(event.NoTiming)
+	serve := func(steps int, kernel, code string) {
+		for range steps {
+			worker.works(code, now+2000)
+			s.rounds(&now, 1, kernel, 3000, "take", event.Sample{State: event.Blocked, OnPeer: true})
+		}
+	}
+	serve(3, "fill", "initialise")
+	s.rounds(&now, 1, "step", 40_000, "compile", event.Sample{State: event.Running})
+	serve(100, "step", "decode")
+	s.wantPhases(gpuIdle, map[string]Phase{"take [meanwhile] initialise blocked": OneOff, "compile": OneOff, "take [meanwhile] decode blocked": Repeating})
+}
+
 func TestOnlySlowStepsAtTheStartAreWarmUp(t *testing.T) {
 	s, now, running := newScene(t), int64(0), event.Sample{State: event.Running}
 	s.rounds(&now, 5, "step", 40_000, "autotune", running)
