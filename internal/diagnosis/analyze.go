@@ -53,6 +53,7 @@ type analysis struct {
 	job     *job // nil for fewer than two ranks
 	hasGain bool
 	span    time.Duration // what the thresholds are parts of
+	steps   int64         // see Report.Steps
 
 	launches   launchSums
 	waits      waitSums
@@ -93,6 +94,7 @@ func newAnalysis(of *run.Run, mine []string) *analysis {
 	if len(of.Loops) == 0 && a.gpus.count > 0 && !a.gpus.repeats {
 		a.advice.withoutLoop()
 	}
+	a.steps = loops.StepsOfLongest(of.Loops)
 	a.hasGain = a.gpus.count > 0 && !of.LacksGPUValues
 	a.span = cmp.Or(a.gpus.busy+a.gpus.idle, of.Wall)
 	return a

@@ -58,7 +58,7 @@ func (a *analysis) sumLines() (_ *table[sites.Site, []*lineSums], lineless time.
 		if len(own) == 0 {
 			lineless += idle
 		}
-		isInTheWay := s.Syncs*rareSync > a.launches.count && a.waits.calls.find(callKey{s.site, s.call}).loopSyncs*rareSteps > a.steps()
+		isInTheWay := s.Syncs*rareSync > a.launches.count && a.waits.calls.find(callKey{s.site, s.call}).loopSyncs*rareSteps > a.steps
 		var libraries []string
 		if s.Launches > 0 {
 			libraries = slices.Collect(maps.Keys(clues{}.withLibraries(s.stack)))

@@ -48,7 +48,7 @@ func (a *analysis) idlePatternOf(s *sample) (pattern string, explained int) {
 	case pattern == patternLaunches && s.Leaf.Kind == event.NoLeaf && a.launches.isOnlyCaptured(s.stack.SiteAt(at)):
 		pattern = patternGraphSetup
 	case pattern != patternCode || !isShort(s.idle, s.Gaps):
-	case s.stack[at].IsUsers() && !a.launches.isCaller(s.stack[at]):
+	case a.launches.isHostFunction(s.stack, at):
 	case slices.ContainsFunc(s.stack[:at+1], sites.Frame.IsFrameworks):
 		pattern = patternLaunches
 	}
@@ -101,6 +101,6 @@ func (a *analysis) isFolded(s *sample, pattern string, explained int) bool {
 // standsApart is true of a function between small launches that launches nothing itself, or of work on CPU tensors, if it
 // takes long enough to be an edit of its own.
 func (a *analysis) standsApart(s *sample, c idleClass, at int) bool {
-	isOwnCode := c.pattern == patternCode && at >= 0 && s.stack[at].IsUsers() && !a.launches.isCaller(s.stack[at])
+	isOwnCode := c.pattern == patternCode && a.launches.isHostFunction(s.stack, at)
 	return (isOwnCode || c.pattern == patternCPUTensors) && a.reaches(a.gpus.mean(a.idle.bits.find(a.bitsKey(s, c.pattern, c.explained)).idle), longWait)
 }

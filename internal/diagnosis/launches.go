@@ -193,6 +193,11 @@ func (l *launchSums) isCaller(frame sites.Frame) bool {
 	return l.answers.Of(frame.Function, func(*sites.Function) bool { return l.callers[frame.Where().AnyLine()] })
 }
 
+// isHostFunction is true if the frame at an index, which may be -1, is of a function of the user's that launches nothing.
+func (l *launchSums) isHostFunction(stack sites.Stack, at int) bool {
+	return at >= 0 && stack[at].IsUsers() && !l.isCaller(stack[at])
+}
+
 // isSmallHelper is true of a function that reaches the GPU on one line, or on those of a copy and its sync.
 func (l *launchSums) isSmallHelper(frame sites.Frame) bool {
 	lines := l.noted.Of(frame.Function, func(*sites.Function) *lineRange { return nil })

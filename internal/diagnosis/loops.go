@@ -108,7 +108,7 @@ func (r *frameReader) read(frames []loops.Frame) (stack sites.Stack, call string
 }
 
 func (a *analysis) addLoops(r *Report, options Options) {
-	r.Loops, r.steps, r.loopLaunches = a.loops(newFrameReader(options.Mine)), a.steps(), a.launches.count
+	r.Loops, r.steps, r.loopLaunches = a.loops(newFrameReader(options.Mine)), a.steps, a.launches.count
 	phases := a.rollUp(byPhase, r)
 	r.Phases = phases.Parts
 	if options.By == byPhase {
@@ -187,5 +187,3 @@ func (r *Report) addPerStep() {
 		}
 	}
 }
-
-func (a *analysis) steps() int64 { return loops.StepsOfLongest(a.run.Loops) }

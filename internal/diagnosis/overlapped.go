@@ -18,7 +18,7 @@ var ownPace = []string{patternCode, patternCPUTensors, patternUnsampled, pattern
 func (a *analysis) addOverlapped() {
 	groups := &a.idle.groups
 	syncs := a.launchersSyncs() * rareSteps
-	if syncs >= a.steps()*int64(a.lanes) {
+	if syncs >= a.steps*int64(a.lanes) {
 		return
 	}
 	var lenders []*idleGroup

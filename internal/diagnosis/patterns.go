@@ -199,7 +199,7 @@ func (a *analysis) patternOf(s *sample) (pattern string, explained int) {
 		return call, 0
 	case s.Meanwhile != 0:
 		return patternPeer, 0
-	case channel == patternCPUTensors && a.isInHostFunction(s.stack):
+	case channel == patternCPUTensors && a.launches.isHostFunction(s.stack, s.stack.Choose(false)):
 		// All of such a function is one edit, whatever it computes with.
 	case channel != "":
 		return channel, 0
@@ -207,10 +207,4 @@ func (a *analysis) patternOf(s *sample) (pattern string, explained int) {
 		return patternBlocked, 0
 	}
 	return cmp.Or(system, patternCode), 0
-}
-
-// isInHostFunction is true if the innermost function of the user's launches nothing.
-func (a *analysis) isInHostFunction(stack sites.Stack) bool {
-	at := stack.Choose(false)
-	return at >= 0 && stack[at].IsUsers() && !a.launches.isCaller(stack[at])
 }

@@ -44,7 +44,7 @@ func (a *analysis) withinLoop(gain time.Duration) time.Duration {
 		}
 	}
 	// The host code of the last step leaves no gap in the loop, but is overlapped as that of the others is.
-	lastStep := g.idle / time.Duration(max(a.steps()-1, 1))
+	lastStep := g.idle / time.Duration(max(a.steps-1, 1))
 	return min(gain, g.idle+lastStep+max(0, g.busy-g.mean(serial))+g.mean(a.launches.collectives))
 }
 
@@ -61,10 +61,10 @@ func (a *analysis) findStalls() {
 
 // isRare is true of host code that stops the GPU for longer than a step, now and then.
 func (a *analysis) isRare(pattern string, group *idleGroup) bool {
-	if properties := propertiesOf(pattern); a.steps() == 0 || group.gaps == 0 || pattern == patternUnsampled || properties.anywhere && !properties.removable {
+	if properties := propertiesOf(pattern); a.steps == 0 || group.gaps == 0 || pattern == patternUnsampled || properties.anywhere && !properties.removable {
 		return false
 	}
-	if group.gaps*rarely > a.steps()*int64(a.lanes) || int64(group.idle)/group.gaps <= a.run.Loops[0].Median() {
+	if group.gaps*rarely > a.steps*int64(a.lanes) || int64(group.idle)/group.gaps <= a.run.Loops[0].Median() {
 		return false
 	}
 	// Functions that share their gaps share the count too, so that alone proves little.

@@ -147,7 +147,7 @@ func (a *analysis) waitFinding(lines []*waitLine, sum amounts, saves time.Durati
 	}
 	isOther := func(line *waitLine) bool { return !line.isBrief || line.uploads }
 	takesNumber := func(line *waitLine) bool { return !line.mainWay().clues["op=is_nonzero"] }
-	if len(lines) > 1 && f.Count > 2*a.steps() && !slices.ContainsFunc(lines, isOther) && slices.ContainsFunc(lines, takesNumber) {
+	if len(lines) > 1 && f.Count > 2*a.steps && !slices.ContainsFunc(lines, isOther) && slices.ContainsFunc(lines, takesNumber) {
 		f.Fixes = []string{a.advice.find(lines[0].mainWay().clues.with("kind", string(Wait)).with("reads", "several")).fix}
 	}
 	if f.Passive && f.Saves == 0 && f.Places[0].Reason != event.DriverLock.String() {

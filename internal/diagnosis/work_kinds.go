@@ -90,6 +90,9 @@ func (a *analysis) addSlowWork(s *sample, form string) {
 func (a *analysis) workFindings(withKernels bool) (findings []Finding) {
 	for i, slow := range a.launches.slow.values {
 		form := a.launches.slow.keys[i]
+		if !withKernels && form != formPageable {
+			continue
+		}
 		saves, spare := slow.time-time.Duration(float64(slow.time)/a.factorOf(form, slow)), a.runTime(a.waits.spare)
 		isWorthIt := !isShort(slow.time*10, slow.count)
 		if form == formElementwise {
@@ -99,7 +102,7 @@ func (a *analysis) workFindings(withKernels bool) (findings []Finding) {
 			isWorthIt = a.reaches(a.gpus.mean(saves), worthFusing)
 		}
 		saves = min(a.gpus.mean(saves), spare)
-		if !withKernels && form != formPageable || !a.reaches(saves, longWait) || !isWorthIt {
+		if !a.reaches(saves, longWait) || !isWorthIt {
 			continue
 		}
 		advice := a.advice.find(slow.clues.with("kind", string(Work)).with("form", form))

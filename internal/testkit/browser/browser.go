@@ -152,10 +152,8 @@ func (p *Page) settle() {
 // Click scrolls to an element, and clicks its middle with the mouse.
 func (p *Page) Click(element string) {
 	p.t.Helper()
-	// Firefox scrolls to a field that was typed in only with its next frame.
-	at := Eval[[2]float64](p, `(async element => {
-		await new Promise(requestAnimationFrame);
-		await new Promise(requestAnimationFrame);
+	p.settle() // Firefox scrolls to a field that was typed in only with its next frame
+	at := Eval[[2]float64](p, `(element => {
 		element.scrollIntoView({block: "center"});
 		const box = element.getClientRects()[0];
 		return [box.left + box.width / 2, box.top + box.height / 2];
