@@ -20,6 +20,18 @@ func TestLargeGraphsKeepTheirNodesAndCapturedStacks(t *testing.T) {
 	}
 }
 
+// The launches after the window must not spoil the times of the last one in it.
+func TestAWindowThatClosesAmongGraphLaunchesOnHardware(t *testing.T) {
+	needGPU(t)
+	program := nvcc(t, "testdata/gpu/graphs.cu", "-O2")
+	for _, window := range [][]string{{"--duration", "2s"}, {"--delay", "1.5s", "--duration", "0.5s"}} {
+		p := recordOnGPU(t, append(window, program, "steady")...).Succeed().Profile
+		if kernels := p.Sum("launches", "count"); kernels == 0 || p.Sum("gpu_time", "count")/kernels > 3000 || lostRecords(p) {
+			t.Errorf("%v: %d kernels of about 1 us took %d ns; losses: %v", window, kernels, p.Sum("gpu_time", "count"), p.Totals.Losses)
+		}
+	}
+}
+
 func TestGraphsRunUnharmedOnHardware(t *testing.T) {
 	needGPU(t)
 	program := nvcc(t, "testdata/gpu/graphs.cu", "-O2")

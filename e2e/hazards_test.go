@@ -106,16 +106,14 @@ func TestCUPTIIsSetUpOnceAndSwitchedOffWhenIdle(t *testing.T) {
 	// It prints its pid once it has started CUDA.
 	setUp, _ := output.ReadString('=')
 	_, _ = output.ReadString('\n')
-	if !strings.HasPrefix(setUp, "cuptiActivityRegisterTimestampCallback\ncuptiSetThreadIdType\ncuptiActivityRegisterCallbacks\ncuptiActivityEnable\n") ||
+	if !strings.HasPrefix(setUp, "cuptiActivityRegisterTimestampCallback\ncuptiSetThreadIdType\ncuptiActivityRegisterCallbacks\ncalls 1, kernels 1\n") ||
 		strings.Count(setUp, "Register") != 2 {
 		t.Errorf("CUPTI was set up by:\n%s", setUp)
 	}
-	for _, want := range []string{"cuptiActivityDisable", "cuptiActivityEnable", "cuptiActivityDisable"} {
+	for _, want := range []string{"calls 0, kernels 0\n", "calls 1, kernels 1\n", "calls 0, kernels 0\n"} {
 		send(t, command.Process.Pid, syscall.SIGUSR2)
-		for line := ""; line != want+"\n"; {
-			if line, _ = output.ReadString('\n'); line != "cuptiActivityDisable\n" && line != "cuptiActivityEnable\n" {
-				t.Fatalf("got %q, want %s", line, want)
-			}
+		if line, _ := output.ReadString('\n'); line != want {
+			t.Fatalf("got %q, want %q", line, want)
 		}
 	}
 	_ = input.Close()

@@ -1,4 +1,5 @@
 // Graphs, among what might upset their timing. Run: graphs CASE. Each prints how many kernels ran.
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
@@ -119,6 +120,17 @@ static void queued() {
   }
 }
 
+// It outlasts a window, and prints the time of a launch as it goes.
+static void steady() {
+  cudaStream_t s = new_stream();
+  cudaGraphExec_t exec = make(s, 400);
+  for (int round = 0; round < 8; round++) {
+    int launches = 0;
+    for (auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(500); std::chrono::steady_clock::now() < end; launches++) replay(exec, s, 1);
+    printf("launch_us=%d\n", 500000 / launches);
+  }
+}
+
 // 30 million nodes, each timed. It prints the GPU's free memory as it goes.
 static void endurance() {
   cudaStream_t s = new_stream();
@@ -133,7 +145,7 @@ static void endurance() {
 }
 
 int main(int argc, char **argv) {
-  std::map<std::string, void (*)()> cases = {{"mixed", mixed}, {"update", update}, {"threads", threads}, {"again", again}, {"queued", queued}, {"endurance", endurance}};
+  std::map<std::string, void (*)()> cases = {{"mixed", mixed}, {"update", update}, {"threads", threads}, {"again", again}, {"queued", queued}, {"steady", steady}, {"endurance", endurance}};
   if (argc != 2 || !cases.count(argv[1])) return 2;
   cases[argv[1]]();
   unsigned long long ran;

@@ -39,8 +39,8 @@ type windowState struct {
 const (
 	// A closed gate outweighs any number of ranges.
 	gateStep = 1 << 32
-	// Recording goes on this long after a range, since switching CUPTI for each
-	// step of a loop would cost more than it saves.
+	// Recording goes on this long after the window has closed. Once CUPTI is off, a graph overwrites the times
+	// of its last timed launch, so that must be outside. And switching for each step would cost more than it saves.
 	linger = int64(time.Second)
 )
 
@@ -56,10 +56,10 @@ func (w *windowState) isOpen() bool { return w.gateOpen && (w.Range == "" || w.i
 // control says what the processes should do.
 func (w *windowState) control(now int64) uint32 {
 	switch {
-	case !w.gateOpen:
-		return shared.ControlPause
 	case w.isOpen() || w.closedAt != 0 && now-w.closedAt < linger:
 		return shared.ControlRecord
+	case !w.gateOpen:
+		return shared.ControlPause
 	}
 	return shared.ControlAwaitRange
 }

@@ -20,11 +20,28 @@ static int has_fault(const char *name) { return getenv("FAULT") && strcmp(getenv
 LOGGED(cuptiActivityRegisterTimestampCallback, (CUpti_TimestampCallbackFunc clock), clock)
 LOGGED(cuptiSetThreadIdType, (CUpti_ActivityThreadIdType type), type)
 LOGGED(cuptiActivityRegisterCallbacks, (CUpti_BuffersCallbackRequestFunc lend, CUpti_BuffersCallbackCompleteFunc take), lend, take)
-LOGGED(cuptiActivityEnable, (CUpti_ActivityKind kind), kind)
-LOGGED(cuptiActivityDisable, (CUpti_ActivityKind kind), kind)
-QUIET(cuptiActivityEnableDriverApi, (uint32_t function, uint8_t on), function, on)
 QUIET(cuptiActivityFlushAll, (uint32_t flags), flags)
 QUIET(cuptiActivityGetNumDroppedRecords, (CUcontext context, uint32_t stream, size_t *dropped), context, stream, dropped)
+
+static int kernels_enabled, times_kernels; /* how often; whether now */
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+  if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) kernels_enabled++, times_kernels = 1;
+  return has_fault(__func__) ? CUPTI_ERROR_NOT_SUPPORTED : NEXT(cuptiActivityEnable)(kind);
+}
+
+/* Like the real one, it goes on timing kernels if they were enabled only before the context was made. */
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && kernels_enabled > 1) times_kernels = 0;
+  return NEXT(cuptiActivityDisable)(kind);
+}
+
+/* Functions are switched last. */
+CUptiResult cuptiActivityEnableDriverApi(uint32_t function, uint8_t on) {
+  static uint8_t was_on;
+  if (on != was_on) printf("calls %d, kernels %d\n", was_on = on, times_kernels);
+  return NEXT(cuptiActivityEnableDriverApi)(function, on);
+}
 
 int cuptiFinalize(void) { abort(); }
 int cuptiSubscribe(void) { abort(); }

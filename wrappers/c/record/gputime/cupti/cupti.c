@@ -93,6 +93,9 @@ static int enable_records(void) {
 }
 
 static void disable_records(void) {
+  /* Kernels that were enabled before a context existed stay on in it, until they have been enabled again. */
+  gb_cupti.disable(GB_ACTIVITY_CONCURRENT_KERNEL);
+  gb_cupti.enable(GB_ACTIVITY_CONCURRENT_KERNEL);
   for (size_t i = 0; i < sizeof work_kinds / sizeof *work_kinds; i++) gb_cupti.disable(work_kinds[i]);
   if (session.all_calls) {
     gb_cupti.disable(GB_ACTIVITY_DRIVER);
