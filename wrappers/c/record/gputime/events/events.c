@@ -3,10 +3,15 @@
 
 #include <stdlib.h>
 
-enum { MOST_REFUSALS = 16, RETRY_NS = 200000 };
+enum {
+  MOST_REFUSALS = 16, RETRY_NS = 200000,
+  /* The first question about an event costs many times what the next does, so launches read pairs only this often. */
+  READ_PERIOD_NS = 25000000,
+};
 
 static int refusals; /* in a row */
 static int64_t retry_at[GB_UNSEEN + 1]; /* by priority, once there was no pair to be had */
+static int64_t read_at;
 static int unread;   /* pairs, in all contexts; too high after one is destroyed */
 
 static enum gb_timing start(bool before_contexts) {
@@ -35,7 +40,7 @@ static __attribute__((noinline)) void begin_measuring(struct gb_call *call, uint
   bool refused = false;
   struct gb_pair *pair = call->pair = gb_begin_pair(stream, priority, &refused);
   if (refused) gb_add(&refusals, 1);
-  call->reads_measurements = true;
+  call->reads_measurements = !pair || call->start - gb_load(&read_at) > READ_PERIOD_NS;
   if (!pair) {
     gb_store(&retry_at[priority], call->start + RETRY_NS);
     return;
@@ -73,5 +78,6 @@ void gb_end_measuring(struct gb_call *call, int result) {
 
 void gb_read_measurements(struct gb_thread *thread, const struct gb_call *call) {
   if (gb_load(&unread) <= 0 || gb_load(&gb.captures)) return;
+  gb_store(&read_at, call->start);
   gb_add(&unread, -gb_read_pairs(thread, call->role == GB_ROLE_COPY ? NULL : call->pair));
 }
