@@ -41,7 +41,8 @@ func (a *analysis) sumLines() (_ *table[sites.Site, []*lineSums], lineless time.
 	a.eachSample(func(s *sample) bool { return s.counts && (s.Launches+s.Syncs > 0 || a.isIdleInSpan(s)) }, func(s *sample) {
 		var idle time.Duration
 		s = a.behalfOf(s)
-		if s.idle > 0 && a.classify(s).isLaunching && a.feeders[s.site] == nil {
+		// A line that syncs is in a graph only once its sync is gone, so what feeds that counts too.
+		if s.idle > 0 && a.classify(s).isLaunching {
 			idle = s.idle
 		}
 		if s.Stack != last {

@@ -83,6 +83,16 @@ func TestAGraphComesWithTheSyncsThatMustGoUnlessThoseAreAnEditOfTheirOwn(t *test
 	}
 }
 
+func TestAGraphSavesWhatFeedsTheSyncsThatMustGo(t *testing.T) {
+	r := madeup.New(1)
+	smallSteps(r, "step", 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30)
+	smallSteps(r, "step", 20)
+	readBack(r, []string{script("main", 50), script("step", 20)}, 10, "item")
+	top := analyze(t, r).Findings[0]
+	// The idle time of 21 lines and of the sync, less 1 us a launch.
+	wantEqual(t, "the top finding", []any{top.Cause, len(top.BlockedBy), top.Saves}, []any{patternLaunches, 1, (2110 - 211) * ms})
+}
+
 func TestTheHostTimeBetweenGraphsIsASavingButNotThatBetweenTheirNodes(t *testing.T) {
 	for leaf, want := range map[event.LeafKind]time.Duration{event.NoLeaf: 290 * ms, event.LaunchLatency: 0} {
 		r := madeup.New(1)
