@@ -141,27 +141,30 @@ type share struct {
 	excess int64
 }
 
-func excessOf(all []share) (sum int64) {
-	for _, s := range all {
-		sum += s.excess
+// under returns the shares whose paths have a frame at a depth. In a deep stack that is mostly all of them.
+func under(all []share, depth int, frame frameID) []share {
+	isElsewhere := func(s share) bool { return depth >= len(s.path) || s.path[depth] != frame }
+	if !slices.ContainsFunc(all, isElsewhere) {
+		return all
 	}
-	return sum
+	return slices.DeleteFunc(slices.Clone(all), isElsewhere)
 }
 
 // heaviest takes shares whose paths agree down to a depth. It follows each callee that has
 // over a third of their excess.
 func (t *Tracker) heaviest(all []share, depth int, least int64, onGPU bool) (causes []Cause) {
-	byCallee := map[frameID][]share{}
+	byCallee := map[frameID]int64{}
+	var total int64
 	for _, s := range all {
+		total += s.excess
 		if depth < len(s.path) {
-			byCallee[s.path[depth]] = append(byCallee[s.path[depth]], s)
+			byCallee[s.path[depth]] += s.excess
 		}
 	}
-	total := excessOf(all)
 	rest := total
 	for _, callee := range slices.Sorted(maps.Keys(byCallee)) {
-		if excess := excessOf(byCallee[callee]); excess > max(least, total/3) {
-			causes, rest = append(causes, t.heaviest(byCallee[callee], depth+1, least, onGPU)...), rest-excess
+		if excess := byCallee[callee]; excess > max(least, total/3) {
+			causes, rest = append(causes, t.heaviest(under(all, depth, callee), depth+1, least, onGPU)...), rest-excess
 		}
 	}
 	if depth == 0 || rest <= 0 {
