@@ -11,27 +11,24 @@ import "slices"
 const mostTerms = 4
 
 // formula is what a moment saves: the least of what some joins save, each plus a slack.
+// The places beyond its terms repeat the first, with no less slack, so that a replay need not branch.
 type formula struct {
 	slack [mostTerms]int64
 	join  [mostTerms]int32
 	terms int32
 }
 
-func only(join int32) formula { return formula{join: [mostTerms]int32{join}, terms: 1} }
+func only(join int32) formula { return formula{join: [mostTerms]int32{join, join, join, join}, terms: 1} }
 
 func (f *formula) of(saved []int64) int64 {
-	least := saved[f.join[0]] + f.slack[0]
-	for i := int32(1); i < f.terms; i++ {
-		least = min(least, saved[f.join[i]]+f.slack[i])
-	}
-	return least
+	return min(saved[f.join[0]]+f.slack[0], saved[f.join[1]]+f.slack[1], saved[f.join[2]]+f.slack[2], saved[f.join[3]]+f.slack[3])
 }
 
 // follow starts a formula as that of a cause.
 func (f *formula) follow(cause *formula, slack int64) {
-	f.terms = cause.terms
-	for i := range f.join[:f.terms] {
-		f.join[i], f.slack[i] = cause.join[i], cause.slack[i]+slack
+	f.terms, f.join = cause.terms, cause.join
+	for i := range f.slack {
+		f.slack[i] = cause.slack[i] + slack
 	}
 }
 

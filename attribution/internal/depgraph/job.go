@@ -56,7 +56,11 @@ func NewJob(graphs [][]*Digest, collectives [][]Attendee) *Job {
 			}
 			// A graph arrives at the join before the one at which it leaves.
 			arrival := only(leaves[a.Graph][a.Meeting] - 1)
-			all.include(&arrival, min(a.Waited, maxSlack))
+			if waited := min(a.Waited, maxSlack); all.terms == 0 {
+				all.follow(&arrival, waited)
+			} else {
+				all.include(&arrival, waited)
+			}
 		}
 		all = j.whole.addJoin(all)
 		for _, a := range attendees {
@@ -101,7 +105,7 @@ func (j *Job) addGraph(digests []*Digest, sites map[Site]int32) (leaves []int32)
 }
 
 func (f formula) movedBy(joins int32) formula {
-	for i := range f.terms {
+	for i := range f.join {
 		f.join[i] += joins
 	}
 	return f
@@ -153,7 +157,7 @@ func (j *Job) reorder(order []int32) {
 		place[join] = int32(i)
 	}
 	move := func(f *formula) {
-		for i := range f.terms {
+		for i := range f.join {
 			f.join[i] = place[f.join[i]]
 		}
 	}
