@@ -26,8 +26,8 @@ func (t *Tracker) inheritTurns(l *loop, thread *Thread, until int64) {
 		return
 	}
 	var wider *turn
-	for other, open := range thread.open {
-		if other.head == l.head && !other.isUndone && other.encloses(l) && (wider == nil || cmp.Or(cmp.Compare(open.number, wider.number), cmp.Compare(other.id, wider.loop.id)) > 0) {
+	for _, open := range thread.open {
+		if other := open.loop; other.head == l.head && !other.isUndone && other.encloses(l) && (wider == nil || cmp.Or(cmp.Compare(open.number, wider.number), cmp.Compare(other.id, wider.loop.id)) > 0) {
 			wider = open
 		}
 	}

@@ -15,6 +15,7 @@ type Tracker struct {
 
 	recent  Steps // since the last cut
 	history history
+	seats   seats
 	latest  *leaf  // of any thread
 	seen    []bool // by KernelID
 	now     int64
@@ -42,7 +43,8 @@ type Thread struct {
 	Process event.ProcessID
 
 	at       *leaf
-	open     map[*loop]*turn
+	open     []*turn
+	seat     uint32 // 0 while it has no turn
 	name     int32
 	revisits *loop // see revisits.go
 
@@ -321,17 +323,16 @@ func (thread *Thread) intervalBefore(call *Call) int64 {
 
 // End ends the steps of a thread that makes no more calls.
 func (t *Tracker) End(thread *Thread) {
-	open := make([]*turn, 0, len(thread.open))
+	slices.SortFunc(thread.open, func(a, b *turn) int { return int(a.loop.id - b.loop.id) })
 	for _, last := range thread.open {
-		open = append(open, last)
-	}
-	slices.SortFunc(open, func(a, b *turn) int { return int(a.loop.id - b.loop.id) })
-	for _, last := range open {
 		last.leave(thread)
 		t.finish(last, last.left, false)
-		last.loop.cached = nil
+		last.loop.open[thread.seat] = nil
 	}
-	thread.open, thread.hasEnded = nil, true
+	if thread.seat != 0 {
+		t.seats.free = append(t.seats.free, thread.seat)
+	}
+	thread.open, thread.seat, thread.hasEnded = nil, 0, true
 }
 
 // Finish is called once every thread has ended.

@@ -26,7 +26,7 @@ type loop struct {
 	onHost        int64 // inside, by the host's clock
 	lanes         []*lane
 	recent        *loopSteps // its entry in the tracker's, if it has one
-	cached        *turn      // the open turn that was last looked up
+	open          []*turn    // by Thread.seat
 }
 
 func (l *loop) holds(child *node) bool {
@@ -92,12 +92,27 @@ type turn struct {
 	hasLeft     bool
 }
 
+// seats numbers the threads that have turns, from 1. A number is used again once its thread has ended.
+type seats struct {
+	count uint32
+	free  []uint32
+}
+
+func (s *seats) take() (seat uint32) {
+	if last := len(s.free) - 1; last >= 0 {
+		seat, s.free = s.free[last], s.free[:last]
+		return seat
+	}
+	s.count++
+	return s.count
+}
+
 // turnOf returns nil if the thread has no turn.
 func (l *loop) turnOf(thread *Thread) *turn {
-	if l.cached == nil || l.cached.thread != thread {
-		l.cached = thread.open[l]
+	if int(thread.seat) < len(l.open) {
+		return l.open[thread.seat]
 	}
-	return l.cached
+	return nil
 }
 
 func (open *turn) leave(thread *Thread) {
@@ -124,11 +139,11 @@ func (l *loop) laneOf(process event.ProcessID) *lane {
 func (t *Tracker) begin(l *loop, thread *Thread, now mark) {
 	open := l.turnOf(thread)
 	if open == nil {
-		if thread.open == nil {
-			thread.open = map[*loop]*turn{}
+		if thread.seat == 0 {
+			thread.seat = t.seats.take()
 		}
 		open = &turn{loop: l, thread: thread, lane: l.laneOf(thread.Process), hasLeft: true}
-		thread.open[l], l.cached = open, open
+		thread.open, *event.Slot(&l.open, thread.seat) = append(thread.open, open), open
 	} else {
 		now.time = max(now.time, open.began.time)
 		if t.finish(open, now, open.hasLeft); now.optimized > 0 {
