@@ -37,12 +37,12 @@ const largeCopy = 1 << 20
 
 // count returns the row of a GPU record's launch, and books the record there if
 // the launch was inside the window. It fills in the key's device, leaf and reason.
-func (b *books) count(record *event.Work, launch *Key, launched int64, inside bool) *row {
+func (b *books) count(record *event.Work, launch *Key, after *trail, launched int64, inside bool) *row {
 	launch.Device, launch.Leaf = record.Device, event.Leaf{Kind: event.GPUWork, Work: record.Kind, Kernel: record.Kernel}
 	if launch.Reason = event.NoReason; record.Pageable && record.Bytes >= largeCopy {
 		launch.Reason = event.PageableCopy
 	}
-	origin := b.ledger.stackRow(launch)
+	origin := b.ledger.rowOn(after, launch)
 	if !inside {
 		return origin
 	}
@@ -64,6 +64,6 @@ func (b *books) count(record *event.Work, launch *Key, launched int64, inside bo
 func (b *books) countSync(w *wait) {
 	if b.window.holds(w.start) {
 		ledger, _ := b.at(w.start)
-		ledger.stackRow(&w.site).Syncs++
+		ledger.row(w.site).Syncs++
 	}
 }

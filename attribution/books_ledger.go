@@ -20,6 +20,8 @@ type row struct {
 	sharesDevice bool            // its work has been seen to run beside other work
 	Row
 
+	next *row // see ledger.rowOn
+
 	// For a row of GPU work: where the wait site that it last held up is charged.
 	site, waited, caused *row
 	slowed               int64 // its share of its device's Slowed
@@ -58,8 +60,6 @@ func (c *counts) add(more counts) {
 type ledger struct {
 	slots []slot // a power of two, at most half of them used
 	used  int
-
-	latest []*row // by StackID; see stackRow
 }
 
 // slot keeps the hash so that a search need not visit other rows.
@@ -107,14 +107,20 @@ func (l *ledger) row(key Key) *row {
 	return s.row
 }
 
-// stackRow is row for a launch, a sync or a sample, whose key is nearly always the same as the last of its stack.
-// For a graph's node that is the stack that captured it.
-func (l *ledger) stackRow(key *Key) *row {
-	last := event.Slot(&l.latest, cmp.Or(key.Captured, key.Stack))
-	if *last == nil || (*last).Key != *key {
-		*last = l.row(*key)
+// trail is the row of a thread's latest work, and the one that followed that the last time.
+type trail struct{ latest, expected *row }
+
+// rowOn is row for GPU work, which mostly comes in the same order again. A thread's
+// own order holds however many others launch the same stacks under other labels.
+func (l *ledger) rowOn(t *trail, key *Key) *row {
+	r := t.expected
+	if r == nil || r.Key != *key {
+		if r = l.row(*key); t.latest != nil {
+			t.latest.next = r
+		}
 	}
-	return *last
+	t.latest, t.expected = r, r.next
+	return r
 }
 
 // withLeaf returns the row that is like one of the ledger's, but for its innermost frame.

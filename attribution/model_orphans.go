@@ -12,7 +12,7 @@ func (m *streamModel) adoptOrphans(p *process, until int64) {
 		record := &due[i].item
 		// Nothing places a record with no times outside the window.
 		inside := !record.IsTimed() || m.books.window.holds(record.Start)
-		origin := m.books.count(record, new(Key), record.Start, inside)
+		origin := m.books.count(record, new(Key), new(trail), record.Start, inside)
 		if inside {
 			_, counts := m.books.at(record.Start)
 			counts.unmatched++
@@ -39,7 +39,7 @@ func (m *streamModel) adoptBodies(p *process, until int64) {
 			p.orphans.add(record.Start, *record)
 			continue
 		}
-		m.addOrphan(p, record, m.books.count(record, new(p.lastGraph), record.Start, m.books.window.holds(record.Start)))
+		m.addOrphan(p, record, m.books.count(record, new(p.lastGraph), new(trail), record.Start, m.books.window.holds(record.Start)))
 	}
 	p.bodies.drop(len(due))
 }

@@ -16,7 +16,7 @@ func (m *streamModel) submit(t *thread, call *event.Call, s *stream, records []e
 	inside := m.books.window.holds(call.Start)
 	count := func(record *event.Work) *row {
 		launch.Captured = captured.stackOf(record)
-		return m.books.count(record, &launch, call.Start, inside)
+		return m.books.count(record, &launch, &t.trail, call.Start, inside)
 	}
 	for i := range records {
 		if record := &records[i]; record.IsTimed() {

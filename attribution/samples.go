@@ -61,7 +61,7 @@ func (h *hostSamples) count() {
 			h.steps.addSample(t, sample, h.reach(), true)
 			h.logs.addSample(t, sample)
 			books, _ := h.books.at(sample.Time)
-			books.stackRow(&key).HostTime += sample.Weight
+			books.row(key).HostTime += sample.Weight
 			t.samples = appendInOrder(t.samples, next)
 		}
 		if working := !waiting && sample.State == event.Running; working || sample.HoldsGIL {

@@ -26,6 +26,7 @@ type thread struct {
 	steps        loops.Thread
 	requestWatch requestWatch
 
+	trail         trail
 	usedStream    *stream
 	lastCopy      hostCopy
 	polls         map[pollKey]*poll

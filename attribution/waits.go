@@ -155,7 +155,7 @@ func (b *waitBlamer) resolve(w *wait) {
 	if w.tail = tailOf(w); w.tail.leaf == event.Unexplained {
 		b.doubtDevice(w)
 	}
-	site := b.books.ledger.stackRow(&w.site)
+	site := b.books.ledger.row(w.site)
 	b.gain.settleWait(w, site, from)
 	for start, end := range b.books.window.within(from, w.end) {
 		span := waitSpan{start, end, site}
