@@ -235,6 +235,14 @@ func TestTheLoopIsTheOneThatAUserWouldName(t *testing.T) {
 				}
 			})
 		}},
+		"an expression that spans lines, and calls one function from all": {"30 main", "", func(p looper) {
+			p.repeat(30, func(p looper) {
+				for _, line := range []int{1, 2, 3, 2, 4, 2, 5, 2, 6, 2, 7} {
+					p.kernel(fmt.Sprintf("main:%d add:1", line), 100)
+				}
+				p.await("main:8")
+			})
+		}},
 		"a first line that calls another function in each step": {"30 main", "", func(p looper) {
 			for i := range 30 {
 				p.kernel(fmt.Sprintf("main:1 handler%d:1", i%3), 500)

@@ -38,7 +38,7 @@ type Module struct {
 // the CUDA call, say.
 type Location struct {
 	Module  ModuleID
-	Address uint64 // as the module's own symbols count
+	Address uint64 // as the module's own symbols count; in Python, which of the line's separate stretches of bytecode
 	Lines   []Line // inlined functions first; never empty
 }
 

@@ -7,8 +7,8 @@ import (
 	"gpublame/attribution/event"
 )
 
-// frameID is the same for all addresses of one line, so that a compiler which unrolls or
-// peels a loop does not hide it.
+// frameID is the same for all addresses of one line of machine code, so that a compiler which
+// unrolls or peels a loop does not hide it.
 type frameID int32
 
 // unknownCallers stands for what a truncated stack lacks.
@@ -25,7 +25,7 @@ type names struct {
 
 type frameKey struct {
 	Frame
-	address uint64 // where there is no line
+	address uint64 // where there is no line, and in Python
 }
 
 type namedFrame struct {
@@ -64,7 +64,7 @@ func (n *names) framesAt(id event.LocationID) []frameID {
 		if location.Module != 0 {
 			key.Module = n.catalog.Modules[location.Module-1].Path
 		}
-		if line.Line == 0 {
+		if line.Line == 0 || key.isPython() {
 			key.address = location.Address
 		}
 		frame, known := n.ids[key]

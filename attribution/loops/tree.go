@@ -148,8 +148,9 @@ func (t *tree) insert(path []frameID, names *names, now moment, recent ...*leaf)
 
 func (n *node) adopt(child *node, names *names, recent []*leaf) {
 	// A thread that comes from outside the function begins with this line, unless it is known to be a later one.
-	index := 0
-	for line := names.frames[child.frame].Line; index < len(n.children) && (line == 0 || names.frames[n.children[index].frame].Line < line); {
+	index, line := 0, names.frames[child.frame].Line
+	lineAt := func(i int) int64 { return names.frames[n.children[i].frame].Line }
+	for index < len(n.children) && (line == 0 || lineAt(index) < line) {
 		index++
 	}
 	for _, l := range recent {
@@ -157,7 +158,10 @@ func (n *node) adopt(child *node, names *names, recent []*leaf) {
 			continue
 		}
 		if before := n.childTowards(l.node); before != nil {
-			index = before.index + 1
+			// The thread may have come back to that line from later ones, at the end of an expression that spans them.
+			for index = before.index + 1; index < len(n.children) && lineAt(before.index) < lineAt(index) && lineAt(index) < line; {
+				index++
+			}
 			break
 		}
 	}

@@ -99,8 +99,14 @@ func (n *namer) location(at *namedFrame, s site) event.LocationID {
 }
 
 // sourceLocation returns a location that is not machine code.
-func (n *namer) sourceLocation(line event.Line) event.LocationID {
-	return number(n.locations, any(line), &n.catalog.Locations, event.Location{Lines: []event.Line{line}})
+func (n *namer) sourceLocation(frame python.Frame) event.LocationID {
+	line := event.Line{Function: frame.Function, File: frame.File, Line: int64(frame.Line)}
+	return number(n.locations, any(frame), &n.catalog.Locations, event.Location{Address: uint64(frame.Visit), Lines: []event.Line{line}})
+}
+
+// namedLocation returns one that stands for no code.
+func (n *namer) namedLocation(name string) event.LocationID {
+	return n.sourceLocation(python.Frame{Function: name})
 }
 
 // appendLocations appends a site's native frames, with its Python ones spliced in. It also
@@ -127,7 +133,7 @@ func (n *namer) appendLocations(locations []event.LocationID, named []*namedFram
 		if item.Native >= 0 {
 			appendNative(named[item.Native])
 		} else {
-			locations = append(locations, n.sourceLocation(event.Line{Function: item.Python.Function, File: item.Python.File, Line: int64(item.Python.Line)}))
+			locations = append(locations, n.sourceLocation(item.Python))
 			line = cmp.Or(line, locations[len(locations)-1])
 		}
 	}

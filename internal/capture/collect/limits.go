@@ -79,7 +79,7 @@ func (m *meaning) rareStack(outer ...event.LocationID) event.Stack {
 // foldCallers returns what a stack with no name is counted under: its CUDA call, and the
 // line that made it while there are few such.
 func (n *namer) foldCallers(m *meaning) event.StackID {
-	root := n.sourceLocation(event.Line{Function: rareCallers})
+	root := n.namedLocation(rareCallers)
 	folded := m.rareStack(root)
 	if m.line != 0 {
 		if withLine := m.rareStack(m.line, root); n.stacks[stackKey(withLine)] != 0 {

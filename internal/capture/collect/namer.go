@@ -159,7 +159,7 @@ func (n *namer) nameSite(s site) *meaning {
 	stack := event.Stack{Truncated: truncated, Ranges: s.ranges.names()}
 	if call := cmp.Or(runtime, driver.Name); call != "" {
 		m.call = strings.TrimLeft(wrappers.BaseName(call), "_")
-		stack.Locations = append(stack.Locations, n.sourceLocation(event.Line{Function: m.call}))
+		stack.Locations = append(stack.Locations, n.namedLocation(m.call))
 	}
 	m.inCall = m.call != "" || slices.ContainsFunc(named, func(f *namedFrame) bool { return f.isDrivers })
 	stack.Locations, m.line = n.appendLocations(stack.Locations, named, s)

@@ -58,7 +58,7 @@ func (n *namer) foldRare(m *meaning) *meaning {
 		return m
 	}
 	m.stack.Locations = slices.Clone(m.stack.Locations[rare-1:])
-	m.stack.Locations[0] = n.sourceLocation(event.Line{Function: rareCallees})
+	m.stack.Locations[0] = n.namedLocation(rareCallees)
 	if m.inBackward != 0 {
 		m.inBackward = max(m.inBackward-rare, 0) + 1
 	}

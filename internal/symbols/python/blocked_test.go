@@ -41,7 +41,7 @@ func FuzzOutsideReader(f *testing.F) {
 		if stack != nil {
 			items = stack.Splice(nil)
 		}
-		if len(items) > maxFrames+2 || len(edits) == 0 && !slices.ContainsFunc(items, func(i Item) bool { return i.Python == Frame{"fn", "fn", 8} }) {
+		if len(items) > maxFrames+2 || len(edits) == 0 && !slices.ContainsFunc(items, func(i Item) bool { return i.Python == Frame{"fn", "fn", 8, 0} }) {
 			t.Errorf("frames = %.500v", items)
 		}
 	})

@@ -32,7 +32,9 @@ func (c *code) isShim() bool { return c.name == "__init__" && c.file == "__init_
 func (c *code) lineAt(offset int32, store *Store) *line {
 	known := c.lines[offset]
 	if known == nil {
-		known = store.line(Frame{c.name, c.file, c.table.line(int(offset))})
+		frame := Frame{Function: c.name, File: c.file}
+		frame.Line, frame.Visit = c.table.line(int(offset))
+		known = store.line(frame)
 		// A frame that is half built may hold any offset.
 		if len(c.lines) <= len(c.table.data) {
 			c.lines[offset] = known

@@ -38,7 +38,7 @@ func TestLineTablesAreReadAsPythonReadsThem(t *testing.T) {
 		}
 		for _, code := range codes {
 			for i, want := range code.Lines {
-				if got := (lineTable{code.Minor, code.First, code.Table}).line(2 * i); got != want && (want > 0 || got <= 0) {
+				if got, _ := (lineTable{code.Minor, code.First, code.Table}).line(2 * i); got != want && (want > 0 || got <= 0) {
 					t.Fatalf("instruction %d of the code from line %d is on line %d, want %d", i, code.First, got, want)
 				}
 			}

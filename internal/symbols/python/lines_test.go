@@ -11,8 +11,8 @@ func FuzzLineTable(f *testing.F) {
 		if len(data)%2 != 0 {
 			data = append(data, 0)
 		}
-		got := lineTable{minor, first, data}.line(offset)
-		if longer := (lineTable{minor, first, append(data, 0, 0)}).line(offset); got != longer || len(data) == 0 && got != first {
+		got, _ := lineTable{minor, first, data}.line(offset)
+		if longer, _ := (lineTable{minor, first, append(data, 0, 0)}).line(offset); got != longer || len(data) == 0 && got != first {
 			t.Errorf("line = %d, and %d with an empty entry added", got, longer)
 		}
 	})

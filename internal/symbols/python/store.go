@@ -9,6 +9,9 @@ import (
 type Frame struct {
 	Function, File string
 	Line           int
+	// How often the code has been on the line before, and left it. It comes back
+	// without any loop, at the end of a with block or of an expression that spans lines.
+	Visit int
 }
 
 // Stack is a thread's Python frames. Equal stacks from one Store are the same

@@ -49,7 +49,7 @@ func TestRecordsDefineAStack(t *testing.T) {
 	thread := newThread(NewStore())
 	readAll(t, thread, append(describeCode(7, "训练"), describeStack(3, link{Code: 7, Offset: 4}, link{Code: 7, Entry: 1}))...)
 	stack, holdsGIL := thread.Stack(3 | tokenGIL)
-	want := []Item{{-1, Frame{"训练", "/é\xff", 13}}, {-1, Frame{"训练", "/é\xff", 11}}}
+	want := []Item{{-1, Frame{"训练", "/é\xff", 13, 0}}, {-1, Frame{"训练", "/é\xff", 11, 0}}}
 	if got := stack.Splice(nil); !slices.Equal(got, want) || !holdsGIL {
 		t.Errorf("got %v and GIL %t, want %v and true", got, holdsGIL, want)
 	}
