@@ -118,7 +118,7 @@ type reference struct {
 	processes map[event.ProcessID]*refProcess
 	steps     []*step
 	waits     []*refWait
-	previous  map[event.ThreadID]*refWait // each thread's last call, but for those only slow
+	previous  map[event.ThreadID]*refWait // each thread's last call, but for those only slow, and records of events
 	spans     []refSpan
 	lost      []*refWait // launches that were counted with no record
 

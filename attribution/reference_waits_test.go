@@ -79,7 +79,7 @@ func (p *refProcess) awaitedBy(w *refWait) set {
 // lookAhead notes what is pending as a call starts.
 func (r *reference) lookAhead(p *refProcess, w *refWait) {
 	w.syncReason = r.syncReasonOf(w)
-	if w.Op != event.OpOther {
+	if w.Op != event.OpOther && w.Op != event.OpEventRecord {
 		r.previous[w.Thread] = w
 	}
 	r.waits = append(r.waits, w)

@@ -560,6 +560,26 @@ func TestThePeriodsOfALoopAddUp(t *testing.T) {
 	}
 }
 
+func TestACauseSaysWhetherItsLineHadRunBefore(t *testing.T) {
+	p := newLooper(t)
+	for step := range 60 {
+		p.in("main:1").step()
+		if step%20 == 19 {
+			p.compute("main:2", 100_000)
+			p.kernel("main:2", 100)
+		}
+	}
+	p.in("main:1").step()
+	first := map[int64]bool{}
+	slow, _ := p.blameWithLoops().Loops[0].Slow()
+	for _, step := range slow {
+		first[step.Number] = step.Causes[0].First
+	}
+	if want := map[int64]bool{19: true, 39: false, 59: false}; !reflect.DeepEqual(first, want) {
+		t.Errorf("got %v, want %v", first, want)
+	}
+}
+
 func TestAnEarlyStallIsNoWarmUp(t *testing.T) {
 	for _, c := range []struct{ steps, stalled, warmUp int64 }{{30, 0, 1}, {30, 1, 0}, {30, 2, 0}, {3, 1, 0}} {
 		p := newLooper(t)

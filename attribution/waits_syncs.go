@@ -7,7 +7,7 @@ import (
 
 // This file finds the sync points, and the last work that each waits for.
 
-// hostCopy is a thread's latest call, if that was a copy to or from the host.
+// hostCopy is a thread's latest call, if that was a copy to or from the host. cuBLAS records an event before it syncs.
 type hostCopy struct {
 	stream *stream
 	end    int64
@@ -20,7 +20,7 @@ func touchesHost(call *event.Call) bool {
 func (t *thread) noteCopy(call *event.Call, s *stream) {
 	if (call.Op == event.OpCopy || call.Op == event.OpCopyAsync) && touchesHost(call) {
 		t.lastCopy = hostCopy{s, call.End}
-	} else if call.Op != event.OpOther && t.lastCopy.stream != nil {
+	} else if call.Op != event.OpOther && call.Op != event.OpEventRecord && t.lastCopy.stream != nil {
 		t.lastCopy = hostCopy{}
 	}
 }

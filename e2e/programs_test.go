@@ -72,6 +72,17 @@ func TestTheTopFindingOfARealProgramIsTheEditThatWorked(t *testing.T) {
 	}
 }
 
+func TestAnEvaluationsFirstCompilingIsPromisedNothing(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"gmm", "jax_mnist"} {
+		findings := reportOf(t, t.TempDir(), harness.Recording(t, "programs/"+name)).Findings
+		at := slices.IndexFunc(findings, func(f diagnosis.Finding) bool { return f.Cause == "compile" })
+		if at <= 0 || findings[at].Saves != 0 || !strings.Contains(findings[at].Fixes[0], "only once") {
+			t.Errorf("%s: the findings are %+v", name, findings)
+		}
+	}
+}
+
 func TestHealthyProgramsAreBoundByTheGPUAndPromisedLittle(t *testing.T) {
 	t.Parallel()
 	// Recording made replay take 68% longer. Alone, each of its 500 steps took 1.01 ms.

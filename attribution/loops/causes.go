@@ -110,7 +110,7 @@ func (t *Tracker) causesOf(long *longTurn, median int64, loop Span, usualCalls f
 		for _, on := range slices.SortedFunc(maps.Keys(excess), compareSpentOn) {
 			all = append(all, share{on, t.names.path(on.stack), int64(excess[on])})
 		}
-		causes = append(causes, t.heaviest(all, 0, least, onGPU)...)
+		causes = append(causes, t.heaviest(all, 0, search{long.from, least, onGPU})...)
 	}
 	for i := range causes {
 		causes[i].Excess = min(causes[i].Excess, long.Time-median)
@@ -150,9 +150,15 @@ func under(all []share, depth int, frame frameID) []share {
 	return slices.DeleteFunc(slices.Clone(all), isElsewhere)
 }
 
+// search is for the causes of a step.
+type search struct {
+	stepBegan, least int64
+	onGPU            bool
+}
+
 // heaviest takes shares whose paths agree down to a depth. It follows each callee that has
 // over a third of their excess.
-func (t *Tracker) heaviest(all []share, depth int, least int64, onGPU bool) (causes []Cause) {
+func (t *Tracker) heaviest(all []share, depth int, in search) (causes []Cause) {
 	byCallee := map[frameID]int64{}
 	var total int64
 	for _, s := range all {
@@ -163,19 +169,22 @@ func (t *Tracker) heaviest(all []share, depth int, least int64, onGPU bool) (cau
 	}
 	rest := total
 	for _, callee := range slices.Sorted(maps.Keys(byCallee)) {
-		if excess := byCallee[callee]; excess > max(least, total/3) {
-			causes, rest = append(causes, t.heaviest(under(all, depth, callee), depth+1, least, onGPU)...), rest-excess
+		if excess := byCallee[callee]; excess > max(in.least, total/3) {
+			causes, rest = append(causes, t.heaviest(under(all, depth, callee), depth+1, in)...), rest-excess
 		}
 	}
 	if depth == 0 || rest <= 0 {
 		return causes
 	}
 	// What a callee leaves over is the same cause, unless it is large enough to be another.
-	if len(causes) > 0 && rest <= max(least, total/3) {
+	if len(causes) > 0 && rest <= max(in.least, total/3) {
 		causes[0].Excess += rest
 		return causes
 	}
-	cause := Cause{Frames: t.names.shown(all[0].path[:depth]), OnGPU: onGPU, Excess: rest}
+	path := all[0].path[:depth]
+	cause := Cause{Frames: t.names.shown(path), OnGPU: in.onGPU, Excess: rest}
+	firstCall, hasCalls := t.tree.root.firstCallUnder(t.names.toOwnLine(path), &t.names)
+	cause.First = hasCalls && firstCall >= in.stepBegan
 	byKernel := map[event.KernelID]int64{}
 	var blocked int64
 	for _, s := range all {

@@ -54,6 +54,7 @@ type Cause struct {
 	Frames  []Frame `json:"frames"` // innermost first
 	OnGPU   bool    `json:"on_gpu,omitempty"`
 	Blocked bool    `json:"blocked,omitempty"` // the thread mostly was
+	First   bool    `json:"first,omitempty"`   // its line had launched nothing before this step
 	Kernel  string  `json:"kernel,omitempty"`  // if one kernel took the time
 	Excess  int64   `json:"excess"`
 }

@@ -89,7 +89,18 @@ func (f *Frame) isPython() bool { return f.Module == "" && f.File != "" }
 
 // isOwnSource is a rough guess at the user's code. It decides no line that is shown.
 func (f *Frame) isOwnSource() bool {
-	return f.File != "" && !strings.Contains(f.File, "-packages/") && !strings.Contains(f.File, "/lib/python3") && !strings.Contains(f.File, "/include/")
+	isInstalled := func(path string) bool {
+		return strings.Contains(path, "-packages/") || strings.Contains(path, "/lib/python3")
+	}
+	return f.File != "" && !isInstalled(f.File) && !isInstalled(f.Module) && !strings.Contains(f.File, "/include/")
+}
+
+// toOwnLine leaves out the libraries that a path ends in.
+func (n *names) toOwnLine(path []frameID) []frameID {
+	for len(path) > 0 && !n.frames[path[len(path)-1]].isOwnSource() {
+		path = path[:len(path)-1]
+	}
+	return path
 }
 
 // shown returns, innermost first, the few frames of a path that can matter to a reader:

@@ -146,6 +146,22 @@ func (t *tree) insert(path []frameID, names *names, now moment, recent ...*leaf)
 	return at.leaf
 }
 
+// firstCallUnder takes the path of a sample, whose addresses need not be those of the calls.
+func (n *node) firstCallUnder(path []frameID, names *names) (time int64, found bool) {
+	if len(path) == 0 {
+		return n.firstSeen.time, n.parent != nil
+	}
+	for _, child := range n.children {
+		if names.frames[child.frame].Frame != names.frames[path[0]].Frame {
+			continue
+		}
+		if its, has := child.firstCallUnder(path[1:], names); has && (!found || its < time) {
+			time, found = its, true
+		}
+	}
+	return time, found
+}
+
 func (n *node) adopt(child *node, names *names, recent []*leaf) {
 	// A thread that comes from outside the function begins with this line, unless it is known to be a later one.
 	index, line := 0, names.frames[child.frame].Line

@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -57,6 +58,7 @@ func cluesOf(s *sample) clues {
 	for i, frame := range s.stack {
 		if i <= site && !frame.IsUsers() {
 			found["in="+frame.Name[strings.LastIndexAny(frame.Name, ".:")+1:]] = true
+			found["file="+path.Base(frame.File)] = true
 		}
 	}
 	if s.stack.Extension() != "" && len(s.operators) > 0 {

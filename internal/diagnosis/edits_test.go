@@ -83,6 +83,24 @@ func TestAGraphComesWithTheSyncsThatMustGoUnlessThoseAreAnEditOfTheirOwn(t *test
 	}
 }
 
+func TestNoGraphHoldsTheHostsAnswerToADownload(t *testing.T) {
+	for answered, want := range map[bool]string{false: "remove the syncs at train.py:12, and replay train.py:10-24", true: "replay train.py:22-24"} {
+		r := madeup.New(1)
+		smallSteps(r, "step", 10, 11, 22, 23, 24)
+		copyAt := func(line int, direction string) {
+			stack := r.Stack(inTorch([]string{script("main", 50), script("step", line)}, syncCall, "to", "copy_")...)
+			r.Launch(stack, direction, 100, 0)
+			r.Sync(stack, event.BlockingCopy, 100, 0)
+		}
+		if copyAt(12, "copy DtoH"); answered {
+			copyAt(14, "copy HtoD")
+		}
+		if fix := analyze(t, r).Findings[0].Fixes[0]; !strings.HasPrefix(fix, want) {
+			t.Errorf("got %q, want %q", fix, want)
+		}
+	}
+}
+
 func TestAGraphSavesWhatFeedsTheSyncsThatMustGo(t *testing.T) {
 	r := madeup.New(1)
 	smallSteps(r, "step", 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30)
@@ -243,6 +261,16 @@ func TestSlowProductsAreAFindingWithAFasterFormAndNoEasierCure(t *testing.T) {
 			}
 		}
 		wantEqual(t, fmt.Sprint(test), []any{saves, got.WorkKinds[0].Name}, []any{test.want, "matrix products"})
+	}
+}
+
+func TestADistributionsCheckIsSwitchedOffByItsArgument(t *testing.T) {
+	for _, function := range []string{"Distribution.__init__", "Distribution._validate_sample"} {
+		r, _ := busy()
+		readBack(r, []string{script("act", 7), function + "||" + madeup.Torch + "distributions/distribution.py|76"}, 300, "is_nonzero", "item")
+		if fix := analyze(t, r).Findings[0].Fixes[0]; !strings.HasPrefix(fix, "pass validate_args=False") {
+			t.Errorf("for %s the fix is %q", function, fix)
+		}
 	}
 }
 

@@ -51,6 +51,12 @@ func (a *analysis) idleFinding(pattern string, group *idleGroup, found clues) Fi
 	if f.isStall = group.isStall; f.isStall {
 		f.removable, found = true, found.with("gaps", "rare")
 	}
+	if pattern == patternInlineLoader {
+		f.Saves, found = a.shareAmongWorkers(f.Saves, found)
+	}
+	if f.Saves = max(0, f.Saves-group.inFirstRuns); group.isOfFirstRuns {
+		found = found.with("run", "first")
+	}
 	advice := a.adviceOnIdle(found, pattern)
 	f.Title, f.Fixes = idleTitle(advice), []string{advice.fix}
 	if advice.hasNoEstimate {

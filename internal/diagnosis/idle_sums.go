@@ -42,6 +42,8 @@ type idleGroup struct {
 	insideOf         table[sites.Site, tally[string]] // the same, by function
 	clues            clues                            // of the largest sample
 	largest          time.Duration
+	inFirstRuns      time.Duration // of the run's time; see analysis.inFirstRuns
+	isOfFirstRuns    bool          // nearly all of it is
 	isRare, isStall  bool
 }
 
@@ -75,8 +77,8 @@ func (a *analysis) addIdle(s *sample) {
 		key = idleKey{pattern: patternGraphBreak}
 	case c.isLaunching && !a.standsApart(s, c, at):
 		key = idleKey{pattern: patternLaunches}
-	case propertiesOf(c.pattern).isOneFinding:
-		key.function = sites.Site{}
+	default:
+		key = key.ofFinding()
 	}
 	a.addToGroup(key, s, c, line, at)
 }
@@ -119,10 +121,17 @@ func keyOf(pattern string, line sites.Site) idleKey {
 	return idleKey{pattern, line.AnyLine()}
 }
 
+func (k idleKey) ofFinding() idleKey {
+	if propertiesOf(k.pattern).isOneFinding {
+		return idleKey{pattern: k.pattern}
+	}
+	return k
+}
+
 // ownerOf returns the group of the cause that a launch or a wait is only a part of, such
 // as a search for the fastest kernel, or nil.
 func (a *analysis) ownerOf(s *sample) *idleGroup {
-	if !s.counts || !slices.ContainsFunc(s.stack, func(f sites.Frame) bool { return !f.IsUsers() && a.traits.of(f.Function).mayOwn }) {
+	if !s.counts || !slices.ContainsFunc(s.stack, a.mayOwn) {
 		return nil
 	}
 	pattern, explained := a.patternOf(s)
@@ -130,7 +139,7 @@ func (a *analysis) ownerOf(s *sample) *idleGroup {
 		return nil
 	}
 	line, _ := a.shownLine(s, pattern, explained)
-	group := a.idle.groups.at(keyOf(pattern, line))
+	group := a.idle.groups.at(keyOf(pattern, line).ofFinding())
 	group.lines.at(line)
 	return group
 }

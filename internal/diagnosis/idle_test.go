@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -54,6 +55,7 @@ func TestPatternsOfIdleTime(t *testing.T) {
 		{"loader_workers", event.Blocked, true, []string{script, loader, "poll|libc.so.6"}},
 		{"loader_inline", event.Running, false, []string{script, loader, "fetch||" + madeup.Torch + "utils/data/_utils/fetch.py|1", "__getitem__||/src/data.py|3"}},
 		{"compile", event.Running, false, []string{script, "nvrtcCompileProgram|libnvrtc.so.13"}},
+		{"compile", event.Blocked, true, []string{script, "xla::gpu::GpuCompiler::RunBackend|xla_cuda_plugin.so", "poll|libc.so.6"}},
 		{patternCode, event.Running, false, []string{script, "cudagraphify.<locals>.run||" + madeup.Torch + "_inductor/compile_fx.py|1"}},
 		{"import", event.Running, false, []string{script, frozen, "<module>||/src/tables.py|1"}},
 		{patternCode, event.Running, false, []string{"<module>||/src/main.py|1", frozen, script}},
@@ -111,6 +113,23 @@ func TestNoEditMakesAStepOutrunItsDataLoader(t *testing.T) {
 		r.Row(attribution.Key{Stack: r.Stack("loop||" + file + "|1"), State: event.Running}, attribution.Values{HostTime: 400 * madeup.Ms})
 		wantEqual(t, "the saving beside "+file, analyze(t, r).Findings[0].Saves.Milliseconds(), want)
 	}
+}
+
+func TestLoadingSavesOnlyWhatTheWorkersNamedKeepUpWith(t *testing.T) {
+	for loading, want := range map[int64]string{300: "300ms num_workers=4", 700: "700ms num_workers=8", 1500: "1.4125s num_workers=8"} {
+		r := madeup.New(1)
+		r.Launch(r.Stack("step||/src/train.py|9", "cudaLaunchKernel"), "heavy", 10, 100)
+		r.Idle(r.Stack("step||/src/train.py|7", "__next__||"+madeup.Torch+"utils/data/dataloader.py|1", "fetch||"+madeup.Torch+"utils/data/_utils/fetch.py|1"), 10, loading)
+		f := analyze(t, r).Findings[0]
+		wantEqual(t, "the saving and the fix", fmt.Sprint(f.Saves, " ", regexp.MustCompile(`num_workers=\d+`).FindString(f.Fixes[0])), want)
+	}
+}
+
+func TestAThreadThatWaitsForACompilerIsCompiling(t *testing.T) {
+	r, _ := busy()
+	key := attribution.Key{Stack: r.Stack(at(12), "sem_wait|libc.so.6"), State: event.Blocked, Meanwhile: r.Stack("[ptxas]|ptxas")}
+	r.Row(key, attribution.Values{GPUIdle: 500 * madeup.Ms, Gaps: 10})
+	wantEqual(t, "the cause", analyze(t, r).Findings[0].Cause, "compile")
 }
 
 func TestIdleCodeIsInsideTheModuleThatWasCalled(t *testing.T) {

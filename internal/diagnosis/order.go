@@ -89,7 +89,7 @@ func newSharing(findings []Finding, v Verdict) sharing {
 	s := sharing{closed: min(v.Gain, v.Idle), idle: v.Idle}
 	for _, f := range findings {
 		if f.isStall {
-			s.stalls += f.Saves
+			s.stalls += max(f.Saves, f.Time/time.Duration(max(v.GPUs, 1)))
 		}
 		if f.Kind == Wait {
 			s.waits += f.Saves

@@ -8,27 +8,29 @@ import (
 	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis/sites"
 	"gpublame/internal/knowledge"
+	"gpublame/internal/run"
 )
 
 // The patterns of idle time that code decides on. knowledge/patterns.txt has them all.
 const (
-	patternCode       = "host_code"
-	patternCPUTensors = "cpu_tensors"
-	patternLaunches   = "launches"
-	patternUnsampled  = "unsampled"
-	patternGC         = "gc"
-	patternGIL        = "gil"
-	patternPeers      = "other_ranks"
-	patternOtherGPU   = "other_gpu"
-	patternPeer       = "other_thread"
-	patternBlocked    = "blocked"
-	patternGraphBreak = "graph_break"
-	patternGraphSetup = "graph_setup"
-	patternCopy       = "copy"
-	patternLoader     = "loader_workers"
-	patternFile       = "file"
-	patternSleep      = "sleep"
-	patternNoCPU      = "no_cpu"
+	patternCode         = "host_code"
+	patternCPUTensors   = "cpu_tensors"
+	patternLaunches     = "launches"
+	patternUnsampled    = "unsampled"
+	patternGC           = "gc"
+	patternGIL          = "gil"
+	patternPeers        = "other_ranks"
+	patternOtherGPU     = "other_gpu"
+	patternPeer         = "other_thread"
+	patternBlocked      = "blocked"
+	patternGraphBreak   = "graph_break"
+	patternGraphSetup   = "graph_setup"
+	patternCopy         = "copy"
+	patternInlineLoader = "loader_inline"
+	patternLoader       = "loader_workers"
+	patternFile         = "file"
+	patternSleep        = "sleep"
+	patternNoCPU        = "no_cpu"
 )
 
 // A function of the C library counts if it is among so many of the innermost frames.
@@ -43,8 +45,8 @@ type rule struct {
 }
 
 type patternProperties struct {
-	anywhere, isOneFinding, folds, removable, owns bool
-	oneOffName                                     string
+	anywhere, isOneFinding, folds, removable, owns, isOfFirstRun bool
+	oneOffName                                                   string
 }
 
 type patternTable struct {
@@ -56,7 +58,9 @@ var patterns = sync.OnceValue(func() patternTable {
 	t := patternTable{map[string][]*rule{}, map[string]patternProperties{}}
 	for _, e := range knowledge.Table("patterns") {
 		if e.Kind == "pattern" {
-			t.properties[e.Head] = patternProperties{e.Has("anywhere"), e.Has("one-finding"), e.Has("folds"), e.Has("removable"), e.Has("owns"), e.Text("one-off")}
+			t.properties[e.Head] = patternProperties{
+				e.Has("anywhere"), e.Has("one-finding"), e.Has("folds"), e.Has("removable"), e.Has("owns"), e.Has("first-run"), e.Text("one-off"),
+			}
 			continue
 		}
 		t.rules[e.Kind] = append(t.rules[e.Kind], &rule{
@@ -198,7 +202,7 @@ func (a *analysis) patternOf(s *sample) (pattern string, explained int) {
 	case call != "":
 		return call, 0
 	case s.Meanwhile != 0:
-		return patternPeer, 0
+		return a.patternOfHolder(s.Meanwhile), 0
 	case channel == patternCPUTensors && a.launches.isHostFunction(s.stack, s.stack.Choose(false)):
 		// All of such a function is one edit, whatever it computes with.
 	case channel != "":
@@ -208,3 +212,16 @@ func (a *analysis) patternOf(s *sample) (pattern string, explained int) {
 	}
 	return cmp.Or(system, patternCode), 0
 }
+
+// patternOfHolder is that of a thread which waits for another's code, as a compiler's pool does for its assembler.
+func (a *analysis) patternOfHolder(holder event.StackID) string {
+	s := &sample{Row: new(run.Row), stack: a.stackOf(holder)}
+	if slices.ContainsFunc(s.stack, a.mayOwn) {
+		if pattern, _ := a.patternOf(s); propertiesOf(pattern).owns {
+			return pattern
+		}
+	}
+	return patternPeer
+}
+
+func (a *analysis) mayOwn(f sites.Frame) bool { return !f.IsUsers() && a.traits.of(f.Function).mayOwn }

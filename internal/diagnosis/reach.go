@@ -52,8 +52,11 @@ func (a *analysis) withinLoop(gain time.Duration) time.Duration {
 func (a *analysis) findStalls() {
 	syncs := a.launchersSyncs()
 	for i, group := range a.idle.groups.values {
-		group.isRare = a.isRare(a.idle.groups.keys[i].pattern, group)
-		if group.isStall = group.isRare && group.gaps*rarely <= syncs; group.isStall {
+		pattern := a.idle.groups.keys[i].pattern
+		group.inFirstRuns = a.inFirstRuns(pattern)
+		group.isOfFirstRuns = group.inFirstRuns > Fraction(a.gpus.mean(group.idle+group.work), nearlyAll, 100)
+		group.isRare = group.isOfFirstRuns || a.isRare(pattern, group)
+		if group.isStall = group.isOfFirstRuns || group.isRare && group.gaps*rarely <= syncs; group.isStall {
 			a.idle.stalls += a.gpus.mean(group.idle)
 		}
 	}

@@ -61,13 +61,35 @@ func (a *analysis) slowCauses(found []loops.Cause, frames *frameReader, otherLoo
 	return causes
 }
 
-// activityOf says where host code was and what it was doing, as the findings about idle time do.
-func (a *analysis) activityOf(stack sites.Stack, call string, isBlocked bool) (sites.Site, string) {
+func sampleOfCause(stack sites.Stack, call string, isBlocked bool) *sample {
 	s := &sample{Row: new(run.Row), stack: stack, call: call, site: stack.Site()}
 	s.State = event.Running
 	if isBlocked {
 		s.State = event.Blocked
 	}
+	return s
+}
+
+// inFirstRuns is how much of a pattern's time no edit can save, since lines such as those of an evaluation ran for the first time.
+func (a *analysis) inFirstRuns(pattern string) (sum time.Duration) {
+	if !propertiesOf(pattern).isOfFirstRun || len(a.run.Loops) == 0 {
+		return 0
+	}
+	frames := newFrameReader(nil)
+	for _, step := range a.run.Loops[0].Longest {
+		for _, cause := range step.Causes {
+			stack, call := frames.read(cause.Frames)
+			if its, _ := a.patternOf(sampleOfCause(stack, call, cause.Blocked)); its == pattern && cause.First && !cause.OnGPU {
+				sum += time.Duration(cause.Excess)
+			}
+		}
+	}
+	return sum
+}
+
+// activityOf says where host code was and what it was doing, as the findings about idle time do.
+func (a *analysis) activityOf(stack sites.Stack, call string, isBlocked bool) (sites.Site, string) {
+	s := sampleOfCause(stack, call, isBlocked)
 	if pattern, _ := a.patternOf(s); pattern != patternCode {
 		return s.site, a.adviceOnIdle(nil, pattern).why
 	}

@@ -16,6 +16,8 @@ import (
 const (
 	// A graph must hold this many of the launches to be "the step".
 	graphShare = 75 // percent
+	// Where the host has a part in the step, this many are enough.
+	partShare = 40 // percent
 	// One that holds this many of another's launches is as good, if it is simpler to make.
 	nearlyAll = 90 // percent
 	// A graph still leaves this long between its nodes.
@@ -51,10 +53,15 @@ func (a *analysis) smallLaunchFindings(group *idleGroup) []Finding {
 			// Several threads launch them, or code with no names.
 			return []Finding{a.wholeFinding(group, found)}
 		}
-		if best, syncs = capturableWithout(functions, all); !isTheStep(best) || len(syncs) > mostSyncsNamed || !a.areCheap(all, group) {
+		canGo := slices.DeleteFunc(slices.Clone(all), a.isAnsweredByHost)
+		best, syncs = capturableWithout(functions, canGo)
+		isEnough := isTheStep(best) || len(canGo) < len(all) && 100*best.launches > partShare*ofSteps
+		if !isEnough || len(syncs) > mostSyncsNamed || !a.areCheap(all, group) {
 			return a.ownerFindings(group, found, all)
 		}
-		found = found.with("step", "cheap_syncs")
+		if len(syncs) > 0 {
+			found = found.with("step", "cheap_syncs")
+		}
 	}
 
 	var lines tally[sites.Site]
@@ -95,6 +102,23 @@ func (a *analysis) mainLauncher() string {
 		}
 	}
 	return calls.largest()
+}
+
+// isAnsweredByHost is true of a download that a later line of its function follows with an upload, as
+// around a simulator's step. The host's work lies between them, so no graph can hold both.
+func (a *analysis) isAnsweredByHost(sync sites.Site) bool {
+	isDownload := func(line *waitLine) bool {
+		if line.site != sync || !line.mainWay().isCopy() {
+			return false
+		}
+		_, advice := a.waitPlace(line)
+		return !advice.isScalar
+	}
+	down := a.copiesNear(sync)
+	if down.directions.largest() != "DtoH" || !slices.ContainsFunc(a.waits.lines.values, isDownload) {
+		return false
+	}
+	return a.launches.uploadsAsOften(sync.AnyLine(), down.count, func(at sites.Site, _ *copySums) bool { return at.Line > sync.Line })
 }
 
 // areCheap is true of syncs that do little harm but to prevent a graph. Removing them is then a part

@@ -50,6 +50,15 @@ func (a *analysis) limitToLoader(findings []Finding) {
 	}
 }
 
+// shareAmongWorkers promises only as much of some loading as the workers that the fix names keep up with.
+func (a *analysis) shareAmongWorkers(loading time.Duration, found clues) (saves time.Duration, _ clues) {
+	const few, many = 4, 8
+	if loading/few <= a.span-loading {
+		return loading, found
+	}
+	return min(loading, max(0, a.span-loading/many)), found.with("workers", "many")
+}
+
 func (a *analysis) isInWorker(site sites.Site) bool {
 	return slices.ContainsFunc(a.workers.values, func(w *worker) bool { return w.functions[site.AnyLine()] })
 }
