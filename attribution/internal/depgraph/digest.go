@@ -18,7 +18,9 @@ type formula struct {
 	terms int32
 }
 
-func only(join int32) formula { return formula{join: [mostTerms]int32{join, join, join, join}, terms: 1} }
+func only(join int32) formula {
+	return formula{join: [mostTerms]int32{join, join, join, join}, terms: 1}
+}
 
 func (f *formula) of(saved []int64) int64 {
 	return min(saved[f.join[0]]+f.slack[0], saved[f.join[1]]+f.slack[1], saved[f.join[2]]+f.slack[2], saved[f.join[3]]+f.slack[3])
