@@ -143,6 +143,24 @@ func describeLoops(all []loops.Loop) string {
 	return strings.Join(words, ", ")
 }
 
+func inNone(int) bool { return false }
+func inAll(int) bool  { return true }
+
+// branching launches two kernels in each step. Some steps launch another before, and some sync after.
+func branching(steps int, before, after func(step int) bool) func(looper) {
+	return func(p looper) {
+		for i := range steps {
+			if before(i) {
+				p.kernel("main:1", 300)
+			}
+			p.kernel("main:2", 1000)
+			if p.kernel("main:3", 500); after(i) {
+				p.await("main:4")
+			}
+		}
+	}
+}
+
 func TestTheLoopIsTheOneThatAUserWouldName(t *testing.T) {
 	for name, test := range map[string]struct {
 		want, step string
@@ -242,6 +260,24 @@ func TestTheLoopIsTheOneThatAUserWouldName(t *testing.T) {
 				}
 				p.await("main:8")
 			})
+		}},
+		"a dump in every 50th step, from the first": {"400 main", "", branching(400, inNone, func(i int) bool { return i%50 == 0 })},
+		"a dump in the later steps":                 {"100 main", "", branching(100, inNone, func(i int) bool { return i >= 40 })},
+		"a branch in the first 40 steps":            {"100 main", "", branching(100, func(i int) bool { return i < 40 }, inAll)},
+		"a branch in the first 10 steps":            {"100 main", "", branching(100, func(i int) bool { return i < 10 }, inAll)},
+		"steps that skip the larger part of the body": {"60 main", "", func(p looper) {
+			for i := range 60 {
+				p.kernel("main:1", 100)
+				if p.await("main:2"); i%7 != 3 {
+					p.kernel("main:3", 900)
+				}
+			}
+		}},
+		"ever more launches before each sync": {"12 main", "", func(p looper) {
+			for i := range 12 {
+				p.repeat(i+1, func(p looper) { p.kernel("main:1", 100); p.kernel("main:2", 100) })
+				p.await("main:3")
+			}
 		}},
 		"a first line that calls another function in each step": {"30 main", "", func(p looper) {
 			for i := range 30 {

@@ -135,6 +135,7 @@ func (c *chooser) chooseIn(outer *nest) (chosen []*nest) {
 	isLoop := outer.turns >= fewestSteps*int64(len(outer.lanes)) && !c.isOfLayers(outer) && !outer.hasWindowBetweenSteps()
 	var steps usage
 	var others []*nest
+	var isOneLoop bool
 	inside := outer.inner
 	if isLoop {
 		inside = outer.innerThatTurnMore(outer.turns)
@@ -143,11 +144,12 @@ func (c *chooser) chooseIn(outer *nest) (chosen []*nest) {
 		switch {
 		case !isLoop || c.isOfSteps(inner, outer):
 			steps, chosen = steps.plus(1, inner.usage), append(chosen, c.chooseIn(inner)...)
+			isOneLoop = isOneLoop || inner.isBodyOf(outer)
 		case !isInsideMore(inner, outer) && (inner.syncsEachTurn() || inner.model > 0 || inner.roles().has(Evaluation)):
 			others = append(others, inner)
 		}
 	}
-	if isLoop && (len(chosen) == 0 || steps.optimizer == 0 && !c.isMostOf(steps, outer.usage)) {
+	if isLoop && (len(chosen) == 0 || steps.optimizer == 0 && !isOneLoop && !c.isMostOf(steps, outer.usage)) {
 		return []*nest{outer}
 	}
 	// Such as an evaluation after each epoch.
@@ -207,7 +209,7 @@ func (c *chooser) isOfSteps(inner, outer *nest) bool {
 		return own.optimizer <= outer.optimizer/10 && inner.optimizer < inner.calls
 	case 2*outer.awaited >= outer.turns:
 		return 2*inner.awaited >= inner.turns
-	case inner.model > 0 && !inner.roles().has(Forward), inner.graphs > 0 && (own.kernels == 0 || ratio > mostMicroBatches):
+	case inner.isBodyOf(outer), inner.model > 0 && !inner.roles().has(Forward), inner.graphs > 0 && (own.kernels == 0 || ratio > mostMicroBatches):
 		return true
 	case inner.syncsEachTurn():
 		return own.kernels == 0 || ratio < 2 || ratio > mostMicroBatches || ratio >= float64(outer.turns)

@@ -19,15 +19,17 @@ func (t *Tracker) assumeFirstTurns(l *loop, thread *Thread, until int64) {
 	t.begin(l, thread, began)
 }
 
-// inheritTurns takes them from a wider loop that begins with the same call. The first steps
-// make such a loop if they end in a rare branch, as with a log line when step%100 == 0.
+// inheritTurns takes them from a wider loop whose every turn has made its first call. The first steps
+// make such a loop if they take a rare branch, as with a log line when step%100 == 0.
 func (t *Tracker) inheritTurns(l *loop, thread *Thread, until int64) {
 	if l.turnOf(thread) != nil || slices.ContainsFunc(l.lanes, func(other *lane) bool { return other.process == thread.Process }) {
 		return
 	}
 	var wider *turn
 	for _, open := range thread.open {
-		if other := open.loop; other.head == l.head && !other.isUndone && other.encloses(l) && (wider == nil || cmp.Or(cmp.Compare(open.number, wider.number), cmp.Compare(other.id, wider.loop.id)) > 0) {
+		other := open.loop
+		isInEachTurn := other.head == l.head || other.last == l.last && l.head.calls > open.number
+		if isInEachTurn && !other.isUndone && other.encloses(l) && (wider == nil || cmp.Or(cmp.Compare(open.number, wider.number), cmp.Compare(other.id, wider.loop.id)) > 0) {
 			wider = open
 		}
 	}
@@ -36,6 +38,7 @@ func (t *Tracker) inheritTurns(l *loop, thread *Thread, until int64) {
 	}
 	for _, early := range wider.lane.early {
 		if early.thread == thread.ID && early.began.host < until {
+			l.turnOf(thread).endRun()
 			t.begin(l, thread, early.began)
 		}
 	}

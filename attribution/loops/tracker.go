@@ -236,6 +236,7 @@ func (t *Tracker) move(thread *Thread, to *leaf, call *Call, name int32) {
 		return
 	} else if len(t.tree.loops) > known {
 		t.noteRevisit(t.tree.loops[known], call)
+		t.joinShortcut(t.tree.loops[known])
 	}
 	if way.changes != t.tree.changes {
 		t.tree.update(way, from)
@@ -326,6 +327,7 @@ func (t *Tracker) End(thread *Thread) {
 	slices.SortFunc(thread.open, func(a, b *turn) int { return int(a.loop.id - b.loop.id) })
 	for _, last := range thread.open {
 		last.leave(thread)
+		last.endRun()
 		t.finish(last, last.left, false)
 		last.loop.open[thread.seat] = nil
 	}

@@ -1,6 +1,9 @@
 package loops
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // node is a frame, as reached through one chain of callers. A leaf is a CUDA call.
 type node struct {
@@ -285,13 +288,14 @@ func (t *tree) update(way *transition, from *leaf) {
 	way.enters, way.leaves = appendLoops(way.enters, way.to.node, reached), appendLoops(way.leaves, from.node, left)
 	for _, l := range left.parent.loops {
 		switch wasIn, isIn := l.holds(left), l.holds(reached); {
+		case l.shortcutOf != nil && (left != l.last || reached != l.first):
 		case isIn && !wasIn:
 			way.enters = append(way.enters, l)
 		case wasIn && !isIn:
 			way.leaves = append(way.leaves, l)
 		// A shorter jump back within the body is an inner loop's.
 		case left == l.last && reached == l.first && (left != reached || from == way.to):
-			way.turns = append(way.turns, l)
+			way.turns = append(way.turns, cmp.Or(l.shortcutOf, l))
 		}
 	}
 }
@@ -300,7 +304,7 @@ func (t *tree) update(way *transition, from *leaf) {
 func appendLoops(loops []*loop, n, until *node) []*loop {
 	for ; n != until && n.parent != nil; n = n.parent {
 		for _, l := range n.parent.loops {
-			if l.holds(n) {
+			if l.holds(n) && l.shortcutOf == nil {
 				loops = append(loops, l)
 			}
 		}

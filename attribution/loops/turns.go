@@ -13,6 +13,8 @@ type loop struct {
 	first, last *node // children of one node
 	head        *leaf // the call that began the turn by which it was found
 	updates     *loop // the same lines, with a turn for each run of an optimizer
+	shortcutOf  *loop // the loop whose turns its own are; see joinShortcut
+	runs        runs
 
 	isOfUpdates, isUndone bool
 	revisited             int64 // when it was found, as long as it may be no loop; see revisits.go
@@ -88,6 +90,7 @@ type turn struct {
 	thread      *Thread
 	lane        *lane
 	number      int64
+	inRun       int64 // how many it has taken since it entered
 	began, left mark
 	hasLeft     bool
 }
@@ -153,7 +156,9 @@ func (t *Tracker) begin(l *loop, thread *Thread, now mark) {
 	lane := open.lane
 	if open.hasLeft {
 		lane.inside++
+		open.endRun()
 	}
+	open.inRun++
 	open.number, open.began, open.hasLeft = lane.begun, now, false
 	lane.begun++
 	if open.number < earlyTurns {
