@@ -158,7 +158,9 @@ func (c *processGain) settleIntervals(last depgraph.ID) {
 
 func (p *hostInterval) settle() (own, other depgraph.Cause) {
 	t, s := &p.thread.cursor, &p.sampled
-	follows := p.handoff == takesTurns || p.handoff == unlessBusy && (s.blocked || !s.running) || p.handoff != noHandoff && s.onPeer > 0
+	// A thread that reads, sleeps or awaits requests is busy too.
+	isBusy := s.running && !s.blocked || addCapped(s.asleep, s.serving) > p.idle/2
+	follows := p.handoff == takesTurns || p.handoff == unlessBusy && !isBusy || p.handoff != noHandoff && s.onPeer > 0
 	awaitsRequest := s.serving > 0 || mostlyFills(s.unanswered, p.idle, shortestRequestWait) || mostlyFills(s.asleep, p.idle, shortestRequestSleep)
 	isFed, period := !follows && s.helpersWorkAhead, p.end-t.fedAt
 	isStarved := isFed && t.fed != 0 && s.onPeer > period/starvedShare

@@ -305,6 +305,21 @@ func TestASyncGainsNothingBeforeAHelperThatIsBlockedItself(t *testing.T) {
 	}
 }
 
+func TestASyncGainsNothingBeforeAnUploaderThatKeepsItsOwnPace(t *testing.T) {
+	m := newMachine(t)
+	uploader := m.newThread()
+	m.rounds(20, func() {
+		m.kernel("heavy", 0, 8000)
+		m.syncStream("sync", 0)
+		uploader.sample("read", event.Sample{State: event.Blocked}, m.now-6000, m.now-2000, m.now+2000)
+		m.sample("next_batch", event.Sample{State: event.Blocked, OnPeer: true}, m.now+2000)
+		uploader.call("upload", m.now+3990, m.now+3995, event.Call{Op: event.OpCopyAsync, From: event.PinnedMemory, Stream: streamB}).
+			made(m.now+3996, m.now+3998, event.Work{Kind: event.CopyHtoD})
+		m.now += 4000
+	})
+	m.wantGains(shares{"sync": 8})
+}
+
 func TestAFasterHelperShortensTheWaitForIt(t *testing.T) {
 	m := loaderScene(t, false)
 	m.wantSaved(m.fasterHost("decode", 2), 20*12)

@@ -22,9 +22,10 @@ const (
 	Evaluation
 	Client
 	Consumer
+	Pool
 )
 
-var roleNames = []string{"", "setup", "data", "forward", "backward", "optimizer", "evaluation", "client", "consumer"}
+var roleNames = []string{"", "setup", "data", "forward", "backward", "optimizer", "evaluation", "client", "consumer", "pool"}
 
 func (r Role) String() string { return roleNames[r] }
 

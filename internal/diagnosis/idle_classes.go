@@ -1,6 +1,7 @@
 package diagnosis
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -33,7 +34,16 @@ type idleClass struct {
 
 func (a *analysis) classify(s *sample) idleClass {
 	pattern, explained := a.idlePatternOf(s)
+	if isBlockedAtLine(s, pattern, explained) {
+		ways := a.idle.blocked.find(s.stack.SiteAt(s.stack.Choose(false)))
+		pattern = cmp.Or(ways.largest(), pattern)
+	}
 	return idleClass{pattern, explained, pattern == patternLaunches || a.isFolded(s, pattern, explained)}
+}
+
+// isBlockedAtLine is true of the patterns that the samples of one wait fall among, by whether another thread was seen to run.
+func isBlockedAtLine(s *sample, pattern string, explained int) bool {
+	return s.State == event.Blocked && explained == 0 && propertiesOf(pattern).isWait
 }
 
 // idlePatternOf takes a framework's own code, between short gaps and in a function that
@@ -78,7 +88,11 @@ func (a *analysis) bitsKey(s *sample, pattern string, explained int) idleKey {
 func (a *analysis) weighSmallBits(s *sample) {
 	a.idle.all += s.idle
 	a.noteBreaks(s)
-	if pattern, explained := a.idlePatternOf(s); propertiesOf(pattern).folds {
+	pattern, explained := a.idlePatternOf(s)
+	if isBlockedAtLine(s, pattern, explained) {
+		a.idle.blocked.at(s.stack.SiteAt(s.stack.Choose(false))).add(pattern, s.idle)
+	}
+	if propertiesOf(pattern).folds {
 		bits := a.idle.bits.at(a.bitsKey(s, pattern, explained))
 		bits.idle, bits.gaps = bits.idle+s.idle, bits.gaps+s.Gaps
 	}

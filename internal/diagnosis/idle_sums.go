@@ -16,11 +16,12 @@ type idleSums struct {
 	paused time.Duration
 
 	// In the part that the verdict is about:
-	all    time.Duration
-	stalls time.Duration             // on the mean GPU
-	causes tally[idleKey]            // as the verdict has them
-	groups table[idleKey, idleGroup] // as edits would take them
-	bits   table[idleKey, idleBits]  // the same whatever --mine is
+	all     time.Duration
+	stalls  time.Duration                    // on the mean GPU
+	causes  tally[idleKey]                   // as the verdict has them
+	groups  table[idleKey, idleGroup]        // as edits would take them
+	bits    table[idleKey, idleBits]         // the same whatever --mine is
+	blocked table[sites.Site, tally[string]] // by pattern; see isBlockedAtLine
 }
 
 type idleKey struct {

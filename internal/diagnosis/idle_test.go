@@ -132,6 +132,15 @@ func TestAThreadThatWaitsForACompilerIsCompiling(t *testing.T) {
 	wantEqual(t, "the cause", analyze(t, r).Findings[0].Cause, "compile")
 }
 
+func TestOneWaitIsOneFindingWhetherOrNotItsWorkerWasSeen(t *testing.T) {
+	r, _ := busy()
+	waits := attribution.Key{Stack: r.Stack(at(12), "sem_wait|libc.so.6"), State: event.Blocked}
+	r.Row(waits, attribution.Values{GPUIdle: 200 * madeup.Ms, Gaps: 4})
+	waits.Meanwhile = r.Stack("decode||/src/data.py|9")
+	r.Row(waits, attribution.Values{GPUIdle: 300 * madeup.Ms, Gaps: 6})
+	wantEqual(t, "findings", outline(analyze(t, r).Findings), "other_thread 500ms 10: app.cu:12")
+}
+
 func TestIdleCodeIsInsideTheModuleThatWasCalled(t *testing.T) {
 	const module = "||" + madeup.Torch + "nn/modules/module.py|1"
 	r, _ := busy()

@@ -45,8 +45,8 @@ type rule struct {
 }
 
 type patternProperties struct {
-	anywhere, isOneFinding, folds, removable, owns, isOfFirstRun bool
-	oneOffName                                                   string
+	anywhere, isOneFinding, folds, removable, owns, isOfFirstRun, isWait bool
+	oneOffName                                                           string
 }
 
 type patternTable struct {
@@ -59,7 +59,7 @@ var patterns = sync.OnceValue(func() patternTable {
 	for _, e := range knowledge.Table("patterns") {
 		if e.Kind == "pattern" {
 			t.properties[e.Head] = patternProperties{
-				e.Has("anywhere"), e.Has("one-finding"), e.Has("folds"), e.Has("removable"), e.Has("owns"), e.Has("first-run"), e.Text("one-off"),
+				e.Has("anywhere"), e.Has("one-finding"), e.Has("folds"), e.Has("removable"), e.Has("owns"), e.Has("first-run"), e.Has("one-wait"), e.Text("one-off"),
 			}
 			continue
 		}

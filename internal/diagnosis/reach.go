@@ -48,15 +48,20 @@ func (a *analysis) withinLoop(gain time.Duration) time.Duration {
 	return min(gain, g.idle+lastStep+max(0, g.busy-g.mean(serial))+g.mean(a.launches.collectives))
 }
 
-// findStalls marks what is rare in a loop that syncs far more often. Reading a result a step later hides next to none of that.
+// findStalls marks what is rare in a loop that syncs far more often: reading a result a step later hides next to none
+// of that. Nor does it hide what needs the data, as a checkpoint does.
 func (a *analysis) findStalls() {
 	syncs := a.launchersSyncs()
+	downloads := slices.ContainsFunc(a.waits.lines.values, func(line *waitLine) bool {
+		copied := a.copiesNear(line.site)
+		return line.mainWay().isCopy() && copied.directions.largest() == "DtoH"
+	})
 	for i, group := range a.idle.groups.values {
 		pattern := a.idle.groups.keys[i].pattern
 		group.inFirstRuns = a.inFirstRuns(pattern)
 		group.isOfFirstRuns = group.inFirstRuns > Fraction(a.gpus.mean(group.idle+group.work), nearlyAll, 100)
 		group.isRare = group.isOfFirstRuns || a.isRare(pattern, group)
-		if group.isStall = group.isOfFirstRuns || group.isRare && group.gaps*rarely <= syncs; group.isStall {
+		if group.isStall = group.isOfFirstRuns || group.isRare && (downloads || group.gaps*rarely <= syncs); group.isStall {
 			a.idle.stalls += a.gpus.mean(group.idle)
 		}
 	}

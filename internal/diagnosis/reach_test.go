@@ -57,6 +57,15 @@ func TestAStallOutranksTheSyncOfEveryStep(t *testing.T) {
 	}
 }
 
+func TestAStallOutranksTheDownloadThatFeedsIt(t *testing.T) {
+	r := syncing(0, 0)
+	download := r.Stack(script("train", 93), "cudaMemcpy")
+	r.Wait(r.Sync(download, event.BlockingCopy, 2, 400), r.Launch(download, "copy DtoH", 2, 1), 500)
+	r.Idle(r.Stack(script("train", 94), script("save", 30)), 2, 400)
+	got := analyze(t, r)
+	wantEqual(t, "verdict and top finding", []any{got.Verdict.Bound, got.Findings[0].Places[0].Function, got.Findings[0].Saves}, []any{BoundByHost, "save", 400 * ms})
+}
+
 func TestASlowStepIsShownAtTheFunctionThatTheLoopCalls(t *testing.T) {
 	frame := func(function string, line int) loops.Frame {
 		return loops.Frame{Function: function, File: "/src/train.py", Line: int64(line)}
