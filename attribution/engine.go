@@ -53,6 +53,7 @@ func New(policy Policy) *Engine {
 	e.inbox = inbox{registry: registry}
 	e.model = streamModel{registry: registry, books: books, gain: &e.gain, steps: &e.steps, waitStock: stock, policy: policy}
 	e.model.samples, e.model.outside, e.model.sharedEvents = &e.samples, newOutsideWaits(), map[uint64]*cudaEvent{}
+	e.model.sleeps = sleeps{isSleep: map[event.StackID]bool{}, afterQuery: map[event.StackID]pastime{}}
 	e.waits = waitBlamer{registry: registry, books: books, samples: &e.samples, phases: &e.phases, gain: &e.gain, waitStock: stock, policy: policy, charged: &books.ledger}
 	e.samples = hostSamples{registry: registry, books: books, steps: &e.steps, period: usualSamplePeriod}
 	e.gaps = gapBlamer{registry: registry, books: books, samples: &e.samples}

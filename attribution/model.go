@@ -19,6 +19,7 @@ type streamModel struct {
 	forgotten          int64 // no stage needs anything before it
 
 	outside      outsideWaits
+	sleeps       sleeps
 	callsBack    bool
 	sharedEvents map[uint64]*cudaEvent
 

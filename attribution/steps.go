@@ -31,6 +31,7 @@ type heldCall struct {
 // must have the names of each batch before it is added. It must be called before Add.
 func (e *Engine) FindLoops(catalog *event.Catalog) *loops.Tracker {
 	e.phases.catalog, e.steps.tracker = catalog, loops.NewTracker(catalog)
+	e.model.sleeps.catalog = catalog
 	return e.steps.tracker
 }
 

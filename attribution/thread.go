@@ -31,6 +31,7 @@ type thread struct {
 	lastCopy      hostCopy
 	polls         map[pollKey]*poll
 	interruptions uint64 // calls that end every poll
+	pastime       pastime
 
 	waits        []*wait // not yet blamed, by start
 	waitedUntil  int64

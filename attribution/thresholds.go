@@ -42,6 +42,12 @@ const (
 
 	pollAnswers = 3
 	pollGap     = 2 * millisecond
+	// Answers can be this far apart if the thread sleeps between them, as PyTorch's work.wait(timeout) does for 1 or 10 ms.
+	sleepingPollGap = 50 * millisecond
+	// It must sleep so many times as long as it works, over about so many pauses.
+	sleepsPerWork, pausesRemembered = 4, 32
+	// The C library's sleep is among so many innermost frames.
+	sleepFrames = 4
 	// A longer poll is blamed in pieces, so that it holds nothing up.
 	pollPiece = second
 

@@ -73,6 +73,9 @@ func newOutsideWaits() outsideWaits {
 func (m *streamModel) applySample(sample *event.Sample) {
 	m.expireOutsideWaits(sample.Time)
 	t := m.registry.knownThread(sample.Thread)
+	if t != nil {
+		m.addPastime(t, sample)
+	}
 	if t == nil || t.outside.kernelsAt == 0 || sample.Time <= t.outside.calledAt || sample.State == event.Runnable {
 		return
 	}

@@ -40,7 +40,7 @@ func (w *WhatIf) BeginPart(catalog *event.Catalog, alsoCollectives []string, kep
 	w.engine.drain()
 	w.startEngine()
 	w.engine.FindCollectives(catalog, alsoCollectives)
-	w.engine.logs.areUnwanted = true
+	w.engine.logs.areUnwanted, w.engine.model.sleeps.catalog = true, catalog
 	w.engine.Keep(kept)
 }
 
