@@ -66,8 +66,20 @@ type rankLog struct {
 	samples   []event.Sample // that may fall in the next gap, in order
 	gap       map[hostStack]int64
 
-	stuck    *collective.Stuck
-	launched int64 // the latest collective that has times
+	stuck      *stuckWork
+	launched   int64                    // the latest collective that has times
+	launchedBy map[event.StackID]string // the collective that a stack has launched before
+}
+
+// stuckWork is the first collective that has no times, since the last that has.
+type stuckWork struct {
+	collective.Stuck
+	*work
+}
+
+// mayRunAt is false once a sync or later work has shown that only its record was lost.
+func (s *stuckWork) mayRunAt(time int64) bool {
+	return s != nil && s.Since <= time && s.overBy() >= min(time, s.thread.process.end)
 }
 
 type hostStack struct {
@@ -92,6 +104,7 @@ func (l *collectiveLogs) logOf(w *work, isCollective bool) *rankLog {
 	log := &rankLog{
 		Logger: collective.NewLogger(hasRank), group: w.origin.Group, device: w.origin.Device, main: w.thread.ID,
 		activities: map[*row]uint16{}, onHost: map[event.StackID]uint16{}, gap: map[hostStack]int64{},
+		launchedBy: map[event.StackID]string{},
 	}
 	for i := range l.recent {
 		if sample := &l.recent[i]; sample.process == w.process && sample.Time >= w.start {
@@ -109,10 +122,8 @@ func (l *collectiveLogs) addWork(w *work) {
 	if l.areUnwanted {
 		return
 	}
-	if w.unfinished != 0 {
-		l.addUnfinished(w)
-	}
 	if !w.timed {
+		l.addUnfinished(w)
 		return
 	}
 	kind := l.of(w.origin)
@@ -129,6 +140,7 @@ func (l *collectiveLogs) addWork(w *work) {
 		a := collective.Activity{Kernel: l.Name(w.origin.Leaf), Kind: kind}
 		if kind == collective.Collective {
 			a.Stack = l.keys.Of(cmp.Or(w.origin.Captured, w.origin.Stack))
+			log.launchedBy[w.origin.Stack] = a.Kernel
 		}
 		activity = log.Activity(a)
 		log.activities[w.origin] = activity
@@ -154,13 +166,29 @@ func (w *work) joined() int64 {
 }
 
 func (l *collectiveLogs) addUnfinished(w *work) {
-	leaf := event.Leaf{Kind: event.GPUWork, Kernel: w.unfinished}
-	if l.Kinds == nil || l.Of(leaf, w.origin.Stack) != collective.Collective {
+	if l.Kinds == nil || w.origin.Leaf.Kind != event.Unknown || w.thread == nil {
 		return
 	}
-	if log := l.logOf(w, true); log != nil && log.stuck == nil && w.launched > log.launched {
-		log.stuck = &collective.Stuck{Kernel: l.Name(leaf), Since: w.launched}
+	if name := l.unfinishedCollective(w); name != "" {
+		if log := l.logOf(w, true); log != nil && w.launched > log.launched && !log.stuck.mayRunAt(w.launched) {
+			log.stuck = &stuckWork{collective.Stuck{Kernel: name, Since: w.launched}, w}
+		}
 	}
+}
+
+// unfinishedCollective is "" for other work. While CUPTI is timing, only a record names a
+// kernel, and one that hangs may have none. Its stack then tells what it was.
+func (l *collectiveLogs) unfinishedCollective(w *work) string {
+	if leaf := (event.Leaf{Kind: event.GPUWork, Kernel: w.unfinished}); w.unfinished != 0 {
+		if l.Of(leaf, w.origin.Stack) != collective.Collective {
+			return ""
+		}
+		return l.Name(leaf)
+	}
+	if log := l.logOf(w, false); log != nil && log.launchedBy[w.origin.Stack] != "" {
+		return log.launchedBy[w.origin.Stack]
+	}
+	return l.CallIn(w.origin.Stack)
 }
 
 // addSample takes one that fell in no wait.
@@ -248,8 +276,9 @@ func (e *Engine) settleCollectives(blame *Blame, booked *Period, during loops.Du
 func (l *collectiveLogs) between(from, to int64, repeats func(start int64) bool) (logs []collective.Log) {
 	for _, of := range l.all {
 		log := of.Log(from, to, repeats)
-		if of.stuck != nil && of.stuck.Since <= to {
-			log.Stuck = of.stuck
+		if of.stuck.mayRunAt(to) {
+			stuck := of.stuck.Stuck
+			log.Stuck = &stuck
 		}
 		log.Rank, log.Device = event.Entry(l.catalog.Groups, of.group).Rank, event.Entry(l.catalog.Devices, of.device).Label
 		log.Last = l.keys.Of(of.lastStack)

@@ -18,11 +18,12 @@ func (m *streamModel) submit(t *thread, call *event.Call, s *stream, records []e
 		launch.Captured = captured.stackOf(record)
 		return m.books.count(record, &launch, &t.trail, call.Start, inside)
 	}
+	unfinished := call.Kernel
 	for i := range records {
 		if record := &records[i]; record.IsTimed() {
 			m.pieces.add(record.End, record)
-		} else {
-			count(record)
+		} else if m.gain.kinds.isCollective(count(record)) || unfinished == 0 {
+			unfinished = record.Kernel
 		}
 	}
 
@@ -70,7 +71,9 @@ func (m *streamModel) submit(t *thread, call *event.Call, s *stream, records []e
 		_, counts := m.books.at(call.Start)
 		counts.untimed++
 	}
-	return m.submitUntimed(t, call, s, origin)
+	w := m.submitUntimed(t, call, s, origin)
+	w.unfinished = unfinished
+	return w
 }
 
 // submitTimed gives each piece of a call's work its predecessor. The pieces come
@@ -126,9 +129,6 @@ func (m *streamModel) submitUntimed(t *thread, call *event.Call, s *stream, orig
 	w := &work{
 		start: call.Start, end: call.Start, launched: call.Start, returned: call.End,
 		origin: origin, thread: t, stream: s, ordinal: s.ordinal, process: t.Process,
-	}
-	if origin.Leaf.Kind == event.Unknown {
-		w.unfinished = call.Kernel
 	}
 	if s.frontier.last.end > call.Start {
 		w.pred = s.frontier.last

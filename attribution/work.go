@@ -24,7 +24,7 @@ type work struct {
 	ordinal           uint64      // of its call, in its stream
 	process           event.ProcessID
 	correlation, node uint32
-	unfinished        event.KernelID // of a launch whose record never came
+	unfinished        event.KernelID // of a launch that has no times, if it is known
 	blocks            uint16
 	timed             bool
 	orphan            bool // its launch was not seen, so it has no thread

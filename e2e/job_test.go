@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -41,26 +42,46 @@ func TestALateRankUnderNCCLIsExplainedAndItsFixPredicted(t *testing.T) {
 	}
 }
 
-func TestALateRankOnTheSimulationCostsWhatIsPredicted(t *testing.T) {
+// recordJob runs testdata/programs/job.c, with flags for record.
+func recordJob(t *testing.T, flags ...string) func(arguments ...string) (folder string, ms float64) {
 	harness.Slow(t)
 	program := harness.Compile(t, "job.c", harness.Simulation(t).LinkDriver()...)
-	record := func(arguments ...string) (folder string, ms float64) {
-		run := harness.Record(t, append([]string{"--keep", "job.rec", program}, arguments...)...).
+	return func(arguments ...string) (folder string, ms float64) {
+		run := harness.Record(t, slices.Concat(flags, []string{"--keep", "job.rec", program}, arguments)...).
 			With("GPUBLAME_SIM_DEVICES=4", "GPUBLAME_SIM_JOB=4:"+filepath.Join(t.TempDir(), "job")).Timed()
 		ms, _ = strconv.ParseFloat(strings.TrimSpace(run.Stdout), 64)
 		return run.Dir, ms
 	}
-	harness.Retry(t, func() error {
-		folder, late := record("60")
-		_, fixed := record()
-		predicted := savedMs(t, folder, "--host", "read_batch=1000", "job.rec")
-		t.Logf("predicted %.0f ms, measured %.0f", predicted, late-fixed)
-		// A busy machine stretches either run.
-		if math.Abs(predicted/(late-fixed)-1) > 0.25 {
-			return fmt.Errorf("it predicts %.0f ms, and the steps took %.0f ms in place of %.0f", predicted, fixed, late)
-		}
-		return checkRanks(ranksIn(t, folder), diagnosis.LateRank, []int{2}, "read_batch")
-	})
+}
+
+func TestALateRankOnTheSimulationCostsWhatIsPredicted(t *testing.T) {
+	for name, pollMs := range map[string][]string{"with syncs": nil, "with polls": {"5"}} {
+		t.Run(name, func(t *testing.T) {
+			record := recordJob(t)
+			harness.Retry(t, func() error {
+				folder, late := record(append([]string{"60"}, pollMs...)...)
+				_, fixed := record(append([]string{"0"}, pollMs...)...)
+				predicted := savedMs(t, folder, "--host", "read_batch=1000", "job.rec")
+				t.Logf("predicted %.0f ms, measured %.0f", predicted, late-fixed)
+				// A busy machine stretches either run.
+				if math.Abs(predicted/(late-fixed)-1) > 0.25 {
+					return fmt.Errorf("it predicts %.0f ms, and the steps took %.0f ms in place of %.0f", predicted, fixed, late)
+				}
+				return checkRanks(ranksIn(t, folder), diagnosis.LateRank, []int{2}, "read_batch")
+			})
+		})
+	}
+}
+
+func TestAHungJobOnTheSimulationNamesTheRankThatLeft(t *testing.T) {
+	for _, c := range []struct{ flags, arguments string }{{"", "leave"}, {"", "leave 1"}, {"--light", "leave"}, {"--light", "leave 10"}} {
+		t.Run(c.flags+" "+c.arguments, func(t *testing.T) {
+			folder, _ := recordJob(t, strings.Fields(c.flags)...)(strings.Fields(c.arguments)...)
+			if r := ranksIn(t, folder); r.Balance != diagnosis.Hung || len(r.NeverJoined) != 1 || r.NeverJoined[0].Rank != 2 || r.WaitsIn != "ncclDevKernel_AllReduce" {
+				t.Errorf("ranks = %+v, want the others to wait for rank 2 in the all-reduce", r)
+			}
+		})
+	}
 }
 
 func TestAFolderOfRecordingsIsOneJob(t *testing.T) {

@@ -59,13 +59,13 @@ type Kinds struct {
 	catalog *event.Catalog
 	also    []string
 	kernels map[event.KernelID]Kind
-	callers map[event.StackID]bool
-	frames  map[event.LocationID]bool
+	callers map[event.StackID]string
+	frames  map[event.LocationID]string
 }
 
 // NewKinds takes a catalog that may grow, and the names of more kernels that are collectives.
 func NewKinds(catalog *event.Catalog, also []string) *Kinds {
-	return &Kinds{catalog, also, map[event.KernelID]Kind{}, map[event.StackID]bool{}, map[event.LocationID]bool{}}
+	return &Kinds{catalog, also, map[event.KernelID]Kind{}, map[event.StackID]string{}, map[event.LocationID]string{}}
 }
 
 // Name is that of some work, as a log has it.
@@ -78,7 +78,7 @@ func (k *Kinds) Name(leaf event.Leaf) string {
 func (k *Kinds) Of(leaf event.Leaf, launch event.StackID) Kind {
 	if leaf.Work != event.KernelWork {
 		// A collective on the copy engines launches no kernel.
-		if (leaf.Work == event.CopyDtoD || leaf.Work == event.CopyPeer) && k.isCollectiveCall(launch) {
+		if (leaf.Work == event.CopyDtoD || leaf.Work == event.CopyPeer) && k.CallIn(launch) != "" {
 			return Collective
 		}
 		return Compute
@@ -88,7 +88,7 @@ func (k *Kinds) Of(leaf event.Leaf, launch event.StackID) Kind {
 		kind = k.byName(leaf)
 		k.kernels[leaf.Kernel] = kind
 	}
-	if kind == Suspect && k.isCollectiveCall(launch) {
+	if kind == Suspect && k.CallIn(launch) != "" {
 		return Collective
 	}
 	return kind
@@ -120,21 +120,28 @@ func (k *Kinds) byName(leaf event.Leaf) Kind {
 // Between a library's entry and the launch there are only a few frames of its own.
 const callerReach = 12
 
-func (k *Kinds) isCollectiveCall(launch event.StackID) bool {
-	is, isKnown := k.callers[launch]
+// CallIn returns the outermost function of a collective library that a launch was made in, or "".
+func (k *Kinds) CallIn(launch event.StackID) string {
+	name, isKnown := k.callers[launch]
 	if !isKnown {
 		frames := event.Entry(k.catalog.Stacks, launch).Locations
-		is = slices.ContainsFunc(frames[:min(len(frames), callerReach)], k.isCollectiveFrame)
-		k.callers[launch] = is
+		for _, frame := range frames[:min(len(frames), callerReach)] {
+			name = cmp.Or(k.callAt(frame), name)
+		}
+		k.callers[launch] = name
 	}
-	return is
+	return name
 }
 
-func (k *Kinds) isCollectiveFrame(id event.LocationID) bool {
-	is, isKnown := k.frames[id]
+func (k *Kinds) callAt(id event.LocationID) string {
+	name, isKnown := k.frames[id]
 	if !isKnown {
-		is = slices.ContainsFunc(k.catalog.Locations[id-1].Lines, func(line event.Line) bool { return known().caller.Matches(line.Function) })
-		k.frames[id] = is
+		for _, line := range k.catalog.Locations[id-1].Lines {
+			if known().caller.Matches(line.Function) {
+				name = event.Printable(line.Function)
+			}
+		}
+		k.frames[id] = name
 	}
-	return is
+	return name
 }

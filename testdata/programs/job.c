@@ -1,6 +1,8 @@
-/* Four ranks whose collectives wait for each other on the simulation: job LATE_MS.
- * Rank 2 sleeps that long in each step. Rank 0 prints how long the steps took. */
+/* Four ranks whose collectives wait for each other on the simulation: job LATE_MS POLL_MS.
+ * Rank 2 sleeps that long in each step, or with LATE_MS "leave" exits in one, and the others are killed 2 s later.
+ * With POLL_MS the ranks poll in place of a sync. Rank 0 prints how long the steps took. */
 #include <sim_program.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -8,6 +10,10 @@ enum { RANKS = 4, STEPS = 15 };
 
 SITE void read_batch(int ms) {
   if (usleep(ms * 1000)) exit(1);
+}
+
+SITE void poll_work(int ms) {
+  while (cuStreamQuery(NULL)) usleep(ms * 1000);
 }
 
 int main(int argc, char **argv) {
@@ -26,10 +32,15 @@ int main(int argc, char **argv) {
   CHECK(cuCtxSynchronize());
   double start = now_ms();
   for (int step = 0; step < STEPS; step++) {
+    if (step == STEPS / 2 && argc > 1 && !strcmp(argv[1], "leave")) {
+      if (rank == 2) return 0;
+      alarm(2);
+    }
     if (rank == 2 && argc > 1) read_batch(atoi(argv[1]));
     LAUNCH(layer, 1, 32, NULL, 10);
     LAUNCH(reduce, 1, 32, NULL, 2);
-    CHECK(cuCtxSynchronize());
+    if (argc > 2) poll_work(atoi(argv[2]));
+    else CHECK(cuCtxSynchronize());
   }
   if (rank == 0) printf("%.1f\n", now_ms() - start);
 }

@@ -15,6 +15,9 @@ func (p *process) apply(call *event.Call, m *event.Measurement) {
 	switch {
 	case call.Status == event.NotReady:
 		p.thread(call.Thread).busyUntil = call.End
+		for _, n := range p.streams.awaited(call) {
+			n.pendingAt = call.End
+		}
 	case call.Status == event.Unfinished:
 		p.isStuck = true
 	case call.Status != event.Succeeded && call.Op != event.OpCaptureEnd:

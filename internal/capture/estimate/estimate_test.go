@@ -160,6 +160,17 @@ func TestWorkBehindAWaitThatNeverEndsHasNoTimes(t *testing.T) {
 	}
 }
 
+func TestWorkThatAPollFindsPendingForEverHasNoTimes(t *testing.T) {
+	m := newMachine()
+	m.launch(s1, 1, millisecond, true)
+	m.sync(s1)
+	m.launch(s1, 1, millisecond, false)
+	m.call(event.Call{Op: event.OpStreamPoll, Stream: s1, Status: event.NotReady}, 60e9)
+	if got := m.finish().Work; len(got) != 2 || !got[0].IsTimed() || got[1].IsTimed() {
+		t.Errorf("got %+v, want times for the first launch alone", got)
+	}
+}
+
 func TestASlowLaunchBehindADeepQueueFoundItFull(t *testing.T) {
 	for ahead, want := range map[int]bool{100: false, 1000: true} {
 		m := newMachine()

@@ -31,6 +31,7 @@ type node struct {
 	length             int64
 	start, end         int64
 	limit              int64 // for its end, while it is being settled
+	pendingAt          int64 // when a poll last found it unfinished
 
 	work   event.Work
 	thread event.ThreadID
@@ -101,7 +102,8 @@ func (p *process) settle(last *node, at pin) {
 		if before := n.lastBefore(); before != nil && n.length > 0 {
 			n.start = max(n.start, min(before.end, n.end-1))
 		}
-		n.settled, n.after, n.isUnknown = true, nil, (n.isUnknown || p.isStuck) && at.time == forever
+		isOverdue := p.isStuck || n.pendingAt > n.end+longestOpen/2
+		n.settled, n.after, n.isUnknown = true, nil, (n.isUnknown || isOverdue) && at.time == forever
 	}
 	clear(open)
 }
