@@ -110,10 +110,11 @@ func (ph *phases) settle(booked *ledger, gaps longGaps, during loops.During, tot
 			sum.add(share.idle)
 			inLongGaps[share.Key] = sum
 			oneOff := share.idle
-			if gap.isIn(during.GPU) {
-				oneOff = idle{}
-			} else if gap.isIn(during.WarmUp.Spans) && ph.phaseOf(&share.Key, during.Host) == Repeating {
+			// The warm-up may lie in another loop's time, as that of a policy's updates does in its rollouts'.
+			if gap.isIn(during.WarmUp.Spans) && ph.phaseOf(&share.Key, during.Host) == Repeating {
 				oneOff = idle{time: warmUpIdle.excessInWarmUp(ph.use(share.Stack), share.time)}
+			} else if gap.isIn(during.GPU) {
+				oneOff = idle{}
 			}
 			book(share.Key, OneOff, Values{GPUIdle: oneOff.time, Gaps: oneOff.count}, 0)
 			book(share.Key, Repeating, Values{GPUIdle: share.time - oneOff.time, Gaps: share.count - oneOff.count}, 0)

@@ -616,6 +616,19 @@ func TestACauseSaysWhetherItsLineHadRunBefore(t *testing.T) {
 	}
 }
 
+func TestWhatFollowsALoopIsNotInItsLastStep(t *testing.T) {
+	for name, takesBranch := range map[string]func(int) bool{"no step": inNone, "every step": inAll, "all but the first": func(i int) bool { return i > 0 }} {
+		p := newLooper(t)
+		branching(60, takesBranch, inAll)(p)
+		p.compute("main:5", 300_000)
+		p.await("main:6")
+		found := p.blameWithLoops().Loops
+		if slow, _ := found[0].Slow(); found[0].Steps != 60 || len(slow) > 0 {
+			t.Errorf("with a branch in %s, got %q and the slow steps %+v", name, describeLoops(found), slow)
+		}
+	}
+}
+
 func TestAnEarlyStallIsNoWarmUp(t *testing.T) {
 	for _, c := range []struct{ steps, stalled, warmUp int64 }{{30, 0, 1}, {30, 1, 0}, {30, 2, 0}, {3, 1, 0}} {
 		p := newLooper(t)

@@ -83,6 +83,34 @@ func TestAnEvaluationsFirstCompilingIsPromisedNothing(t *testing.T) {
 	}
 }
 
+func TestASlowStepInALoaderWithNoWorkersIsNotSaidToWaitForThem(t *testing.T) {
+	t.Parallel()
+	slow := reportOf(t, t.TempDir(), harness.Recording(t, "programs/attorch_mnist")).Loops[0].Slow
+	if len(slow) == 0 || slow[0].Causes[0].What != "loading data in the main thread" {
+		t.Errorf("the slow steps are %+v", slow)
+	}
+}
+
+func TestTheStepsOfRealProgramsAreCounted(t *testing.T) {
+	harness.Slow(t)
+	t.Parallel()
+	// The first has expressions that span lines, and the second two loops in turn, with one of layers between them.
+	for name, want := range map[string][]int64{"cavity_flow": {39}, "cleanrl_ppo": {176, 352}, "llama2_generate": {205}, "lstm_sine": {12}, "unet": {47}} {
+		var steps []int64
+		for _, l := range reportOf(t, t.TempDir(), harness.Recording(t, "programs/"+name)).Loops {
+			steps = append(steps, l.Steps)
+			for _, slow := range l.Slow {
+				if len(slow.Causes) > 0 && slow.Causes[0].Site.File == "" {
+					t.Errorf("%s: a slow step has the causes %+v, in no file", name, slow.Causes)
+				}
+			}
+		}
+		if !slices.Equal(steps, want) {
+			t.Errorf("%s has loops of %v steps, want %v", name, steps, want)
+		}
+	}
+}
+
 func TestHealthyProgramsAreBoundByTheGPUAndPromisedLittle(t *testing.T) {
 	t.Parallel()
 	// Recording made replay take 68% longer. Alone, each of its 500 steps took 1.01 ms.

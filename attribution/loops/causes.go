@@ -183,6 +183,14 @@ func (t *Tracker) heaviest(all []share, depth int, in search) (causes []Cause) {
 	}
 	path := all[0].path[:depth]
 	cause := Cause{Frames: t.names.shown(path), OnGPU: in.onGPU, Excess: rest}
+	// Several lines of the program's outermost function have only the start of their thread in common.
+	if len(byCallee) > 0 && len(t.names.toOwnLine(path)) == 0 {
+		most := slices.MaxFunc(slices.Sorted(maps.Keys(byCallee)), func(a, b frameID) int { return cmp.Compare(byCallee[a], byCallee[b]) })
+		if function := t.names.shown([]frameID{most})[0]; function.isOwnSource() {
+			function.Line = 0
+			cause.Frames = slices.Insert(cause.Frames, 0, function)
+		}
+	}
 	firstCall, hasCalls := t.tree.root.firstCallUnder(t.names.toOwnLine(path), &t.names)
 	cause.First = hasCalls && firstCall >= in.stepBegan
 	byKernel := map[event.KernelID]int64{}

@@ -77,6 +77,8 @@ func (n *names) framesAt(id event.LocationID) []frameID {
 	return n.byLocation[id]
 }
 
+func (n *names) lineOf(at *node) int64 { return n.frames[at.frame].Line }
+
 func (n *names) role(id frameID) Role {
 	frame := &n.frames[id]
 	if !frame.hasRole {
@@ -116,7 +118,10 @@ func (n *names) shown(path []frameID) (frames []Frame) {
 			own++
 		}
 		role := n.role(id)
-		isEntry := (role == Setup || role == Data) && !slices.ContainsFunc(path[:i], func(outer frameID) bool { return n.role(outer) == role })
+		// Which of a loader's files are on the stack tells whether it waits or loads.
+		isEntry := (role == Setup || role == Data) && !slices.ContainsFunc(path[:i], func(outer frameID) bool {
+			return n.role(outer) == role && (role == Setup || n.frames[outer].File == f.File)
+		})
 		if isEntry || i >= len(path)-mostFrames || f.isPython() && python <= mostFrames || f.isOwnSource() && own <= mostFrames {
 			frames = append(frames, Frame{event.Printable(f.Function), event.Printable(f.File), f.Line, event.Printable(f.Module)})
 		}

@@ -40,7 +40,7 @@ func (t *Tracker) settleRevisit(thread *Thread, to *leaf, call *Call) {
 	owner := l.first.parent
 	next := owner.childTowards(to.node)
 	// Such a line has been put just after the first visit.
-	isNewAndLater := next != nil && next.firstSeen.time == call.Start && t.names.frames[next.frame].Line > t.names.frames[l.last.frame].Line
+	isNewAndLater := next != nil && next.firstSeen.time == call.Start && t.names.lineOf(next) > t.names.lineOf(l.last)
 	if next != nil && next != l.first && l.holds(next) && !isNewAndLater || !l.canBeParted() {
 		return
 	}

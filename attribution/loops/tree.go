@@ -167,9 +167,8 @@ func (n *node) firstCallUnder(path []frameID, names *names) (time int64, found b
 
 func (n *node) adopt(child *node, names *names, recent []*leaf) {
 	// A thread that comes from outside the function begins with this line, unless it is known to be a later one.
-	index, line := 0, names.frames[child.frame].Line
-	lineAt := func(i int) int64 { return names.frames[n.children[i].frame].Line }
-	for index < len(n.children) && (line == 0 || lineAt(index) < line) {
+	index, line := 0, names.lineOf(child)
+	for index < len(n.children) && (line == 0 || names.lineOf(n.children[index]) < line) {
 		index++
 	}
 	for _, l := range recent {
@@ -177,8 +176,7 @@ func (n *node) adopt(child *node, names *names, recent []*leaf) {
 			continue
 		}
 		if before := n.childTowards(l.node); before != nil {
-			// The thread may have come back to that line from later ones, at the end of an expression that spans them.
-			for index = before.index + 1; index < len(n.children) && lineAt(before.index) < lineAt(index) && lineAt(index) < line; {
+			for index = before.index + 1; index < len(n.children) && n.children[index].liesBetween(before, line, names); {
 				index++
 			}
 			break
@@ -186,6 +184,14 @@ func (n *node) adopt(child *node, names *names, recent []*leaf) {
 	}
 	n.children = slices.Insert(n.children, index, child)
 	n.renumber(index)
+}
+
+// liesBetween says whether a thread that goes on from a sibling to a new line has passed this one. It has passed the later lines
+// of an expression that ends on its first. It has also left a loop, with the top of the body that its first turn skipped.
+func (n *node) liesBetween(from *node, to int64, names *names) bool {
+	line := names.lineOf(n)
+	isAtTop := func(l *loop) bool { return l.holds(from) && l.holds(n) && line < names.lineOf(l.first) }
+	return line < to && (names.lineOf(from) < line || names.lineOf(from) < to && slices.ContainsFunc(n.parent.loops, isAtTop))
 }
 
 func (n *node) renumber(from int) {
