@@ -54,7 +54,7 @@ func TestAnEarlierJobsTraceIsNamedAndChangesNoFigure(t *testing.T) {
 	}
 	verdict, _, _ := strings.Cut(harness.Gpublame(t, "report", folder).Succeed().Stdout, "Note")
 	copyTrace(t, "rank1.json", folder, "old.json", `"world_size": 2`, `"world_size": 4`, `"baseTimeNanoseconds": 17`, `"baseTimeNanoseconds": 16`)
-	wantText(t, harness.Gpublame(t, "report", folder).Succeed().Stdout, verdict[:strings.Index(verdict, "Rank 1 of 2")], "of r1, end before the others begin")
+	wantText(t, harness.Gpublame(t, "report", folder).Succeed().Stdout, verdict[:strings.Index(verdict, "Rank 1 of 2")], "of r1, are of another job")
 	wantText(t, harness.Gpublame(t, "report", "--all", "--steps", "1-3", folder).Succeed().Stdout, "old.json")
 }
 

@@ -45,9 +45,7 @@ func (m *matcher) clockOf(member int32, joiners []joiner) clock {
 	}
 	probes := probesOf(joiners, byWall)
 	for i, earlier := range slices.Backward(m.Members[:member]) {
-		// The processes of one host have one clock, and their epochs differ only by how they were read.
-		isSameHost := of.Epoch != 0 && abs(of.Epoch-earlier.Epoch) < sameEpoch
-		if of.Clock != 0 && of.Clock == earlier.Clock || isSameHost && (len(probes) == 0 || fit(probes, m.Offsets[i]) > 0) {
+		if of.Clock != 0 && of.Clock == earlier.Clock || of.SharesHost(earlier.Log) && (len(probes) == 0 || fit(probes, m.Offsets[i]) > 0) {
 			return m.clocks[i]
 		}
 	}

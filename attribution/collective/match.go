@@ -44,6 +44,7 @@ type Job struct {
 	Learnt []string
 
 	excerpts []*Excerpt
+	clocks   []clock
 	isLearnt map[string]bool
 }
 
@@ -116,7 +117,6 @@ type matcher struct {
 	*Job
 	pools   map[string]pool
 	sharers map[string]int
-	clocks  []clock
 }
 
 // joiner is an entry of the member that is being added.
@@ -130,7 +130,7 @@ type joiner struct {
 
 func (j *Job) match() {
 	m := &matcher{Job: j, pools: map[string]pool{}, sharers: map[string]int{}}
-	j.Offsets, j.Meetings = j.Offsets[:0], nil
+	j.Offsets, j.Meetings, j.clocks = j.Offsets[:0], nil, nil
 	for _, member := range j.Members {
 		m.sharers[member.GPU]++
 	}

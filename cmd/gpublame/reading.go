@@ -68,10 +68,10 @@ func (how reading) analyze(paths ...string) (analyzed, error) {
 
 // ofLatestJob takes the ranks of each run, and the indexes of its paths.
 func ofLatestJob(paths []string, ranks [][]diagnosis.RankSums, filesOf [][]int) []string {
-	kept, isEarlier := slices.Clone(paths), diagnosis.OfEarlierJob(slices.Concat(ranks...))
-	isCurrent := func(rank diagnosis.RankSums) bool { return !isEarlier(rank) }
+	kept, areOthers := slices.Clone(paths), diagnosis.OfOtherJobs(slices.Concat(ranks...))
 	for i, own := range ranks {
-		if len(own) > 0 && !slices.ContainsFunc(own, isCurrent) {
+		isKept := len(own) == 0 || slices.Contains(areOthers[:len(own)], false)
+		if areOthers = areOthers[len(own):]; !isKept {
 			for _, index := range filesOf[i] {
 				kept[index] = ""
 			}

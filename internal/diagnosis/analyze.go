@@ -50,7 +50,8 @@ type analysis struct {
 	sources *sources
 	gpus    gpus
 	kinds   *collective.Kinds
-	job     *job // nil for fewer than two ranks
+	job     *job  // nil for fewer than two ranks
+	leftOut []int // the ranks with files of other jobs
 	hasGain bool
 	span    time.Duration // what the thresholds are parts of
 	steps   int64         // see Report.Steps
@@ -81,7 +82,7 @@ func Analyze(recorded *run.Run, options Options) *Report {
 	a.addFindings(r)
 	r.Trust, r.Next = a.trust(r.Time), nextSteps(r, options)
 	r.Trust.Lacks = a.lacks(r)
-	r.Trust.Notices = slices.Insert(r.Trust.Notices, 0, r.Ranks.notices()...)
+	r.Trust.Notices = slices.Insert(r.Trust.Notices, 0, r.Ranks.notices(a.leftOut)...)
 	return r
 }
 

@@ -14,8 +14,7 @@ import (
 
 // job is two or more ranks, with their collectives matched if they have logs.
 type job struct {
-	ranks, byWait []RankSums // by number; with the one that waits least first
-	leftOut       []int
+	ranks, byWait []RankSums           // by number; with the one that waits least first
 	accounts      []collective.Account // by the index in ranks
 	isMatched     bool
 	learnt        []string
@@ -46,7 +45,7 @@ func (a *analysis) joinRanks(options Options) {
 		files = NewRankReader(options.Mine).Read(a.run)
 	}
 	var learnt []string
-	if a.job = newJob(files); a.job != nil {
+	if a.job, a.leftOut = newJob(files); a.job != nil {
 		learnt = a.job.learnt
 		a.job.weighGains(files, a.lanes)
 	}
@@ -90,22 +89,22 @@ func (a *analysis) logOf(isOwn func(*collective.Log) bool, r *rankTally, keys *c
 	return l
 }
 
-// newJob returns nil for fewer than two ranks.
-func newJob(files []RankSums) *job {
+// newJob returns nil for fewer than two ranks, and the ranks of other jobs.
+func newJob(files []RankSums) (j *job, leftOut []int) {
 	if slices.ContainsFunc(files, func(file RankSums) bool { return file.usesMPI }) {
 		files = slices.Clone(files)
 		for i := range files {
 			files[i].waited += files[i].unseen
 		}
 	}
-	j := new(job)
-	if j.ranks, j.leftOut = contemporaries(files); len(j.ranks) < 2 {
-		return nil
+	j = new(job)
+	if j.ranks, leftOut = contemporaries(files); len(j.ranks) < 2 {
+		return nil, leftOut
 	}
 	j.match()
 	j.byWait = slices.Clone(j.ranks)
 	slices.SortStableFunc(j.byWait, func(a, b RankSums) int { return cmp.Compare(a.waited, b.waited) })
-	return j
+	return j, leftOut
 }
 
 // match puts the time that collectives ran alone in the place of their sum.
@@ -167,12 +166,12 @@ func (r *RankSums) noteCaused(caused map[collective.Activity]int64, others int) 
 }
 
 // missing lists the gaps in the numbering, up to the size of the job if that is known.
-func (j *job) missing(size int) []int {
+func (j *job) missing(size int, leftOut []int) []int {
 	missing, next := []int{}, 0
 	addBelow := func(rank int) {
 		// A profile can claim any rank.
 		for ; next < rank && len(missing) < 1<<16; next++ {
-			if !slices.Contains(j.leftOut, next) {
+			if !slices.Contains(leftOut, next) {
 				missing = append(missing, next)
 			}
 		}

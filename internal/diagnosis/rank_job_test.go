@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
@@ -206,6 +207,44 @@ func TestAMissingRankIsNamedAndTheRestAreMatched(t *testing.T) {
 	wantEqual(t, "without two others", fmt.Sprint(r.Late, r.Missing, r.Matched), "[5] [0 3] true")
 	// The others' waiting for it looks like a transfer, and must not be called one.
 	wantEqual(t, "without the late one", len(rankFindings(reportOnJob(t, job, 5))), 0)
+}
+
+func TestFilesAreOfOneJobByTheirCollectivesWhateverTheirClocksSay(t *testing.T) {
+	jobOf := func(lateMs float64) *madeup.Simulated {
+		return madeup.Cluster{Ranks: 8, Steps: 20, Step: madeup.DataParallel(8, madeup.LateHost(7, lateMs)), Jitter: 0.01, HasOwnClocks: true}.Run()
+	}
+	job, other := jobOf(20), jobOf(20.1)
+	for name, c := range map[string]struct {
+		first       *madeup.Simulated
+		ranks, size int // of the first job
+		behind      time.Duration
+		want        string
+	}{
+		"a clock is behind":           {job, 4, 8, time.Hour, "[] Rank 7 of 8"},
+		"all but one":                 {job, 7, 8, time.Hour, "[] Rank 7 of 8"},
+		"an earlier run":              {other, 4, 8, time.Hour, "[0 1 2 3] Rank 7 of 8"},
+		"another size, at once":       {job, 1, 2, 0, "[0] Rank 7 of 8"},
+		"a stray file that is newer":  {job, 1, 2, -time.Hour, "[0] Rank 7 of 8"},
+		"an earlier run and one rank": {other, 7, 8, time.Hour, "Some files, of r0-r6, are of another job"},
+	} {
+		var runs []*run.Run
+		for rank := range job.Ranks {
+			r := profileOf(t, job, rank)
+			if r.JobSize = job.Ranks; rank < c.ranks {
+				r = profileOf(t, c.first, rank)
+				r.JobSize, r.StartUnixNs, r.Collectives[0].Epoch = c.size, r.StartUnixNs-int64(c.behind), r.Collectives[0].Epoch-int64(c.behind)
+			}
+			runs = append(runs, r)
+		}
+		r := reportOnRuns(t, 0, runs)
+		got := r.Trust.Notices[0]
+		if r.Ranks != nil {
+			got = fmt.Sprint(r.Ranks.LeftOut, " ", r.Ranks.Summary())
+		}
+		if !strings.HasPrefix(got, c.want) {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
 }
 
 func TestAHungJobNamesTheRankThatNeverJoined(t *testing.T) {

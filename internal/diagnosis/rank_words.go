@@ -16,9 +16,9 @@ func (r *Ranks) Summary() string {
 	least, most := slices.MinFunc(r.Each, byWait), slices.MaxFunc(r.Each, byWait)
 	switch r.Balance {
 	case LateRank:
-		subject := fmt.Sprintf("Rank %d of %d is late", r.Late[0], len(r.Each))
+		subject := fmt.Sprintf("Rank %d of %d is late", r.Late[0], r.size())
 		if len(r.Late) > 1 {
-			subject = fmt.Sprintf("Rank %d of %d is the latest of %d late ones (%s)", r.Late[0], len(r.Each), len(r.Late), rankList(r.Late))
+			subject = fmt.Sprintf("Rank %d of %d is the latest of %d late ones (%s)", r.Late[0], r.size(), len(r.Late), rankList(r.Late))
 		}
 		return subject + ": the others each wait " + cost + "."
 	case SharedCause:
@@ -63,10 +63,16 @@ func rankList(ranks []int) string {
 	return strings.Join(runs, ", ")
 }
 
-// notices tells of ranks that the comparison lacks.
-func (r *Ranks) notices() (notices []string) {
-	if r != nil && len(r.LeftOut) > 0 {
-		notices = append(notices, "Some files, of "+rankList(r.LeftOut)+", end before the others begin, so they are of another job. They are left out.")
+// size counts the ranks that have no file too.
+func (r *Ranks) size() int {
+	return max(len(r.Each)+len(r.Missing), r.Each[len(r.Each)-1].Rank+1)
+}
+
+// notices tells of ranks that the comparison lacks. Some can be left out even where none are compared.
+func (r *Ranks) notices(leftOut []int) (notices []string) {
+	if len(leftOut) > 0 {
+		notices = append(notices, "Some files, of "+rankList(leftOut)+", are of another job, and are left out: "+
+			"it has another size, or they end before the others begin and share no collective with them.")
 	}
 	if r != nil && len(r.Missing) > 0 {
 		notices = append(notices, "There is no GPU work of "+rankList(r.Missing)+" in these files, and a rank that is not compared may be the one that holds up the rest.")

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"gpublame/attribution/collective"
 	"gpublame/internal/diagnosis/sites"
 	"gpublame/internal/run"
 )
@@ -41,7 +42,7 @@ type Ranks struct {
 	WaitsIn string        `json:"waits_in"` // the collective kernel or call
 	Causes  []LateCause   `json:"causes"`
 	Each    []RankTimes   `json:"each"`
-	LeftOut []int         `json:"left_out"` // their files are of another time
+	LeftOut []int         `json:"left_out"` // their files are of another job
 	Missing []int         `json:"missing"`  // they have no file, or no GPU work
 	Matched bool          `json:"matched"`  // collective by collective, and not only by their sums
 	// The kernels that are taken for collectives only because they end together on all ranks.
@@ -85,7 +86,7 @@ func (a *analysis) compareRanks(report *Report) {
 	if j == nil {
 		return
 	}
-	r := &Ranks{Balance: Balanced, Late: []int{}, Causes: []LateCause{}, LeftOut: j.leftOut, Missing: j.missing(a.run.JobSize), Matched: j.isMatched, Learnt: j.learnt}
+	r := &Ranks{Balance: Balanced, Late: []int{}, Causes: []LateCause{}, LeftOut: a.leftOut, Missing: j.missing(a.run.JobSize, a.leftOut), Matched: j.isMatched, Learnt: j.learnt}
 	r.areDevices = j.ranks[0].isDevice
 	var waitsIn tally[string]
 	for _, rank := range j.ranks {
@@ -218,35 +219,37 @@ func meanOf(files []RankSums) RankSums {
 	return mean
 }
 
-// OfEarlierJob returns the test for what another job left in the same folder. An earlier run of the same job is a repeat.
-func OfEarlierJob(files []RankSums) func(RankSums) bool {
-	var newest RankSums
+// OfOtherJobs says of each whether another job left it in the same folder. An earlier run of the same job is a repeat.
+func OfOtherJobs(files []RankSums) []bool {
+	var facts []run.JobFile
 	for _, file := range files {
-		if file.start.After(newest.start) {
-			newest = file
+		f := run.JobFile{Start: file.start, End: file.end, Size: file.jobSize, Ranks: []int{file.rank}}
+		if file.log != nil {
+			f.Logs = []collective.Member{file.log.Member}
 		}
+		facts = append(facts, f)
 	}
-	isEarlier := func(file RankSums) bool {
-		return run.IsOfEarlierJob(newest.start.Sub(file.end), file.jobSize, newest.jobSize)
-	}
-	current := map[int]bool{}
-	for _, file := range files {
-		if !isEarlier(file) {
+	belongings, current := run.BelongingOf(facts), map[int]bool{}
+	for i, file := range files {
+		if belongings[i] == run.InJob {
 			current[file.rank] = true
 		}
 	}
-	return func(file RankSums) bool {
-		return len(current) > 1 && isEarlier(file) && (file.jobSize != newest.jobSize || !current[file.rank])
+	areOthers := make([]bool, len(files))
+	for i, belonging := range belongings {
+		// Clocks alone are too little to leave no ranks to compare.
+		areOthers[i] = belonging == run.OfOtherJob || belonging == run.SeemsEarlier && len(current) > 1
 	}
+	return areOthers
 }
 
 func contemporaries(files []RankSums) (kept []RankSums, leftOut []int) {
-	leftOut, isLeftOut := []int{}, OfEarlierJob(files)
-	for _, file := range files {
-		if isLeftOut(file) {
-			leftOut = append(leftOut, file.rank)
+	leftOut = []int{}
+	for i, isLeftOut := range OfOtherJobs(files) {
+		if isLeftOut {
+			leftOut = append(leftOut, files[i].rank)
 		} else {
-			kept = append(kept, file)
+			kept = append(kept, files[i])
 		}
 	}
 	slices.Sort(leftOut)

@@ -129,7 +129,7 @@ func TestRanksOfAnEarlierJobAndMissingOnesAreNamed(t *testing.T) {
 		return run
 	})
 	wantEqual(t, "comparison", fmt.Sprint(r.Ranks.Balance, r.Ranks.LeftOut, r.Ranks.Missing), "balanced[4 5 6] [1]")
-	if notices := strings.Join(r.Trust.Notices, "\n"); !strings.Contains(notices, "of r4-r6, end before") || !strings.Contains(notices, "of r1 in") {
+	if notices := strings.Join(r.Trust.Notices, "\n"); !strings.Contains(notices, "of r4-r6, are of another job") || !strings.Contains(notices, "of r1 in") {
 		t.Errorf("notices = %s; want them to name r4-r6 and r1", notices)
 	}
 }

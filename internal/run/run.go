@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"gpublame/attribution"
 	"gpublame/attribution/event"
@@ -71,12 +70,6 @@ func RankNumber(label string) (number int, ok bool) {
 	label, _, _ = strings.Cut(label, "@")
 	number, err := strconv.Atoi(strings.TrimPrefix(label, "r"))
 	return number, err == nil
-}
-
-// IsOfEarlierJob says whether a file that ends some time before another begins is of an earlier job, given the sizes
-// of their jobs if those are known. The clocks of one job's hosts can be further apart than a trace is long.
-func IsOfEarlierJob(gap time.Duration, size, laterSize int) bool {
-	return gap > 0 && (size == 0 || size != laterSize || gap > time.Minute)
 }
 
 // Lanes is how many processes fed GPUs side by side. Each has its own waits and gains,

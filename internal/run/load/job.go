@@ -2,7 +2,6 @@ package load
 
 import (
 	"bufio"
-	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -47,7 +46,7 @@ func OpenJob(paths []string) (*Job, error) {
 		return nil, err
 	}
 	j := &Job{Notes: unfit.notes()}
-	files = j.withoutEarlierJobs(files)
+	files = j.withoutOtherJobs(files)
 	j.leftOut = j.Notes
 	slices.SortStableFunc(files, func(a, b *jobFile) int { return slices.Compare(a.ranks, b.ranks) })
 	if err := j.checkRanks(files); err != nil {
@@ -67,26 +66,22 @@ func checkRegular(path string) error {
 	return err
 }
 
-func (j *Job) withoutEarlierJobs(files []*jobFile) (kept []*jobFile) {
-	newest := slices.MaxFunc(files, func(a, b *jobFile) int { return cmp.Compare(a.StartUnixNs, b.StartUnixNs) })
-	latestStart := map[int]int64{} // by rank
-	for _, f := range files {
-		for _, rank := range f.ranks {
-			latestStart[rank] = max(latestStart[rank], f.StartUnixNs)
-		}
+func (j *Job) withoutOtherJobs(files []*jobFile) (kept []*jobFile) {
+	var facts []run.JobFile
+	for i, f := range files {
+		start := time.Unix(0, f.StartUnixNs)
+		facts = append(facts, run.JobFile{Start: start, End: start.Add(time.Duration(f.End - f.Start)), Size: int(f.JobSize), Ranks: f.ranks, Logs: f.members(i + 1)})
 	}
-	var earlier []string
-	for _, f := range files {
-		end := f.StartUnixNs + f.End - f.Start
-		hasSuccessor := slices.ContainsFunc(f.ranks, func(rank int) bool { return end < latestStart[rank] })
-		if hasSuccessor || run.IsOfEarlierJob(time.Duration(newest.StartUnixNs-end), int(f.JobSize), int(newest.JobSize)) {
-			earlier = append(earlier, f.path)
+	var others []string
+	for i, belonging := range run.BelongingOf(facts) {
+		if belonging == run.InJob {
+			kept = append(kept, files[i])
 		} else {
-			kept = append(kept, f)
+			others = append(others, files[i].path)
 		}
 	}
-	if earlier != nil {
-		j.Notes = append(j.Notes, fmt.Sprintf("Left out, as of an earlier job or cycle than %s: %s.", newest.path, firstOf(earlier[0], len(earlier))))
+	if others != nil {
+		j.Notes = append(j.Notes, fmt.Sprintf("Left out, as of another job or cycle than %s: %s.", kept[0].path, firstOf(others[0], len(others))))
 	}
 	return kept
 }
