@@ -150,24 +150,15 @@ func TestTheWatermarkWaitsForAMeasurementAndThenGoesOn(t *testing.T) {
 }
 
 func TestWorkBehindAWaitThatNeverEndsHasNoTimes(t *testing.T) {
-	m := newMachine()
-	m.launch(s1, 1, millisecond, true)
-	m.sync(s1)
-	m.launch(s1, 1, millisecond, false)
-	m.call(event.Call{Op: event.OpStreamSync, Stream: s1, Status: event.Unfinished}, 60e9)
-	if got := m.finish().Work; len(got) != 2 || !got[0].IsTimed() || got[1].IsTimed() {
-		t.Errorf("got %+v, want times for the first launch alone", got)
-	}
-}
-
-func TestWorkThatAPollFindsPendingForEverHasNoTimes(t *testing.T) {
-	m := newMachine()
-	m.launch(s1, 1, millisecond, true)
-	m.sync(s1)
-	m.launch(s1, 1, millisecond, false)
-	m.call(event.Call{Op: event.OpStreamPoll, Stream: s1, Status: event.NotReady}, 60e9)
-	if got := m.finish().Work; len(got) != 2 || !got[0].IsTimed() || got[1].IsTimed() {
-		t.Errorf("got %+v, want times for the first launch alone", got)
+	for op, status := range map[event.Op]event.Status{event.OpStreamSync: event.Unfinished, event.OpStreamPoll: event.NotReady} {
+		m := newMachine()
+		m.launch(s1, 1, millisecond, true)
+		m.sync(s1)
+		m.launch(s1, 1, millisecond, false)
+		m.call(event.Call{Op: op, Stream: s1, Status: status}, 60e9)
+		if got := m.finish().Work; len(got) != 2 || !got[0].IsTimed() || got[1].IsTimed() {
+			t.Errorf("behind a call with status %d: got %+v, want times for the first launch alone", status, got)
+		}
 	}
 }
 
