@@ -48,12 +48,9 @@ func (a *analysis) rankFinding(cause, subject string, waits, saves time.Duration
 	return f
 }
 
-// lateFindings has one for each cause in the host's code, and one for the GPU's work.
-func (a *analysis) lateFindings(r *Ranks, causes []LateCause) (findings []Finding) {
-	j, subject := a.job, fmt.Sprintf("rank %d is", r.Late[0])
-	if len(r.Late) > 1 {
-		subject = rankList(r.Late) + " are"
-	}
+// lateFindings has one for each cause in the host's code, and one for the GPU's work. Turns have findings of their own.
+func (a *analysis) lateFindings(r *Ranks, causes []LateCause, turns []inTurn) (findings []Finding) {
+	j, subject := a.job, areLate(r.Late)
 	excessOf := func(causes ...LateCause) func(*RankSums) time.Duration {
 		return func(rank *RankSums) (excess time.Duration) {
 			for _, c := range causes {
@@ -69,9 +66,16 @@ func (a *analysis) lateFindings(r *Ranks, causes []LateCause) (findings []Findin
 	for _, rank := range j.byWait {
 		meanWait += (rank.waited - j.byWait[0].waited) / time.Duration(len(j.byWait))
 	}
+	lateness := r.Cost
 	add := func(cause string, saves, ofWaits time.Duration, causes ...LateCause) {
-		if saves = min(saves, r.Cost); a.reaches(saves, worthFixing) {
-			f := a.rankFinding(cause, subject, Fraction(meanWait, saves, r.Cost), saves, causes...)
+		saves, subject := min(saves, lateness), subject
+		waits := Fraction(meanWait, saves, lateness)
+		if more, ranks := j.handedOn(causes, r.Late, saves, turns); a.reaches(more, worthFixing) {
+			saves, waits, subject = saves+more, waits+more, areLate(ranks)
+			r.Cost = min(r.Cost+more, lateness+j.byWait[0].waiting)
+		}
+		if a.reaches(saves, worthFixing) {
+			f := a.rankFinding(cause, subject, waits, saves, causes...)
 			f.ofWaits = min(ofWaits, saves)
 			findings = append(findings, f)
 		}
@@ -90,13 +94,51 @@ func (a *analysis) lateFindings(r *Ranks, causes []LateCause) (findings []Findin
 	switch {
 	case work != nil && j.isPipeline():
 		// The work can only move to the other stages.
-		add(causeUnevenStage, Fraction(meanWait, j.saves(excessOf(work...)), r.Cost), 0, work...)
+		add(causeUnevenStage, Fraction(meanWait, j.saves(excessOf(work...)), lateness), 0, work...)
 	case work != nil:
 		add(causeSlowGPU, j.saves(excessOf(work...)), 0, work...)
 	case causes == nil:
 		findings = append(findings, a.rankFinding(causeLateRank, subject, meanWait, 0, LateCause{Title: "for no reason that was recorded", Fix: a.adviceOnRanks(causeLateRank, "").fix}))
 	}
 	return findings
+}
+
+func areLate(ranks []int) string {
+	if len(ranks) == 1 {
+		return fmt.Sprintf("rank %d is", ranks[0])
+	}
+	return rankList(ranks) + " are"
+}
+
+// handedOn is for ranks that are late one after another. Even the latest then waits for part of the run, and a fix
+// saves that too. It returns how much, beyond what is counted, and the ranks that the causes hold up.
+func (j *job) handedOn(causes []LateCause, late []int, counted time.Duration, turns []inTurn) (more time.Duration, ranks []int) {
+	covers := func(causes []LateCause, key causeKey) bool {
+		return slices.ContainsFunc(causes, func(c LateCause) bool { return c.key == key || c.key.work == allKernels && key.work != "" })
+	}
+	if j.isPipeline() || slices.ContainsFunc(turns, func(t inTurn) bool { return covers(causes, t.causes[0].key) }) {
+		return 0, nil
+	}
+	var all time.Duration
+	caused := make([]time.Duration, len(j.ranks))
+	for i, rank := range j.ranks {
+		for key, found := range rank.causes[inCollectives] {
+			if covers(causes, key) {
+				all, caused[i] = all+found.time, caused[i]+found.time
+			}
+		}
+	}
+	most, limit := slices.Max(caused), j.byWait[0].waiting
+	for i, rank := range j.ranks {
+		if caused[i] >= most/5 {
+			ranks = append(ranks, rank.rank)
+		}
+		// That was taken for what ranks on time spend there.
+		if !slices.Contains(late, rank.rank) {
+			limit += min(caused[i], j.byWait[0].waiting) / time.Duration(len(j.ranks)-len(late))
+		}
+	}
+	return min(all-counted, limit), ranks
 }
 
 // inTurn is lateness that goes from rank to rank.

@@ -155,6 +155,36 @@ func TestEachKindOfProblemIsNamedAndSavesWhatItsFixDoes(t *testing.T) {
 	}
 }
 
+func TestRanksThatAreLateOneAfterAnotherCostAllTheirLateness(t *testing.T) {
+	const steps, lateMs = 40, 20
+	for name, c := range map[string]struct {
+		first, second int // the first is late before that step, and the second from that one on
+		function      string
+		want          string // each finding's ms a step
+	}{
+		"half each":        {20, 20, "decode", "[r1, r3 are late 20]"},
+		"mostly the first": {30, 30, "decode", "[r1, r3 are late 20]"},
+		"in two functions": {20, 20, "tidy_up", "[rank 1 is late 10 rank 3 is late 10]"},
+		"both throughout":  {steps, 0, "decode", "[r1, r3 are late 20]"},
+	} {
+		step := madeup.DataParallel(4, func(p *madeup.Program, step int) float64 {
+			if p.Rank == 1 && step < c.first {
+				p.Host("decode", lateMs)
+			} else if p.Rank == 3 && step >= c.second {
+				p.Host(c.function, lateMs)
+			}
+			return 1
+		})
+		var got []string
+		for _, f := range rankFindings(reportOnJob(t, madeup.Cluster{Ranks: 4, Steps: steps, Step: step, Jitter: 0.01, HasOwnClocks: true}.Run())) {
+			subject, _, _ := strings.Cut(f.Title, " late")
+			got = append(got, fmt.Sprint(subject, " late ", 2*math.Round(f.Saves.Seconds()*1e3/steps/2)))
+		}
+		slices.Sort(got)
+		wantEqual(t, name, fmt.Sprint(got), c.want)
+	}
+}
+
 func TestHealthyJobsHaveNoLateRank(t *testing.T) {
 	for name, c := range map[string]struct {
 		step func(*madeup.Program, int)

@@ -154,7 +154,7 @@ func (a *analysis) judgeBalance(r *Ranks) (findings []Finding) {
 		for _, rank := range late {
 			r.Late = append(r.Late, rank.rank)
 		}
-		findings = a.lateFindings(r, own)
+		findings = a.lateFindings(r, own, turns)
 	}
 	for _, turn := range turns {
 		if findings = append(findings, a.turnFinding(turn)); turn.cost > r.Cost {
@@ -178,7 +178,18 @@ func (a *analysis) lateBy(lateness time.Duration, areMatched bool) (late []RankS
 		nearly = lateness / 4
 	}
 	late = ranks[:slices.IndexFunc(ranks, func(rank RankSums) bool { return rank.waited > ranks[0].waited+nearly })]
-	return late, a.ownCauses(ranks[0], ranks[len(late):], lateness)
+	own = a.ownCauses(ranks[0], ranks[len(late):], lateness)
+	// If even the latest waits long, the others are late at other times, and perhaps for other reasons.
+	if own != nil && ranks[0].waiting > lateness/2 && !a.job.isPipeline() {
+		for _, rank := range late[1:min(len(late), mostLateCause)] {
+			for _, c := range a.ownCauses(rank, ranks[len(late):], lateness) {
+				if !slices.ContainsFunc(own, func(known LateCause) bool { return known.key == c.key }) {
+					own = append(own, c)
+				}
+			}
+		}
+	}
+	return late, own
 }
 
 // meanByRank makes one of the repeats of a rank, and puts the ranks in order.
