@@ -265,6 +265,13 @@ func TestTheLoopIsTheOneThatAUserWouldName(t *testing.T) {
 		"a dump in the later steps":                 {"100 main", "", branching(100, inNone, func(i int) bool { return i >= 40 })},
 		"a branch in the first 40 steps":            {"100 main", "", branching(100, func(i int) bool { return i < 40 }, inAll)},
 		"a branch in the first 10 steps":            {"100 main", "", branching(100, func(i int) bool { return i < 10 }, inAll)},
+		"if and else at the top": {"60 main", "", func(p looper) {
+			for i := range 60 {
+				p.kernel(fmt.Sprint("main:", 1+i%2), 100)
+				p.kernel("main:3", 900)
+				p.await("main:4")
+			}
+		}},
 		"steps that skip the larger part of the body": {"60 main", "", func(p looper) {
 			for i := range 60 {
 				p.kernel("main:1", 100)
@@ -657,8 +664,12 @@ func TestCallsInAnyOrderGiveValidLoops(t *testing.T) {
 			}
 		}
 		for i := range 8 * len(body) {
-			if random.IntN(10) > 0 {
-				threads[random.IntN(len(threads))].kernel(body[i%len(body)], 100)
+			switch thread, at := threads[random.IntN(len(threads))], i%len(body); {
+			case random.IntN(10) <= int(seed%4):
+			case at%7 == 6:
+				thread.await(body[at])
+			default:
+				thread.kernel(body[at], 100)
 			}
 		}
 		for _, l := range p.blameWithLoops().Loops {

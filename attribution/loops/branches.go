@@ -55,7 +55,7 @@ func (n *nest) isBodyOf(outer *nest) bool {
 // it shares an end with, a branch has only now been skipped. Its turns are then the other's, which has the steps so far.
 func (t *Tracker) joinShortcut(l *loop) {
 	for _, wider := range l.first.parent.loops {
-		if wider == l || wider.turns < earlyTurns || wider.shortcutOf != nil || !wider.encloses(l) || !l.sharesAnEnd(wider) || l.head.calls < wider.turns {
+		if wider == l || l.shortcutOf != nil || wider.turns < earlyTurns || wider.shortcutOf != nil || !wider.encloses(l) || !l.sharesAnEnd(wider) || l.head.calls < wider.turns {
 			continue
 		}
 		if syncs := l.syncsSoFar(); 2*syncs >= wider.turns || syncs == wider.syncsSoFar() {

@@ -232,7 +232,7 @@ func (t *Tracker) move(thread *Thread, to *leaf, call *Call, name int32) {
 	if from == nil {
 		isForRequest = t.start(thread, to) && call.Listens
 		way = &transition{to: to, changes: -1}
-	} else if way = t.tree.way(from, to); way == nil {
+	} else if way = t.tree.way(from, to, &t.names); way == nil {
 		return
 	} else if len(t.tree.loops) > known {
 		t.noteRevisit(t.tree.loops[known], call)
@@ -289,7 +289,7 @@ func (t *Tracker) start(thread *Thread, at *leaf) bool {
 	if earlier == nil || earlier.Process != thread.Process || earlier.at == nil {
 		return false
 	}
-	if found := t.tree.findLoop(earlier.at, at); found != nil {
+	if found := t.tree.findLoop(earlier.at, at, &t.names); found != nil {
 		t.assumeFirstTurns(found, earlier, t.now)
 		if earlier.hasEnded {
 			t.End(earlier)

@@ -186,14 +186,6 @@ func (n *node) adopt(child *node, names *names, recent []*leaf) {
 	n.renumber(index)
 }
 
-// liesBetween says whether a thread that goes on from a sibling to a new line has passed this one. It has passed the later lines
-// of an expression that ends on its first. It has also left a loop, with the top of the body that its first turn skipped.
-func (n *node) liesBetween(from *node, to int64, names *names) bool {
-	line := names.lineOf(n)
-	isAtTop := func(l *loop) bool { return l.holds(from) && l.holds(n) && line < names.lineOf(l.first) }
-	return line < to && (names.lineOf(from) < line || names.lineOf(from) < to && slices.ContainsFunc(n.parent.loops, isAtTop))
-}
-
 func (n *node) renumber(from int) {
 	for i, moved := range n.children[from:] {
 		moved.index = from + i
@@ -216,10 +208,13 @@ func parting(from, to *node) (left, reached *node) {
 }
 
 // findLoop returns the loop that a way between two calls closes, if that is a new one.
-func (t *tree) findLoop(from, to *leaf) *loop {
+func (t *tree) findLoop(from, to *leaf, names *names) *loop {
 	last, first := parting(from.node, to.node)
 	owner := first.parent
 	if first.index > last.index || first == last && from != to || owner == &t.root || len(t.loops) >= mostLoops || len(owner.loops) >= mostLoopsInNode {
+		return nil
+	}
+	if t.takeIntoBody(last, first, names) {
 		return nil
 	}
 	// Each loop that a line is in costs time at each of its calls.
@@ -241,7 +236,7 @@ func (t *tree) findLoop(from, to *leaf) *loop {
 	}
 	found := t.add(&loop{first: first, last: last, head: to})
 	owner.loops = append(owner.loops, found)
-	return found
+	return t.withInnerLoops(found, names)
 }
 
 func (t *tree) add(l *loop) *loop {
@@ -251,7 +246,7 @@ func (t *tree) add(l *loop) *loop {
 
 // way returns the transition between two calls, or nil if too many others begin at the first.
 // Such calls come in no order that a loop would explain.
-func (t *tree) way(from, to *leaf) *transition {
+func (t *tree) way(from, to *leaf, names *names) *transition {
 	if from.next != nil && from.next.to == to {
 		return from.next
 	}
@@ -264,7 +259,7 @@ func (t *tree) way(from, to *leaf) *transition {
 			return nil
 		}
 		way, t.transitions = from.addWay(to), t.transitions+1
-		t.findLoop(from, to)
+		t.findLoop(from, to, names)
 	}
 	from.next = way
 	return way
