@@ -1,6 +1,7 @@
 package attribution
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -9,7 +10,7 @@ import (
 )
 
 // This file gives the blame of a run that goes on, for a draft of its profile. Unlike a
-// boundary, that leaves no trace in the final blame. Calls in progress are not in it.
+// boundary, that leaves no trace in the final blame.
 
 // SoFar returns what has been counted of the whole run.
 func (e *Engine) SoFar() *Blame {
@@ -99,4 +100,18 @@ func (e *Engine) DeviceTime() (busy, unexplained time.Duration) {
 		busy, unexplained = busy+time.Duration(d.totals.Busy), unexplained+time.Duration(d.totals.Unexplained)
 	}
 	return busy, unexplained
+}
+
+// WaitSoFar returns a draft's row for what has not been booked of a call in progress.
+func (e *Engine) WaitSoFar(call *event.Call) Row {
+	t, start := e.registry.thread(call.Thread), call.Start
+	if n := len(t.prepaid); n > 0 {
+		start = max(start, t.prepaid[n-1].end)
+	}
+	var waited int64
+	for from, to := range e.books.window.within(start, call.End) {
+		waited += to - from
+	}
+	reason := cmp.Or(t.overdueReason(call), event.OtherReason)
+	return Row{Key{Stack: call.Stack, Group: t.Group, Device: call.Device, Reason: reason, Leaf: event.Leaf{Kind: event.Unknown}}, Values{Wait: waited, WaitCause: waited}}
 }

@@ -18,6 +18,8 @@ type stepFinder struct {
 	spare       stock[heldCall]
 	requests    requests
 	firstLaunch int64
+	lastCaller  *thread
+	awaitedAt   int64 // when a thread was last seen to await a request
 
 	allCalls, hiddenCalls int64
 }
@@ -86,6 +88,7 @@ func (s *stepFinder) reach(time int64) {
 	for ; s.calls.length > 0 && s.calls.front().Start < time; s.calls.pop(&s.spare) {
 		held := s.calls.front()
 		t := held.thread
+		s.lastCaller = t
 		s.cutBefore(held.Start)
 		t.requestWatch.pace.addCall(held.Start, held.End, 0 < t.process.inJobFrom && t.process.inJobFrom < held.Start)
 		t.requestWatch.blockedSince = 0
@@ -120,6 +123,9 @@ func (s *stepFinder) addSample(t *thread, sample *event.Sample, reach int64, isI
 		use.seen.extend(sample.Time)
 	}
 	sample.OnRequest = s.requests.addSample(t, sample, &use.blocks, s.tracker, reach)
+	if sample.OnRequest {
+		s.awaitedAt = sample.Time
+	}
 	s.tracker.AddSample(&t.steps, sample, !isInside)
 	t.born = min(t.born, sample.Time-sample.Weight)
 }

@@ -121,3 +121,13 @@ func (r *requests) addSample(t *thread, sample *event.Sample, use *blockedUse, t
 	}
 	return sample.OnRequest || use.awaitsRequests(isAnswered)
 }
+
+// AwaitedRequestAt returns the latest time at which the run is known to have waited for a request, or 0.
+func (e *Engine) AwaitedRequestAt() int64 {
+	e.advance()
+	// A server with a thread for each request has none to sample between them.
+	if t := e.steps.lastCaller; t != nil && t.exit < t.process.end && t.process.listensFrom != forever {
+		return e.inbox.watermark
+	}
+	return e.steps.awaitedAt
+}

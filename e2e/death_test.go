@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"gpublame/attribution/event"
 	"gpublame/internal/testkit/harness"
 )
 
@@ -60,7 +61,7 @@ func TestAHungProgramLeavesItsWaitInTheProfile(t *testing.T) {
 	} {
 		parallel(t, name, func(t *testing.T) {
 			p := wantBothWaits(t, harness.Record(t, cases(t, "mishaps"), "hang"), "cuCtxSynchronize", kill)
-			wantNotice(t, p, map[bool]string{true: "killed by SIGKILL", false: "stayed in a CUDA call"}[name == "SIGKILL"])
+			wantNotice(t, p, map[string]string{"SIGKILL": "killed by SIGKILL", "SIGTERM": "written while the program ran", "Ctrl-C twice": "stayed in a CUDA call"}[name])
 		})
 	}
 }
@@ -82,16 +83,23 @@ func TestALaunchThatHangsLeavesItsStack(t *testing.T) {
 	})
 }
 
-func TestOneInterruptInALongWaitDoesNotEndTheRecording(t *testing.T) {
+func TestASignalThatIsSurvivedInALongWaitDoesNotEndTheRecording(t *testing.T) {
 	harness.Slow(t)
 	t.Parallel()
-	command := harness.Record(t, cases(t, "mishaps"), "long_wait")
-	startAndFindPID(t, command)
-	time.Sleep(100 * time.Millisecond)
-	send(t, -command.Process.Pid, syscall.SIGINT)
-	p := command.Wait().Profile
-	wantComplete(t, p)
-	wantSum(t, p, "syncs", "finished_wait", 2)
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+		parallel(t, signal.String(), func(t *testing.T) {
+			command := harness.Record(t, cases(t, "mishaps"), "long_wait")
+			startAndFindPID(t, command)
+			time.Sleep(100 * time.Millisecond)
+			send(t, -command.Process.Pid, signal)
+			p := command.Wait().Profile
+			wantComplete(t, p)
+			wantSum(t, p, "syncs", "finished_wait", 2)
+			if p.Totals.Notices.Has(event.Hang) || p.Totals.Notices.Has(event.Stalled) {
+				t.Errorf("the run is taken to have hung: %v", p.Totals.Notices)
+			}
+		})
+	}
 }
 
 func TestTheCallThatMeetsAGPUFaultIsNamed(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 type Notice struct {
 	Kind   NoticeKind    `json:"kind,omitempty"`
 	Text   string        `json:"text"`
-	Length time.Duration `json:"length_ns,omitempty"` // of a Hang
+	Length time.Duration `json:"length_ns,omitempty"` // of a Hang, or of a run that Stalled
 }
 
 // NoticeKind is stored in files, so none is ever renamed.
@@ -25,6 +25,7 @@ const (
 	Crashed        NoticeKind = "crashed"          // the program died of a signal that is no request to end
 	ErrorExit      NoticeKind = "error_exit"       // it exited with a status that tells of an error
 	Hang           NoticeKind = "hang"             // a call had not returned at the end
+	Stalled        NoticeKind = "stalled"          // the GPU had got nothing done for some time when the run was stopped
 	NoGPUTimes     NoticeKind = "no_gpu_times"     // says why, and what to do
 	EstimatedTimes NoticeKind = "estimated_times"  // GPU times come from a few CUDA events, and a graph is one piece of work
 	NoCUPTI        NoticeKind = "no_cupti"         // says why they had to, and what to do

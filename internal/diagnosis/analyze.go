@@ -78,7 +78,7 @@ func Analyze(recorded *run.Run, options Options) *Report {
 	r.Devices = a.gpus.measured(recorded.Devices)
 	r.Verdict, r.Time = a.verdict()
 	a.addLoops(r, options)
-	r.Mishap = mishapOf(a.run.Notices, r.Verdict)
+	r.Mishap = a.mishap(r)
 	a.addFindings(r)
 	r.Trust, r.Next = a.trust(r.Time), nextSteps(r, options)
 	r.Trust.Lacks = a.lacks(r)

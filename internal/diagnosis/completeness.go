@@ -50,7 +50,7 @@ func (a *analysis) lacks(r *Report) (lacks []Lack) {
 		}
 	}
 	if r.Mishap != nil && r.Mishap.Kind == mishapUnfinished {
-		add(event.CallsLost, "the run ended in a call that did not return")
+		add(event.CallsLost, r.Mishap.why)
 	}
 	switch {
 	case r.Light && !r.Timed:

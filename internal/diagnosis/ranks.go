@@ -105,7 +105,7 @@ func (a *analysis) compareRanks(report *Report) {
 	}
 	report.Ranks, report.Findings = r, a.withRankFindings(report.Findings, findings, r)
 	if a.noteHang(r); r.Balance == Hung && report.Mishap == nil {
-		report.Mishap = &Mishap{mishapUnfinished, r.hangNotice()}
+		report.Mishap = &Mishap{mishapUnfinished, r.hangNotice(), endedInCall}
 	}
 }
 

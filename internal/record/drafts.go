@@ -25,12 +25,11 @@ const (
 	draftAfterSignal = 300 * time.Millisecond
 	// A program that is stuck gets no draft at shorter intervals, since a second Ctrl-C brings the whole profile.
 	stuckAfterWarning = 2 * time.Second
-	// A call that has lasted this long is named in a draft, which lacks its wait.
+	// A call that has lasted this long is in a draft, as is one from before the program was told to end.
 	longCall = 5 * time.Second
 )
 
-// scheduleDrafts calls due at intervals, which start again from a short one at each SIGTERM or other warning. No
-// draft follows a SIGTERM while the program is stuck in a call from before it: that ends the recording.
+// scheduleDrafts calls due at intervals, which start again from a short one at each SIGTERM or other warning.
 func scheduleDrafts(end *ending, oldestCall func() int64, due func(isTold bool)) {
 	var toldAt, warnedAt int64
 	interval, next := draftEvery, time.After(draftEvery)
@@ -49,12 +48,10 @@ func scheduleDrafts(end *ending, oldestCall func() int64, due func(isTold bool))
 		case warnedAt = <-end.warnings:
 			hurry()
 		case <-next:
-			if oldest := oldestCall(); oldest >= toldAt {
-				if oldest >= warnedAt || interval >= stuckAfterWarning {
-					due(toldAt != 0)
-				}
-				interval = min(2*interval, draftEvery)
+			if toldAt != 0 || oldestCall() >= warnedAt || interval >= stuckAfterWarning {
+				due(toldAt != 0)
 			}
+			interval = min(2*interval, draftEvery)
 			next = time.After(interval)
 		}
 	}
@@ -62,6 +59,7 @@ func scheduleDrafts(end *ending, oldestCall func() int64, due func(isTold bool))
 
 // drafts takes each draft from the analysis, and writes it on a goroutine of its own.
 type drafts struct {
+	end       *ending
 	collector *collect.Collector
 	analysis  *analysis.Analysis
 	files     *outputs
@@ -73,9 +71,9 @@ type drafts struct {
 	writing       errgroup.Group
 }
 
-func (d *drafts) start(end *ending) {
+func (d *drafts) start() {
 	d.writing.SetLimit(1)
-	go scheduleDrafts(end, d.collector.OldestCall, func(isTold bool) {
+	go scheduleDrafts(d.end, d.collector.OldestCall, func(isTold bool) {
 		d.isTold.Store(isTold)
 		d.isDue.Store(true)
 		d.collector.AskForRun()
@@ -88,13 +86,22 @@ func (d *drafts) follow(soFar *event.Run) {
 		return
 	}
 	notices := event.Notices{{Kind: event.Truncated, Text: "This profile was written while the program ran, and covers the run up to then."}}
-	if length := time.Duration(soFar.End - d.collector.OldestCall()); length >= longCall {
-		text := fmt.Sprintf("A CUDA call had not returned after %.1f s, and nothing since its start is counted.", length.Seconds())
-		notices.Add(event.Notice{Kind: event.Hang, Text: text, Length: length})
+	var stuck []event.Call
+	var hang event.Notice
+	for _, call := range d.collector.CallsInProgress() {
+		length := time.Duration(call.End - call.Start)
+		if length < longCall && (length < draftAfterSignal || call.Start > d.end.toldAt.Load()) {
+			continue
+		}
+		if stuck = append(stuck, call.Call); length > hang.Length {
+			text := fmt.Sprintf("%s had not returned after %.1f s, and nothing else since its start is counted.", call.Name, length.Seconds())
+			hang = event.Notice{Kind: event.Hang, Text: text, Length: length}
+		}
 	}
+	notices.Add(hang)
 	d.periods.Draft(notices)
 	if d.files.profile != nil {
-		snapshot := d.analysis.SoFar(notices)
+		snapshot := d.analysis.SoFar(notices, stuck)
 		d.writing.TryGo(func() error {
 			d.write(snapshot)
 			return nil

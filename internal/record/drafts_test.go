@@ -2,6 +2,7 @@ package record
 
 import (
 	"slices"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -29,7 +30,7 @@ func TestDraftsComeTwiceAMinuteAndAtOnceAfterASIGTERM(t *testing.T) {
 		time.Sleep(4 * time.Second)
 		close(stop)
 		<-done
-		if want := []float64{30, 60, 90, 110.6, 111.2, 112.4}; !slices.Equal(got, want) {
+		if want := []float64{30, 60, 90, 110.3, 110.9, 112.1}; !slices.Equal(got, want) {
 			t.Errorf("drafts are due at %v s, want %v", got, want)
 		}
 	})
@@ -46,4 +47,19 @@ func TestAProgramThatIsStuckAtAWarningGetsItsDraftLater(t *testing.T) {
 		}
 		close(end.stop)
 	})
+}
+
+func TestAProgramThatStaysInACallEndsItsRecordingBeforeASchedulersKill(t *testing.T) {
+	for want, signals := range map[time.Duration][]syscall.Signal{20 * time.Second: {syscall.SIGTERM}, time.Second: {syscall.SIGINT, syscall.SIGINT}} {
+		synctest.Test(t, func(t *testing.T) {
+			start, requests := time.Now(), make(chan syscall.Signal, len(signals))
+			for _, signal := range signals {
+				requests <- signal
+			}
+			end := &ending{terms: make(chan int64, 1), warnings: make(chan int64, 1)}
+			if hung := end.awaitHang(requests, func() int64 { return 1 }, nil); !hung || time.Since(start) != want {
+				t.Errorf("after %v: hung = %t in %v, want true in %v", signals, hung, time.Since(start), want)
+			}
+		})
+	}
 }

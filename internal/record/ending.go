@@ -2,6 +2,7 @@ package record
 
 import (
 	"fmt"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -17,6 +18,7 @@ type ending struct {
 	stop     chan struct{} // closed when it does
 	terms    chan int64    // the times of SIGTERMs
 	warnings chan int64    // and of the other signals that a SIGKILL may follow
+	toldAt   atomic.Int64  // when the program was last asked to end
 
 	at       int64
 	hung     bool
@@ -31,7 +33,10 @@ func watchForEnd(process *target.Process, library string, oldestCall func() int6
 	e, exited := &ending{stop: make(chan struct{}), terms: make(chan int64, 1), warnings: make(chan int64, 1)}, make(chan struct{})
 	e.waiting.Go(func() (err error) {
 		defer close(exited)
-		e.outcome, err = process.Wait()
+		// A signal for the program alone shows only in how it ends.
+		if e.outcome, err = process.Wait(); e.outcome.WasToldToEnd() {
+			e.toldAt.CompareAndSwap(0, shared.Now())
+		}
 		return err
 	})
 	e.watching.Go(func() error {
@@ -65,33 +70,39 @@ func (e *ending) describe(run *event.Run, program target.Program, library string
 	}
 }
 
-// awaitHang reports whether the program, before it ends, is told to and cannot,
-// being in a CUDA call: Python acts on a signal only between calls. A SIGKILL for the
-// whole job is then likely to come, so the profile cannot wait. One Ctrl-C may only
-// be meant for a step of an interactive program, so that takes two.
+const (
+	// Until then there are drafts, and the call may yet return. Most schedulers send SIGKILL after 30 s.
+	patienceAfterTerm = 20 * time.Second
+	// One Ctrl-C may only be meant for a step of an interactive program, so it takes two.
+	patienceAfterInterrupts = time.Second
+)
+
+// awaitHang reports whether the program, before it ends, is told to and cannot, being
+// in a CUDA call: Python acts on a signal only between calls. The recording must then
+// end before a SIGKILL for the whole job, since a draft lacks what the call holds back.
 func (e *ending) awaitHang(requests <-chan syscall.Signal, oldestCall func() int64, exited <-chan struct{}) bool {
-	const grace = time.Second
-	var due <-chan time.Time
-	var askedAt, interruptedAt int64
+	var termDue, interruptsDue <-chan time.Time
+	var termAt, lastInterruptAt, interruptBeforeAt int64
 	for {
 		select {
 		case <-exited:
 			return false
 		case number := <-requests:
-			since := shared.Now()
-			e.announce(number, since)
-			if number == syscall.SIGINT {
-				since, interruptedAt = interruptedAt, since
-			} else if number != syscall.SIGTERM {
-				continue
+			now := shared.Now()
+			e.announce(number, now)
+			if number == syscall.SIGTERM && termDue == nil {
+				termAt, termDue = now, time.After(patienceAfterTerm)
+			} else if number == syscall.SIGINT {
+				if interruptBeforeAt, lastInterruptAt = lastInterruptAt, now; interruptsDue == nil {
+					interruptsDue = time.After(patienceAfterInterrupts)
+				}
 			}
-			askedAt = max(askedAt, since)
-			if due == nil {
-				due = time.After(grace)
+		case <-termDue:
+			if termDue = nil; oldestCall() < termAt {
+				return true
 			}
-		case <-due:
-			due = nil
-			if oldestCall() < askedAt {
+		case <-interruptsDue:
+			if interruptsDue = nil; oldestCall() < interruptBeforeAt {
 				return true
 			}
 		}
@@ -100,6 +111,9 @@ func (e *ending) awaitHang(requests <-chan syscall.Signal, oldestCall func() int
 
 // announce tells the drafts of a signal, unless they have one like it still to read.
 func (e *ending) announce(number syscall.Signal, at int64) {
+	if target.AsksToEnd(number) {
+		e.toldAt.Store(at)
+	}
 	times := e.warnings
 	if number == syscall.SIGTERM {
 		times = e.terms

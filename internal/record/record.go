@@ -68,8 +68,9 @@ type session struct {
 	collector *collect.Collector
 	toggle    chan os.Signal
 
-	blame   *analysis.Analysis
-	devices []event.Device
+	blame    *analysis.Analysis
+	progress progress
+	devices  []event.Device
 }
 
 // Run records a program. If the program ran there is a result, even with an
@@ -167,19 +168,36 @@ func (s *session) collect(run *event.Run, end *ending) {
 	s.periods.Begin(s.blame, run.Start)
 	s.blame.NamePeriodsBy(s.collector.CatalogOfPeriod)
 
-	drafts := &drafts{collector: s.collector, analysis: s.blame, files: s.files, periods: s.periods, isQuiet: s.Member.Rank > 0}
-	drafts.start(end)
+	drafts := &drafts{end: end, collector: s.collector, analysis: s.blame, files: s.files, periods: s.periods, isQuiet: s.Member.Rank > 0}
+	drafts.start()
 	s.collector.Run(end.stop, func(chunk *recording.Chunk) {
+		s.followProgress(&chunk.Events, end.toldAt.Load())
 		s.emit(chunk)
 		drafts.follow(chunk.Run)
 	}, run)
 	drafts.finish()
 
 	end.describe(run, s.program, s.library)
+	if stall, _ := s.progress.stall(end.toldAt.Load(), s.blame.AwaitedRequestAt); run.Notices.First(event.Hang).Length < stall.Length/2 {
+		run.Notices.Add(stall)
+	}
 	if !end.hung && !s.isSimulated() {
 		noteNeighbours(run, s.devices, patience(s.blame.DeviceTime()))
 	}
 	s.emit(&recording.Chunk{Run: run})
+}
+
+// followProgress must see a batch before the analysis does. The periods that a hang has held
+// back are let go by the batch in which it ends, and are part of it.
+func (s *session) followProgress(batch *event.Batch, toldAt int64) {
+	s.progress.add(batch)
+	hasEnded := slices.ContainsFunc(batch.Coverage, func(change event.CoverageChange) bool { return change.Coverage == event.Ended })
+	if !hasEnded && (toldAt == 0 || batch.Watermark < toldAt) {
+		return
+	}
+	if stall, since := s.progress.stall(toldAt, s.blame.AwaitedRequestAt); stall.Text != "" {
+		s.blame.NoteInPeriodsAfter(since, stall)
+	}
 }
 
 func (s *session) isSimulated() bool {

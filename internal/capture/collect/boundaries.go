@@ -48,7 +48,7 @@ func (t *thread) noteIfOverdue(start int64) bool {
 		return false
 	}
 	slot := *t.slot
-	if slot.Call_start != start || !t.plausible(start) || !t.functions.knows(slot.Site.Callee) || slot.Site.Callee.Function == 0 {
+	if slot.Call_start != start || !t.isSound(&slot) {
 		return false
 	}
 	t.boundaries.overdue = append(t.boundaries.overdue, overdueCall{t, slot})
@@ -75,13 +75,9 @@ func (c *Collector) addBoundaries(now int64) {
 
 func (o *overdueCall) add(until int64) {
 	t, slot := o.thread, &o.slot
-	start := max(slot.Call_start, t.lastCall.End)
-	if t.endedAt != 0 || !t.isInCall(slot) || start >= until {
+	call, isFound := t.callSoFar(slot, until)
+	if !isFound {
 		return
-	}
-	call := event.Call{
-		Start: start, End: until, Status: event.Unfinished, Thread: t.id, Stack: t.siteOfUnfinished(slot),
-		Context: t.context, Device: t.device, Stream: slot.Stream, Handle: slot.Handle,
 	}
 	// The event or context that a call names may have seen none of the thread's work, but seldom has.
 	if slot.Stream == t.lastLaunch.stream || slot.Stream <= event.LegacyStream {

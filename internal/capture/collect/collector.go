@@ -62,6 +62,7 @@ type Collector struct {
 	oldestSeen  int64 // of the calls in progress, in this pass
 	oldestCall  atomic.Int64
 	isRunWanted atomic.Bool
+	inProgress  []CallInProgress // the namer's
 }
 
 // Listen returns a collector that processes can connect to.
@@ -122,6 +123,7 @@ func (c *Collector) Run(stop <-chan struct{}, emit func(*recording.Chunk), run *
 		if run := p.chunk.Run; run != nil {
 			names.addCallNotices(&run.Notices, p.faults, run.End)
 		}
+		c.inProgress = names.nameCallsInProgress(p.inProgress)
 		emit(&p.chunk)
 	})
 	c.boundaries.run = *run
@@ -171,6 +173,7 @@ func (c *Collector) drainUntil(stop <-chan struct{}) {
 		if c.isRunWanted.Swap(false) {
 			c.raw.chunk.Run = c.runSoFar()
 			c.raw.chunk.Run.End = now
+			c.findCallsInProgress(now)
 		}
 		isFollowed := len(c.processes) > 0 || len(c.boundaries.open) > 0
 		if c.raw.events() >= chunkEvents || c.isUrgent() || isFollowed && time.Duration(now-lastSent) >= chunkPeriod {

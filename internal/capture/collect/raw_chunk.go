@@ -23,6 +23,7 @@ type rawChunk struct {
 	moments        []moment
 	sentAt         int64
 	faults         []callNotice // for the Run of the chunk
+	inProgress     []event.Call // likewise
 }
 
 // passing numbers the things that only one chunk knows.

@@ -24,22 +24,25 @@ func (o Outcome) Signal() string {
 	return cmp.Or(unix.SignalName(o.status.Signal()), o.status.Signal().String())
 }
 
-// asksToEnd reports whether a signal is how a job is asked to end.
-func asksToEnd(number unix.Signal) bool {
+// AsksToEnd reports whether a signal is how a job is asked to end.
+func AsksToEnd(number unix.Signal) bool {
 	return slices.Contains([]unix.Signal{unix.SIGTERM, unix.SIGINT, unix.SIGHUP, unix.SIGPIPE}, number)
 }
 
 // Crashed reports whether the program died of any other signal.
-func (o Outcome) Crashed() bool { return o.status.Signaled() && !asksToEnd(o.status.Signal()) }
+func (o Outcome) Crashed() bool { return o.status.Signaled() && !AsksToEnd(o.status.Signal()) }
 
 // Failure returns the program's exit status, or 0 where that only tells, as a shell's does, that it was asked to end.
 func (o Outcome) Failure() int {
 	const afterSignal = 128
-	if status := o.status.ExitStatus(); status > 0 && !asksToEnd(unix.Signal(status-afterSignal)) {
+	if status := o.status.ExitStatus(); status > 0 && !AsksToEnd(unix.Signal(status-afterSignal)) {
 		return status
 	}
 	return 0
 }
+
+// WasToldToEnd reports whether the program died of such a request, or exited as a shell then does.
+func (o Outcome) WasToldToEnd() bool { return !o.Succeeded() && !o.Crashed() && o.Failure() == 0 }
 
 // Succeeded reports whether the program exited with status 0.
 func (o Outcome) Succeeded() bool { return o.status == 0 }

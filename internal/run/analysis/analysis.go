@@ -60,6 +60,9 @@ func (a *Analysis) Add(chunk *recording.Chunk) {
 // DeviceTime is that of attribution.Engine.
 func (a *Analysis) DeviceTime() (busy, unexplained time.Duration) { return a.engine.DeviceTime() }
 
+// AwaitedRequestAt is that of attribution.Engine.
+func (a *Analysis) AwaitedRequestAt() int64 { return a.engine.AwaitedRequestAt() }
+
 // Keep is that of attribution.Engine.
 func (a *Analysis) Keep(dependencies *attribution.Dependencies) { a.engine.Keep(dependencies) }
 
@@ -82,9 +85,12 @@ func (a *Analysis) Finish() (*run.Run, *attribution.Blame, *event.Catalog) {
 	return r, blame, &a.catalog
 }
 
-// SoFar returns what has been counted of a run that goes on, with more notices.
-func (a *Analysis) SoFar(notices event.Notices) *Snapshot {
+// SoFar returns what has been counted of a run that goes on, with more notices, and with some calls in progress as waits.
+func (a *Analysis) SoFar(notices event.Notices, inProgress []event.Call) *Snapshot {
 	blame, facts := a.engine.SoFar(), a.facts
+	for i := range inProgress {
+		blame.Rows = append(blame.Rows, a.engine.WaitSoFar(&inProgress[i]))
+	}
 	facts.Notices = slices.Concat(facts.Notices, notices)
 	facts = a.inWindow(facts, blame.Window)
 	return &Snapshot{blame: blame, catalog: a.catalog, facts: facts, sideBySide: a.processes.sideBySide(facts.Start, facts.End)}

@@ -41,6 +41,16 @@ func (s *cutting) addBoundaries(boundaries []int64, facts event.Run) {
 	}
 }
 
+// NoteInPeriodsAfter adds a notice to the periods that end after a time, and are still being counted.
+func (a *Analysis) NoteInPeriodsAfter(time int64, notice event.Notice) {
+	for i := range a.cutting.pending {
+		if facts := &a.cutting.pending[i]; facts.End > time && !facts.Notices.Has(notice.Kind) {
+			facts.Notices = slices.Clip(facts.Notices)
+			facts.Notices.Add(notice)
+		}
+	}
+}
+
 // Period is a period of a run that has begun.
 type Period struct {
 	*attribution.Period

@@ -116,3 +116,18 @@ CASE(lazy_binding) {
   finished_wait();
   bind_again();
 }
+
+/* stall sync|poll|spin|kernel|host|never: ten steps, and then no end. */
+CASE(stall) {
+  const char *how = arguments[0];
+  start_gpu();
+  for (int i = 0; i < 10; i++) finished_wait();
+  if (strcmp(how, "host") && strcmp(how, "never")) LAUNCH(gpu.heavy, 1, 32, NULL, 100000);
+  printf("waiting pid=%d\n", getpid());
+  for (;;) {
+    if (strcmp(how, "never") == 0) finished_wait();
+    else if (strcmp(how, "sync") == 0) cuCtxSynchronize();
+    else if (strcmp(how, "poll") == 0 || strcmp(how, "spin") == 0) cuStreamQuery(NULL);
+    if (strcmp(how, "spin")) sleep_ms(1);
+  }
+}

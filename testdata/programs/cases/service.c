@@ -118,8 +118,8 @@ static void *accept_nothing(void *listener) {
   return NULL;
 }
 
-/* handed_on queue|thread|batches: requests reach the GPU through a queue, or on a new thread each.
- * Batches come through the same queue as late, while a listener waits in vain. */
+/* handed_on queue|thread|batches [stay]: requests reach the GPU through a queue, or on a new thread each.
+ * Batches come through the same queue as late, while a listener waits in vain. To stay is to wait for one more. */
 CASE(handed_on) {
   struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
   int listener = socket(AF_INET, SOCK_STREAM, 0);
@@ -144,6 +144,10 @@ CASE(handed_on) {
     close(client);
   }
   wait(NULL);
+  if (arguments[1]) {
+    printf("waiting pid=%d\n", getpid());
+    accept(listener, NULL, NULL);
+  }
 }
 
 static void *queue_messages(void *broker) {
