@@ -125,3 +125,41 @@ func TestAProfileCanBePipedFromRecordToReport(t *testing.T) {
 	run := harness.Bare(t, "sh", "-c", `"$0" record -o - "$1" needless | "$0" report -`, harness.Binary(t), scenesProgram(t)).With("ROUNDS=3").Succeed()
 	wantText(t, run.Stdout, "await_stream")
 }
+
+func TestCheckDoesNotPassAProgramWhoseWorkerFailed(t *testing.T) {
+	harness.Slow(t)
+	t.Parallel()
+	for how, want := range map[string]string{"SEGV": "killed by SIGSEGV", "KILL": "killed by SIGKILL", "3": "with exit status 3", "0": "none new"} {
+		parallel(t, how, func(t *testing.T) {
+			run := harness.Record(t, cases(t, "mishaps"), "worker", how).Succeed()
+			checked := checkSyncsOf(t, filepath.Join(run.Dir, harness.ProfileName))
+			if !strings.Contains(checked.Stdout, want) || (checked.Status == 2) != (how != "0") {
+				t.Errorf("got %v, want %q", checked, want)
+			}
+		})
+	}
+}
+
+func TestCheckDoesNotPassAJobThatLacksARank(t *testing.T) {
+	harness.Slow(t)
+	t.Parallel()
+	folder := t.TempDir()
+	record := func(rank string, command ...string) {
+		harness.Record(t, command...).In(folder).With("RANK="+rank, "WORLD_SIZE=3").Run()
+	}
+	wantStatus := func(why, path string, want int) {
+		if checked := checkSyncsOf(t, path); checked.Status != want {
+			t.Errorf("%s: got %v, want status %d", why, checked, want)
+		}
+	}
+	steps := []string{cases(t, "service"), "steps", "5", "1", "0"}
+	record("0", steps...)
+	wantStatus("one rank's file", filepath.Join(folder, "gpublame.r0.pb.gz"), 0)
+	wantStatus("one of three", folder, 2)
+	record("2", steps...)
+	wantStatus("two of three", folder, 2)
+	record("1", "false")
+	wantStatus("a rank that failed before it used CUDA", folder, 2)
+	record("1", "true")
+	wantStatus("a rank that only coordinates", folder, 0)
+}

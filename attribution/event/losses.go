@@ -23,6 +23,8 @@ const (
 	UnrecordedProcesses  LossKind = "unrecorded_processes"
 	OverwrittenProcesses LossKind = "overwritten_processes"
 	StrayPrograms        LossKind = "stray_programs"
+	FailedProcesses      LossKind = "failed_processes"
+	UntracedCalls        LossKind = "untraced_calls"
 	DroppedGPURecords    LossKind = "dropped_gpu_records"
 	UnmatchedWork        LossKind = "unmatched_work"
 	UntimedLaunches      LossKind = "untimed_launches"
@@ -60,6 +62,8 @@ var lossKinds = map[LossKind]struct {
 		"process wrote over gpublame's memory in it, and was not recorded from then on"},
 	StrayPrograms: {CallsLost,
 		"programs loaded the CUDA driver, but could not be recorded: ", "program loaded the CUDA driver, but could not be recorded: "},
+	FailedProcesses:   {CallsLost, "child processes that launched GPU work ended early, ", "child process that launched GPU work ended early, "},
+	UntracedCalls:     {CallsLost, "launches and all syncs are missing, since the trace has no CUDA calls", "launch and all syncs are missing, since the trace has no CUDA calls"},
 	DroppedGPURecords: {GPUTimesLost, "GPU records dropped by CUPTI", "GPU record dropped by CUPTI"},
 	UnmatchedWork: {CallsLost,
 		"GPU records matched no launch, and are under [unknown launch]", "GPU record matched no launch, and is under [unknown launch]"},

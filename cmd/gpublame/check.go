@@ -53,6 +53,7 @@ not be made: for an error, or because the run lacks the data.`,
 			if later := laterRunWithoutCUDA(inputs); later != "" {
 				return fmt.Errorf("cannot check %s: the latest run made no CUDA call, and is in %s; delete that to check the run before it", inputs[0], later)
 			}
+			f.wantsJob = len(arguments) == 0 || isFolder(arguments[0])
 			if f.write != "" {
 				return f.writeAllowList(inputs)
 			}
@@ -85,8 +86,8 @@ not be made: for an error, or because the run lacks the data.`,
 	return command
 }
 
-func (f *checkFlags) report(paths []string) (*diagnosis.Report, error) {
-	run, err := f.analyze(paths...)
+func (how reading) report(paths []string) (*diagnosis.Report, error) {
+	run, err := how.analyze(paths...)
 	return run.report, err
 }
 
@@ -131,7 +132,9 @@ func (f *checkFlags) loadRules() error {
 	}
 	baseFiles, err := f.inputs([]string{f.base})
 	if err == nil {
-		f.rules.Baseline, err = f.report(baseFiles)
+		how := f.reading
+		how.wantsJob = isFolder(f.base)
+		f.rules.Baseline, err = how.report(baseFiles)
 	}
 	return err
 }

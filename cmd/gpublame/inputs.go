@@ -26,7 +26,7 @@ func withFolders(arguments []string, extensions ...string) (inputs []string, err
 			path = os.Stdin.Name()
 		}
 		files := []string{path}
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
+		if isFolder(path) {
 			if files, err = runsIn(path, extensions); err != nil {
 				return nil, err
 			}
@@ -34,6 +34,11 @@ func withFolders(arguments []string, extensions ...string) (inputs []string, err
 		inputs = append(inputs, files...)
 	}
 	return onceEach(inputs), nil
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 // onceEach leaves out the files that a glob or a folder has named again.
@@ -85,8 +90,7 @@ func tracesIn(folder string) ([]string, error) {
 // tracesBelow takes those of a folder for each cycle, such as iteration_10, and puts each rank's next to each other.
 func tracesBelow(folder string) (files []string, err error) {
 	cycles, err := filesIn(folder, func(name string) bool {
-		info, err := os.Stat(filepath.Join(folder, name))
-		return err == nil && info.IsDir() && name[0] != '.' && strings.ContainsAny(name[len(name)-1:], "0123456789")
+		return isFolder(filepath.Join(folder, name)) && name[0] != '.' && strings.ContainsAny(name[len(name)-1:], "0123456789")
 	})
 	for _, cycle := range cycles {
 		traces, err := tracesIn(cycle)

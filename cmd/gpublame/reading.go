@@ -3,8 +3,10 @@ package main
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"gpublame/attribution"
+	"gpublame/attribution/event"
 	"gpublame/internal/diagnosis"
 	"gpublame/internal/run"
 	"gpublame/internal/run/load"
@@ -19,11 +21,12 @@ type analyzed struct {
 
 // reading is how to read some files.
 type reading struct {
-	policy attribution.Policy
-	choice window.Choice
-	mine   []string
-	by     string
-	base   string // the run to compare with
+	policy   attribution.Policy
+	choice   window.Choice
+	mine     []string
+	by       string
+	base     string // the run to compare with
+	wantsJob bool   // a file is not meant to be read without those of its peers
 }
 
 // inputs takes a folder's recordings, where a choice needs those.
@@ -47,9 +50,15 @@ func (how reading) load(paths []string, newInspector func() load.Inspector) (*lo
 
 func (how reading) analyze(paths ...string) (analyzed, error) {
 	ranks, filesOf := make([][]diagnosis.RankSums, len(paths)), make([][]int, len(paths))
+	var runs, coordinators atomic.Int64
 	file, err := how.load(paths, func() load.Inspector {
 		reader := diagnosis.NewRankReader(how.mine)
-		return func(indexes []int, r *run.Run) { ranks[indexes[0]], filesOf[indexes[0]] = reader.Read(r), indexes }
+		return func(indexes []int, r *run.Run) {
+			ranks[indexes[0]], filesOf[indexes[0]] = reader.Read(r), indexes
+			if runs.Add(1); len(ranks[indexes[0]]) == 0 && (r.JobSize > 1 || !r.UsedCUDA) && !diagnosis.IsCutShort(r.Notices) {
+				coordinators.Add(1)
+			}
+		}
 	})
 	// Which files are another job's is known only once all have been merged.
 	if kept := ofLatestJob(paths, ranks, filesOf); err == nil && len(kept) < len(paths) {
@@ -62,6 +71,8 @@ func (how reading) analyze(paths ...string) (analyzed, error) {
 	r := diagnosis.Analyze(file.Run, diagnosis.Options{
 		Mine: how.mine, By: how.by, IsCompared: how.base != "", Ranks: slices.Concat(ranks...),
 		Path: paths[0], MergedWith: paths[1:], Chosen: how.choice.Flags(), IsRecording: file.IsRecording,
+		// Many jobs trace only one rank.
+		IsWholeJob: runs.Load() > 1 || how.wantsJob && len(paths) == 1 && !file.Notices.Has(event.FromTrace), Coordinators: int(coordinators.Load()),
 	})
 	return analyzed{file, r}, nil
 }

@@ -27,14 +27,16 @@ const (
 type Options struct {
 	Mine []string // globs that narrow down which files are the user's
 	// The file that was read, for the commands to try next. With none there are none.
-	Path        string
-	MergedWith  []string    // the other files, if the profile is the mean of several
-	Chosen      [][2]string // the flags, and their values, that chose what counts of them
-	By          string      // one of RollupKinds, or ""
-	IsRecording bool
-	IsCompared  bool       // with another run, which takes more sums
-	Ranks       []RankSums // of the files that were merged; with none, those of the profile
-	Peers       string     // a glob of the profiles of all ranks, if this is one of them
+	Path         string
+	MergedWith   []string    // the other files, if the profile is the mean of several
+	Chosen       [][2]string // the flags, and their values, that chose what counts of them
+	By           string      // one of RollupKinds, or ""
+	IsRecording  bool
+	IsCompared   bool       // with another run, which takes more sums
+	Ranks        []RankSums // of the files that were merged; with none, those of the profile
+	IsWholeJob   bool       // the files are meant to be those of all ranks
+	Coordinators int        // how many of those ended well with no GPU work
+	Peers        string     // a glob of the profiles of all ranks, if this is one of them
 }
 
 // analysis holds the sums that a report is made from.
@@ -81,8 +83,8 @@ func Analyze(recorded *run.Run, options Options) *Report {
 	r.Mishap = a.mishap(r)
 	a.addFindings(r)
 	r.Trust, r.Next = a.trust(r.Time), nextSteps(r, options)
-	r.Trust.Lacks = a.lacks(r)
 	r.Trust.Notices = slices.Insert(r.Trust.Notices, 0, r.Ranks.notices(a.leftOut)...)
+	r.Trust.Lacks = a.lacks(r, options)
 	return r
 }
 

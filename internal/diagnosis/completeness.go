@@ -1,6 +1,9 @@
 package diagnosis
 
 import (
+	"fmt"
+	"slices"
+
 	"gpublame/attribution/event"
 	"gpublame/internal/present/screen"
 )
@@ -33,7 +36,12 @@ var cutShort = map[event.NoticeKind]string{
 	event.Lagging:   "some of this part of the run is counted in a later one",
 }
 
-func (a *analysis) lacks(r *Report) (lacks []Lack) {
+// IsCutShort reports whether there is such a notice.
+func IsCutShort(notices event.Notices) bool {
+	return slices.ContainsFunc(notices, func(notice event.Notice) bool { return cutShort[notice.Kind] != "" })
+}
+
+func (a *analysis) lacks(r *Report, options Options) (lacks []Lack) {
 	if !r.UsedCUDA {
 		return []Lack{{Damage: event.CallsLost, Why: "no CUDA call was seen"}}
 	}
@@ -52,6 +60,9 @@ func (a *analysis) lacks(r *Report) (lacks []Lack) {
 	if r.Mishap != nil && r.Mishap.Kind == mishapUnfinished {
 		add(event.CallsLost, r.Mishap.why)
 	}
+	if found, size := a.ranksFound(r.Ranks); options.IsWholeJob && found+options.Coordinators < size {
+		add(event.CallsLost, fmt.Sprintf("these files have the work of only %d of the job's %d ranks", found, size))
+	}
 	switch {
 	case r.Light && !r.Timed:
 		add(event.GPUTimesLost, "the run has no GPU times; record it without --light")
@@ -63,6 +74,14 @@ func (a *analysis) lacks(r *Report) (lacks []Lack) {
 		add(event.GPUTimesLost, screen.Duration(r.Time.Unknown)+" of the run have no GPU times")
 	}
 	return lacks
+}
+
+// ranksFound goes by the highest rank, if the launcher gave no size.
+func (a *analysis) ranksFound(r *Ranks) (found, size int) {
+	if r == nil {
+		return 1, a.run.JobSize
+	}
+	return len(r.Each), max(a.run.JobSize, len(r.Each)+len(r.Missing))
 }
 
 // Damage is what the loss takes from the run.

@@ -59,7 +59,7 @@ func (e *ending) describe(run *event.Run, program target.Program, library string
 		run.Notices.Note(event.Remark, run.Program+" was told to end, but stayed in a CUDA call, so the recording ends there.")
 	} else {
 		run.Notices.Add(e.outcome.Notices(run.Program, "recorded")...)
-		if status := e.outcome.Failure(); status != 0 && run.UsedCUDA {
+		if status := e.outcome.Failure(); status != 0 && (run.UsedCUDA || run.JobSize > 1) {
 			run.Notices.Note(event.ErrorExit, fmt.Sprintf("%s failed, with exit status %d.", run.Program, status))
 		}
 	}

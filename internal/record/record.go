@@ -90,7 +90,7 @@ func Run(options Options) (*Result, error) {
 		return nil, err
 	}
 	end := watchForEnd(process, s.library, s.collector.OldestCall)
-	s.collect(&run, end)
+	s.collect(&run, process.Pid(), end)
 	result, err := s.commit(&run)
 	if path := cmp.Or(result.Path, result.Periods.Last); end.hung && path != "" {
 		fmt.Fprintf(os.Stderr, "gpublame: %s is stuck in a CUDA call. The profile is in %s, and it is safe to kill the job.\n", run.Program, path)
@@ -163,14 +163,14 @@ func (s *session) start() (*target.Process, error) {
 }
 
 // collect emits every chunk of the run, and returns once that has ended.
-func (s *session) collect(run *event.Run, end *ending) {
+func (s *session) collect(run *event.Run, pid int, end *ending) {
 	s.emit(&recording.Chunk{Run: new(*run), Events: event.Batch{Step: s.Step}})
 	s.periods.Begin(s.blame, run.Start)
 	s.blame.NamePeriodsBy(s.collector.CatalogOfPeriod)
 
 	drafts := &drafts{end: end, collector: s.collector, analysis: s.blame, files: s.files, periods: s.periods, isQuiet: s.Member.Rank > 0}
 	drafts.start()
-	s.collector.Run(end.stop, func(chunk *recording.Chunk) {
+	s.collector.Run(pid, end.stop, func(chunk *recording.Chunk) {
 		s.followProgress(&chunk.Events, end.toldAt.Load())
 		s.emit(chunk)
 		drafts.follow(chunk.Run)

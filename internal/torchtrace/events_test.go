@@ -252,3 +252,11 @@ func TestAThreadThatLaunchesALongCollectiveStillTakesTurnsWithTheMainOne(t *test
 		t.Errorf("the gain is %v, want about %v: the host's time after each sync", got, want)
 	}
 }
+
+func TestATraceWithNoCallsHasLostItsSyncs(t *testing.T) {
+	m := madeUp{correlation: 1}
+	m.work("kernel", "alone", 7, 100, 200)
+	if losses := replay(t, m.String()).Losses; len(losses) != 1 || losses[0].Damage() != event.CallsLost {
+		t.Errorf("losses = %v, want one of calls", losses)
+	}
+}

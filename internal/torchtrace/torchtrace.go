@@ -59,6 +59,7 @@ func NewReader(in io.Reader) (*Reader, error) {
 	}
 	t.sortSpans()
 	r := &Reader{trace: t}
+	hasCalls := len(t.calls) > 0
 	supplied := t.arrange()
 	r.stopped = t.dropProfilersSync()
 	var guessed int
@@ -71,6 +72,9 @@ func NewReader(in io.Reader) (*Reader, error) {
 		UsedCUDA: true, CostNs: min(cost, t.last-t.first), Notices: t.notices(supplied, guessed),
 	}
 	r.facts.JobSize, _ = countIn(t.job.Size)
+	if !hasCalls {
+		r.facts.Losses = append(r.facts.Losses, event.Loss{Kind: event.UntracedCalls, Count: int64(supplied)})
+	}
 	if t.damaged > 0 {
 		r.facts.Losses = append(r.facts.Losses, event.Loss{Kind: event.UnreadableEvents, Count: t.damaged})
 	}

@@ -39,6 +39,7 @@ type Collector struct {
 	functions     *functions
 	library       string
 	light         bool
+	programPid    int // whose end the caller tells of
 	rankVariables []string
 	peers         *peers.Listener
 	files         *stacks.Files
@@ -109,8 +110,9 @@ func (c *Collector) AskForRun() { c.isRunWanted.Store(true) }
 
 // Run collects until stop is closed, then fills in what it knows of the run,
 // whose End is then its last boundary. It passes each chunk to emit, which must not keep it.
-func (c *Collector) Run(stop <-chan struct{}, emit func(*recording.Chunk), run *event.Run) {
+func (c *Collector) Run(programPid int, stop <-chan struct{}, emit func(*recording.Chunk), run *event.Run) {
 	names, estimates := newNamer(c.functions, c.library, &c.overflow), estimate.New()
+	c.programPid = programPid
 	watermark := c.began
 	queue := startNamingQueue(func(p *rawChunk) {
 		if c.openSince != nil {

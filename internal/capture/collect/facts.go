@@ -7,6 +7,7 @@ import (
 
 	"gpublame/attribution/event"
 	"gpublame/internal/capture/shared"
+	"gpublame/internal/capture/target"
 )
 
 // runFacts is what the collector learns of the run as a whole.
@@ -17,6 +18,7 @@ type runFacts struct {
 	lostRecords, lostStacks, lostThreads, lostGPURecords, maskedThreads, damaged int64
 
 	overwritten int64
+	failed      []event.Loss // processes, by how
 
 	cost     int64
 	settings event.Settings
@@ -26,6 +28,19 @@ type runFacts struct {
 }
 
 func (f *runFacts) notice(text string) { f.notices.Note(event.Remark, text) }
+
+func (f *runFacts) noteEnd(outcome target.Outcome) {
+	loss := event.Loss{Kind: event.FailedProcesses, Count: 1}
+	switch {
+	case outcome.Crashed():
+		loss.Detail = "killed by " + outcome.Signal()
+	case outcome.Failure() != 0:
+		loss.Detail = fmt.Sprint("with exit status ", outcome.Failure())
+	default:
+		return
+	}
+	f.failed = event.AddLosses(f.failed, []event.Loss{loss})
+}
 
 // add takes in the status of a process that has ended.
 func (f *runFacts) add(status *shared.Status) {
@@ -75,7 +90,7 @@ func (c *Collector) describe(run *event.Run, f *runFacts) {
 	}
 	run.Notices.Add(slices.Concat(c.peers.Notices, f.notices)...)
 	run.CostNs, run.Settings = f.cost, f.settings
-	losses := append(missed, []event.Loss{
+	losses := slices.Concat(missed, f.failed, []event.Loss{
 		{Count: f.overwritten, Kind: event.OverwrittenProcesses},
 		{Count: f.lostRecords, Kind: event.LostRecords},
 		{Count: f.lostGPURecords, Kind: event.DroppedGPURecords},
@@ -85,7 +100,7 @@ func (c *Collector) describe(run *event.Run, f *runFacts) {
 		{Count: f.damaged, Kind: event.DamagedRecords},
 		{Count: c.overflow.foldedStacks.Load(), Kind: event.FoldedStacks},
 		{Count: c.overflow.foldedKernels.Load(), Kind: event.FoldedKernels},
-	}...)
+	})
 	run.Losses = append(run.Losses, slices.DeleteFunc(losses, func(loss event.Loss) bool { return loss.Count == 0 })...)
 	if c.overflow.hasLent.Load() {
 		run.Notices.Note(event.NamedInPeriods, "The run has over 20,000 distinct stacks or kernels. The later ones are under "+

@@ -155,7 +155,7 @@ func FuzzSharedMemory(f *testing.F) {
 		}
 		stop := make(chan struct{})
 		close(stop)
-		collector.Run(stop, func(chunk *recording.Chunk) { _ = writer.Write(chunk) }, &run)
+		collector.Run(0, stop, func(chunk *recording.Chunk) { _ = writer.Write(chunk) }, &run)
 		run.End = shared.Now()
 		if err := errors.Join(writer.Write(&recording.Chunk{Run: &run}), writer.Close()); err != nil {
 			t.Fatal(err)

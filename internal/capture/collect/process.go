@@ -11,6 +11,7 @@ import (
 
 	"gpublame/attribution/event"
 	"gpublame/internal/capture/shared"
+	"gpublame/internal/capture/target"
 	"gpublame/internal/symbols/python"
 	"gpublame/internal/symbols/stacks"
 )
@@ -22,6 +23,7 @@ type process struct {
 	label    string
 	rank     string
 	pid      int
+	fate     target.Descendant
 	memory   *shared.Memory
 	unwinder *stacks.Unwinder
 	python   *python.Process
@@ -40,6 +42,7 @@ type process struct {
 	control      uint32 // as it was before the last drain
 	isEstimated  bool   // its GPU times come from events
 	madeCalls    bool
+	hasLaunched  bool
 	faulted      bool // on the GPU
 
 	serving    map[siteKey]*serving
@@ -58,7 +61,7 @@ func (c *Collector) newProcess(pid int, memory *shared.Memory) *process {
 	}
 	return &process{
 		label: label, rank: rankOf(memory),
-		Collector: c, id: c.ids.processes, pid: pid, memory: memory,
+		Collector: c, id: c.ids.processes, pid: pid, fate: target.Watch(pid), memory: memory,
 		unwinder: stacks.NewUnwinder(pid, memory.Layout, c.files, c.stacks),
 		python:   python.NewProcess(memory.Layout, c.pythonStacks),
 		byTID:    map[uint32]*thread{},
@@ -228,6 +231,11 @@ func (p *process) finish(now int64) {
 			t.end(now)
 		}
 	}
+	// One that only probes for a GPU may fail as it likes.
+	if p.hasLaunched && p.pid != p.programPid {
+		p.facts.noteEnd(p.fate.Outcome())
+	}
+	p.fate.Close()
 	p.requestThreads.close()
 	p.window.leave(p.started, now, p.raw)
 	if isSound {

@@ -223,6 +223,7 @@ func (t *thread) addCall(record *shared.CallRecord, status event.Status) bool {
 	}
 	role := t.functions.roles[record.Site.Callee.Function]
 	if role == shared.RoleKernel || role == shared.RoleSubmit || role == shared.RoleCopy {
+		t.hasLaunched = true
 		t.noteSubmission(record.Start)
 		if event.Settings(t.memory.Status.Settings).Has(event.LaunchesBlock) {
 			call.Flags |= event.BlockingLaunch

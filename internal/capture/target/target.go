@@ -112,6 +112,9 @@ func (p Program) Start(library string, settings []string, kept []os.Signal) (*Pr
 	return &Process{pid: pid, signals: signals}, nil
 }
 
+// Pid is the program's.
+func (p *Process) Pid() int { return p.pid }
+
 // isText tells a script with no #! line, which a shell would run, from a binary.
 func isText(path string) bool {
 	start := startOf(path)

@@ -131,3 +131,18 @@ CASE(stall) {
     if (strcmp(how, "spin")) sleep_ms(1);
   }
 }
+
+/* worker SEGV|KILL|STATUS: how a child ends, which its parent passes over. */
+CASE(worker) {
+  if (fork() == 0) {
+    start_gpu();
+    finished_wait();
+    sleep_ms(300);
+    if (strcmp(arguments[0], "SEGV") == 0) raise(SIGSEGV);
+    if (strcmp(arguments[0], "KILL") == 0) raise(SIGKILL);
+    exit(atoi(arguments[0]));
+  }
+  /* Older kernels forget how a process ended once it has been waited for. */
+  EXPECT(waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOWAIT) == 0);
+  sleep_ms(500);
+}
