@@ -21,7 +21,8 @@ type progress struct {
 	madeAt  int64      // when GPU work was last launched, or known to end
 	unready event.Call // the latest that found work unfinished, or never returned
 
-	windowLevel, windowChangedAt int64
+	windowLevel     int64 // negative while it is closed
+	windowChangedAt int64
 }
 
 func (p *progress) add(batch *event.Batch) {
@@ -39,8 +40,8 @@ func (p *progress) add(batch *event.Batch) {
 		p.madeAt = max(p.madeAt, batch.Work[i].End)
 	}
 	for _, change := range batch.Window {
-		wasOpen := p.windowLevel > 0
-		if p.windowLevel += int64(change.Delta); wasOpen != (p.windowLevel > 0) {
+		wasOpen := p.windowLevel >= 0
+		if p.windowLevel += int64(change.Delta); wasOpen != (p.windowLevel >= 0) {
 			p.windowChangedAt = max(p.windowChangedAt, change.Time)
 			if !wasOpen && p.madeAt != 0 {
 				p.madeAt = max(p.madeAt, change.Time)
@@ -63,7 +64,7 @@ func hasWaited(call *event.Call) bool {
 // the program was told to end, or 0: one that ends by itself may do as it likes once its GPU work is done.
 func (p *progress) stall(toldAt int64, awaitedRequestAt func() int64) (notice event.Notice, since int64) {
 	since, until := p.madeAt, max(toldAt, p.unready.End)
-	isUnseen := p.windowChangedAt != 0 && p.windowLevel <= 0 && p.windowChangedAt < until-shortestStall
+	isUnseen := p.windowLevel < 0 && p.windowChangedAt < until-shortestStall
 	if since == 0 || until-since < shortestStall || isUnseen {
 		return event.Notice{}, 0
 	}
