@@ -41,7 +41,7 @@ func (p *progress) add(batch *event.Batch) {
 	}
 	for _, change := range batch.Window {
 		wasOpen := p.windowLevel >= 0
-		if p.windowLevel += int64(change.Delta); wasOpen != (p.windowLevel >= 0) {
+		if p.windowLevel += change.Delta; wasOpen != (p.windowLevel >= 0) {
 			p.windowChangedAt = max(p.windowChangedAt, change.Time)
 			if !wasOpen && p.madeAt != 0 {
 				p.madeAt = max(p.madeAt, change.Time)
@@ -64,8 +64,13 @@ func hasWaited(call *event.Call) bool {
 // the program was told to end, or 0: one that ends by itself may do as it likes once its GPU work is done.
 func (p *progress) stall(toldAt int64, awaitedRequestAt func() int64) (notice event.Notice, since int64) {
 	since, until := p.madeAt, max(toldAt, p.unready.End)
-	isUnseen := p.windowLevel < 0 && p.windowChangedAt < until-shortestStall
-	if since == 0 || until-since < shortestStall || isUnseen {
+	if p.windowLevel < 0 && p.windowChangedAt < until-shortestStall {
+		// A program that leaves the chosen range has moved on. A timer or a signal closes the window by more.
+		if until = p.windowChangedAt; p.windowLevel == -1 || toldAt == 0 {
+			return event.Notice{}, 0
+		}
+	}
+	if since == 0 || until-since < shortestStall {
 		return event.Notice{}, 0
 	}
 	// A server may wait for requests for as long as it likes, but not for its GPU.
@@ -75,6 +80,6 @@ func (p *progress) stall(toldAt int64, awaitedRequestAt func() int64) (notice ev
 		}
 	}
 	length := time.Duration(until - since)
-	text := fmt.Sprintf("No GPU work was launched or finished in the last %.1f s before the run was stopped.", length.Seconds())
+	text := fmt.Sprintf("No GPU work was launched or finished in the last %.1f s that were recorded before the run was stopped.", length.Seconds())
 	return event.Notice{Kind: event.Stalled, Text: text, Length: length}, since
 }

@@ -18,16 +18,17 @@ func TestHowLongARunHadStoodStill(t *testing.T) {
 		then                    event.Batch
 		toldAt, awaitedAt, want int64
 	}{
-		"told to end":              {toldAt: 9 * s, want: 8 * s},
-		"ends by itself":           {},
-		"its kernel ran long":      {then: event.Batch{Work: []event.Work{{Start: s, End: 9 * s}}}, toldAt: 9 * s},
-		"a watchdog polls":         {then: event.Batch{Calls: []event.Call{poll(9*s, event.Succeeded)}}, toldAt: 9 * s, want: 8 * s},
-		"gives up polling":         {then: event.Batch{Calls: []event.Call{poll(5*s, event.NotReady)}}, want: 4 * s},
-		"its poll is answered":     {then: event.Batch{Calls: []event.Call{poll(5*s, event.NotReady), poll(6*s, event.Succeeded)}}},
-		"awaits a request":         {toldAt: 9 * s, awaitedAt: 9 * s},
-		"and its GPU too":          {then: event.Batch{Calls: []event.Call{poll(9*s, event.NotReady)}}, toldAt: 9 * s, awaitedAt: 9 * s, want: 8 * s},
-		"its window has closed":    {then: event.Batch{Window: []event.WindowChange{closing}}, toldAt: 9 * s},
-		"and has opened once more": {then: event.Batch{Window: []event.WindowChange{closing, {Time: 6 * s, Delta: 1}}}, toldAt: 9 * s, want: 3 * s},
+		"told to end":               {toldAt: 9 * s, want: 8 * s},
+		"ends by itself":            {},
+		"its kernel ran long":       {then: event.Batch{Work: []event.Work{{Start: s, End: 9 * s}}}, toldAt: 9 * s},
+		"a watchdog polls":          {then: event.Batch{Calls: []event.Call{poll(9*s, event.Succeeded)}}, toldAt: 9 * s, want: 8 * s},
+		"gives up polling":          {then: event.Batch{Calls: []event.Call{poll(5*s, event.NotReady)}}, want: 4 * s},
+		"its poll is answered":      {then: event.Batch{Calls: []event.Call{poll(5*s, event.NotReady), poll(6*s, event.Succeeded)}}},
+		"awaits a request":          {toldAt: 9 * s, awaitedAt: 9 * s},
+		"and its GPU too":           {then: event.Batch{Calls: []event.Call{poll(9*s, event.NotReady)}}, toldAt: 9 * s, awaitedAt: 9 * s, want: 8 * s},
+		"a timer closed its window": {then: event.Batch{Window: []event.WindowChange{{Time: 5 * s, Delta: -1 << 32}}}, toldAt: 9 * s, want: 4 * s},
+		"it has left its range":     {then: event.Batch{Window: []event.WindowChange{closing}}, toldAt: 9 * s},
+		"and entered it once more":  {then: event.Batch{Window: []event.WindowChange{closing, {Time: 6 * s, Delta: 1}}}, toldAt: 9 * s, want: 3 * s},
 	} {
 		var p progress
 		p.add(&event.Batch{Calls: []event.Call{{Start: s, End: s, Op: event.OpKernel}}})
