@@ -265,6 +265,18 @@ func TestTheLoopIsTheOneThatAUserWouldName(t *testing.T) {
 		"a dump in the later steps":                 {"100 main", "", branching(100, inNone, func(i int) bool { return i >= 40 })},
 		"a branch in the first 40 steps":            {"100 main", "", branching(100, func(i int) bool { return i < 40 }, inAll)},
 		"a branch in the first 10 steps":            {"100 main", "", branching(100, func(i int) bool { return i < 10 }, inAll)},
+		"a few small retries at the end of a step, which begin late": {"80 main", "", func(p looper) {
+			for i := range 80 {
+				p.kernel("main:1", 3000)
+				p.repeat(1+i/30*(i%3), func(p looper) { p.kernel("main:2", 100); p.await("main:3") })
+			}
+		}},
+		"up to five small iterations before a step's work": {"60 main", "", func(p looper) {
+			for i := range 60 {
+				p.repeat([]int{3, 1, 5, 1, 4}[i%5], func(p looper) { p.kernel("main:1", 100); p.await("main:2") })
+				p.kernel("main:3", 3000)
+			}
+		}},
 		"if and else at the top": {"60 main", "", func(p looper) {
 			for i := range 60 {
 				p.kernel(fmt.Sprint("main:", 1+i%2), 100)

@@ -32,23 +32,25 @@ func (open *turn) endRun() {
 // sharesAnEnd takes a loop around it.
 func (l *loop) sharesAnEnd(outer *loop) bool { return l.first == outer.first || l.last == outer.last }
 
-// isBodyOf says whether the rest of an outer loop is only a branch.
+// isBodyOf says whether the rest of an outer loop is only a branch, however much of the work that has.
 func (n *nest) isBodyOf(outer *nest) bool {
-	if !n.sharesAnEnd(outer.loop) {
-		return false
-	}
 	r, lanes := &n.runs, int64(len(n.lanes))
 	singles := r.singles
 	if r.latest == 1 {
 		singles -= lanes // the last run may be cut short
 	}
 	// As with step%50 == 0.
-	isEveryNth := r.first == 1 && singles <= lanes && r.alike >= max(1, r.count/3)
-	// As with step < 50.
-	isInPhases := r.count-r.singles <= 2*lanes && r.singles >= fewestSteps && n.turns-r.count > mostMicroBatches
-	// As with a test on the data.
-	isMostlyTaken := n.syncsEachTurn() && (n.turns < 2*outer.turns || 3*r.singles >= r.count)
-	return isEveryNth || isInPhases || isMostlyTaken
+	isEveryNth := n.sharesAnEnd(outer.loop) && r.first == 1 && singles <= lanes && r.alike >= max(1, r.count/3)
+	// As with a continue.
+	return isEveryNth || n.first == outer.first && n.syncsEachTurn() && n.turns < 2*outer.turns
+}
+
+// mayBeBodyOf also fits a few retries at an end of a step, so it counts only for most of the work.
+func (n *nest) mayBeBodyOf(outer *nest) bool {
+	r := &n.runs
+	// As with step < 50, and with a test on the data.
+	isInPhases := r.count-r.singles <= 2*int64(len(n.lanes)) && r.singles >= fewestSteps && n.turns-r.count > mostMicroBatches
+	return n.sharesAnEnd(outer.loop) && (isInPhases || n.syncsEachTurn() && 3*r.singles >= r.count)
 }
 
 // joinShortcut takes a loop that a call has just closed. If its lines have long been those of every turn of another, which
@@ -58,21 +60,23 @@ func (t *Tracker) joinShortcut(l *loop) {
 		if wider == l || l.shortcutOf != nil || wider.turns < earlyTurns || wider.shortcutOf != nil || !wider.encloses(l) || !l.sharesAnEnd(wider) || l.head.calls < wider.turns {
 			continue
 		}
-		if syncs := l.syncsSoFar(); 2*syncs >= wider.turns || syncs == wider.syncsSoFar() {
+		// A small part that only now repeats is an inner loop.
+		own, all := l.usageSoFar(), wider.usageSoFar()
+		if (2*own.syncs >= wider.turns || own.syncs == all.syncs) && 2*own.weight(all.gpuTime > 0) >= all.weight(all.gpuTime > 0) {
 			l.shortcutOf, t.tree.changes = wider, t.tree.changes+1
 			return
 		}
 	}
 }
 
-func (l *loop) syncsSoFar() int64 {
-	return syncsUnder(l.first.parent.children[l.first.index : l.last.index+1])
+func (l *loop) usageSoFar() usage {
+	return usageUnder(l.first.parent.children[l.first.index : l.last.index+1])
 }
 
-func syncsUnder(lines []*node) (sum int64) {
+func usageUnder(lines []*node) (sum usage) {
 	for _, line := range lines {
-		if sum += syncsUnder(line.children); line.leaf != nil {
-			sum += line.leaf.syncs
+		if sum = sum.plus(1, usageUnder(line.children)); line.leaf != nil {
+			sum = sum.plus(1, line.leaf.usage)
 		}
 	}
 	return sum

@@ -209,7 +209,7 @@ func (c *chooser) isOfSteps(inner, outer *nest) bool {
 		return own.optimizer <= outer.optimizer/10 && inner.optimizer < inner.calls
 	case 2*outer.awaited >= outer.turns:
 		return 2*inner.awaited >= inner.turns
-	case inner.isBodyOf(outer), inner.model > 0 && !inner.roles().has(Forward), inner.graphs > 0 && (own.kernels == 0 || ratio > mostMicroBatches):
+	case inner.isBodyOf(outer), inner.mayBeBodyOf(outer), inner.model > 0 && !inner.roles().has(Forward), inner.graphs > 0 && (own.kernels == 0 || ratio > mostMicroBatches):
 		return true
 	case inner.syncsEachTurn():
 		return own.kernels == 0 || ratio < 2 || ratio > mostMicroBatches || ratio >= float64(outer.turns)

@@ -36,7 +36,7 @@ func (t *tree) takeIntoBody(from, to *node, names *names) bool {
 			return top <= other.first.index && other.first.index < end && end <= other.last.index
 		}
 		// A loop of layers may begin the body of another, which syncs after it.
-		if l.syncsSoFar() == 0 && syncsUnder(moved) > 0 || slices.ContainsFunc(owner.loops, wouldTurnOver) {
+		if l.usageSoFar().syncs == 0 && usageUnder(moved).syncs > 0 || slices.ContainsFunc(owner.loops, wouldTurnOver) {
 			continue
 		}
 		copy(owner.children[top:], slices.Concat(moved, owner.children[top:end]))
@@ -55,7 +55,7 @@ func (t *tree) withInnerLoops(found *loop, names *names) *loop {
 		endsInIt := inner.holds(last) && inner.last != last && first.index < inner.first.index
 		switch {
 		case !beginsInIt && !endsInIt:
-		case inner.syncsSoFar() > 0 || found.syncsSoFar() == 0: // it may as well be the same loop, through the other arm of an if
+		case inner.usageSoFar().syncs > 0 || found.usageSoFar().syncs == 0: // it may as well be the same loop, through the other arm of an if
 		case beginsInIt:
 			first = inner.first
 		default:
