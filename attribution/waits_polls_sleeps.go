@@ -48,6 +48,9 @@ func (m *streamModel) isSleep(stack event.StackID) bool {
 
 // onlySlept judges the pause since a poll's latest answer. The queries themselves get a sample now and then.
 func (m *streamModel) onlySlept(p *poll) bool {
+	if p.piece.thread.outside.kernelsAt == 0 {
+		return false // a monitor
+	}
 	now, usual := p.piece.thread.pastime, m.sleeps.afterQuery[p.key.stack]
 	asleep, busy := now.asleep-p.pastime.asleep, now.busy-p.pastime.busy
 	usual = pastime{usual.asleep - usual.asleep/pausesRemembered + asleep, usual.busy - usual.busy/pausesRemembered + busy}

@@ -21,7 +21,7 @@ func TestSlowQueriesAreAWaitOnlyIfTheThreadSleepsBetweenThem(t *testing.T) {
 		}, 0},
 	} {
 		s := newScene(t)
-		s.launch(0, streamA, "heavy").ran(10, 25_000)
+		s.launch(1, streamA, "heavy").ran(10, 25_000)
 		for _, time := range []int64{100, 10_100, 20_100} {
 			s.ask("poll", streamA, event.NotReady, time)
 			c.pause(s, time)
@@ -33,6 +33,21 @@ func TestSlowQueriesAreAWaitOnlyIfTheThreadSleepsBetweenThem(t *testing.T) {
 		}
 		if waited != c.want*us {
 			t.Errorf("%s: it waited %d µs, want %d", name, waited/us, c.want)
+		}
+	}
+}
+
+func TestAMonitorThatSleepsBetweenItsQueriesDoesNotWait(t *testing.T) {
+	s := newScene(t)
+	s.launch(1, streamA, "heavy").ran(10, 45_000)
+	monitor := s.newThread()
+	for _, time := range []int64{100, 10_100, 20_100, 30_100} {
+		monitor.ask("poll", streamA, event.NotReady, time)
+		monitor.sample("nanosleep", event.Sample{State: event.Blocked}, time+3000, time+7000)
+	}
+	for _, row := range s.blameWithLoops().Rows {
+		if row.Wait > 0 {
+			t.Errorf("it waited: %+v", row)
 		}
 	}
 }
