@@ -13,8 +13,7 @@ import (
 )
 
 var (
-	// Where hosts repeat each other's ranks, all but one add their name and a process id.
-	defaultProfileOfARank = regexp.MustCompile(`^gpublame\.r\d+(\.[^.]+-\d+)?\.pb\.gz$`)
+	defaultProfileOfARank = regexp.MustCompile(`^gpublame\.r\d+\.pb\.gz$`)
 	defaultPeriod         = regexp.MustCompile(`^gpublame(\.r\d+)?\.\d{8}T[\d.]+Z\.pb\.gz$`)
 )
 

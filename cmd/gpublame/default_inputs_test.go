@@ -29,9 +29,6 @@ func TestOnlyTheLatestRunIsReadByDefault(t *testing.T) {
 			{"gpublame.20270102T100000.000Z.pb.gz", 0, 0, 5, false},
 			{"gpublame.20270102T101000.000Z.pb.gz", 10, 0, 5, true}, {"gpublame.20270102T101500.000Z.pb.gz", 10, 5, 6, true},
 		},
-		"hosts that repeat a rank": {
-			{"gpublame.r0.pb.gz", 20, 0, 9, true}, {"gpublame.r0.n2-47.pb.gz", 20, 0, 9, true}, {"gpublame.r0.n3-11.pb.gz", 0, 0, 9, false},
-		},
 		"alone, after a job": {
 			{"gpublame.pb.gz", 20, 0, 1, true}, {"gpublame.r0.pb.gz", 0, 0, 9, false}, {"gpublame.r1.pb.gz", 0, 0, 9, false},
 		},

@@ -29,10 +29,6 @@ var table string
 
 var torch, launchers = readTable()
 
-// onItsHost is for a script that gives ranks only their numbers on the host. Other
-// hosts repeat those, and their files then step aside, as those of any two runs do.
-var onItsHost = variables{rank: torch.local, size: "LOCAL_WORLD_SIZE", trusted: true}
-
 func readTable() (first variables, rest []variables) {
 	var rows []variables
 	for _, line := range listfile.Entries(table) {
@@ -71,8 +67,6 @@ func Find(getenv func(string) string) Member {
 	}
 	inner := torch.read(getenv)
 	switch {
-	case !outer.HasPeers && getenv(torch.rank) == "" && getenv(torch.size) != "1":
-		return onItsHost.read(getenv)
 	case !inner.HasPeers:
 		return outer
 	case outer.HasPeers && getenv("GROUP_WORLD_SIZE") == "1":
