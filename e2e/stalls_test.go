@@ -30,7 +30,7 @@ func TestCheckTellsARunThatHungFromOneThatWasStopped(t *testing.T) {
 	t.Parallel()
 	for arguments, want := range map[string]int{
 		"mishaps stall poll": 2, "mishaps stall spin": 2, "mishaps stall kernel": 2, "mishaps stall host": 2, "--light mishaps stall poll": 2,
-		"mishaps stall never": 0, "service handed_on queue stay": 0, "service handed_on thread stay": 0,
+		"mishaps stall never": 0, "mishaps stopped_worker": 0, "service handed_on queue stay": 0, "service handed_on thread stay": 0,
 	} {
 		parallel(t, arguments, func(t *testing.T) {
 			words := strings.Fields(arguments)

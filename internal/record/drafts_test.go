@@ -57,9 +57,15 @@ func TestAProgramThatStaysInACallEndsItsRecordingBeforeASchedulersKill(t *testin
 				requests <- signal
 			}
 			end := &ending{terms: make(chan int64, 1), warnings: make(chan int64, 1)}
-			if hung := end.awaitHang(requests, func() int64 { return 1 }, nil); !hung || time.Since(start) != want {
+			if hung := end.awaitHang(requests, stuckCollector{}, nil); !hung || time.Since(start) != want {
 				t.Errorf("after %v: hung = %t in %v, want true in %v", signals, hung, time.Since(start), want)
 			}
 		})
 	}
 }
+
+// stuckCollector has seen a call begin long ago, which never returns.
+type stuckCollector struct{}
+
+func (stuckCollector) OldestCall() int64 { return 1 }
+func (stuckCollector) ExpectEnd()        {}

@@ -29,7 +29,13 @@ type ending struct {
 	waiting errgroup.Group // sets that, which for a hung program may take for ever
 }
 
-func watchForEnd(process *target.Process, library string, oldestCall func() int64) *ending {
+// watched is what an ending needs of the collector.
+type watched interface {
+	OldestCall() int64
+	ExpectEnd()
+}
+
+func watchForEnd(process *target.Process, library string, collector watched) *ending {
 	e, exited := &ending{stop: make(chan struct{}), terms: make(chan int64, 1), warnings: make(chan int64, 1)}, make(chan struct{})
 	e.waiting.Go(func() (err error) {
 		defer close(exited)
@@ -41,7 +47,7 @@ func watchForEnd(process *target.Process, library string, oldestCall func() int6
 	})
 	e.watching.Go(func() error {
 		defer close(e.stop)
-		e.hung, e.at = e.awaitHang(process.EndRequests(), oldestCall, exited), shared.Now()
+		e.hung, e.at = e.awaitHang(process.EndRequests(), collector, exited), shared.Now()
 		return nil
 	})
 	e.watching.Go(func() error {
@@ -80,7 +86,7 @@ const (
 // awaitHang reports whether the program, before it ends, is told to and cannot, being
 // in a CUDA call: Python acts on a signal only between calls. The recording must then
 // end before a SIGKILL for the whole job, since a draft lacks what the call holds back.
-func (e *ending) awaitHang(requests <-chan syscall.Signal, oldestCall func() int64, exited <-chan struct{}) bool {
+func (e *ending) awaitHang(requests <-chan syscall.Signal, collector watched, exited <-chan struct{}) bool {
 	var termDue, interruptsDue <-chan time.Time
 	var termAt, lastInterruptAt, interruptBeforeAt int64
 	for {
@@ -89,7 +95,9 @@ func (e *ending) awaitHang(requests <-chan syscall.Signal, oldestCall func() int
 			return false
 		case number := <-requests:
 			now := shared.Now()
-			e.announce(number, now)
+			if e.announce(number, now); target.AsksToEnd(number) {
+				collector.ExpectEnd()
+			}
 			if number == syscall.SIGTERM && termDue == nil {
 				termAt, termDue = now, time.After(patienceAfterTerm)
 			} else if number == syscall.SIGINT {
@@ -98,11 +106,11 @@ func (e *ending) awaitHang(requests <-chan syscall.Signal, oldestCall func() int
 				}
 			}
 		case <-termDue:
-			if termDue = nil; oldestCall() < termAt {
+			if termDue = nil; collector.OldestCall() < termAt {
 				return true
 			}
 		case <-interruptsDue:
-			if interruptsDue = nil; oldestCall() < interruptBeforeAt {
+			if interruptsDue = nil; collector.OldestCall() < interruptBeforeAt {
 				return true
 			}
 		}

@@ -89,7 +89,7 @@ func Run(options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	end := watchForEnd(process, s.library, s.collector.OldestCall)
+	end := watchForEnd(process, s.library, s.collector)
 	s.collect(&run, process.Pid(), end)
 	result, err := s.commit(&run)
 	if path := cmp.Or(result.Path, result.Periods.Last); end.hung && path != "" {

@@ -63,6 +63,7 @@ type Collector struct {
 	oldestSeen  int64 // of the calls in progress, in this pass
 	oldestCall  atomic.Int64
 	isRunWanted atomic.Bool
+	toldToEndAt atomic.Int64     // the first time
 	inProgress  []CallInProgress // the namer's
 }
 
@@ -107,6 +108,9 @@ func (c *Collector) OldestCall() int64 { return c.oldestCall.Load() }
 
 // AskForRun has the next chunk sent soon, with what is known of the run. Any goroutine may ask.
 func (c *Collector) AskForRun() { c.isRunWanted.Store(true) }
+
+// ExpectEnd says that the run has been told to end, so that a child's error, as on Ctrl-C, is no failure.
+func (c *Collector) ExpectEnd() { c.toldToEndAt.CompareAndSwap(0, shared.Now()) }
 
 // Run collects until stop is closed, then fills in what it knows of the run,
 // whose End is then its last boundary. It passes each chunk to emit, which must not keep it.

@@ -1,9 +1,11 @@
 package collect
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"gpublame/attribution/event"
 	"gpublame/internal/capture/shared"
@@ -17,8 +19,9 @@ type runFacts struct {
 
 	lostRecords, lostStacks, lostThreads, lostGPURecords, maskedThreads, damaged int64
 
-	overwritten int64
-	failed      []event.Loss // processes, by how
+	overwritten   int64
+	failed        []event.Loss // processes, by how
+	firstFailedAt int64
 
 	cost     int64
 	settings event.Settings
@@ -29,7 +32,7 @@ type runFacts struct {
 
 func (f *runFacts) notice(text string) { f.notices.Note(event.Remark, text) }
 
-func (f *runFacts) noteEnd(outcome target.Outcome) {
+func (f *runFacts) noteEnd(outcome target.Outcome, now int64) {
 	loss := event.Loss{Kind: event.FailedProcesses, Count: 1}
 	switch {
 	case outcome.Crashed():
@@ -39,7 +42,15 @@ func (f *runFacts) noteEnd(outcome target.Outcome) {
 	default:
 		return
 	}
-	f.failed = event.AddLosses(f.failed, []event.Loss{loss})
+	f.failed, f.firstFailedAt = event.AddLosses(f.failed, []event.Loss{loss}), cmp.Or(f.firstFailedAt, now)
+}
+
+// failuresBefore takes when the run was told to end, or 0. A child can act on that signal sooner than gpublame does.
+func (f *runFacts) failuresBefore(toldAt int64) []event.Loss {
+	if toldAt != 0 && f.firstFailedAt > toldAt-int64(time.Second) {
+		return nil
+	}
+	return f.failed
 }
 
 // add takes in the status of a process that has ended.
@@ -90,7 +101,7 @@ func (c *Collector) describe(run *event.Run, f *runFacts) {
 	}
 	run.Notices.Add(slices.Concat(c.peers.Notices, f.notices)...)
 	run.CostNs, run.Settings = f.cost, f.settings
-	losses := slices.Concat(missed, f.failed, []event.Loss{
+	losses := slices.Concat(missed, f.failuresBefore(c.toldToEndAt.Load()), []event.Loss{
 		{Count: f.overwritten, Kind: event.OverwrittenProcesses},
 		{Count: f.lostRecords, Kind: event.LostRecords},
 		{Count: f.lostGPURecords, Kind: event.DroppedGPURecords},

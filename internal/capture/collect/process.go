@@ -233,7 +233,7 @@ func (p *process) finish(now int64) {
 	}
 	// One that only probes for a GPU may fail as it likes.
 	if p.hasLaunched && p.pid != p.programPid {
-		p.facts.noteEnd(p.fate.Outcome())
+		p.facts.noteEnd(p.fate.Outcome(), now)
 	}
 	p.fate.Close()
 	p.requestThreads.close()

@@ -132,6 +132,22 @@ CASE(stall) {
   }
 }
 
+static void exit_with_error(int number) { _exit(number > 0); }
+
+/* A child that exits with an error when the job is told to end, as those of Python's multiprocessing do. */
+CASE(stopped_worker) {
+  signal(SIGTERM, SIG_IGN);
+  if (fork() == 0) {
+    signal(SIGTERM, exit_with_error);
+    start_gpu();
+    printf("waiting pid=%d\n", getpid());
+    fflush(stdout);
+    for (;;) finished_wait();
+  }
+  EXPECT(waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOWAIT) == 0);
+  sleep_ms(500);
+}
+
 /* worker SEGV|KILL|STATUS: how a child ends, which its parent passes over. */
 CASE(worker) {
   if (fork() == 0) {
