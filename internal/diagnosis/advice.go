@@ -45,6 +45,11 @@ func (a *analysis) idleClues(pattern string) clues {
 	for _, notice := range a.run.Notices {
 		found["notice="+string(notice.Kind)] = true
 	}
+	// The waits of cuDNN's search, which empties it too, are not among the lines.
+	empties := func(w *waitWay) bool { return w.clues["in=empty_cache"] || w.clues["in=emptyCache"] }
+	if pattern == patternAllocation && slices.ContainsFunc(a.waits.lines.values, func(line *waitLine) bool { return slices.ContainsFunc(line.ways.values, empties) }) {
+		found["cache=emptied"] = true
+	}
 	return found
 }
 

@@ -230,6 +230,19 @@ func TestASearchForKernelsOwnsItsWorkAndItsWaits(t *testing.T) {
 	}
 }
 
+func TestOnlyAProgramThatEmptiesTheCacheIsToldNotTo(t *testing.T) {
+	for _, empties := range []bool{false, true} {
+		r, _ := busy()
+		r.Idle(r.Stack(inTorch([]string{script("step", 7)}, "cudaMalloc", "empty")...), 10, 300)
+		if empties {
+			r.Sync(r.Stack(script("step", 9), "empty_cache||"+madeup.Torch+"cuda/memory.py|1", "cudaFree"), event.Free, 10, 0)
+		}
+		if fix := analyze(t, r).Findings[0].Fixes[0]; strings.Contains(fix, "empty_cache") != empties {
+			t.Errorf("the program calls empty_cache: %t; the fix is %q", empties, fix)
+		}
+	}
+}
+
 func TestAGraphBreakIsShownAtItsLine(t *testing.T) {
 	r := madeup.New(1)
 	guards := "dynamo__custom_eval_frame|libtorch_python.so"

@@ -25,6 +25,7 @@ const (
 	patternBlocked      = "blocked"
 	patternGraphBreak   = "graph_break"
 	patternGraphSetup   = "graph_setup"
+	patternAllocation   = "allocation"
 	patternCopy         = "copy"
 	patternInlineLoader = "loader_inline"
 	patternLoader       = "loader_workers"
