@@ -28,8 +28,7 @@ func (d Descendant) Close() { _ = unix.Close(d.pidfd) }
 func (d Descendant) Outcome() Outcome {
 	// These count from the field after the name.
 	const flagsField, exitCodeField, exiting = 6, 49, 4
-	text, _ := os.ReadFile("/proc/" + strconv.Itoa(d.pid) + "/stat")
-	if fields := strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:])); len(fields) > exitCodeField {
+	if fields := statFields("/proc/" + strconv.Itoa(d.pid) + "/stat"); len(fields) > exitCodeField {
 		flags, _ := strconv.ParseUint(fields[flagsField], 10, 64)
 		if status, _ := strconv.ParseUint(fields[exitCodeField], 10, 32); flags&exiting != 0 && status != 0 {
 			return Outcome{unix.WaitStatus(status)}
@@ -40,4 +39,10 @@ func (d Descendant) Outcome() Outcome {
 		return Outcome{}
 	}
 	return Outcome{unix.WaitStatus(info.Exit_code)}
+}
+
+// statFields returns those after the name, or none if the file cannot be read.
+func statFields(path string) []string {
+	text, _ := os.ReadFile(path)
+	return strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:]))
 }

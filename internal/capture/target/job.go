@@ -1,6 +1,11 @@
 package target
 
 import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -81,7 +86,20 @@ func (j *job) stop() {
 			return false
 		}
 		j.stoppedBy, j.askedAt = 0, time.Time{}
-		return true
+		return isStopped(j.pid)
+	})
+}
+
+// isStopped looks for itself, since a program that is continued and at once ends tells of no continuation.
+// With no /proc, one that still exists is taken to be.
+func isStopped(pid int) bool {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid))
+	if threads == nil {
+		return !errors.Is(unix.Kill(pid, 0), unix.ESRCH)
+	}
+	return slices.ContainsFunc(threads, func(path string) bool {
+		fields := statFields(path)
+		return len(fields) > 0 && strings.EqualFold(fields[0], "T")
 	})
 }
 
