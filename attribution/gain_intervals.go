@@ -158,8 +158,8 @@ func (c *processGain) settleIntervals(last depgraph.ID) {
 
 func (p *hostInterval) settle() (own, other depgraph.Cause) {
 	t, s := &p.thread.cursor, &p.sampled
-	// A thread that reads, sleeps or awaits requests is busy too.
-	isBusy := s.running && !s.blocked || addCapped(s.asleep, s.serving) > p.idle/2
+	// A thread that reads or sleeps is busy too.
+	isBusy := s.running && !s.blocked || s.asleep > p.idle/2
 	follows := p.handoff == takesTurns || p.handoff == unlessBusy && !isBusy || p.handoff != noHandoff && s.onPeer > 0
 	awaitsRequest := s.serving > 0 || mostlyFills(s.unanswered, p.idle, shortestRequestWait) || mostlyFills(s.asleep, p.idle, shortestRequestSleep)
 	isFed, period := !follows && s.helpersWorkAhead, p.end-t.fedAt

@@ -307,12 +307,15 @@ func TestASyncGainsNothingBeforeAHelperThatIsBlockedItself(t *testing.T) {
 
 func TestASyncGainsNothingBeforeAnUploaderThatKeepsItsOwnPace(t *testing.T) {
 	m := newMachine(t)
-	uploader := m.newThread()
+	uploader, round := m.newThread(), int64(0)
 	m.rounds(20, func() {
+		// A steady pace would be taken for a timer's.
+		round++
 		m.kernel("heavy", 0, 8000)
 		m.syncStream("sync", 0)
 		uploader.sample("read", event.Sample{State: event.Blocked}, m.now-6000, m.now-2000, m.now+2000)
 		m.sample("next_batch", event.Sample{State: event.Blocked, OnPeer: true}, m.now+2000)
+		m.now += round % 3 * 1500
 		uploader.call("upload", m.now+3990, m.now+3995, event.Call{Op: event.OpCopyAsync, From: event.PinnedMemory, Stream: streamB}).
 			made(m.now+3996, m.now+3998, event.Work{Kind: event.CopyHtoD})
 		m.now += 4000

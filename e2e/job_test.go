@@ -54,6 +54,15 @@ func recordJob(t *testing.T, flags ...string) func(arguments ...string) (folder 
 	}
 }
 
+// Its thread for the backward pass seems to await requests, and must still follow the main one.
+func TestALateRankUnderFSDPHasItsFixPredicted(t *testing.T) {
+	const steps, measuredMs = 23, 30.1
+	saved := savedMs(t, t.TempDir(), "--host", "decode_images=1000", harness.Recording(t, "fsdp_ranks"))
+	if math.Abs(saved/steps/measuredMs-1) > 0.15 {
+		t.Errorf("it predicts %.1f ms a step, and the fix saved %.1f", saved/steps, measuredMs)
+	}
+}
+
 func TestALateRankOnTheSimulationCostsWhatIsPredicted(t *testing.T) {
 	for name, pollMs := range map[string][]string{"with syncs": nil, "with polls": {"5"}} {
 		t.Run(name, func(t *testing.T) {
