@@ -110,19 +110,27 @@ func isPastOwnCPULimit() bool {
 func (r *relay) gather(first syscall.Signal) (burst []syscall.Signal, shared signalSet) {
 	const longest = 250 * time.Millisecond
 	burst = append(burst, first)
+	wasContinuedLast := false
 	for deadline, settled := time.Now().Add(longest), false; !settled; {
 		time.Sleep(spread)
 		for len(r.caught) > 0 {
 			burst = append(burst, (<-r.caught).(syscall.Signal))
 		}
 		seen := r.witness.pending()
+		latest := seen
 		if settled = seen == 0 || time.Now().After(deadline); !settled {
 			old := r.witness
 			r.witness = startWitness()
-			seen |= old.pending()
+			latest = old.pending()
+			seen |= latest
 			old.stop()
 		}
+		wasContinuedLast = latest.has(unix.SIGCONT) || wasContinuedLast && latest&stopSignals == 0
 		shared |= seen
+	}
+	// Go hands over signals that come together in the order of their numbers, which puts SIGCONT before a stop.
+	if wasContinuedLast {
+		burst = append(burst, unix.SIGCONT)
 	}
 	// A stop cancels a pending SIGCONT, and the reverse, so the witness has only the last.
 	if shared.has(unix.SIGCONT) {
