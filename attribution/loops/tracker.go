@@ -15,9 +15,9 @@ type Tracker struct {
 
 	recent  Steps // since the last cut
 	history history
-	seats   seats
-	latest  *leaf  // of any thread
-	seen    []bool // by KernelID
+	seats   event.Numbers[uint32] // of the threads that have turns
+	latest  *leaf                 // of any thread
+	seen    []bool                // by KernelID
 	now     int64
 	window  runWindow
 	isOver  bool
@@ -332,7 +332,7 @@ func (t *Tracker) End(thread *Thread) {
 		last.loop.open[thread.seat] = nil
 	}
 	if thread.seat != 0 {
-		t.seats.free = append(t.seats.free, thread.seat)
+		t.seats.GiveBack(thread.seat)
 	}
 	thread.open, thread.seat, thread.hasEnded = nil, 0, true
 }

@@ -95,21 +95,6 @@ type turn struct {
 	hasLeft     bool
 }
 
-// seats numbers the threads that have turns, from 1. A number is used again once its thread has ended.
-type seats struct {
-	count uint32
-	free  []uint32
-}
-
-func (s *seats) take() (seat uint32) {
-	if last := len(s.free) - 1; last >= 0 {
-		seat, s.free = s.free[last], s.free[:last]
-		return seat
-	}
-	s.count++
-	return s.count
-}
-
 // turnOf returns nil if the thread has no turn.
 func (l *loop) turnOf(thread *Thread) *turn {
 	if int(thread.seat) < len(l.open) {
@@ -143,7 +128,7 @@ func (t *Tracker) begin(l *loop, thread *Thread, now mark) {
 	open := l.turnOf(thread)
 	if open == nil {
 		if thread.seat == 0 {
-			thread.seat = t.seats.take()
+			thread.seat = t.seats.Take()
 		}
 		open = &turn{loop: l, thread: thread, lane: l.laneOf(thread.Process), hasLeft: true}
 		thread.open, *event.Slot(&l.open, thread.seat) = append(thread.open, open), open

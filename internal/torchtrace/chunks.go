@@ -24,10 +24,9 @@ type chunkWriter struct {
 	steps    []int // the calls still to come that begin one
 
 	// Attribution knows dependences only by CUDA events, so each launch that another follows records one.
-	ahead       []dependence
-	awaited     map[int32]*madeEvent
-	spareEvents []uint64
-	events      uint64
+	ahead        []dependence
+	awaited      map[int32]*madeEvent
+	eventHandles event.Numbers[uint64]
 }
 
 type madeEvent struct {
@@ -126,7 +125,7 @@ func (w *chunkWriter) addCall(index int) {
 	}
 	batch.Calls = append(batch.Calls, made)
 	if e := w.awaited[int32(index)]; e != nil {
-		e.handle = w.newEvent()
+		e.handle = w.eventHandles.Take()
 		beside(made.End, "cudaEventRecord", event.OpEventRecord, e.handle)
 	}
 }
@@ -138,19 +137,10 @@ func (w *chunkWriter) handleOf(stream uint16) uint64 {
 	return event.PerThreadStream + 1 + uint64(stream)
 }
 
-func (w *chunkWriter) newEvent() (handle uint64) {
-	if last := len(w.spareEvents) - 1; last >= 0 {
-		handle, w.spareEvents = w.spareEvents[last], w.spareEvents[:last]
-		return handle
-	}
-	w.events++
-	return w.events
-}
-
 func (w *chunkWriter) takeEvent(launch int32) uint64 {
 	e := w.awaited[launch]
 	if e.waits--; e.waits == 0 {
-		w.spareEvents = append(w.spareEvents, e.handle)
+		w.eventHandles.GiveBack(e.handle)
 		delete(w.awaited, launch)
 	}
 	return e.handle
