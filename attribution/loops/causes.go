@@ -167,8 +167,8 @@ func (t *Tracker) heaviest(all []share, depth int, in search) (causes []Cause) {
 			byCallee[s.path[depth]] += s.excess
 		}
 	}
-	rest := total
-	for _, callee := range slices.Sorted(maps.Keys(byCallee)) {
+	rest, callees := total, slices.Sorted(maps.Keys(byCallee))
+	for _, callee := range callees {
 		if excess := byCallee[callee]; excess > max(in.least, total/3) {
 			causes, rest = append(causes, t.heaviest(under(all, depth, callee), depth+1, in)...), rest-excess
 		}
@@ -182,16 +182,17 @@ func (t *Tracker) heaviest(all []share, depth int, in search) (causes []Cause) {
 		return causes
 	}
 	path := all[0].path[:depth]
+	toLine := t.names.toOwnLine(path)
 	cause := Cause{Frames: t.names.shown(path), OnGPU: in.onGPU, Excess: rest}
 	// Several lines of the program's outermost function have only the start of their thread in common.
-	if len(byCallee) > 0 && len(t.names.toOwnLine(path)) == 0 {
-		most := slices.MaxFunc(slices.Sorted(maps.Keys(byCallee)), func(a, b frameID) int { return cmp.Compare(byCallee[a], byCallee[b]) })
+	if len(callees) > 0 && len(toLine) == 0 {
+		most := slices.MaxFunc(callees, func(a, b frameID) int { return cmp.Compare(byCallee[a], byCallee[b]) })
 		if function := t.names.shown([]frameID{most})[0]; function.isOwnSource() {
 			function.Line = 0
 			cause.Frames = slices.Insert(cause.Frames, 0, function)
 		}
 	}
-	firstCall, hasCalls := t.tree.root.firstCallUnder(t.names.toOwnLine(path), &t.names)
+	firstCall, hasCalls := t.tree.root.firstCallUnder(toLine, &t.names)
 	cause.First = hasCalls && firstCall >= in.stepBegan
 	byKernel := map[event.KernelID]int64{}
 	var blocked int64

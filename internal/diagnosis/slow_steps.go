@@ -78,8 +78,11 @@ func (a *analysis) inFirstRuns(pattern string) (sum time.Duration) {
 	frames := newFrameReader(nil)
 	for _, step := range a.run.Loops[0].Longest {
 		for _, cause := range step.Causes {
+			if !cause.First || cause.OnGPU {
+				continue
+			}
 			stack, call := frames.read(cause.Frames)
-			if its, _ := a.patternOf(sampleOfCause(stack, call, cause.Blocked)); its == pattern && cause.First && !cause.OnGPU {
+			if its, _ := a.patternOf(sampleOfCause(stack, call, cause.Blocked)); its == pattern {
 				sum += time.Duration(cause.Excess)
 			}
 		}
