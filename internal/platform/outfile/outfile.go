@@ -1,5 +1,5 @@
 // Package outfile writes an output file so that a reader sees the old file or
-// the whole new one, and a killed writer leaves nothing behind. It finds out at
+// the whole new one, and a killed writer leaves no part of one. It finds out at
 // the start, not after a long run, that a path cannot be written. It replaces no
 // file of another kind, and none that was written since the output was created.
 package outfile
