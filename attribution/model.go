@@ -37,6 +37,7 @@ func (m *streamModel) apply(t *thread, call *event.Call, found facts) {
 	}
 	m.beforeCall(t, call)
 	p := t.process
+	p.newHandles.BindBefore(call)
 	if call.Op == event.OpFree && p.pooled[call.Handle] {
 		call.Op = event.OpRelease
 	}
@@ -110,7 +111,8 @@ func (m *streamModel) change(t *thread, call *event.Call, s *stream, records []e
 	case event.OpEventShare:
 		m.shareEvent(p, call)
 	case event.OpStreamCreate:
-		m.createStream(p, call.Other, call, call.Flags).urgency = call.Urgency()
+		made := *call
+		p.newHandles.Hold(call, func() { m.createStream(p, made.Other, &made, made.Flags).urgency = made.Urgency() })
 	case event.OpStreamDestroy:
 		m.destroyStream(p, call.Stream, call)
 	case event.OpContextDestroy:
@@ -123,11 +125,9 @@ func (m *streamModel) change(t *thread, call *event.Call, s *stream, records []e
 
 // changePools keeps track of memory from pools, of which even a plain free does not wait.
 func (p *process) changePools(call *event.Call) {
-	switch {
-	case call.Op == event.OpAlloc && call.Other != 0 && p.pooled == nil:
-		p.pooled = map[uint64]bool{call.Other: true}
-	case call.Op == event.OpAlloc && call.Other != 0:
-		p.pooled[call.Other] = true
+	switch memory := call.Other; {
+	case call.Op == event.OpAlloc && memory != 0:
+		p.newHandles.Hold(call, func() { p.pooled[memory] = true })
 	case call.Op == event.OpRelease && p.pooled[call.Handle]:
 		delete(p.pooled, call.Handle)
 		p.freedToPool = true

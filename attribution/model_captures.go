@@ -104,11 +104,16 @@ func (p *process) changeGraphs(call *event.Call, s *stream) {
 	case event.OpCaptureEnd:
 		if captured := s.capture; captured != nil {
 			captured.end()
-			p.graphs[call.Other] = captured
+			p.nameGraph(call, captured)
 		}
 	case event.OpGraphCopy:
-		p.graphs[call.Other] = p.graphs[call.Handle]
+		p.nameGraph(call, p.graphs[call.Handle])
 	case event.OpGraphDestroy:
 		delete(p.graphs, call.Handle)
 	}
+}
+
+func (p *process) nameGraph(call *event.Call, captured *capture) {
+	handle := call.Other
+	p.newHandles.Hold(call, func() { p.graphs[handle] = captured })
 }

@@ -26,6 +26,7 @@ type process struct {
 	streams     map[uint64]*stream
 	events      map[uint64]*cudaEvent
 	graphs      map[uint64]*capture // graphs and executables alike
+	newHandles  event.NewHandles
 	labels      labelSet
 	streamCount int64
 

@@ -15,6 +15,7 @@ func (r *reference) process(id event.ProcessID) *refProcess {
 	if r.processes[id] == nil {
 		r.processes[id] = &refProcess{
 			contexts: map[uint64]*refContext{}, streams: map[uint64]*refStream{}, events: map[uint64]refEvent{}, graphs: map[uint64]*refCapture{},
+			atReturn: map[int64][]func(){},
 		}
 	}
 	return r.processes[id]
@@ -97,6 +98,14 @@ func submits(op event.Op) bool {
 
 func (r *reference) apply(w *refWait) {
 	p := r.process(w.process)
+	for _, returned := range slices.Sorted(maps.Keys(p.atReturn)) {
+		if returned <= w.Start {
+			for _, do := range p.atReturn[returned] {
+				do()
+			}
+			delete(p.atReturn, returned)
+		}
+	}
 	w.context = p.context(w.Context)
 	w.context.device = w.Device
 	r.resume(p, w)
@@ -138,6 +147,7 @@ func (r *reference) takeEffect(p *refProcess, w *refWait) {
 		s = p.stream(w.Call)
 	}
 	capturing := s != nil && s.capture != nil && !s.capture.ended
+	atReturn := func(do func()) { p.atReturn[w.End] = append(p.atReturn[w.End], do) }
 	switch w.Op {
 	case event.OpKernel, event.OpGraphLaunch, event.OpCopy, event.OpCopyAsync, event.OpMemset, event.OpHostFunction, event.OpStreamOperation, event.OpAlloc, event.OpRelease:
 		if capturing && len(w.records) == 0 {
@@ -169,7 +179,7 @@ func (r *reference) takeEffect(p *refProcess, w *refWait) {
 	case event.OpEventDestroy:
 		delete(p.events, w.Handle)
 	case event.OpStreamCreate:
-		p.createStream(w.Other, w.context, w.Flags&event.NonBlockingStream == 0)
+		atReturn(func() { p.createStream(w.Other, p.context(w.Context), w.Flags&event.NonBlockingStream == 0) })
 	case event.OpStreamDestroy:
 		delete(p.streams, w.Stream)
 	case event.OpCaptureBegin:
@@ -178,10 +188,13 @@ func (r *reference) takeEffect(p *refProcess, w *refWait) {
 		}
 	case event.OpCaptureEnd:
 		if capturing {
-			s.capture.ended, p.graphs[w.Other] = true, s.capture
+			captured := s.capture
+			captured.ended = true
+			atReturn(func() { p.graphs[w.Other] = captured })
 		}
 	case event.OpGraphCopy:
-		p.graphs[w.Other] = p.graphs[w.Handle]
+		source := p.graphs[w.Handle]
+		atReturn(func() { p.graphs[w.Other] = source })
 	case event.OpGraphDestroy:
 		delete(p.graphs, w.Handle)
 	case event.OpContextDestroy:

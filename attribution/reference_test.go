@@ -48,6 +48,7 @@ func union(sets ...set) set {
 }
 
 type refProcess struct {
+	atReturn map[int64][]func() // new handles, by when their calls return
 	contexts map[uint64]*refContext
 	streams  map[uint64]*refStream
 	events   map[uint64]refEvent

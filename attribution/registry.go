@@ -68,7 +68,7 @@ func (r *registry) process(id event.ProcessID) *process {
 		p = &process{
 			id: id, firstCall: forever, end: forever, listensFrom: forever, gain: new(processGain),
 			contexts: map[uint64]*context{}, streams: map[uint64]*stream{},
-			events: map[uint64]*cudaEvent{}, graphs: map[uint64]*capture{},
+			events: map[uint64]*cudaEvent{}, graphs: map[uint64]*capture{}, pooled: map[uint64]bool{},
 		}
 		r.processes[id] = p
 	}

@@ -12,6 +12,7 @@ const (
 
 // apply takes the calls in the order of their starts. m has no Clock unless the call was measured.
 func (p *process) apply(call *event.Call, m *event.Measurement) {
+	p.streams.made.BindBefore(call)
 	switch {
 	case call.Status == event.NotReady:
 		p.thread(call.Thread).busyUntil = call.End

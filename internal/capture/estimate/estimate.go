@@ -128,7 +128,7 @@ func (e *Estimator) receive(batch *event.Batch) {
 		if p.isEstimated = p.isEstimated || call.IsEstimated(); p.isEstimated {
 			p.held = append(p.held, *call)
 		} else if call.Op == event.OpStreamCreate || call.Op == event.OpStreamDestroy || call.Op == event.OpCaptureBegin || call.Op == event.OpCaptureEnd {
-			p.streams.change(call)
+			p.apply(call, nil)
 		}
 	}
 	for i := range batch.Overdue {

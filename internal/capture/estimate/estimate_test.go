@@ -125,6 +125,20 @@ func TestWorkWaitsForEventsAndForTheLegacyStream(t *testing.T) {
 	m.wantTruth(t, 3*microsecond)
 }
 
+func TestAStreamKeepsItsFlagsThoughItsAddressWasFreedDuringItsMaking(t *testing.T) {
+	m := newMachine()
+	m.batch.Threads = append(m.batch.Threads, event.Thread{ID: 2, Process: 1})
+	m.launch(event.LegacyStream, 1, millisecond, true)
+	destroy := event.Call{Op: event.OpStreamDestroy, Stream: s1, Thread: 2, Context: 1, Start: m.now + 1, End: m.now + 2}
+	m.call(event.Call{Op: event.OpStreamCreate, Other: s1}, m.now+microsecond)
+	m.batch.Calls = append(m.batch.Calls, destroy)
+	m.ends[s1] = m.ends[event.LegacyStream]
+	m.launch(s1, 1, millisecond, false)
+	m.now += 10 * millisecond
+	m.sync(s1)
+	m.wantTruth(t, 3*microsecond)
+}
+
 func TestCapturedLaunchesMakeNoWork(t *testing.T) {
 	m := newMachine()
 	m.launch(s1, 1, millisecond, true)

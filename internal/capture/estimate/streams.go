@@ -11,6 +11,7 @@ type streams struct {
 	named    map[streamKey]*stream
 	contexts map[uint64]*context
 	events   map[uint64]recorded
+	made     event.NewHandles
 }
 
 // streamKey has a context only for its default streams, and a thread only for the per-thread one.
@@ -179,7 +180,8 @@ func (c *capture) join(s *stream) {
 func (all *streams) change(call *event.Call) {
 	switch call.Op {
 	case event.OpStreamCreate:
-		all.named[streamKey{handle: call.Other}] = &stream{context: all.context(call.Context), blocking: call.Flags&event.NonBlockingStream == 0}
+		key, s := streamKey{handle: call.Other}, &stream{context: all.context(call.Context), blocking: call.Flags&event.NonBlockingStream == 0}
+		all.made.Hold(call, func() { all.named[key] = s })
 	case event.OpStreamDestroy:
 		delete(all.named, streamKey{handle: call.Stream})
 	case event.OpEventRecord:
