@@ -34,6 +34,26 @@ func TestRequestsAreRecognisedHoweverTheyReachTheGPU(t *testing.T) {
 	}
 }
 
+func TestTheSourceTellsABranchFromALoop(t *testing.T) {
+	harness.Slow(t)
+	t.Parallel()
+	for _, level := range []string{"-O0", "-O3"} {
+		program := cases(t, "branches", level)
+		for _, name := range []string{
+			"every_nth", "every_nth_after_a_call", "every_nth_after_one_kernel", "nested", "nested_in_a_call", "repeated_on_one_line", "all_in_one_branch",
+		} {
+			parallel(t, name+level, func(t *testing.T) {
+				run := harness.Record(t, "--keep", "run.rec", program, name).Succeed()
+				for _, file := range []string{harness.ProfileName, "run.rec"} {
+					if l := reportOf(t, run.Dir, file).Loops; len(l) != 1 || l[0].Steps != 60 {
+						t.Errorf("%s has the loops %+v, want one of 60 steps", file, l)
+					}
+				}
+			})
+		}
+	}
+}
+
 func TestAWindowCanBeChosenAfterwards(t *testing.T) {
 	harness.Slow(t)
 	t.Parallel()

@@ -9,6 +9,7 @@ type Catalog struct {
 	Kernels   []Kernel // by KernelID
 	Groups    []Group  // by GroupID
 	Devices   []Device // by DeviceID
+	Places    []Place  // in no order
 }
 
 // Append adds the entries of more, which continue those of c.
@@ -19,6 +20,7 @@ func (c *Catalog) Append(more *Catalog) {
 	c.Kernels = append(c.Kernels, more.Kernels...)
 	c.Groups = append(c.Groups, more.Groups...)
 	c.Devices = append(c.Devices, more.Devices...)
+	c.Places = append(c.Places, more.Places...)
 }
 
 // Identifiers of the tables that attribution does not see.
@@ -48,6 +50,14 @@ type Line struct {
 	SystemName string // the symbol, if there is one
 	File       string
 	Line       int64
+}
+
+// Place is where a line of some call's stack stands in its function. Only lines whose source was at hand have one.
+type Place struct {
+	File   string
+	Line   int64
+	Loop   int64 // the line that opens the innermost loop around it; 0 if there is none
+	Branch int64 // the latest line inside that to decide whether it runs; 0 if none does
 }
 
 // Stack is a host stack, innermost first.

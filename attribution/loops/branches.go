@@ -33,7 +33,7 @@ func (open *turn) endRun() {
 func (l *loop) sharesAnEnd(outer *loop) bool { return l.first == outer.first || l.last == outer.last }
 
 // isBodyOf says whether the rest of an outer loop is only a branch, however much of the work that has.
-func (n *nest) isBodyOf(outer *nest) bool {
+func (c *chooser) isBodyOf(n, outer *nest) bool {
 	r, lanes := &n.runs, int64(len(n.lanes))
 	singles := r.singles
 	if r.latest == 1 {
@@ -41,8 +41,8 @@ func (n *nest) isBodyOf(outer *nest) bool {
 	}
 	// As with step%50 == 0.
 	isEveryNth := n.sharesAnEnd(outer.loop) && r.first == 1 && singles <= lanes && r.alike >= max(1, r.count/3)
-	// As with a continue.
-	return isEveryNth || n.first == outer.first && n.syncsEachTurn() && n.turns < 2*outer.turns
+	hasContinue := n.first == outer.first && n.syncsEachTurn() && n.turns < 2*outer.turns
+	return isEveryNth || hasContinue || c.isBodyBySource(n.loop, outer.loop)
 }
 
 // mayBeBodyOf also fits a few retries at an end of a step, so it counts only for most of the work.
@@ -80,4 +80,33 @@ func usageUnder(lines []*node) (sum usage) {
 		}
 	}
 	return sum
+}
+
+// isBodyBySource says whether the source has one loop for both: all that the outer adds is in branches
+// that the inner is not in, and no other loop lies on the way to the inner's lines.
+func (t *Tracker) isBodyBySource(inner, outer *loop) bool {
+	owner := outer.first.parent
+	first, last := owner.childTowards(inner.first), owner.childTowards(inner.last)
+	top, _ := t.names.placeOf(first)
+	bottom, _ := t.names.placeOf(last)
+	for _, line := range owner.children[outer.first.index : outer.last.index+1] {
+		isInner := first.index <= line.index && line.index <= last.index
+		if place, isKnown := t.names.placeOf(line); !isKnown || place.Loop != top.Loop || !isInner && place.Branch <= min(top.Branch, bottom.Branch) {
+			return false
+		}
+	}
+	// The branch may always be taken, after a line that calls the same thing several times.
+	if first == last && inner.turns <= mostCallsInLine*outer.turns {
+		return false
+	}
+	// Code with no source may have a loop, unless all that it does is to pass one kernel on.
+	isOneLaunch := inner.first == inner.last && inner.first.leaf != nil && !inner.first.leaf.kernelVaries
+	for _, line := range []*node{inner.first, inner.last} {
+		for ; line.parent != owner; line = line.parent {
+			if place, isKnown := t.names.placeOf(line); place.Loop != 0 || !isKnown && !isOneLaunch {
+				return false
+			}
+		}
+	}
+	return true
 }

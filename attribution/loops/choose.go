@@ -144,7 +144,7 @@ func (c *chooser) chooseIn(outer *nest) (chosen []*nest) {
 		switch {
 		case !isLoop || c.isOfSteps(inner, outer):
 			steps, chosen = steps.plus(1, inner.usage), append(chosen, c.chooseIn(inner)...)
-			isOneLoop = isOneLoop || inner.isBodyOf(outer)
+			isOneLoop = isOneLoop || c.isBodyOf(inner, outer)
 		case !isInsideMore(inner, outer) && (inner.syncsEachTurn() || inner.model > 0 || inner.roles().has(Evaluation)):
 			others = append(others, inner)
 		}
@@ -209,7 +209,7 @@ func (c *chooser) isOfSteps(inner, outer *nest) bool {
 		return own.optimizer <= outer.optimizer/10 && inner.optimizer < inner.calls
 	case 2*outer.awaited >= outer.turns:
 		return 2*inner.awaited >= inner.turns
-	case inner.isBodyOf(outer), inner.mayBeBodyOf(outer), inner.model > 0 && !inner.roles().has(Forward), inner.graphs > 0 && (own.kernels == 0 || ratio > mostMicroBatches):
+	case c.isBodyOf(inner, outer), inner.mayBeBodyOf(outer), inner.model > 0 && !inner.roles().has(Forward), inner.graphs > 0 && (own.kernels == 0 || ratio > mostMicroBatches):
 		return true
 	case inner.syncsEachTurn():
 		return own.kernels == 0 || ratio < 2 || ratio > mostMicroBatches || ratio >= float64(outer.turns)

@@ -12,6 +12,8 @@ const (
 	warmUpSteps, mostWarmUp = 3, 8
 	// An inner loop of up to this many turns, beside other kernels, is one of micro-batches.
 	mostMicroBatches = 8
+	// A line with no loop calls one function at most this often.
+	mostCallsInLine = 6
 	// A thread cannot block and be woken in less.
 	shortestAwait = millisecond / 20
 	// Layers follow each other sooner than this.

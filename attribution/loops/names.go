@@ -21,6 +21,13 @@ type names struct {
 	frames     []namedFrame // by frameID
 	ids        map[frameKey]frameID
 	byLocation [][]frameID // outermost first
+	places     map[sourceLine]event.Place
+	placesRead int // of the catalog's
+}
+
+type sourceLine struct {
+	file string
+	line int64
 }
 
 type frameKey struct {
@@ -35,7 +42,10 @@ type namedFrame struct {
 }
 
 func newNames(catalog *event.Catalog) names {
-	return names{catalog: catalog, roles: Roles{}, ids: map[frameKey]frameID{}, frames: []namedFrame{unknownCallers: {Frame: Frame{Function: event.FrameTruncated}}}}
+	return names{
+		catalog: catalog, roles: Roles{}, ids: map[frameKey]frameID{}, places: map[sourceLine]event.Place{},
+		frames: []namedFrame{unknownCallers: {Frame: Frame{Function: event.FrameTruncated}}},
+	}
 }
 
 func (n *names) stack(id event.StackID) event.Stack { return event.Entry(n.catalog.Stacks, id) }
@@ -78,6 +88,16 @@ func (n *names) framesAt(id event.LocationID) []frameID {
 }
 
 func (n *names) lineOf(at *node) int64 { return n.frames[at.frame].Line }
+
+func (n *names) placeOf(at *node) (place event.Place, isKnown bool) {
+	for _, added := range n.catalog.Places[n.placesRead:] {
+		n.places[sourceLine{added.File, added.Line}] = added
+	}
+	n.placesRead = len(n.catalog.Places)
+	frame := &n.frames[at.frame]
+	place, isKnown = n.places[sourceLine{frame.File, frame.Line}]
+	return place, isKnown
+}
 
 func (n *names) role(id frameID) Role {
 	frame := &n.frames[id]

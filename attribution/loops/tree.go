@@ -3,6 +3,8 @@ package loops
 import (
 	"cmp"
 	"slices"
+
+	"gpublame/attribution/event"
 )
 
 // node is a frame, as reached through one chain of callers. A leaf is a CUDA call.
@@ -26,6 +28,8 @@ type leaf struct {
 	node    *node
 	starter *Thread // the latest thread to make its first call here
 	usage
+	kernel       event.KernelID // the latest
+	kernelVaries bool
 	// The ways from here. Most places have one, which lies here since it is read just after the counts are written.
 	next   *transition // the latest, which is likely to be the next too
 	first  transition

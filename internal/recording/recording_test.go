@@ -160,8 +160,15 @@ func version3() []*Chunk {
 	return chunks
 }
 
+// version4 is the same for testdata/version4.rec.
+func version4() []*Chunk {
+	chunks := version3()
+	chunks[1].Catalog.Places = []event.Place{{File: "/src/app.cu", Line: 12, Loop: 9, Branch: 11}}
+	return chunks
+}
+
 func TestFilesOfEveryVersionStillRead(t *testing.T) {
-	for name, want := range map[string][]*Chunk{"version1": version1(), "version2": version2(), "version3": version3()} {
+	for name, want := range map[string][]*Chunk{"version1": version1(), "version2": version2(), "version3": version3(), "version4": version4()} {
 		file, err := os.ReadFile("testdata/" + name + ".rec")
 		must(t, err)
 		if !IsRecording(file[:PrefixSize]) {

@@ -42,6 +42,7 @@ func chunkTable() table[chunkRow] {
 		events("measurements", measurementTable(), func(r row) *[]event.Measurement { return &r.Events.Measurements }),
 		text(func(r row) *string { return &r.Events.Step }),
 		number(func(r row) *int64 { return &r.Events.FirstStep }),
+		list("places", anyNumber, entrySize, placeTable(), func(r row) *[]event.Place { return &r.Catalog.Places }),
 	}
 }
 
@@ -92,6 +93,16 @@ func locationTable() table[event.Location] {
 		number(func(r row) *event.ModuleID { return &r.Module }),
 		number(func(r row) *uint64 { return &r.Address }),
 		list("lines in a location", maxInlineDepth, entrySize, lines, func(r row) *[]event.Line { return &r.Lines }),
+	}
+}
+
+func placeTable() table[event.Place] {
+	type row = *event.Place
+	return table[event.Place]{
+		text(func(r row) *string { return &r.File }),
+		number(func(r row) *int64 { return &r.Line }),
+		number(func(r row) *int64 { return &r.Loop }),
+		number(func(r row) *int64 { return &r.Branch }),
 	}
 }
 

@@ -112,9 +112,14 @@ func (n *namer) namedLocation(name string) event.LocationID {
 // appendLocations appends a site's native frames, with its Python ones spliced in. It also
 // returns the innermost Python line, or else the innermost frame.
 func (n *namer) appendLocations(locations []event.LocationID, named []*namedFrame, s site) (_ []event.LocationID, line event.LocationID) {
+	isCall := n.functions.isDriver(s.callee.Function)
 	appendNative := func(at *namedFrame) {
+		id := n.location(at, s)
+		if isCall && at.frame.File != nil {
+			n.places.note(n.catalog, id, at.frame.File.Path, at.lines...)
+		}
 		// A sample's run of frames in one stripped library says no more than one does.
-		if id := n.location(at, s); !at.unnamed || len(locations) == 0 || locations[len(locations)-1] != id {
+		if !at.unnamed || len(locations) == 0 || locations[len(locations)-1] != id {
 			locations = append(locations, id)
 		}
 	}
@@ -133,8 +138,11 @@ func (n *namer) appendLocations(locations []event.LocationID, named []*namedFram
 		if item.Native >= 0 {
 			appendNative(named[item.Native])
 		} else {
-			locations = append(locations, n.sourceLocation(item.Python))
-			line = cmp.Or(line, locations[len(locations)-1])
+			id := n.sourceLocation(item.Python)
+			if isCall {
+				n.places.note(n.catalog, id, "", event.Line{File: item.Python.File, Line: int64(item.Python.Line)})
+			}
+			locations, line = append(locations, id), cmp.Or(line, id)
 		}
 	}
 	return locations, line

@@ -5,8 +5,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"gpublame/attribution/event"
+	"gpublame/internal/platform/sourcefile"
 	"gpublame/internal/symbols"
 	"gpublame/internal/symbols/stacks"
 	"gpublame/skiplist"
@@ -29,6 +31,7 @@ type namer struct {
 	recent    map[site]*meaning // of samples
 	paths     pathCounts
 
+	places       places
 	surroundings surroundings
 	stacks       map[string]event.StackID
 	// From freeNames on. Keyed by name, by loan, or by rareKernel.
@@ -66,7 +69,7 @@ func newNamer(functions *functions, library string, overflow *overflow) *namer {
 		functions: functions, library: filepath.Base(library), overflow: overflow,
 		kernelBudget: nameBudget{named: freeNames}, lateKernels: map[any]event.KernelID{}, capturing: map[event.ThreadID]bool{},
 		tables: map[*stacks.File]*symbols.Table{}, modules: map[*stacks.File]event.ModuleID{},
-		stacks: map[string]event.StackID{}, surroundings: newSurroundings(),
+		stacks: map[string]event.StackID{}, surroundings: newSurroundings(), places: places{files: sourcefile.Files{}, started: time.Now()},
 		namesakes: map[string]*namedFrame{}, recent: map[site]*meaning{},
 		named: map[stacks.Frame]*namedFrame{}, locations: map[any]event.LocationID{},
 	}

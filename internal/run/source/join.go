@@ -145,6 +145,7 @@ func (j *joined) rename(l *lane, more *event.Catalog) event.Catalog {
 	return event.Catalog{
 		Modules: all.Modules[len(old.Modules):], Locations: all.Locations[len(old.Locations):], Stacks: all.Stacks[len(old.Stacks):],
 		Kernels: all.Kernels[len(old.Kernels):], Groups: all.Groups[len(old.Groups):], Devices: all.Devices[len(old.Devices):],
+		Places: more.Places,
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 func TestGoingBackToALineIsNoStepUnlessTheCodeLoops(t *testing.T) {
 	harness.Slow(t)
 	eachPython(t, func(t *testing.T, python interpreter) {
-		for _, scene := range []string{"stencil", "one_expression", "with_block", "condition"} {
+		for _, scene := range []string{"stencil", "one_expression", "with_block", "condition", "every_nth", "layers"} {
 			t.Run(scene, func(t *testing.T) {
 				t.Parallel()
 				run, err := pprofout.Decode(python.record(t, "steps.py", scene).Succeed().Profile.Profile)

@@ -1,4 +1,4 @@
-"""Loops of 30 steps, whose bodies go back to earlier lines. The argument names one."""
+"""Loops of 30 steps, whose bodies go back to earlier lines or skip some. The argument names one."""
 
 import sys
 
@@ -52,6 +52,26 @@ def with_block():
 def condition():
     while x:
         x + x
+
+
+def advance():
+    launch()
+    launch()
+
+
+def every_nth():
+    for step in steps:
+        advance()
+        if step % 10 == 0:
+            synchronize()
+
+
+def layers():
+    for step in steps:
+        for _ in range(10):
+            advance()
+        if step > 0:
+            synchronize()
 
 
 globals()[sys.argv[1]]()
