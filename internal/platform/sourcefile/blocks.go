@@ -11,12 +11,13 @@ import (
 const longestFunction = 1000
 
 var (
-	loops         = regexp.MustCompile(`\b(for|while)\b|^(do|loop)\b`)
-	isBareLoop    = regexp.MustCompile(`^(for|while) *\(.*\)$`)
-	opensBranch   = regexp.MustCompile(`^(if|elif|else|case|default|except)\b`)
-	isWholeBranch = regexp.MustCompile(`^(if|elif|else)\b.*([;}]|: +[^:]*[^:{])$`)
-	skipsRest     = regexp.MustCompile(`\b(continue|return)\b`)
-	opensFunction = regexp.MustCompile(`^(async +)?def\b`)
+	loops             = regexp.MustCompile(`\b(for|while)\b|^(do|loop)\b`)
+	isBareLoop        = regexp.MustCompile(`^(for|while) *\(.*\)$`)
+	endsComprehension = regexp.MustCompile(`^for [^:]* in [^:]*[^:(\[]$`)
+	opensBranch       = regexp.MustCompile(`^(if|elif|else|case|default|except)\b`)
+	isWholeBranch     = regexp.MustCompile(`^(if|elif|else)\b.*([;}]|: +[^:]*[^:{])$`)
+	skipsRest         = regexp.MustCompile(`\b(continue|return)\b`)
+	opensFunction     = regexp.MustCompile(`^(async +)?def\b`)
 	// These are run once, or begin a statement of several lines.
 	opensNeither = regexp.MustCompile(`^((async +)?with|try|finally|switch|match)\b|[(\[,=\\]$`)
 	comment      = regexp.MustCompile(`(^|\s)(#|//).*|/\*.*?(\*/|$)|^\*(\s|/|$).*`)
@@ -53,6 +54,9 @@ func (f File) PlaceOf(number int64) (place Place, ok bool) {
 	own := f.shapeOf(number)
 	if loops.MatchString(own.code) {
 		return Place{Loop: number}, true
+	}
+	if endsComprehension.MatchString(f.shapeOf(number + 1).code) {
+		return Place{Loop: number + 1}, true
 	}
 	if isWholeBranch.MatchString(own.code) {
 		place.Branch = number

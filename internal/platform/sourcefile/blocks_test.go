@@ -27,7 +27,10 @@ var layouts = map[string]string{
         if not rare:
             continue
         log(x)                   @ 3 17
-    finish()                     @ 0 17
+    finish(                      @ 0 17
+        f(a)                     @ 21 0
+        for a in x
+    )
 class Solver:
     def run(
         self,
