@@ -118,6 +118,7 @@ func (m *streamModel) applySample(sample *event.Sample) {
 	isOver := func(r release) bool { return r.time > state.calledAt && r.time <= sample.Time }
 	if _, leadsToWaits := m.outside.worksFor[state.lastCall]; leadsToWaits && sample.Time < state.kernels.time && !slices.ContainsFunc(state.releases, isOver) {
 		m.outside.noteWork(state.lastCall, sample.Time-state.calledAt)
+		m.assumeOutsideWait(t) // it has only not begun yet
 	}
 }
 
@@ -135,14 +136,19 @@ func (m *streamModel) beforeCall(t *thread, call *event.Call) {
 	}
 }
 
-// afterCall begins the wait that such a call is known to lead into.
 func (m *streamModel) afterCall(t *thread, call *event.Call) {
 	state := &t.outside
 	state.lastCall, state.calledAt, state.activeAt = call.Stack, call.End, call.End
 	if len(m.outside.leadsTo) > 0 && state.kernels.time > call.End {
-		if stack, works := m.outside.leadsTo[call.Stack], m.outside.worksFor[call.Stack]; stack != 0 && works <= m.samples.period/2 {
-			m.openOutsideWait(t, stack, call.End+works).spins = m.outside.places[stack].spins
-		}
+		m.assumeOutsideWait(t)
+	}
+}
+
+// assumeOutsideWait begins the wait that a thread's last call is known to lead into.
+func (m *streamModel) assumeOutsideWait(t *thread) {
+	state, o := &t.outside, &m.outside
+	if stack, works := o.leadsTo[state.lastCall], o.worksFor[state.lastCall]; stack != 0 && works <= m.samples.period/2 {
+		m.openOutsideWait(t, stack, state.calledAt+works).spins = o.places[stack].spins
 	}
 }
 

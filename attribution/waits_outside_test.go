@@ -65,6 +65,18 @@ func TestWaitsTooShortToBeSampledCountOnceOneHasBeen(t *testing.T) {
 	s.wantTime(wait, shares{"await heavy outside_cuda": 9000})
 }
 
+func TestASampleOnTheWayIntoAWaitDoesNotHideIt(t *testing.T) {
+	s := newScene(t)
+	for at := int64(100); at < 20_000; at += 2000 {
+		s.launch(at, streamA, "heavy").ran(at+10, at+1010)
+		s.callBack(at+5, streamA)
+	}
+	s.sample("await", onPeer, 600)
+	s.works("dispatch", 18_310)
+	s.do(20_100, event.Call{})
+	s.wantTime(wait, shares{"await heavy outside_cuda": 9800})
+}
+
 func TestAThreadThatBlocksForSomethingElseIsNotWaitingForItsWork(t *testing.T) {
 	for name, round := range map[string]func(s, other actor, at int64){
 		"nothing tells it of the end": func(s, _ actor, at int64) { s.sample("await", onPeer, at+3000, at+7000) },
