@@ -19,6 +19,7 @@ type scene struct {
 	policy      Policy
 	names       []string // of stacks and kernels, from ID 1
 	correlation uint32
+	places      []event.Place
 }
 
 // Stream handles, and so on.

@@ -17,7 +17,7 @@ import (
 // catalog reads each name as a stack: "main:3 step:10 launch" from the root. A single
 // word is called from main, and "step 7|..." is inside a range.
 func (s *scene) catalog() *event.Catalog {
-	catalog := &event.Catalog{Modules: []event.Module{{Path: "app"}}}
+	catalog := &event.Catalog{Modules: []event.Module{{Path: "app"}}, Places: s.places}
 	for _, name := range s.names {
 		var stack event.Stack
 		if inRange, frames, found := strings.Cut(name, "|"); found {

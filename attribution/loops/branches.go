@@ -87,6 +87,9 @@ func usageUnder(lines []*node) (sum usage) {
 func (t *Tracker) isBodyBySource(inner, outer *loop) bool {
 	owner := outer.first.parent
 	first, last := owner.childTowards(inner.first), owner.childTowards(inner.last)
+	if first == nil || last == nil {
+		return false
+	}
 	top, _ := t.names.placeOf(first)
 	bottom, _ := t.names.placeOf(last)
 	for _, line := range owner.children[outer.first.index : outer.last.index+1] {
@@ -96,7 +99,8 @@ func (t *Tracker) isBodyBySource(inner, outer *loop) bool {
 		}
 	}
 	// The branch may always be taken, after a line that calls the same thing several times.
-	if first == last && inner.turns <= mostCallsInLine*outer.turns {
+	isRegular := 3*inner.runs.alike >= 2*(inner.runs.count-1)
+	if first == last && isRegular && inner.turns <= mostCallsInLine*outer.turns {
 		return false
 	}
 	// Code with no source may have a loop, unless all that it does is to pass one kernel on.
