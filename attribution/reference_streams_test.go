@@ -244,8 +244,8 @@ func (r *reference) submit(p *refProcess, w *refWait) {
 			key.Captured = graph.stacksOf(w.records)[record.Node]
 		}
 		// A kernel that starts beside the one before it in its stream is a dependent launch.
-		if before := s.holds.lastTimed(); w.Op == event.OpKernel && before.step != nil && before.step.stream == s &&
-			before.step.key.Leaf.Work == event.KernelWork && record.Start < before.at-2*us && before.at < record.End {
+		if before := s.holds.lastTimed(); w.Op == event.OpKernel && before.step != nil && before.stream == s &&
+			before.key.Leaf.Work == event.KernelWork && record.Start < before.at-2*us && before.at < record.End {
 			record.Start = before.at
 		}
 		if made := r.book(record, key, inside); made != nil {
