@@ -27,10 +27,10 @@ func (p *process) apply(call *event.Call, m *event.Measurement) {
 			p.submit(call, s, m)
 		}
 	case call.Op == event.OpStreamSync || call.Op == event.OpEventSync || call.Op == event.OpContextSync:
-		p.await(p.streams.awaited(call), call.End, call.End-call.Start >= shortestBlock)
+		p.await(p.streams.awaited(call), call.Start, call.End, call.End-call.Start >= shortestBlock)
 	case call.Op == event.OpStreamPoll || call.Op == event.OpEventPoll:
 		t := p.thread(call.Thread)
-		p.await(p.streams.awaited(call), call.End, call.Start-t.busyUntil <= pollInterval)
+		p.await(p.streams.awaited(call), 0, call.End, call.Start-t.busyUntil <= pollInterval)
 		t.busyUntil = 0
 	default:
 		p.streams.change(call)
@@ -47,7 +47,7 @@ func (p *process) thread(id event.ThreadID) *thread {
 }
 
 // await takes in that some work was over when a call returned.
-func (p *process) await(awaited []*node, returned int64, blocked bool) {
+func (p *process) await(awaited []*node, askedAt, returned int64, blocked bool) {
 	all := &node{after: awaited}
 	if !blocked {
 		p.settle(all, pin{time: returned - usualWake/2})
@@ -58,7 +58,7 @@ func (p *process) await(awaited []*node, returned int64, blocked bool) {
 		p.wake.add(returned - last.end)
 	}
 	wake := max(p.wake.get(usualWake), usualWake)
-	p.settle(all, pin{time: returned - usualWake, notBefore: returned - wake})
+	p.settle(all, pin{time: returned - usualWake, notBefore: returned - wake, askedAt: askedAt})
 }
 
 func (p *process) submit(call *event.Call, s *stream, m *event.Measurement) {
@@ -72,6 +72,7 @@ func (p *process) submit(call *event.Call, s *stream, m *event.Measurement) {
 	p.streams.append(s, n)
 	p.unsent = append(p.unsent, n)
 	like := p.lengths.like(call, &p.thread(call.Thread).lastShape)
+	n.like = like
 	n.length, n.isUnknown = like.length()
 	n.isRoutine = like.widest().launches > 0 && !endsWithItsWork(call)
 	like.widest().launches++
@@ -105,7 +106,7 @@ func (p *process) applyMeasurement(n *node, m *event.Measurement, like *class) {
 		p.clocks[m.Clock] = new(clock)
 	}
 	begin := p.clocks[m.Clock].hostTime(m)
-	before := pin{time: begin}
+	before := pin{time: begin, askedAt: m.Issued}
 	// An event that comes well after it was recorded has waited for the work before it.
 	if begin > m.Issued+launchLatency+tolerance {
 		before.notBefore = begin - beforeEvent
@@ -144,7 +145,7 @@ func (p *process) applyBlockingCopy(n *node, returned int64, like *class) {
 		return
 	}
 	// The time that the call took beyond its own work is a wait for earlier work.
-	p.await(n.after, returned-n.length-copyLatency, true)
+	p.await(n.after, n.launched, returned-n.length-copyLatency, true)
 	n.ready = max(n.ready, over-n.length)
 	p.settle(n, pin{time: over})
 }

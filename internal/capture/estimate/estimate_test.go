@@ -99,6 +99,49 @@ func TestASyncShowsThatWorkTookLongerOrShorterThanItsLike(t *testing.T) {
 	m.wantTruth(t, 2*microsecond)
 }
 
+func TestASlowSyncOnAnIdleGPUDoesNotStretchTheWorkBeforeIt(t *testing.T) {
+	m := newMachine()
+	for step := range 5 {
+		m.launch(s1, 1, 100*microsecond, step == 0)
+		m.now += 50 * millisecond
+		m.call(event.Call{Op: event.OpStreamSync, Stream: s1}, m.now+40*microsecond)
+	}
+	m.wantTruth(t, 3*microsecond)
+}
+
+// As a list of neighbours that is built anew only in some steps.
+func TestTimeThatIsMissingGoesToTheKernelThatVaries(t *testing.T) {
+	for _, oneIn := range []int{2, 4, 10} {
+		m, random := newMachine(), rand.New(rand.NewPCG(1, 2))
+		for step := range 4000 {
+			lengths := []int64{100, 5, 200, 30}
+			if random.IntN(oneIn) == 0 {
+				lengths[1] = 400
+			}
+			for kernel, length := range lengths {
+				m.launch(s1, event.KernelID(kernel+1), length*microsecond, step < 3 || random.IntN(30) == 0)
+			}
+			if step%100 == 99 {
+				m.sync(s1)
+			}
+		}
+		got, want := timeByKernel(m.finish().Work), timeByKernel(m.truth)
+		for kernel, time := range want {
+			if share := float64(got[kernel]) / float64(time); share < 0.85 || share > 1.15 {
+				t.Errorf("with a long turn in %d, kernel %d has %.2f of its time", oneIn, kernel, share)
+			}
+		}
+	}
+}
+
+func timeByKernel(all []event.Work) map[event.KernelID]int64 {
+	times := map[event.KernelID]int64{}
+	for _, w := range all {
+		times[w.Kernel] += w.End - w.Start
+	}
+	return times
+}
+
 func TestWorkThatWasNeverMeasuredTakesTheUnexplainedTime(t *testing.T) {
 	m := newMachine()
 	m.launch(s1, 1, millisecond, true)

@@ -19,6 +19,13 @@ const (
 	shortestWork            = 800
 	// A prediction that is off by less says nothing of lengths.
 	tolerance = 8 * microsecond
+)
+
+const (
+	// A delay shows an overrun of up to so many times its length, and a long one shows any.
+	coincidence, slowestIdleCall = 20, millisecond
+	// Work whose length varies by one part in this many takes a double share of a miss.
+	spreadWeight = 50
 
 	forever = math.MaxInt64 / 2
 )
@@ -29,6 +36,7 @@ type node struct {
 	launched, returned int64
 	ready              int64 // the earliest start that its launch allows
 	length             int64
+	like               *class
 	start, end         int64
 	limit              int64 // for its end, while it is being settled
 	pendingAt          int64 // when a poll last found it unfinished
@@ -46,7 +54,17 @@ type node struct {
 }
 
 // pin says that some work was over by a time, and perhaps that it was not over before another.
-type pin struct{ time, notBefore int64 }
+type pin struct {
+	time, notBefore int64
+	askedAt         int64 // when the call or the event began whose delay shows notBefore
+}
+
+// isLaterThan says whether work that was predicted to end at a time really went on. Work seldom overruns
+// by much and then ends just after it is asked for, so a short delay there is that of a slow call.
+func (at pin) isLaterThan(end int64) bool {
+	overrun := at.notBefore - end
+	return overrun > tolerance && at.notBefore-at.askedAt >= min(overrun/coincidence, slowestIdleCall)
+}
 
 func (n *node) lastBefore() (last *node) {
 	for _, other := range n.after {
@@ -85,7 +103,7 @@ func (p *process) settle(last *node, at pin) {
 	for _, n := range open {
 		n.predict()
 	}
-	if miss := last.end - at.time; miss > tolerance || at.notBefore-last.end > tolerance {
+	if miss := last.end - at.time; miss > tolerance || at.isLaterThan(last.end) {
 		if miss < 0 {
 			miss = last.end - at.notBefore
 		}
@@ -159,11 +177,14 @@ func stretch(last *node, by int64) {
 	if by > 0 && len(doubtful) > 0 {
 		run = doubtful
 	}
-	var total int64
+	var total float64
 	for _, n := range run {
-		total += n.length
+		total += n.weight()
 	}
 	for _, n := range run {
-		n.length, n.isUnknown = max(n.length+int64(float64(by)*float64(n.length)/float64(total)), min(n.length, shortestWork)), false
+		n.length, n.isUnknown = max(n.length+int64(float64(by)*n.weight()/total), min(n.length, shortestWork)), false
 	}
 }
+
+// weight is for sharing out a miss, most of which is due to work that is seen to vary.
+func (n *node) weight() float64 { return float64(n.length) + spreadWeight*float64(n.like.spread) }

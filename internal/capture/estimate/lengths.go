@@ -14,6 +14,8 @@ const (
 	// Until a copy like it is measured.
 	bytesPerNs, bytesPerNsOnDevice = 20, 1000
 	unknownLength                  = 3 * microsecond
+	// About so many measurements make up the spread of a class.
+	spreadRemembered = 64
 )
 
 // median is that of the latest few values.
@@ -44,8 +46,9 @@ type class struct {
 	median
 	wider    *class
 	guess    int64
-	launches int  // counted in the widest
-	isFixed  bool // the guess is better than a measurement
+	spread   int64 // how far measurements have lain from the median, on average
+	launches int   // counted in the widest
+	isFixed  bool  // the guess is better than a measurement
 }
 
 type classKey struct{ kind, shape, before uint64 }
@@ -101,6 +104,7 @@ func (c *class) widest() *class {
 func (c *class) add(length int64) {
 	for ; c != nil; c = c.wider {
 		c.median.add(length)
+		c.spread += (max(length-c.middle, c.middle-length) - c.spread) / int64(min(c.count, spreadRemembered))
 	}
 }
 
