@@ -57,7 +57,30 @@ func (arm64) trampolineRule(t *Table, address uint64) (Rule, bool) {
 	}, isAt(next) || isAt(next-arch.ARM64Size)
 }
 
+// describedRule allows for glibc's trampoline for lazy binding. Older versions leave out of its frame
+// the two words that the PLT has pushed, and so find the return address above the frame.
+func (m arm64) describedRule(t *Table, function fde, address uint64) Rule {
+	const pushed = 2 * wordSize
+	isAbove := func(r Rule) bool { return r.RABase == CFA && r.RAOffset == wordSize }
+	// Its first instruction is described as any function's is. Reading a description uses it up.
+	nextIsAbove := func() bool {
+		again, ok := t.function(address)
+		return ok && isAbove(again.rule(m, address+arch.ARM64Size))
+	}
+	rule := function.rule(m, address)
+	switch {
+	case isAbove(rule) && rule.CFAOffset == -pushed:
+		return onlyLinked // it has popped them
+	case isAbove(rule), address == function.start && nextIsAbove():
+		rule.CFAOffset, rule.RABase, rule.RAOffset = rule.CFAOffset+pushed, CFA, -wordSize
+	}
+	return rule
+}
+
 func (arm64) bareRule(t *Table, address uint64) Rule {
+	if rule, ok := t.startup()[address]; ok {
+		return rule
+	}
 	// Old C libraries describe neither a program's entry nor the loader's.
 	const entrySize, opening = 256, 16
 	if nearEntry(t, address, entrySize, opening, movSPToX0) || nearEntry(t, address, entrySize, opening, clearX30) {
@@ -72,7 +95,7 @@ func (arm64) bareRule(t *Table, address uint64) Rule {
 	if bytes.Contains(before, []byte(pushX16X30)) {
 		return Rule{CFABase: SP, CFAOffset: 2 * wordSize, RABase: CFA, RAOffset: -wordSize, FPBase: Same, Linked: true}
 	}
-	return Rule{CFABase: SP, RABase: Same, FPBase: Same, Linked: true}
+	return onlyLinked
 }
 
 // isStub recognises the rest of an entry of the PLT, or of the veneer of a far call. Linkers

@@ -85,6 +85,35 @@ func TestARM64PLTHasARuleAtEveryInstruction(t *testing.T) {
 	}
 }
 
+func TestARM64InitAndFiniHaveARuleAtEveryInstruction(t *testing.T) {
+	library := fixture.Build(t, fixture.ARM64Compiler, "-shared -fPIC testdata/library.c")
+	table, addresses := NewTable(fixture.Open(t, library)), fixture.Addresses(t, library)
+	for function, want := range map[string][]Rule{
+		"_init":        {onlyLinked, onlyLinked, pushedRecord, pushedRecord, pushedRecord, onlyLinked},
+		"_fini":        {onlyLinked, onlyLinked, pushedRecord, pushedRecord, onlyLinked},
+		"call_weak_fn": slices.Repeat([]Rule{onlyLinked}, 5),
+	} {
+		for i, want := range want {
+			if got := table.Rule(addresses[function] + 4*uint64(i)); got != want {
+				t.Errorf("the rule of instruction %d of %s is %+v, want %+v", i, function, got, want)
+			}
+		}
+	}
+}
+
+func TestARM64LazyBindingHasThePLTsWordsInItsFrame(t *testing.T) {
+	library := fixture.Build(t, fixture.ARM64Compiler, fixture.Small+"testdata/lazy_arm64.s")
+	table, start := NewTable(fixture.Open(t, library)), fixture.Addresses(t, library)["bind"]
+	pushed := func(size int32) Rule {
+		return Rule{CFABase: SP, CFAOffset: size, RABase: CFA, RAOffset: -8, FPBase: Same, Linked: true}
+	}
+	for i, want := range []Rule{pushed(16), pushed(16), pushed(48), pushed(16), onlyLinked} {
+		if got := table.Rule(start + 4*uint64(i)); got != want {
+			t.Errorf("the rule of instruction %d is %+v, want %+v", i, got, want)
+		}
+	}
+}
+
 func instructions(words ...uint32) []byte {
 	code, _ := binary.Append(nil, binary.LittleEndian, words)
 	return code

@@ -25,8 +25,7 @@ type position struct {
 // justCalled is the rule where nothing but the return address has been pushed.
 var justCalled = Rule{CFABase: SP, CFAOffset: wordSize, RABase: CFA, RAOffset: -wordSize, FPBase: Same}
 
-// startupRules returns the rule at each byte of that code, on x86-64.
-func (t *Table) startupRules() map[uint64]Rule {
+func (amd64) startupRules(t *Table) map[uint64]Rule {
 	entries := []uint64{t.file.Section(".init").Address, t.file.Section(".fini").Address}
 	for _, name := range []string{".init_array", ".fini_array"} {
 		for array := t.file.Section(name).At(0); array.More() && len(entries) < mostStartups; {

@@ -28,6 +28,10 @@ type machine interface {
 	isLinkRegister(register uint64) bool
 	// trampolineRule knows a signal's return better than its call frame information does.
 	trampolineRule(t *Table, address uint64) (Rule, bool)
+	// describedRule is the rule that a function's call frame information gives, put right where that is known to err.
+	describedRule(t *Table, function fde, address uint64) Rule
+	// startupRules returns the rules of the C runtime's undescribed code, by address.
+	startupRules(t *Table) map[uint64]Rule
 	// bareRule is the rule for code that has no call frame information.
 	bareRule(t *Table, address uint64) Rule
 
@@ -43,7 +47,7 @@ type machine interface {
 // NewTable reads nothing until a rule is asked for.
 func NewTable(file *elffile.File) *Table {
 	t := &Table{file: file, index: sync.OnceValue(func() index { return newIndex(file) })}
-	t.startup = sync.OnceValue(t.startupRules)
+	t.startup = sync.OnceValue(func() map[uint64]Rule { return t.machine.startupRules(t) })
 	t.machine = map[elf.Machine]machine{elf.EM_X86_64: amd64{}, elf.EM_AARCH64: arm64{}}[file.Machine]
 	return t
 }
@@ -61,7 +65,7 @@ func (t *Table) Rule(address uint64) Rule {
 	if !ok {
 		return t.machine.bareRule(t, address)
 	}
-	return function.rule(t.machine, address)
+	return t.machine.describedRule(t, function, address)
 }
 
 // nearEntry reports whether an address is in the first bytes of a module's entry point,

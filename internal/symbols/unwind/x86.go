@@ -50,6 +50,10 @@ func (amd64) isLinkRegister(uint64) bool { return false }
 
 func (amd64) trampolineRule(*Table, uint64) (Rule, bool) { return Rule{}, false }
 
+func (m amd64) describedRule(_ *Table, function fde, address uint64) Rule {
+	return function.rule(m, address)
+}
+
 func (amd64) bareRule(t *Table, address uint64) Rule {
 	if inLoaderEntry(t, address) || inProgramEntry(t, address) {
 		return Rule{CFABase: Outermost}
