@@ -113,6 +113,7 @@ func (m *streamModel) submitTimed(t *thread, call *event.Call, s *stream, pieces
 	done := m.gain.addWork(t, call, s, pieces, first)
 	s.extend(last.link(), done)
 	if state := &t.outside; call.Op == event.OpKernel || call.Op == event.OpGraphLaunch {
+		t.outlastedKernel = last.end <= call.End+drainOverlap
 		if state.kernelsAt = call.Start; last.end >= state.kernels.time {
 			r := &state.kernels
 			r.time, r.target, r.done, r.by = last.end, last.link(), gainEvent{done, t.process.gain}, t

@@ -15,7 +15,7 @@ func (r *reference) process(id event.ProcessID) *refProcess {
 	if r.processes[id] == nil {
 		r.processes[id] = &refProcess{
 			contexts: map[uint64]*refContext{}, streams: map[uint64]*refStream{}, events: map[uint64]refEvent{}, graphs: map[uint64]*refCapture{},
-			atReturn: map[int64][]func(){},
+			atReturn: map[int64][]func(){}, outlasted: map[event.ThreadID]bool{},
 		}
 	}
 	return r.processes[id]
@@ -118,7 +118,7 @@ func (r *reference) apply(w *refWait) {
 	}
 	w.site = Key{Stack: w.Stack, Group: r.thread(w.Thread).Group, Device: w.context.device}
 	p.hadNote = p.hadNote || w.queueFull
-	w.hadNote = p.hadNote
+	w.hadNote, w.launchesBlock = p.hadNote, p.outlasted[w.Thread]
 	r.lookAhead(p, w)
 	if w.Status == event.Succeeded || len(w.records) > 0 || w.Op == event.OpCaptureEnd {
 		r.takeEffect(p, w)
@@ -255,6 +255,9 @@ func (r *reference) submit(p *refProcess, w *refWait) {
 	if len(timed) > 0 {
 		r.enqueue(w, timed...)
 		findDependence(timed)
+		if isOneOf(w.Op, event.OpKernel, event.OpGraphLaunch) {
+			p.outlasted[w.Thread] = !slices.ContainsFunc(timed, func(made *step) bool { return made.end > w.End+10*us })
+		}
 	}
 	if len(timed) > 0 && len(timed) == len(w.records) {
 		return

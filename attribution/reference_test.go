@@ -48,13 +48,14 @@ func union(sets ...set) set {
 }
 
 type refProcess struct {
-	atReturn map[int64][]func() // new handles, by when their calls return
-	contexts map[uint64]*refContext
-	streams  map[uint64]*refStream
-	events   map[uint64]refEvent
-	graphs   map[uint64]*refCapture
-	resumes  int
-	hadNote  bool
+	atReturn  map[int64][]func() // new handles, by when their calls return
+	contexts  map[uint64]*refContext
+	streams   map[uint64]*refStream
+	events    map[uint64]refEvent
+	graphs    map[uint64]*refCapture
+	outlasted map[event.ThreadID]bool
+	resumes   int
+	hadNote   bool
 }
 
 type refContext struct {

@@ -17,6 +17,7 @@ type refWait struct {
 	process               event.ProcessID
 	records               []event.Work
 	queueFull, moduleLoad bool
+	launchesBlock         bool // its thread's last timed launch outlasted its work
 	hadNote               bool // its process had had a queue-full note
 	context               *refContext
 	stream                *refStream
@@ -194,7 +195,7 @@ func (r *reference) hiddenWait(w *refWait) (event.Reason, ending) {
 	endedIn := func(s *step) bool { return s != nil && s.timed && s.end >= from && s.end <= w.End+10*us }
 	earlier := lastOf(slices.DeleteFunc([]*step{w.inStream.step, w.inContext.step}, func(s *step) bool { return s == nil }), endedIn)
 	if own := w.own; endedIn(own.step) &&
-		(earlier.step != nil && earlier == w.inStream || own.key.Leaf.Work == event.KernelWork && own.end-own.start >= length/2) {
+		(earlier.step != nil && earlier == w.inStream || (w.launchesBlock || w.End-own.end <= 25*us) && own.key.Leaf.Work == event.KernelWork && own.end-own.start >= length/2) {
 		return reason, own
 	}
 	if earlier.step != nil {

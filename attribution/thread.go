@@ -26,12 +26,14 @@ type thread struct {
 	steps        loops.Thread
 	requestWatch requestWatch
 
-	trail         trail
-	usedStream    *stream
-	lastCopy      hostCopy
-	polls         map[pollKey]*poll
-	interruptions uint64 // calls that end every poll
-	pastime       pastime
+	trail      trail
+	usedStream *stream
+	// Its latest launch returned only when its kernel had ended.
+	outlastedKernel bool
+	lastCopy        hostCopy
+	polls           map[pollKey]*poll
+	interruptions   uint64 // calls that end every poll
+	pastime         pastime
 
 	waits        []*wait // not yet blamed, by start
 	waitedUntil  int64

@@ -35,6 +35,7 @@ func (m *streamModel) applySlowCall(t *thread, call *event.Call, s *stream, foun
 	inContext := awaited{&t.contextOf(call, s).all}.outlook(call)
 	// The call blocks before it submits, unless its work is seen to start in it.
 	t.addWaitMoment(w)
+	launchesBlock := t.outlastedKernel
 	own := m.change(t, call, s, found.records)
 	if own != nil && own.timed && own.start < call.End {
 		t.addWaitMoment(w)
@@ -49,7 +50,7 @@ func (m *streamModel) applySlowCall(t *thread, call *event.Call, s *stream, foun
 		w.awaited = p.gain.graph.At(w.holder.moment.ID, w.holder.end)
 		return
 	} else if call.Op != event.OpAlloc && call.Op != event.OpStreamCreate && call.Op != event.OpStreamDestroy {
-		if w.target = w.blockedOn(inStream.timed, inContext.timed, own.link()); call.Status == event.Unfinished && inContext.untimed.work != nil {
+		if w.target = w.blockedOn(inStream.timed, inContext.timed, own.link(), launchesBlock); call.Status == event.Unfinished && inContext.untimed.work != nil {
 			w.target = inContext.untimed
 		}
 		w.blocked = w.target.work != nil
@@ -79,7 +80,7 @@ func (w *wait) evidenceFrom() int64 {
 
 // blockedOn returns the work that a slow call outlasted, given the last earlier
 // work of its stream and of its context, and its own.
-func (w *wait) blockedOn(inStream, inContext, own link) link {
+func (w *wait) blockedOn(inStream, inContext, own link, launchesBlock bool) link {
 	from := w.evidenceFrom()
 	endedIn := func(l link) bool { return l.isTimed() && l.end >= from && l.end <= w.end+drainOverlap }
 	var earlier link
@@ -92,8 +93,9 @@ func (w *wait) blockedOn(inStream, inContext, own link) link {
 	if !endedIn(own) {
 		return earlier
 	}
-	// With CUDA_LAUNCH_BLOCKING, a launch waits for its own kernel.
-	waitedForKernel := own.work.origin.Leaf.Work == event.KernelWork && own.end-own.work.start >= (w.end-w.start)/2
+	// Under a debugger each launch waits for its own kernel. One alone may have lost its processor for about that long.
+	isNoChance := launchesBlock || w.end-own.end <= promptly(0)
+	waitedForKernel := isNoChance && own.work.origin.Leaf.Work == event.KernelWork && own.end-own.work.start >= (w.end-w.start)/2
 	if waitedForKernel || earlier.work != nil && earlier.work == inStream.work {
 		return own
 	}

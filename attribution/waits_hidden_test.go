@@ -126,6 +126,15 @@ func TestALaunchThatWaitsForItsOwnKernel(t *testing.T) {
 	s.wantTime(wait, shares{"launch_heavy [latency] other": 10, "launch_heavy heavy other": 490, "launch_heavy [driver] other": 5})
 }
 
+func TestALaunchThatReturnsAWhileAfterItsKernelIsAWaitOnlyIfTheOneBeforeDidToo(t *testing.T) {
+	s := newScene(t)
+	s.launch(0, streamA, "usual").ran(10, 100)
+	s.slowLaunch(200, 8500, streamA, "preempted").ran(210, 8210)
+	s.wantTime(wait, shares{})
+	s.slowLaunch(9000, 17_110, streamA, "blocking").ran(9010, 17_010)
+	s.wantTime(wait, shares{"launch_blocking blocking other": 8000, "launch_blocking [latency] other": 10, "launch_blocking [driver] other": 100})
+}
+
 func TestACallThatIsMerelySlowIsHostTime(t *testing.T) {
 	for name, test := range map[string]struct {
 		op         event.Op
