@@ -94,7 +94,7 @@ func (w *wait) blockedOn(inStream, inContext, own link, launchesBlock bool) link
 		return earlier
 	}
 	// Under a debugger each launch waits for its own kernel. One alone may have lost its processor for about that long.
-	isNoChance := launchesBlock || w.end-own.end <= promptly(0)
+	isNoChance := launchesBlock || w.end-own.end <= lateStart
 	waitedForKernel := isNoChance && own.work.origin.Leaf.Work == event.KernelWork && own.end-own.work.start >= (w.end-w.start)/2
 	if waitedForKernel || earlier.work != nil && earlier.work == inStream.work {
 		return own

@@ -71,21 +71,20 @@ func (p *process) submit(call *event.Call, s *stream, m *event.Measurement) {
 	}
 	p.streams.append(s, n)
 	p.unsent = append(p.unsent, n)
-	like := p.lengths.like(call, &p.thread(call.Thread).lastShape)
-	n.like = like
-	n.length, n.isUnknown = like.length()
-	n.isRoutine = like.widest().launches > 0 && !endsWithItsWork(call)
-	like.widest().launches++
+	n.like = p.lengths.like(call, &p.thread(call.Thread).lastShape)
+	n.length, n.isUnknown = n.like.length()
+	n.isRoutine = n.like.widest().launches > 0 && !endsWithItsWork(call)
+	n.like.widest().launches++
 	n.ready = call.End + launchLatency
 	blocks := endsWithItsWork(call)
 	if blocks {
 		n.ready = min(call.End, call.Start+submitTime) + launchLatency
 	}
 	if m.Clock != 0 {
-		p.applyMeasurement(n, m, like)
+		p.applyMeasurement(n, m)
 	}
 	if blocks && !n.settled {
-		p.applyBlockingCopy(n, call.End, like)
+		p.applyBlockingCopy(n, call.End)
 	}
 }
 
@@ -101,7 +100,7 @@ func endsWithItsWork(call *event.Call) bool {
 	return call.Op == event.OpCopy && call.WorkKind() != event.CopyDtoD
 }
 
-func (p *process) applyMeasurement(n *node, m *event.Measurement, like *class) {
+func (p *process) applyMeasurement(n *node, m *event.Measurement) {
 	if p.clocks[m.Clock] == nil {
 		p.clocks[m.Clock] = new(clock)
 	}
@@ -124,21 +123,21 @@ func (p *process) applyMeasurement(n *node, m *event.Measurement, like *class) {
 		return
 	}
 	n.length = max(end-start, shortestWork)
-	if !like.isFixed {
-		like.add(n.length)
+	if !n.like.isFixed {
+		n.like.add(n.length)
 	} else {
-		n.length, _ = like.length()
+		n.length, _ = n.like.length()
 	}
 	n.start = min(start, max(end-n.length, n.launched))
 	n.end = n.start + n.length
 	n.settled, n.isMeasured, n.isUnknown, n.after = true, true, false, nil
 }
 
-func (p *process) applyBlockingCopy(n *node, returned int64, like *class) {
+func (p *process) applyBlockingCopy(n *node, returned int64) {
 	over := returned - usualWake
-	if n.isPinnedAtStart && !like.isFixed {
+	if n.isPinnedAtStart && !n.like.isFixed {
 		n.length, n.isUnknown = max(over-n.ready, shortestWork), false
-		like.add(n.length)
+		n.like.add(n.length)
 	}
 	if returned-n.launched < n.length+shortestBlock+submitTime+launchLatency {
 		p.settle(n, pin{time: over})
