@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -90,6 +91,18 @@ func TestHostFunctionsRunAsAloneAndAreNamed(t *testing.T) {
 	if sampled := p.Ms("host_time", "slow_callback state=running"); sampled < 45 || sampled > 135 {
 		t.Errorf("the function was sampled for %.0f ms, want about 90", sampled)
 	}
+}
+
+// Each is over before a resting collector would next look.
+func TestAWaitOutsideCUDAIsSeenRightAfterALongPause(t *testing.T) {
+	t.Parallel()
+	harness.Retry(t, func() error {
+		p := harness.Record(t, cases(t, "causes"), "waits_after_pauses").Timed().Profile
+		if got := p.Sum("syncs", "await_callback reason=outside_cuda"); got != 3 {
+			return fmt.Errorf("%d of the 3 waits were seen, among:\n%s", got, p.Dump("syncs", ""))
+		}
+		return nil
+	})
 }
 
 func TestOnlyThePresenceOfASettingIsKept(t *testing.T) {

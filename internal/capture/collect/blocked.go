@@ -98,7 +98,8 @@ func (t *thread) look() {
 		return
 	}
 	if slices == 0 || slices != w.slices || !bytes.Equal(line, w.line) {
-		if !t.sampleSyscall(line, slices, callee) {
+		// The thread may have left its call before it blocked, and this sample holds for as long as it stays.
+		if callee, _ = t.callInProgress(); !t.sampleSyscall(line, slices, callee) {
 			return
 		}
 		w.slices, w.line = slices, append(w.line[:0], line...)

@@ -59,6 +59,7 @@ type Collector struct {
 	clock     watermarkClock
 
 	began, lastRead int64 // the clock
+	rests           bool  // since nothing has run for a while
 
 	oldestSeen  int64 // of the calls in progress, in this pass
 	oldestCall  atomic.Int64
@@ -163,7 +164,7 @@ func (c *Collector) drainUntil(stop <-chan struct{}) {
 		case <-due:
 		}
 		now := shared.Now()
-		if c.pass(now) {
+		if isWoken := c.rests && c.peers.KnockedOn(); c.pass(now) || isWoken {
 			lastRecord = now
 		}
 		if now >= nextLook && c.window.isOpen() {
@@ -186,7 +187,7 @@ func (c *Collector) drainUntil(stop <-chan struct{}) {
 			c.send()
 			lastSent = now
 		}
-		due = sleep(c.period(time.Duration(now - lastRecord)))
+		due = c.nextPass(time.Duration(now - lastRecord))
 	}
 }
 

@@ -3,6 +3,7 @@ package collect
 import (
 	"math/rand/v2"
 	"runtime"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -17,16 +18,19 @@ const (
 	idleAfter      = 500 * time.Millisecond
 )
 
-// period says how long to sleep. The longer nothing has run, the less it matters
-// just when that ends; but a window's start and end should stay sharp.
-func (c *Collector) period(idle time.Duration) time.Duration {
-	switch {
-	case idle >= idleAfter && c.window.IsLimited():
-		return idlePeriod
-	case idle >= idleAfter:
-		return min(idle/(idleAfter/idlePeriod), deepIdlePeriod)
+// nextPass returns a channel that is ready when that is due. The longer nothing has run, the less it
+// matters just when that ends, unless a CUDA call ends it; but a window's start and end should stay sharp.
+func (c *Collector) nextPass(idle time.Duration) <-chan time.Time {
+	if c.rests = idle >= idleAfter; !c.rests {
+		return sleep(c.samplePeriod())
 	}
-	return c.samplePeriod()
+	for _, p := range c.processes {
+		atomic.StoreUint32(&p.memory.Status.Collector_rests, 1)
+	}
+	if c.window.IsLimited() {
+		return c.peers.Rest(about(idlePeriod))
+	}
+	return c.peers.Rest(about(min(idle/(idleAfter/idlePeriod), deepIdlePeriod)))
 }
 
 func (c *Collector) samplePeriod() time.Duration {
@@ -36,10 +40,12 @@ func (c *Collector) samplePeriod() time.Duration {
 	return shared.SamplePeriodNs
 }
 
-// sleep returns a channel that is ready after about a period. A regular one could
-// fall into step with the program's own.
+// about varies a period. A regular one could fall into step with the program's own.
+func about(period time.Duration) time.Duration { return period*3/4 + rand.N(period/2+1) }
+
+// sleep returns a channel that is ready after about a period.
 func sleep(period time.Duration) <-chan time.Time {
-	length := period*3/4 + rand.N(period/2+1)
+	length := about(period)
 	if period > shared.SamplePeriodNs || runtime.GOMAXPROCS(0) < 3 {
 		return time.After(length)
 	}

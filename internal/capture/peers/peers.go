@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -68,6 +69,27 @@ func (l *Listener) AnnounceCUDA(inUse bool) {
 		_ = unix.Close(l.beacon)
 		l.beacon = -1
 	}
+}
+
+// Rest returns a channel that is ready after a time, or as soon as a process knocks. KnockedOn tells which.
+func (l *Listener) Rest(length time.Duration) <-chan time.Time {
+	ready, beacon := make(chan time.Time), []unix.PollFd{{Fd: int32(l.beacon), Events: unix.POLLIN}}
+	go func() {
+		_, _ = unix.Poll(beacon, int(length.Milliseconds()))
+		close(ready)
+	}()
+	return ready
+}
+
+// KnockedOn reports whether any process has knocked since it was last asked.
+func (l *Listener) KnockedOn() (knocked bool) {
+	for range unix.SOMAXCONN {
+		if _, _, err := unix.Recvfrom(l.beacon, make([]byte, 1), unix.MSG_DONTWAIT); err != nil {
+			break
+		}
+		knocked = true
+	}
+	return knocked
 }
 
 // Accept passes on the processes that have arrived since the last call.

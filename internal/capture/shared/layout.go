@@ -337,7 +337,7 @@ type (
 		Runtime_notes    uint32
 		Settings         uint32
 		Languages        uint32
-		Reserved         uint32
+		Collector_rests  uint32
 		Thread_count     uint32
 		Module_count     uint32
 		Device_count     uint32

@@ -1,6 +1,8 @@
 /* Host functions, and settings that are causes. */
 #include "cases.h"
 
+#include <semaphore.h>
+
 static int calls;
 
 SITE void slow_callback(void *count) {
@@ -34,6 +36,22 @@ CASE(many_host_functions) {
   CHECK(cuCtxSynchronize());
   EXPECT(sum == (10 + 109) * 50);
   host_functions(arguments);
+}
+
+static void post(void *semaphore) { sem_post(semaphore); }
+SITE void await_callback(sem_t *done) { while (sem_wait(done) != 0) {} }
+
+CASE(waits_after_pauses) {
+  sem_t done;
+  sem_init(&done, 0, 0);
+  start_gpu();
+  for (int i = 0; i < 3; i++) {
+    sleep(2);
+    LAUNCH(gpu.light, 1, 32, NULL, 30);
+    CHECK(cuLaunchHostFunc(NULL, post, &done));
+    await_callback(&done);
+    LAUNCH(gpu.light, 1, 32, NULL, 0.1);
+  }
 }
 
 CASE(sets_variables) {

@@ -139,6 +139,7 @@ GB_HOT static void record(struct gb_thread *thread, struct gb_call *call, int64_
     if (call->role != GB_ROLE_COPY) record->operands.other = call->shape;
   }
   gb_commit(thread, &record->header);
+  if (gb_load(&gb.shared->status.collector_rests)) gb_wake_collector();
 }
 
 static bool is_redundant_poll(struct gb_thread *thread, const struct gb_call *call, int64_t end) {

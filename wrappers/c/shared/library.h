@@ -204,6 +204,7 @@ extern union gb_lineage {
 } gb_lineage;
 bool gb_link_to_collector(void);
 bool gb_run_uses_cuda(void);
+void gb_wake_collector(void);
 void gb_pause_if_abandoned(void);
 void gb_tell_of_other_user(void);
 

@@ -340,7 +340,7 @@ struct gb_status {
   uint32_t runtime_notes; /* are being written */
   uint32_t settings;      /* enum gb_setting */
   uint32_t languages;     /* enum gb_language */
-  uint32_t reserved;
+  uint32_t collector_rests; /* and is to be woken by the next call */
 
   uint32_t thread_count; /* no slot from here on was ever used */
   uint32_t module_count;

@@ -26,10 +26,20 @@ static int connect_to(const char *suffix, int type) {
 }
 
 /* The collector holds this name while some process of the run uses CUDA. */
+static int connect_to_beacon(void) { return connect_to(".cuda", SOCK_DGRAM); }
+
 bool gb_run_uses_cuda(void) {
-  int connection = connect_to(".cuda", SOCK_DGRAM);
+  int connection = connect_to_beacon();
   if (connection >= 0) discard(connection);
   return connection >= 0;
+}
+
+/* A wait outside CUDA is seen only if the collector looks while it lasts. */
+void gb_wake_collector(void) {
+  int connection = gb_swap_if(&gb.shared->status.collector_rests, 1, 0) ? connect_to_beacon() : -1;
+  if (connection < 0) return;
+  syscall(SYS_sendto, connection, "", 1, MSG_NOSIGNAL, NULL, 0);
+  discard(connection);
 }
 
 /* Spares the program the cost of records that nobody will read. A collector that is
