@@ -52,7 +52,8 @@ func drawDelivery(t *rapid.T) delivery {
 
 func TestBlameEqualsThatOfTheReference(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		// The reference knows only the waits that are in calls.
+		// The reference knows only the waits that are in calls. Nor does it infer a full queue from
+		// samples, as waits_stalls.go does, so it differs on about one in 5,000 schedules of other seeds.
 		s, policy := drawSchedule(t, allFeatures&^withOutsideWaits), drawPolicy(t)
 		got, want := blameOf(policy, drawDelivery(t).cut(&s.run, s.Rand)...), blameSlowly(&s.run, policy)
 		checkBooks(t, got)

@@ -148,9 +148,8 @@ func (a *analysis) addFindings(r *Report) {
 	r.Findings = slices.Concat(r.Findings, a.causeFindings(), a.idleFindings())
 	// A graph of a part, and faster kernels, are the harder edits. They come in only if the usual step's idle time has no good cure.
 	isCure := func(f Finding) bool { return !f.isStall && a.reaches(f.Saves, goodCure) }
-	if part := a.idle.partGraph; part != nil && isCure(*part) && !slices.ContainsFunc(r.Findings, isCure) {
-		r.Findings = append(r.Findings, *part)
-	}
+	hasEasyCure := slices.ContainsFunc(r.Findings, func(f Finding) bool { return isCure(f) && !f.isOfPart })
+	r.Findings = slices.DeleteFunc(r.Findings, func(f Finding) bool { return f.isOfPart && (hasEasyCure || !isCure(f)) })
 	hasCure := slices.ContainsFunc(r.Findings, isCure)
 	r.Findings = append(r.Findings, a.workFindings(r.Verdict.Bound.IsGPUWork() || !hasCure)...)
 	a.limitToLoader(r.Findings)

@@ -22,8 +22,6 @@ type idleSums struct {
 	groups  table[idleKey, idleGroup]        // as edits would take them
 	bits    table[idleKey, idleBits]         // the same whatever --mine is
 	blocked table[sites.Site, tally[string]] // by pattern; see isBlockedAtLine
-
-	partGraph *Finding // if syncs keep the whole step from being a graph
 }
 
 type idleKey struct {

@@ -169,6 +169,7 @@ type Finding struct {
 	edits      []edit
 	removable  bool // its cause can go, and so outranks the waits that expose it
 	isStall    bool // see findStalls; it is removable too
+	isOfPart   bool // a graph of a part of the step; see partFindings
 	borrows    bool // its saving includes what others have lent; see addOverlapped
 	lent       time.Duration
 	gain       time.Duration // what it would save if only its waits went

@@ -5,8 +5,8 @@ import "time"
 // A step whose syncs must stay, as a solver's or a matcher's do, often has most of its launches in a
 // model that has none. PyTorch can replay such a part alone, and its share of the backward pass with it.
 
-// partFinding returns that edit, or nil if the step has no such part.
-func (a *analysis) partFinding(step *stepLines, group *idleGroup, found clues) *Finding {
+// partFindings returns that edit, if the step has such a part.
+func (a *analysis) partFindings(step *stepLines, group *idleGroup, found clues) []Finding {
 	if !found["library=torch"] {
 		return nil
 	}
@@ -25,6 +25,6 @@ func (a *analysis) partFinding(step *stepLines, group *idleGroup, found clues) *
 	}
 	part.launches, part.idle = part.launches+int64(share(time.Duration(step.backward.launches))), part.idle+share(step.backward.idle)
 	f := a.graphFinding(part, group, found.with("step", "part"))
-	f.Time, f.Inside = part.idle, nil
-	return &f
+	f.Time, f.Inside, f.isOfPart = part.idle, nil, true
+	return []Finding{f}
 }

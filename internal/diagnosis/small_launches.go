@@ -60,8 +60,7 @@ func (a *analysis) smallLaunchFindings(group *idleGroup) []Finding {
 		best, syncs = capturableWithout(functions, canGo)
 		isEnough := isTheStep(best) || len(canGo) < len(all) && 100*best.launches > partShare*ofSteps
 		if !isEnough || len(syncs) > mostSyncsNamed || !a.areCheap(all, group) {
-			a.idle.partGraph = a.partFinding(step, group, found)
-			return a.ownerFindings(group, found, step.toChange(all))
+			return append(a.ownerFindings(group, found, step.toChange(all)), a.partFindings(step, group, found)...)
 		}
 		if len(syncs) > 0 {
 			found = found.with("step", "cheap_syncs")
@@ -71,8 +70,9 @@ func (a *analysis) smallLaunchFindings(group *idleGroup) []Finding {
 	f := a.graphFinding(best, group, found)
 	f.nameSyncs(step.toChange(syncs))
 	if line, isFound := a.lineOfTinyKernels(); isFound {
-		if fix := a.adviceOnIdle(found.with("step", "one_line"), patternLaunches).fix; strings.Contains(fix, "LINE") {
-			f.Fixes = slices.Insert(f.Fixes, 0, strings.ReplaceAll(fix, "LINE", line.Position()))
+		// Some libraries have an easier cure for that than a graph.
+		if advice := a.adviceOnIdle(found.with("step", "one_line"), patternLaunches); !advice.needsNoSync {
+			f.Fixes = slices.Insert(f.Fixes, 0, strings.ReplaceAll(advice.fix, "LINE", line.Position()))
 		}
 	}
 	return []Finding{f}
