@@ -52,7 +52,7 @@ func (a *analysis) idlePatternOf(s *sample) (pattern string, explained int) {
 	pattern, explained = a.patternOf(s)
 	at := s.stack.Choose(false)
 	switch {
-	case a.isHandOver(s, pattern):
+	case isHandOver(s, pattern):
 		pattern = patternLaunches
 	case at < 0:
 	case pattern == patternLaunches && s.Leaf.Kind == event.NoLeaf && a.launches.isOnlyCaptured(s.stack.SiteAt(at)):
@@ -65,10 +65,13 @@ func (a *analysis) idlePatternOf(s *sample) (pattern string, explained int) {
 	return pattern, explained
 }
 
-// isHandOver is true of a framework's own thread that waits briefly for its next piece of work.
-func (a *analysis) isHandOver(s *sample, pattern string) bool {
-	return (pattern == patternPeer || pattern == patternBlocked) && s.idle < dispatchGap*time.Duration(max(s.Gaps, 1)) &&
-		!slices.ContainsFunc(s.stack, sites.Frame.IsUsers) && slices.ContainsFunc(s.stack, sites.Frame.IsFrameworks)
+// isHandOver is true of a brief wait inside a framework, whose threads pass work to each other, as for a backward pass.
+func isHandOver(s *sample, pattern string) bool {
+	if pattern != patternPeer && pattern != patternBlocked || s.idle >= dispatchGap*time.Duration(max(s.Gaps, 1)) {
+		return false
+	}
+	at := slices.IndexFunc(s.stack, func(f sites.Frame) bool { return f.IsUsers() || f.IsFrameworks() })
+	return at >= 0 && !s.stack[at].IsUsers()
 }
 
 // idleBits is the idle time in one function, of a pattern that may be folded.

@@ -97,7 +97,8 @@ func (a *analysis) addToGroup(key idleKey, s *sample, c idleClass, line sites.Si
 	}
 	a.noteCaller(s, line, at, s.idle)
 	// The thread of the backward pass may still be launching, but it is no worker.
-	if other := a.stackOf(s.Meanwhile).Site(); s.Meanwhile != 0 && (c.pattern != patternLoader || a.launches.lines.find(other).count == 0) {
+	isHeldUp := s.Meanwhile != 0 && c.pattern != patternLaunches
+	if other := a.stackOf(s.Meanwhile).Site(); isHeldUp && (c.pattern != patternLoader || a.launches.lines.find(other).count == 0) {
 		group.meanwhile.add(other, s.idle)
 	}
 	if group.clues == nil || s.idle > group.largest {

@@ -157,6 +157,32 @@ func TestOneWaitIsOneFindingWhetherOrNotItsWorkerWasSeen(t *testing.T) {
 	wantEqual(t, "findings", outline(analyze(t, r).Findings), "other_thread 500ms 10: app.cu:12")
 }
 
+func TestAFrameworksOwnThreadsAreNotTheUsersToRearrange(t *testing.T) {
+	const (
+		script   = "step||/src/train.py|7"
+		backward = "backward||" + madeup.Torch + "_tensor.py|1"
+		sleeps   = "pthread_cond_wait|libc.so.6"
+	)
+	for _, test := range []struct {
+		frames []string
+		gaps   int64
+		want   string
+	}{
+		{[]string{script, backward, sleeps}, 5000, "launches: CUDA graph"},
+		{[]string{script, backward, "hook||/src/train.py|3", sleeps}, 5000, "other_thread: queue"},
+		{[]string{script, sleeps}, 5000, "other_thread: queue"},
+		{[]string{"xla::Worker::Run|xla_cuda_plugin.so", sleeps}, 10, "other_thread: jax.device_put"},
+	} {
+		r := madeup.New(1)
+		r.Launch(r.Stack(script, "cudaLaunchKernel"), "small", 10000, 1000)
+		key := attribution.Key{Stack: r.Stack(test.frames...), State: event.Blocked, Meanwhile: r.Stack("decode||/src/data.py|9")}
+		r.Row(key, attribution.Values{GPUIdle: 500 * madeup.Ms, Gaps: test.gaps})
+		f := analyze(t, r).Findings[0]
+		wantEqual(t, fmt.Sprint(test.frames), f.Cause+": "+regexp.MustCompile(`CUDA graph|queue|jax.device_put`).FindString(f.Fixes[0]), test.want)
+		wantEqual(t, "the other thread is named", len(f.Meanwhile) > 0, f.Cause == patternPeer)
+	}
+}
+
 func TestIdleCodeIsInsideTheModuleThatWasCalled(t *testing.T) {
 	const module = "||" + madeup.Torch + "nn/modules/module.py|1"
 	r, _ := busy()
