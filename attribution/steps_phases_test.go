@@ -146,6 +146,18 @@ func TestAQueueIsOfRequestsIfAListenerWakesAsOften(t *testing.T) {
 	}
 }
 
+func TestAWaitWhileTheListenerIsAtWorkIsNoPause(t *testing.T) {
+	s, now := newScene(t), int64(0)
+	for range 100 {
+		s.wakeListener(now, true)
+		s.rounds(&now, 1, "step", 8000, "ask_for_data", event.Sample{State: event.Blocked, OnPeer: true, ListenerAway: true})
+	}
+	s.wantPhases(gpuIdle, map[string]Phase{"ask_for_data blocked": Repeating})
+	if s.blameWithLoops().Loops[0].Serves {
+		t.Error("its steps are taken for requests")
+	}
+}
+
 // wakeListener tells of a thread outside CUDA that a client, or else a broker, has woken.
 func (a actor) wakeListener(time int64, isClient bool) {
 	a.run.Samples = append(a.run.Samples, event.Sample{Time: time * us, Thread: a.thread, State: event.Blocked, OnPeer: true, OnRequest: isClient, Wakes: 1})

@@ -110,6 +110,7 @@ func (r *requests) addSample(t *thread, sample *event.Sample, use *blockedUse, t
 	// What a worker process is making is data.
 	isFromWorker := isAnswered && r.lastBusy != nil && r.lastBusy.process != p && r.lastBusy.process.firstCall > sample.Time
 	switch {
+	case sample.ListenerAway && !sample.OnRequest: // it is the listener's work that is awaited
 	case sample.OnRequest, use.awaits == loops.Message && !tracker.Trains() && !isFromWorker,
 		w.credit > 0 && (sample.OnPeer || !w.takesFromPeer) && (p.lastBusy == t || p.busyAt < sample.Time-reach):
 		use.served, w.takesFromPeer = use.served+weight, w.takesFromPeer || sample.OnPeer

@@ -366,7 +366,7 @@ func TestAServersShortWaitsForRequestsArePauses(t *testing.T) {
 	harness.Slow(t)
 	t.Parallel()
 	program := cases(t, "service")
-	for end, isServer := range map[string]bool{"server": true, "epoll": true, "pair": true, "client": false} {
+	for end, isServer := range map[string]bool{"server": true, "epoll": true, "pair": true, "fronted": true, "client": false, "local_client": false} {
 		parallel(t, end, func(t *testing.T) {
 			p := harness.Record(t, program, "requests", end).Succeed().Profile
 			idle, paused := p.Sum("gpu_idle", "await_request"), p.Sum("gpu_idle", "await_request phase=pause")

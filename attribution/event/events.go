@@ -196,6 +196,7 @@ type Sample struct {
 	HoldsGIL     bool
 	OnRequest    bool   // blocked on a socket that it serves; implies OnPeer
 	Wakes        uint32 // how often it has been woken since it was last seen OnRequest or, if it is not, blocked on a broker; such a sample may have no Weight
+	ListenerAway bool   // the thread that takes most requests is at work on one, and all that use CUDA are blocked
 	Spins        bool   // in a loop that only waits for memory to change, perhaps with short sleeps
 	Ran          int64  // of a blocked thread: how much of Weight it ran for, before it blocked
 }

@@ -26,7 +26,7 @@ var ErrTruncated = errors.New("the recording is truncated")
 
 const (
 	magic   = "\x89gpublame\r\n\x1a"
-	version = 4
+	version = 5
 
 	// PrefixSize is how many bytes IsRecording needs.
 	PrefixSize = len(magic)

@@ -167,8 +167,15 @@ func version4() []*Chunk {
 	return chunks
 }
 
+// version5 is the same for testdata/version5.rec.
+func version5() []*Chunk {
+	chunks := version4()
+	chunks[1].Events.Samples[0].ListenerAway = true
+	return chunks
+}
+
 func TestFilesOfEveryVersionStillRead(t *testing.T) {
-	for name, want := range map[string][]*Chunk{"version1": version1(), "version2": version2(), "version3": version3(), "version4": version4()} {
+	for name, want := range map[string][]*Chunk{"version1": version1(), "version2": version2(), "version3": version3(), "version4": version4(), "version5": version5()} {
 		file, err := os.ReadFile("testdata/" + name + ".rec")
 		must(t, err)
 		if !IsRecording(file[:PrefixSize]) {

@@ -229,6 +229,7 @@ func sampleTable() table[event.Sample] {
 		number(func(r row) *int64 { return &r.Ran }),
 		number(func(r row) *uint32 { return &r.Wakes }),
 		boolean(func(r row) *bool { return &r.InCall }),
+		boolean(func(r row) *bool { return &r.ListenerAway }),
 	}
 }
 

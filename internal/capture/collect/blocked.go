@@ -21,6 +21,7 @@ type watch struct {
 
 	failingFor      int64
 	slicesOnRequest int64 // when it was last seen waiting for a request
+	awayAt          int64 // the last look that found it doing something else
 
 	lookedAt     int64
 	lookedSlices int64 // how often it had had a processor by then
@@ -58,16 +59,26 @@ func (w *watch) close() {
 	}
 }
 
-func (p *process) sampleBlocked() {
-	for _, t := range p.slots {
-		if t != nil && t.usesCUDA() {
-			t.look()
+func (c *Collector) sampleBlocked(began int64) {
+	earlier, areAllBlocked := len(c.raw.chunk.Events.Samples), true
+	for _, p := range c.processes {
+		for _, t := range p.slots {
+			if t != nil && t.usesCUDA() && !t.look() {
+				areAllBlocked = false
+			}
+		}
+		p.lookForRequests()
+	}
+	// While a thread that uses CUDA is at work, the listener may only be waiting for its answer.
+	if areAllBlocked && c.busiest.wasAwaySince(began) {
+		for i := earlier; i < len(c.raw.chunk.Events.Samples); i++ {
+			c.raw.chunk.Events.Samples[i].ListenerAway = true
 		}
 	}
-	p.lookForRequests()
 }
 
-func (t *thread) look() {
+// look reports whether it found the thread blocked, outside any wait for the GPU.
+func (t *thread) look() bool {
 	if t.watch == nil {
 		t.watch = t.newWatch()
 	}
@@ -79,7 +90,7 @@ func (t *thread) look() {
 	w.lookedAt, w.ran, w.queued = now, max(w.ran, ran), max(w.queued, queued)
 	callee, inCall := t.callInProgress()
 	if isFirst || now-elapsed < t.window.openedAt-int64(idlePeriod) || inCall && t.functions.roles[callee.Function] == shared.RoleWait {
-		return
+		return false
 	}
 	w.unplaced += max(newlyQueued, 0)
 
@@ -95,12 +106,12 @@ func (t *thread) look() {
 		t.facts.notice(noticeNoAccess)
 	}
 	if line == nil {
-		return
+		return false
 	}
 	if slices == 0 || slices != w.slices || !bytes.Equal(line, w.line) {
 		// The thread may have left its call before it blocked, and this sample holds for as long as it stays.
 		if callee, _ = t.callInProgress(); !t.sampleSyscall(line, slices, callee) {
-			return
+			return false
 		}
 		w.slices, w.line = slices, append(w.line[:0], line...)
 	}
@@ -108,9 +119,15 @@ func (t *thread) look() {
 	if w.mayBringWork {
 		w.sample.Wakes = w.countWakes(slices)
 	}
+	if w.sample.OnRequest {
+		t.busiest.addWakes(w, int64(w.sample.Wakes))
+	} else {
+		w.awayAt = now
+	}
 	// So many short sleeps in a row poll for something.
 	w.sample.Spins = w.sleeps && wakings >= 4
 	t.emitSample(w.sample, w.site)
+	return true
 }
 
 // isAlive goes by the process, whose threads can go long before its memory does.

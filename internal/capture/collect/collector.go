@@ -51,6 +51,7 @@ type Collector struct {
 	boundaries    boundaryState
 	facts         runFacts
 	overflow      overflow
+	busiest       busiestListener
 	openSince     func() int64
 
 	processes []*process
@@ -171,9 +172,7 @@ func (c *Collector) drainUntil(stop <-chan struct{}) {
 			// With many threads, look less often rather than use more of a core. A look
 			// that is slow only once was preempted.
 			began := shared.Now()
-			for _, p := range c.processes {
-				p.sampleBlocked()
-			}
+			c.sampleBlocked(began)
 			took := shared.Now() - began
 			nextLook, lastLookTook = began+10*min(took, lastLookTook), took
 		}

@@ -35,11 +35,37 @@ type requestThreads struct {
 	firstSearch, nextSearch int64
 }
 
+// busiestListener is the thread that has had most of the run's latest wakes, by a majority vote.
+// One that feeds the GPU's threads is back at its socket while they wait. One that they ask for data is not.
+type busiestListener struct {
+	watch *watch
+	lead  int64
+}
+
+func (b *busiestListener) addWakes(w *watch, wakes int64) {
+	const longestLead = 64
+	if w == b.watch {
+		b.lead += wakes
+	} else if b.lead -= wakes; b.lead < 0 {
+		b.watch, b.lead = w, -b.lead
+	}
+	b.lead = min(b.lead, longestLead)
+}
+
+func (b *busiestListener) wasAwaySince(time int64) bool {
+	return b.watch != nil && b.watch.awayAt >= time
+}
+
 func (p *process) lookForRequests() {
 	l := &p.requestThreads
 	look := func(t *thread) bool {
 		wakes, from := t.countRequests()
 		l.wakes[from] = min(l.wakes[from]+wakes, mostWakes)
+		if from.mayBringRequests() {
+			p.busiest.addWakes(t.watch, int64(wakes))
+		} else {
+			t.watch.awayAt = shared.Now()
+		}
 		return from.mayBringRequests()
 	}
 	l.known = slices.DeleteFunc(l.known, func(t *thread) bool {

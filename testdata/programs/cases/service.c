@@ -61,36 +61,63 @@ SITE void await_request(int connection, int poller) {
   EXPECT(read(connection, &(char){0}, 1) == 1);
 }
 
-/* requests server|epoll|client|pair: the same waits on a socket, at either end of a connection or on a socketpair. */
+struct connection {
+  int client, server;
+};
+
+/* Each binds to an address that the kernel picks. The listener stays open. */
+static struct connection connect_to_self(int family) {
+  struct sockaddr_storage address = {.ss_family = family};
+  socklen_t size = family == AF_UNIX ? sizeof address.ss_family : sizeof(struct sockaddr_in);
+  if (family == AF_INET) ((struct sockaddr_in *)&address)->sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+  int listener = socket(family, SOCK_STREAM, 0), client = socket(family, SOCK_STREAM, 0);
+  EXPECT(bind(listener, (void *)&address, size) == 0 && listen(listener, 1) == 0);
+  size = sizeof address;
+  EXPECT(getsockname(listener, (void *)&address, &size) == 0 && connect(client, (void *)&address, size) == 0);
+  return (struct connection){client, accept(listener, NULL, NULL)};
+}
+
+static void pass_byte(int from, int to) { EXPECT(read(from, &(char){0}, 1) == 1 && write(to, "!", 1) == 1); }
+
+/* requests server|epoll|client|local_client|pair|fronted: the same waits, at either end of a connection, on a
+ * socketpair, or on a pipe from a process that serves the connection. The others compute first, so that they are seen. */
 CASE(requests) {
-  enum { count = 80, apart_us = 12000 };
-  struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-  int listener = socket(AF_INET, SOCK_STREAM, 0), client = socket(AF_INET, SOCK_STREAM, 0), poller = -1;
-  EXPECT(bind(listener, (void *)&address, sizeof address) == 0 && listen(listener, 1) == 0);
-  EXPECT(getsockname(listener, (void *)&address, &(socklen_t){sizeof address}) == 0 && connect(client, (void *)&address, sizeof address) == 0);
-  int server = accept(listener, NULL, NULL);
-  bool is_client = strcmp(arguments[0], "client") == 0;
-  int mine = is_client ? client : server, other = is_client ? server : client;
-  if (strcmp(arguments[0], "pair") == 0) {
+  enum { count = 80, apart_us = 12000, seen_ms = 30 };
+  const char *end = arguments[0];
+  struct connection c = connect_to_self(strcmp(end, "local_client") == 0 ? AF_UNIX : AF_INET);
+  int mine = strstr(end, "client") ? c.client : c.server, other = strstr(end, "client") ? c.server : c.client, poller = -1;
+  if (strcmp(end, "pair") == 0) {
     int ends[2];
     EXPECT(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
     mine = ends[0], other = ends[1];
   }
-  if (fork() == 0) {
-    for (int i = 0; i < count; i++) EXPECT(read(other, &(char){0}, 1) == 1 && usleep(apart_us) == 0 && write(other, "?", 1) == 1);
-    _exit(0);
-  }
-  if (strcmp(arguments[0], "epoll") == 0) {
+  if (strcmp(end, "epoll") == 0) {
     poller = epoll_create1(0);
     EXPECT(epoll_ctl(poller, EPOLL_CTL_ADD, mine, &(struct epoll_event){.events = EPOLLIN}) == 0);
   }
   start_gpu();
+  if (fork() == 0) {
+    prepare(seen_ms);
+    for (int i = 0; i < count; i++) EXPECT(read(other, &(char){0}, 1) == 1 && usleep(apart_us) == 0 && write(other, "?", 1) == 1);
+    _exit(0);
+  }
+  int in = mine, out = mine;
+  if (strcmp(end, "fronted") == 0) {
+    int jobs[2], answers[2];
+    EXPECT(pipe(jobs) == 0 && pipe(answers) == 0);
+    if (fork() == 0) {
+      prepare(seen_ms);
+      for (int i = 0; i < count; i++) pass_byte(answers[0], mine), pass_byte(mine, jobs[1]);
+      _exit(0);
+    }
+    in = jobs[0], out = answers[1];
+  }
   for (int i = 0; i < count; i++) {
-    EXPECT(write(mine, "!", 1) == 1);
-    await_request(mine, poller);
+    EXPECT(write(out, "!", 1) == 1);
+    await_request(in, poller);
     step(8);
   }
-  wait(NULL);
+  while (wait(NULL) > 0) {}
 }
 
 static sem_t queued, answered;

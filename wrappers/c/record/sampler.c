@@ -18,9 +18,13 @@ void gb_record_sample(struct gb_thread *thread, struct gb_site site, int64_t tim
   gb_commit(thread, &record->header);
 }
 
-static bool is_needed(struct gb_thread *thread) {
-  enum { TICKS_BETWEEN_ASKING = 8 };
-  if (!gb.uses_cuda && !gb.is_worker && thread->unlinked_ticks++ % TICKS_BETWEEN_ASKING == 0) gb.is_worker = gb_run_uses_cuda();
+/* Asks by the clock, since a thread that only hands on requests seldom ticks. */
+static bool is_needed(struct gb_thread *thread, int64_t now) {
+  enum { PERIODS_BETWEEN_ASKING = 8 };
+  if (!gb.uses_cuda && !gb.is_worker && now >= thread->asks_at) {
+    thread->asks_at = now + (int64_t)PERIODS_BETWEEN_ASKING * period();
+    gb.is_worker = gb_run_uses_cuda();
+  }
   return gb.uses_cuda || gb.is_worker;
 }
 
@@ -68,7 +72,7 @@ void gb_on_tick(int signal, siginfo_t *info, void *context) {
     return;
   }
   /* A worker meets the collector here, once it has proved to do work. */
-  if (!is_needed(thread) || !gb_link_to_collector() || !gb_map_workspace(thread) || !gb_open_ring(thread)) return;
+  if (!is_needed(thread, now) || !gb_link_to_collector() || !gb_map_workspace(thread) || !gb_open_ring(thread)) return;
   gb_record_sample(thread, interrupted_site(thread, context), now, weight);
 }
 

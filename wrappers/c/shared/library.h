@@ -140,7 +140,7 @@ struct gb_thread {
   int last_failure; /* of a call that is recorded only if slow */
   int exit_rounds;
   bool locked_for_fork;
-  uint32_t unlinked_ticks;
+  int64_t asks_at; /* next, whether the run uses CUDA */
   int64_t cpu_time;
   /* Ticks that fell inside a CUDA call, for gb_leave to record. */
   int64_t deferred_time, deferred_weight;
