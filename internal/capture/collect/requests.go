@@ -53,7 +53,7 @@ type source int32
 const (
 	unknownSource source = iota
 	otherSource
-	pair   // a Unix socket with no name, as both of a socketpair are
+	pair   // a Unix socket with no name at either end, as a socketpair has
 	broker // a connection to one, or a message queue of the kernel's
 	client // a socket that listens, or that was accepted
 )
@@ -110,7 +110,7 @@ func (t *thread) sourceOf(call systemCall, key siteKey) source {
 			text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/net/%s", pid, name))
 			return string(text)
 		}
-		known.found.Store(int32(sourceIn(table("tcp")+table("tcp6"), table("unix"), sockets)))
+		known.found.Store(int32(sourceIn(table("tcp")+table("tcp6"), table("unix"), sockets, peerOf)))
 		next.Store(shared.Now() + lookUpEvery)
 	}(t.pid, &t.nextLookUp)
 	return unknownSource
@@ -167,7 +167,7 @@ func (t *thread) socketsAmong(descriptors []uint64) (inodes []string) {
 
 // sourceIn looks sockets up in the kernel's tables of TCP and Unix sockets. One is a
 // client's if its own port or path is one that is listened on.
-func sourceIn(tcp, local string, inodes []string) (found source) {
+func sourceIn(tcp, local string, inodes []string, peerOf func(inode string) string) (found source) {
 	var own []string
 	listening := map[string]bool{}
 	note := func(inode, name string, listens bool, peer source) {
@@ -183,10 +183,17 @@ func sourceIn(tcp, local string, inodes []string) (found source) {
 			note(row[inode], port, row[state] == stateListen, peerAt(row[remote]))
 		}
 	}
+	paths := map[string]string{}
 	for line := range strings.Lines(local) {
 		const flags, inode, path, flagAccepts = 3, 6, 7, "00010000"
 		if row := strings.Fields(line); len(row) > inode {
-			note(row[inode], strings.Join(row[path:], " "), row[flags] == flagAccepts, pair)
+			paths[row[inode]] = strings.Join(row[path:], " ")
+			note(row[inode], paths[row[inode]], row[flags] == flagAccepts, otherSource)
+		}
+	}
+	for _, inode := range inodes {
+		if _, isLocal := paths[inode]; isLocal && paths[peerOf(inode)] == "" {
+			found = max(found, pair)
 		}
 	}
 	if slices.ContainsFunc(own, func(name string) bool { return listening[name] }) {

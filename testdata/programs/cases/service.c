@@ -77,12 +77,17 @@ static struct connection connect_to_self(int family) {
   return (struct connection){client, accept(listener, NULL, NULL)};
 }
 
+/* A process with no CUDA call is seen from its first sample, which takes processor time, however busy the machine is. */
+static void get_sampled(void) {
+  for (double end = cpu_ms() + 60; cpu_ms() < end;) prepare(1);
+}
+
 static void pass_byte(int from, int to) { EXPECT(read(from, &(char){0}, 1) == 1 && write(to, "!", 1) == 1); }
 
 /* requests server|epoll|client|local_client|pair|fronted: the same waits, at either end of a connection, on a
- * socketpair, or on a pipe from a process that serves the connection. The others compute first, so that they are seen. */
+ * socketpair, or on a pipe from a parent that serves the connection. */
 CASE(requests) {
-  enum { count = 80, apart_us = 12000, seen_ms = 30 };
+  enum { count = 80, apart_us = 12000 };
   const char *end = arguments[0];
   struct connection c = connect_to_self(strcmp(end, "local_client") == 0 ? AF_UNIX : AF_INET);
   int mine = strstr(end, "client") ? c.client : c.server, other = strstr(end, "client") ? c.server : c.client, poller = -1;
@@ -95,29 +100,32 @@ CASE(requests) {
     poller = epoll_create1(0);
     EXPECT(epoll_ctl(poller, EPOLL_CTL_ADD, mine, &(struct epoll_event){.events = EPOLLIN}) == 0);
   }
-  start_gpu();
-  if (fork() == 0) {
-    prepare(seen_ms);
-    for (int i = 0; i < count; i++) EXPECT(read(other, &(char){0}, 1) == 1 && usleep(apart_us) == 0 && write(other, "?", 1) == 1);
-    _exit(0);
-  }
   int in = mine, out = mine;
   if (strcmp(end, "fronted") == 0) {
     int jobs[2], answers[2];
     EXPECT(pipe(jobs) == 0 && pipe(answers) == 0);
-    if (fork() == 0) {
-      prepare(seen_ms);
-      for (int i = 0; i < count; i++) pass_byte(answers[0], mine), pass_byte(mine, jobs[1]);
-      _exit(0);
+    if (fork() != 0) {
+      EXPECT(poll(&(struct pollfd){.fd = answers[0], .events = POLLIN}, 1, -1) == 1);
+      get_sampled();
+      for (int i = 0; i <= count; i++) pass_byte(answers[0], mine), pass_byte(mine, jobs[1]);
+      wait(NULL);
+      return;
     }
     in = jobs[0], out = answers[1];
   }
+  start_gpu();
+  if (fork() == 0) {
+    get_sampled();
+    for (int i = 0; i <= count; i++) EXPECT(read(other, &(char){0}, 1) == 1 && usleep(apart_us) == 0 && write(other, "?", 1) == 1);
+    _exit(0);
+  }
+  EXPECT(write(out, "!", 1) == 1 && read(in, &(char){0}, 1) == 1); /* until the others are ready */
   for (int i = 0; i < count; i++) {
     EXPECT(write(out, "!", 1) == 1);
     await_request(in, poller);
     step(8);
   }
-  while (wait(NULL) > 0) {}
+  wait(NULL);
 }
 
 static sem_t queued, answered;

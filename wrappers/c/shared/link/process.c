@@ -130,8 +130,8 @@ static void ignore_inherited_signals(void) {
   }
 }
 
-/* Workers may be started before their parent first uses CUDA. So those of Python
- * and of CUDA programs get timers anyway, and ask from time to time. */
+/* A process may start before the one that it works for first uses CUDA, and may be its parent.
+ * So Python and CUDA programs get timers anyway, and ask from time to time. */
 __attribute__((constructor)) static void start(void) {
   GB_KEEP_ERRNO;
   gb_configure();
@@ -139,10 +139,9 @@ __attribute__((constructor)) static void start(void) {
   ignore_inherited_signals();
   gb_list_thread(&gb_self);
   gb_each_object(visit_likely_user, &gb.may_have_workers);
-  bool is_first = gb.collector == getppid();
-  gb.is_worker = !is_first && gb_run_uses_cuda();
+  gb.is_worker = gb_run_uses_cuda();
   if (!gb.is_worker && !gb.may_have_workers) return;
   /* Neither a tick nor a fork handler can safely ask the loader. */
   gb_find_python();
-  if (!is_first) gb_start_sampling();
+  gb_start_sampling();
 }
