@@ -86,7 +86,7 @@ func TestBadFilesAreNamed(t *testing.T) {
 		{"the file is empty", nil},
 		{"not a gpublame recording", []byte("hi")},
 		{"not a gpublame recording", []byte("\x1f\x8b a profile, perhaps")},
-		{"has format 5, and this gpublame reads up to 4", []byte(magic + "\x05\x00\x00\x00")},
+		{"has format 6, and this gpublame reads up to 5", []byte(magic + "\x06\x00\x00\x00")},
 		{"data follows its end", slices.Concat(good, good)},
 		{"block 1 has a bad header", slices.Concat(good[:fileHeaderSize], good[firstBlockEnd:])},
 		{"unexpected column 99", fileOf(numbers(99))},
