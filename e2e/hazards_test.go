@@ -204,9 +204,10 @@ func TestAStackGoesOnThroughADeletedLibrary(t *testing.T) {
 func TestAnOrdinaryUserGetsTheExportedNamesOfADeletedLibrary(t *testing.T) {
 	t.Parallel()
 	box := newSandbox(t, cases(t, "stacks", "-ldl"), library(t, "plugin", "-O0"))
-	// This spares the user a build.
+	// This spares the user a build. It is copied first, since the sandbox hides a cache in /tmp.
 	cache, _ := wrappers.BuildLibrary(wrappers.Tables())
-	setup := fmt.Sprintf("mkdir -p cache; cp -an '%s' cache; cp plugin deleted; chown -R %d cache", filepath.Dir(cache), nobody)
+	harness.Bare(t, "sh", "-ec", `mkdir cache; cp -a "$0" cache`, filepath.Dir(cache)).In(box.folder).Succeed()
+	setup := fmt.Sprintf("cp plugin deleted; chown -R %d cache", nobody)
 	harness.Retry(t, func() error {
 		p := box.run(t, setup, "./gpublame", "record", "./stacks", "deleted_library", "./deleted").With("GPUBLAME_CACHE=/mnt/cache").Succeed().Profile
 		if got := p.Sum("launches", "main deleted_library plugin_launch light"); got != stackRounds {
