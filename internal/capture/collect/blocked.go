@@ -21,7 +21,6 @@ type watch struct {
 
 	failingFor      int64
 	slicesOnRequest int64 // when it was last seen waiting for a request
-	awayAt          int64 // the last look that found it doing something else
 
 	lookedAt     int64
 	lookedSlices int64 // how often it had had a processor by then
@@ -59,7 +58,8 @@ func (w *watch) close() {
 	}
 }
 
-func (c *Collector) sampleBlocked(began int64) {
+func (c *Collector) sampleBlocked() {
+	c.busiest.isAway = false
 	earlier, areAllBlocked := len(c.raw.chunk.Events.Samples), true
 	for _, p := range c.processes {
 		for _, t := range p.slots {
@@ -70,7 +70,7 @@ func (c *Collector) sampleBlocked(began int64) {
 		p.lookForRequests()
 	}
 	// While a thread that uses CUDA is at work, the listener may only be waiting for its answer.
-	if areAllBlocked && c.busiest.wasAwaySince(began) {
+	if areAllBlocked && c.busiest.isAway {
 		for i := earlier; i < len(c.raw.chunk.Events.Samples); i++ {
 			c.raw.chunk.Events.Samples[i].ListenerAway = true
 		}
@@ -119,11 +119,7 @@ func (t *thread) look() bool {
 	if w.mayBringWork {
 		w.sample.Wakes = w.countWakes(slices)
 	}
-	if w.sample.OnRequest {
-		t.busiest.addWakes(w, int64(w.sample.Wakes))
-	} else {
-		w.awayAt = now
-	}
+	t.busiest.addLook(w, w.sample.OnRequest, int64(w.sample.Wakes))
 	// So many short sleeps in a row poll for something.
 	w.sample.Spins = w.sleeps && wakings >= 4
 	t.emitSample(w.sample, w.site)

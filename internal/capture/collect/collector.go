@@ -172,7 +172,7 @@ func (c *Collector) drainUntil(stop <-chan struct{}) {
 			// With many threads, look less often rather than use more of a core. A look
 			// that is slow only once was preempted.
 			began := shared.Now()
-			c.sampleBlocked(began)
+			c.sampleBlocked()
 			took := shared.Now() - began
 			nextLook, lastLookTook = began+10*min(took, lastLookTook), took
 		}

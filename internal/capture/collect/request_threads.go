@@ -38,22 +38,23 @@ type requestThreads struct {
 // busiestListener is the thread that has had most of the run's latest wakes, by a majority vote.
 // One that feeds the GPU's threads is back at its socket while they wait. One that they ask for data is not.
 type busiestListener struct {
-	watch *watch
-	lead  int64
+	watch  *watch
+	lead   int64
+	isAway bool // this round of looks found it doing something else
 }
 
-func (b *busiestListener) addWakes(w *watch, wakes int64) {
+func (b *busiestListener) addLook(w *watch, isListening bool, wakes int64) {
 	const longestLead = 64
-	if w == b.watch {
-		b.lead += wakes
-	} else if b.lead -= wakes; b.lead < 0 {
-		b.watch, b.lead = w, -b.lead
+	switch {
+	case !isListening:
+		b.isAway = b.isAway || w == b.watch
+	case w == b.watch:
+		b.lead = min(b.lead+wakes, longestLead)
+	case wakes > b.lead:
+		*b = busiestListener{watch: w, lead: min(wakes-b.lead, longestLead)}
+	default:
+		b.lead -= wakes
 	}
-	b.lead = min(b.lead, longestLead)
-}
-
-func (b *busiestListener) wasAwaySince(time int64) bool {
-	return b.watch != nil && b.watch.awayAt >= time
 }
 
 func (p *process) lookForRequests() {
@@ -61,11 +62,7 @@ func (p *process) lookForRequests() {
 	look := func(t *thread) bool {
 		wakes, from := t.countRequests()
 		l.wakes[from] = min(l.wakes[from]+wakes, mostWakes)
-		if from.mayBringRequests() {
-			p.busiest.addWakes(t.watch, int64(wakes))
-		} else {
-			t.watch.awayAt = shared.Now()
-		}
+		p.busiest.addLook(t.watch, from.mayBringRequests(), int64(wakes))
 		return from.mayBringRequests()
 	}
 	l.known = slices.DeleteFunc(l.known, func(t *thread) bool {
