@@ -61,20 +61,21 @@ SITE void await_request(int connection, int poller) {
   EXPECT(read(connection, &(char){0}, 1) == 1);
 }
 
-struct connection {
-  int client, server;
-};
+/* Listens on a local address that the kernel picks. */
+static int listen_anywhere(int family) {
+  struct sockaddr_in address = {.sin_family = family, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+  int listener = socket(family, SOCK_STREAM, 0);
+  EXPECT(bind(listener, (void *)&address, family == AF_UNIX ? sizeof address.sin_family : sizeof address) == 0 && listen(listener, 1) == 0);
+  return listener;
+}
 
-/* Each binds to an address that the kernel picks. The listener stays open. */
-static struct connection connect_to_self(int family) {
-  struct sockaddr_storage address = {.ss_family = family};
-  socklen_t size = family == AF_UNIX ? sizeof address.ss_family : sizeof(struct sockaddr_in);
-  if (family == AF_INET) ((struct sockaddr_in *)&address)->sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-  int listener = socket(family, SOCK_STREAM, 0), client = socket(family, SOCK_STREAM, 0);
-  EXPECT(bind(listener, (void *)&address, size) == 0 && listen(listener, 1) == 0);
-  size = sizeof address;
-  EXPECT(getsockname(listener, (void *)&address, &size) == 0 && connect(client, (void *)&address, size) == 0);
-  return (struct connection){client, accept(listener, NULL, NULL)};
+static int connect_to(int listener) {
+  struct sockaddr_storage address;
+  socklen_t size = sizeof address;
+  EXPECT(getsockname(listener, (void *)&address, &size) == 0);
+  int client = socket(address.ss_family, SOCK_STREAM, 0);
+  EXPECT(connect(client, (void *)&address, size) == 0);
+  return client;
 }
 
 /* A process with no CUDA call is seen from its first sample, which takes processor time, however busy the machine is. */
@@ -89,8 +90,9 @@ static void pass_byte(int from, int to) { EXPECT(read(from, &(char){0}, 1) == 1 
 CASE(requests) {
   enum { count = 80, apart_us = 12000 };
   const char *end = arguments[0];
-  struct connection c = connect_to_self(strcmp(end, "local_client") == 0 ? AF_UNIX : AF_INET);
-  int mine = strstr(end, "client") ? c.client : c.server, other = strstr(end, "client") ? c.server : c.client, poller = -1;
+  int listener = listen_anywhere(strcmp(end, "local_client") == 0 ? AF_UNIX : AF_INET);
+  int client = connect_to(listener), server = accept(listener, NULL, NULL);
+  int mine = strstr(end, "client") ? client : server, other = strstr(end, "client") ? server : client, poller = -1;
   if (strcmp(end, "pair") == 0) {
     int ends[2];
     EXPECT(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
@@ -156,15 +158,13 @@ static void *accept_nothing(void *listener) {
 /* handed_on queue|thread|batches [stay]: requests reach the GPU through a queue, or on a new thread each.
  * Batches come through the same queue as late, while a listener waits in vain. To stay is to wait for one more. */
 CASE(handed_on) {
-  struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-  int listener = socket(AF_INET, SOCK_STREAM, 0);
-  EXPECT(bind(listener, (void *)&address, sizeof address) == 0 && listen(listener, 1) == 0);
-  EXPECT(getsockname(listener, (void *)&address, &(socklen_t){sizeof address}) == 0);
+  int listener = listen_anywhere(AF_INET);
   bool has_queue = strcmp(arguments[0], "thread") != 0, has_client = strcmp(arguments[0], "batches") != 0;
   if (has_client && fork() == 0) {
     for (int i = 0; i < handed_on_count; i++) {
-      int server = socket(AF_INET, SOCK_STREAM, 0);
-      EXPECT(usleep(16000) == 0 && connect(server, (void *)&address, sizeof address) == 0 && read(server, &(char){0}, 1) == 0);
+      EXPECT(usleep(16000) == 0);
+      int server = connect_to(listener);
+      EXPECT(read(server, &(char){0}, 1) == 0);
       close(server);
     }
     _exit(0);
