@@ -67,7 +67,7 @@ type analysis struct {
 	causes     ownedCauses
 	doubt      doubtSums
 	feeders    map[sites.Site]*waitLine
-	breaks     tally[sites.Site]
+	breaks     breakSums
 	calledFrom table[sites.Site, tally[sites.Site]]
 	classes    table[string, workClass]
 }

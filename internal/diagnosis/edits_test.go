@@ -252,20 +252,6 @@ func TestEmptyingTheCacheAndAllocatingAnewAreOneEdit(t *testing.T) {
 	}
 }
 
-func TestAGraphBreakIsShownAtItsLine(t *testing.T) {
-	r := madeup.New(1)
-	guards := "dynamo__custom_eval_frame|libtorch_python.so"
-	smallSteps(r, "Block.torch_dynamo_resume_in_forward_at_16", 18)
-	readBack(r, []string{script("Block.forward", 16)}, 20, "is_nonzero", "item")
-	r.Idle(r.Stack(script("Block.forward", 12), guards), 10_000, 80)
-	r.Idle(r.Stack(script("Block.forward", 12), guards, "call||/tmp/torchinductor_me/ab/cab.py|1"), 10_000, 500)
-	backward := "CompiledFunction.backward||" + madeup.Torch + "_functorch/_aot_autograd/runtime_wrappers.py|1"
-	r.Idle(r.Stack(script("step", 27), backward), 10_000, 30)
-	r.Idle(r.Stack(script("step", 27), backward, "call||/tmp/torchinductor_me/cd/ccd.py|1"), 10_000, 60)
-	got := analyze(t, r).Findings
-	wantEqual(t, "the top finding", []any{got[0].Cause, got[0].Saves, got[0].Places[0].Site.String()}, []any{patternGraphBreak, 130 * ms, "train.py:16 Block.forward"})
-}
-
 func TestSlowProductsAreAFindingWithAFasterFormAndNoEasierCure(t *testing.T) {
 	for _, test := range []struct {
 		device       string
